@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+cmake_minimum_required(VERSION 3.18)
+project(softhca VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(SOFTHCA_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the shape of an installed one, so the command finds its parts in either.
+set(SOFTHCA_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(SOFTHCA_LIB_DIR ${PROJECT_BINARY_DIR}/lib/softhca)
+
+add_compile_definitions(_GNU_SOURCE SHCA_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes
+                    -Wstrict-prototypes -Wformat=2 -Wundef -Wvla -fno-strict-aliasing
+                    $<$<BOOL:${SOFTHCA_WERROR}>:-Werror>)
+add_link_options(LINKER:-z,relro,-z,now LINKER:--as-needed)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
+
+add_subdirectory(providers/softhca)
+add_subdirectory(drivers/common)
+add_subdirectory(drivers/hosted)
+add_subdirectory(tools)
+add_subdirectory(bench)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* How a process describes a region's pages to the daemon. */
+#ifndef SHCA_HOSTED_EXTENT_H
+#define SHCA_HOSTED_EXTENT_H
+
+#include <stdint.h>
+
+#define SHCA_MAX_EXTENTS 2048
+
+/* Whole pages at "addr" in their owner, which are also at "offset" in its page file. */
+struct shca_extent {
+	uint64_t addr;
+	uint64_t length;
+	uint64_t offset;
+};
+
+enum shca_copy_reason {
+	SHCA_COPY_NONE,
+	SHCA_COPY_REQUESTED,
+	SHCA_COPY_THREADS,
+	SHCA_COPY_PINNED,
+	SHCA_COPY_STACK,
+	SHCA_COPY_MAPPING_KIND,
+	SHCA_COPY_OVERLAP,
+	SHCA_COPY_SHORT_LIVED,
+	SHCA_COPY_RESOURCES,
+	SHCA_COPY_VALGRIND,
+	SHCA_COPY_FORKED,
+	SHCA_COPY_REASONS
+};
+
+#endif
