@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <sys/mman.h>
+
+#include "tests/support/endpoint.h"
+#include "tests/support/peer.h"
+#include "tests/support/span.h"
+
+#define PSN_MASK 0xffffff
+
+/* Newest first, so that siblings close before the endpoint that they borrow from. */
+static struct endpoint *endpoints;
+
+struct ibv_context *open_device(void)
+{
+	struct ibv_device **devices = created(ibv_get_device_list(NULL));
+	struct ibv_context *context;
+
+	require(devices[0], "%s", "there is no RDMA device");
+	context = created(ibv_open_device(devices[0]));
+	ibv_free_device_list(devices);
+	return context;
+}
+
+static struct endpoint *new_endpoint(struct ep_config config)
+{
+	struct endpoint *ep = created(calloc(1, sizeof(*ep)));
+
+	config.type = config.type ?: IBV_QPT_RC;
+	config.size = config.size ?: 64 * KIB;
+	config.depth = config.depth ?: 64;
+	config.max_sge = config.max_sge ?: 1;
+	config.cqe = config.cqe ?: 1024;
+	ep->config = config;
+	ep->next = endpoints;
+	endpoints = ep;
+	return ep;
+}
+
+static void destroy_qp(struct endpoint *ep, void *unused)
+{
+	if (ep->qp)
+		assert_ok(ibv_destroy_qp(ep->qp));
+	ep->qp = NULL;
+}
+
+static void dereg_buffer(struct endpoint *ep, void *unused)
+{
+	if (ep->mr)
+		assert_ok(ibv_dereg_mr(ep->mr));
+	ep->mr = NULL;
+}
+
+static void create_qp(struct endpoint *ep, void *info)
+{
+	struct ibv_qp_init_attr init = {
+		.send_cq = ep->cq,
+		.recv_cq = ep->cq,
+		.srq = ep->srq,
+		.cap.max_send_wr = ep->config.depth,
+		.cap.max_recv_wr = ep->srq ? 0 : ep->config.depth,
+		.cap.max_send_sge = ep->config.max_sge,
+		.cap.max_recv_sge = ep->srq ? 0 : ep->config.max_sge,
+		.cap.max_inline_data = ep->config.max_inline,
+		.qp_type = ep->config.type,
+		.sq_sig_all = ep->config.signal_all,
+	};
+
+	ep->qp = created(ibv_create_qp(ep->pd, &init));
+	ep->info.qpn = ep->qp->qp_num;
+	ep->info.cap = init.cap;
+	*(struct ep_info *)info = ep->info;
+}
+
+static void create_buffer(struct endpoint *ep)
+{
+	ep->buffer = mmap(NULL, ep->config.size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	assert_ptr_not_equal(ep->buffer, MAP_FAILED);
+	memset(ep->buffer, BLANK_BYTE, ep->config.size);
+	ep->mr = created(ibv_reg_mr(ep->pd, ep->buffer, ep->config.size, FULL_ACCESS));
+	ep->info.addr = (uintptr_t)ep->buffer;
+	ep->info.lkey = ep->mr->lkey;
+	ep->info.rkey = ep->mr->rkey;
+}
+
+static void create_resources(struct endpoint *ep, void *info)
+{
+	struct ibv_srq_init_attr srq = { .attr.max_wr = ep->config.srq_depth,
+					 .attr.max_sge = ep->config.max_sge };
+	struct ibv_port_attr port;
+
+	ep->context = open_device();
+	assert_ok(ibv_query_port(ep->context, PORT, &port));
+	assert_ok(ibv_query_gid(ep->context, PORT, 0, &ep->info.gid));
+	ep->info.lid = port.lid;
+	ep->pd = created(ibv_alloc_pd(ep->context));
+	if (ep->config.channel)
+		ep->channel = created(ibv_create_comp_channel(ep->context));
+	ep->cq = created(ibv_create_cq(ep->context, ep->config.cqe, ep, ep->channel, 0));
+	if (ep->config.srq_depth)
+		ep->srq = created(ibv_create_srq(ep->pd, &srq));
+	create_buffer(ep);
+	create_qp(ep, info);
+}
+
+static void destroy_resources(struct endpoint *ep, void *unused)
+{
+	destroy_qp(ep, NULL);
+	if (ep->ah)
+		assert_ok(ibv_destroy_ah(ep->ah));
+	if (ep->is_sibling)
+		return;
+	dereg_buffer(ep, NULL);
+	if (ep->srq)
+		assert_ok(ibv_destroy_srq(ep->srq));
+	if (ep->cq)
+		assert_ok(ibv_destroy_cq(ep->cq));
+	if (ep->channel)
+		assert_ok(ibv_destroy_comp_channel(ep->channel));
+	if (ep->pd)
+		assert_ok(ibv_dealloc_pd(ep->pd));
+	if (ep->context)
+		assert_ok(ibv_close_device(ep->context));
+	if (ep->buffer)
+		assert_ok(munmap(ep->buffer, ep->config.size));
+}
+
+struct endpoint *ep_open_config(struct ep_config config)
+{
+	struct endpoint *ep = new_endpoint(config);
+
+	create_resources(ep, &ep->info);
+	return ep;
+}
+
+struct endpoint *ep_spawn_config(struct ep_config config)
+{
+	struct endpoint *ep = new_endpoint(config);
+
+	peer_fork(ep);
+	ep_call(ep, create_resources, &ep->info, sizeof(ep->info));
+	return ep;
+}
+
+struct endpoint *ep_sibling(struct endpoint *ep)
+{
+	struct endpoint *sibling = new_endpoint(ep->config);
+	struct endpoint *next = sibling->next;
+
+	assert_int_equal(ep->pid, 0);
+	*sibling = *ep;
+	sibling->next = next;
+	sibling->is_sibling = true;
+	sibling->ah = NULL;
+	sibling->qp = NULL;
+	create_qp(sibling, &sibling->info);
+	return sibling;
+}
+
+void ep_close(struct endpoint *ep)
+{
+	struct endpoint **link = &endpoints;
+
+	while (*link != ep)
+		link = &(*link)->next;
+	*link = ep->next;
+
+	if (ep->pid)
+		peer_finish(ep, destroy_resources);
+	else
+		destroy_resources(ep, NULL);
+	free(ep);
+}
+
+void ep_close_all(void)
+{
+	/* After a failure, a peer left busy or stopped may hold up the others' destruction. */
+	for (struct endpoint *ep = endpoints; ep; ep = ep->next)
+		peer_abandon_if_busy(ep);
+	while (endpoints)
+		ep_close(endpoints);
+}
+
+void ep_destroy_qp(struct endpoint *ep)
+{
+	ep_call(ep, destroy_qp, NULL, 0);
+}
+
+void ep_renew_qp(struct endpoint *ep)
+{
+	ep_destroy_qp(ep);
+	ep_call(ep, create_qp, &ep->info, sizeof(ep->info));
+}
+
+void ep_dereg_buffer(struct endpoint *ep)
+{
+	ep_call(ep, dereg_buffer, NULL, 0);
+}
+
+/* Differs between the two directions, and is close enough to the top that most tests wrap. */
+static uint32_t first_psn(const struct endpoint *ep)
+{
+	return PSN_MASK - ep->info.qpn % 13;
+}
+
+struct ibv_qp_attr link_attr(const struct endpoint *from, const struct endpoint *to)
+{
+	return (struct ibv_qp_attr){
+		.port_num = PORT,
+		.qkey = QKEY,
+		.qp_access_flags = REMOTE_ACCESS,
+		.path_mtu = IBV_MTU_4096,
+		.ah_attr = { .dlid = to->info.lid, .port_num = PORT },
+		.dest_qp_num = to->info.qpn,
+		.sq_psn = first_psn(from),
+		.rq_psn = first_psn(to),
+		.max_rd_atomic = 16,
+		.max_dest_rd_atomic = 16,
+		.min_rnr_timer = 12,
+		.timeout = 18,
+		.retry_cnt = 7,
+		.rnr_retry = RETRY_FOREVER,
+	};
+}
+
+int required_mask(enum ibv_qp_type type, enum ibv_qp_state state)
+{
+	int mask = IBV_QP_STATE;
+
+	if (state == IBV_QPS_INIT)
+		mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+			(type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
+	if (state == IBV_QPS_RTR && type != IBV_QPT_UD)
+		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	if (state == IBV_QPS_RTR && type == IBV_QPT_RC)
+		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	if (state == IBV_QPS_RTS)
+		mask |= IBV_QP_SQ_PSN;
+	if (state == IBV_QPS_RTS && type == IBV_QPT_RC)
+		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			IBV_QP_MAX_QP_RD_ATOMIC;
+	return mask;
+}
+
+struct modification {
+	struct ibv_qp_attr attr;
+	int mask;
+	int result;
+};
+
+static void modify(struct endpoint *ep, void *arg)
+{
+	struct modification *change = arg;
+
+	change->result = ibv_modify_qp(ep->qp, &change->attr, change->mask);
+}
+
+int ep_try_modify(struct endpoint *ep, struct ibv_qp_attr attr, int mask)
+{
+	struct modification change = { .attr = attr, .mask = mask };
+
+	ep_call(ep, modify, &change, sizeof(change));
+	return change.result;
+}
+
+void ep_set_state(struct endpoint *ep, enum ibv_qp_state state)
+{
+	assert_ok(ep_try_modify(ep, (struct ibv_qp_attr){ .qp_state = state }, IBV_QP_STATE));
+}
+
+static void query(struct endpoint *ep, void *attr)
+{
+	struct ibv_qp_init_attr init;
+	int mask = IBV_QP_CAP;
+
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++)
+		mask |= required_mask(ep->config.type, state);
+	assert_ok(ibv_query_qp(ep->qp, attr, mask, &init));
+}
+
+struct ibv_qp_attr ep_query(struct endpoint *ep)
+{
+	struct ibv_qp_attr attr = { 0 };
+
+	ep_call(ep, query, &attr, sizeof(attr));
+	return attr;
+}
+
+static void address_datagrams(struct endpoint *ep, struct ibv_qp_attr *attr)
+{
+	if (ep->ah)
+		assert_ok(ibv_destroy_ah(ep->ah));
+	ep->ah = created(ibv_create_ah(ep->pd, &attr->ah_attr));
+	ep->dest_qpn = attr->dest_qp_num;
+}
+
+static void bring_up(struct endpoint *ep, void *arg)
+{
+	struct ibv_qp_attr attr = *(struct ibv_qp_attr *)arg;
+	enum ibv_qp_state goal = attr.qp_state;
+
+	if (ep->config.type == IBV_QPT_UD)
+		address_datagrams(ep, &attr);
+	for (attr.qp_state = ep->qp->state + 1; attr.qp_state <= goal; attr.qp_state++)
+		assert_ok(ibv_modify_qp(ep->qp, &attr,
+					required_mask(ep->config.type, attr.qp_state)));
+	assert_int_equal(ep->qp->state, goal);
+}
+
+void ep_bring_up(struct endpoint *ep, struct ibv_qp_attr attr, enum ibv_qp_state state)
+{
+	attr.qp_state = state;
+	ep_call(ep, bring_up, &attr, sizeof(attr));
+}
+
+void ep_connect(struct endpoint *a, struct endpoint *b)
+{
+	ep_bring_up(a, link_attr(a, b), IBV_QPS_RTS);
+	ep_bring_up(b, link_attr(b, a), IBV_QPS_RTS);
+}
+
+struct pair connected_pair_config(struct ep_config config)
+{
+	struct pair pair;
+
+	pair.peer = ep_spawn_config(config);
+	pair.self = ep_open_config(config);
+	ep_connect(pair.self, pair.peer);
+	return pair;
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <stdio.h>
+
+#include "tests/support/harness.h"
+
+void prepare_tests(void)
+{
+	const char *filter = getenv("TEST_FILTER");
+
+	if (filter)
+		cmocka_set_test_filter(filter);
+	/* A run that is killed at its time limit should still show which test hung. */
+	setvbuf(stdout, NULL, _IOLBF, 0);
+}
+
+int close_endpoints(void **state)
+{
+	ep_close_all();
+	return 0;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * All that a test needs. The harness uses only the public verbs API, so it runs on any driver.
+ *
+ *	static void write_arrives(void **state)
+ *	{
+ *		struct endpoint *peer = ep_spawn(.type = IBV_QPT_RC);
+ *		struct endpoint *self = ep_open(.type = IBV_QPT_RC);
+ *
+ *		ep_connect(self, peer);
+ *		transfer(self, IBV_WR_RDMA_WRITE, ep_span(self, 0, 64), ep_span(peer, 0, 64));
+ *	}
+ *
+ *	int main(void)
+ *	{
+ *		const struct CMUnitTest tests[] = { TEST(write_arrives) };
+ *
+ *		return RUN_TESTS(tests);
+ *	}
+ */
+#ifndef TESTS_SUPPORT_HARNESS_H
+#define TESTS_SUPPORT_HARNESS_H
+
+#include "tests/support/check.h"
+#include "tests/support/endpoint.h"
+#include "tests/support/peer.h"
+#include "tests/support/span.h"
+#include "tests/support/traffic.h"
+#include "tests/support/wait.h"
+
+/* A test whose endpoints are closed, and whose peers are ended, when it finishes. */
+#define TEST(function) cmocka_unit_test_teardown(function, close_endpoints)
+
+/* The same with a parameter, which the test reads as TEST_PARAMETER(state). */
+#define TEST_WITH(function, parameter)                                                             \
+	{                                                                                          \
+		.name = #function "(" #parameter ")", .test_func = (function),                     \
+		.teardown_func = close_endpoints, .initial_state = (void *)(uintptr_t)(parameter), \
+	}
+#define TEST_PARAMETER(state) ((uintptr_t)(*(state)))
+
+/* Runs the tests; if TEST_FILTER is set, only those whose names match that wildcard pattern. */
+#define RUN_TESTS(tests) (prepare_tests(), cmocka_run_group_tests(tests, NULL, NULL) != 0)
+
+void prepare_tests(void);
+int close_endpoints(void **state);
+
+#endif

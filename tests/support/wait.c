@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <poll.h>
+#include <sched.h>
+#include <time.h>
+
+#include "tests/support/wait.h"
+
+#define ATTEMPTS_PER_YIELD 64
+
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+}
+
+bool keep_waiting(struct patience *patience)
+{
+	if (++patience->attempts % ATTEMPTS_PER_YIELD)
+		return true;
+	if (!patience->deadline)
+		patience->deadline = now_ns() + WAIT_LIMIT_MS * NS_PER_MS;
+	sched_yield();
+	return now_ns() < patience->deadline;
+}
+
+bool is_readable(int fd, int timeout_ms)
+{
+	struct pollfd request = { .fd = fd, .events = POLLIN };
+	int ready;
+
+	do {
+		ready = poll(&request, 1, timeout_ms);
+	} while (ready < 0 && errno == EINTR);
+	assert_return_code(ready, errno);
+	return ready;
+}
+
+void wait_readable(int fd)
+{
+	require(is_readable(fd, WAIT_LIMIT_MS), "descriptor %d did not become readable", fd);
+}
