@@ -30,7 +30,10 @@ size_t shca_hold_extents(const struct shca_hold *hold, const struct shca_extent 
 /* Why some or all of a hold is copied. */
 enum shca_copy_reason shca_hold_copy_reason(const struct shca_hold *hold);
 
-/* The file that extents refer to, or -1 before the first move. It stays the module's. */
+/*
+ * The file that extents refer to, or -1 before the first move. It stays the module's. Nobody else
+ * in this process may map it with MAP_NORESERVE, which marks the moved pages themselves.
+ */
 int shca_memory_file(void);
 
 /*

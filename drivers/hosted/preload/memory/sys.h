@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Memory calls that bypass libc, whose own UCX, libfabric and sanitizers replace. */
+#ifndef SHCA_MEMORY_SYS_H
+#define SHCA_MEMORY_SYS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "drivers/hosted/sys.h"
+
+#define SHCA_PROT_RW (PROT_READ | PROT_WRITE)
+
+/* Pages exist twice while they move, so a large range goes in steps. */
+#define SHCA_MOVE_STEP ((uintptr_t)8 << 20)
+
+/* Returns 0 on failure. */
+static inline uintptr_t shca_sys_mmap(uintptr_t addr, size_t length, long prot, long flags, long fd,
+				      uint64_t offset)
+{
+	long result = shca_sys(mmap, addr, length, prot, flags, fd, offset);
+
+	return result < 0 ? 0 : result;
+}
+
+static inline uintptr_t shca_sys_anonymous(uintptr_t addr, size_t length, long prot, long flags)
+{
+	return shca_sys_mmap(addr, length, prot, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+}
+
+/* Moves a mapping over whatever is at "to", in one step. */
+static inline bool shca_sys_relocate(uintptr_t from, size_t length, uintptr_t to)
+{
+	return shca_sys(mremap, from, length, length, (long)(MREMAP_MAYMOVE | MREMAP_FIXED), to) >
+	       0;
+}
+
+static inline uintptr_t shca_page_size(void)
+{
+	return getpagesize();
+}
+
+static inline uintptr_t shca_page_down(uintptr_t addr)
+{
+	return addr & ~(shca_page_size() - 1);
+}
+
+static inline uintptr_t shca_page_up(uintptr_t addr)
+{
+	return shca_page_down(addr + shca_page_size() - 1);
+}
+
+static inline uint64_t shca_memory_clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+#endif
