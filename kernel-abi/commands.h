@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What the provider and its driver say to each other: driver data that follows the core's uverbs
+ * responses, and softhca's own methods. Reserved fields are zero.
+ *
+ * DEREG_MR, DESTROY_QP, MODIFY_QP to RESET and SHCA_METHOD_CLOSE take effect at once, but fail
+ * with EAGAIN while a peer may still be writing. The provider repeats them until they succeed.
+ */
+#ifndef SHCA_ABI_COMMANDS_H
+#define SHCA_ABI_COMMANDS_H
+
+#include "infiniband.h"
+
+#define SHCA_ABI_VERSION 1
+#define SHCA_MODALIAS "platform:softhca"
+
+/* An mmap offset is a device-wide number above these many zero bits. */
+#define SHCA_MMAP_SHIFT 36
+
+/* Where a shared object is: in which of its context's few segments, and where in that. */
+struct shca_place {
+	__aligned_u64 mmap_offset;
+	__u32 segment_size;
+	__u32 offset;
+};
+SHCA_ASSERT_SIZE(shca_place, 16);
+
+struct shca_cq_layout {
+	struct shca_place place;
+	__u32 id;
+	__u32 size;
+	__u32 capacity;
+	__u16 stage_buffers;
+	__u8 has_channel;
+	__u8 reserved;
+};
+SHCA_ASSERT_SIZE(shca_cq_layout, 32);
+
+struct shca_rq_layout {
+	struct shca_place place;
+	__u32 size;
+	__u16 stride;
+	__u8 max_sge;
+	__u8 kind;
+};
+SHCA_ASSERT_SIZE(shca_rq_layout, 24);
+
+/* ---- Driver data in the core's responses. No core request carries any. ---- */
+
+/* A context's id is a serial number above the 16-bit number that its visits carry. */
+#define SHCA_CONTEXT_NUMBER_MASK 0xffffU
+
+struct shca_context_resp {
+	__u32 id;
+	__u16 gid_table_length;
+	__u8 ports;
+	__u8 reserved;
+	__aligned_u64 comp_mask;
+};
+SHCA_ASSERT_SIZE(shca_context_resp, 16);
+
+struct shca_pd_resp {
+	__u32 id;
+};
+SHCA_ASSERT_SIZE(shca_pd_resp, 4);
+
+struct shca_cq_resp {
+	struct shca_cq_layout cq;
+};
+SHCA_ASSERT_SIZE(shca_cq_resp, 32);
+
+struct shca_srq_resp {
+	struct shca_rq_layout rq;
+	__u32 id;
+	__u32 reserved;
+};
+SHCA_ASSERT_SIZE(shca_srq_resp, 32);
+
+struct shca_qp_resp {
+	struct shca_place record;
+	struct shca_place sq;
+	__u32 sq_size;
+	__u32 sq_stride;
+	struct shca_rq_layout rq; /* unused on an SRQ */
+};
+SHCA_ASSERT_SIZE(shca_qp_resp, 64);
+SHCA_ASSERT_OFFSET(shca_qp_resp, rq, 40);
+
+/* ---- Methods, sent with RDMA_VERBS_IOCTL under RDMA_DRIVER_UNKNOWN ---- */
+
+#define SHCA_DRIVER_NAMESPACE (1U << 12)
+#define SHCA_OBJECT_ADAPTER SHCA_DRIVER_NAMESPACE
+
+enum shca_method {
+	SHCA_METHOD_RING = SHCA_DRIVER_NAMESPACE,
+	SHCA_METHOD_WAKE,
+	SHCA_METHOD_LINK,
+	SHCA_METHOD_MAP,
+	SHCA_METHOD_COPY,
+	SHCA_METHOD_CLOSE,
+};
+
+/* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */
+enum shca_method_attr {
+	SHCA_ATTR_REQUEST = SHCA_DRIVER_NAMESPACE,
+	SHCA_ATTR_RESPONSE,
+};
+
+enum shca_ring_queue {
+	SHCA_RING_SEND,
+	SHCA_RING_RECEIVE,
+	SHCA_RING_SRQ,
+};
+
+/* Tells the driver to look at one of the caller's queues. */
+struct shca_ring_req {
+	__u32 queue;
+	__u32 id; /* a QP's number or an SRQ's id */
+	__aligned_u64 reserved;
+};
+SHCA_ASSERT_SIZE(shca_ring_req, 16);
+
+/* Another party has begun to wake the CQ; the driver is to finish if that party stalls. */
+#define SHCA_WAKE_WATCH 1U
+
+/* Delivers a completion event for a CQ of the caller or of a context that it is linked to. */
+struct shca_wake_req {
+	__u32 cq;
+	__u32 flags;
+	__aligned_u64 reserved;
+};
+SHCA_ASSERT_SIZE(shca_wake_req, 16);
+
+/*
+ * Asks for the direct path from a QP to its peer or, for UD, to the given destination. EPERM: not
+ * while the QP keeps its generation. Any other error: not now.
+ */
+struct shca_link_req {
+	__u32 qpn;
+	__u32 dest_qpn;
+	struct shca_av av;
+};
+SHCA_ASSERT_SIZE(shca_link_req, 40);
+
+/* What a responder learns of the way that a packet came. */
+struct shca_path {
+	struct shca_gid sgid;
+	__u16 slid;
+	__u8 sl;
+	__u8 path_bits;
+	__u8 pkey_index;
+	__u8 reserved[3];
+};
+SHCA_ASSERT_SIZE(shca_path, 24);
+
+struct shca_link_resp {
+	/* The requester. */
+	__u32 generation;
+	__u32 qkey;
+	__u8 mtu_shift;
+	__u8 waits_for_receives; /* its RNR retries are endless */
+	__u16 first_guest;
+
+	/* The responder. */
+	__u32 peer;
+	__u32 peer_generation;
+	__u32 peer_qpn;
+	__u32 peer_qkey;
+	__u32 peer_access;
+	__u32 peer_pd;
+	__u32 peer_receive_pd;
+	struct shca_path path;
+	struct shca_place page;
+	struct shca_place record;
+	struct shca_rq_layout rq;
+	struct shca_cq_layout cq;
+};
+SHCA_ASSERT_SIZE(shca_link_resp, 152);
+SHCA_ASSERT_OFFSET(shca_link_resp, path, 40);
+SHCA_ASSERT_OFFSET(shca_link_resp, cq, 120);
+
+enum shca_key_use {
+	SHCA_USE_RECEIVE,
+	SHCA_USE_ONE_SIDED,
+};
+
+/* Asks for direct use of a linked context's key. On any error the driver does the work. */
+struct shca_map_req {
+	__u32 peer;
+	__u32 key;
+	__u32 use;
+	__u32 reserved;
+};
+SHCA_ASSERT_SIZE(shca_map_req, 16);
+
+struct shca_map_resp {
+	struct shca_place record;
+	__u32 serial;
+	__u32 pd;
+	__u32 access;
+	__u32 reserved;
+	__aligned_u64 iova;
+	__aligned_u64 length;
+	__aligned_u64 addr; /* of the first byte, in the region's owner */
+
+	/* Whole pages that can be mapped, by their address in the owner. There may be none. */
+	__aligned_u64 window_addr;
+	__aligned_u64 window_length;
+	__aligned_u64 window_mmap_offset;
+};
+SHCA_ASSERT_SIZE(shca_map_resp, 80);
+SHCA_ASSERT_OFFSET(shca_map_resp, window_addr, 56);
+
+enum shca_copy_flags {
+	SHCA_COPY_FROM_PEER = 1 << 0,
+	SHCA_COPY_LAST_BYTE_LAST = 1 << 1,
+};
+
+/* Copies between the caller's memory and a region that it was granted, during a visit. */
+struct shca_copy_req {
+	__u32 peer;
+	__u32 key;
+	__u32 length;
+	__u32 flags;
+	__aligned_u64 peer_addr;
+	__aligned_u64 local_addr;
+};
+SHCA_ASSERT_SIZE(shca_copy_req, 32);
+
+/* Ends all access to the caller's context, before it is closed. */
+struct shca_close_req {
+	__aligned_u64 reserved[2];
+};
+SHCA_ASSERT_SIZE(shca_close_req, 16);
+
+#endif

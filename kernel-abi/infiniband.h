@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * InfiniBand's constants and the adapter's limits. Enumerations have the values that libibverbs
+ * and the kernel's RDMA core both use, so neither side translates them.
+ */
+#ifndef SHCA_ABI_INFINIBAND_H
+#define SHCA_ABI_INFINIBAND_H
+
+#include <linux/types.h>
+
+#define SHCA_ASSERT_SIZE(name, size) _Static_assert(sizeof(struct name) == (size), #name)
+#define SHCA_ASSERT_OFFSET(name, member, offset) \
+	_Static_assert(__builtin_offsetof(struct name, member) == (offset), #name "." #member)
+
+#define SHCA_MAX_SGE 30
+#define SHCA_MAX_INLINE 512
+#define SHCA_MAX_WR 32768
+#define SHCA_MAX_CQE ((1 << 20) - 16)
+#define SHCA_MAX_AH (1 << 20)
+#define SHCA_MAX_MESSAGE (1U << 30)
+#define SHCA_MAX_MTU 4096
+
+#define SHCA_GRH_SIZE 40
+#define SHCA_PSN_MASK 0xffffffU
+#define SHCA_QPN_MASK 0xffffffU
+#define SHCA_FLOW_LABEL_MASK 0xfffffU
+#define SHCA_QKEY_OWN 0x80000000U
+
+enum shca_qp_type {
+	SHCA_QPT_RC = 2,
+	SHCA_QPT_UC,
+	SHCA_QPT_UD,
+};
+
+enum shca_qp_state {
+	SHCA_QPS_RESET,
+	SHCA_QPS_INIT,
+	SHCA_QPS_RTR,
+	SHCA_QPS_RTS,
+	SHCA_QPS_SQD,
+	SHCA_QPS_SQE,
+	SHCA_QPS_ERR,
+};
+
+enum shca_access {
+	SHCA_ACCESS_LOCAL_WRITE = 1 << 0,
+	SHCA_ACCESS_REMOTE_WRITE = 1 << 1,
+	SHCA_ACCESS_REMOTE_READ = 1 << 2,
+	SHCA_ACCESS_REMOTE_ATOMIC = 1 << 3,
+};
+
+enum shca_opcode {
+	SHCA_OP_WRITE,
+	SHCA_OP_WRITE_IMM,
+	SHCA_OP_SEND,
+	SHCA_OP_SEND_IMM,
+	SHCA_OP_READ,
+	SHCA_OP_COMPARE_SWAP,
+	SHCA_OP_FETCH_ADD,
+	SHCA_OPCODES
+};
+
+enum shca_send_flags {
+	SHCA_SEND_FENCE = 1 << 0,
+	SHCA_SEND_SIGNALED = 1 << 1,
+	SHCA_SEND_SOLICITED = 1 << 2,
+	SHCA_SEND_INLINE = 1 << 3,
+};
+
+enum shca_wc_status {
+	SHCA_WC_SUCCESS = 0,
+	SHCA_WC_LOC_LEN_ERR = 1,
+	SHCA_WC_LOC_QP_OP_ERR = 2,
+	SHCA_WC_LOC_PROT_ERR = 4,
+	SHCA_WC_WR_FLUSH_ERR = 5,
+	SHCA_WC_REM_INV_REQ_ERR = 9,
+	SHCA_WC_REM_ACCESS_ERR = 10,
+	SHCA_WC_REM_OP_ERR = 11,
+	SHCA_WC_RETRY_EXC_ERR = 12,
+	SHCA_WC_RNR_RETRY_EXC_ERR = 13,
+};
+
+enum shca_wc_opcode {
+	SHCA_WC_SEND,
+	SHCA_WC_WRITE,
+	SHCA_WC_READ,
+	SHCA_WC_COMPARE_SWAP,
+	SHCA_WC_FETCH_ADD,
+	SHCA_WC_RECV = 128,
+	SHCA_WC_RECV_WRITE_IMM,
+};
+
+struct shca_gid {
+	__be64 prefix;
+	__be64 guid;
+};
+SHCA_ASSERT_SIZE(shca_gid, 16);
+
+/* An address vector. The fields after "global" count only when it is set. */
+struct shca_av {
+	__u16 dlid;
+	__u8 sl;
+	__u8 path_bits;
+	__u8 static_rate;
+	__u8 port;
+	__u8 reserved[2];
+	__u8 global;
+	__u8 gid_index;
+	__u8 hop_limit;
+	__u8 traffic_class;
+	__u32 flow_label;
+	struct shca_gid dgid;
+};
+SHCA_ASSERT_SIZE(shca_av, 32);
+SHCA_ASSERT_OFFSET(shca_av, global, 8);
+SHCA_ASSERT_OFFSET(shca_av, dgid, 16);
+
+#endif

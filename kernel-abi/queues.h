@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Memory that a context shares with its driver and its peers. Everything starts as zeroes, and
+ * words that different parties write sit on different cache lines. docs/protocols.md has the
+ * rules.
+ */
+#ifndef SHCA_ABI_QUEUES_H
+#define SHCA_ABI_QUEUES_H
+
+#include "infiniband.h"
+
+#define SHCA_LINE 64
+
+/* Payload bytes and packets, in each direction, of requests that succeeded. */
+struct shca_traffic {
+	__aligned_u64 messages;
+	__aligned_u64 request_packets;
+	__aligned_u64 request_bytes;
+	__aligned_u64 response_packets;
+	__aligned_u64 response_bytes;
+};
+SHCA_ASSERT_SIZE(shca_traffic, 40);
+
+/* ---- Contexts ---- */
+
+#define SHCA_GUESTS 255
+
+/* Who holds a receive entry or a completion slot: a guest by its index, or one of these. */
+enum shca_party {
+	SHCA_PARTY_OWNER = SHCA_GUESTS,
+	SHCA_PARTY_DRIVER,
+	SHCA_PARTY_NOBODY,
+};
+
+/* A visit word: the visitor's context number, the QP it addresses, and the epoch it saw. */
+#define SHCA_VISIT_CONTEXT_SHIFT 48
+#define SHCA_VISIT_QPN_SHIFT 24
+#define SHCA_EPOCH_MASK 0xffffffU
+
+/* How far a guest is with a receive entry, so that the driver can finish after its death. */
+enum shca_guest_phase {
+	SHCA_GUEST_IDLE,
+	SHCA_GUEST_RECEIVING,
+	SHCA_GUEST_CLAIMING,
+	SHCA_GUEST_COMPLETING,
+};
+
+/* Held by one thread of a peer while it works in this context's memory. */
+struct shca_guest {
+	__aligned_u64 visit;
+	__aligned_u64 cq_position;
+	__u32 rq_position;
+	__u32 phase;
+	struct shca_traffic traffic;
+};
+SHCA_ASSERT_SIZE(shca_guest, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_guest, traffic, 24);
+
+struct shca_context_page {
+	__u32 epoch;
+	__u32 reserved[15];
+	struct shca_guest guests[SHCA_GUESTS];
+};
+SHCA_ASSERT_SIZE(shca_context_page, 16384);
+SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
+
+/* ---- Keys ---- */
+
+/* A key is a per-context salt, an index, and a tag that changes when the index is reused. */
+#define SHCA_KEY_INDEX_SHIFT 8
+#define SHCA_KEY_INDEX_BITS 18
+#define SHCA_KEY_INDEX(key) (((key) >> SHCA_KEY_INDEX_SHIFT) & ((1U << SHCA_KEY_INDEX_BITS) - 1))
+
+#define SHCA_KEY_LIVE 1U
+#define SHCA_KEY_STAGE 2U
+#define SHCA_KEY_SERIAL_STEP 4U
+
+/* The serial number changes only when no guest can be using the former registration. */
+struct shca_key_record {
+	__u32 state;
+	__u32 reserved[15];
+};
+SHCA_ASSERT_SIZE(shca_key_record, SHCA_LINE);
+
+/* ---- Send queues ---- */
+
+struct shca_sge {
+	__aligned_u64 addr;
+	__u32 length;
+	__u32 lkey;
+};
+SHCA_ASSERT_SIZE(shca_sge, 16);
+
+struct shca_send_wqe {
+	__u8 opcode;
+	__u8 flags;
+	__u16 count; /* of scatter entries, or of inline bytes in their place */
+	__be32 imm;
+	__u32 key; /* R_Key or Q_Key */
+	__u32 dest_qpn;
+	union {
+		struct {
+			__aligned_u64 addr;
+			__aligned_u64 compare_add;
+			__aligned_u64 swap;
+		} remote;
+		struct shca_av av;
+	};
+	struct shca_sge sge[];
+};
+SHCA_ASSERT_SIZE(shca_send_wqe, 48);
+SHCA_ASSERT_OFFSET(shca_send_wqe, av, 16);
+
+/* A doorbell is the owner above the 32-bit count of requests posted. */
+#define SHCA_DOORBELL_OWNER_SHIFT 32
+
+enum shca_sq_owner {
+	SHCA_SQ_PROVIDER,
+	SHCA_SQ_DRIVER,
+	SHCA_SQ_OFFERED,
+};
+
+/* In place of an offset: the request has had its effect, and only its completion is missing. */
+#define SHCA_OFFSET_DONE 0xffffffffU
+
+struct shca_qp_record {
+	/* The driver's. Any change to the QP changes the generation, and so ends its links. */
+	__u32 generation;
+	__u32 state;
+	__u32 reserved0[14];
+
+	/* The send queue's owner's. "head" and "offset" are current when ownership passes. */
+	__aligned_u64 doorbell;
+	__u32 head;
+	__u32 offset;
+	__u32 psn;
+	__u32 reserved1;
+	struct shca_traffic traffic;
+
+	/* Written by whoever runs the connected peer's send queue. */
+	__u32 expected_psn;
+	__u32 reserved2[15];
+};
+SHCA_ASSERT_SIZE(shca_qp_record, 3 * SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_qp_record, doorbell, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_qp_record, expected_psn, 2 * SHCA_LINE);
+
+/* ---- Receive queues: a header, then the entries ---- */
+
+enum shca_rq_kind {
+	SHCA_RQ_CONNECTED, /* one taker at a time */
+	SHCA_RQ_DATAGRAM, /* many takers, who complete in order */
+	SHCA_RQ_SHARED, /* many takers, who pass each other */
+};
+
+struct shca_rq_header {
+	/* The takers'. */
+	__u32 head;
+	__u32 returned;
+	__u32 reserved0[14];
+
+	/* Set by the driver: ring after the next post; leave the last "limit" entries to it. */
+	__u32 wanted;
+	__u32 limit;
+	__u32 reserved1[14];
+
+	/* The poster's. */
+	__u32 posted;
+	__u32 reserved2[15];
+};
+SHCA_ASSERT_SIZE(shca_rq_header, 3 * SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_rq_header, wanted, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_rq_header, posted, 2 * SHCA_LINE);
+
+struct shca_recv_wqe {
+	__u32 visited; /* one more than the last position that the poster filled or skipped */
+	__u16 ordinal; /* the value of "posted" that this entry made */
+	__u16 count;
+	__aligned_u64 holder; /* its position above an enum shca_party */
+	struct shca_sge sge[];
+};
+SHCA_ASSERT_SIZE(shca_recv_wqe, 16);
+SHCA_ASSERT_OFFSET(shca_recv_wqe, holder, 8);
+
+/* ---- Completion queues: a header, then the claims, the entries and the staging buffers ---- */
+
+#define SHCA_CQ_MAX_PARKED 16
+#define SHCA_STAGE_SIZE 4096
+
+/* A claim is one more than the position, above the parked flag, above an enum shca_party. */
+#define SHCA_CLAIM_PARTY_MASK 0x1ffU
+#define SHCA_CLAIM_PARKED 0x200U
+#define SHCA_CLAIM_SEQUENCE_SHIFT 10
+
+/* The low bits of "armed". The rest counts armings. */
+enum shca_cq_arming {
+	SHCA_CQ_IDLE,
+	SHCA_CQ_ARMED_SOLICITED,
+	SHCA_CQ_ARMED,
+	SHCA_CQ_FIRING,
+	SHCA_CQ_FIRING_WATCHED,
+};
+
+#define SHCA_CQ_ARMING_MASK 7U
+
+enum shca_cq_lock {
+	SHCA_CQ_UNLOCKED,
+	SHCA_CQ_LOCKED_BY_POLLER,
+	SHCA_CQ_LOCKED_BY_DRIVER,
+};
+
+struct shca_cq_header {
+	/* The producers' hints. Each may be too low, never too high. */
+	__aligned_u64 tail;
+	__aligned_u64 room_limit;
+	__aligned_u64 stage_limit;
+	__aligned_u64 reserved0[5];
+
+	/* The consumer's. */
+	__aligned_u64 head;
+	__u32 lock;
+	__u32 parked_count;
+	__u32 spare; /* slots that producers may use beyond the capacity, since parking costs some
+		      */
+	__u32 reserved1[11];
+	__aligned_u64 parked[SHCA_CQ_MAX_PARKED];
+
+	/* Every position below it has been claimed. Raised only when producers overlap. */
+	__aligned_u64 claimed;
+	__aligned_u64 reserved2[7];
+
+	__u32 armed;
+	__u32 reserved3[15];
+};
+SHCA_ASSERT_SIZE(shca_cq_header, 6 * SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_cq_header, head, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_cq_header, claimed, 4 * SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_cq_header, armed, 5 * SHCA_LINE);
+
+enum shca_cqe_flags {
+	SHCA_CQE_GRH = 1 << 0,
+	SHCA_CQE_IMM = 1 << 1,
+	SHCA_CQE_VOID = 1 << 4, /* fills the slot of a producer that died */
+	SHCA_CQE_STAGED_HERE = 1 << 5, /* the data waits in "payload" */
+	SHCA_CQE_STAGED_BESIDE = 1 << 6, /* the data waits in the position's staging buffer */
+	SHCA_CQE_STAGED_AFTER_GRH = 1 << 7, /* and belongs after the room for a GRH */
+};
+
+#define SHCA_CQE_STAGED (SHCA_CQE_STAGED_HERE | SHCA_CQE_STAGED_BESIDE)
+
+struct shca_cqe {
+	__u32 sequence; /* one more than the position; storing it publishes the entry */
+	__u32 qpn;
+	__u32 wqe_position;
+	__u32 byte_len;
+	__be32 imm;
+	__u32 src_qpn;
+	__u16 slid;
+	__u8 opcode;
+	__u8 status;
+	__u8 flags;
+	__u8 sl;
+	__u8 path_bits;
+	__u8 pkey_index;
+	__u8 payload[32];
+};
+SHCA_ASSERT_SIZE(shca_cqe, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_cqe, payload, 32);
+
+#endif

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "util/agenda.h"
+
+static void attach(struct shca_task **link, struct shca_task *task)
+{
+	*link = task;
+	if (task)
+		task->link = link;
+}
+
+/* Joins two heaps. The result's own sibling and link are left for the caller to set. */
+static struct shca_task *meld(struct shca_task *a, struct shca_task *b)
+{
+	struct shca_task *early, *late;
+
+	if (!a || !b)
+		return a ? a : b;
+	early = b->due < a->due ? b : a;
+	late = early == a ? b : a;
+	attach(&late->sibling, early->child);
+	attach(&early->child, late);
+	return early;
+}
+
+/* Two passes, first in pairs, keep the cost logarithmic over time. */
+static struct shca_task *meld_siblings(struct shca_task *task)
+{
+	struct shca_task *pairs = NULL, *all = NULL;
+
+	while (task) {
+		struct shca_task *rest = task->sibling ? task->sibling->sibling : NULL;
+		struct shca_task *pair = meld(task, task->sibling);
+
+		pair->sibling = pairs;
+		pairs = pair;
+		task = rest;
+	}
+	while (pairs) {
+		task = pairs;
+		pairs = task->sibling;
+		all = meld(all, task);
+	}
+	return all;
+}
+
+static void add_heap(struct shca_agenda *agenda, struct shca_task *heap)
+{
+	attach(&agenda->first, meld(agenda->first, heap));
+	if (agenda->first)
+		agenda->first->sibling = NULL;
+}
+
+void shca_agenda_cancel(struct shca_agenda *agenda, struct shca_task *task)
+{
+	if (!shca_task_is_scheduled(task))
+		return;
+	attach(task->link, task->sibling);
+	add_heap(agenda, meld_siblings(task->child));
+	task->child = task->sibling = NULL;
+	task->link = NULL;
+}
+
+void shca_agenda_schedule(struct shca_agenda *agenda, struct shca_task *task, u64 due)
+{
+	shca_agenda_cancel(agenda, task);
+	task->due = due;
+	add_heap(agenda, task);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Tasks in the order of their due times. It never allocates, so scheduling cannot fail. */
+#ifndef SHCA_UTIL_AGENDA_H
+#define SHCA_UTIL_AGENDA_H
+
+#include "util/base.h"
+
+/* A node of a pairing heap. */
+struct shca_task {
+	void (*run)(struct shca_task *task);
+	u64 due;
+	struct shca_task *child, *sibling;
+	struct shca_task **link; /* what points at it, while it is scheduled */
+};
+
+struct shca_agenda {
+	struct shca_task *first;
+};
+
+/* Replaces any due time that the task had. */
+void shca_agenda_schedule(struct shca_agenda *agenda, struct shca_task *task, u64 due);
+void shca_agenda_cancel(struct shca_agenda *agenda, struct shca_task *task);
+
+static inline bool shca_task_is_scheduled(const struct shca_task *task)
+{
+	return task->link;
+}
+
+#endif

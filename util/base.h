@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Types, allocation and small helpers under the kernel's names, in the kernel and out of it. */
+#ifndef SHCA_UTIL_BASE_H
+#define SHCA_UTIL_BASE_H
+
+#ifdef __KERNEL__
+
+#include <asm/byteorder.h>
+#include <linux/errno.h>
+#include <linux/kernel.h>
+#include <linux/log2.h>
+#include <linux/mm.h>
+#include <linux/slab.h>
+#include <linux/string.h>
+#include <linux/types.h>
+
+static inline void *shca_zalloc(size_t size)
+{
+	return kvzalloc(size, GFP_KERNEL_ACCOUNT);
+}
+
+static inline void shca_free(void *memory)
+{
+	kvfree(memory);
+}
+
+#else
+
+#include <asm/byteorder.h>
+#include <errno.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
+typedef __s32 s32;
+typedef __s64 s64;
+
+#define U64_MAX (~0ULL)
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define ALIGN(value, to) (((value) + (to)-1) & ~((typeof(value))(to)-1))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+#define min_t(type, a, b)                      \
+	({                                     \
+		type min_a = (a), min_b = (b); \
+		min_a < min_b ? min_a : min_b; \
+	})
+#define max_t(type, a, b)                      \
+	({                                     \
+		type max_a = (a), max_b = (b); \
+		max_a > max_b ? max_a : max_b; \
+	})
+
+#define cpu_to_be16 __cpu_to_be16
+#define cpu_to_be32 __cpu_to_be32
+#define cpu_to_be64 __cpu_to_be64
+#define be64_to_cpu __be64_to_cpu
+
+static inline unsigned int ilog2(u64 value)
+{
+	return 63 - __builtin_clzll(value);
+}
+
+static inline u64 roundup_pow_of_two(u64 value)
+{
+	return value < 2 ? 1 : 2ULL << ilog2(value - 1);
+}
+
+static inline void *shca_zalloc(size_t size)
+{
+	return calloc(1, size);
+}
+
+static inline void shca_free(void *memory)
+{
+	free(memory);
+}
+
+#endif
+
+/* For the steps of the data path, which are only fast when folded into their caller. */
+#define shca_inline static inline __attribute__((__always_inline__))
+
+#endif
