@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What the device model needs from the driver around it, its host. The model calls these only
+ * from inside the host's own calls, and none of them may call the model back or wait on a process.
+ */
+#ifndef SHCA_COMMON_HOST_H
+#define SHCA_COMMON_HOST_H
+
+#include "drivers/common/model.h"
+
+/* Monotonic nanoseconds. */
+u64 shca_host_now(void);
+
+/* Sets segment->base to segment->size zeroed bytes that processes can map. */
+int shca_host_create_segment(struct shca_context *context, struct shca_segment *segment);
+
+/* Processes may still have it mapped, and must not fault when they touch it. */
+void shca_host_destroy_segment(struct shca_context *context, struct shca_segment *segment);
+
+/* Zeroes a range, which is a chance to free its pages. */
+void shca_host_clear_segment(struct shca_context *context, struct shca_segment *segment, u32 offset,
+			     u32 length);
+
+/* Whether "guest" may map, and so corrupt, the memory of "context". They can be the same. */
+bool shca_host_may_share(struct shca_context *guest, struct shca_context *context);
+
+/*
+ * Access to a region, at an address in its owner that has been checked. They return 0, -EFAULT if
+ * the memory is not there, or -ESRCH if its owner is not. With "last", the final byte lands last.
+ */
+int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length);
+int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last);
+
+/* Must be atomic towards guests too if they can map the word: see shca_atomic_apply(). */
+int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original);
+
+/* Queues a completion event on the CQ's channel. */
+void shca_host_wake(struct shca_cq *cq);
+
+/* Queues an asynchronous event for the CQ, QP or SRQ whose host_data is given. */
+void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data);
+
+#endif

@@ -1,0 +1,393 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The device model: adapters on one switch, and the objects of their users.
+ *
+ * It has no lock and no thread. Its host makes one call at a time, and calls shca_fabric_run()
+ * after each other call and whenever the time that it returned has come. Functions return 0 or a
+ * negative errno, and check every argument except that objects belong to the same context. A host
+ * may read the objects, and owns their host_data.
+ *
+ * Calls that end access to memory return -EAGAIN while a guest may still be using it, and are
+ * then to be repeated. After shca_context_abandon() they never do.
+ */
+#ifndef SHCA_COMMON_MODEL_H
+#define SHCA_COMMON_MODEL_H
+
+#include "kernel-abi/commands.h"
+#include "transport/requester.h"
+#include "transport/responder.h"
+#include "util/agenda.h"
+#include "util/list.h"
+#include "util/table.h"
+
+/* What a query of the device reports, beside the limits in kernel-abi/. Counts are per context. */
+#define SHCA_MAX_PD (1 << 16)
+#define SHCA_MAX_MR (1 << SHCA_KEY_INDEX_BITS)
+#define SHCA_MAX_CQ (1 << 16)
+#define SHCA_MAX_QP (1 << 16)
+#define SHCA_MAX_SRQ (1 << 16)
+#define SHCA_MAX_MR_SIZE (1ULL << 46)
+#define SHCA_MAX_RD_ATOMIC 16
+#define SHCA_COMP_VECTORS 64
+#define SHCA_VENDOR_ID 0x025348 /* the locally administered prefix of our GUIDs */
+
+#define SHCA_PORTS 1
+#define SHCA_GID_TABLE_LENGTH 1
+#define SHCA_PKEY_TABLE_LENGTH 1
+
+#define SHCA_NEVER U64_MAX
+
+/* These enumerations, too, have the values of libibverbs and of the kernel. */
+enum shca_event {
+	SHCA_EVENT_CQ_ERR = 0,
+	SHCA_EVENT_QP_FATAL = 1,
+	SHCA_EVENT_QP_REQ_ERR = 2,
+	SHCA_EVENT_QP_ACCESS_ERR = 3,
+	SHCA_EVENT_COMM_EST = 4,
+	SHCA_EVENT_SRQ_LIMIT_REACHED = 15,
+	SHCA_EVENT_QP_LAST_WQE_REACHED = 16,
+};
+
+enum shca_device_caps {
+	SHCA_DEVICE_BAD_QKEY_COUNTER = 1 << 2,
+	SHCA_DEVICE_CURRENT_QP_STATE = 1 << 7,
+	SHCA_DEVICE_SYS_IMAGE_GUID = 1 << 11,
+	SHCA_DEVICE_RC_RNR_NAK = 1 << 12,
+	SHCA_DEVICE_CAPS = SHCA_DEVICE_BAD_QKEY_COUNTER | SHCA_DEVICE_CURRENT_QP_STATE |
+			   SHCA_DEVICE_SYS_IMAGE_GUID | SHCA_DEVICE_RC_RNR_NAK,
+};
+
+enum shca_qp_attr_mask {
+	SHCA_QP_STATE = 1 << 0,
+	SHCA_QP_CUR_STATE = 1 << 1,
+	SHCA_QP_EN_SQD_ASYNC_NOTIFY = 1 << 2,
+	SHCA_QP_ACCESS_FLAGS = 1 << 3,
+	SHCA_QP_PKEY_INDEX = 1 << 4,
+	SHCA_QP_PORT = 1 << 5,
+	SHCA_QP_QKEY = 1 << 6,
+	SHCA_QP_AV = 1 << 7,
+	SHCA_QP_PATH_MTU = 1 << 8,
+	SHCA_QP_TIMEOUT = 1 << 9,
+	SHCA_QP_RETRY_CNT = 1 << 10,
+	SHCA_QP_RNR_RETRY = 1 << 11,
+	SHCA_QP_RQ_PSN = 1 << 12,
+	SHCA_QP_MAX_RD_ATOMIC = 1 << 13,
+	SHCA_QP_ALT_PATH = 1 << 14,
+	SHCA_QP_MIN_RNR_TIMER = 1 << 15,
+	SHCA_QP_SQ_PSN = 1 << 16,
+	SHCA_QP_MAX_DEST_RD_ATOMIC = 1 << 17,
+	SHCA_QP_PATH_MIG_STATE = 1 << 18,
+	SHCA_QP_CAP = 1 << 19,
+	SHCA_QP_DEST_QPN = 1 << 20,
+};
+
+enum shca_srq_attr_mask {
+	SHCA_SRQ_MAX_WR = 1 << 0,
+	SHCA_SRQ_LIMIT = 1 << 1,
+};
+
+/* Fields hold the codes of InfiniBand's PortInfo. */
+struct shca_port {
+	u16 lid;
+	u16 sm_lid;
+	u8 lmc;
+	u8 sm_sl;
+	u8 state;
+	u8 phys_state;
+	u8 mtu;
+	u8 width;
+	u8 speed;
+	u8 vl_cap;
+	u32 cap_mask;
+	u32 qkey_violations;
+	struct shca_gid gids[SHCA_GID_TABLE_LENGTH];
+	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
+};
+
+struct shca_adapter {
+	struct shca_fabric *fabric;
+	__be64 guid;
+	struct shca_port port;
+};
+
+struct shca_fabric {
+	struct shca_table adapters; /* by LID */
+	struct shca_table contexts; /* by number */
+	struct shca_table qps; /* by QP number */
+	struct shca_table cqs, srqs, pds; /* by id */
+	struct shca_table mappables; /* by mmap offset */
+	struct shca_agenda agenda;
+	u32 context_serial;
+	u16 stage_buffers;
+	struct shca_scratch *scratch;
+};
+
+/* What an mmap offset stands for. */
+struct shca_mappable {
+	struct shca_context *context;
+	struct shca_segment *segment; /* one or the other */
+	struct shca_mr *mr;
+	u32 number;
+};
+
+struct shca_segment {
+	struct shca_mappable mappable;
+	struct list_head in_context;
+	void *base;
+	u32 size;
+	u32 used;
+	u64 start; /* the sum of the sizes of the context's earlier segments */
+};
+
+/* A piece of a segment. */
+struct shca_block {
+	struct shca_block *next_free;
+	struct shca_segment *segment;
+	u32 offset;
+	u32 size;
+};
+
+#define SHCA_BLOCK_CLASSES 96
+
+struct shca_arena {
+	struct list_head segments;
+	u64 size;
+	struct shca_block *free[SHCA_BLOCK_CLASSES];
+	struct shca_block *free_qp_records;
+};
+
+struct shca_context {
+	struct shca_adapter *adapter;
+	void *host_data;
+	u32 id;
+	u64 space;
+	bool suspended, closing, abandoned;
+
+	struct shca_arena arena;
+	struct shca_block *page_block;
+	struct shca_context_page *page;
+	u32 epoch;
+	u32 suspend_epoch;
+	u32 generation;
+	u32 key_serial;
+	u32 guests_admitted;
+	struct shca_table hosts; /* the contexts that it may visit, by number */
+
+	struct shca_table keys; /* struct shca_key_slot, by index */
+	struct shca_key_slot *free_keys;
+	struct list_head staged_mrs, one_sided_mrs;
+	struct list_head qps, cqs;
+	u32 pd_count, mr_count, cq_count, qp_count, srq_count, staged_count;
+
+	struct shca_traffic former_direct_traffic, driver_traffic;
+};
+
+struct shca_pd {
+	struct shca_context *context;
+	u32 id;
+	u32 users;
+};
+
+struct shca_mr_init {
+	u64 addr, length, iova;
+	u32 access;
+	void *host_data;
+};
+
+enum shca_mr_use {
+	SHCA_MR_UNUSED,
+	SHCA_MR_STAGED,
+	SHCA_MR_UNSTAGING,
+	SHCA_MR_UNSTAGED,
+	SHCA_MR_ONE_SIDED,
+};
+
+struct shca_mr {
+	struct shca_region region; /* has the key, which is both L_Key and R_Key */
+	struct shca_pd *pd;
+	void *host_data;
+	u64 addr;
+
+	/* The host's to set: whole pages that guests may map, by their address in the owner. */
+	u64 window_addr, window_length;
+
+	struct shca_mappable mappable;
+	struct shca_key_slot *slot;
+	u32 serial;
+	enum shca_mr_use use;
+	struct list_head in_use_list;
+	u64 guest_filter;
+	bool revoked;
+	u32 epoch;
+};
+
+struct shca_cq {
+	struct shca_context *context;
+	void *host_data;
+	struct list_head in_context;
+	struct shca_block *block;
+	struct shca_cq_layout layout; /* has the id and the capacity */
+	struct shca_cq_ring ring;
+	u32 users;
+	bool overrun;
+	struct shca_task watch, fail_users;
+	u32 watched_arming;
+};
+
+/* A QP's own receive queue, or an SRQ's. */
+struct shca_rq {
+	struct shca_block *block;
+	struct shca_rq_layout layout;
+	struct shca_rq_ring ring;
+	u32 capacity;
+	struct list_head waiters; /* QPs that found it empty */
+};
+
+struct shca_srq {
+	struct shca_pd *pd;
+	void *host_data;
+	u32 id;
+	u32 users;
+	u32 limit;
+	struct shca_rq rq;
+};
+
+struct shca_qp_cap {
+	u32 max_send_wr, max_recv_wr, max_send_sge, max_recv_sge, max_inline_data;
+};
+
+struct shca_qp_init {
+	u32 type;
+	struct shca_cq *send_cq, *recv_cq;
+	struct shca_srq *srq;
+	struct shca_qp_cap cap;
+	void *host_data;
+};
+
+struct shca_qp_attr {
+	u32 state, cur_state;
+	u32 access, qkey, rq_psn, sq_psn, dest_qpn;
+	struct shca_av av;
+	u32 path_mtu, path_mig_state;
+	u16 pkey_index;
+	u8 port, timeout, retry_cnt, rnr_retry, min_rnr_timer, max_rd_atomic, max_dest_rd_atomic;
+};
+
+/* The driver's progress on a send queue that it owns. */
+struct shca_sender {
+	bool owns;
+	u8 retries, rnr_retries;
+	u64 rnr_due;
+	u64 blocked_since;
+	u32 tail_when_taken;
+	struct shca_task task;
+	struct list_head in_waiters;
+};
+
+struct shca_qp {
+	struct shca_pd *pd;
+	void *host_data;
+	struct list_head in_context;
+	u32 qpn;
+	u8 type;
+	struct shca_qp_cap cap; /* as granted */
+	struct shca_qp_attr attr;
+	struct shca_cq *send_cq, *recv_cq;
+	struct shca_srq *srq;
+	struct shca_rq own_rq, *rq;
+	struct shca_block *record_block, *sq_block;
+	struct shca_qp_record *record;
+	u32 generation;
+
+	bool established; /* has had a packet since it reached RTR */
+	bool linked; /* has had the direct path as a requester */
+	bool visited; /* has been open to guests, who may not all have left */
+	bool resetting, drained;
+	u32 closed_epoch;
+	struct shca_task drain;
+
+	struct shca_requester requester;
+	struct shca_sender sender;
+	struct shca_responder responder;
+	struct shca_delivery delivery;
+};
+
+/* ---- The fabric ---- */
+
+/* A CQ gets up to "stage_buffers" (0 or a power of two) for sends to memory that is not mapped. */
+struct shca_fabric *shca_fabric_create(u16 stage_buffers);
+void shca_fabric_destroy(struct shca_fabric *fabric);
+
+/* Does a bounded amount of work, and returns when there will be more, or SHCA_NEVER. */
+u64 shca_fabric_run(struct shca_fabric *fabric);
+
+/* Its port is active, with a GUID and a LID that follow from the count of earlier adapters. */
+int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **adapter);
+void shca_adapter_destroy(struct shca_adapter *adapter);
+
+/* ---- Contexts ---- */
+
+/* Contexts have the same "space" if their addresses mean the same memory. */
+int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data,
+			struct shca_context **context);
+void shca_context_describe(const struct shca_context *context, struct shca_context_resp *resp);
+
+/* Its process has gone or closed it. The host then destroys its objects, users first. */
+void shca_context_abandon(struct shca_context *context);
+void shca_context_destroy(struct shca_context *context);
+
+/*
+ * Once suspended, nobody touches its regions, and requests wait. The host may change the regions'
+ * windows before it resumes.
+ */
+int shca_context_suspend(struct shca_context *context);
+void shca_context_resume(struct shca_context *context);
+
+/* What its QPs have sent, by each path. */
+void shca_context_traffic(const struct shca_context *context, struct shca_traffic *direct,
+			  struct shca_traffic *by_driver);
+
+/* ---- Verbs ---- */
+
+int shca_pd_create(struct shca_context *context, struct shca_pd **pd);
+int shca_pd_destroy(struct shca_pd *pd);
+
+/* The checks of shca_mr_create() that a host should make before it takes hold of the pages. */
+int shca_mr_check(const struct shca_mr_init *init);
+int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **mr);
+int shca_mr_destroy(struct shca_mr *mr);
+
+int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
+		   struct shca_cq **cq);
+int shca_cq_destroy(struct shca_cq *cq);
+
+int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data,
+		    struct shca_srq **srq);
+void shca_srq_describe(const struct shca_srq *srq, struct shca_srq_resp *resp);
+int shca_srq_modify(struct shca_srq *srq, u32 mask, u32 limit);
+int shca_srq_destroy(struct shca_srq *srq);
+
+int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **qp);
+void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
+int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask);
+void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr);
+int shca_qp_destroy(struct shca_qp *qp);
+
+/* ---- The methods of kernel-abi/commands.h, and mmap. "context" is the caller. ---- */
+
+int shca_method_ring(struct shca_context *context, const struct shca_ring_req *req);
+int shca_method_wake(struct shca_context *context, const struct shca_wake_req *req);
+int shca_method_link(struct shca_context *context, const struct shca_link_req *req,
+		     struct shca_link_resp *resp);
+int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
+		    struct shca_map_resp *resp);
+int shca_method_close(struct shca_context *context, const struct shca_close_req *req);
+
+/* Each returns NULL unless the object exists and the caller may reach it directly. */
+struct shca_context *shca_find_peer(struct shca_context *context, u32 peer);
+struct shca_cq *shca_find_cq(struct shca_context *context, u32 id);
+struct shca_mr *shca_find_copy_target(struct shca_context *context,
+				      const struct shca_copy_req *req);
+struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset);
+
+#endif

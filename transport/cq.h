@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A completion queue as its many producers see it. Any of them may stop or die at any
+ * instruction, and the driver may find garbage in it: indexes are masked and loops are bounded.
+ */
+#ifndef SHCA_TRANSPORT_CQ_H
+#define SHCA_TRANSPORT_CQ_H
+
+#include "kernel-abi/commands.h"
+#include "kernel-abi/queues.h"
+#include "util/atomic.h"
+
+/* Far enough ahead that the consumer, who polls the next entry, does not take the line back. */
+#define SHCA_CQ_PREFETCH 8
+
+struct shca_cq_ring {
+	struct shca_cq_header *header;
+	__u64 *claims;
+	struct shca_cqe *entries;
+	u8 *stage;
+	u32 mask;
+	u32 capacity;
+	u32 stage_buffers;
+	u32 id;
+	bool has_channel;
+	void *env;
+};
+
+struct shca_producer {
+	u32 party;
+	struct shca_guest *guest; /* if it is one */
+};
+
+struct shca_cq_slot {
+	struct shca_cqe *cqe;
+	u64 position;
+};
+
+/* Supplied by whoever runs the transport; "flags" are those of SHCA_METHOD_WAKE. */
+void shca_env_wake(const struct shca_cq_ring *ring, u32 flags);
+
+size_t shca_cq_bytes(const struct shca_cq_layout *layout);
+void shca_cq_ring_init(struct shca_cq_ring *ring, const struct shca_cq_layout *layout, void *memory,
+		       void *env);
+
+shca_inline u64 shca_claim(u64 position, u32 party)
+{
+	return (position + 1) << SHCA_CLAIM_SEQUENCE_SHIFT | party;
+}
+
+shca_inline u64 shca_claim_sequence(u64 claim)
+{
+	return claim >> SHCA_CLAIM_SEQUENCE_SHIFT;
+}
+
+shca_inline struct shca_cqe *shca_cq_entry(const struct shca_cq_ring *ring, u64 position)
+{
+	return &ring->entries[position & ring->mask];
+}
+
+/* Pairs with shca_cq_publish(). */
+shca_inline bool shca_cq_is_published(const struct shca_cq_ring *ring, u64 position)
+{
+	return shca_load_acquire(&shca_cq_entry(ring, position)->sequence) == (u32)(position + 1);
+}
+
+shca_inline u8 *shca_cq_stage_buffer(const struct shca_cq_ring *ring, u64 position)
+{
+	return ring->stage + (position & (ring->stage_buffers - 1)) * SHCA_STAGE_SIZE;
+}
+
+shca_inline void shca_guest_set_phase(struct shca_producer producer, enum shca_guest_phase phase)
+{
+	if (producer.guest)
+		shca_store_release(&producer.guest->phase, phase);
+}
+
+/* Makes one attempt, given the claim that the position's slot had. */
+shca_inline bool shca_cq_claim_at(const struct shca_cq_ring *ring, struct shca_producer producer,
+				  u64 position, u64 old)
+{
+	if (producer.guest)
+		shca_store(&producer.guest->cq_position, position);
+	shca_guest_set_phase(producer, SHCA_GUEST_CLAIMING);
+	if (!shca_cas(&ring->claims[position & ring->mask], old,
+		      shca_claim(position, producer.party))) {
+		shca_guest_set_phase(producer, SHCA_GUEST_RECEIVING);
+		return false;
+	}
+	shca_guest_set_phase(producer, SHCA_GUEST_COMPLETING);
+	return true;
+}
+
+s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring, struct shca_producer producer,
+			 bool staged);
+
+/* Fails if the queue is full or, when "staged" asks for one, no staging buffer is free. */
+shca_inline bool shca_cq_claim(const struct shca_cq_ring *ring, struct shca_producer producer,
+			       bool staged, struct shca_cq_slot *slot)
+{
+	struct shca_cq_header *header = ring->header;
+	u64 position = shca_load_acquire(&header->tail);
+	/* The limit comes first: it is what says that the consumer has finished with the slot. */
+	u64 limit = shca_load_acquire(staged ? &header->stage_limit : &header->room_limit);
+	u64 old = shca_load_acquire(&ring->claims[position & ring->mask]);
+
+	if (unlikely(position >= limit || shca_claim_sequence(old) > position ||
+		     (old & SHCA_CLAIM_PARKED) ||
+		     !shca_cq_claim_at(ring, producer, position, old))) {
+		s64 found = shca_cq_claim_slowly(ring, producer, staged);
+
+		if (found < 0)
+			return false;
+		position = found;
+	}
+	*slot = (struct shca_cq_slot){ shca_cq_entry(ring, position), position };
+	return true;
+}
+
+shca_inline void shca_cq_publish(const struct shca_cq_ring *ring, struct shca_cq_slot slot)
+{
+	shca_store_release(&slot.cqe->sequence, (u32)(slot.position + 1));
+	/* Afterwards, so that whoever finds the hint exact knows that no hole lies just behind. */
+	shca_store_release(&ring->header->tail, slot.position + 1);
+	shca_prefetch_write(shca_cq_entry(ring, slot.position + SHCA_CQ_PREFETCH));
+}
+
+void shca_cq_fire(const struct shca_cq_ring *ring, bool solicited);
+
+/* After publishing. An error counts as solicited. */
+shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, bool solicited)
+{
+	if (ring->has_channel)
+		shca_cq_fire(ring, solicited);
+}
+
+/*
+ * For the driver: fills the slot that a dead guest claimed and did not publish. Returns whether
+ * the guest had published its completion.
+ */
+bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position);
+
+/* Where a staged entry's data waits, and where in the receive's first span it belongs. */
+struct shca_staged {
+	const u8 *data;
+	u32 offset;
+	u32 length;
+};
+
+/* Returns false if the entry claims more than its place can hold. */
+shca_inline bool shca_cq_staged(const struct shca_cq_ring *ring, u64 position, u8 flags,
+				u32 byte_len, struct shca_staged *staged)
+{
+	staged->offset = flags & SHCA_CQE_STAGED_AFTER_GRH ? SHCA_GRH_SIZE : 0;
+	staged->length = byte_len - staged->offset;
+	if (flags & SHCA_CQE_STAGED_HERE) {
+		staged->data = shca_cq_entry(ring, position)->payload;
+		return staged->length <= sizeof(ring->entries->payload);
+	}
+	staged->data = shca_cq_stage_buffer(ring, position);
+	return ring->stage_buffers && staged->length <= SHCA_STAGE_SIZE;
+}
+
+#endif

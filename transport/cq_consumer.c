@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/cq_consumer.h"
+
+/* Moves past an unpublished position. Producers skip its slot until it has been consumed. */
+static bool pass_hole(const struct shca_cq_ring *ring, u64 position)
+{
+	struct shca_cq_header *header = ring->header;
+	__u64 *claim = &ring->claims[position & ring->mask];
+	u64 value = shca_load_acquire(claim);
+	bool skipped =
+		(value & SHCA_CLAIM_PARKED) || (value & SHCA_CLAIM_PARTY_MASK) == SHCA_PARTY_NOBODY;
+
+	if (!skipped) {
+		u32 count = header->parked_count;
+
+		if (count >= SHCA_CQ_MAX_PARKED)
+			return false;
+		shca_store(claim, value | SHCA_CLAIM_PARKED);
+		header->parked[count] = position;
+		shca_store(&header->parked_count, count + 1);
+		if (header->spare <= count)
+			shca_store(&header->spare, count + 1);
+	}
+	shca_store_release(&header->head, position + 1);
+	return true;
+}
+
+bool shca_cq_peek_past_holes(const struct shca_cq_ring *ring, struct shca_cq_slot *slot)
+{
+	struct shca_cq_header *header = ring->header;
+	bool found;
+	u64 oldest;
+
+	do {
+		oldest = header->head;
+		found = shca_cq_is_published(ring, oldest);
+	} while (!found && oldest < shca_load_acquire(&header->claimed) && pass_hole(ring, oldest));
+
+	/* Newest first: once a producer's later entry is seen, its earlier one will be too. */
+	for (u32 i = header->parked_count; i--;) {
+		if (shca_cq_is_published(ring, header->parked[i])) {
+			oldest = header->parked[i];
+			found = true;
+		}
+	}
+	*slot = (struct shca_cq_slot){ shca_cq_entry(ring, oldest), oldest };
+	return found;
+}
+
+void shca_cq_unpark(const struct shca_cq_ring *ring, u64 position)
+{
+	struct shca_cq_header *header = ring->header;
+	__u64 *claim = &ring->claims[position & ring->mask];
+	u32 kept = 0;
+	u64 old;
+
+	/* Producers may have moved the claim on by laps, each of which stays skipped. */
+	do {
+		old = shca_load(claim);
+	} while (
+		!shca_cas(claim, old, shca_claim(shca_claim_sequence(old) - 1, SHCA_PARTY_NOBODY)));
+
+	for (u32 i = 0; i < header->parked_count; i++)
+		if (header->parked[i] != position)
+			header->parked[kept++] = header->parked[i];
+	shca_store_release(&header->parked_count, kept);
+}
+
+void shca_cq_arm(const struct shca_cq_ring *ring, bool solicited_only)
+{
+	__u32 *armed = &ring->header->armed;
+	u32 old, state;
+
+	/* The swap is the barrier that pairs with shca_cq_fire(). */
+	do {
+		old = shca_load(armed);
+		state = solicited_only && (old & SHCA_CQ_ARMING_MASK) != SHCA_CQ_ARMED ?
+				SHCA_CQ_ARMED_SOLICITED :
+				SHCA_CQ_ARMED;
+	} while (!shca_cas(armed, old, (old | SHCA_CQ_ARMING_MASK) + 1 + state));
+}

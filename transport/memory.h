@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Registered memory as the transport sees it: key checks, scatter lists, and moving bytes. */
+#ifndef SHCA_TRANSPORT_MEMORY_H
+#define SHCA_TRANSPORT_MEMORY_H
+
+#include "kernel-abi/queues.h"
+#include "util/atomic.h"
+
+/* Private to whoever runs the transport, and so trusted. */
+struct shca_region {
+	u32 key;
+	u32 pd;
+	u32 access;
+	u64 iova;
+	u64 length;
+
+	/* The part that can be reached with loads and stores. */
+	u64 window_iova;
+	u64 window_length;
+	u8 *window;
+};
+
+struct shca_span {
+	const struct shca_region *region; /* NULL if "iova" is a pointer */
+	u64 iova;
+	u32 length;
+};
+
+struct shca_payload {
+	u32 count;
+	struct shca_span spans[SHCA_MAX_SGE];
+};
+
+struct shca_atomic {
+	u8 opcode;
+	u64 compare_add;
+	u64 swap;
+};
+
+enum shca_fault {
+	SHCA_FAULT_NONE,
+	SHCA_FAULT_SOURCE,
+	SHCA_FAULT_TARGET,
+	SHCA_FAULT_PROCESS_GONE,
+};
+
+/* ---- Supplied by whoever runs the transport: the provider or the device model ---- */
+
+/* They find a live region by its key's index. "keys" comes from the requester or the responder. */
+const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access);
+const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided);
+
+bool shca_env_may_stage(const struct shca_region *region);
+
+/* For memory that is not wholly inside a window. Both spans have the same length. */
+enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last);
+enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				u64 *original);
+
+/* ---- */
+
+shca_inline bool shca_range_holds(u64 start, u64 size, u64 addr, u64 length)
+{
+	return length <= size && addr - start <= size - length;
+}
+
+shca_inline bool shca_region_permits(const struct shca_region *region, u32 key, u32 pd, u32 access,
+				     u64 iova, u32 length)
+{
+	return region && region->key == key && region->pd == pd && !(access & ~region->access) &&
+	       shca_range_holds(region->iova, region->length, iova, length);
+}
+
+shca_inline struct shca_span shca_plain_span(const void *memory, u32 length)
+{
+	return (struct shca_span){ .iova = (uintptr_t)memory, .length = length };
+}
+
+/* NULL if the span is not wholly inside its region's window. */
+shca_inline void *shca_span_pointer(struct shca_span span)
+{
+	const struct shca_region *region = span.region;
+
+	if (!region)
+		return (void *)(uintptr_t)span.iova;
+	if (!shca_range_holds(region->window_iova, region->window_length, span.iova, span.length))
+		return NULL;
+	return region->window + (span.iova - region->window_iova);
+}
+
+shca_inline struct shca_span shca_span_part(struct shca_span span, u32 offset, u32 length)
+{
+	return (struct shca_span){ span.region, span.iova + offset, length };
+}
+
+/* A call costs more than the smallest copies themselves. */
+shca_inline void shca_move(void *to, const void *from, u32 length)
+{
+	u64 first, last;
+
+	if (length < sizeof(u64) || length > 2 * sizeof(u64)) {
+		memmove(to, from, length);
+		return;
+	}
+	memcpy(&first, from, sizeof(first));
+	memcpy(&last, from + length - sizeof(last), sizeof(last));
+	memcpy(to, &first, sizeof(first));
+	memcpy(to + length - sizeof(last), &last, sizeof(last));
+}
+
+/* Programs poll the end of a buffer, and memcpy() writes in any order. The length is not 0. */
+shca_inline void shca_move_last_byte_last(void *to, const void *from, u32 length)
+{
+	if (length >= sizeof(u64) && !((uintptr_t)(to + length) % sizeof(u64))) {
+		u32 body = length - sizeof(u64);
+		u64 word;
+
+		memcpy(&word, from + body, sizeof(word));
+		if (body)
+			shca_move(to, from, body);
+		shca_store_release((u64 *)(to + body), word);
+	} else {
+		u8 byte = *(const u8 *)(from + length - 1);
+
+		shca_move(to, from, length - 1);
+		shca_store_release((u8 *)(to + length - 1), byte);
+	}
+}
+
+shca_inline enum shca_fault shca_copy_span(struct shca_span to, struct shca_span from, bool last)
+{
+	void *target = shca_span_pointer(to), *source = shca_span_pointer(from);
+
+	if (unlikely(!target || !source))
+		return shca_env_copy(to, from, last);
+	if (last)
+		shca_move_last_byte_last(target, source, to.length);
+	else
+		shca_move(target, source, to.length);
+	return SHCA_FAULT_NONE;
+}
+
+enum shca_fault shca_copy_scattered(const struct shca_span *to, u32 to_offset,
+				    const struct shca_span *from, u32 from_offset, u32 length,
+				    bool last);
+
+/* Copies between two lists of spans, each of which holds its offset plus "length" bytes. */
+shca_inline enum shca_fault shca_copy(const struct shca_span *to, u32 to_offset,
+				      const struct shca_span *from, u32 from_offset, u32 length,
+				      bool last)
+{
+	if (unlikely(!length))
+		return SHCA_FAULT_NONE;
+	if (unlikely(to_offset + length > to->length || from_offset + length > from->length))
+		return shca_copy_scattered(to, to_offset, from, from_offset, length, last);
+	return shca_copy_span(shca_span_part(*to, to_offset, length),
+			      shca_span_part(*from, from_offset, length), last);
+}
+
+/* Returns what the word held. */
+shca_inline u64 shca_atomic_apply(u64 *word, const struct shca_atomic *atomic)
+{
+	if (atomic->opcode == SHCA_OP_FETCH_ADD)
+		return shca_fetch_add64(word, atomic->compare_add);
+	return shca_compare_swap64(word, atomic->compare_add, atomic->swap);
+}
+
+#endif

@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/responder.h"
+
+#define GRH_VERSION 6U
+#define GRH_NEXT_HEADER_BTH 0x1b
+#define UD_HEADERS_AND_ICRC (12 + 8 + 4)
+
+struct grh {
+	__be32 version_class_flow;
+	__be16 payload_length;
+	u8 next_header;
+	u8 hop_limit;
+	struct shca_gid sgid;
+	struct shca_gid dgid;
+};
+SHCA_ASSERT_SIZE(grh, SHCA_GRH_SIZE);
+
+static bool has_imm(const struct shca_packet *packet)
+{
+	return packet->opcode == SHCA_OP_SEND_IMM || packet->opcode == SHCA_OP_WRITE_IMM;
+}
+
+/* A datagram's data starts after room for a GRH, whether it has one or not. */
+static u32 grh_room(const struct shca_responder *responder)
+{
+	return responder->type == SHCA_QPT_UD ? SHCA_GRH_SIZE : 0;
+}
+
+static bool has_grh(const struct shca_responder *responder, const struct shca_packet *packet)
+{
+	return responder->type == SHCA_QPT_UD && packet->wqe->av.global;
+}
+
+static enum shca_fault write_grh(const struct shca_packet *packet, const struct shca_span *buffer)
+{
+	const struct shca_av *av = &packet->wqe->av;
+	struct grh grh = {
+		.version_class_flow = cpu_to_be32(GRH_VERSION << 28 | av->traffic_class << 20 |
+						  (av->flow_label & SHCA_FLOW_LABEL_MASK)),
+		.payload_length = cpu_to_be16(UD_HEADERS_AND_ICRC + (has_imm(packet) ? 4 : 0) +
+					      ALIGN(packet->length, 4)),
+		.next_header = GRH_NEXT_HEADER_BTH,
+		.hop_limit = av->hop_limit,
+		.sgid = packet->path->sgid,
+		.dgid = av->dgid,
+	};
+	struct shca_span from = shca_plain_span(&grh, sizeof(grh));
+
+	return shca_copy_scattered(buffer, 0, &from, 0, sizeof(grh), false);
+}
+
+void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery)
+{
+	if (!delivery->holding)
+		return;
+	shca_rq_give_back(&responder->rq, delivery->producer.party, delivery->receive.position);
+	shca_guest_set_phase(delivery->producer, SHCA_GUEST_IDLE);
+	delivery->holding = false;
+}
+
+shca_inline enum shca_verdict peek_receive(const struct shca_responder *responder,
+					   struct shca_delivery *delivery)
+{
+	/* The requester may have given up its previous message half way. */
+	if (unlikely(delivery->holding))
+		shca_delivery_abort(responder, delivery);
+
+	switch (shca_rq_peek(&responder->rq, delivery->taker, &delivery->receive)) {
+	case SHCA_RQ_FOUND:
+		return SHCA_ACK;
+	case SHCA_RQ_EMPTY:
+		return SHCA_NAK_RNR;
+	case SHCA_RQ_BLOCKED:
+		return SHCA_BLOCKED;
+	default:
+		return SHCA_NEEDS_DRIVER;
+	}
+}
+
+shca_inline bool hold_receive(const struct shca_responder *responder,
+			      struct shca_delivery *delivery)
+{
+	if (!delivery->holding)
+		delivery->holding = shca_rq_hold(&responder->rq, delivery->producer,
+						 delivery->receive.position);
+	return delivery->holding;
+}
+
+static enum shca_verdict take_receive(const struct shca_responder *responder,
+				      struct shca_delivery *delivery)
+{
+	enum shca_verdict verdict = peek_receive(responder, delivery);
+
+	if (verdict == SHCA_ACK && !hold_receive(responder, delivery))
+		return SHCA_BLOCKED;
+	return verdict;
+}
+
+/* Checks the part of the receive that "length" bytes will fill. */
+shca_inline enum shca_wc_status scatter(const struct shca_responder *responder,
+					const struct shca_receive *receive, u32 length,
+					struct shca_payload *buffer)
+{
+	u32 i;
+
+	for (i = 0; length; i++) {
+		const struct shca_sge *sge = &receive->sge[i];
+		struct shca_span *span = &buffer->spans[i];
+
+		if (unlikely(i == receive->count))
+			return SHCA_WC_LOC_LEN_ERR;
+		span->region = shca_env_remote_region(responder->keys, sge->lkey, false);
+		span->iova = sge->addr;
+		span->length = min_t(u32, sge->length, length);
+		if (unlikely(!shca_region_permits(span->region, sge->lkey, responder->receive_pd,
+						  SHCA_ACCESS_LOCAL_WRITE, span->iova,
+						  span->length)))
+			return SHCA_WC_LOC_PROT_ERR;
+		length -= span->length;
+	}
+	buffer->count = i;
+	return SHCA_WC_SUCCESS;
+}
+
+shca_inline void publish_receive(const struct shca_responder *responder,
+				 struct shca_delivery *delivery, struct shca_cq_slot slot,
+				 bool solicited)
+{
+	u32 position = delivery->receive.position;
+
+	slot.cqe->qpn = responder->qpn;
+	slot.cqe->wqe_position = position;
+	shca_cq_publish(&responder->cq, slot);
+	shca_rq_finish(&responder->rq, position);
+	shca_cq_notify(&responder->cq, solicited);
+	shca_guest_set_phase(delivery->producer, SHCA_GUEST_IDLE);
+	delivery->holding = false;
+	delivery->completed = true;
+}
+
+shca_inline void publish_message(const struct shca_responder *responder,
+				 struct shca_delivery *delivery, const struct shca_packet *packet,
+				 struct shca_cq_slot slot, u8 staging)
+{
+	const struct shca_path *path = packet->path;
+	struct shca_cqe *cqe = slot.cqe;
+
+	cqe->byte_len = grh_room(responder) + packet->message_length;
+	cqe->imm = packet->wqe->imm;
+	cqe->src_qpn = packet->src_qpn;
+	cqe->slid = path->slid;
+	cqe->opcode = packet->opcode == SHCA_OP_WRITE_IMM ? SHCA_WC_RECV_WRITE_IMM : SHCA_WC_RECV;
+	cqe->status = SHCA_WC_SUCCESS;
+	cqe->flags = staging | (has_imm(packet) ? SHCA_CQE_IMM : 0) |
+		     (has_grh(responder, packet) ? SHCA_CQE_GRH : 0);
+	cqe->sl = path->sl;
+	cqe->path_bits = path->path_bits;
+	cqe->pkey_index = path->pkey_index;
+	publish_receive(responder, delivery, slot, packet->solicited);
+}
+
+shca_inline enum shca_verdict complete_message(const struct shca_responder *responder,
+					       struct shca_delivery *delivery,
+					       const struct shca_packet *packet)
+{
+	struct shca_cq_slot slot;
+
+	if (unlikely(!shca_cq_claim(&responder->cq, delivery->producer, false, &slot)))
+		return SHCA_CQ_OVERRUN;
+	publish_message(responder, delivery, packet, slot, 0);
+	return SHCA_ACK;
+}
+
+/* Returns "verdict" if the completion fits. */
+static enum shca_verdict fail_receive(const struct shca_responder *responder,
+				      struct shca_delivery *delivery, enum shca_wc_status status,
+				      enum shca_verdict verdict)
+{
+	struct shca_cq_slot slot;
+
+	if (delivery->taker == SHCA_TAKER_GUEST)
+		return SHCA_NEEDS_DRIVER;
+	if (!hold_receive(responder, delivery))
+		return SHCA_BLOCKED;
+	if (!shca_cq_claim(&responder->cq, delivery->producer, false, &slot))
+		return SHCA_CQ_OVERRUN;
+	slot.cqe->byte_len = 0;
+	slot.cqe->opcode = SHCA_WC_RECV;
+	slot.cqe->status = status;
+	slot.cqe->flags = 0;
+	publish_receive(responder, delivery, slot, true);
+	return verdict;
+}
+
+/* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
+shca_inline enum shca_fault place(const struct shca_responder *responder,
+				  const struct shca_packet *packet, const struct shca_span *buffer,
+				  u32 start, bool last)
+{
+	if (unlikely(has_grh(responder, packet))) {
+		enum shca_fault fault = write_grh(packet, buffer);
+
+		if (fault)
+			return fault;
+	}
+	return shca_copy(buffer, start, packet->spans, packet->offset, packet->length, last);
+}
+
+/*
+ * Sends a small message along with its completion, for the receiver's poll to place. That saves
+ * a cache miss or, where the buffer is not mapped, a system call. Only a guest stages, and its own
+ * memory cannot fault.
+ */
+shca_inline bool stage(const struct shca_responder *responder, struct shca_delivery *delivery,
+		       const struct shca_packet *packet, const struct shca_payload *buffer)
+{
+	const struct shca_span *span = buffer->spans;
+	u32 skipped = has_grh(responder, packet) ? 0 : grh_room(responder), length;
+	struct shca_cq_slot slot;
+	struct shca_span room;
+	bool beside;
+
+	if (buffer->count != 1 || packet->offset || !shca_env_may_stage(span->region))
+		return false;
+	length = span->length - skipped;
+	beside = length > sizeof(slot.cqe->payload);
+	if (beside &&
+	    (length > SHCA_STAGE_SIZE || !responder->cq.stage_buffers || shca_span_pointer(*span)))
+		return false;
+	if (!shca_cq_claim(&responder->cq, delivery->producer, beside, &slot))
+		return false;
+
+	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
+					slot.cqe->payload,
+			       length);
+	place(responder, packet, &room, length - packet->length, false);
+	publish_message(responder, delivery, packet, slot,
+			(beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
+				(skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
+	return true;
+}
+
+enum shca_verdict shca_respond_send(const struct shca_responder *responder,
+				    struct shca_delivery *delivery,
+				    const struct shca_packet *packet)
+{
+	bool last = shca_packet_is_last(packet);
+	u32 start = grh_room(responder);
+	enum shca_wc_status status;
+	struct shca_payload buffer;
+	enum shca_verdict verdict;
+
+	if (!packet->offset)
+		verdict = peek_receive(responder, delivery);
+	else
+		verdict = delivery->holding ? SHCA_ACK : SHCA_DROPPED;
+	if (unlikely(verdict != SHCA_ACK))
+		return verdict;
+
+	status = scatter(responder, &delivery->receive, start + packet->message_length, &buffer);
+	if (unlikely(status))
+		return fail_receive(responder, delivery, status,
+				    status == SHCA_WC_LOC_LEN_ERR ? SHCA_NAK_INVALID_REQUEST :
+								    SHCA_NAK_OPERATION);
+	if (unlikely(!hold_receive(responder, delivery)))
+		return SHCA_BLOCKED;
+	if (stage(responder, delivery, packet, &buffer))
+		return SHCA_ACK;
+
+	verdict = shca_fault_verdict(
+		place(responder, packet, buffer.spans, start + packet->offset, last), true);
+	if (unlikely(verdict == SHCA_NAK_OPERATION))
+		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
+	if (verdict != SHCA_ACK || !last)
+		return verdict;
+	return complete_message(responder, delivery, packet);
+}
+
+/* As on a wire, only the last packet needs the receive. */
+enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
+					 struct shca_delivery *delivery,
+					 const struct shca_packet *packet)
+{
+	bool last = shca_packet_is_last(packet);
+	enum shca_verdict verdict;
+	struct shca_span target;
+
+	if (!shca_respond_target(responder, packet, SHCA_ACCESS_REMOTE_WRITE, &target))
+		return SHCA_NAK_ACCESS;
+	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
+	if (verdict == SHCA_ACK)
+		verdict = shca_respond_transfer(packet, &target, true);
+	if (verdict != SHCA_ACK || !last)
+		return verdict;
+	return complete_message(responder, delivery, packet);
+}
+
+enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
+				      const struct shca_packet *packet)
+{
+	struct shca_atomic atomic = { packet->opcode, packet->wqe->remote.compare_add,
+				      packet->wqe->remote.swap };
+	struct shca_span target, result;
+	enum shca_fault fault;
+	u64 original, *word;
+
+	if (packet->wqe->remote.addr % sizeof(u64))
+		return SHCA_NAK_INVALID_REQUEST;
+	if (!shca_respond_target(responder, packet, SHCA_ACCESS_REMOTE_ATOMIC, &target))
+		return SHCA_NAK_ACCESS;
+
+	word = shca_span_pointer(target);
+	if (word) {
+		original = shca_atomic_apply(word, &atomic);
+	} else {
+		fault = shca_env_atomic(target, &atomic, &original);
+		if (fault)
+			return shca_fault_verdict(fault, true);
+	}
+
+	/* Any failure is final from here on, since the operation must not be repeated. */
+	result = shca_plain_span(&original, sizeof(original));
+	fault = shca_copy(packet->spans, 0, &result, 0, sizeof(original), true);
+	return fault ? SHCA_REQUESTER_FAULT : SHCA_ACK;
+}
+
+enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
+				     struct shca_delivery *delivery)
+{
+	enum shca_verdict verdict =
+		delivery->holding ? SHCA_ACK : take_receive(responder, delivery);
+
+	if (verdict != SHCA_ACK)
+		return verdict;
+	return fail_receive(responder, delivery, SHCA_WC_WR_FLUSH_ERR, SHCA_ACK);
+}

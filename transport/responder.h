@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The responder's half of the transport: turns a packet into memory effects and a completion.
+ *
+ * Run by a guest, it commits only successes: after any other verdict and shca_delivery_abort(),
+ * the driver can repeat the packet (a SEND from its start) and reach the true result. Run by the
+ * driver, it also completes a receive that is at fault; state changes are left to the caller.
+ */
+#ifndef SHCA_TRANSPORT_RESPONDER_H
+#define SHCA_TRANSPORT_RESPONDER_H
+
+#include "transport/packet.h"
+#include "transport/rq.h"
+
+struct shca_responder {
+	__u32 *expected_psn;
+	void *keys;
+	u32 qpn;
+	u32 pd;
+	u32 access;
+	u32 qkey;
+	u32 receive_pd;
+	u8 type;
+	struct shca_rq_ring rq;
+	struct shca_cq_ring cq;
+};
+
+/* One party's progress with the message that it is delivering. */
+struct shca_delivery {
+	struct shca_producer producer;
+	enum shca_rq_taker taker;
+	bool holding;
+	bool completed; /* set when a receive completes; the caller clears it if it cares */
+	struct shca_receive receive;
+};
+
+enum shca_verdict shca_respond_send(const struct shca_responder *responder,
+				    struct shca_delivery *delivery,
+				    const struct shca_packet *packet);
+enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
+					 struct shca_delivery *delivery,
+					 const struct shca_packet *packet);
+enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
+				      const struct shca_packet *packet);
+
+/* Gives back the receive that an unfinished message holds, if any. */
+void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery);
+
+/* For the driver: completes the held receive, or else the next one, as flushed. */
+enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
+				     struct shca_delivery *delivery);
+
+shca_inline enum shca_verdict shca_fault_verdict(enum shca_fault fault, bool from_requester)
+{
+	if (likely(!fault))
+		return SHCA_ACK;
+	if (fault == SHCA_FAULT_PROCESS_GONE)
+		return SHCA_DROPPED;
+	return (fault == SHCA_FAULT_SOURCE) == from_requester ? SHCA_REQUESTER_FAULT :
+								SHCA_NAK_OPERATION;
+}
+
+/* Checks the whole of a one-sided message's memory. One with no bytes has no key to check. */
+shca_inline bool shca_respond_target(const struct shca_responder *responder,
+				     const struct shca_packet *packet, u32 access,
+				     struct shca_span *target)
+{
+	u32 rkey = packet->wqe->key;
+
+	*target = (struct shca_span){ NULL, packet->wqe->remote.addr, packet->message_length };
+	if (unlikely(!(responder->access & access)))
+		return false;
+	if (unlikely(!target->length))
+		return true;
+	target->region = shca_env_remote_region(responder->keys, rkey, true);
+	return shca_region_permits(target->region, rkey, responder->pd, access, target->iova,
+				   target->length);
+}
+
+shca_inline enum shca_verdict shca_respond_transfer(const struct shca_packet *packet,
+						    const struct shca_span *target, bool write)
+{
+	return shca_fault_verdict(shca_copy(write ? target : packet->spans, packet->offset,
+					    write ? packet->spans : target, packet->offset,
+					    packet->length, shca_packet_is_last(packet)),
+				  write);
+}
+
+shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *responder,
+						const struct shca_packet *packet, bool write)
+{
+	struct shca_span target;
+
+	if (unlikely(!shca_respond_target(
+		    responder, packet, write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
+		    &target)))
+		return SHCA_NAK_ACCESS;
+	return shca_respond_transfer(packet, &target, write);
+}
+
+shca_inline enum shca_verdict shca_respond(const struct shca_responder *responder,
+					   struct shca_delivery *delivery,
+					   const struct shca_packet *packet)
+{
+	enum shca_verdict verdict;
+
+	if (responder->type == SHCA_QPT_UD)
+		return packet->qkey == responder->qkey ?
+			       shca_respond_send(responder, delivery, packet) :
+			       SHCA_DROPPED_BAD_QKEY;
+
+	/* UC takes up whatever PSN a message starts with. */
+	if (unlikely(packet->psn != shca_load(responder->expected_psn)) &&
+	    (responder->type == SHCA_QPT_RC || packet->offset))
+		return SHCA_DROPPED;
+
+	if (packet->opcode == SHCA_OP_WRITE)
+		verdict = shca_respond_rdma(responder, packet, true);
+	else if (shca_op_is_send(packet->opcode))
+		verdict = shca_respond_send(responder, delivery, packet);
+	else if (packet->opcode == SHCA_OP_READ)
+		verdict = shca_respond_rdma(responder, packet, false);
+	else if (packet->opcode == SHCA_OP_WRITE_IMM)
+		verdict = shca_respond_write_imm(responder, delivery, packet);
+	else
+		verdict = shca_respond_atomic(responder, packet);
+
+	if (likely(verdict == SHCA_ACK))
+		shca_store(responder->expected_psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
+	return verdict;
+}
+
+#endif

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/rq.h"
+
+void shca_rq_ring_init(struct shca_rq_ring *ring, const struct shca_rq_layout *layout, void *memory)
+{
+	*ring = (struct shca_rq_ring){
+		.header = memory,
+		.entries = memory + sizeof(struct shca_rq_header),
+		.mask = layout->size - 1,
+		.stride = layout->stride,
+		.max_sge = layout->max_sge,
+		.kind = layout->kind,
+	};
+}
+
+/* The head may have passed an entry that was given back, so only a search finds it. */
+static bool find_oldest_free(const struct shca_rq_ring *ring, u32 *oldest)
+{
+	bool found = false;
+
+	for (u32 slot = 0; slot <= ring->mask; slot++) {
+		const struct shca_recv_wqe *wqe = shca_rq_entry(ring, slot);
+		u64 holder = shca_load_acquire(&wqe->holder);
+		u32 position = holder >> 32;
+
+		if ((u32)holder == SHCA_PARTY_NOBODY && (position & ring->mask) == slot &&
+		    shca_rq_poster_has_reached(wqe, position) &&
+		    (!found || (s32)(position - *oldest) < 0)) {
+			*oldest = position;
+			found = true;
+		}
+	}
+	return found;
+}
+
+enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
+					      enum shca_rq_taker taker,
+					      struct shca_receive *receive)
+{
+	struct shca_rq_header *header = ring->header;
+	u32 position = 0;
+
+	if (shca_load_acquire(&header->returned)) {
+		if (taker == SHCA_TAKER_GUEST)
+			return SHCA_RQ_NEEDS_DRIVER;
+		/* The driver goes on to hold whatever it finds. */
+		shca_add32(&header->returned, -1);
+		if (find_oldest_free(ring, &position)) {
+			shca_rq_read(ring, position, receive);
+			return SHCA_RQ_FOUND;
+		}
+	}
+
+	for (u32 steps = ring->mask + 2; steps; steps--) {
+		const struct shca_recv_wqe *wqe;
+		u64 holder;
+
+		position = shca_load_acquire(&header->head);
+		wqe = shca_rq_entry(ring, position);
+		if (!shca_rq_poster_has_reached(wqe, position))
+			return SHCA_RQ_EMPTY;
+
+		holder = shca_load_acquire(&wqe->holder);
+		if (holder == shca_rq_holder(position, SHCA_PARTY_NOBODY)) {
+			u32 limit = taker == SHCA_TAKER_GUEST ? shca_load(&header->limit) : 0;
+
+			shca_rq_read(ring, position, receive);
+			if (limit && shca_rq_left_after(ring, receive) < limit)
+				return SHCA_RQ_NEEDS_DRIVER;
+			return SHCA_RQ_FOUND;
+		}
+		if (holder >> 32 == position && ring->kind == SHCA_RQ_DATAGRAM &&
+		    taker != SHCA_TAKER_IMPATIENT_DRIVER)
+			return SHCA_RQ_BLOCKED;
+		shca_cas(&header->head, position, position + 1);
+	}
+	return SHCA_RQ_BLOCKED;
+}
+
+void shca_rq_give_back(const struct shca_rq_ring *ring, u32 party, u32 position)
+{
+	if (ring->kind == SHCA_RQ_CONNECTED)
+		return;
+	shca_cas(&shca_rq_entry(ring, position)->holder, shca_rq_holder(position, party),
+		 shca_rq_holder(position, SHCA_PARTY_NOBODY));
+	/* Even if that failed: a guest may have died between these two steps. */
+	shca_add32(&ring->header->returned, 1);
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A receive queue as its owner sees it. Posting needs a lock, and retiring needs the CQ's. */
+#ifndef SHCA_TRANSPORT_RQ_POSTER_H
+#define SHCA_TRANSPORT_RQ_POSTER_H
+
+#include "transport/rq.h"
+
+/* Kept in private, since reading the shared entry back would cost a cache miss. */
+struct shca_rq_note {
+	u64 wr_id;
+	u64 addr; /* these two are the first span's, where staged data belongs */
+	u32 lkey;
+	bool outstanding;
+};
+
+struct shca_rq_poster {
+	struct shca_rq_ring ring;
+	struct shca_rq_note *notes;
+	u32 capacity;
+	u32 position;
+	u32 posted;
+	u32 retired;
+};
+
+static inline int shca_rq_poster_init(struct shca_rq_poster *rq,
+				      const struct shca_rq_layout *layout, void *memory,
+				      u32 capacity)
+{
+	*rq = (struct shca_rq_poster){ .capacity = capacity };
+	shca_rq_ring_init(&rq->ring, layout, memory);
+	rq->notes = shca_zalloc(layout->size * sizeof(*rq->notes));
+	return rq->notes ? 0 : -ENOMEM;
+}
+
+static inline void shca_rq_poster_uninit(struct shca_rq_poster *rq)
+{
+	shca_free(rq->notes);
+}
+
+/* To match a queue that the driver has emptied. */
+static inline void shca_rq_poster_reset(struct shca_rq_poster *rq)
+{
+	rq->position = rq->posted = rq->retired = 0;
+	memset(rq->notes, 0, (rq->ring.mask + 1) * sizeof(*rq->notes));
+}
+
+shca_inline struct shca_rq_note *shca_rq_note(const struct shca_rq_poster *rq, u32 position)
+{
+	return &rq->notes[position & rq->ring.mask];
+}
+
+shca_inline int shca_rq_post(struct shca_rq_poster *rq, u64 wr_id, const struct shca_sge *sge,
+			     u32 count)
+{
+	struct shca_rq_note *note;
+	struct shca_recv_wqe *wqe;
+	u32 used = 0;
+
+	if (unlikely(rq->posted - shca_load_acquire(&rq->retired) >= rq->capacity))
+		return -ENOMEM;
+	if (unlikely(count > rq->ring.max_sge))
+		return -EINVAL;
+
+	/* Among several takers entries retire in any order; such a ring is never over half full. */
+	for (;; rq->position++) {
+		note = shca_rq_note(rq, rq->position);
+		wqe = shca_rq_entry(&rq->ring, rq->position);
+		if (likely(!shca_load_acquire(&note->outstanding)))
+			break;
+		shca_store_release(&wqe->visited, rq->position + 1);
+	}
+
+	*note = (struct shca_rq_note){ .wr_id = wr_id, .outstanding = true };
+	for (u32 i = 0; i < count; i++) {
+		if (!sge[i].length)
+			continue;
+		if (!used) {
+			note->addr = sge[i].addr;
+			note->lkey = sge[i].lkey;
+		}
+		wqe->sge[used++] = sge[i];
+	}
+	wqe->count = used;
+	wqe->ordinal = ++rq->posted;
+	shca_store_release(&wqe->holder, shca_rq_holder(rq->position, SHCA_PARTY_NOBODY));
+	if (rq->ring.kind == SHCA_RQ_SHARED)
+		shca_store(&rq->ring.header->posted, rq->posted);
+
+	/* The exchange is the barrier before shca_rq_take_wanted(). */
+	shca_exchange(&wqe->visited, ++rq->position);
+	shca_prefetch_write(shca_rq_entry(&rq->ring, rq->position));
+	return 0;
+}
+
+/* After posting: whether to ring. The driver sets the flag and then looks at the queue again. */
+shca_inline bool shca_rq_take_wanted(struct shca_rq_poster *rq)
+{
+	return unlikely(shca_load(&rq->ring.header->wanted)) &&
+	       shca_exchange(&rq->ring.header->wanted, 0);
+}
+
+/* The entry's note may be reused at once. */
+shca_inline void shca_rq_retire(struct shca_rq_poster *rq, u32 position)
+{
+	shca_store_release(&shca_rq_note(rq, position)->outstanding, false);
+	if (rq->ring.kind == SHCA_RQ_SHARED)
+		shca_add32(&rq->retired, 1);
+	else
+		shca_store_release(&rq->retired, rq->retired + 1);
+}
+
+#endif
