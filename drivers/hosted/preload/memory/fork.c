@@ -21,7 +21,10 @@ typedef void fork_handler(void);
 
 static const struct shca_unshare_ops *unshare_ops;
 static atomic_uint handlers;
-static __thread bool snapshots_failed __attribute__((tls_model("initial-exec")));
+
+/* The child reads the first, as its thread-local pages may be among those it does not have yet. */
+static bool snapshots_failed;
+static __thread bool child_is_lost __attribute__((tls_model("initial-exec")));
 
 void shca_memory_set_unshare_ops(const struct shca_unshare_ops *ops)
 {
@@ -75,6 +78,7 @@ static void drop_snapshots(void)
 {
 	int saved_errno = errno;
 
+	child_is_lost = snapshots_failed;
 	shca_snapshots_drop();
 	shca_memory_unlock();
 	errno = saved_errno;
@@ -144,7 +148,7 @@ static void set_up(void)
 /* A child without its memory has exited at once, and the fork counts as failed. */
 static pid_t check_child(pid_t child)
 {
-	if (child <= 0 || !snapshots_failed)
+	if (child <= 0 || !child_is_lost)
 		return child;
 	while (shca_sys(wait4, child, NULL, 0, NULL) == -EINTR)
 		;

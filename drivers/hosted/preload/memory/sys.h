@@ -10,6 +10,15 @@
 
 #include "drivers/hosted/sys.h"
 
+/* Not in the headers of glibc before 2.35 and 2.36. */
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24
+#endif
+
 #define SHCA_PROT_RW (PROT_READ | PROT_WRITE)
 
 /* Pages exist twice while they move, so a large range goes in steps. */
