@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A child gets a private copy of memory as of the fork, and its parent's regions keep working. */
+#include <pty.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "tests/memory/fixture.h"
+
+/* The parent and the peer write before the child looks, and the child before the parent does. */
+static void expect_separate_copies(struct ibv_mr *mr, pid_t (*make_child)(void))
+{
+	struct span range = bytes(mr->addr, mr->length);
+	uint32_t seed = exchange(mr);
+	int gate[2];
+	pid_t child;
+
+	assert_ok(pipe(gate));
+	child = make_child();
+	if (!child) {
+		close(gate[1]);
+		wait_readable(gate[0]);
+		expect_pattern(range, seed);
+		fill(range, BLANK);
+		_exit(0);
+	}
+	seed = exchange(mr);
+	assert_int_equal(write(gate[1], "", 1), 1);
+	expect_clean_exit(child);
+	close(gate[0]);
+	close(gate[1]);
+	expect_pattern(range, seed);
+}
+
+static void expect_region_survives(void *area, size_t length, pid_t (*make_child)(void))
+{
+	struct ibv_mr *mr = enrol(area, length);
+
+	expect_separate_copies(mr, make_child);
+	expect_moved(area, length, moves());
+	withdraw(mr, exchange(mr));
+}
+
+static void the_child_gets_a_snapshot(void)
+{
+	expect_region_survives(map_pages(SIZE), SIZE, fork);
+}
+
+static void the_child_gets_the_heap(void)
+{
+	void *block = created(malloc(100));
+
+	expect_region_survives(block, 100, fork);
+	free(block);
+}
+
+static void a_fork_without_handlers_is_covered(void)
+{
+	expect_region_survives(map_pages(SIZE), SIZE, _Fork);
+}
+
+static pid_t fork_inside_libc(void)
+{
+	int terminal;
+
+	return forkpty(&terminal, NULL, NULL, NULL);
+}
+
+static void a_fork_inside_libc_is_covered(void)
+{
+	expect_region_survives(map_pages(SIZE), SIZE, fork_inside_libc);
+}
+
+static uint8_t *handled;
+
+static void note_prepare(void)
+{
+	handled[0]++;
+}
+
+static void note_child(void)
+{
+	handled[1]++;
+}
+
+static void fork_handlers_may_use_the_pages(void)
+{
+	pid_t child;
+
+	handled = enrol(map_pages(PAGE), PAGE)->addr;
+	memset(handled, 0, 2);
+	assert_ok(pthread_atfork(note_prepare, NULL, note_child));
+	child = fork();
+	assert_int_equal(handled[0], 1);
+	assert_int_equal(handled[1], !child);
+	if (!child)
+		_exit(0);
+	expect_clean_exit(child);
+	assert_int_equal(handled[1], 0);
+}
+
+static void the_child_registers_on_its_own(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+	uint32_t seed = exchange(mr);
+	pid_t child = fork();
+
+	if (!child) {
+		expect_moved(area, SIZE, false);
+		peer = ep_spawn(.size = SIZE);
+		self = ep_open(.size = PAGE);
+		ep_connect(self, peer);
+		round_trip(area, SIZE, moves());
+		ep_close(peer);
+		_exit(0);
+	}
+	expect_clean_exit(child);
+	expect_pattern(bytes(area, SIZE), seed);
+	withdraw(mr, exchange(mr));
+}
+
+static void a_raw_clone_cannot_reach_the_parent(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+	uint32_t seed = exchange(mr);
+	pid_t child;
+
+	assert_ok(madvise(area, SIZE, MADV_DOFORK));
+	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
+	if (!child) {
+		if (!msync(area, SIZE, MS_ASYNC))
+			memset(area, 0, SIZE);
+		_exit(0);
+	}
+	expect_clean_exit(child);
+	withdraw(mr, seed);
+}
+
+static void spawning_changes_nothing(void)
+{
+	void *block = created(malloc(100));
+	struct ibv_mr *mr = enrol(block, 100);
+	pid_t child;
+
+	start_idle_thread();
+	assert_ok(posix_spawnp(&child, "true", NULL, NULL, (char *[]){ "true", NULL }, environ));
+	expect_clean_exit(child);
+	expect_moved(block, 100, moves());
+	withdraw(mr, exchange(mr));
+	free(block);
+}
+
+static void whole_pages_stay_mapped_with_threads(void)
+{
+	struct ibv_mr *mr = enrol(map_pages(SIZE), SIZE);
+
+	start_idle_thread();
+	expect_separate_copies(mr, fork);
+	expect_moved(mr->addr, SIZE, moves());
+	withdraw(mr, exchange(mr));
+}
+
+/* glibc resets the stream's lock in the child, before any fork handler runs. */
+static void pages_shared_with_libc_go_back_with_threads(void)
+{
+	FILE *stream = created(fopen("/dev/null", "w"));
+	struct ibv_mr *neighbour = created(ibv_reg_mr(self->pd, stream, 1, 0));
+	struct ibv_mr *mr = enrol(map_pages(SIZE), SIZE);
+
+	expect_moved(stream, 1, moves());
+	start_idle_thread();
+	expect_separate_copies(mr, fork);
+	expect_moved(stream, 1, false);
+	expect_moved(mr->addr, SIZE, false);
+	expect_delivery(peer, self);
+	withdraw(mr, exchange(mr));
+	assert_ok(ibv_dereg_mr(neighbour));
+	round_trip(map_pages(SIZE), SIZE, false);
+	assert_ok(fclose(stream));
+}
+
+static void add_until_halted(struct endpoint *ep, void *arg)
+{
+	struct span target = *(struct span *)arg;
+	uint64_t added = 0;
+
+	for (; !peer_should_halt(ep); added++)
+		perform(ep, IBV_WR_ATOMIC_FETCH_AND_ADD, .local = ep_span(ep, 0, 8),
+			.remote = target, .compare_add = 1);
+	memcpy(arg, &added, sizeof(added));
+}
+
+static void going_back_loses_no_store(void)
+{
+	uint8_t *area = map_pages(PAGE);
+	struct span target = mr_span(enrol(area, 8), 0, 8);
+	struct counter *counter = start_counter(area + 64);
+	uint64_t added;
+	pid_t child;
+
+	store_word(target, 0);
+	peer_start(peer, add_until_halted, &target, sizeof(target));
+	wait_until(load_word(target) > 100);
+	child = fork();
+	if (!child)
+		_exit(0);
+	expect_clean_exit(child);
+	expect_moved(area, PAGE, false);
+	added = load_word(target);
+	wait_until(load_word(target) > added + 100);
+	peer_halt(peer, &added, sizeof(added));
+	assert_int_equal(load_word(target), added);
+	stop_counter(counter);
+}
+
+/* What libibverbs does around a registration after ibv_fork_init(). */
+static void dontfork_is_honoured(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr;
+	pid_t child;
+
+	assert_ok(madvise(area, SIZE, MADV_DONTFORK));
+	mr = enrol(area, SIZE);
+	expect_moved(area, SIZE, moves());
+	child = fork();
+	if (!child)
+		_exit(!msync(area, SIZE, MS_ASYNC));
+	expect_clean_exit(child);
+	withdraw(mr, exchange(mr));
+	assert_true(has_vm_flag(area, "dc"));
+}
+
+static void dofork_is_honoured(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr;
+
+	assert_ok(madvise(area, SIZE, MADV_DONTFORK));
+	mr = enrol(area, SIZE);
+	assert_ok(madvise(area, SIZE, MADV_DOFORK));
+	expect_separate_copies(mr, fork);
+	withdraw(mr, exchange(mr));
+	assert_false(has_vm_flag(area, "dc"));
+}
+
+static void a_fork_without_room_for_the_snapshot_fails(void)
+{
+	struct ibv_mr *mr = enrol(map_pages(SIZE), SIZE);
+	struct rlimit limit;
+	pid_t child;
+
+	assert_ok(getrlimit(RLIMIT_AS, &limit));
+	assert_ok(setrlimit(RLIMIT_AS, &(struct rlimit){ PAGE, limit.rlim_max }));
+	child = fork();
+	if (!child)
+		_exit(0);
+	if (moves()) {
+		assert_int_equal(errno, ENOMEM);
+		assert_int_equal(child, -1);
+	} else {
+		expect_clean_exit(child);
+	}
+	assert_ok(setrlimit(RLIMIT_AS, &limit));
+	withdraw(mr, exchange(mr));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SCENARIO(the_child_gets_a_snapshot),
+		SCENARIO(the_child_gets_the_heap),
+		SCENARIO(a_fork_without_handlers_is_covered),
+		SCENARIO(a_fork_inside_libc_is_covered),
+		SCENARIO(fork_handlers_may_use_the_pages),
+		SCENARIO(the_child_registers_on_its_own),
+		SCENARIO(a_raw_clone_cannot_reach_the_parent),
+		SCENARIO(spawning_changes_nothing),
+		SCENARIO(whole_pages_stay_mapped_with_threads),
+		SCENARIO(pages_shared_with_libc_go_back_with_threads),
+		SCENARIO(going_back_loses_no_store),
+		SCENARIO(dontfork_is_honoured),
+		SCENARIO(dofork_is_honoured),
+		SCENARIO(a_fork_without_room_for_the_snapshot_fails),
+	};
+
+	return RUN_TESTS(tests);
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* No store by another thread, or by a signal handler, is lost while pages move either way. */
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+
+#include "tests/memory/fixture.h"
+
+#define ROUNDS 100
+
+static void only_map_mode_moves_with_threads(void)
+{
+	start_idle_thread();
+	round_trip(map_pages(SIZE), SIZE, moves_with_threads());
+}
+
+/* In map mode, the program vouches that it does not do this. */
+static void registering_loses_no_store(void)
+{
+	uint8_t *area = map_pages(SIZE + ROUNDS);
+	struct counter *counter = start_counter(moves_with_threads() ? map_pages(PAGE) : area);
+
+	for (size_t round = 0; round < ROUNDS; round++)
+		round_trip(area + 8, SIZE / 2 + round, moves_with_threads());
+	stop_counter(counter);
+}
+
+static void deregistering_loses_no_store(void)
+{
+	struct ibv_mr *regions[ROUNDS];
+	size_t in_use = page_file_bytes();
+
+	for (EACH(mr, regions))
+		*mr = enrol(map_pages(SIZE), SIZE);
+	for (EACH(mr, regions)) {
+		uint8_t *area = (*mr)->addr;
+		uint32_t seed = scribble(area, SIZE - 8);
+		struct counter *counter = start_counter(area + SIZE - 8);
+
+		expect_moved(area, SIZE, moves());
+		assert_ok(ibv_dereg_mr(*mr));
+		stop_counter(counter);
+		expect_moved(area, SIZE, false);
+		expect_pattern(bytes(area, SIZE - 8), seed);
+	}
+	assert_int_equal(page_file_bytes(), in_use);
+}
+
+static void pages_that_came_back_behave(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+
+	start_idle_thread();
+	withdraw(mr, exchange(mr));
+	assert_ok(syscall(SYS_madvise, area, SIZE, MADV_DONTNEED));
+	expect_zeroes(area, SIZE);
+	round_trip(area, SIZE, moves_with_threads());
+	assert_ok(madvise(area, SIZE, MADV_FREE));
+}
+
+static void add_many(struct endpoint *ep, void *target)
+{
+	for (int i = 0; i < 100 * ROUNDS; i++)
+		perform(ep, IBV_WR_ATOMIC_FETCH_AND_ADD, .local = ep_span(ep, 0, 8),
+			.remote = *(struct span *)target, .compare_add = 1);
+}
+
+/* A region registered after threads start must reach a moved page as the earlier one does. */
+static void atomics_agree_between_regions(void)
+{
+	struct endpoint *loop = ep_sibling(self);
+	uint8_t *area = map_pages(2 * PAGE);
+	struct ibv_mr *early = enrol(area, PAGE), *late;
+	struct span target = mr_span(early, 0, 8);
+
+	start_idle_thread();
+	late = enrol(area, 2 * PAGE);
+	expect_moved(area + PAGE, PAGE, moves_with_threads());
+	ep_connect(loop, loop);
+	store_word(target, 0);
+	peer_start(peer, add_many, &target, sizeof(target));
+	target = mr_span(late, 0, 8);
+	add_many(loop, &target);
+	peer_join(peer, NULL, 0);
+	assert_int_equal(load_word(target), 2 * 100 * ROUNDS);
+	assert_ok(ibv_dereg_mr(early));
+	expect_moved(area, PAGE, moves());
+	withdraw(late, exchange(late));
+}
+
+struct lender {
+	pthread_barrier_t barrier;
+	uint8_t *alternate_stack;
+	uint8_t *local;
+};
+
+static void *lend_stacks(void *arg)
+{
+	struct lender *lender = arg;
+	uint8_t local[64 * KIB];
+
+	assert_ok(
+		sigaltstack(&(stack_t){ .ss_sp = lender->alternate_stack, .ss_size = SIZE }, NULL));
+	round_trip(local, sizeof(local), false);
+	lender->local = local;
+	pthread_barrier_wait(&lender->barrier);
+	pthread_barrier_wait(&lender->barrier);
+	lender->local = NULL;
+	return NULL;
+}
+
+static void no_thread_has_its_stack_moved(void)
+{
+	struct lender lender = { .alternate_stack = map_pages(SIZE) };
+	pthread_t thread;
+
+	assert_ok(pthread_barrier_init(&lender.barrier, NULL, 2));
+	assert_ok(pthread_create(&thread, NULL, lend_stacks, &lender));
+	pthread_barrier_wait(&lender.barrier);
+	round_trip(lender.local, 32 * KIB, false);
+	round_trip(lender.alternate_stack, SIZE, false);
+	pthread_barrier_wait(&lender.barrier);
+	assert_ok(pthread_join(thread, NULL));
+}
+
+static volatile uint64_t *ticked_word;
+static volatile sig_atomic_t ticks;
+
+static void tick(int number)
+{
+	++*ticked_word;
+	ticks++;
+}
+
+static void a_signal_handler_loses_no_store(void)
+{
+	const struct itimerval often = { .it_interval.tv_usec = 200, .it_value.tv_usec = 200 };
+	uint8_t *area = map_pages(MIB);
+
+	ticked_word = (uint64_t *)area;
+	signal(SIGALRM, tick);
+	assert_ok(setitimer(ITIMER_REAL, &often, NULL));
+	/* A new length each time, or auto mode would stop moving. */
+	for (size_t round = 0; round < ROUNDS || ticks < ROUNDS; round++)
+		assert_ok(ibv_dereg_mr(
+			created(ibv_reg_mr(self->pd, area, MIB - round, FULL_ACCESS))));
+	signal(SIGALRM, SIG_IGN);
+	assert_int_equal(*ticked_word, ticks);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SCENARIO(only_map_mode_moves_with_threads), SCENARIO(registering_loses_no_store),
+		SCENARIO(deregistering_loses_no_store),	    SCENARIO(pages_that_came_back_behave),
+		SCENARIO(atomics_agree_between_regions),    SCENARIO(no_thread_has_its_stack_moved),
+		SCENARIO(a_signal_handler_loses_no_store),
+	};
+
+	return RUN_TESTS(tests);
+}
