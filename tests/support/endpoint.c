@@ -4,6 +4,7 @@
 #include "tests/support/endpoint.h"
 #include "tests/support/peer.h"
 #include "tests/support/span.h"
+#include "tests/support/wait.h"
 
 #define PSN_MASK 0xffffff
 
@@ -286,6 +287,15 @@ struct ibv_qp_attr ep_query(struct endpoint *ep)
 	return attr;
 }
 
+void expect_state(struct endpoint *ep, enum ibv_qp_state state)
+{
+	struct patience patience = { 0 };
+	enum ibv_qp_state found;
+
+	while ((found = ep_query(ep).qp_state) != state)
+		require(keep_waiting(&patience), "the QP is in state %d, not %d", found, state);
+}
+
 static void address_datagrams(struct endpoint *ep, struct ibv_qp_attr *attr)
 {
 	if (ep->ah)
@@ -317,6 +327,13 @@ void ep_connect(struct endpoint *a, struct endpoint *b)
 {
 	ep_bring_up(a, link_attr(a, b), IBV_QPS_RTS);
 	ep_bring_up(b, link_attr(b, a), IBV_QPS_RTS);
+}
+
+void ep_reconnect(struct endpoint *a, struct endpoint *b)
+{
+	ep_set_state(a, IBV_QPS_RESET);
+	ep_set_state(b, IBV_QPS_RESET);
+	ep_connect(a, b);
 }
 
 struct pair connected_pair_config(struct ep_config config)

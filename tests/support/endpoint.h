@@ -18,6 +18,7 @@
 #define GRH_SIZE 40
 #define MTU 4096
 #define RETRY_FOREVER 7
+#define JUNK_KEY 0xdeadbeef
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 #define FULL_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS)
 
@@ -104,11 +105,15 @@ void ep_bring_up(struct endpoint *ep, struct ibv_qp_attr attr, enum ibv_qp_state
 /* Brings both QPs to RTS, each addressing the other. They may be the same one. */
 void ep_connect(struct endpoint *a, struct endpoint *b);
 
+/* The same, by way of RESET. */
+void ep_reconnect(struct endpoint *a, struct endpoint *b);
+
 int ep_try_modify(struct endpoint *ep, struct ibv_qp_attr attr, int mask);
 void ep_set_state(struct endpoint *ep, enum ibv_qp_state state);
 struct ibv_qp_attr ep_query(struct endpoint *ep);
 
-#define expect_state(ep, state) wait_until(ep_query(ep).qp_state == (state))
+/* Waits, since one side may report a failure before the other has changed state. */
+void expect_state(struct endpoint *ep, enum ibv_qp_state state);
 
 struct pair {
 	struct endpoint *self;

@@ -38,6 +38,17 @@
 		.teardown_func = close_endpoints, .initial_state = (void *)(uintptr_t)(parameter), \
 	}
 #define TEST_PARAMETER(state) ((uintptr_t)(*(state)))
+#define TEST_CONNECTED_TYPES(function) \
+	TEST_WITH(function, IBV_QPT_RC), TEST_WITH(function, IBV_QPT_UC)
+#define TEST_EACH_TYPE(function) TEST_CONNECTED_TYPES(function), TEST_WITH(function, IBV_QPT_UD)
+
+/* The parameter is a value for srq_depth. */
+enum {
+	NO_SRQ = 0,
+	WITH_SRQ = 256
+};
+#define TEST_WITH_AND_WITHOUT_SRQ(function) \
+	TEST_WITH(function, NO_SRQ), TEST_WITH(function, WITH_SRQ)
 
 /* Runs the tests; if TEST_FILTER is set, only those whose names match that wildcard pattern. */
 #define RUN_TESTS(tests) (prepare_tests(), cmocka_run_group_tests(tests, NULL, NULL) != 0)

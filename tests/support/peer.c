@@ -114,44 +114,54 @@ bool peer_should_halt(struct endpoint *ep)
 	return is_readable(ep->socket, 0);
 }
 
-static int signal_and_wait(struct endpoint *ep, int number, int options)
+static void send_signal(struct endpoint *ep, int number)
+{
+	assert_true(ep->pid > 0 && !ep->dead);
+	assert_ok(kill(ep->pid, number));
+}
+
+static int wait_status(struct endpoint *ep, int options)
 {
 	int status;
 
-	assert_true(ep->pid > 0 && !ep->dead);
-	assert_ok(kill(ep->pid, number));
 	assert_int_equal(TEMP_FAILURE_RETRY(waitpid(ep->pid, &status, options)), ep->pid);
-	ep->dead = !WIFSTOPPED(status);
+	ep->stopped = WIFSTOPPED(status);
+	ep->dead = !ep->stopped;
 	return status;
+}
+
+void peer_await_signal(struct endpoint *ep, int number)
+{
+	int status = wait_status(ep, number == SIGSTOP ? WUNTRACED : 0);
+
+	require(ep->stopped || (WIFSIGNALED(status) && WTERMSIG(status) == number),
+		"peer %d ended with status %#x", ep->pid, status);
 }
 
 void peer_stop(struct endpoint *ep)
 {
-	int status = signal_and_wait(ep, SIGSTOP, WUNTRACED);
-
-	require(WIFSTOPPED(status), "peer %d has failed", ep->pid);
-	ep->stopped = true;
+	send_signal(ep, SIGSTOP);
+	peer_await_signal(ep, SIGSTOP);
 }
 
 void peer_continue(struct endpoint *ep)
 {
-	assert_true(ep->stopped && !ep->dead);
-	assert_ok(kill(ep->pid, SIGCONT));
+	send_signal(ep, SIGCONT);
 	ep->stopped = false;
 }
 
 void peer_kill(struct endpoint *ep)
 {
-	int status = signal_and_wait(ep, SIGKILL, 0);
-
-	require(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "peer %d had already failed",
-		ep->pid);
+	send_signal(ep, SIGKILL);
+	peer_await_signal(ep, SIGKILL);
 }
 
 void peer_abandon_if_busy(struct endpoint *ep)
 {
-	if (!ep->dead && (ep->busy || ep->stopped))
-		signal_and_wait(ep, SIGKILL, 0);
+	if (ep->dead || !(ep->busy || ep->stopped))
+		return;
+	send_signal(ep, SIGKILL);
+	wait_status(ep, 0);
 }
 
 void peer_finish(struct endpoint *ep, ep_function last)
@@ -162,7 +172,7 @@ void peer_finish(struct endpoint *ep, ep_function last)
 		ep_call(ep, last, NULL, 0);
 		/* Closing would not do: peers spawned later hold copies of this descriptor. */
 		assert_ok(shutdown(ep->socket, SHUT_WR));
-		status = signal_and_wait(ep, 0, 0);
+		status = wait_status(ep, 0);
 		require(status == 0, "peer %d ended with status %#x", ep->pid, status);
 	}
 	close(ep->socket);

@@ -29,6 +29,9 @@ void peer_stop(struct endpoint *ep);
 void peer_continue(struct endpoint *ep);
 void peer_kill(struct endpoint *ep);
 
+/* Waits for a peer that sends itself SIGSTOP or SIGKILL. */
+void peer_await_signal(struct endpoint *ep, int number);
+
 /* For endpoint.c. */
 void peer_fork(struct endpoint *ep);
 void peer_abandon_if_busy(struct endpoint *ep);

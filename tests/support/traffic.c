@@ -156,6 +156,15 @@ void expect_delivery(struct endpoint *from, struct endpoint *to)
 	expect_pattern(ep_span(to, offset, length), seed);
 }
 
+void send_marker(struct endpoint *from, struct endpoint *to)
+{
+	const uint32_t id = fresh_seed();
+
+	post_recv(to, ep_span(to, to->config.size - GRH_SIZE, payload_offset(to)), id);
+	perform(from, IBV_WR_SEND, .id = id);
+	assert_int_equal(expect_success(to, id).byte_len, payload_offset(to));
+}
+
 static const void *event_subject(const struct endpoint *ep, enum ibv_event_type type)
 {
 	if (type == IBV_EVENT_CQ_ERR)

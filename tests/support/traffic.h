@@ -58,6 +58,9 @@ uint32_t transfer(struct endpoint *ep, enum ibv_wr_opcode opcode, struct span lo
 /* SENDs a fresh pattern between the starts of two buffers, and checks that it arrived. */
 void expect_delivery(struct endpoint *from, struct endpoint *to);
 
+/* SENDs an empty message and takes its completions: whatever went before has been dealt with. */
+void send_marker(struct endpoint *from, struct endpoint *to);
+
 /* Where a message's data starts in the endpoint's receives. */
 uint32_t payload_offset(const struct endpoint *ep);
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "tests/support/wait.h"
@@ -40,4 +43,21 @@ bool is_readable(int fd, int timeout_ms)
 void wait_readable(int fd)
 {
 	require(is_readable(fd, WAIT_LIMIT_MS), "descriptor %d did not become readable", fd);
+}
+
+void set_nonblocking(int fd)
+{
+	assert_ok(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK));
+}
+
+static void do_nothing(int number)
+{
+}
+
+void set_interruptions(bool on)
+{
+	const struct timeval period = { .tv_usec = on ? 10000 : 0 };
+
+	assert_ok(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
+	assert_ok(setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL));
 }

@@ -30,4 +30,9 @@ bool is_readable(int fd, int timeout_ms);
 /* Sleeps in the kernel until the descriptor is readable. */
 void wait_readable(int fd);
 
+void set_nonblocking(int fd);
+
+/* While on, a signal without SA_RESTART keeps arriving, so that a blocking call is interrupted. */
+void set_interruptions(bool on);
+
 #endif

@@ -1,1 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+add_library(verbs-fixtures STATIC hub.c tracer.c)
+target_link_libraries(verbs-fixtures PUBLIC test-support rt)
+
+# Further arguments go to softhca_add_test().
+function(add_verbs_test subject)
+  add_executable(verbs-${subject} ${subject}.c)
+  set_target_properties(verbs-${subject} PROPERTIES OUTPUT_NAME ${subject})
+  target_link_libraries(verbs-${subject} PRIVATE verbs-fixtures)
+  softhca_add_test(NAME verbs.${subject} TARGET verbs-${subject} ${ARGN})
+endfunction()
+
+foreach(subject atomics channels datagrams device events flushing lifetime lists opcodes ordering
+                protection queues registration retries revocation sharing staging states survival
+                unsupported)
+  add_verbs_test(${subject})
+endforeach()
+add_verbs_test(syscalls MODES map)

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The order in which data reaches memory, whether or not the target polls. */
+#include "tests/support/harness.h"
+
+#define ROUNDS 200
+#define START 1027
+
+static const uint32_t small_sizes[] = { 8, 16, 33, 64, 200, 4096 };
+
+static void fence_waits_for_the_read(void **state)
+{
+	struct pair p = connected_pair(.size = MIB);
+	struct span relay = ep_span(p.self, 0, 300 * KIB);
+	struct span source = ep_span(p.peer, 0, relay.length);
+	struct span copy = ep_span(p.peer, 512 * KIB, relay.length);
+
+	/* A SEND that waits for its receive holds the other two back until both are queued. */
+	fill(source, 1);
+	post(p.self, IBV_WR_SEND, .unsignaled = true);
+	post(p.self, IBV_WR_RDMA_READ, relay, source, .unsignaled = true);
+	post(p.self, IBV_WR_RDMA_WRITE, relay, copy, .id = 1, .flags = IBV_SEND_FENCE);
+	post_recv(p.peer, ep_span(p.peer, 0, 0), 0);
+	expect_success(p.self, 1);
+	expect_guarded(copy, 1);
+
+	fill(source, 2);
+	post(p.self, IBV_WR_RDMA_READ, relay, source, .unsignaled = true);
+	perform(p.self, IBV_WR_RDMA_WRITE, relay, copy, .flags = IBV_SEND_FENCE);
+	expect_guarded(copy, 2);
+}
+
+static void write_does_not_pass_a_waiting_send(void **state)
+{
+	struct pair p = connected_pair();
+	struct span local = ep_span(p.self, 0, 64), remote = ep_span(p.peer, 0, 64);
+
+	fill(local, 1);
+	post(p.self, IBV_WR_SEND, .id = 1);
+	post(p.self, IBV_WR_RDMA_WRITE, local, remote, .id = 2);
+	expect_pattern(remote, BLANK);
+	expect_no_completion(p.self);
+	post_recv(p.peer, ep_span(p.peer, 0, 0), 0);
+	expect_success(p.self, 1);
+	expect_success(p.self, 2);
+	expect_pattern(remote, 1);
+}
+
+static uint8_t load_byte(const uint8_t *byte)
+{
+	return __atomic_load_n(byte, __ATOMIC_ACQUIRE);
+}
+
+/* Writes a buffer full of the round's number, then waits for that number to be written back. */
+static void write_rounds(struct endpoint *ep, void *arg)
+{
+	const struct span *remote = arg;
+
+	ep->buffer[0] = 0;
+	for (int round = 1; round <= ROUNDS; round++) {
+		memset(ep->buffer + START, round, remote->length);
+		perform(ep, IBV_WR_RDMA_WRITE, ep_span(ep, START, remote->length), *remote);
+		wait_until(load_byte(ep->buffer) == round);
+	}
+}
+
+static void last_byte_lands_last(void **state)
+{
+	static const uint32_t lengths[] = { 2, 13, 64, 200, 4097, 20000, 70001 };
+	struct pair p = connected_pair(.type = TEST_PARAMETER(state), .size = 128 * KIB);
+
+	for (EACH(length, lengths)) {
+		struct span target = ep_span(p.self, START, *length);
+		const uint8_t *first = p.self->buffer + START, *last = first + *length - 1;
+
+		fill(target, BLANK);
+		peer_start(p.peer, write_rounds, &target, sizeof(target));
+		for (int round = 1; round <= ROUNDS; round++) {
+			wait_until(load_byte(last) == round);
+			/* Some memcpy implementations store the head of a buffer last. */
+			assert_int_equal(load_byte(first), round);
+			assert_int_equal(load_byte(last - 1), round);
+			assert_ok(memcmp(first, first + 1, *length - 1));
+			perform(p.self, IBV_WR_RDMA_WRITE, subspan(target, 0, 1),
+				ep_span(p.peer, 0, 1));
+		}
+		peer_join(p.peer, NULL, 0);
+	}
+}
+
+/* Completes a SEND into the span, whose owner does not poll. Returns the pattern's seed. */
+static uint32_t send_unpolled(struct endpoint *from, struct span to)
+{
+	struct span message = ep_span(from, 0, to.length);
+	uint32_t seed = fresh_seed();
+
+	fill(message, seed);
+	post_recv(to.owner, to, seed);
+	perform(from, IBV_WR_SEND, message);
+	return seed;
+}
+
+static void send_is_in_place_after_deregistration(void **state)
+{
+	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
+
+	for (EACH(size, small_sizes)) {
+		struct ibv_mr *mr =
+			created(ibv_reg_mr(p.self->pd, p.self->buffer + KIB, *size, FULL_ACCESS));
+		struct span target = mr_span(mr, 0, *size);
+		uint32_t seed;
+
+		target.owner = p.self;
+		seed = send_unpolled(p.peer, target);
+		assert_ok(ibv_dereg_mr(mr));
+		expect_guarded(target, seed);
+
+		fill(target, BLANK);
+		assert_int_equal(expect_success(p.self, seed).byte_len, *size);
+		expect_pattern(target, BLANK);
+	}
+}
+
+static void send_is_in_place_after_qp_destruction(void **state)
+{
+	struct pair p = connected_pair();
+	struct span target = ep_span(p.self, KIB, 24);
+	uint32_t seed = send_unpolled(p.peer, target);
+
+	ep_destroy_qp(p.self);
+	expect_guarded(target, seed);
+}
+
+static void read_sees_an_unpolled_send(void **state)
+{
+	struct pair p = connected_pair();
+
+	for (EACH(size, small_sizes)) {
+		struct span target = ep_span(p.peer, KIB, *size);
+		struct span copy = ep_span(p.self, 8 * KIB, *size);
+		uint32_t seed = send_unpolled(p.self, target);
+
+		perform(p.self, IBV_WR_RDMA_READ, copy, target);
+		expect_pattern(copy, seed);
+		expect_success(p.peer, seed);
+		expect_guarded(target, seed);
+	}
+}
+
+static void atomic_sees_an_unpolled_send(void **state)
+{
+	struct pair p = connected_pair();
+	struct span target = ep_span(p.peer, KIB, 8), old = ep_span(p.self, KIB, 8);
+	uint32_t seed = send_unpolled(p.self, target);
+
+	perform(p.self, IBV_WR_ATOMIC_FETCH_AND_ADD, old, target, .compare_add = 1);
+	expect_pattern(old, seed);
+	expect_success(p.peer, seed);
+	assert_int_equal(load_word(target), load_word(old) + 1);
+}
+
+static void expect_write_to_win(struct endpoint *sender, struct endpoint *writer,
+				struct span received, uint32_t rkey)
+{
+	for (EACH(size, small_sizes)) {
+		struct span target = subspan(received, 0, *size);
+		struct span newer = ep_span(writer, 8 * KIB, *size);
+		uint32_t seed = send_unpolled(sender, target);
+
+		target.rkey = rkey;
+		fill(newer, 1);
+		perform(writer, IBV_WR_RDMA_WRITE, newer, target);
+		expect_success(target.owner, seed);
+		expect_guarded(target, 1);
+	}
+}
+
+static void later_write_beats_an_unpolled_send(void **state)
+{
+	struct pair p = connected_pair();
+
+	expect_write_to_win(p.self, p.self, ep_span(p.peer, KIB, 0), p.peer->info.rkey);
+}
+
+static void so_does_a_write_through_another_qp_and_region(void **state)
+{
+	struct endpoint *writer = ep_spawn();
+	struct pair p = connected_pair();
+	struct ibv_mr *alias =
+		created(ibv_reg_mr(p.self->pd, p.self->buffer, 8 * KIB, FULL_ACCESS));
+
+	ep_connect(writer, ep_sibling(p.self));
+	expect_write_to_win(p.peer, writer, ep_span(p.self, KIB, 0), alias->rkey);
+	assert_ok(ibv_dereg_mr(alias));
+}
+
+static void later_send_beats_an_unpolled_send(void **state)
+{
+	struct pair p = connected_pair();
+	struct span large = ep_span(p.peer, KIB, 20 * KIB);
+
+	for (EACH(size, small_sizes)) {
+		uint32_t first = send_unpolled(p.self, subspan(large, 0, *size));
+		uint32_t second = send_unpolled(p.self, large);
+
+		expect_success(p.peer, first);
+		expect_success(p.peer, second);
+		expect_guarded(large, second);
+	}
+}
+
+static void many_sends_may_stay_unpolled(void **state)
+{
+	enum {
+		COUNT = 500
+	};
+	struct pair p = connected_pair(.size = COUNT * MTU, .depth = COUNT);
+	uint32_t seeds[COUNT];
+
+	for (int i = 0; i < COUNT; i++)
+		seeds[i] = send_unpolled(p.peer, ep_span(p.self, i * MTU, MTU - i));
+	for (int i = 0; i < COUNT; i++) {
+		assert_int_equal(expect_success(p.self, seeds[i]).byte_len, MTU - i);
+		expect_pattern(ep_span(p.self, i * MTU, MTU - i), seeds[i]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(fence_waits_for_the_read),
+		TEST(write_does_not_pass_a_waiting_send),
+		TEST_CONNECTED_TYPES(last_byte_lands_last),
+		TEST_WITH_AND_WITHOUT_SRQ(send_is_in_place_after_deregistration),
+		TEST(send_is_in_place_after_qp_destruction),
+		TEST(read_sees_an_unpolled_send),
+		TEST(atomic_sees_an_unpolled_send),
+		TEST(later_write_beats_an_unpolled_send),
+		TEST(so_does_a_write_through_another_qp_and_region),
+		TEST(later_send_beats_an_unpolled_send),
+		TEST(many_sends_may_stay_unpolled),
+	};
+
+	return RUN_TESTS(tests);
+}
