@@ -66,6 +66,12 @@ shca_inline bool shca_op_suits(u32 opcode, u8 qp_type)
 	return opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM;
 }
 
+static inline bool shca_av_is_valid(const struct shca_av *av, u32 ports, u32 gid_table_length)
+{
+	return av->port >= 1 && av->port <= ports &&
+	       (!av->global || av->gid_index < gid_table_length);
+}
+
 shca_inline bool shca_packet_is_last(const struct shca_packet *packet)
 {
 	return packet->offset + packet->length == packet->message_length;
@@ -75,6 +81,15 @@ shca_inline bool shca_packet_is_last(const struct shca_packet *packet)
 shca_inline void shca_count(__u64 *counter, u64 amount)
 {
 	shca_store(counter, shca_load(counter) + amount);
+}
+
+static inline void shca_traffic_add(struct shca_traffic *sum, const struct shca_traffic *part)
+{
+	sum->messages += shca_load(&part->messages);
+	sum->request_packets += shca_load(&part->request_packets);
+	sum->request_bytes += shca_load(&part->request_bytes);
+	sum->response_packets += shca_load(&part->response_packets);
+	sum->response_bytes += shca_load(&part->response_bytes);
 }
 
 shca_inline void shca_count_packet(struct shca_traffic *traffic, const struct shca_packet *packet)

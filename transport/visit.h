@@ -27,9 +27,11 @@ shca_inline u32 shca_visit_qpn(u64 visit)
 	return (visit >> SHCA_VISIT_QPN_SHIFT) & SHCA_QPN_MASK;
 }
 
-shca_inline bool shca_visit_predates(u64 visit, u32 epoch)
+/* Anything outside the few epochs from "epoch" to "latest" is old, however far they have wrapped.
+ */
+shca_inline bool shca_visit_predates(u64 visit, u32 epoch, u32 latest)
 {
-	return (((u32)visit - epoch) & SHCA_EPOCH_MASK) > SHCA_EPOCH_MASK / 2;
+	return (((u32)visit - epoch) & SHCA_EPOCH_MASK) > ((latest - epoch) & SHCA_EPOCH_MASK);
 }
 
 /* Pairs with shca_epoch_start(): whoever sees the new epoch sees what was withdrawn. */

@@ -161,13 +161,14 @@ struct shca_context {
 	void *host_data;
 	u32 id;
 	u64 space;
+	struct list_head same_space; /* a ring with no head */
 	bool suspended, closing, abandoned;
 
 	struct shca_arena arena;
 	struct shca_block *page_block;
 	struct shca_context_page *page;
 	u32 epoch;
-	u32 suspend_epoch;
+	u32 fenced_epoch;
 	u32 generation;
 	u32 key_serial;
 	u32 guests_admitted;
@@ -180,6 +181,7 @@ struct shca_context {
 	u32 pd_count, mr_count, cq_count, qp_count, srq_count, staged_count;
 
 	struct shca_traffic former_direct_traffic, driver_traffic;
+	struct shca_traffic received_traffic; /* from the driver; guests count theirs in the page */
 };
 
 struct shca_pd {
@@ -230,7 +232,8 @@ struct shca_cq {
 	struct shca_cq_ring ring;
 	u32 users;
 	bool overrun;
-	struct shca_task watch, fail_users;
+	bool has_working_users; /* or may have: QPs that an overrun has yet to fail */
+	struct shca_task watch;
 	u32 watched_arming;
 };
 
@@ -276,6 +279,7 @@ struct shca_qp_attr {
 /* The driver's progress on a send queue that it owns. */
 struct shca_sender {
 	bool owns;
+	bool timing_out;
 	u8 retries, rnr_retries;
 	u64 rnr_due;
 	u64 blocked_since;

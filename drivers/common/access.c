@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* How the transport reaches memory when the driver runs it: always through the host. */
+#include "drivers/common/internal.h"
+
+static struct shca_mr *mr_of(struct shca_span span)
+{
+	return container_of((struct shca_region *)span.region, struct shca_mr, region);
+}
+
+const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
+{
+	struct shca_mr *mr = shca_mr_find(keys, key);
+
+	return mr ? &mr->region : NULL;
+}
+
+const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
+{
+	return shca_env_local_region(keys, key, 0);
+}
+
+bool shca_env_may_stage(const struct shca_region *region)
+{
+	return false;
+}
+
+static enum shca_fault fault_of(int err, enum shca_fault side)
+{
+	if (!err)
+		return SHCA_FAULT_NONE;
+	return err == -ESRCH ? SHCA_FAULT_PROCESS_GONE : side;
+}
+
+/* The driver's packets, and so its spans, are at most SHCA_DRIVER_CHUNK long. */
+enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
+{
+	void *data = shca_span_pointer(from);
+	struct shca_mr *mr;
+	int err;
+
+	if (!data) {
+		mr = mr_of(from);
+		data = shca_fabric_of(mr->pd->context)->scratch->bounce;
+		err = shca_host_read(mr, shca_mr_addr(mr, from.iova), data, from.length);
+		if (err)
+			return fault_of(err, SHCA_FAULT_SOURCE);
+	}
+	mr = mr_of(to);
+	err = shca_host_write(mr, shca_mr_addr(mr, to.iova), data, to.length, last);
+	return fault_of(err, SHCA_FAULT_TARGET);
+}
+
+enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				u64 *original)
+{
+	struct shca_mr *mr = mr_of(word);
+
+	return fault_of(shca_host_atomic(mr, shca_mr_addr(mr, word.iova), atomic, original),
+			SHCA_FAULT_TARGET);
+}

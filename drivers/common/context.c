@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Contexts and their protection domains. */
+#include "drivers/common/internal.h"
+
+static u32 number_of(const struct shca_context *context)
+{
+	return context->id & SHCA_CONTEXT_NUMBER_MASK;
+}
+
+static void join_space(struct shca_context *context)
+{
+	struct shca_context *other;
+	u32 number;
+
+	INIT_LIST_HEAD(&context->same_space);
+	shca_table_for_each(&shca_fabric_of(context)->contexts, number, other) {
+		if (other != context && other->space == context->space) {
+			list_add_tail(&context->same_space, &other->same_space);
+			return;
+		}
+	}
+}
+
+int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data,
+			struct shca_context **created)
+{
+	struct shca_context *context = shca_zalloc(sizeof(*context));
+	struct shca_fabric *fabric = adapter->fabric;
+	u32 number;
+
+	if (!context)
+		return -ENOMEM;
+	context->adapter = adapter;
+	context->host_data = host_data;
+	context->space = space;
+	INIT_LIST_HEAD(&context->staged_mrs);
+	INIT_LIST_HEAD(&context->one_sided_mrs);
+	INIT_LIST_HEAD(&context->qps);
+	INIT_LIST_HEAD(&context->cqs);
+	shca_arena_init(&context->arena);
+
+	if (shca_table_add(&fabric->contexts, 1, SHCA_CONTEXT_NUMBER_MASK + 1, context, &number))
+		goto err_free;
+	context->id = ++fabric->context_serial * (SHCA_CONTEXT_NUMBER_MASK + 1) + number;
+	context->page_block = shca_block_alloc(context, sizeof(*context->page));
+	if (!context->page_block)
+		goto err_remove;
+	context->page = shca_block_memory(context->page_block);
+	join_space(context);
+	*created = context;
+	return 0;
+
+err_remove:
+	shca_arena_uninit(context);
+	shca_table_remove(&fabric->contexts, number);
+err_free:
+	shca_free(context);
+	return -ENOMEM;
+}
+
+void shca_context_describe(const struct shca_context *context, struct shca_context_resp *resp)
+{
+	*resp = (struct shca_context_resp){
+		.id = context->id,
+		.gid_table_length = SHCA_GID_TABLE_LENGTH,
+		.ports = SHCA_PORTS,
+	};
+}
+
+/* Ends every link. The caller's flag keeps new ones from being made. */
+static void fence_off(struct shca_context *context)
+{
+	struct shca_qp *qp;
+
+	list_for_each_entry(qp, &context->qps, in_context)
+		shca_qp_changed(qp);
+	context->fenced_epoch = shca_guests_new_epoch(context);
+}
+
+static int await_guests(const struct shca_context *context)
+{
+	return shca_guests_linger(context, context->fenced_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST) ?
+		       -EAGAIN :
+		       0;
+}
+
+int shca_context_suspend(struct shca_context *context)
+{
+	if (!context->suspended) {
+		context->suspended = true;
+		fence_off(context);
+	}
+	return await_guests(context);
+}
+
+void shca_context_resume(struct shca_context *context)
+{
+	/* A suspension that never took hold gives no right to retire the keys' serial numbers. */
+	if (context->suspended && !await_guests(context))
+		shca_keys_renew(context);
+	context->suspended = false;
+}
+
+static void start_closing(struct shca_context *context)
+{
+	if (!context->closing) {
+		context->closing = true;
+		fence_off(context);
+	}
+}
+
+int shca_method_close(struct shca_context *context, const struct shca_close_req *req)
+{
+	int err;
+
+	if (req->reserved[0] || req->reserved[1])
+		return -EINVAL;
+	start_closing(context);
+	err = await_guests(context);
+	return err ? err : shca_staging_place_all(context);
+}
+
+void shca_context_abandon(struct shca_context *context)
+{
+	struct shca_context *host;
+	u32 number;
+
+	start_closing(context);
+	context->abandoned = true;
+	shca_table_for_each(&context->hosts, number, host) {
+		if (!host->abandoned)
+			shca_guests_repair(host, context);
+		shca_table_remove(&context->hosts, number);
+	}
+}
+
+void shca_context_destroy(struct shca_context *context)
+{
+	struct shca_fabric *fabric = shca_fabric_of(context);
+	struct shca_context *guest;
+	u32 number;
+
+	shca_context_abandon(context);
+	shca_table_remove(&fabric->contexts, number_of(context));
+	if (context->guests_admitted)
+		shca_table_for_each(&fabric->contexts, number, guest)
+			shca_table_remove(&guest->hosts, number_of(context));
+
+	list_del_init(&context->same_space);
+	shca_keys_uninit(context);
+	shca_block_free(context, context->page_block);
+	shca_arena_uninit(context);
+	shca_free(context);
+}
+
+void shca_context_traffic(const struct shca_context *context, struct shca_traffic *direct,
+			  struct shca_traffic *by_driver)
+{
+	const struct shca_qp *qp;
+
+	*by_driver = context->driver_traffic;
+	*direct = context->former_direct_traffic;
+	list_for_each_entry(qp, &context->qps, in_context)
+		shca_traffic_add(direct, &qp->record->traffic);
+}
+
+int shca_pd_create(struct shca_context *context, struct shca_pd **created)
+{
+	struct shca_pd *pd = context->pd_count < SHCA_MAX_PD ? shca_zalloc(sizeof(*pd)) : NULL;
+
+	if (!pd || shca_table_add(&shca_fabric_of(context)->pds, 1, SHCA_TABLE_END, pd, &pd->id)) {
+		shca_free(pd);
+		return -ENOMEM;
+	}
+	pd->context = context;
+	context->pd_count++;
+	*created = pd;
+	return 0;
+}
+
+int shca_pd_destroy(struct shca_pd *pd)
+{
+	if (pd->users)
+		return -EBUSY;
+	shca_table_remove(&shca_fabric_of(pd->context)->pds, pd->id);
+	pd->context->pd_count--;
+	shca_free(pd);
+	return 0;
+}

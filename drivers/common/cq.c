@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Completion queues: their size, their events and their overrun. */
+#include "drivers/common/internal.h"
+
+/* Long enough that a waker which was only preempted seldom causes an extra event. */
+#define WATCH_TIME (20 * SHCA_MILLISECOND)
+
+static struct shca_cq *cq_of(const struct shca_cq_ring *ring)
+{
+	return ring->env;
+}
+
+static void finish_stalled_wake(struct shca_task *task)
+{
+	struct shca_cq *cq = container_of(task, struct shca_cq, watch);
+	__u32 *armed = &cq->ring.header->armed;
+
+	if (shca_cas(armed, cq->watched_arming | SHCA_CQ_FIRING, cq->watched_arming) ||
+	    shca_cas(armed, cq->watched_arming | SHCA_CQ_FIRING_WATCHED, cq->watched_arming))
+		shca_host_wake(cq);
+}
+
+void shca_env_wake(const struct shca_cq_ring *ring, u32 flags)
+{
+	struct shca_cq *cq = cq_of(ring);
+	u32 arming;
+
+	if (!(flags & SHCA_WAKE_WATCH)) {
+		shca_host_wake(cq);
+		return;
+	}
+	arming = shca_load(&ring->header->armed) & ~SHCA_CQ_ARMING_MASK;
+	if (arming != cq->watched_arming || !shca_task_is_scheduled(&cq->watch)) {
+		cq->watched_arming = arming;
+		shca_schedule(cq->context, &cq->watch, WATCH_TIME);
+	}
+}
+
+int shca_method_wake(struct shca_context *context, const struct shca_wake_req *req)
+{
+	struct shca_cq *cq = shca_find_cq(context, req->cq);
+
+	if (req->reserved || (req->flags & ~SHCA_WAKE_WATCH))
+		return -EINVAL;
+	if (!cq || !cq->layout.has_channel)
+		return -ENOENT;
+	shca_env_wake(&cq->ring, req->flags);
+	return 0;
+}
+
+void shca_cq_overrun(struct shca_cq *cq)
+{
+	struct shca_qp *qp;
+
+	if (!cq->overrun)
+		shca_host_event(cq->context, SHCA_EVENT_CQ_ERR, cq->host_data);
+	else if (!cq->has_working_users)
+		return;
+	cq->overrun = true;
+	cq->has_working_users = false;
+
+	list_for_each_entry(qp, &cq->context->qps, in_context)
+		if ((qp->send_cq == cq || qp->recv_cq == cq) && qp->attr.state != SHCA_QPS_RESET)
+			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
+}
+
+int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
+		   struct shca_cq **created)
+{
+	struct shca_fabric *fabric = shca_fabric_of(context);
+	struct shca_cq_layout *layout;
+	struct shca_cq *cq;
+
+	if (!entries || entries > SHCA_MAX_CQE)
+		return -EINVAL;
+	cq = context->cq_count < SHCA_MAX_CQ ? shca_zalloc(sizeof(*cq)) : NULL;
+	if (!cq)
+		return -ENOMEM;
+
+	/* As much as mlx5 would grant, if that fits beside the slots that parking may cost. */
+	layout = &cq->layout;
+	layout->size = roundup_pow_of_two(entries + SHCA_CQ_MAX_PARKED);
+	layout->capacity =
+		min_t(u32, roundup_pow_of_two(entries + 1) - 1, layout->size - SHCA_CQ_MAX_PARKED);
+	layout->stage_buffers = min_t(u32, fabric->stage_buffers, layout->size);
+	layout->has_channel = has_channel;
+
+	cq->block = shca_block_alloc(context, shca_cq_bytes(layout));
+	if (!cq->block)
+		goto err_free;
+	if (shca_table_add(&fabric->cqs, 1, SHCA_TABLE_END, cq, &layout->id))
+		goto err_block;
+	layout->place = shca_block_place(cq->block);
+	shca_cq_ring_init(&cq->ring, layout, shca_block_memory(cq->block), cq);
+
+	cq->context = context;
+	cq->host_data = host_data;
+	cq->watch.run = finish_stalled_wake;
+	list_add_tail(&cq->in_context, &context->cqs);
+	context->cq_count++;
+	*created = cq;
+	return 0;
+
+err_block:
+	shca_block_free(context, cq->block);
+err_free:
+	shca_free(cq);
+	return -ENOMEM;
+}
+
+int shca_cq_destroy(struct shca_cq *cq)
+{
+	struct shca_context *context = cq->context;
+
+	if (cq->users)
+		return -EBUSY;
+	shca_cancel(context, &cq->watch);
+	shca_table_remove(&shca_fabric_of(context)->cqs, cq->layout.id);
+	shca_block_free(context, cq->block);
+	list_del_init(&cq->in_context);
+	context->cq_count--;
+	shca_free(cq);
+	return 0;
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Grants the direct path: links between QPs, the use of keys, and the mappings that they need. */
+#include "drivers/common/internal.h"
+
+static bool may_visit(struct shca_context *guest, struct shca_context *context)
+{
+	return shca_table_find(&guest->hosts, context->id & SHCA_CONTEXT_NUMBER_MASK) == context &&
+	       shca_host_may_share(guest, context);
+}
+
+struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
+{
+	struct shca_context *peer = shca_table_find(&context->hosts, id & SHCA_CONTEXT_NUMBER_MASK);
+
+	return peer && peer->id == id && may_visit(context, peer) ? peer : NULL;
+}
+
+struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
+{
+	struct shca_cq *cq = shca_table_find(&shca_fabric_of(context)->cqs, id);
+
+	return cq && (cq->context == context || may_visit(context, cq->context)) ? cq : NULL;
+}
+
+/* A region that is being revoked still serves the visits that began before. */
+struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct shca_copy_req *req)
+{
+	u32 access = req->flags & SHCA_COPY_FROM_PEER ? SHCA_ACCESS_REMOTE_READ :
+							SHCA_ACCESS_LOCAL_WRITE;
+	struct shca_context *peer = shca_find_peer(context, req->peer);
+	struct shca_mr *mr = peer ? shca_mr_at(peer, req->key) : NULL;
+
+	if (!mr || !shca_region_permits(&mr->region, req->key, mr->region.pd, access,
+					mr->region.iova + (req->peer_addr - mr->addr), req->length))
+		return NULL;
+	return mr;
+}
+
+struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset)
+{
+	struct shca_mappable *mappable = shca_table_find(&shca_fabric_of(context)->mappables,
+							 mmap_offset >> SHCA_MMAP_SHIFT);
+
+	if (!mappable || shca_mmap_offset(mappable) != mmap_offset)
+		return NULL;
+	if (mappable->segment && mappable->context == context)
+		return mappable;
+	if (mappable->mr && mappable->mr->revoked)
+		return NULL;
+	return may_visit(context, mappable->context) ? mappable : NULL;
+}
+
+static int admit(struct shca_context *guest, struct shca_context *context)
+{
+	u32 number = context->id & SHCA_CONTEXT_NUMBER_MASK;
+
+	if (shca_table_find(&guest->hosts, number))
+		return 0;
+	if (shca_table_insert(&guest->hosts, number, context))
+		return -ENOMEM;
+	context->guests_admitted++;
+	return 0;
+}
+
+int shca_method_link(struct shca_context *context, const struct shca_link_req *req,
+		     struct shca_link_resp *resp)
+{
+	struct shca_qp *qp = shca_qp_find(context, req->qpn), *target;
+	struct shca_context *peer;
+	struct shca_path path;
+
+	if (!qp)
+		return -ENOENT;
+	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
+		return -EAGAIN;
+	target = shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
+	if (!target)
+		return -EAGAIN;
+	peer = shca_qp_context(target);
+	if (!shca_host_may_share(context, peer) ||
+	    target->requester.mtu_shift != qp->requester.mtu_shift)
+		return -EPERM;
+	if (peer->suspended || shca_qp_awaits_first_packet(target))
+		return -EAGAIN;
+	if (admit(context, peer))
+		return -ENOMEM;
+
+	qp->linked = target->visited = true;
+	*resp = (struct shca_link_resp){
+		.generation = qp->generation,
+		.qkey = qp->attr.qkey,
+		.mtu_shift = qp->requester.mtu_shift,
+		.waits_for_receives =
+			qp->type == SHCA_QPT_RC && qp->attr.rnr_retry == SHCA_RNR_RETRY_ENDLESS,
+		/* Spread out, so that guests seldom meet in one record. */
+		.first_guest = (context->id & SHCA_CONTEXT_NUMBER_MASK) % SHCA_GUESTS,
+		.peer = peer->id,
+		.peer_generation = target->generation,
+		.peer_qpn = target->qpn,
+		.peer_qkey = target->responder.qkey,
+		.peer_access = target->responder.access,
+		.peer_pd = target->responder.pd,
+		.peer_receive_pd = target->responder.receive_pd,
+		.path = path,
+		.page = shca_block_place(peer->page_block),
+		.record = shca_block_place(target->record_block),
+		.rq = target->rq->layout,
+		.cq = target->recv_cq->layout,
+	};
+	return 0;
+}
+
+int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
+		    struct shca_map_resp *resp)
+{
+	struct shca_context *peer = shca_find_peer(context, req->peer);
+	struct shca_mr *mr = peer ? shca_mr_find(peer, req->key) : NULL;
+
+	if (req->reserved || req->use > SHCA_USE_ONE_SIDED)
+		return -EINVAL;
+	if (!mr)
+		return -ENOENT;
+	if (peer->suspended || peer->closing)
+		return -EAGAIN;
+
+	if (req->use == SHCA_USE_RECEIVE)
+		shca_staging_consider(mr);
+	else if (shca_staging_allow_one_sided(mr))
+		return -EAGAIN;
+	mr->guest_filter |= shca_guest_bit(context->id);
+
+	*resp = (struct shca_map_resp){
+		.record = shca_block_place(mr->slot->record),
+		.serial = mr->serial,
+		.pd = mr->region.pd,
+		.access = mr->region.access,
+		.iova = mr->region.iova,
+		.length = mr->region.length,
+		.addr = mr->addr,
+	};
+	if (mr->window_length && !shca_mappable_publish(&mr->mappable)) {
+		resp->window_addr = mr->window_addr;
+		resp->window_length = min_t(u64, mr->window_length, 1ULL << SHCA_MMAP_SHIFT);
+		resp->window_mmap_offset = shca_mmap_offset(&mr->mappable);
+	}
+	return 0;
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The switch and its adapters, and the agenda that they share. */
+#include "drivers/common/internal.h"
+
+#define TASKS_PER_RUN 16
+
+#define FIRST_MULTICAST_LID 0xc000
+#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
+#define DEFAULT_PKEY 0xffff
+#define PKEY_FULL_MEMBER 0x8000
+
+#define PHYS_LINK_UP 5
+#define WIDTH_4X 2
+#define SPEED_EDR 32
+#define VL_CAP_ONE_LANE 1
+#define PORT_CAP_SYS_IMAGE_GUID (1U << 11)
+
+struct shca_fabric *shca_fabric_create(u16 stage_buffers)
+{
+	struct shca_fabric *fabric = shca_zalloc(sizeof(*fabric));
+
+	if (!fabric)
+		return NULL;
+	fabric->stage_buffers = stage_buffers;
+	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
+	if (!fabric->scratch) {
+		shca_free(fabric);
+		return NULL;
+	}
+	return fabric;
+}
+
+void shca_fabric_destroy(struct shca_fabric *fabric)
+{
+	shca_free(fabric->scratch);
+	shca_free(fabric);
+}
+
+u64 shca_fabric_run(struct shca_fabric *fabric)
+{
+	struct shca_agenda *agenda = &fabric->agenda;
+
+	for (int i = 0; i < TASKS_PER_RUN && agenda->first; i++) {
+		struct shca_task *task = agenda->first;
+
+		if (task->due > shca_host_now())
+			break;
+		shca_agenda_cancel(agenda, task);
+		task->run(task);
+	}
+	return agenda->first ? agenda->first->due : SHCA_NEVER;
+}
+
+void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
+{
+	shca_agenda_schedule(&shca_fabric_of(context)->agenda, task, shca_host_now() + delay);
+}
+
+void shca_cancel(struct shca_context *context, struct shca_task *task)
+{
+	shca_agenda_cancel(&shca_fabric_of(context)->agenda, task);
+}
+
+int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
+{
+	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
+	u32 lid;
+
+	if (!adapter || shca_table_add(&fabric->adapters, 1, FIRST_MULTICAST_LID, adapter, &lid)) {
+		shca_free(adapter);
+		return -ENOMEM;
+	}
+	adapter->fabric = fabric;
+	adapter->guid = cpu_to_be64((u64)SHCA_VENDOR_ID << 40 | lid);
+	adapter->port = (struct shca_port){
+		.lid = lid,
+		.state = SHCA_PORT_ACTIVE,
+		.phys_state = PHYS_LINK_UP,
+		.mtu = SHCA_MTU_4096,
+		.width = WIDTH_4X,
+		.speed = SPEED_EDR,
+		.vl_cap = VL_CAP_ONE_LANE,
+		.cap_mask = PORT_CAP_SYS_IMAGE_GUID,
+		.gids = { { cpu_to_be64(LINK_LOCAL_PREFIX), adapter->guid } },
+		.pkeys = { DEFAULT_PKEY },
+	};
+	*created = adapter;
+	return 0;
+}
+
+void shca_adapter_destroy(struct shca_adapter *adapter)
+{
+	shca_table_remove(&adapter->fabric->adapters, adapter->port.lid);
+	shca_free(adapter);
+}
+
+static const struct shca_port *port_of(const struct shca_qp *qp)
+{
+	return &shca_qp_context(qp)->adapter->port;
+}
+
+static bool addresses(const struct shca_av *av, const struct shca_port *port)
+{
+	if (av->dlid != port->lid || port->state != SHCA_PORT_ACTIVE)
+		return false;
+	if (!av->global)
+		return true;
+	for (int i = 0; i < SHCA_GID_TABLE_LENGTH; i++)
+		if (!memcmp(&av->dgid, &port->gids[i], sizeof(av->dgid)))
+			return true;
+	return false;
+}
+
+static bool share_partition(const struct shca_qp *a, const struct shca_qp *b)
+{
+	u16 first = port_of(a)->pkeys[a->attr.pkey_index];
+	u16 second = port_of(b)->pkeys[b->attr.pkey_index];
+
+	return !((first ^ second) & ~PKEY_FULL_MEMBER) && ((first | second) & PKEY_FULL_MEMBER);
+}
+
+static bool is_receiving(const struct shca_qp *qp)
+{
+	return qp->attr.state >= SHCA_QPS_RTR && qp->attr.state != SHCA_QPS_ERR &&
+	       !shca_qp_context(qp)->closing;
+}
+
+struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
+			   struct shca_path *path)
+{
+	bool connected = sender->type != SHCA_QPT_UD;
+	const struct shca_av *av = connected ? &sender->attr.av : ud_av;
+	const struct shca_port *source = port_of(sender);
+	struct shca_qp *qp = shca_table_find(&shca_fabric_of(shca_qp_context(sender))->qps,
+					     connected ? sender->attr.dest_qpn : ud_qpn);
+
+	if (!qp || qp->type != sender->type || !is_receiving(qp) ||
+	    !shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH) ||
+	    !addresses(av, port_of(qp)) || !share_partition(sender, qp))
+		return NULL;
+	if (connected && (qp->attr.dest_qpn != sender->qpn || !addresses(&qp->attr.av, source)))
+		return NULL;
+
+	*path = (struct shca_path){
+		.sgid = source->gids[av->global ? av->gid_index : 0],
+		.slid = source->lid,
+		.sl = av->sl & 0xf,
+		.pkey_index = qp->attr.pkey_index,
+	};
+	return qp;
+}

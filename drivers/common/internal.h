@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What the parts of the device model ask of each other. */
+#ifndef SHCA_COMMON_INTERNAL_H
+#define SHCA_COMMON_INTERNAL_H
+
+#include "drivers/common/host.h"
+
+#define SHCA_MICROSECOND 1000ULL
+#define SHCA_MILLISECOND 1000000ULL
+
+#define SHCA_PORT_ACTIVE 4
+#define SHCA_MTU_256 1
+#define SHCA_MTU_4096 5
+#define SHCA_RNR_RETRY_ENDLESS 7
+
+#define SHCA_DRIVER_CHUNK (64 * 1024)
+#define SHCA_MAX_SEND_STRIDE ALIGN(sizeof(struct shca_send_wqe) + SHCA_MAX_INLINE, SHCA_LINE)
+
+/* Too large for a kernel stack; one is enough, since the model does one thing at a time. */
+struct shca_scratch {
+	u64 wqe[SHCA_MAX_SEND_STRIDE / sizeof(u64)];
+	struct shca_payload payload;
+	u8 bounce[SHCA_DRIVER_CHUNK];
+};
+
+/* An index of a context's key table. It keeps its record, at which peers may still be looking. */
+struct shca_key_slot {
+	struct shca_mr *mr;
+	struct shca_key_slot *next_free;
+	struct shca_block *record;
+	u32 index;
+	u8 tag;
+};
+
+static inline struct shca_fabric *shca_fabric_of(const struct shca_context *context)
+{
+	return context->adapter->fabric;
+}
+
+/* ---- fabric.c ---- */
+
+void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay);
+void shca_cancel(struct shca_context *context, struct shca_task *task);
+
+/* The QP that would accept the sender's packet and could answer it, or NULL. */
+struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
+			   struct shca_path *path);
+
+/* ---- arena.c ---- */
+
+int shca_mappable_publish(struct shca_mappable *mappable);
+void shca_mappable_withdraw(struct shca_mappable *mappable);
+
+void shca_arena_init(struct shca_arena *arena);
+void shca_arena_uninit(struct shca_context *context);
+
+/* Blocks are zeroed, and aligned to a cache line. */
+struct shca_block *shca_block_alloc(struct shca_context *context, size_t size);
+void shca_block_clear(struct shca_context *context, struct shca_block *block);
+void shca_block_free(struct shca_context *context, struct shca_block *block);
+
+/* These are never used for anything else, since stale links go on reading their generation. */
+struct shca_block *shca_qp_record_alloc(struct shca_context *context);
+void shca_qp_record_free(struct shca_context *context, struct shca_block *block);
+
+struct shca_place shca_block_place(const struct shca_block *block);
+
+static inline void *shca_block_memory(const struct shca_block *block)
+{
+	return block->segment->base + block->offset;
+}
+
+static inline u64 shca_mmap_offset(const struct shca_mappable *mappable)
+{
+	return (u64)mappable->number << SHCA_MMAP_SHIFT;
+}
+
+/* ---- guests.c ---- */
+
+#define SHCA_ANY_QP 0
+#define SHCA_ANY_GUEST U64_MAX
+
+/* A context's bit in a filter, which others may share. */
+static inline u64 shca_guest_bit(u32 context_id)
+{
+	return 1ULL << (context_id % 64);
+}
+
+u32 shca_guests_new_epoch(struct shca_context *context);
+bool shca_guests_linger(const struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
+void shca_guests_repair(struct shca_context *context, const struct shca_context *dead);
+
+/* ---- mr.c ---- */
+
+/* By the key's index alone; the region may be on its way out. */
+struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key);
+struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key);
+void shca_mr_publish(struct shca_mr *mr);
+void shca_keys_renew(struct shca_context *context);
+void shca_keys_uninit(struct shca_context *context);
+
+static inline u64 shca_mr_addr(const struct shca_mr *mr, u64 iova)
+{
+	return mr->addr + (iova - mr->region.iova);
+}
+
+/* ---- staging.c: those that return -EAGAIN are to be tried again ---- */
+
+void shca_staging_consider(struct shca_mr *mr);
+int shca_staging_allow_one_sided(struct shca_mr *mr);
+int shca_staging_forget(struct shca_mr *mr);
+int shca_staging_place_cq(struct shca_cq *cq);
+int shca_staging_place_all(struct shca_context *context);
+
+/* ---- cq.c ---- */
+
+void shca_cq_overrun(struct shca_cq *cq);
+
+/* ---- rq.c ---- */
+
+int shca_rq_init(struct shca_context *context, struct shca_rq *rq, enum shca_rq_kind kind,
+		 u32 max_wr, u32 max_sge);
+void shca_rq_uninit(struct shca_context *context, struct shca_rq *rq);
+void shca_rq_wake_waiters(struct shca_rq *rq);
+void shca_srq_check_limit(struct shca_srq *srq, const struct shca_receive *taken);
+
+/* ---- qp.c ---- */
+
+static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
+{
+	return qp->pd->context;
+}
+
+struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
+
+/* Puts qp->attr into effect, which ends every link from and to the QP. */
+void shca_qp_changed(struct shca_qp *qp);
+
+void shca_qp_enter_error(struct shca_qp *qp);
+void shca_qp_fail(struct shca_qp *qp, enum shca_event event);
+void shca_qp_flush_receives(struct shca_qp *qp);
+int shca_qp_reset(struct shca_qp *qp);
+
+static inline bool shca_qp_awaits_first_packet(const struct shca_qp *qp)
+{
+	return qp->type != SHCA_QPT_UD && qp->attr.state == SHCA_QPS_RTR && !qp->established;
+}
+
+/* ---- sender.c ---- */
+
+void shca_sender_init(struct shca_qp *qp);
+void shca_sender_wake(struct shca_qp *qp);
+void shca_sender_run(struct shca_qp *qp);
+void shca_sender_stop(struct shca_qp *qp);
+
+/* ---- receiver.c ---- */
+
+/* Runs the responder in the driver, with the events and state changes that follow. */
+enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *sender,
+				      const struct shca_packet *packet, bool impatient);
+
+#endif

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory regions and their keys. */
+#include "drivers/common/internal.h"
+
+#define SMALLEST_PAGE 4096
+
+#define ACCESS_MW_BIND (1U << 4)
+#define ACCESS_HUGETLB (1U << 7)
+#define ACCESS_OPTIONAL 0x3ff00000U /* hints that a device may ignore */
+#define ACCESS_RIGHTS                                                                   \
+	(SHCA_ACCESS_LOCAL_WRITE | SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_READ | \
+	 SHCA_ACCESS_REMOTE_ATOMIC)
+
+struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key)
+{
+	struct shca_key_slot *slot = shca_table_find(&context->keys, SHCA_KEY_INDEX(key));
+
+	return slot ? slot->mr : NULL;
+}
+
+struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key)
+{
+	struct shca_mr *mr = shca_mr_at(context, key);
+
+	return mr && mr->region.key == key && !mr->revoked ? mr : NULL;
+}
+
+static void set_state(struct shca_key_slot *slot, u32 state)
+{
+	struct shca_key_record *record = shca_block_memory(slot->record);
+
+	shca_store_release(&record->state, state);
+}
+
+void shca_mr_publish(struct shca_mr *mr)
+{
+	set_state(mr->slot, mr->serial | (mr->revoked ? 0 : SHCA_KEY_LIVE) |
+				    (mr->use == SHCA_MR_STAGED ? SHCA_KEY_STAGE : 0));
+}
+
+static void renew_serial(struct shca_mr *mr)
+{
+	struct shca_context *context = mr->pd->context;
+
+	do
+		context->key_serial += SHCA_KEY_SERIAL_STEP;
+	while (!context->key_serial);
+	mr->serial = context->key_serial;
+	shca_mr_publish(mr);
+}
+
+static struct shca_key_slot *take_slot(struct shca_context *context)
+{
+	struct shca_key_slot *slot = context->free_keys;
+
+	if (slot) {
+		context->free_keys = slot->next_free;
+		return slot;
+	}
+	slot = shca_zalloc(sizeof(*slot));
+	if (!slot)
+		return NULL;
+	slot->record = shca_block_alloc(context, sizeof(struct shca_key_record));
+	if (!slot->record)
+		goto err_free;
+	slot->index = context->keys.count;
+	if (shca_table_insert(&context->keys, slot->index, slot))
+		goto err_record;
+	return slot;
+
+err_record:
+	shca_block_free(context, slot->record);
+err_free:
+	shca_free(slot);
+	return NULL;
+}
+
+/*
+ * The salt keeps a program that sends its own key, not its peer's, from passing by symmetry.
+ * Neither salt nor key is ever all zeroes or all ones, which programs use for "no key".
+ */
+static u32 make_key(const struct shca_context *context, struct shca_key_slot *slot)
+{
+	u32 salt = (context->id & SHCA_CONTEXT_NUMBER_MASK) % 62 + 1;
+
+	return (salt << SHCA_KEY_INDEX_BITS | slot->index) << SHCA_KEY_INDEX_SHIFT | ++slot->tag;
+}
+
+int shca_mr_check(const struct shca_mr_init *init)
+{
+	if (init->access & ~(ACCESS_RIGHTS | ACCESS_MW_BIND | ACCESS_HUGETLB | ACCESS_OPTIONAL))
+		return -EOPNOTSUPP;
+	if ((init->access & (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)) &&
+	    !(init->access & SHCA_ACCESS_LOCAL_WRITE))
+		return -EINVAL;
+	if (!init->length || init->length > SHCA_MAX_MR_SIZE ||
+	    init->addr + init->length < init->addr ||
+	    init->iova + (init->length - 1) < init->iova ||
+	    (init->addr ^ init->iova) % SMALLEST_PAGE)
+		return -EINVAL;
+	return 0;
+}
+
+int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
+{
+	struct shca_context *context = pd->context;
+	int err = shca_mr_check(init);
+	struct shca_mr *mr;
+
+	if (err)
+		return err;
+	mr = context->mr_count < SHCA_MAX_MR ? shca_zalloc(sizeof(*mr)) : NULL;
+	if (!mr)
+		return -ENOMEM;
+	mr->slot = take_slot(context);
+	if (!mr->slot) {
+		shca_free(mr);
+		return -ENOMEM;
+	}
+
+	mr->slot->mr = mr;
+	mr->pd = pd;
+	mr->host_data = init->host_data;
+	mr->addr = init->addr;
+	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
+	mr->region = (struct shca_region){
+		.key = make_key(context, mr->slot),
+		.pd = pd->id,
+		.access = init->access & ACCESS_RIGHTS,
+		.iova = init->iova,
+		.length = init->length,
+	};
+	INIT_LIST_HEAD(&mr->in_use_list);
+	renew_serial(mr);
+	pd->users++;
+	context->mr_count++;
+	*created = mr;
+	return 0;
+}
+
+int shca_mr_destroy(struct shca_mr *mr)
+{
+	struct shca_context *context = mr->pd->context;
+	struct shca_key_slot *slot = mr->slot;
+	int err;
+
+	if (!mr->revoked) {
+		mr->revoked = true;
+		shca_mr_publish(mr);
+		if (mr->guest_filter)
+			mr->epoch = shca_guests_new_epoch(context);
+	}
+	if (mr->guest_filter &&
+	    shca_guests_linger(context, mr->epoch, SHCA_ANY_QP, mr->guest_filter))
+		return -EAGAIN;
+	err = shca_staging_forget(mr);
+	if (err)
+		return err;
+
+	/* This tells peers that they may unmap it, which lingering guests would not survive. */
+	if (!context->abandoned)
+		set_state(slot, 0);
+	shca_mappable_withdraw(&mr->mappable);
+	slot->mr = NULL;
+	slot->next_free = context->free_keys;
+	context->free_keys = slot;
+	context->mr_count--;
+	mr->pd->users--;
+	shca_free(mr);
+	return 0;
+}
+
+/* Makes peers ask for each region again. There must be no guests. */
+void shca_keys_renew(struct shca_context *context)
+{
+	struct shca_key_slot *slot;
+	u32 index;
+
+	shca_table_for_each(&context->keys, index, slot) {
+		if (slot->mr) {
+			shca_mappable_withdraw(&slot->mr->mappable);
+			renew_serial(slot->mr);
+		}
+	}
+}
+
+void shca_keys_uninit(struct shca_context *context)
+{
+	struct shca_key_slot *slot;
+	u32 index;
+
+	shca_table_for_each(&context->keys, index, slot) {
+		shca_table_remove(&context->keys, index);
+		shca_block_free(context, slot->record);
+		shca_free(slot);
+	}
+}

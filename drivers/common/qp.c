@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A queue pair's life: its queues, and how it enters the error and reset states. */
+#include "drivers/common/internal.h"
+
+/* 0 and 1 are for management, and all ones is for multicast. */
+#define FIRST_QPN 2
+#define END_QPN SHCA_QPN_MASK
+
+#define DRAIN_INTERVAL SHCA_MILLISECOND
+
+struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn)
+{
+	struct shca_qp *qp = shca_table_find(&shca_fabric_of(context)->qps, qpn);
+
+	return qp && shca_qp_context(qp) == context ? qp : NULL;
+}
+
+void shca_qp_changed(struct shca_qp *qp)
+{
+	struct shca_context *context = shca_qp_context(qp);
+	const struct shca_qp_attr *attr = &qp->attr;
+	u32 mtu = qp->type == SHCA_QPT_UD ? context->adapter->port.mtu : attr->path_mtu;
+
+	qp->requester.mtu_shift = 8 + (mtu - SHCA_MTU_256);
+	qp->requester.qkey = qp->responder.qkey = attr->qkey;
+	qp->responder.access = attr->access;
+	if (!attr->max_dest_rd_atomic)
+		qp->responder.access &= ~(SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC);
+
+	do
+		qp->generation = ++context->generation;
+	while (!qp->generation);
+	shca_store(&qp->record->state, attr->state);
+	shca_store_release(&qp->record->generation, qp->generation);
+	shca_rq_wake_waiters(qp->rq);
+}
+
+static void close_to_guests(struct shca_qp *qp, enum shca_qp_state state)
+{
+	qp->attr.state = state;
+	shca_qp_changed(qp);
+	if (qp->visited)
+		qp->closed_epoch = shca_guests_new_epoch(shca_qp_context(qp));
+}
+
+static bool guests_linger(struct shca_qp *qp)
+{
+	if (qp->visited)
+		qp->visited = shca_guests_linger(shca_qp_context(qp), qp->closed_epoch, qp->qpn,
+						 SHCA_ANY_GUEST);
+	return qp->visited;
+}
+
+/* Returns whether there may be another. */
+static bool flush_one_receive(struct shca_qp *qp)
+{
+	enum shca_verdict verdict;
+
+	qp->delivery.taker = SHCA_TAKER_IMPATIENT_DRIVER;
+	verdict = shca_respond_flush(&qp->responder, &qp->delivery);
+	if (verdict == SHCA_CQ_OVERRUN) {
+		shca_delivery_abort(&qp->responder, &qp->delivery);
+		shca_cq_overrun(qp->recv_cq);
+	}
+	return verdict == SHCA_ACK;
+}
+
+void shca_qp_flush_receives(struct shca_qp *qp)
+{
+	struct shca_context *context = shca_qp_context(qp);
+
+	/* A guest may still be writing to a receive's buffer. */
+	if (guests_linger(qp)) {
+		shca_schedule(context, &qp->drain, DRAIN_INTERVAL);
+		return;
+	}
+
+	if (!qp->srq) {
+		/* Pairs with shca_rq_post(): we see a new receive, or its poster rings. */
+		shca_exchange(&qp->rq->ring.header->wanted, 1);
+		for (u32 i = 0; i < qp->rq->capacity && flush_one_receive(qp); i++)
+			;
+	} else if (!qp->drained) {
+		if (qp->delivery.holding)
+			flush_one_receive(qp);
+		qp->drained = true;
+		shca_host_event(context, SHCA_EVENT_QP_LAST_WQE_REACHED, qp->host_data);
+	}
+}
+
+static void drain(struct shca_task *task)
+{
+	shca_qp_flush_receives(container_of(task, struct shca_qp, drain));
+}
+
+/* The flushing comes later, since the caller may be in the middle of one of the QP's requests. */
+void shca_qp_enter_error(struct shca_qp *qp)
+{
+	if (qp->attr.state == SHCA_QPS_ERR)
+		return;
+	close_to_guests(qp, SHCA_QPS_ERR);
+	shca_sender_wake(qp);
+	shca_schedule(shca_qp_context(qp), &qp->drain, 0);
+}
+
+void shca_qp_fail(struct shca_qp *qp, enum shca_event event)
+{
+	if (qp->attr.state == SHCA_QPS_ERR)
+		return;
+	shca_qp_enter_error(qp);
+	shca_host_event(shca_qp_context(qp), event, qp->host_data);
+}
+
+/* Stops all work on the QP, by the driver and by guests. */
+static int quiesce(struct shca_qp *qp)
+{
+	if (!qp->resetting) {
+		qp->resetting = true;
+		close_to_guests(qp, SHCA_QPS_RESET);
+		shca_sender_stop(qp);
+		shca_cancel(shca_qp_context(qp), &qp->drain);
+		shca_delivery_abort(&qp->responder, &qp->delivery);
+	}
+	return guests_linger(qp) ? -EAGAIN : shca_staging_place_cq(qp->recv_cq);
+}
+
+int shca_qp_reset(struct shca_qp *qp)
+{
+	int err = quiesce(qp);
+
+	if (err)
+		return err;
+	if (!qp->srq)
+		shca_block_clear(shca_qp_context(qp), qp->rq->block);
+	shca_store(&qp->record->doorbell, shca_doorbell(SHCA_SQ_PROVIDER, 0));
+	shca_store(&qp->record->psn, 0);
+	shca_store(&qp->record->expected_psn, 0);
+	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
+	qp->resetting = qp->drained = qp->established = qp->linked = false;
+	return 0;
+}
+
+static int check_init(const struct shca_qp_init *init)
+{
+	const struct shca_qp_cap *cap = &init->cap;
+
+	if (init->type < SHCA_QPT_RC || init->type > SHCA_QPT_UD)
+		return -EOPNOTSUPP;
+	if (!init->send_cq || !init->recv_cq || cap->max_send_wr > SHCA_MAX_WR ||
+	    cap->max_send_sge > SHCA_MAX_SGE || cap->max_inline_data > SHCA_MAX_INLINE)
+		return -EINVAL;
+	if (!init->srq && (cap->max_recv_wr > SHCA_MAX_WR || cap->max_recv_sge > SHCA_MAX_SGE))
+		return -EINVAL;
+	return 0;
+}
+
+static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked)
+{
+	u32 depth = roundup_pow_of_two(max_t(u32, asked->max_send_wr, 1));
+	u32 sges = max_t(u32, asked->max_send_sge, 1);
+	u32 data = max_t(u32, sges * sizeof(struct shca_sge), asked->max_inline_data);
+	u32 stride = ALIGN(sizeof(struct shca_send_wqe) + data, SHCA_LINE);
+
+	qp->sq_block = shca_block_alloc(shca_qp_context(qp), (size_t)depth * stride);
+	if (!qp->sq_block)
+		return -ENOMEM;
+	qp->cap.max_send_wr = asked->max_send_wr ? depth : 0;
+	qp->cap.max_send_sge = sges;
+	qp->cap.max_inline_data =
+		min_t(u32, stride - sizeof(struct shca_send_wqe), SHCA_MAX_INLINE);
+	qp->requester = (struct shca_requester){
+		.record = qp->record,
+		.entries = shca_block_memory(qp->sq_block),
+		.keys = shca_qp_context(qp),
+		.mask = depth - 1,
+		.stride = stride,
+		.qpn = qp->qpn,
+		.pd = qp->pd->id,
+		.party = SHCA_PARTY_DRIVER,
+		.type = qp->type,
+		.cq = qp->send_cq->ring,
+	};
+	return 0;
+}
+
+static int create_receive_queue(struct shca_qp *qp, const struct shca_qp_cap *asked)
+{
+	qp->rq = qp->srq ? &qp->srq->rq : &qp->own_rq;
+	if (!qp->srq) {
+		if (shca_rq_init(shca_qp_context(qp), qp->rq,
+				 qp->type == SHCA_QPT_UD ? SHCA_RQ_DATAGRAM : SHCA_RQ_CONNECTED,
+				 asked->max_recv_wr, asked->max_recv_sge))
+			return -ENOMEM;
+		qp->cap.max_recv_wr = qp->rq->capacity;
+		qp->cap.max_recv_sge = qp->rq->layout.max_sge;
+	}
+	qp->responder = (struct shca_responder){
+		.expected_psn = &qp->record->expected_psn,
+		.keys = shca_qp_context(qp),
+		.qpn = qp->qpn,
+		.pd = qp->pd->id,
+		.receive_pd = qp->srq ? qp->srq->pd->id : qp->pd->id,
+		.type = qp->type,
+		.rq = qp->rq->ring,
+		.cq = qp->recv_cq->ring,
+	};
+	qp->delivery.producer.party = SHCA_PARTY_DRIVER;
+	return 0;
+}
+
+static void count_user(struct shca_qp *qp, int change)
+{
+	qp->pd->users += change;
+	qp->send_cq->users += change;
+	qp->recv_cq->users += change;
+	if (qp->srq)
+		qp->srq->users += change;
+	shca_qp_context(qp)->qp_count += change;
+}
+
+int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **created)
+{
+	struct shca_context *context = pd->context;
+	struct shca_table *qps = &shca_fabric_of(context)->qps;
+	int err = check_init(init);
+	struct shca_qp *qp;
+
+	if (err)
+		return err;
+	qp = context->qp_count < SHCA_MAX_QP ? shca_zalloc(sizeof(*qp)) : NULL;
+	if (!qp)
+		return -ENOMEM;
+	qp->pd = pd;
+	qp->host_data = init->host_data;
+	qp->type = init->type;
+	qp->send_cq = init->send_cq;
+	qp->recv_cq = init->recv_cq;
+	qp->srq = init->srq;
+	qp->drain.run = drain;
+	shca_sender_init(qp);
+
+	if (shca_table_add(qps, FIRST_QPN, END_QPN, qp, &qp->qpn))
+		goto err_free;
+	qp->record_block = shca_qp_record_alloc(context);
+	if (!qp->record_block)
+		goto err_number;
+	qp->record = shca_block_memory(qp->record_block);
+	if (create_send_queue(qp, &init->cap))
+		goto err_record;
+	if (create_receive_queue(qp, &init->cap))
+		goto err_send_queue;
+
+	shca_qp_changed(qp);
+	list_add_tail(&qp->in_context, &context->qps);
+	count_user(qp, 1);
+	*created = qp;
+	return 0;
+
+err_send_queue:
+	shca_block_free(context, qp->sq_block);
+err_record:
+	shca_qp_record_free(context, qp->record_block);
+err_number:
+	shca_table_remove(qps, qp->qpn);
+err_free:
+	shca_free(qp);
+	return -ENOMEM;
+}
+
+void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp)
+{
+	*resp = (struct shca_qp_resp){
+		.record = shca_block_place(qp->record_block),
+		.sq = shca_block_place(qp->sq_block),
+		.sq_size = qp->requester.mask + 1,
+		.sq_stride = qp->requester.stride,
+		.rq = qp->own_rq.layout,
+	};
+}
+
+int shca_qp_destroy(struct shca_qp *qp)
+{
+	struct shca_context *context = shca_qp_context(qp);
+	int err = quiesce(qp);
+
+	if (err)
+		return err;
+	shca_traffic_add(&context->former_direct_traffic, &qp->record->traffic);
+	count_user(qp, -1);
+	list_del_init(&qp->in_context);
+	if (!qp->srq)
+		shca_rq_uninit(context, qp->rq);
+	shca_block_free(context, qp->sq_block);
+	shca_qp_record_free(context, qp->record_block);
+	shca_table_remove(&shca_fabric_of(context)->qps, qp->qpn);
+	shca_free(qp);
+	return 0;
+}

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The QP state machine, and the attributes that each of its transitions takes. */
+#include "drivers/common/internal.h"
+
+#define PATH_MIGRATED 0
+
+#define IDENTITY (SHCA_QP_PKEY_INDEX | SHCA_QP_PORT)
+#define PEER (SHCA_QP_AV | SHCA_QP_PATH_MTU | SHCA_QP_DEST_QPN | SHCA_QP_RQ_PSN)
+#define RC_RESPONDER (SHCA_QP_MAX_DEST_RD_ATOMIC | SHCA_QP_MIN_RNR_TIMER)
+#define RC_REQUESTER \
+	(SHCA_QP_TIMEOUT | SHCA_QP_RETRY_CNT | SHCA_QP_RNR_RETRY | SHCA_QP_MAX_RD_ATOMIC)
+#define MIGRATION (SHCA_QP_ALT_PATH | SHCA_QP_PATH_MIG_STATE)
+#define RIGHTS (SHCA_QP_ACCESS_FLAGS | SHCA_QP_QKEY)
+#define WHILE_RUNNING (SHCA_QP_CUR_STATE | RIGHTS | MIGRATION | SHCA_QP_MIN_RNR_TIMER)
+
+struct transition {
+	u8 from, to;
+	u32 required, optional;
+};
+
+/* The masks are for all types at once; attributes_of() says which of them a type has. */
+static const struct transition transitions[] = {
+	{ SHCA_QPS_RESET, SHCA_QPS_INIT, IDENTITY | RIGHTS, 0 },
+	{ SHCA_QPS_INIT, SHCA_QPS_INIT, 0, IDENTITY | RIGHTS },
+	{ SHCA_QPS_INIT, SHCA_QPS_RTR, PEER | RC_RESPONDER,
+	  SHCA_QP_PKEY_INDEX | RIGHTS | SHCA_QP_ALT_PATH },
+	{ SHCA_QPS_RTR, SHCA_QPS_RTS, SHCA_QP_SQ_PSN | RC_REQUESTER, WHILE_RUNNING },
+	{ SHCA_QPS_RTS, SHCA_QPS_RTS, 0, WHILE_RUNNING },
+	{ SHCA_QPS_RTS, SHCA_QPS_SQD, 0, SHCA_QP_EN_SQD_ASYNC_NOTIFY },
+	{ SHCA_QPS_SQE, SHCA_QPS_RTS, 0, SHCA_QP_CUR_STATE | RIGHTS },
+};
+
+static u32 attributes_of(u8 type)
+{
+	u32 all = IDENTITY | SHCA_QP_CUR_STATE | SHCA_QP_SQ_PSN | SHCA_QP_EN_SQD_ASYNC_NOTIFY;
+	u32 connected = all | SHCA_QP_ACCESS_FLAGS | PEER | MIGRATION;
+
+	if (type == SHCA_QPT_UD)
+		return all | SHCA_QP_QKEY;
+	return type == SHCA_QPT_UC ? connected : connected | RC_RESPONDER | RC_REQUESTER;
+}
+
+static bool transition_takes(const struct shca_qp *qp, u32 to, u32 mask)
+{
+	u32 from = qp->attr.state, own = attributes_of(qp->type);
+
+	mask &= ~SHCA_QP_STATE;
+	if (to == SHCA_QPS_RESET || (to == SHCA_QPS_ERR && from != SHCA_QPS_RESET))
+		return !mask;
+
+	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++) {
+		const struct transition *step = &transitions[i];
+
+		if (step->from == from && step->to == to)
+			return !(step->required & own & ~mask) &&
+			       !(mask & ~((step->required | step->optional) & own));
+	}
+	return false;
+}
+
+/* The attributes whose values would be wrong if they were given. */
+static u32 wrong_values(const struct shca_qp *qp, const struct shca_qp_attr *attr)
+{
+	u32 wrong = 0;
+
+	if (attr->cur_state != qp->attr.state)
+		wrong |= SHCA_QP_CUR_STATE;
+	if (attr->pkey_index >= SHCA_PKEY_TABLE_LENGTH)
+		wrong |= SHCA_QP_PKEY_INDEX;
+	if (attr->port < 1 || attr->port > SHCA_PORTS)
+		wrong |= SHCA_QP_PORT;
+	if (!shca_av_is_valid(&attr->av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH))
+		wrong |= SHCA_QP_AV;
+	if (attr->path_mtu < SHCA_MTU_256 ||
+	    attr->path_mtu > shca_qp_context(qp)->adapter->port.mtu)
+		wrong |= SHCA_QP_PATH_MTU;
+	if (attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC)
+		wrong |= SHCA_QP_MAX_RD_ATOMIC;
+	if (attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC)
+		wrong |= SHCA_QP_MAX_DEST_RD_ATOMIC;
+	return wrong;
+}
+
+/* Counts and timers are cut to the width of their fields, as on mlx5: libfabric relies on it. */
+static void apply(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+{
+	struct shca_qp_attr *own = &qp->attr;
+
+	if (mask & SHCA_QP_ACCESS_FLAGS)
+		own->access = attr->access;
+	if (mask & SHCA_QP_PKEY_INDEX)
+		own->pkey_index = attr->pkey_index;
+	if (mask & SHCA_QP_PORT)
+		own->port = attr->port;
+	if (mask & SHCA_QP_QKEY)
+		own->qkey = attr->qkey;
+	if (mask & SHCA_QP_AV)
+		own->av = attr->av;
+	if (mask & SHCA_QP_PATH_MTU)
+		own->path_mtu = attr->path_mtu;
+	if (mask & SHCA_QP_DEST_QPN)
+		own->dest_qpn = attr->dest_qpn & SHCA_QPN_MASK;
+	if (mask & SHCA_QP_TIMEOUT)
+		own->timeout = attr->timeout & 0x1f;
+	if (mask & SHCA_QP_MIN_RNR_TIMER)
+		own->min_rnr_timer = attr->min_rnr_timer & 0x1f;
+	if (mask & SHCA_QP_RETRY_CNT)
+		own->retry_cnt = attr->retry_cnt & 7;
+	if (mask & SHCA_QP_RNR_RETRY)
+		own->rnr_retry = attr->rnr_retry & 7;
+	if (mask & SHCA_QP_MAX_RD_ATOMIC)
+		own->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & SHCA_QP_MAX_DEST_RD_ATOMIC)
+		own->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	if (mask & SHCA_QP_RQ_PSN)
+		shca_store(&qp->record->expected_psn, attr->rq_psn & SHCA_PSN_MASK);
+	if (mask & SHCA_QP_SQ_PSN)
+		shca_store(&qp->record->psn, attr->sq_psn & SHCA_PSN_MASK);
+}
+
+int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+{
+	u32 state = mask & SHCA_QP_STATE ? attr->state : qp->attr.state;
+
+	if (!transition_takes(qp, state, mask) || (mask & wrong_values(qp, attr)))
+		return -EINVAL;
+	if (state == SHCA_QPS_SQD || (mask & SHCA_QP_ALT_PATH) ||
+	    ((mask & SHCA_QP_PATH_MIG_STATE) && attr->path_mig_state != PATH_MIGRATED))
+		return -EOPNOTSUPP;
+
+	if (state == SHCA_QPS_RESET)
+		return shca_qp_reset(qp);
+	if (qp->resetting)
+		return -EBUSY;
+
+	if (state == SHCA_QPS_ERR) {
+		shca_qp_enter_error(qp);
+		shca_sender_run(qp);
+		shca_qp_flush_receives(qp);
+		return 0;
+	}
+
+	/* What was posted while the send queue was in error must not run after all. */
+	if (qp->attr.state == SHCA_QPS_SQE) {
+		shca_sender_run(qp);
+		if (qp->attr.state != SHCA_QPS_SQE)
+			return -EINVAL;
+	}
+	apply(qp, attr, mask);
+	qp->attr.state = state;
+	qp->send_cq->has_working_users = qp->recv_cq->has_working_users = true;
+	shca_qp_changed(qp);
+	return 0;
+}
+
+void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr)
+{
+	*attr = qp->attr;
+	attr->cur_state = attr->state;
+	attr->sq_psn = shca_load(&qp->record->psn) & SHCA_PSN_MASK;
+	attr->rq_psn = shca_load(&qp->record->expected_psn) & SHCA_PSN_MASK;
+	if (qp->type == SHCA_QPT_UD)
+		attr->path_mtu = shca_qp_context(qp)->adapter->port.mtu;
+}

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Receive queues, and the shared ones that are objects of their own. */
+#include "drivers/common/internal.h"
+
+int shca_rq_init(struct shca_context *context, struct shca_rq *rq, enum shca_rq_kind kind,
+		 u32 max_wr, u32 max_sge)
+{
+	struct shca_rq_layout *layout = &rq->layout;
+	u32 depth = roundup_pow_of_two(max_t(u32, max_wr, 1));
+
+	rq->capacity = max_wr ? depth : 0;
+	layout->kind = kind;
+	layout->size = kind == SHCA_RQ_CONNECTED ? depth : 2 * depth;
+	layout->max_sge = max_t(u32, max_sge, 1);
+	layout->stride =
+		ALIGN(sizeof(struct shca_recv_wqe) + layout->max_sge * sizeof(struct shca_sge),
+		      SHCA_LINE);
+
+	rq->block = shca_block_alloc(context, shca_rq_bytes(layout));
+	if (!rq->block)
+		return -ENOMEM;
+	layout->place = shca_block_place(rq->block);
+	shca_rq_ring_init(&rq->ring, layout, shca_block_memory(rq->block));
+	INIT_LIST_HEAD(&rq->waiters);
+	return 0;
+}
+
+void shca_rq_uninit(struct shca_context *context, struct shca_rq *rq)
+{
+	shca_rq_wake_waiters(rq);
+	shca_block_free(context, rq->block);
+}
+
+void shca_rq_wake_waiters(struct shca_rq *rq)
+{
+	while (!list_empty(&rq->waiters))
+		shca_sender_wake(list_first_entry(&rq->waiters, struct shca_qp, sender.in_waiters));
+}
+
+int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data,
+		    struct shca_srq **created)
+{
+	struct shca_context *context = pd->context;
+	struct shca_srq *srq;
+
+	if (!max_wr || max_wr > SHCA_MAX_WR || max_sge > SHCA_MAX_SGE)
+		return -EINVAL;
+	srq = context->srq_count < SHCA_MAX_SRQ ? shca_zalloc(sizeof(*srq)) : NULL;
+	if (!srq)
+		return -ENOMEM;
+	if (shca_rq_init(context, &srq->rq, SHCA_RQ_SHARED, max_wr, max_sge))
+		goto err_free;
+	if (shca_table_add(&shca_fabric_of(context)->srqs, 1, SHCA_TABLE_END, srq, &srq->id))
+		goto err_rq;
+
+	srq->pd = pd;
+	srq->host_data = host_data;
+	pd->users++;
+	context->srq_count++;
+	*created = srq;
+	return 0;
+
+err_rq:
+	shca_rq_uninit(context, &srq->rq);
+err_free:
+	shca_free(srq);
+	return -ENOMEM;
+}
+
+void shca_srq_describe(const struct shca_srq *srq, struct shca_srq_resp *resp)
+{
+	*resp = (struct shca_srq_resp){ .rq = srq->rq.layout, .id = srq->id };
+}
+
+static void set_limit(struct shca_srq *srq, u32 limit)
+{
+	srq->limit = limit;
+	shca_store(&srq->rq.ring.header->limit, limit);
+}
+
+int shca_srq_modify(struct shca_srq *srq, u32 mask, u32 limit)
+{
+	if (mask & ~(SHCA_SRQ_MAX_WR | SHCA_SRQ_LIMIT))
+		return -EINVAL;
+	if (mask & SHCA_SRQ_MAX_WR)
+		return -EOPNOTSUPP;
+	if (mask & SHCA_SRQ_LIMIT) {
+		if (limit > srq->rq.capacity)
+			return -EINVAL;
+		set_limit(srq, limit);
+	}
+	return 0;
+}
+
+void shca_srq_check_limit(struct shca_srq *srq, const struct shca_receive *taken)
+{
+	if (shca_rq_left_after(&srq->rq.ring, taken) >= srq->limit)
+		return;
+	set_limit(srq, 0);
+	shca_host_event(srq->pd->context, SHCA_EVENT_SRQ_LIMIT_REACHED, srq->host_data);
+}
+
+int shca_srq_destroy(struct shca_srq *srq)
+{
+	struct shca_context *context = srq->pd->context;
+
+	if (srq->users)
+		return -EBUSY;
+	shca_table_remove(&shca_fabric_of(context)->srqs, srq->id);
+	shca_rq_uninit(context, &srq->rq);
+	srq->pd->users--;
+	context->srq_count--;
+	shca_free(srq);
+	return 0;
+}
