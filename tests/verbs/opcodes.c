@@ -27,37 +27,10 @@ static const struct operation {
 	{ IBV_WR_RDMA_READ, RC, IBV_WC_RDMA_READ, 0, false },
 };
 
-static const uint32_t sizes[] = { 0,
-				  1,
-				  2,
-				  3,
-				  7,
-				  8,
-				  9,
-				  15,
-				  16,
-				  17,
-				  24,
-				  31,
-				  32,
-				  33,
-				  63,
-				  64,
-				  65,
-				  255,
-				  256,
-				  257,
-				  1000,
-				  4095,
-				  4096,
-				  4097,
-				  8191,
-				  65535,
-				  65536,
-				  65537,
-				  256 * KIB + 3,
-				  MIB + 1,
-				  3 * MIB + 5 };
+static const uint32_t sizes[] = { 0,	1,     2,     3,     7,	     8,	      9,      15,
+				  16,	17,    24,    31,    32,     33,      63,     64,
+				  65,	255,   256,   257,   1000,   4095,    4096,   4097,
+				  8191, 65535, 65536, 65537, 262147, 1048577, 3145733 };
 
 static bool allows(const struct endpoint *ep, const struct operation *op)
 {

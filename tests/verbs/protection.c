@@ -30,17 +30,24 @@ static int without(int right)
 	return right == IBV_ACCESS_LOCAL_WRITE ? IBV_ACCESS_REMOTE_READ : FULL_ACCESS & ~right;
 }
 
+static int offset_for(enum fault fault)
+{
+	if (fault == BEFORE_START)
+		return -LENGTH;
+	if (fault == ACROSS_END)
+		return REGION_SIZE - LENGTH / 2;
+	/* The other faults leave room for a datagram's header in front. */
+	return fault == PAST_END ? (int)(8 * KIB) : GRH_SIZE;
+}
+
 static struct trap set_trap(struct endpoint *ep, enum fault fault, int right)
 {
-	static const int offsets[FAULT_COUNT] = {
-		[BEFORE_START] = -LENGTH, [ACROSS_END] = REGION_SIZE - 4, [PAST_END] = 8 * KIB
-	};
 	struct trap trap = { .foreign_pd = created(ibv_alloc_pd(ep->context)) };
 
 	trap.mr = created(ibv_reg_mr(fault == FOREIGN_PD ? trap.foreign_pd : ep->pd,
 				     ep->buffer + REGION_START, REGION_SIZE,
 				     fault == LACKS_RIGHT ? without(right) : FULL_ACCESS));
-	trap.span = mr_span(trap.mr, offsets[fault], LENGTH);
+	trap.span = mr_span(trap.mr, offset_for(fault), LENGTH);
 	if (fault == JUNK)
 		trap.span.lkey = trap.span.rkey = JUNK_KEY;
 	if (fault == WRAPS_AROUND)
@@ -204,13 +211,14 @@ static void bad_key_in_a_receive_fails_the_receiver(void **state)
 {
 	struct pair p = connected_pair(.type = TEST_PARAMETER(state));
 	const bool reliable = p.self->config.type == IBV_QPT_RC;
+	const int header = payload_offset(p.self);
 	struct span message = ep_span(p.peer, 0, LENGTH);
 
 	fill(message, 1);
 	for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
 		struct trap trap = set_trap(p.self, fault, IBV_ACCESS_LOCAL_WRITE);
 
-		post_recv(p.self, subspan(trap.span, 0, payload_offset(p.self) + LENGTH), 1);
+		post_recv(p.self, subspan(trap.span, -header, header + LENGTH), 1);
 		perform_expecting(p.peer, reliable ? IBV_WC_REM_OP_ERR : IBV_WC_SUCCESS,
 				  IBV_WR_SEND, message);
 		expect_completion(p.self, 1, IBV_WC_LOC_PROT_ERR);
