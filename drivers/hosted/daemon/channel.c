@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/channel.h"
+
+#include <event2/buffer.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+
+#include "drivers/hosted/sys.h"
+
+/* A process that never reads its events must not exhaust the daemon's memory. */
+#define MAX_OVERFLOW (64UL << 20)
+
+static void flush(struct shca_channel *channel)
+{
+	size_t length;
+
+	/* Up to PIPE_BUF, a write is all or nothing, so records stay whole. */
+	while ((length = min_t(size_t, evbuffer_get_length(channel->overflow), PIPE_BUF))) {
+		const void *records = evbuffer_pullup(channel->overflow, (ssize_t)length);
+
+		if (write(channel->pipe, records, length) < 0) {
+			event_add(channel->has_room, NULL);
+			return;
+		}
+		evbuffer_drain(channel->overflow, length);
+	}
+}
+
+static void on_room(evutil_socket_t fd, short what, void *channel)
+{
+	flush(channel);
+}
+
+void shca_channel_post(struct shca_channel *channel, const void *record)
+{
+	if (evbuffer_get_length(channel->overflow) < MAX_OVERFLOW)
+		evbuffer_add(channel->overflow, record, channel->record_size);
+	flush(channel);
+}
+
+/* Moves what the pipe holds to the front of the overflow. */
+static void take_back(struct shca_channel *channel)
+{
+	ssize_t length;
+	void *records;
+	int unread;
+
+	if (ioctl(channel->pipe, FIONREAD, &unread) || !unread)
+		return;
+	records = malloc(unread);
+	if (!records)
+		return;
+	length = read(channel->pipe, records, unread);
+	if (length > 0)
+		evbuffer_prepend(channel->overflow, records,
+				 length - length % channel->record_size);
+	free(records);
+}
+
+void shca_channel_purge(struct shca_channel *channel, u64 id)
+{
+	u64 record[2];
+
+	take_back(channel);
+	for (size_t left = evbuffer_get_length(channel->overflow) / channel->record_size; left;
+	     left--) {
+		evbuffer_remove(channel->overflow, record, channel->record_size);
+		if (record[0] != id)
+			evbuffer_add(channel->overflow, record, channel->record_size);
+	}
+	flush(channel);
+}
+
+/* The reader's description is its own, so it alone decides whether its reads block. */
+static int open_pipe(int *reader)
+{
+	char path[sizeof("/proc/self/fd/2147483647")];
+	int ends[2], both;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
+	both = shca_sys_open(AT_FDCWD, path, O_RDWR | O_NONBLOCK);
+	close(ends[1]);
+	if (both < 0)
+		close(ends[0]);
+	else
+		*reader = ends[0];
+	return both;
+}
+
+int shca_channel_create(struct event_base *base, size_t record_size, struct shca_channel **result,
+			int *reader)
+{
+	struct shca_channel *channel = shca_zalloc(sizeof(*channel));
+	int err, end = -1;
+
+	if (!channel)
+		return -ENOMEM;
+	channel->record_size = record_size;
+	channel->references = 1;
+	channel->pipe = open_pipe(&end);
+	channel->overflow = evbuffer_new();
+	channel->has_room = event_new(base, channel->pipe, EV_WRITE, on_room, channel);
+	if (channel->pipe < 0 || !channel->overflow || !channel->has_room) {
+		err = channel->pipe < 0 ? channel->pipe : -ENOMEM;
+		shca_sys_close(end);
+		shca_channel_put(channel);
+		return err;
+	}
+	*result = channel;
+	*reader = end;
+	return 0;
+}
+
+struct shca_channel *shca_channel_get(struct shca_channel *channel)
+{
+	if (channel)
+		channel->references++;
+	return channel;
+}
+
+void shca_channel_put(struct shca_channel *channel)
+{
+	if (!channel || --channel->references)
+		return;
+	if (channel->has_room)
+		event_free(channel->has_room);
+	if (channel->overflow)
+		evbuffer_free(channel->overflow);
+	shca_sys_close(channel->pipe);
+	shca_free(channel);
+}

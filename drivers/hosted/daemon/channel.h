@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A queue of events that a process reads from a pipe. Each record starts with its object's id.
+ * Peers may write completion events to the pipe themselves.
+ */
+#ifndef SHCA_DAEMON_CHANNEL_H
+#define SHCA_DAEMON_CHANNEL_H
+
+#include <event2/event.h>
+
+#include "util/base.h"
+
+struct shca_channel {
+	/* Open for reading too, so that writing raises no SIGPIPE and records can be taken back. */
+	int pipe;
+	size_t record_size;
+	unsigned int references;
+	/* What the pipe has no room for. */
+	struct evbuffer *overflow;
+	struct event *has_room;
+};
+
+/* Gives the reading end in "reader", which is the caller's to close. */
+int shca_channel_create(struct event_base *base, size_t record_size, struct shca_channel **channel,
+			int *reader);
+struct shca_channel *shca_channel_get(struct shca_channel *channel);
+void shca_channel_put(struct shca_channel *channel);
+
+void shca_channel_post(struct shca_channel *channel, const void *record);
+
+/* Takes back the object's unread records. */
+void shca_channel_purge(struct shca_channel *channel, u64 id);
+
+#endif

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/client.h"
+
+#include "drivers/hosted/daemon/methods.h"
+#include "drivers/hosted/daemon/status.h"
+#include "drivers/hosted/daemon/uverbs.h"
+#include "drivers/hosted/message.h"
+#include "drivers/hosted/sys.h"
+
+struct client {
+	struct shca_clients *clients;
+	struct list_head in_list;
+	int connection;
+	struct event *readable;
+	pid_t pid;
+	bool greeted;
+	struct shca_user *user;
+};
+
+static int serve_hello(struct client *client, struct shca_call *call)
+{
+	const struct shca_hello *hello = shca_call_take(call, sizeof(*hello));
+	struct shca_hello *answer = shca_call_append(call, sizeof(*answer));
+
+	client->greeted = hello && !strncmp(hello->text, SHCA_PROTOCOL, sizeof(hello->text));
+	snprintf(answer->text, sizeof(answer->text), "%s",
+		 client->greeted ? SHCA_PROTOCOL :
+				   "its daemon is of another version, " SHCA_PROTOCOL
+				   "; end the programs that use it, or choose another fabric");
+	return client->greeted ? 0 : -EPROTO;
+}
+
+static int serve_status(struct client *client, struct shca_call *call)
+{
+	call->reply_fd = shca_status_report(client->clients->engine);
+	call->gives_fd = true;
+	return call->reply_fd < 0 ? call->reply_fd : 0;
+}
+
+static int serve_open(struct client *client, struct shca_call *call)
+{
+	const struct shca_open *req = shca_call_take(call, sizeof(*req));
+
+	if (call->request_fd == -EMFILE)
+		return -ENFILE;
+	if (!req || client->user || call->request_fd < 0)
+		return -EINVAL;
+	if (req->device)
+		return -ENOENT;
+	client->user = shca_user_create(client->clients->engine, client->pid, req->space,
+					call->request_fd);
+	if (!client->user)
+		return -ENOMEM;
+	call->request_fd = -1;
+	return 0;
+}
+
+static int serve_close(struct client *client)
+{
+	static const struct shca_close_req req;
+	struct shca_context *context = client->user->context;
+	int err = context ? shca_method_close(context, &req) : 0;
+
+	if (err)
+		return err;
+	shca_user_destroy(client->user);
+	client->user = NULL;
+	return 0;
+}
+
+static int serve(struct client *client, u32 request, struct shca_call *call)
+{
+	static int (*const for_context[SHCA_REQUESTS])(struct shca_call * call) = {
+		[SHCA_REQ_METHOD] = shca_serve_method,
+		[SHCA_REQ_NOTIFY] = shca_serve_method,
+		[SHCA_REQ_MMAP] = shca_serve_mmap,
+		[SHCA_REQ_CLOSE_CHANNEL] = shca_serve_close_channel,
+		[SHCA_REQ_GET_WAKER] = shca_serve_get_waker,
+		[SHCA_REQ_GET_MEMORY] = shca_serve_get_memory,
+		[SHCA_REQ_STOP] = shca_serve_stop,
+		[SHCA_REQ_RESUME] = shca_serve_resume,
+	};
+
+	if (request == SHCA_REQ_HELLO)
+		return serve_hello(client, call);
+	if (!client->greeted || request >= SHCA_REQUESTS)
+		return -EPROTO;
+
+	switch (request) {
+	case SHCA_REQ_STATUS:
+		return serve_status(client, call);
+	case SHCA_REQ_OPEN:
+		return serve_open(client, call);
+	case SHCA_REQ_CLOSE:
+		return client->user ? serve_close(client) : -EINVAL;
+	case SHCA_REQ_COMMAND:
+		return client->user ? shca_uverbs_serve(call) : -EINVAL;
+	default:
+		return client->user && client->user->context ? for_context[request](call) : -EINVAL;
+	}
+}
+
+/* A process has one request outstanding, so its reply has room unless the process misbehaves. */
+static int reply(struct client *client, u32 request, int result, const struct shca_call *call)
+{
+	bool has_body = !result || request == SHCA_REQ_HELLO;
+	const struct shca_message message = {
+		.code = result,
+		.parts = { { call->reply, has_body ? call->reply_size : 0 } },
+		.fd = has_body ? call->reply_fd : -1,
+	};
+
+	return request == SHCA_REQ_NOTIFY ? 0 : shca_message_send(client->connection, &message);
+}
+
+static int serve_one(struct client *client)
+{
+	static u64 request_buffer[SHCA_MAX_REQUEST / sizeof(u64)];
+	static struct shca_extent reply_buffer[SHCA_MAX_EXTENTS];
+	struct shca_message message = { .parts = { { request_buffer, sizeof(request_buffer) } } };
+	ssize_t size = shca_message_receive(client->connection, &message);
+	struct shca_call call = {
+		.user = client->user,
+		.request = request_buffer,
+		.request_size = size,
+		.request_fd = message.fd,
+		.reply = reply_buffer,
+		.reply_fd = -1,
+	};
+	int err;
+
+	if (size < 0)
+		return size == -EAGAIN ? 0 : (int)size;
+	err = serve(client, message.code, &call);
+	/* Before the reply, so that a command's effects are there when it returns. */
+	shca_engine_run(client->clients->engine);
+	err = reply(client, message.code, err, &call);
+	shca_sys_close(call.request_fd);
+	if (call.gives_fd)
+		shca_sys_close(call.reply_fd);
+	return err;
+}
+
+static void destroy_client(struct client *client)
+{
+	struct shca_clients *clients = client->clients;
+
+	if (client->user) {
+		shca_user_destroy(client->user);
+		shca_engine_run(clients->engine);
+	}
+	event_free(client->readable);
+	close(client->connection);
+	list_del_init(&client->in_list);
+	shca_free(client);
+	if (list_empty(&clients->list))
+		clients->on_empty(clients);
+}
+
+/* One request at a time, so that no client starves the others. */
+static void on_readable(evutil_socket_t fd, short what, void *client)
+{
+	if (serve_one(client))
+		destroy_client(client);
+}
+
+int shca_client_create(struct shca_clients *clients, int connection, pid_t pid)
+{
+	struct client *client = shca_zalloc(sizeof(*client));
+
+	if (!client)
+		return -ENOMEM;
+	*client = (struct client){ .clients = clients, .connection = connection, .pid = pid };
+	client->readable = event_new(clients->engine->base, connection, EV_READ | EV_PERSIST,
+				     on_readable, client);
+	if (!client->readable)
+		goto free_client;
+	if (event_add(client->readable, NULL))
+		goto free_event;
+	list_add_tail(&client->in_list, &clients->list);
+	return 0;
+
+free_event:
+	event_free(client->readable);
+free_client:
+	shca_free(client);
+	return -ENOMEM;
+}
+
+void shca_client_refuse(int connection, int err, const char *why)
+{
+	struct shca_hello answer = {};
+	const struct shca_message message = {
+		.code = err,
+		.parts = { { &answer, sizeof(answer) } },
+		.fd = -1,
+	};
+
+	snprintf(answer.text, sizeof(answer.text), "%s", why);
+	shca_message_send(connection, &message);
+	shca_sys_close(connection);
+}
+
+void shca_clients_init(struct shca_clients *clients, struct shca_engine *engine,
+		       void (*on_empty)(struct shca_clients *clients))
+{
+	*clients = (struct shca_clients){ .engine = engine, .on_empty = on_empty };
+	INIT_LIST_HEAD(&clients->list);
+}
+
+void shca_clients_uninit(struct shca_clients *clients)
+{
+	struct client *client, *later;
+
+	list_for_each_entry_safe(client, later, &clients->list, in_list)
+		destroy_client(client);
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/engine.h"
+
+#include <time.h>
+
+#include "drivers/common/host.h"
+
+#define STAGE_BUFFERS 256
+#define NS_PER_US 1000ULL
+#define US_PER_S 1000000ULL
+
+u64 shca_host_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * US_PER_S * NS_PER_US + now.tv_nsec;
+}
+
+void shca_engine_run(struct shca_engine *engine)
+{
+	u64 due = shca_fabric_run(engine->fabric);
+	u64 now, us;
+
+	if (due == SHCA_NEVER) {
+		evtimer_del(engine->timer);
+		return;
+	}
+	now = shca_host_now();
+	us = due > now ? (due - now + NS_PER_US - 1) / NS_PER_US : 0;
+	evtimer_add(engine->timer, (&(struct timeval){ .tv_sec = (time_t)(us / US_PER_S),
+						       .tv_usec = (suseconds_t)(us % US_PER_S) }));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *engine)
+{
+	shca_engine_run(engine);
+}
+
+int shca_engine_init(struct shca_engine *engine, struct event_base *base)
+{
+	int err = -ENOMEM;
+
+	*engine = (struct shca_engine){ .base = base };
+	INIT_LIST_HEAD(&engine->users);
+	engine->timer = evtimer_new(base, on_timer, engine);
+	if (!engine->timer)
+		return err;
+	engine->fabric = shca_fabric_create(STAGE_BUFFERS);
+	if (!engine->fabric)
+		goto free_timer;
+	err = shca_adapter_create(engine->fabric, &engine->adapter);
+	if (!err)
+		return 0;
+
+	shca_fabric_destroy(engine->fabric);
+free_timer:
+	event_free(engine->timer);
+	return err;
+}
+
+void shca_engine_uninit(struct shca_engine *engine)
+{
+	shca_adapter_destroy(engine->adapter);
+	shca_fabric_destroy(engine->fabric);
+	event_free(engine->timer);
+}

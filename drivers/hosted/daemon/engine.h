@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The device model, and the timer that keeps it running. */
+#ifndef SHCA_DAEMON_ENGINE_H
+#define SHCA_DAEMON_ENGINE_H
+
+#include <event2/event.h>
+
+#include "drivers/common/model.h"
+
+struct shca_engine {
+	struct event_base *base;
+	struct event *timer;
+	struct shca_fabric *fabric;
+	struct shca_adapter *adapter;
+	/* struct shca_user */
+	struct list_head users;
+};
+
+int shca_engine_init(struct shca_engine *engine, struct event_base *base);
+void shca_engine_uninit(struct shca_engine *engine);
+
+/* To be called after any call of the model. */
+void shca_engine_run(struct shca_engine *engine);
+
+#endif

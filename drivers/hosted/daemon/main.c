@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * softhcad FABRIC
+ *
+ * The preload library starts it, with the starter's connection as its standard input. That is also
+ * where it says why it cannot start.
+ */
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "drivers/hosted/daemon/client.h"
+#include "drivers/hosted/daemon/directory.h"
+#include "drivers/hosted/daemon/server.h"
+#include "drivers/hosted/daemon/sysfs.h"
+#include "drivers/hosted/fabric.h"
+#include "drivers/hosted/sys.h"
+
+#define FIRST_CONNECTION 3
+
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+}
+
+static void reset_signals(void)
+{
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* The daemon serves every program of the fabric, so it keeps nothing of the one that started it. */
+static int disown_starter(void)
+{
+	cpu_set_t all_cpus;
+	int null;
+
+	if (dup2(STDIN_FILENO, FIRST_CONNECTION) < 0)
+		return -errno;
+	closefrom(FIRST_CONNECTION + 1);
+	null = open("/dev/null", O_RDWR);
+	if (null < 0 || chdir("/"))
+		return -errno;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	if (null > STDERR_FILENO)
+		close(null);
+
+	umask(S_IRWXG | S_IRWXO);
+	reset_signals();
+	memset(&all_cpus, 0xff, sizeof(all_cpus));
+	sched_setaffinity(0, sizeof(all_cpus), &all_cpus);
+	raise_limit(RLIMIT_NOFILE);
+	raise_limit(RLIMIT_FSIZE);
+	raise_limit(RLIMIT_AS);
+	raise_limit(RLIMIT_DATA);
+	raise_limit(RLIMIT_CPU);
+	return 0;
+}
+
+static struct event_base *create_base(void)
+{
+	struct event_config *config = event_config_new();
+	struct event_base *base;
+
+	if (!config)
+		return NULL;
+	/* Retry timers are as short as 10 microseconds. */
+	event_config_set_flag(config,
+			      EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
+	base = event_base_new_with_config(config);
+	event_config_free(config);
+	return base;
+}
+
+static int publish_and_serve(struct shca_engine *engine, const struct shca_directory *directory)
+{
+	int err = shca_sysfs_publish(directory->state, engine->adapter, 0);
+	int listener = err ? err : shca_directory_listen(directory);
+
+	if (listener < 0)
+		return listener;
+	err = shca_server_run(engine, listener, FIRST_CONNECTION);
+	close(listener);
+	return err;
+}
+
+static int serve(const struct shca_directory *directory)
+{
+	struct event_base *base = create_base();
+	struct shca_engine engine;
+	int err;
+
+	if (!base)
+		return -ENOMEM;
+	err = shca_engine_init(&engine, base);
+	if (!err) {
+		err = publish_and_serve(&engine, directory);
+		shca_engine_uninit(&engine);
+	}
+	event_base_free(base);
+	return err;
+}
+
+int main(int argc, char **argv)
+{
+	struct shca_directory directory;
+	const char *why = NULL;
+	pid_t starter;
+	int err;
+
+	if (argc != 2 || shca_fabric_check_peer(STDIN_FILENO, &starter) == -ENOTSOCK) {
+		fputs("softhcad starts by itself when needed: see 'softhca --help'\n", stderr);
+		return EXIT_FAILURE;
+	}
+	err = disown_starter();
+	if (!err)
+		err = shca_directory_claim(&directory, argv[1], &why);
+	if (err == -EEXIST)
+		return EXIT_SUCCESS;
+	if (!err) {
+		why = NULL;
+		err = serve(&directory);
+		shca_directory_release(&directory);
+	}
+	if (err)
+		shca_client_refuse(FIRST_CONNECTION, err, why ? why : strerror(-err));
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

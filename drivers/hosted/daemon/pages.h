@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* How the daemon reaches registered memory. */
+#ifndef SHCA_DAEMON_PAGES_H
+#define SHCA_DAEMON_PAGES_H
+
+#include "drivers/common/model.h"
+#include "drivers/hosted/extent.h"
+
+/* A context's process. */
+struct shca_memory {
+	/* Its /proc/PID/mem, for copied pages. */
+	int process_file;
+	/* For mapped pages. It is kept while "mapped_regions" is not 0. */
+	int page_file;
+	unsigned int mapped_regions;
+	/* The page of that file which the last atomic operation was in. */
+	void *atomic_page;
+	u64 atomic_offset;
+};
+
+/* A region's mapped parts. */
+struct shca_pages {
+	struct shca_extent *extents;
+	size_t count;
+	enum shca_copy_reason copy_reason;
+};
+
+void shca_memory_init(struct shca_memory *memory, int process_file);
+void shca_memory_uninit(struct shca_memory *memory);
+
+/* Checks and copies what a process says of a range. "extents" need not be aligned. */
+int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
+		    const struct shca_mr_init *range, const void *extents, size_t size,
+		    int page_file);
+/* Leaves a region that is wholly copied. */
+void shca_pages_uninit(struct shca_pages *pages, struct shca_memory *memory);
+
+/* Sets the region's window to the longest run of adjacent extents. */
+void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr);
+
+/* Gives the parts of extents that lie in a range, by their distance from its start. */
+size_t shca_pages_within(const struct shca_pages *pages, u64 addr, u64 length,
+			 struct shca_extent *parts);
+u64 shca_pages_mapped_bytes(const struct shca_pages *pages, u64 addr, u64 length);
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The commands for queue pairs and shared receive queues. */
+#ifndef SHCA_DAEMON_QUEUE_PAIR_H
+#define SHCA_DAEMON_QUEUE_PAIR_H
+
+#include "drivers/hosted/daemon/uverbs.h"
+
+int shca_uverbs_create_qp(struct shca_command *command);
+int shca_uverbs_modify_qp(struct shca_command *command);
+int shca_uverbs_query_qp(struct shca_command *command);
+
+int shca_uverbs_create_srq(struct shca_command *command);
+int shca_uverbs_modify_srq(struct shca_command *command);
+int shca_uverbs_query_srq(struct shca_command *command);
+
+#endif

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A context's segments are consecutive ranges of one file in memory. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "drivers/common/host.h"
+#include "drivers/hosted/daemon/user.h"
+
+/* Below this, faulting the pages in again costs more than they are worth. */
+#define MIN_HOLE 16384
+
+/* Nobody can shrink it, and so make the daemon or a peer fault. */
+static int create_file(void)
+{
+	int file = memfd_create("softhca-queues", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (file >= 0 && fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL)) {
+		close(file);
+		return -1;
+	}
+	return file;
+}
+
+int shca_host_create_segment(struct shca_context *context, struct shca_segment *segment)
+{
+	struct shca_user *user = context->host_data;
+	void *base;
+
+	if (user->segment_file < 0)
+		user->segment_file = create_file();
+	if (user->segment_file < 0 ||
+	    ftruncate(user->segment_file, (off_t)(segment->start + segment->size)))
+		return -ENOMEM;
+	base = mmap(NULL, segment->size, PROT_READ | PROT_WRITE, MAP_SHARED, user->segment_file,
+		    (off_t)segment->start);
+	if (base == MAP_FAILED)
+		return -ENOMEM;
+	segment->base = base;
+	return 0;
+}
+
+void shca_host_destroy_segment(struct shca_context *context, struct shca_segment *segment)
+{
+	munmap(segment->base, segment->size);
+}
+
+void shca_host_clear_segment(struct shca_context *context, struct shca_segment *segment, u32 offset,
+			     u32 length)
+{
+	const struct shca_user *user = context->host_data;
+
+	if (length < MIN_HOLE ||
+	    fallocate(user->segment_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		      (off_t)(segment->start + offset), length))
+		memset((char *)segment->base + offset, 0, length);
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/sysfs.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <rdma/ib_user_verbs.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "drivers/hosted/daemon/query.h"
+#include "drivers/hosted/fabric.h"
+
+#define MAX_PATH 160
+#define ID_FORMAT "%04x:%04x:%04x:%04x"
+#define ID_GROUPS(id) group(id, 3), group(id, 2), group(id, 1), group(id, 0)
+
+/* Writes into one directory at a time, and does nothing after its first failure. */
+struct writer {
+	int root;
+	char directory[MAX_PATH];
+	int err;
+};
+
+static unsigned int group(__be64 id, int index)
+{
+	return (u16)(be64_to_cpu(id) >> (16 * index));
+}
+
+static void check(struct writer *writer, int result)
+{
+	if (result < 0 && !writer->err)
+		writer->err = -errno;
+}
+
+/* Makes the directory and its parents, and moves the writer there. */
+static __attribute__((format(printf, 2, 3))) void enter(struct writer *writer, const char *format,
+							...)
+{
+	char *path = writer->directory;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path, MAX_PATH, format, args);
+	va_end(args);
+	for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+		*slash = '\0';
+		mkdirat(writer->root, path, 0755);
+	}
+	if (mkdirat(writer->root, path, 0755) && errno != EEXIST)
+		check(writer, -1);
+}
+
+static const char *path_of(const struct writer *writer, const char *name, char path[2 * MAX_PATH])
+{
+	snprintf(path, (size_t)2 * MAX_PATH, "%s/%s", writer->directory, name);
+	return path;
+}
+
+static __attribute__((format(printf, 3, 4))) void put(struct writer *writer, const char *name,
+						      const char *format, ...)
+{
+	char path[2 * MAX_PATH];
+	va_list args;
+	int fd;
+
+	if (writer->err)
+		return;
+	fd = openat(writer->root, path_of(writer, name, path),
+		    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	check(writer, fd);
+	if (fd < 0)
+		return;
+	va_start(args, format);
+	check(writer, vdprintf(fd, format, args));
+	va_end(args);
+	close(fd);
+}
+
+static __attribute__((format(printf, 3, 4))) void put_link(struct writer *writer, const char *name,
+							   const char *format, ...)
+{
+	char path[2 * MAX_PATH], target[MAX_PATH];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(target, sizeof(target), format, args);
+	va_end(args);
+	check(writer, symlinkat(target, writer->root, path_of(writer, name, path)));
+}
+
+static void put_rate(struct writer *writer, const struct shca_port *port)
+{
+	/* By the position of the code's bit. Rates are in tenths of a Gb/s for each lane. */
+	static const unsigned int widths[] = { 1, 4, 8, 12, 2 };
+	static const struct {
+		const char *name;
+		unsigned int rate;
+	} speeds[] = { { "SDR", 25 },  { "DDR", 50 },  { "QDR", 100 }, { "FDR10", 100 },
+		       { "FDR", 140 }, { "EDR", 250 }, { "HDR", 500 }, { "NDR", 1000 } };
+	unsigned int lanes = widths[ilog2(port->width) % ARRAY_SIZE(widths)];
+	unsigned int speed = ilog2(port->speed);
+	unsigned int rate = lanes * speeds[speed].rate;
+
+	put(writer, "rate", "%u%s Gb/sec (%uX %s)\n", rate / 10, rate % 10 ? ".5" : "", lanes,
+	    speeds[speed].name);
+}
+
+static void put_port(struct writer *writer, const char *device, const struct shca_port *port)
+{
+	static const char *const states[] = { "NOP", "DOWN", "INIT", "ARMED", "ACTIVE" };
+	static const char *const phys_states[] = {
+		"<unknown>", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp"
+	};
+	char name[16];
+
+	enter(writer, "%s/ports/1", device);
+	put(writer, "lid", "0x%x\n", port->lid);
+	put(writer, "lid_mask_count", "%u\n", port->lmc);
+	put(writer, "sm_lid", "0x%x\n", port->sm_lid);
+	put(writer, "sm_sl", "%u\n", port->sm_sl);
+	put(writer, "cap_mask", "0x%08x\n", port->cap_mask);
+	put(writer, "state", "%u: %s\n", port->state, states[port->state]);
+	put(writer, "phys_state", "%u: %s\n", port->phys_state, phys_states[port->phys_state]);
+	put(writer, "link_layer", "InfiniBand\n");
+	put_rate(writer, port);
+
+	enter(writer, "%s/ports/1/gids", device);
+	for (unsigned int i = 0; i < ARRAY_SIZE(port->gids); i++) {
+		snprintf(name, sizeof(name), "%u", i);
+		put(writer, name, ID_FORMAT ":" ID_FORMAT "\n", ID_GROUPS(port->gids[i].prefix),
+		    ID_GROUPS(port->gids[i].guid));
+	}
+	enter(writer, "%s/ports/1/pkeys", device);
+	for (unsigned int i = 0; i < ARRAY_SIZE(port->pkeys); i++) {
+		snprintf(name, sizeof(name), "%u", i);
+		put(writer, name, "0x%04x\n", port->pkeys[i]);
+	}
+}
+
+static void put_device(struct writer *writer, const struct shca_adapter *adapter,
+		       unsigned int index)
+{
+	/* libibverbs takes a device whose time has changed for another device. */
+	static const struct timespec fixed_times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
+	char device[MAX_PATH];
+
+	snprintf(device, sizeof(device), "sys/devices/platform/softhca.%u/infiniband/softhca%u",
+		 index, index);
+	enter(writer, "%s", device);
+	put(writer, "node_type", "1: CA\n");
+	put(writer, "node_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
+	put(writer, "sys_image_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
+	put(writer, "node_desc", "softhca%u\n", index);
+	put(writer, "fw_ver", SHCA_VERSION "\n");
+	put(writer, "hw_rev", "%x\n", SHCA_HARDWARE_VERSION);
+	put(writer, "hca_type", "softhca\n");
+	put(writer, "board_id", "softhca\n");
+	put_link(writer, "device", "../../../softhca.%u", index);
+	put_port(writer, device, &adapter->port);
+	check(writer, utimensat(writer->root, device, fixed_times, 0));
+
+	enter(writer, "sys/class/infiniband");
+	put_link(writer, strrchr(device, '/') + 1, "../../%s", device + strlen("sys/"));
+}
+
+static void put_uverbs(struct writer *writer, unsigned int index)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "uverbs%u", index);
+	enter(writer, "sys/devices/platform/softhca.%u/infiniband_verbs/%s", index, name);
+	put(writer, "ibdev", "softhca%u\n", index);
+	put(writer, "dev", "%u:%u\n", SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR + index);
+	put(writer, "abi_version", "%u\n", SHCA_ABI_VERSION);
+	put_link(writer, "device", "../../../softhca.%u", index);
+
+	enter(writer, "sys/class/infiniband_verbs");
+	if (!index)
+		put(writer, "abi_version", "%u\n", IB_USER_VERBS_ABI_VERSION);
+	put_link(writer, name, "../../devices/platform/softhca.%u/infiniband_verbs/%s", index,
+		 name);
+
+	enter(writer, "dev/infiniband");
+	check(writer, mknodat(writer->root, path_of(writer, name, (char[2 * MAX_PATH]){}),
+			      S_IFREG | 0666, 0));
+}
+
+int shca_sysfs_publish(int root, const struct shca_adapter *adapter, unsigned int index)
+{
+	struct writer writer = { .root = root };
+
+	enter(&writer, "sys/devices/platform/softhca.%u", index);
+	put(&writer, "modalias", SHCA_MODALIAS "\n");
+	put_device(&writer, adapter, index);
+	put_uverbs(&writer, index);
+	return writer.err;
+}

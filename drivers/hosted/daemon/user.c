@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/user.h"
+
+#include <rdma/ib_user_verbs.h>
+
+#include "drivers/common/host.h"
+#include "drivers/hosted/sys.h"
+
+struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind)
+{
+	struct shca_object *object = shca_zalloc(sizeof(*object));
+	u32 handle;
+
+	if (!object || shca_table_add(&user->objects, 1, 1U << SHCA_HANDLE_BITS, object, &handle)) {
+		shca_free(object);
+		return NULL;
+	}
+	object->id = ++user->object_serial << SHCA_HANDLE_BITS | handle;
+	object->kind = kind;
+	return object;
+}
+
+struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle)
+{
+	struct shca_object *object = shca_table_find(&user->objects, handle);
+
+	return object && object->kind == kind ? object : NULL;
+}
+
+static int destroy_in_model(struct shca_object *object)
+{
+	switch (object->kind) {
+	case SHCA_KIND_QP:
+		return shca_qp_destroy(object->qp);
+	case SHCA_KIND_SRQ:
+		return shca_srq_destroy(object->srq);
+	case SHCA_KIND_CQ:
+		return shca_cq_destroy(object->cq);
+	case SHCA_KIND_MR:
+		return shca_mr_destroy(object->mr);
+	case SHCA_KIND_PD:
+		return shca_pd_destroy(object->pd);
+	default:
+		return 0;
+	}
+}
+
+int shca_object_destroy(struct shca_user *user, struct shca_object *object)
+{
+	int err = object->model ? destroy_in_model(object) : 0;
+
+	if (err)
+		return err;
+	if (!user->context->abandoned) {
+		if (object->had_async_event)
+			shca_channel_purge(user->async, object->id);
+		if (object->kind == SHCA_KIND_CQ && object->channel)
+			shca_channel_purge(object->channel, object->id);
+	}
+	shca_channel_put(object->channel);
+	shca_pages_uninit(&object->pages, &user->memory);
+	shca_table_remove(&user->objects, SHCA_HANDLE_OF(object->id));
+	shca_free(object);
+	return 0;
+}
+
+int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle)
+{
+	struct shca_object *object = shca_object_find(user, kind, handle);
+
+	return object ? shca_object_destroy(user, object) : -EINVAL;
+}
+
+struct shca_user *shca_user_create(struct shca_engine *engine, pid_t pid, u64 space,
+				   int memory_file)
+{
+	struct shca_user *user = shca_zalloc(sizeof(*user));
+
+	if (!user)
+		return NULL;
+	user->engine = engine;
+	user->pid = pid;
+	user->space = space;
+	user->segment_file = -1;
+	shca_memory_init(&user->memory, memory_file);
+	list_add_tail(&user->in_engine, &engine->users);
+	return user;
+}
+
+static void destroy_context(struct shca_user *user)
+{
+	struct shca_object *object;
+	u32 handle;
+
+	shca_context_abandon(user->context);
+	for (enum shca_kind kind = 0; kind < SHCA_KINDS; kind++)
+		shca_table_for_each(&user->objects, handle, object)
+			if (object->kind == kind)
+				shca_object_destroy(user, object);
+	shca_context_destroy(user->context);
+}
+
+void shca_user_destroy(struct shca_user *user)
+{
+	if (user->context)
+		destroy_context(user);
+	shca_channel_put(user->async);
+	shca_sys_close(user->segment_file);
+	shca_memory_uninit(&user->memory);
+	list_del_init(&user->in_engine);
+	shca_free(user);
+}
+
+/* A fabric has one user. */
+bool shca_host_may_share(struct shca_context *guest, struct shca_context *context)
+{
+	return true;
+}
+
+void shca_host_wake(struct shca_cq *cq)
+{
+	const struct shca_object *object = cq->host_data;
+	struct ib_uverbs_comp_event_desc record = { .cq_handle = object->id };
+
+	if (object->channel)
+		shca_channel_post(object->channel, &record);
+}
+
+void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
+{
+	const struct shca_user *user = context->host_data;
+	struct shca_object *object = host_data;
+	struct ib_uverbs_async_event_desc record = { .element = object->id, .event_type = event };
+
+	object->had_async_event = true;
+	shca_channel_post(user->async, &record);
+}

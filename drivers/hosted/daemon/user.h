@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* One opening of the verbs device, and the objects made through it. */
+#ifndef SHCA_DAEMON_USER_H
+#define SHCA_DAEMON_USER_H
+
+#include <sys/types.h>
+
+#include "drivers/hosted/daemon/channel.h"
+#include "drivers/hosted/daemon/engine.h"
+#include "drivers/hosted/daemon/pages.h"
+#include "drivers/hosted/protocol.h"
+
+/* Users come before what they use. */
+enum shca_kind {
+	SHCA_KIND_QP,
+	SHCA_KIND_SRQ,
+	SHCA_KIND_CQ,
+	SHCA_KIND_MR,
+	SHCA_KIND_PD,
+	SHCA_KIND_CHANNEL,
+	SHCA_KINDS
+};
+
+/* It is the host_data of its model's object. */
+struct shca_object {
+	u64 id;
+	enum shca_kind kind;
+	union {
+		void *model;
+		struct shca_qp *qp;
+		struct shca_srq *srq;
+		struct shca_cq *cq;
+		struct shca_mr *mr;
+		struct shca_pd *pd;
+	};
+	/* A channel's own, or a CQ's. */
+	struct shca_channel *channel;
+	struct shca_pages pages;
+	bool signals_all;
+	bool had_async_event;
+};
+
+/* It is the host_data of its context. */
+struct shca_user {
+	struct shca_engine *engine;
+	struct list_head in_engine;
+	pid_t pid;
+	u64 space;
+	struct shca_memory memory;
+
+	/* These exist from GET_CONTEXT on. */
+	struct shca_context *context;
+	struct shca_channel *async;
+	int segment_file;
+
+	/* struct shca_object, by handle */
+	struct shca_table objects;
+	u64 object_serial;
+};
+
+/* Takes over "memory_file", unless it returns NULL. */
+struct shca_user *shca_user_create(struct shca_engine *engine, pid_t pid, u64 space,
+				   int memory_file);
+void shca_user_destroy(struct shca_user *user);
+
+/* Gives an object with a handle, and as yet nothing in the model. */
+struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);
+struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle);
+/* Fails if the model refuses, and then the object stays. */
+int shca_object_destroy(struct shca_user *user, struct shca_object *object);
+int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A fabric is a directory that only its user can enter. While its daemon runs, the directory holds
+ * one entry of ours, SHCA_STATE_DIR, with the daemon's socket and the "sys" and "dev" trees.
+ */
+#ifndef SHCA_HOSTED_FABRIC_H
+#define SHCA_HOSTED_FABRIC_H
+
+#include <limits.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+#define SHCA_ENV_FABRIC "SOFTHCA_FABRIC"
+#define SHCA_ENV_MEMORY "SOFTHCA_MEMORY"
+
+#define SHCA_STATE_DIR ".softhca-daemon"
+
+/* Leaves room for the paths inside a fabric. */
+#define SHCA_FABRIC_MAX (PATH_MAX - 256)
+
+/* The character device numbers that Linux gives to uverbs0. */
+#define SHCA_UVERBS_MAJOR 231
+#define SHCA_UVERBS_MINOR 192
+
+/* Turns the value of SHCA_ENV_FABRIC, which may be NULL or empty, into the caller's fabric. */
+void shca_fabric_resolve(const char *setting, char path[PATH_MAX]);
+
+/* Returns a descriptor of the directory, or a negative errno and the reason in words. */
+int shca_fabric_open(const char *path, const char **why);
+
+/* Gives the socket's address by way of a descriptor, as a path may not fit in sun_path. */
+void shca_fabric_address(int fabric, struct sockaddr_un *address);
+
+/* Returns a socket, -ENOENT if no daemon is listening, or another negative errno and the reason. */
+int shca_fabric_connect(const char *path, const char **why);
+
+/* Whether the process at the other end of a connection is the caller's user. Gives its pid. */
+int shca_fabric_check_peer(int connection, pid_t *pid);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Carries the messages of protocol.h, each with at most one descriptor. */
+#ifndef SHCA_HOSTED_MESSAGE_H
+#define SHCA_HOSTED_MESSAGE_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#define SHCA_MESSAGE_PARTS 3
+
+struct shca_message {
+	/* An enum shca_request in a request; 0 or a negative errno in a reply. */
+	int32_t code;
+	struct iovec parts[SHCA_MESSAGE_PARTS];
+	/* -1 for none. On receipt, -EMFILE if there was no room for the one that was sent. */
+	int fd;
+};
+
+/* Neither blocks. They return a negative errno on failure, and -EPIPE once the peer has gone. */
+int shca_message_send(int connection, const struct shca_message *message);
+/* Returns the number of bytes put in the parts. */
+ssize_t shca_message_receive(int connection, struct shca_message *message);
+
+/*
+ * Sends a request and waits a limited time for its reply. Returns 0, -EPIPE if the daemon left
+ * first, or another negative errno and the reason.
+ */
+int shca_message_ask(int connection, const struct shca_message *request, struct shca_message *reply,
+		     const char **why);
+
+/* The same for the first exchange on a connection. The reason may point into "answer". */
+struct shca_hello;
+int shca_message_greet(int connection, struct shca_hello *answer, const char **why);
+
+#endif

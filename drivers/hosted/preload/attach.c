@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/preload/attach.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "drivers/hosted/fabric.h"
+#include "drivers/hosted/message.h"
+#include "drivers/hosted/preload/private_fd.h"
+#include "drivers/hosted/preload/spawn.h"
+#include "drivers/hosted/protocol.h"
+#include "drivers/hosted/sys.h"
+
+/* Each attempt that fails met a daemon that was leaving, or lost a race to start one. */
+#define MAX_ATTEMPTS 32
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char setting[PATH_MAX];
+static char directory[PATH_MAX];
+/* Carries nothing after the greeting, so a forked child can share it. */
+static struct shca_private_fd keepalive;
+static bool complained;
+
+static void reset_lock(void)
+{
+	pthread_mutex_init(&lock, NULL);
+}
+
+static void read_setting(void)
+{
+	const char *value = getenv(SHCA_ENV_FABRIC);
+
+	if (value)
+		memcpy(setting, value, strnlen(value, sizeof(setting) - 1));
+	pthread_atfork(NULL, NULL, reset_lock);
+}
+
+/* Early, because a program may clear its environment. */
+__attribute__((constructor)) static void init(void)
+{
+	pthread_once(&once, read_setting);
+}
+
+static void complain(const char *what, const char *why)
+{
+	const char *words[] = { "softhca: ", what, " ", directory, ": ", why, "\n" };
+	struct iovec line[sizeof(words) / sizeof(*words)];
+	size_t count;
+
+	if (complained)
+		return;
+	complained = true;
+	for (count = 0; count < sizeof(line) / sizeof(*line); count++)
+		line[count] = (struct iovec){ (void *)words[count], strlen(words[count]) };
+	shca_sys(writev, STDERR_FILENO, line, count);
+}
+
+static int greet(int connection, struct shca_hello *answer, const char **why)
+{
+	int err = shca_message_greet(connection, answer, why);
+
+	if (!err)
+		return connection;
+	shca_sys_close(connection);
+	return err;
+}
+
+static int connect_or_start(void)
+{
+	struct shca_hello answer;
+	int connection = -EPIPE;
+	const char *why = NULL;
+
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && connection == -EPIPE; attempt++) {
+		connection = shca_fabric_connect(directory, &why);
+		if (connection == -ENOENT) {
+			connection = shca_spawn_daemon(directory);
+			if (connection < 0) {
+				complain("cannot run softhcad for", strerror(-connection));
+				return connection;
+			}
+		}
+		if (connection >= 0)
+			connection = greet(connection, &answer, &why);
+	}
+	if (connection < 0)
+		complain("cannot use the fabric",
+			 connection == -EPIPE ? "its daemon keeps exiting" : why);
+	return connection;
+}
+
+static int attach_locked(void)
+{
+	int connection = shca_private_fd_get(&keepalive);
+
+	if (connection >= 0 && shca_sys_poll(connection, POLLIN, 0) <= 0)
+		return 0;
+	shca_private_fd_close(&keepalive);
+	shca_fabric_resolve(setting, directory);
+	connection = connect_or_start();
+	if (connection < 0)
+		return connection;
+	shca_private_fd_adopt(&keepalive, connection);
+	return 0;
+}
+
+int shca_attach(char fabric[PATH_MAX])
+{
+	int err;
+
+	init();
+	pthread_mutex_lock(&lock);
+	err = attach_locked();
+	memcpy(fabric, directory, strlen(directory) + 1);
+	pthread_mutex_unlock(&lock);
+	return err;
+}
+
+int shca_attach_connect(void)
+{
+	int result;
+
+	init();
+	pthread_mutex_lock(&lock);
+	result = attach_locked();
+	if (!result)
+		result = connect_or_start();
+	pthread_mutex_unlock(&lock);
+	return result;
+}

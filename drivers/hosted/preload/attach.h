@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The process's tie to its fabric. Call these inside a critical section. */
+#ifndef SHCA_PRELOAD_ATTACH_H
+#define SHCA_PRELOAD_ATTACH_H
+
+#include <limits.h>
+
+/*
+ * Makes sure that the daemon runs, and keeps it running for the life of the process. Gives the
+ * fabric's directory, or returns a negative errno after saying why on the standard error, once.
+ */
+int shca_attach(char fabric[PATH_MAX]);
+
+/* Attaches, and returns one more connection or a negative errno. */
+int shca_attach_connect(void);
+
+#endif

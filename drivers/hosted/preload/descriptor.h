@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Which of the program's descriptors stand for the kernel's RDMA files. Each is a real socket or
+ * pipe, known by its inode, so a number that was closed unseen and used again is recognised.
+ *
+ * Except for shca_descriptor_peek(), call these inside a critical section.
+ */
+#ifndef SHCA_PRELOAD_DESCRIPTOR_H
+#define SHCA_PRELOAD_DESCRIPTOR_H
+
+#include <sys/stat.h>
+
+#include "drivers/hosted/preload/private_fd.h"
+#include "util/table.h"
+
+struct shca_file;
+
+/* The arguments of mmap(), but for the descriptor. */
+struct shca_mapping {
+	void *addr;
+	size_t length;
+	int prot;
+	int flags;
+	off_t offset;
+};
+
+/*
+ * Operations return a negative errno on failure. One that is NULL is left to the real socket or
+ * pipe. All but "verbs_ioctl", which is on the data path, are called inside a critical section.
+ */
+struct shca_file_ops {
+	ssize_t (*write)(struct shca_file *file, const void *data, size_t size);
+	int (*verbs_ioctl)(struct shca_file *file, void *arg);
+	long (*mmap)(struct shca_file *file, const struct shca_mapping *mapping);
+	void (*stat)(struct shca_file *file, struct stat *st);
+
+	/*
+	 * A read takes one record of this size from the real descriptor, or none at its end, and
+	 * "translate" makes it what the program expects. It returns 0 to have the record dropped.
+	 */
+	size_t record_size;
+	ssize_t (*translate)(struct shca_file *file, void *record, size_t size);
+
+	/* The last descriptor is about to be closed, or has been. */
+	void (*close)(struct shca_file *file);
+	void (*free)(struct shca_file *file);
+
+	/* In a forked child, for each descriptor. The child has one thread, and must not allocate.
+	 */
+	void (*forked)(struct shca_file *file, int fd);
+};
+
+struct shca_file {
+	const struct shca_file_ops *ops;
+	struct shca_file_id id;
+	/* One of its descriptors. */
+	int fd;
+	unsigned int descriptors;
+	unsigned int references;
+};
+
+/* Of struct shca_file pointers, by descriptor. Nothing is ever removed from it. */
+extern struct shca_table shca_descriptors;
+
+/* Takes no lock and makes no system call. Unless it gives NULL, the answer is only a guess. */
+static inline struct shca_file *shca_descriptor_peek(int fd)
+{
+	struct shca_file **slot = shca_table_find(&shca_descriptors, fd);
+
+	return slot ? shca_load_acquire(slot) : NULL;
+}
+
+/* Starts a file with one reference, the caller's. */
+void shca_file_init(struct shca_file *file, const struct shca_file_ops *ops, int fd);
+struct shca_file *shca_file_get(struct shca_file *file);
+void shca_file_put(struct shca_file *file);
+
+/* The descriptor takes a reference of its own. */
+int shca_descriptor_install(int fd, struct shca_file *file);
+
+/* Gives a reference, or NULL. */
+struct shca_file *shca_descriptor_get(int fd);
+
+/* Gives a reference to the first file at or after *fd, which it updates, or NULL. */
+struct shca_file *shca_descriptor_next(int *fd);
+
+/* To be called before the descriptors in a range are really closed. */
+void shca_descriptor_remove(unsigned int first, unsigned int last);
+
+/* False in a child that shares its parent's memory, or that was made without fork handlers. */
+bool shca_descriptors_are_own(void);
+
+/* A short lock, which files may use for their own data too. */
+void shca_descriptors_lock(void);
+void shca_descriptors_unlock(void);
+
+#endif

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/preload/device.h"
+
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/sysmacros.h>
+
+#include "drivers/hosted/fabric.h"
+#include "drivers/hosted/preload/attach.h"
+#include "drivers/hosted/preload/command.h"
+#include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/preload/mapping.h"
+#include "drivers/hosted/preload/memory/memory.h"
+#include "drivers/hosted/preload/method.h"
+#include "drivers/hosted/preload/peer_files.h"
+#include "drivers/hosted/protocol.h"
+#include "drivers/hosted/sys.h"
+
+#define OWN_MEMORY "/proc/thread-self/mem"
+#define MAX_PAUSE_MS 16
+
+static const struct shca_file_ops device_ops;
+
+static int send_request(int connection, const struct shca_message *request)
+{
+	int err;
+
+	while ((err = shca_message_send(connection, request)) == -EAGAIN)
+		shca_critical_wait(connection, POLLOUT);
+	return err;
+}
+
+static ssize_t exchange(int connection, const struct shca_message *request,
+			struct shca_message *reply)
+{
+	ssize_t length = send_request(connection, request);
+
+	if (length)
+		return length;
+	do {
+		shca_critical_wait(connection, POLLIN);
+		length = shca_message_receive(connection, reply);
+	} while (length == -EAGAIN);
+	return length >= 0 && reply->code ? reply->code : length;
+}
+
+ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
+			 struct shca_message *reply)
+{
+	int connection = shca_load(&device->file.fd);
+	ssize_t result;
+
+	if (device->forked || device->pid != getpid())
+		return -EACCES;
+	if (!shca_file_id_matches(&device->file.id, connection))
+		return -EBADF;
+	if (reply) {
+		pthread_mutex_lock(&device->call_lock);
+		result = exchange(connection, request, reply);
+		pthread_mutex_unlock(&device->call_lock);
+	} else {
+		result = send_request(connection, request);
+	}
+	return result == -EPIPE ? -EIO : result;
+}
+
+int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size)
+{
+	const struct shca_message request = {
+		.code = code,
+		.parts = { { (void *)data, size } },
+		.fd = -1,
+	};
+	struct shca_message reply = {};
+
+	return (int)shca_device_call(device, &request, &reply);
+}
+
+/* Repeats a request for as long as a peer is in the middle of using the context's memory. */
+static int insist(struct shca_device *device, int code)
+{
+	long pause = 0;
+	int err;
+
+	while ((err = shca_device_ask(device, code, NULL, 0)) == -EAGAIN) {
+		shca_critical_pause(pause);
+		pause = min_t(long, 2 * pause + 1, MAX_PAUSE_MS);
+	}
+	return err;
+}
+
+/* Contexts that are closed, inherited or without a daemon have nothing to stop. */
+static void tell_all(int code)
+{
+	struct shca_file *file;
+
+	shca_critical_enter();
+	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
+		if (file->ops == &device_ops)
+			insist(to_shca_device(file), code);
+		shca_file_put(file);
+	}
+	shca_critical_leave();
+}
+
+static int stop_peers(void)
+{
+	tell_all(SHCA_REQ_STOP);
+	return 0;
+}
+
+static void resume_peers(void)
+{
+	tell_all(SHCA_REQ_RESUME);
+}
+
+static void device_close(struct shca_file *file)
+{
+	struct shca_device *device = to_shca_device(file);
+
+	shca_store(&device->closed, true);
+	if (insist(device, SHCA_REQ_CLOSE) == -EACCES)
+		return;
+	shca_peer_files_forget(device);
+	shca_command_forget_objects(device);
+}
+
+static void device_free(struct shca_file *file)
+{
+	shca_free(to_shca_device(file));
+}
+
+/* The daemon would never see the parent's death while a child kept the connection open. */
+static void device_forked(struct shca_file *file, int fd)
+{
+	struct shca_device *device = to_shca_device(file);
+	int flags = shca_sys(fcntl, fd, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
+	int dead;
+
+	if (device->forked) {
+		if (!shca_file_id_matches(&file->id, fd))
+			shca_sys(dup3, file->fd, fd, flags);
+		return;
+	}
+	device->forked = true;
+	/* First, so that there is a free number even at the limit. */
+	shca_sys_close(fd);
+	dead = (int)shca_sys(socket, AF_UNIX, SOCK_SEQPACKET | flags, 0);
+	if (dead != fd) {
+		shca_sys(dup3, dead, fd, flags);
+		shca_sys_close(dead);
+	}
+	file->fd = fd;
+	file->id = shca_file_id_of(fd);
+}
+
+void shca_device_stat(int index, struct stat *st)
+{
+	st->st_mode = S_IFCHR | DEFFILEMODE;
+	st->st_rdev = makedev(SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR + index);
+}
+
+static void device_stat(struct shca_file *file, struct stat *st)
+{
+	shca_device_stat(to_shca_device(file)->index, st);
+}
+
+static const struct shca_file_ops device_ops = {
+	.write = shca_command_write,
+	.verbs_ioctl = shca_method_ioctl,
+	.mmap = shca_mapping_create,
+	.stat = device_stat,
+	.close = device_close,
+	.free = device_free,
+	.forked = device_forked,
+};
+
+/* After a change of user, the file belongs to root for as long as the process is not dumpable. */
+static int open_own_memory(void)
+{
+	int file = shca_sys_open(AT_FDCWD, OWN_MEMORY, O_RDWR);
+
+	if (file != -EACCES || prctl(PR_GET_DUMPABLE) == 1)
+		return file;
+	prctl(PR_SET_DUMPABLE, 1L);
+	file = shca_sys_open(AT_FDCWD, OWN_MEMORY, O_RDWR);
+	prctl(PR_SET_DUMPABLE, 0L);
+	return file;
+}
+
+/* Random, since processes in different namespaces can have the same pid. */
+static int own_space(u64 *result)
+{
+	static pid_t pid;
+	static u64 space;
+
+	if (pid != getpid() && getrandom(&space, sizeof(space), 0) < 0)
+		return -errno;
+	pid = getpid();
+	*result = space;
+	return 0;
+}
+
+static int introduce(struct shca_device *device)
+{
+	u64 space = 0;
+	int err = own_space(&space);
+	struct shca_open opening = { .space = space, .device = device->index };
+	struct shca_message request = {
+		.code = SHCA_REQ_OPEN,
+		.parts = { { &opening, sizeof(opening) } },
+		.fd = err ? err : open_own_memory(),
+	};
+	struct shca_message reply = {};
+
+	if (request.fd < 0)
+		return request.fd;
+	err = (int)shca_device_call(device, &request, &reply);
+	shca_sys_close(request.fd);
+	return err;
+}
+
+/* open() gives the lowest free number, which the fabric's directory had while connecting. */
+static int lower(int fd, int flags)
+{
+	int low = (int)shca_sys(fcntl, fd, F_DUPFD_CLOEXEC, 0L);
+
+	if (low >= 0 && low < fd) {
+		shca_sys_close(fd);
+		fd = low;
+	} else {
+		shca_sys_close(low);
+	}
+	if (!(flags & O_CLOEXEC))
+		shca_sys(fcntl, fd, F_SETFD, 0L);
+	return fd;
+}
+
+static int open_device(int index, int flags)
+{
+	static const struct shca_unshare_ops unshare_ops = { stop_peers, resume_peers };
+	struct shca_device *device = shca_zalloc(sizeof(*device));
+	int fd = device ? shca_attach_connect() : -ENOMEM;
+	int err;
+
+	if (fd < 0) {
+		shca_free(device);
+		return fd;
+	}
+	shca_memory_set_unshare_ops(&unshare_ops);
+	fd = lower(fd, flags);
+	shca_file_init(&device->file, &device_ops, fd);
+	device->index = index;
+	device->pid = getpid();
+	pthread_mutex_init(&device->call_lock, NULL);
+
+	err = introduce(device);
+	if (!err)
+		err = shca_descriptor_install(fd, &device->file);
+	shca_file_put(&device->file);
+	if (err)
+		shca_sys_close(fd);
+	return err ? err : fd;
+}
+
+int shca_device_open(int index, int flags)
+{
+	int fd;
+
+	shca_critical_enter();
+	/* This holds off fork(), whose child would not know to close a half-made connection. */
+	shca_memory_begin_registration();
+	fd = open_device(index, flags);
+	shca_memory_end_registration();
+	shca_critical_leave();
+	return fd;
+}

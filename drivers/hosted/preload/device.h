@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* An opening of /dev/infiniband/uverbsN: a connection to the daemon that holds one context. */
+#ifndef SHCA_PRELOAD_DEVICE_H
+#define SHCA_PRELOAD_DEVICE_H
+
+#include <pthread.h>
+
+#include "drivers/hosted/message.h"
+#include "drivers/hosted/preload/descriptor.h"
+
+struct shca_device {
+	struct shca_file file;
+	int index;
+	pid_t pid;
+	bool forked, closed;
+	/* Held from a request to its reply. */
+	pthread_mutex_t call_lock;
+	/* struct shca_tracked, by handle. Needs the descriptors' lock. */
+	struct shca_table objects;
+};
+
+/* What the process must remember of one of the daemon's objects. */
+struct shca_tracked {
+	u64 id;
+	u64 user_handle;
+	u32 comp_events, async_events;
+	struct shca_hold *hold;
+};
+
+static inline struct shca_device *to_shca_device(struct shca_file *file)
+{
+	return container_of(file, struct shca_device, file);
+}
+
+/* Returns a descriptor or a negative errno. */
+int shca_device_open(int index, int flags);
+
+/* Makes a file's status that of the character device. */
+void shca_device_stat(int index, struct stat *st);
+
+/*
+ * Inside a critical section, sends a request and waits for its reply, unless "reply" is NULL.
+ * Returns the reply's length or a negative errno: -EIO if the daemon has gone.
+ */
+ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
+			 struct shca_message *reply);
+
+/* The same for a request with at most one part, and a reply with none. */
+int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size);
+
+#endif

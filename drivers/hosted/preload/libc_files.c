@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The libc functions that programs use on RDMA descriptors. For any other descriptor, each costs
+ * one look at a table.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/preload/descriptor.h"
+#include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/sys.h"
+
+/* The argument that follows "last", which is a pointer, an integer or nothing. */
+#define OPTIONAL_ARGUMENT(last)                    \
+	({                                         \
+		va_list rest;                      \
+		va_start(rest, last);              \
+		void *next = va_arg(rest, void *); \
+		va_end(rest);                      \
+		next;                              \
+	})
+
+struct access {
+	struct shca_file *file;
+	int saved_errno;
+};
+
+/* If the descriptor is ours, starts a critical section that end_access() ends. */
+static bool begin_access(struct access *access, int fd)
+{
+	if (likely(!shca_descriptor_peek(fd)))
+		return false;
+	access->saved_errno = errno;
+	shca_critical_enter();
+	access->file = shca_descriptor_get(fd);
+	if (access->file)
+		return true;
+	shca_critical_leave();
+	errno = access->saved_errno;
+	return false;
+}
+
+static long end_access(struct access *access, long result)
+{
+	shca_file_put(access->file);
+	shca_critical_leave();
+	return shca_libc_result(result, access->saved_errno);
+}
+
+SHCA_INTERPOSE(ssize_t, write, (int fd, const void *data, size_t size))
+{
+	struct access access;
+
+	if (!begin_access(&access, fd))
+		return SHCA_NEXT(write)(fd, data, size);
+	return end_access(&access, access.file->ops->write ?
+					   access.file->ops->write(access.file, data, size) :
+					   -EINVAL);
+}
+
+SHCA_INTERPOSE(ssize_t, read, (int fd, void *data, size_t size))
+{
+	const struct shca_file_ops *ops;
+	struct access access;
+	ssize_t result;
+
+	if (!begin_access(&access, fd))
+		return SHCA_NEXT(read)(fd, data, size);
+	ops = access.file->ops;
+	result = end_access(&access, ops->translate && size >= ops->record_size ? 0 : -EINVAL);
+
+	/* The real read holds nothing of ours, so it may block, be interrupted or be cancelled. */
+	while (!result) {
+		result = SHCA_NEXT(read)(fd, data, ops->record_size);
+		if (result < 0)
+			return result;
+		if (!begin_access(&access, fd))
+			return shca_libc_result(-EIO, 0);
+		result = end_access(&access, access.file->ops == ops ?
+						     ops->translate(access.file, data, result) :
+						     -EIO);
+	}
+	return result;
+}
+
+SHCA_INTERPOSE(ssize_t, __read_chk, (int fd, void *data, size_t size, size_t room))
+{
+	if (size > room || !shca_descriptor_peek(fd))
+		return SHCA_NEXT(__read_chk)(fd, data, size, room);
+	return shca_wrap_read(fd, data, size);
+}
+
+/* Nothing else takes this request, and its caller keeps the device open, so a peek is enough. */
+SHCA_INTERPOSE(int, ioctl, (int fd, unsigned long request, ...))
+{
+	struct shca_file *file = request == RDMA_VERBS_IOCTL ? shca_descriptor_peek(fd) : NULL;
+	void *arg = OPTIONAL_ARGUMENT(request);
+	int saved = errno;
+
+	if (!file || !file->ops->verbs_ioctl)
+		return SHCA_NEXT(ioctl)(fd, request, arg);
+	return (int)shca_libc_result(file->ops->verbs_ioctl(file, arg), saved);
+}
+
+static void *map(struct access *access, const struct shca_mapping *mapping)
+{
+	const struct shca_file_ops *ops = access->file->ops;
+
+	return (void *)end_access(access, ops->mmap ? ops->mmap(access->file, mapping) : -ENODEV);
+}
+
+#define MAPPER(name)                                                                              \
+	SHCA_INTERPOSE(void *, name,                                                              \
+		       (void *addr, size_t length, int prot, int flags, int fd, off_t offset))    \
+	{                                                                                         \
+		struct access access;                                                             \
+		if ((flags & MAP_ANONYMOUS) || !begin_access(&access, fd))                        \
+			return SHCA_NEXT(name)(addr, length, prot, flags, fd, offset);            \
+		return map(&access, &(struct shca_mapping){ addr, length, prot, flags, offset }); \
+	}
+
+static int amend_status(int result, int fd, struct stat *st)
+{
+	struct access access;
+
+	if (result || !begin_access(&access, fd))
+		return result;
+	if (access.file->ops->stat)
+		access.file->ops->stat(access.file, st);
+	return (int)end_access(&access, 0);
+}
+
+#define FSTATTER(name, parameters, arguments)                           \
+	SHCA_INTERPOSE(int, name, parameters)                           \
+	{                                                               \
+		return amend_status(SHCA_NEXT(name) arguments, fd, st); \
+	}
+
+static void before_closing(unsigned int first, unsigned int last)
+{
+	int saved = errno;
+
+	if (first == last ? !shca_descriptor_peek((int)first) : !shca_load(&shca_descriptors.count))
+		return;
+	shca_critical_enter();
+	shca_descriptor_remove(first, last);
+	shca_critical_leave();
+	errno = saved;
+}
+
+SHCA_INTERPOSE(int, close, (int fd))
+{
+	before_closing(fd, fd);
+	return SHCA_NEXT(close)(fd);
+}
+
+SHCA_INTERPOSE(int, close_range, (unsigned int first, unsigned int last, int flags))
+{
+	if (!(flags & ~CLOSE_RANGE_UNSHARE))
+		before_closing(first, last);
+	return SHCA_NEXT(close_range)(first, last, flags);
+}
+
+SHCA_INTERPOSE(void, closefrom, (int first))
+{
+	before_closing(first < 0 ? 0 : first, UINT_MAX);
+	SHCA_NEXT(closefrom)(first);
+}
+
+static void before_replacing(int fd, int target)
+{
+	if (fd != target && shca_descriptor_peek(target) && shca_sys(fcntl, fd, F_GETFD) >= 0)
+		before_closing(target, target);
+}
+
+static int after_duplicating(int fd, int copy)
+{
+	struct access access;
+	int err;
+
+	if (copy < 0 || !begin_access(&access, fd))
+		return copy;
+	err = shca_descriptor_install(copy, access.file);
+	if (err)
+		shca_sys_close(copy);
+	return (int)end_access(&access, err ? err : copy);
+}
+
+SHCA_INTERPOSE(int, dup, (int fd))
+{
+	return after_duplicating(fd, SHCA_NEXT(dup)(fd));
+}
+
+SHCA_INTERPOSE(int, dup2, (int fd, int target))
+{
+	before_replacing(fd, target);
+	return after_duplicating(fd, SHCA_NEXT(dup2)(fd, target));
+}
+
+SHCA_INTERPOSE(int, dup3, (int fd, int target, int flags))
+{
+	if (!(flags & ~O_CLOEXEC))
+		before_replacing(fd, target);
+	return after_duplicating(fd, SHCA_NEXT(dup3)(fd, target, flags));
+}
+
+#define CONTROLLER(name)                                                               \
+	SHCA_INTERPOSE(int, name, (int fd, int command, ...))                          \
+	{                                                                              \
+		int result = SHCA_NEXT(name)(fd, command, OPTIONAL_ARGUMENT(command)); \
+		bool duplicates = command == F_DUPFD || command == F_DUPFD_CLOEXEC;    \
+		return duplicates ? after_duplicating(fd, result) : result;            \
+	}
+
+/* clang-format off */
+MAPPER(mmap)
+MAPPER(mmap64)
+FSTATTER(fstat, (int fd, struct stat *st), (fd, st))
+FSTATTER(fstat64, (int fd, struct stat *st), (fd, st))
+FSTATTER(__fxstat, (int abi, int fd, struct stat *st), (abi, fd, st))
+FSTATTER(__fxstat64, (int abi, int fd, struct stat *st), (abi, fd, st))
+CONTROLLER(fcntl)
+CONTROLLER(fcntl64)
+/* clang-format on */

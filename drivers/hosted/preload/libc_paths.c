@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The libc functions through which programs look for RDMA devices. Those that open files inside
+ * libc, such as fopen() and scandir(), never reach the wrapper of open() and need their own.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <linux/netlink.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "drivers/hosted/fabric.h"
+#include "drivers/hosted/preload/device.h"
+#include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/preload/redirect.h"
+
+/* In each macro's arguments, "real" is the path to use in place of "path". */
+#define REDIRECTED(type, name, parameters, arguments)   \
+	SHCA_INTERPOSE(type, name, parameters)          \
+	{                                               \
+		const char *real = SHCA_REDIRECT(path); \
+		return SHCA_NEXT(name) arguments;       \
+	}
+
+#define OPENER(name, parameters, arguments, get_mode)     \
+	SHCA_INTERPOSE(int, name, parameters)             \
+	{                                                 \
+		int index = shca_uverbs_index(path);      \
+		const char *real;                         \
+		get_mode;                                 \
+		if (index >= 0)                           \
+			return open_device(index, flags); \
+		real = SHCA_REDIRECT(path);               \
+		return SHCA_NEXT(name) arguments;         \
+	}
+
+#define GET_MODE                                                     \
+	mode_t mode = 0;                                             \
+	if ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE) { \
+		va_list rest;                                        \
+		va_start(rest, flags);                               \
+		mode = va_arg(rest, mode_t);                         \
+		va_end(rest);                                        \
+	}
+
+#define STATTER(name, parameters, arguments)                             \
+	SHCA_INTERPOSE(int, name, parameters)                            \
+	{                                                                \
+		const char *real = SHCA_REDIRECT(path);                  \
+		return show_device(SHCA_NEXT(name) arguments, path, st); \
+	}
+
+/* The families whose large-file twin is the same function on a 64-bit system. */
+#define TWINS(wrapper, name, ...) wrapper(name, __VA_ARGS__) wrapper(name##64, __VA_ARGS__)
+
+static int open_device(int index, int flags)
+{
+	int saved = errno;
+
+	return (int)shca_libc_result(shca_device_open(index, flags), saved);
+}
+
+/* Only root can make a device node, so the fabric holds an empty file in its place. */
+static int show_device(int result, const char *path, struct stat *st)
+{
+	int index = result ? -1 : shca_uverbs_index(path);
+
+	if (index >= 0)
+		shca_device_stat(index, st);
+	return result;
+}
+
+/* clang-format off */
+TWINS(OPENER, open, (const char *path, int flags, ...), (real, flags, mode), GET_MODE)
+TWINS(OPENER, openat, (int dir, const char *path, int flags, ...), (dir, real, flags, mode),
+      GET_MODE)
+OPENER(__open_2, (const char *path, int flags), (real, flags), )
+OPENER(__open64_2, (const char *path, int flags), (real, flags), )
+OPENER(__openat_2, (int dir, const char *path, int flags), (dir, real, flags), )
+OPENER(__openat64_2, (int dir, const char *path, int flags), (dir, real, flags), )
+
+TWINS(STATTER, stat, (const char *path, struct stat *st), (real, st))
+TWINS(STATTER, lstat, (const char *path, struct stat *st), (real, st))
+TWINS(STATTER, fstatat, (int dir, const char *path, struct stat *st, int flags),
+      (dir, real, st, flags))
+TWINS(STATTER, __xstat, (int abi, const char *path, struct stat *st), (abi, real, st))
+TWINS(STATTER, __lxstat, (int abi, const char *path, struct stat *st), (abi, real, st))
+TWINS(STATTER, __fxstatat, (int abi, int dir, const char *path, struct stat *st, int flags),
+      (abi, dir, real, st, flags))
+
+REDIRECTED(FILE *, fopen, (const char *path, const char *mode), (real, mode))
+REDIRECTED(FILE *, fopen64, (const char *path, const char *mode), (real, mode))
+REDIRECTED(DIR *, opendir, (const char *path), (real))
+REDIRECTED(int, scandir, (const char *path, void *list, void *filter, void *order),
+	   (real, list, filter, order))
+REDIRECTED(int, scandir64, (const char *path, void *list, void *filter, void *order),
+	   (real, list, filter, order))
+REDIRECTED(int, chdir, (const char *path), (real))
+REDIRECTED(int, access, (const char *path, int mode), (real, mode))
+REDIRECTED(int, eaccess, (const char *path, int mode), (real, mode))
+REDIRECTED(int, euidaccess, (const char *path, int mode), (real, mode))
+REDIRECTED(int, faccessat, (int dir, const char *path, int mode, int flags),
+	   (dir, real, mode, flags))
+REDIRECTED(ssize_t, readlink, (const char *path, char *to, size_t size), (real, to, size))
+REDIRECTED(ssize_t, __readlink_chk, (const char *path, char *to, size_t size, size_t room),
+	   (real, to, size, room))
+REDIRECTED(ssize_t, readlinkat, (int dir, const char *path, char *to, size_t size),
+	   (dir, real, to, size))
+REDIRECTED(char *, __realpath_chk, (const char *path, char *to, size_t room), (real, to, room))
+REDIRECTED(char *, canonicalize_file_name, (const char *path), (real))
+REDIRECTED(ssize_t, getxattr, (const char *path, const char *name, void *to, size_t size),
+	   (real, name, to, size))
+REDIRECTED(ssize_t, lgetxattr, (const char *path, const char *name, void *to, size_t size),
+	   (real, name, to, size))
+REDIRECTED(ssize_t, listxattr, (const char *path, char *to, size_t size), (real, to, size))
+REDIRECTED(ssize_t, llistxattr, (const char *path, char *to, size_t size), (real, to, size))
+/* clang-format on */
+
+SHCA_INTERPOSE(char *, realpath, (const char *path, char *to))
+{
+	const char *real = SHCA_REDIRECT(path);
+
+	/* Before glibc 2.36, dlsym() finds an old version of realpath() that does not allocate. */
+	return to ? SHCA_NEXT(realpath)(real, to) : SHCA_NEXT(canonicalize_file_name)(real);
+}
+
+SHCA_INTERPOSE(int, statx,
+	       (int dir, const char *path, int flags, unsigned int mask, struct statx *stx))
+{
+	const char *real = SHCA_REDIRECT(path);
+	int result = SHCA_NEXT(statx)(dir, real, flags, mask, stx);
+	struct stat st = {};
+
+	show_device(result, path, &st);
+	if (S_ISCHR(st.st_mode)) {
+		stx->stx_mode = st.st_mode;
+		stx->stx_rdev_major = major(st.st_rdev);
+		stx->stx_rdev_minor = minor(st.st_rdev);
+	}
+	return result;
+}
+
+/* Has glob() walk the tree through the wrappers, so that its results keep the public names. */
+static int glob_flags(const char *pattern, int flags, glob_t *found)
+{
+	if ((flags & GLOB_ALTDIRFUNC) || !shca_is_rdma_path(pattern))
+		return flags;
+	found->gl_opendir = (void *(*)(const char *))shca_wrap_opendir;
+	found->gl_readdir = (struct dirent * (*)(void *)) readdir;
+	found->gl_closedir = (void (*)(void *))(void (*)(void))closedir;
+	found->gl_stat = shca_wrap_stat;
+	found->gl_lstat = shca_wrap_lstat;
+	return flags | GLOB_ALTDIRFUNC;
+}
+
+SHCA_INTERPOSE(int, glob, (const char *pattern, int flags, void *on_error, glob_t *found))
+{
+	return SHCA_NEXT(glob)(pattern, glob_flags(pattern, flags, found), on_error, found);
+}
+
+SHCA_INTERPOSE(int, glob64, (const char *pattern, int flags, void *on_error, glob_t *found))
+{
+	return SHCA_NEXT(glob64)(pattern, glob_flags(pattern, flags, found), on_error, found);
+}
+
+/* libibverbs looks at sysfs only if it cannot ask the kernel for its devices. */
+SHCA_INTERPOSE(int, socket, (int domain, int type, int protocol))
+{
+	if (domain == AF_NETLINK && protocol == NETLINK_RDMA) {
+		errno = EPROTONOSUPPORT;
+		return -1;
+	}
+	return SHCA_NEXT(socket)(domain, type, protocol);
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/preload/peer_files.h"
+
+#include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/sys.h"
+
+#define CAPACITY 128
+
+struct entry {
+	const struct shca_device *device;
+	int code;
+	u32 id;
+	u64 word;
+	struct shca_private_fd file;
+};
+
+/* Read-locked while a descriptor is in use. Threads that never stop copying must not starve a miss.
+ */
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static struct entry entries[CAPACITY];
+static unsigned int count, next_victim;
+
+static void drop(struct entry *entry)
+{
+	shca_private_fd_close(&entry->file);
+	*entry = entries[--count];
+}
+
+static void in_child(void)
+{
+	if (!shca_descriptors.count)
+		return;
+	lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+	while (count)
+		drop(&entries[0]);
+}
+
+__attribute__((constructor)) static void init(void)
+{
+	pthread_atfork(NULL, NULL, in_child);
+}
+
+static struct entry *find(const struct entry *key)
+{
+	for (struct entry *entry = entries; entry < entries + count; entry++)
+		if (entry->id == key->id && entry->code == key->code &&
+		    entry->device == key->device)
+			return entry;
+	return NULL;
+}
+
+static int use_cached(const struct entry *key, shca_peer_file_use *use, const void *arg)
+{
+	const struct entry *entry;
+	int fd, result = -ENOENT;
+
+	pthread_rwlock_rdlock(&lock);
+	entry = find(key);
+	fd = entry ? shca_private_fd_get(&entry->file) : -1;
+	if (fd >= 0)
+		result = use(fd, entry->word, arg);
+	pthread_rwlock_unlock(&lock);
+	return result;
+}
+
+/* Replaces whatever has the entry's key. One without a descriptor only removes it. */
+static void store(const struct entry *entry)
+{
+	struct entry *former;
+
+	pthread_rwlock_wrlock(&lock);
+	former = find(entry);
+	if (former)
+		drop(former);
+	if (entry->file.id.device) {
+		if (count == CAPACITY)
+			drop(&entries[next_victim++ % CAPACITY]);
+		entries[count++] = *entry;
+	}
+	pthread_rwlock_unlock(&lock);
+}
+
+static void fetch(struct shca_device *device, struct entry *entry)
+{
+	const struct shca_message request = {
+		.code = entry->code,
+		.parts = { { &entry->id, sizeof(entry->id) } },
+		.fd = -1,
+	};
+	struct shca_message reply = { .parts = { { &entry->word, sizeof(entry->word) } } };
+
+	shca_critical_enter();
+	if (shca_device_call(device, &request, &reply) >= 0 && reply.fd >= 0)
+		shca_private_fd_adopt(&entry->file, reply.fd);
+	store(entry);
+	shca_critical_leave();
+}
+
+int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_file_use *use,
+			const void *arg)
+{
+	struct entry entry = { .device = device, .code = code, .id = id };
+	int result = use_cached(&entry, use, arg);
+
+	if (result == -ESRCH) {
+		store(&entry);
+	} else if (result == -ENOENT) {
+		fetch(device, &entry);
+		result = use_cached(&entry, use, arg);
+	}
+	return result;
+}
+
+void shca_peer_files_forget(const struct shca_device *device)
+{
+	pthread_rwlock_wrlock(&lock);
+	for (unsigned int i = count; i--;)
+		if (entries[i].device == device)
+			drop(&entries[i]);
+	pthread_rwlock_unlock(&lock);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Which paths belong to RDMA, and where they really are. */
+#ifndef SHCA_PRELOAD_REDIRECT_H
+#define SHCA_PRELOAD_REDIRECT_H
+
+#include <alloca.h>
+#include <limits.h>
+#include <stdbool.h>
+
+/* Whether the path is at or below /sys/class/infiniband* or /dev/infiniband. */
+bool shca_is_rdma_path(const char *path);
+
+/* Returns N for /dev/infiniband/uverbsN, and -1 for any other path. */
+int shca_uverbs_index(const char *path);
+
+/* Returns the path inside the fabric, or one that does not exist if there is no fabric. */
+const char *shca_redirect(const char *path, char buffer[PATH_MAX]);
+
+/* Other paths do not pay for the buffer: they may be used on a signal's small stack. */
+#define SHCA_REDIRECT(path) \
+	(shca_is_rdma_path(path) ? shca_redirect(path, alloca(PATH_MAX)) : (path))
+
+#endif

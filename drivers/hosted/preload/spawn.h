@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef SHCA_PRELOAD_SPAWN_H
+#define SHCA_PRELOAD_SPAWN_H
+
+/*
+ * Starts a daemon for the fabric, unnoticed by the program, and returns a connection to it or a
+ * negative errno. The daemon hangs up if another one serves the fabric already.
+ */
+int shca_spawn_daemon(const char *fabric);
+
+#endif

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What processes say to the daemon over SOCK_SEQPACKET connections. Each request gets one reply,
+ * except SHCA_REQ_NOTIFY. A connection holds at most one verbs context, which ends when it does.
+ */
+#ifndef SHCA_HOSTED_PROTOCOL_H
+#define SHCA_HOSTED_PROTOCOL_H
+
+#include <stdint.h>
+
+#include "drivers/hosted/extent.h"
+
+/* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 1)"
+
+enum shca_request {
+	/* shca_hello -> shca_hello. Comes first, and keeps this form in every version. */
+	SHCA_REQ_HELLO,
+	/* -> a file of JSON */
+	SHCA_REQ_STATUS,
+	/* shca_open and the process's memory, as a file -> */
+	SHCA_REQ_OPEN,
+	/* Ends the context. -EAGAIN while a peer may still be using its memory. */
+	SHCA_REQ_CLOSE,
+	/*
+	 * A command of the uverbs write() ABI -> the id of the object that it made, or 0, and its
+	 * response. A completion channel is named by its handle, and descriptors travel beside the
+	 * response. REG_MR is followed by shca_pinning, and comes with the page file if it needs
+	 * it.
+	 */
+	SHCA_REQ_COMMAND,
+	/* A 64-bit enum shca_method and its request -> its response */
+	SHCA_REQ_METHOD,
+	/* The same, with no reply. */
+	SHCA_REQ_NOTIFY,
+	/* shca_mmap -> a file, and its extents by their distance from the mapping's start */
+	SHCA_REQ_MMAP,
+	/* A channel's 32-bit handle -> */
+	SHCA_REQ_CLOSE_CHANNEL,
+	/* A CQ's 32-bit id -> its channel's pipe, and the 64-bit record to write to it */
+	SHCA_REQ_GET_WAKER,
+	/* A peer's 32-bit id -> its memory, as a file, and 64 zero bits */
+	SHCA_REQ_GET_MEMORY,
+	/* Makes everyone leave the context's regions alone. -EAGAIN until they have. */
+	SHCA_REQ_STOP,
+	/* Lets them go on, with every region copied. */
+	SHCA_REQ_RESUME,
+	SHCA_REQUESTS
+};
+
+/* The sender's SHCA_PROTOCOL or, in a reply that is an error, the reason. */
+struct shca_hello {
+	char text[256];
+};
+
+struct shca_open {
+	/* The same for all of one process's contexts. */
+	uint64_t space;
+	uint32_t device;
+	uint32_t reserved;
+};
+
+struct shca_pinning {
+	/* Why the pages could not be held. It is reported unless the command is wrong anyway. */
+	int32_t err;
+	uint32_t copy_reason;
+	/* The mapped extents follow. */
+};
+
+struct shca_mmap {
+	uint64_t offset;
+	uint64_t length;
+};
+
+#define SHCA_MAX_COMMAND 256
+#define SHCA_MAX_RESPONSE 256
+#define SHCA_MAX_REQUEST                                  \
+	(SHCA_MAX_COMMAND + sizeof(struct shca_pinning) + \
+	 SHCA_MAX_EXTENTS * sizeof(struct shca_extent))
+
+/*
+ * Event pipes carry the records of the uverbs ABI, with an object's id in place of its user handle.
+ * An id is a serial number above the handle, so a late record never names a newer object.
+ */
+#define SHCA_HANDLE_BITS 27
+#define SHCA_HANDLE_OF(id) ((uint32_t)(id) & ((1U << SHCA_HANDLE_BITS) - 1))
+
+#endif

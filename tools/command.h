@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef SHCA_TOOLS_COMMAND_H
+#define SHCA_TOOLS_COMMAND_H
+
+/* As env(1) and timeout(1) have them, to stay clear of a command's own statuses. */
+enum {
+	SHCA_EXIT_FAILURE = 125,
+	SHCA_EXIT_CANNOT_RUN = 126,
+	SHCA_EXIT_NOT_FOUND = 127,
+};
+
+/* Each gets the arguments from its own name on, and returns the exit status. */
+int shca_run_main(int argc, char **argv);
+int shca_env_main(int argc, char **argv);
+int shca_status_main(int argc, char **argv);
+
+#endif

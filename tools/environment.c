@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "tools/environment.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "drivers/hosted/fabric.h"
+#include "tools/fabric_option.h"
+#include "tools/output.h"
+
+#define PRELOAD "libsofthca-preload.so"
+/* libibverbs adds "-rdmav", its private ABI number and ".so". */
+#define PROVIDER "libsofthca"
+
+enum {
+	KEY_PRIVATE = 0x100,
+	KEY_MEMORY
+};
+
+static error_t parse_setting(int key, char *arg, struct argp_state *state)
+{
+	struct shca_settings *settings = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &settings->fabric;
+		return 0;
+	case KEY_PRIVATE:
+		settings->private = true;
+		return 0;
+	case KEY_MEMORY:
+		settings->memory = arg;
+		return 0;
+	case ARGP_KEY_END:
+		if (settings->private && settings->fabric)
+			argp_error(state, "--private and --fabric exclude each other");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp shca_settings_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .name = "private",
+			  .key = KEY_PRIVATE,
+			  .doc = "Use a new, throwaway fabric" },
+			{ .name = "memory",
+			  .key = KEY_MEMORY,
+			  .arg = "MODE",
+			  .doc = "How peers reach registered memory: auto (the default), map or copy" },
+			{},
+		},
+	.parser = parse_setting,
+	.children = (const struct argp_child[]){ { .argp = &shca_fabric_argp }, {} },
+};
+
+static const char *choose_memory(const char *option)
+{
+	const char *mode = option ? option : getenv(SHCA_ENV_MEMORY);
+
+	if (!option && (!mode || !*mode))
+		return "auto";
+	if (strcmp(mode, "auto") != 0 && strcmp(mode, "map") != 0 && strcmp(mode, "copy") != 0)
+		shca_die("%s must be auto, map or copy, not '%s'",
+			 option ? "--memory" : SHCA_ENV_MEMORY, mode);
+	return mode;
+}
+
+/* From PREFIX/bin/softhca to PREFIX/lib/softhca. */
+static char *find_libraries(void)
+{
+	char *prefix = realpath("/proc/self/exe", NULL);
+	char *libraries, *preload;
+
+	if (!prefix)
+		shca_die("cannot find myself through /proc/self/exe: %s", strerror(errno));
+	for (int level = 0; level < 2 && strchr(prefix, '/'); level++)
+		*strrchr(prefix, '/') = '\0';
+	libraries = shca_format("%s/lib/softhca", prefix);
+	preload = shca_format("%s/" PRELOAD, libraries);
+	if (access(preload, R_OK))
+		shca_die("cannot read %s: %s", preload, strerror(errno));
+	if (strpbrk(libraries, ":;"))
+		shca_die("the loader cannot take a path with ':' or ';', so move %s", prefix);
+	free(preload);
+	free(prefix);
+	return libraries;
+}
+
+static void set(struct shca_environment *environment, const char *name, char *value)
+{
+	assert(environment->count < SHCA_MAX_VARIABLES);
+	environment->variables[environment->count++] = (struct shca_variable){ name, value };
+}
+
+/* Returns the list with "entry" at its end, in place of any other file of the same name. */
+static char *with_file(const char *list, const char *separators, const char *entry)
+{
+	char *rest = strdupa(list ? list : "");
+	char *result = shca_format("%s", "");
+	char *item, *longer;
+
+	while ((item = strsep(&rest, separators))) {
+		if (!*item || !strcmp(basename(item), basename(entry)))
+			continue;
+		longer = shca_format("%s%s:", result, item);
+		free(result);
+		result = longer;
+	}
+	longer = shca_format("%s%s", result, entry);
+	free(result);
+	return longer;
+}
+
+/* An empty entry means the working directory, so the list is otherwise left as it is. */
+static char *with_directory_first(const char *list, const char *directory)
+{
+	size_t length = strlen(directory);
+
+	if (!list || !*list)
+		return shca_format("%s", directory);
+	if (!strncmp(list, directory, length) && (!list[length] || list[length] == ':'))
+		return shca_format("%s", list);
+	return shca_format("%s:%s", directory, list);
+}
+
+static void set_preload(struct shca_environment *environment, const char *libraries)
+{
+	/* The loader splits LD_PRELOAD at spaces, but not its search path. */
+	bool by_search = strchr(libraries, ' ');
+	char *preload = shca_format("%s/" PRELOAD, libraries);
+
+	set(environment, "LD_PRELOAD",
+	    with_file(getenv("LD_PRELOAD"), ": ", by_search ? PRELOAD : preload));
+	if (by_search)
+		set(environment, "LD_LIBRARY_PATH",
+		    with_directory_first(getenv("LD_LIBRARY_PATH"), libraries));
+	free(preload);
+}
+
+static void set_provider(struct shca_environment *environment, const char *libraries)
+{
+	char *provider = shca_format("%s/" PROVIDER, libraries);
+	const char *list = getenv("RDMAV_DRIVERS");
+
+	/* libibverbs reads the older name only while the newer one is not set. */
+	set(environment, "RDMAV_DRIVERS",
+	    with_file(list ? list : getenv("IBV_DRIVERS"), ":;", provider));
+	free(provider);
+}
+
+void shca_environment_init(struct shca_environment *environment,
+			   const struct shca_settings *settings)
+{
+	char *libraries = find_libraries();
+
+	environment->count = 0;
+	set(environment, SHCA_ENV_FABRIC,
+	    settings->private ? shca_choose_private_fabric() :
+				shca_choose_fabric(settings->fabric));
+	set(environment, SHCA_ENV_MEMORY, shca_format("%s", choose_memory(settings->memory)));
+	set_preload(environment, libraries);
+	set_provider(environment, libraries);
+	free(libraries);
+}
+
+void shca_environment_uninit(struct shca_environment *environment)
+{
+	while (environment->count)
+		free(environment->variables[--environment->count].value);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "tools/output.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/command.h"
+
+#define KEY_JSON 0x100
+#define ESCAPE_LENGTH 4
+
+static error_t parse_json(int key, char *arg, struct argp_state *state)
+{
+	if (key != KEY_JSON)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+const struct argp shca_json_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .name = "json", .key = KEY_JSON, .doc = "Print one JSON object" },
+			{},
+		},
+	.parser = parse_json,
+};
+
+static __attribute__((noreturn)) void out_of_memory(void)
+{
+	fputs("softhca: out of memory\n", stderr);
+	exit(SHCA_EXIT_FAILURE);
+}
+
+static __attribute__((format(printf, 1, 0))) char *format_list(const char *format, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) < 0)
+		out_of_memory();
+	return text;
+}
+
+char *shca_format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = format_list(format, args);
+	va_end(args);
+	return text;
+}
+
+char *shca_printable(const char *text)
+{
+	char *printable = malloc(ESCAPE_LENGTH * strlen(text) + 1);
+	char *end = printable;
+
+	if (!printable)
+		out_of_memory();
+	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+		/* UTF-8's C1 controls are 0xc2 followed by 0x80 to 0x9f. */
+		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f)
+			end += sprintf(end, "\\u%04x", *++c);
+		else if (*c < ' ' || *c == 0x7f)
+			end += sprintf(end, "\\x%02x", *c);
+		else
+			*end++ = (char)*c;
+	}
+	*end = '\0';
+	return printable;
+}
+
+void shca_die(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	fprintf(stderr, "softhca: %s\n", shca_printable(format_list(format, args)));
+	va_end(args);
+	exit(SHCA_EXIT_FAILURE);
+}
+
+json_t *shca_json_text(const char *text)
+{
+	json_t *string = json_string(text);
+
+	if (!string)
+		shca_die("JSON cannot hold '%s', which is not UTF-8", text);
+	return string;
+}
+
+void shca_json_print(const json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2));
+	putchar('\n');
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What the command prints. */
+#ifndef SHCA_TOOLS_OUTPUT_H
+#define SHCA_TOOLS_OUTPUT_H
+
+#include <argp.h>
+#include <jansson.h>
+
+/* The --json option. Its input is a bool. */
+extern const struct argp shca_json_argp;
+
+/* Prints the message and exits with SHCA_EXIT_FAILURE. */
+__attribute__((noreturn, format(printf, 1, 2))) void shca_die(const char *format, ...);
+
+/* Returns a new string. */
+__attribute__((format(printf, 1, 2))) char *shca_format(const char *format, ...);
+
+/* Returns a new string, in which control characters are spelled out for a terminal. */
+char *shca_printable(const char *text);
+
+/* Dies unless the text is UTF-8. */
+json_t *shca_json_text(const char *text);
+void shca_json_print(const json_t *value);
+
+#endif

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* softhca run. It becomes the command, so statuses, signals and streams need no forwarding. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/command.h"
+#include "tools/environment.h"
+#include "tools/output.h"
+
+struct arguments {
+	struct shca_settings settings;
+	char **command;
+};
+
+static error_t parse(int key, char *arg, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &arguments->settings;
+		return 0;
+	case ARGP_KEY_ARGS:
+		arguments->command = state->argv + state->next;
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "no command to run");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.parser = parse,
+	.args_doc = "[--] COMMAND [ARG...]",
+	.doc = "Run a command, and its children, with the device softhca0.",
+	.children = (const struct argp_child[]){ { .argp = &shca_settings_argp }, {} },
+};
+
+int shca_run_main(int argc, char **argv)
+{
+	struct shca_environment environment;
+	struct arguments arguments = {};
+	char *name;
+	int err;
+
+	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+	shca_environment_init(&environment, &arguments.settings);
+	for (size_t i = 0; i < environment.count; i++)
+		if (setenv(environment.variables[i].name, environment.variables[i].value, 1))
+			shca_die("cannot set the environment: %s", strerror(errno));
+	shca_environment_uninit(&environment);
+
+	execvp(arguments.command[0], arguments.command);
+	err = errno;
+	name = shca_printable(arguments.command[0]);
+	fprintf(stderr, "softhca: cannot run %s: %s\n", name, strerror(err));
+	free(name);
+	return err == ENOENT ? SHCA_EXIT_NOT_FOUND : SHCA_EXIT_CANNOT_RUN;
+}
