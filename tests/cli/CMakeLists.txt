@@ -1,1 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The system's interpreter, which an unprivileged user can run too.
+find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
+
+foreach(name IN ITEMS run fabric discovery protocol stock.Status stock.Root stock.Unprivileged)
+  string(TOLOWER cli.${name} test)
+  add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${test} PROPERTIES TIMEOUT 600
+                       ENVIRONMENT "SOFTHCA_TREE=${PROJECT_BINARY_DIR}")
+endforeach()
+# ib_write_lat spins on memory without ever yielding, so each side needs a core.
+set_tests_properties(cli.stock.root cli.stock.unprivileged PROPERTIES PROCESSORS 2)
+
+add_executable(test-descriptors descriptors.c)
+target_link_libraries(test-descriptors PRIVATE PkgConfig::CMOCKA PkgConfig::IBVERBS)
+softhca_add_test(NAME cli.descriptors TARGET test-descriptors)
