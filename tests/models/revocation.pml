@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * transport/visit.h and drivers/common/guests.c. The driver revokes two keys, perhaps both at once,
+ * while a guest writes through either for as long as it likes. No byte changes once a revocation
+ * has returned, and the guest holds one up for one step at most. The epoch wraps on the way.
+ *
+ * Switches that break it:
+ *   PLAIN_BEGIN   the guest announces its visit with a plain store
+ *   PLAIN_EPOCH   the driver starts the epoch with a plain store
+ *   EPOCH_FIRST   the driver starts the epoch before it withdraws the key
+ *   CHECK_FIRST   the guest checks the key before it renews its visit
+ *   NO_RENEWAL    the guest keeps its first visit word
+ */
+#include "mishap.pml"
+
+#define GUEST 0
+#define DRIVER 1
+#define THREADS 2
+/* Word 0 and word 1 say that a key has been withdrawn, and the next two are the keys' memory. */
+#define KEYS 2
+#define DATA KEYS
+#define EPOCH 4
+#define VISIT 5
+#define WORDS 6
+#include "store_buffer.pml"
+
+bit written_after_revocation, starved;
+
+#define EPOCH_MASK 7
+#define FIRST_EPOCH (EPOCH_MASK - 1)
+#define VISITOR 8
+#define predates(visit, epoch, latest) \
+	((((visit) - (epoch)) & EPOCH_MASK) > (((latest) - (epoch)) & EPOCH_MASK))
+
+/* The driver's own. */
+byte epoch = FIRST_EPOCH, key_epoch[KEYS];
+bit waiting[KEYS];
+
+/* For the checks only. */
+bit revoked[KEYS];
+byte steps_awaited[KEYS];
+
+#define is_awaited(key) (waiting[key] && drained(DRIVER) && predates(visit, key_epoch[key], epoch))
+
+inline begin()
+{
+	visit = VISITOR | memory[EPOCH];
+#ifdef PLAIN_BEGIN
+	store(GUEST, VISIT, visit)
+#else
+	exchange(GUEST, VISIT, visit)
+#endif
+}
+
+inline renew()
+{
+#ifdef NO_RENEWAL
+	skip
+#else
+	if
+	:: d_step { visit != (VISITOR | memory[EPOCH]); visit = VISITOR | memory[EPOCH] };
+		exchange(GUEST, VISIT, visit)
+	:: else
+	fi
+#endif
+}
+
+inline write()
+{
+	d_step {
+		store(GUEST, DATA + key, true);
+		steps_awaited[0] = steps_awaited[0] + is_awaited(0);
+		steps_awaited[1] = steps_awaited[1] + is_awaited(1);
+		forbid(starved, steps_awaited[0] > 1 || steps_awaited[1] > 1)
+	}
+}
+
+proctype guest()
+{
+	byte visit;
+	bit key, live;
+
+	do
+	:: begin();
+		do
+		:: if
+			:: key = 0
+			:: key = 1
+			fi;
+			live = !memory[key];
+#ifdef CHECK_FIRST
+			renew();
+#endif
+			if
+			:: live -> write()
+			:: else -> break
+			fi;
+#ifndef CHECK_FIRST
+			renew()
+#endif
+		:: break
+		od;
+		store(GUEST, VISIT, 0)
+	od
+}
+
+inline start_epoch()
+{
+	epoch = (epoch + 1) & EPOCH_MASK;
+#ifdef PLAIN_EPOCH
+	store(DRIVER, EPOCH, epoch)
+#else
+	exchange(DRIVER, EPOCH, epoch)
+#endif
+}
+
+/* shca_mr_destroy(), up to its first EAGAIN */
+inline withdraw(key)
+{
+#ifdef EPOCH_FIRST
+	start_epoch();
+	exchange(DRIVER, key, true);
+#else
+	store(DRIVER, key, true);
+	start_epoch();
+#endif
+	d_step { key_epoch[key] = epoch; waiting[key] = true }
+}
+
+inline finish(key)
+{
+	d_step {
+		waiting[key] && !(memory[VISIT] && predates(memory[VISIT], key_epoch[key], epoch));
+		memory[DATA + key] = false;
+		revoked[key] = true;
+		waiting[key] = false
+	}
+}
+
+proctype driver()
+{
+	byte next;
+
+	do
+	:: next < KEYS -> withdraw(next); next++
+	:: finish(0)
+	:: finish(1)
+	od
+}
+
+#define is_damaged(key) (revoked[key] && memory[DATA + key])
+
+init
+{
+	atomic { memory[EPOCH] = FIRST_EPOCH; run guest(); run driver() };
+	is_damaged(0) || is_damaged(1);
+	forbid(written_after_revocation, true)
+}

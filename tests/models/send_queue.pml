@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Send queue ownership. Each packet of each request runs once, in order, on one side at a time,
+ * and none is left behind, though the poster may stop posting after any request.
+ *
+ * Switches that break it:
+ *   PLAIN_EXTEND     the poster raises the count with a plain store
+ *   PLAIN_GIVE       the driver returns or offers the queue with a plain store
+ *   PLAIN_TAKE       the poster takes an offered queue with a plain store
+ *   PLAIN_TAKE_BACK  the driver takes it back with a plain store
+ *   EXTEND_OFFER     the poster adds to an offered queue, and does not take it
+ *   NO_TAKE_BACK     an offer never ends
+ *   LATE_PROGRESS    the poster stores the head and the offset after the doorbell
+ *   NO_RING          the poster does not ring
+ */
+#include "mishap.pml"
+
+bit misordered, stranded;
+
+#define REQUESTS 4
+#define PACKETS 2
+
+#define PROVIDER 0
+#define DRIVER 1
+#define OFFERED 2
+#define make_doorbell(owner, tail) ((owner) << 4 | (tail))
+#define owner_of(doorbell) ((doorbell) >> 4)
+#define tail_of(doorbell) ((doorbell) & 15)
+
+byte doorbell;
+/* Progress stands for the head and the offset together, and counts packets. */
+byte recorded_progress;
+bit rung, scheduled;
+
+/* For the checks only. */
+byte posted, packets_run;
+
+inline run_packet()
+{
+	d_step {
+		forbid(misordered, progress != packets_run || progress >= posted * PACKETS);
+		packets_run++;
+		progress++
+	}
+}
+
+inline swap(value)
+{
+	d_step {
+		swapped = doorbell == seen;
+		doorbell = (swapped -> value : doorbell)
+	}
+}
+
+inline overwrite(value)
+{
+	d_step { swapped = true; doorbell = value }
+}
+
+/* shca_request_hand_over(), and the ring */
+inline hand_over()
+{
+#ifdef LATE_PROGRESS
+	doorbell = make_doorbell(DRIVER, posted);
+	recorded_progress = progress;
+#else
+	recorded_progress = progress;
+	doorbell = make_doorbell(DRIVER, posted);
+#endif
+	owns = false;
+#ifndef NO_RING
+	rung = true
+#endif
+}
+
+/* Leaves the queue with the poster, or else tells the driver of the new requests. */
+inline reclaim()
+{
+	do
+	:: seen = doorbell;
+		if
+		:: owner_of(seen) == PROVIDER -> swapped = true
+		:: owner_of(seen) == DRIVER ->
+#ifdef PLAIN_EXTEND
+			overwrite(make_doorbell(DRIVER, posted))
+#else
+			swap(make_doorbell(DRIVER, posted))
+#endif
+		:: owner_of(seen) == OFFERED ->
+#if defined(PLAIN_TAKE)
+			overwrite(make_doorbell(PROVIDER, posted))
+#elif defined(EXTEND_OFFER)
+			swap(make_doorbell(OFFERED, posted));
+			seen = make_doorbell(DRIVER, 0)
+#else
+			swap(make_doorbell(PROVIDER, posted))
+#endif
+		fi;
+		if
+		:: swapped -> break
+		:: else
+		fi
+	od;
+	if
+	:: owner_of(seen) != DRIVER -> progress = recorded_progress; owns = true
+	:: else
+	fi
+}
+
+active proctype poster()
+{
+	byte progress, seen;
+	bit owns = true, swapped;
+
+	do
+	:: posted < REQUESTS ->
+		if
+		:: posted++
+		:: posted + 2 <= REQUESTS -> posted = posted + 2
+		fi;
+		if
+		:: !owns -> reclaim()
+		:: else
+		fi;
+		do
+		:: owns && progress < posted * PACKETS -> run_packet()
+		:: owns && progress < posted * PACKETS -> hand_over()
+		:: else -> break
+		od
+	:: break
+	od
+}
+
+inline take_queue()
+{
+	seen = doorbell;
+	if
+	:: owner_of(seen) == OFFERED ->
+#ifdef PLAIN_TAKE_BACK
+		overwrite(make_doorbell(DRIVER, tail_of(seen)))
+#else
+		swap(make_doorbell(DRIVER, tail_of(seen)))
+#endif
+	:: else -> swapped = owner_of(seen) == DRIVER
+	fi;
+	if
+	:: swapped -> progress = recorded_progress; owns = true
+	:: else
+	fi
+}
+
+inline give_queue(owner)
+{
+	recorded_progress = progress;
+#ifdef PLAIN_GIVE
+	overwrite(make_doorbell(owner, tail_of(seen)));
+#else
+	swap(make_doorbell(owner, tail_of(seen)));
+#endif
+	owns = !swapped
+}
+
+/* shca_sender_run() */
+inline take_turn()
+{
+	if
+	:: !owns -> take_queue()
+	:: else
+	fi;
+	do
+	:: owns ->
+		seen = doorbell;
+		if
+		:: progress == tail_of(seen) * PACKETS -> give_queue(PROVIDER)
+		:: else -> run_packet()
+		fi
+	:: owns && progress % PACKETS == 0 ->
+		seen = doorbell;
+		give_queue(OFFERED);
+#ifdef NO_TAKE_BACK
+		scheduled = owns;
+#else
+		scheduled = true;
+#endif
+		break
+	:: owns -> scheduled = true; break
+	:: else -> break
+	od
+}
+
+active proctype driver()
+{
+	byte progress, seen;
+	bit owns, swapped;
+
+	do
+	:: d_step { rung; rung = false; scheduled = scheduled || !owns }
+	:: d_step { scheduled; scheduled = false }; take_turn(); atomic { seen = 0; swapped = 0 }
+	od
+}
+
+/* The driver also looks at a queue for reasons of its own, such as a change of state. */
+active proctype other_cause()
+{
+	scheduled = true
+}
+
+active proctype judge()
+{
+	timeout;
+	forbid(stranded, packets_run < posted * PACKETS)
+}
