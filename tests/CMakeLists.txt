@@ -8,6 +8,7 @@ if(NOT CMOCKA_FOUND)
 endif()
 
 add_subdirectory(support)
+add_subdirectory(unit)
 add_subdirectory(verbs)
 add_subdirectory(memory)
 add_subdirectory(models)

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+# Builds NAME.c with the product's sources that follow, named from the repository root.
+function(add_unit_test name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(test-unit-${name} ${name}.c ${ARGN})
+  target_link_libraries(test-unit-${name} PRIVATE PkgConfig::CMOCKA)
+  add_test(NAME unit-${name} COMMAND test-unit-${name})
+  set_tests_properties(unit-${name} PROPERTIES TIMEOUT 60)
+endfunction()
+
+add_unit_test(agenda util/agenda.c)
+add_unit_test(cq transport/cq.c transport/cq_consumer.c)
+add_unit_test(rq transport/rq.c)
+add_unit_test(table util/table.c)
+target_link_options(test-unit-table PRIVATE LINKER:--wrap=calloc)

@@ -1,0 +1,397 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The completion ring, with one thread taking the steps of every party in a chosen order. */
+#include "tests/support/check.h"
+#include "transport/cq_consumer.h"
+
+#define SIZE 64
+#define CAPACITY (SIZE - SHCA_CQ_MAX_PARKED)
+#define STAGE_BUFFERS 4
+#define GUEST 3
+
+static const struct shca_producer owner = { .party = SHCA_PARTY_OWNER };
+static struct shca_guest record;
+static const struct shca_producer guest = { GUEST, &record };
+
+static struct shca_cq_ring ring;
+static u32 events, watches;
+static void (*during_event)(void);
+
+void shca_env_wake(const struct shca_cq_ring *woken, u32 flags)
+{
+	void (*interruption)(void) = during_event;
+
+	if (flags & SHCA_WAKE_WATCH) {
+		watches++;
+		return;
+	}
+	events++;
+	during_event = NULL;
+	if (interruption)
+		interruption();
+}
+
+static int create_ring(void **state)
+{
+	const struct shca_cq_layout layout = {
+		.size = SIZE,
+		.capacity = CAPACITY,
+		.stage_buffers = STAGE_BUFFERS,
+		.has_channel = true,
+	};
+
+	shca_cq_ring_init(&ring, &layout, created(calloc(1, shca_cq_bytes(&layout))), NULL);
+	record = (struct shca_guest){};
+	events = watches = 0;
+	return 0;
+}
+
+static int destroy_ring(void **state)
+{
+	free(ring.header);
+	return 0;
+}
+
+static struct shca_cq_slot claim(struct shca_producer producer, bool staged)
+{
+	struct shca_cq_slot slot;
+
+	require(shca_cq_claim(&ring, producer, staged, &slot), "the queue has no room");
+	return slot;
+}
+
+static void assert_no_room(bool staged)
+{
+	struct shca_cq_slot slot;
+
+	assert_false(shca_cq_claim(&ring, owner, staged, &slot));
+}
+
+static void publish(struct shca_cq_slot slot, u32 label)
+{
+	slot.cqe->imm = cpu_to_be32(label);
+	slot.cqe->flags = 0;
+	shca_cq_publish(&ring, slot);
+}
+
+static void produce(u32 label)
+{
+	publish(claim(owner, false), label);
+}
+
+static struct shca_cqe consume(void)
+{
+	struct shca_cq_slot slot;
+	struct shca_cqe cqe;
+
+	assert_true(shca_cq_may_have_entries(&ring));
+	assert_true(shca_cq_peek(&ring, &slot));
+	cqe = *slot.cqe;
+	shca_cq_consume(&ring, slot);
+	return cqe;
+}
+
+static void expect(u32 label)
+{
+	struct shca_cqe cqe = consume();
+
+	assert_int_equal(cqe.flags, 0);
+	assert_int_equal(cqe.imm, cpu_to_be32(label));
+}
+
+static void expect_nothing(void)
+{
+	struct shca_cq_slot slot;
+
+	assert_false(shca_cq_peek(&ring, &slot));
+}
+
+static void pass_entries(u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		produce(i);
+		expect(i);
+	}
+	expect_nothing();
+}
+
+/* Returns the slot of a producer that has stopped, and that the consumer has passed. */
+static struct shca_cq_slot park(struct shca_producer producer, bool staged)
+{
+	struct shca_cq_slot slot = claim(producer, staged);
+
+	pass_entries(1);
+	return slot;
+}
+
+static void pass_full_queue(void)
+{
+	for (u32 i = 0; i < CAPACITY; i++)
+		produce(i);
+	for (u32 i = 0; i < CAPACITY; i++)
+		expect(i);
+	expect_nothing();
+}
+
+static bool repair(void)
+{
+	return shca_cq_repair(&ring, GUEST, record.phase, record.cq_position);
+}
+
+static void overruns_at_exactly_the_capacity(void **state)
+{
+	for (u32 i = 0; i < CAPACITY; i++)
+		produce(i);
+	for (u32 i = 0; i < 3 * SIZE; i++) {
+		assert_no_room(false);
+		expect(i);
+		produce(CAPACITY + i);
+	}
+}
+
+static void sequence_numbers_wrap(void **state)
+{
+	const u64 start = (1ULL << 32) - SIZE - 2;
+	struct shca_cq_slot slot;
+
+	ring.header->head = ring.header->tail = start;
+	pass_entries(SIZE + 1);
+	slot = park(guest, false);
+	assert_int_equal(slot.position, UINT32_MAX);
+	pass_entries(2 * SIZE);
+	publish(slot, 7);
+	expect(7);
+	pass_full_queue();
+}
+
+static void a_hole_filled_in_time_keeps_its_place(void **state)
+{
+	struct shca_cq_slot slot = claim(guest, false);
+
+	expect_nothing();
+	produce(2);
+	publish(slot, 1);
+	produce(3);
+	for (u32 label = 1; label <= 3; label++)
+		expect(label);
+	assert_false(shca_cq_may_have_entries(&ring));
+}
+
+static void a_parked_slot_survives_many_laps(void **state)
+{
+	struct shca_cq_slot slot = park(guest, false);
+
+	slot.cqe->byte_len = 1234;
+	slot.cqe->imm = cpu_to_be32(1000);
+	for (u32 round = 0; round < 8; round++)
+		pass_full_queue();
+	assert_int_equal(slot.cqe->imm, cpu_to_be32(1000));
+
+	/* This leaves the tail hint laps behind. */
+	shca_cq_publish(&ring, slot);
+	publish(claim(guest, false), 1001);
+	assert_int_equal(consume().byte_len, 1234);
+	expect(1001);
+	pass_entries(2 * SIZE);
+	assert_false(shca_cq_may_have_entries(&ring));
+}
+
+static void a_skipped_position_stays_skipped_after_unparking(void **state)
+{
+	struct shca_cq_slot slot = park(guest, false);
+
+	pass_entries(SIZE - 3);
+	produce(1);
+	produce(2);
+	publish(slot, 0);
+	for (u32 label = 0; label <= 2; label++)
+		expect(label);
+	assert_false(shca_cq_may_have_entries(&ring));
+}
+
+static void the_consumer_waits_when_it_can_park_no_more(void **state)
+{
+	struct shca_cq_slot slots[SHCA_CQ_MAX_PARKED + 1];
+
+	for (u32 i = 0; i < SHCA_CQ_MAX_PARKED; i++)
+		slots[i] = park(guest, false);
+	for (u32 round = 0; round < 4; round++)
+		pass_full_queue();
+
+	slots[SHCA_CQ_MAX_PARKED] = claim(guest, false);
+	produce(100);
+	expect_nothing();
+	publish(slots[0], 0);
+	expect(0);
+	expect(100);
+
+	for (u32 i = SHCA_CQ_MAX_PARKED; i; i--)
+		publish(slots[i], i);
+	for (u32 i = 1; i <= SHCA_CQ_MAX_PARKED; i++)
+		expect(i);
+	expect_nothing();
+}
+
+static void staging_buffers_are_not_shared(void **state)
+{
+	for (u32 i = 0; i < STAGE_BUFFERS; i++)
+		publish(claim(guest, true), i);
+	assert_no_room(true);
+	expect(0);
+	assert_ptr_equal(shca_cq_stage_buffer(&ring, claim(guest, true).position),
+			 shca_cq_stage_buffer(&ring, 0));
+	assert_no_room(true);
+	produce(5);
+}
+
+static void a_parked_position_keeps_its_staging_buffer(void **state)
+{
+	struct shca_cq_slot slot = park(guest, true);
+
+	pass_entries(STAGE_BUFFERS - 2);
+	for (u32 i = 0; i < 2 * SIZE; i++) {
+		assert_no_room(true);
+		pass_entries(1);
+	}
+	publish(slot, 1);
+	assert_no_room(true);
+	expect(1);
+	publish(claim(guest, true), 2);
+	expect(2);
+}
+
+static void repair_ignores_a_guest_that_claimed_nothing(void **state)
+{
+	struct shca_cq_slot slot;
+
+	/* The record still names the position of an earlier completion. */
+	publish(claim(guest, false), 1);
+	record.phase = SHCA_GUEST_IDLE;
+	assert_false(repair());
+	record.phase = SHCA_GUEST_RECEIVING;
+	assert_false(repair());
+	expect(1);
+
+	/* It died before its swap, at a slot that still has its claim of the lap before. */
+	pass_entries(SIZE - 1);
+	record = (struct shca_guest){ .phase = SHCA_GUEST_CLAIMING, .cq_position = SIZE };
+	assert_false(repair());
+	expect_nothing();
+
+	slot = claim(owner, false);
+	assert_false(repair());
+	expect_nothing();
+	publish(slot, 2);
+	assert_false(repair());
+	expect(2);
+}
+
+static void repair_voids_an_unpublished_slot(void **state)
+{
+	for (u32 phase = SHCA_GUEST_CLAIMING; phase <= SHCA_GUEST_COMPLETING; phase++) {
+		for (u32 passed = 0; passed < 3 * SIZE; passed++) {
+			claim(guest, false);
+			record.phase = phase;
+			pass_entries(passed);
+			assert_false(repair());
+			assert_int_equal(consume().flags, SHCA_CQE_VOID);
+			expect_nothing();
+			assert_int_equal(ring.header->parked_count, 0);
+		}
+	}
+}
+
+static void repair_announces_the_hole_behind_it(void **state)
+{
+	claim(owner, false);
+	claim(guest, false);
+	ring.header->claimed = 0; /* as if the guest had died before raising it */
+	assert_false(repair());
+	produce(1);
+	assert_int_equal(consume().flags, SHCA_CQE_VOID);
+	expect(1);
+}
+
+static void repair_recognises_a_published_entry(void **state)
+{
+	for (u32 parked = 0; parked <= 1; parked++) {
+		publish(parked ? park(guest, false) : claim(guest, false), 1);
+		assert_true(repair());
+		expect(1);
+		for (u32 i = 0; i < 2 * SIZE; i++) {
+			assert_true(repair());
+			pass_entries(1);
+		}
+	}
+}
+
+static void an_arming_fires_once(void **state)
+{
+	shca_cq_notify(&ring, true);
+	shca_cq_arm(&ring, true);
+	shca_cq_notify(&ring, false);
+	assert_int_equal(events, 0);
+	shca_cq_notify(&ring, true);
+	shca_cq_notify(&ring, true);
+	assert_int_equal(events, 1);
+
+	/* Asking for solicited completions does not narrow an arming for all. */
+	shca_cq_arm(&ring, false);
+	shca_cq_arm(&ring, true);
+	shca_cq_notify(&ring, false);
+	assert_int_equal(events, 2);
+	assert_int_equal(watches, 0);
+}
+
+static void notify_twice(void)
+{
+	shca_cq_notify(&ring, false);
+	shca_cq_notify(&ring, false);
+}
+
+static void a_firing_is_watched_once(void **state)
+{
+	shca_cq_arm(&ring, false);
+	during_event = notify_twice;
+	shca_cq_notify(&ring, false);
+	assert_int_equal(events, 1);
+	assert_int_equal(watches, 1);
+	assert_int_equal(ring.header->armed & SHCA_CQ_ARMING_MASK, SHCA_CQ_IDLE);
+}
+
+static void arm(void)
+{
+	shca_cq_arm(&ring, false);
+}
+
+static void an_arming_during_a_firing_survives(void **state)
+{
+	arm();
+	during_event = arm;
+	notify_twice();
+	assert_int_equal(events, 2);
+}
+
+#define ring_test(name) cmocka_unit_test_setup_teardown(name, create_ring, destroy_ring)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		ring_test(overruns_at_exactly_the_capacity),
+		ring_test(sequence_numbers_wrap),
+		ring_test(a_hole_filled_in_time_keeps_its_place),
+		ring_test(a_parked_slot_survives_many_laps),
+		ring_test(a_skipped_position_stays_skipped_after_unparking),
+		ring_test(the_consumer_waits_when_it_can_park_no_more),
+		ring_test(staging_buffers_are_not_shared),
+		ring_test(a_parked_position_keeps_its_staging_buffer),
+		ring_test(repair_ignores_a_guest_that_claimed_nothing),
+		ring_test(repair_voids_an_unpublished_slot),
+		ring_test(repair_announces_the_hole_behind_it),
+		ring_test(repair_recognises_a_published_entry),
+		ring_test(an_arming_fires_once),
+		ring_test(a_firing_is_watched_once),
+		ring_test(an_arming_during_a_firing_survives),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
