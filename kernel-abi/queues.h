@@ -240,7 +240,7 @@ SHCA_ASSERT_OFFSET(shca_cq_header, armed, 5 * SHCA_LINE);
 enum shca_cqe_flags {
 	SHCA_CQE_GRH = 1 << 0,
 	SHCA_CQE_IMM = 1 << 1,
-	SHCA_CQE_VOID = 1 << 4, /* fills the slot of a producer that died */
+	SHCA_CQE_VOID = 1 << 4, /* its producer died, or its QP has gone */
 	SHCA_CQE_STAGED_HERE = 1 << 5, /* the data waits in "payload" */
 	SHCA_CQE_STAGED_BESIDE = 1 << 6, /* the data waits in the position's staging buffer */
 	SHCA_CQE_STAGED_AFTER_GRH = 1 << 7, /* and belongs after the room for a GRH */

@@ -147,3 +147,22 @@ bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 p
 	shca_cq_publish(ring, slot);
 	return false;
 }
+
+void shca_cq_for_each_entry(const struct shca_cq_ring *ring,
+			    void (*show)(void *argument, struct shca_cq_slot slot), void *argument)
+{
+	u32 parked = min_t(u32, shca_load(&ring->header->parked_count), SHCA_CQ_MAX_PARKED);
+	u64 head = shca_load(&ring->header->head);
+
+	for (u32 i = 0; i <= parked + ring->mask; i++) {
+		u64 position =
+			i < parked ? shca_load(&ring->header->parked[i]) : head + (i - parked);
+
+		if (shca_cq_is_published(ring, position))
+			show(argument,
+			     (struct shca_cq_slot){ shca_cq_entry(ring, position), position });
+		else if (shca_claim_sequence(shca_load(&ring->claims[position & ring->mask])) <=
+			 position)
+			return;
+	}
+}

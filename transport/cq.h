@@ -140,6 +140,10 @@ shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, bool solicited)
  */
 bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position);
 
+/* Shows the holder of the consumer's lock each published entry, oldest first. */
+void shca_cq_for_each_entry(const struct shca_cq_ring *ring,
+			    void (*show)(void *argument, struct shca_cq_slot slot), void *argument);
+
 /* Where a staged entry's data waits, and where in the receive's first span it belongs. */
 struct shca_staged {
 	const u8 *data;

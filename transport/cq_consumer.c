@@ -66,6 +66,26 @@ void shca_cq_unpark(const struct shca_cq_ring *ring, u64 position)
 	shca_store_release(&header->parked_count, kept);
 }
 
+void shca_cq_compact(const struct shca_cq_ring *ring)
+{
+	u64 head = ring->header->head, end = head, kept;
+
+	/* A staging buffer belongs to its position, so an entry that has one cannot move. */
+	while (shca_cq_is_published(ring, end) &&
+	       !(shca_cq_entry(ring, end)->flags & SHCA_CQE_STAGED_BESIDE))
+		end++;
+
+	for (kept = end; end-- > head;) {
+		struct shca_cqe cqe = *shca_cq_entry(ring, end);
+
+		if (cqe.flags & SHCA_CQE_VOID)
+			continue;
+		cqe.sequence = kept--;
+		*shca_cq_entry(ring, kept) = cqe;
+	}
+	shca_store_release(&ring->header->head, kept);
+}
+
 void shca_cq_arm(const struct shca_cq_ring *ring, bool solicited_only)
 {
 	__u32 *armed = &ring->header->armed;

@@ -46,6 +46,9 @@ shca_inline void shca_cq_consume(const struct shca_cq_ring *ring, struct shca_cq
 		shca_cq_unpark(ring, slot.position);
 }
 
+/* Makes the slots of void entries free again, as far as the first hole. */
+void shca_cq_compact(const struct shca_cq_ring *ring);
+
 void shca_cq_arm(const struct shca_cq_ring *ring, bool solicited_only);
 
 #endif

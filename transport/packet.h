@@ -47,6 +47,11 @@ shca_inline bool shca_op_is_send(u8 opcode)
 	return opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM;
 }
 
+shca_inline bool shca_op_has_imm(u8 opcode)
+{
+	return opcode == SHCA_OP_SEND_IMM || opcode == SHCA_OP_WRITE_IMM;
+}
+
 shca_inline bool shca_op_is_atomic(u8 opcode)
 {
 	return opcode == SHCA_OP_COMPARE_SWAP || opcode == SHCA_OP_FETCH_ADD;

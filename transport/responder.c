@@ -15,11 +15,6 @@ struct grh {
 };
 SHCA_ASSERT_SIZE(grh, SHCA_GRH_SIZE);
 
-static bool has_imm(const struct shca_packet *packet)
-{
-	return packet->opcode == SHCA_OP_SEND_IMM || packet->opcode == SHCA_OP_WRITE_IMM;
-}
-
 /* A datagram's data starts after room for a GRH, whether it has one or not. */
 static u32 grh_room(const struct shca_responder *responder)
 {
@@ -37,7 +32,8 @@ static enum shca_fault write_grh(const struct shca_packet *packet, const struct 
 	struct grh grh = {
 		.version_class_flow = cpu_to_be32(GRH_VERSION << 28 | av->traffic_class << 20 |
 						  (av->flow_label & SHCA_FLOW_LABEL_MASK)),
-		.payload_length = cpu_to_be16(UD_HEADERS_AND_ICRC + (has_imm(packet) ? 4 : 0) +
+		.payload_length = cpu_to_be16(UD_HEADERS_AND_ICRC +
+					      (shca_op_has_imm(packet->opcode) ? 4 : 0) +
 					      ALIGN(packet->length, 4)),
 		.next_header = GRH_NEXT_HEADER_BTH,
 		.hop_limit = av->hop_limit,
@@ -151,7 +147,7 @@ shca_inline void publish_message(const struct shca_responder *responder,
 	cqe->slid = path->slid;
 	cqe->opcode = packet->opcode == SHCA_OP_WRITE_IMM ? SHCA_WC_RECV_WRITE_IMM : SHCA_WC_RECV;
 	cqe->status = SHCA_WC_SUCCESS;
-	cqe->flags = staging | (has_imm(packet) ? SHCA_CQE_IMM : 0) |
+	cqe->flags = staging | (shca_op_has_imm(packet->opcode) ? SHCA_CQE_IMM : 0) |
 		     (has_grh(responder, packet) ? SHCA_CQE_GRH : 0);
 	cqe->sl = path->sl;
 	cqe->path_bits = path->path_bits;

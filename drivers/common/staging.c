@@ -19,9 +19,10 @@ static struct shca_context *next_in_space(struct shca_context *context)
 	return list_next_entry(context, same_space);
 }
 
-static void place_entry(struct shca_cq *cq, u64 position)
+static void place_entry(void *argument, struct shca_cq_slot slot)
 {
-	struct shca_cqe *cqe = shca_cq_entry(&cq->ring, position);
+	struct shca_cqe *cqe = slot.cqe;
+	struct shca_cq *cq = argument;
 	struct shca_staged staged;
 	struct shca_recv_wqe *wqe;
 	struct shca_mr *mr;
@@ -30,12 +31,10 @@ static void place_entry(struct shca_cq *cq, u64 position)
 	u64 iova;
 	u8 flags;
 
-	if (!shca_cq_is_published(&cq->ring, position))
-		return;
 	flags = shca_load(&cqe->flags);
 	qp = shca_qp_find(cq->context, shca_load(&cqe->qpn));
 	if (!(flags & SHCA_CQE_STAGED) || !qp ||
-	    !shca_cq_staged(&cq->ring, position, flags, shca_load(&cqe->byte_len), &staged))
+	    !shca_cq_staged(&cq->ring, slot.position, flags, shca_load(&cqe->byte_len), &staged))
 		return;
 
 	/* The receive entry stays as it is until its completion has been polled. */
@@ -53,25 +52,12 @@ static void place_entry(struct shca_cq *cq, u64 position)
 int shca_staging_place_cq(struct shca_cq *cq)
 {
 	struct shca_cq_header *header = cq->ring.header;
-	u32 parked;
-	u64 head;
 
 	if (!cq->context->staged_count || cq->context->abandoned)
 		return 0;
 	if (!shca_cas(&header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_DRIVER))
 		return -EAGAIN;
-
-	parked = min_t(u32, shca_load(&header->parked_count), SHCA_CQ_MAX_PARKED);
-	for (u32 i = 0; i < parked; i++)
-		place_entry(cq, shca_load(&header->parked[i]));
-
-	head = shca_load(&header->head);
-	for (u64 position = head; position - head <= cq->ring.mask; position++) {
-		if (shca_claim_sequence(shca_load(&cq->ring.claims[position & cq->ring.mask])) <=
-		    position)
-			break;
-		place_entry(cq, position);
-	}
+	shca_cq_for_each_entry(&cq->ring, place_entry, cq);
 	shca_store_release(&header->lock, SHCA_CQ_UNLOCKED);
 	return 0;
 }

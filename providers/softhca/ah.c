@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Address handles. A request carries a copy of its vector, so the driver never hears of them. */
+#include "providers/softhca/provider.h"
+
+#define AH_PAGE_SIZE 4096
+
+struct shca_ah_page {
+	struct shca_ah_page *next;
+	struct shca_ah ahs[(AH_PAGE_SIZE - sizeof(void *)) / sizeof(struct shca_ah)];
+};
+
+static void put_ah(struct shca_context *context, struct shca_ah *ah)
+{
+	ah->next_free = context->free_ahs;
+	context->free_ahs = ah;
+}
+
+static struct shca_ah *take_ah(struct shca_context *context)
+{
+	struct shca_ah *ah;
+
+	if (!context->free_ahs) {
+		struct shca_ah_page *page = malloc(sizeof(*page));
+
+		if (!page)
+			return NULL;
+		page->next = context->ah_pages;
+		context->ah_pages = page;
+		for (size_t i = 0; i < ARRAY_SIZE(page->ahs); i++)
+			put_ah(context, &page->ahs[i]);
+	}
+	ah = context->free_ahs;
+	context->free_ahs = ah->next_free;
+	return ah;
+}
+
+static struct shca_av make_av(const struct ibv_ah_attr *attr)
+{
+	struct shca_av av = {
+		.dlid = attr->dlid,
+		.sl = attr->sl & 0xf,
+		.path_bits = attr->src_path_bits & 0x7f,
+		.static_rate = attr->static_rate,
+		.port = attr->port_num,
+		.global = !!attr->is_global,
+	};
+
+	if (av.global) {
+		av.gid_index = attr->grh.sgid_index;
+		av.hop_limit = attr->grh.hop_limit;
+		av.traffic_class = attr->grh.traffic_class;
+		av.flow_label = attr->grh.flow_label & SHCA_FLOW_LABEL_MASK;
+		memcpy(&av.dgid, &attr->grh.dgid, sizeof(av.dgid));
+	}
+	return av;
+}
+
+struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	struct shca_context *context = to_shca_context(pd->context);
+	struct shca_av av = make_av(attr);
+	struct shca_ah *ah;
+
+	if (!shca_av_is_valid(&av, context->driver.ports, context->driver.gid_table_length))
+		return shca_refuse(EINVAL, NULL);
+
+	shca_lock(&context->ah_lock);
+	ah = context->ah_count < SHCA_MAX_AH ? take_ah(context) : NULL;
+	if (ah) {
+		context->ah_count++;
+		to_shca_pd(pd)->ah_count++;
+	}
+	shca_unlock(&context->ah_lock);
+	if (!ah)
+		return shca_refuse(ENOMEM, NULL);
+
+	*ah = (struct shca_ah){ .av = av };
+	return &ah->ibv;
+}
+
+int shca_destroy_ah(struct ibv_ah *ah)
+{
+	struct shca_context *context = to_shca_context(ah->context);
+
+	shca_lock(&context->ah_lock);
+	context->ah_count--;
+	to_shca_pd(ah->pd)->ah_count--;
+	put_ah(context, to_shca_ah(ah));
+	shca_unlock(&context->ah_lock);
+	return 0;
+}
+
+void shca_free_ah_pages(struct shca_context *context)
+{
+	while (context->ah_pages) {
+		struct shca_ah_page *page = context->ah_pages;
+
+		context->ah_pages = page->next;
+		free(page);
+	}
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The provider's entry point, and its devices and contexts. */
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <stdio.h>
+
+#include "providers/softhca/provider.h"
+
+static int query_device(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+			struct ibv_device_attr_ex *attr, size_t attr_size)
+{
+	struct ib_uverbs_ex_query_device_resp resp = {};
+	size_t resp_size = sizeof(resp);
+	int err = ibv_cmd_query_device_any(context, input, attr, attr_size, &resp, &resp_size);
+	u64 version = resp.base.fw_ver;
+
+	if (!err)
+		snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver), "%u.%u.%u",
+			 (u16)(version >> 32), (u16)(version >> 16), (u16)version);
+	return err;
+}
+
+int shca_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
+{
+	VERBS_COMMAND(query_port) cmd = {};
+
+	return ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
+}
+
+static void free_context(struct ibv_context *ibv_context)
+{
+	struct shca_context *context = to_shca_context(ibv_context);
+	struct shca_close_req req = {};
+	unsigned int attempts = 0;
+	struct shca_qp *qp;
+	u32 qpn;
+
+	while (shca_should_repeat(
+		shca_method(context, SHCA_METHOD_CLOSE, &req, sizeof(req), NULL, 0), &attempts))
+		;
+
+	/* Any QPs that are left hold mappings, and those would keep the device open. */
+	shca_table_for_each(&context->qps, qpn, qp)
+		shca_free_qp(qp);
+	shca_unmap_segments(context->segments);
+	shca_free_table(&context->regions);
+	shca_free_ah_pages(context);
+	verbs_uninit_context(&context->verbs);
+	free(context);
+}
+
+static const struct verbs_context_ops context_ops = {
+	.alloc_pd = shca_alloc_pd,
+	.create_ah = shca_create_ah,
+	.create_cq = shca_create_cq,
+	.create_qp = shca_create_qp,
+	.create_srq = shca_create_srq,
+	.dealloc_pd = shca_dealloc_pd,
+	.dereg_mr = shca_dereg_mr,
+	.destroy_ah = shca_destroy_ah,
+	.destroy_cq = shca_destroy_cq,
+	.destroy_qp = shca_destroy_qp,
+	.destroy_srq = shca_destroy_srq,
+	.free_context = free_context,
+	.modify_qp = shca_modify_qp,
+	.modify_srq = shca_modify_srq,
+	.poll_cq = shca_poll_cq,
+	.post_recv = shca_post_recv,
+	.post_send = shca_post_send,
+	.post_srq_recv = shca_post_srq_recv,
+	.query_device_ex = query_device,
+	.query_port = shca_query_port,
+	.query_qp = shca_query_qp,
+	.query_srq = shca_query_srq,
+	.reg_mr = shca_reg_mr,
+	.req_notify_cq = shca_req_notify_cq,
+};
+
+static struct verbs_context *alloc_context(struct ibv_device *device, int fd, void *private_data)
+{
+	VERBS_RESPONSE(get_context, struct shca_context_resp) resp = {};
+	VERBS_COMMAND(get_context) cmd = {};
+	struct shca_context *context;
+	int err;
+
+	_Static_assert(!offsetof(struct shca_context, verbs), "the offset that is passed as NULL");
+	context = _verbs_init_and_alloc_context(device, fd, sizeof(*context), NULL,
+						RDMA_DRIVER_UNKNOWN);
+	if (!context)
+		return NULL;
+	err = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), &resp, sizeof(resp));
+	if (err) {
+		verbs_uninit_context(&context->verbs);
+		return shca_refuse(err, context);
+	}
+
+	context->driver = resp.driver;
+	pthread_mutex_init(&context->objects_lock, NULL);
+	pthread_mutex_init(&context->mappings_lock, NULL);
+	INIT_LIST_HEAD(&context->peers);
+	verbs_set_ops(&context->verbs, &context_ops);
+	return &context->verbs;
+}
+
+static struct verbs_device *alloc_device(struct verbs_sysfs_dev *sysfs)
+{
+	return calloc(1, sizeof(struct verbs_device));
+}
+
+static void free_device(struct verbs_device *device)
+{
+	free(device);
+}
+
+/* By modalias, since a device can be renamed. */
+static const struct verbs_match_ent matches[] = {
+	{ .kind = VERBS_MATCH_MODALIAS, .modalias = SHCA_MODALIAS },
+	{},
+};
+
+static const struct verbs_device_ops device_ops = {
+	.name = "softhca",
+	.match_min_abi_version = SHCA_ABI_VERSION,
+	.match_max_abi_version = SHCA_ABI_VERSION,
+	.match_table = matches,
+	.alloc_context = alloc_context,
+	.alloc_device = alloc_device,
+	.uninit_device = free_device,
+};
+
+__attribute__((constructor)) static void register_provider(void)
+{
+	verbs_register_driver_34(&device_ops);
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "providers/softhca/idle.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "util/base.h"
+
+#define MOST_POLLS 4096U
+#define MOST_HALVINGS 10
+
+/* A yield that takes longer has let another thread run. */
+#define LONE_YIELD_NS 2000
+
+static __thread struct {
+	unsigned int polls;
+	unsigned int halvings;
+} idle;
+
+static u64 now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+__attribute__((noinline)) static void yield(void)
+{
+	u64 start = now();
+
+	sched_yield();
+	if (now() - start > LONE_YIELD_NS)
+		idle.halvings = MOST_HALVINGS;
+	else
+		idle.halvings /= 2;
+	idle.polls = 0;
+}
+
+void shca_idle_found_nothing(void)
+{
+	if (++idle.polls >= MOST_POLLS >> idle.halvings)
+		yield();
+}
+
+void shca_idle_found_work(void)
+{
+	idle.polls = 0;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Lets a thread that keeps polling in vain yield, since what it waits for may need its core. It
+ * yields almost at once while others make use of that, and rarely while they do not.
+ */
+#ifndef SHCA_PROVIDER_IDLE_H
+#define SHCA_PROVIDER_IDLE_H
+
+void shca_idle_found_nothing(void);
+void shca_idle_found_work(void);
+
+#endif

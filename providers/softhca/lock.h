@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The lock between a process's own threads on the data path. All zeroes is unlocked. */
+#ifndef SHCA_PROVIDER_LOCK_H
+#define SHCA_PROVIDER_LOCK_H
+
+#include <sched.h>
+#include <sys/single_threaded.h>
+
+#include "util/atomic.h"
+
+#define SHCA_SPINS_BEFORE_YIELD 256
+
+struct shca_lock {
+	u32 held;
+};
+
+/* One round of waiting for another thread, which may need our core. */
+static inline void shca_spin(unsigned int *spins)
+{
+	if (++*spins % SHCA_SPINS_BEFORE_YIELD)
+		shca_cpu_relax();
+	else
+		sched_yield();
+}
+
+shca_inline void shca_lock(struct shca_lock *lock)
+{
+	unsigned int spins = 0;
+
+	/* The only thread cannot start another while it is in here. */
+	if (__libc_single_threaded)
+		return;
+	while (unlikely(shca_exchange(&lock->held, 1)))
+		while (shca_load(&lock->held))
+			shca_spin(&spins);
+}
+
+shca_inline void shca_unlock(struct shca_lock *lock)
+{
+	shca_store_release(&lock->held, 0);
+}
+
+#endif

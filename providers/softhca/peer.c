@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Peers and their regions: mapped where the driver allows it, and copied by it elsewhere. */
+#include <sys/mman.h>
+
+#include "providers/softhca/provider.h"
+
+/* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
+#define MAX_WINDOWS 16384
+#define REFUSALS_PER_SWEEP 1024
+
+/* Larger windows fill their page tables as they are used. */
+#define MAX_POPULATED_WINDOW (64 << 20)
+
+#define KEY_FLAGS (SHCA_KEY_LIVE | SHCA_KEY_STAGE)
+#define MATCHES_NO_STATE (~0U)
+
+/*
+ * Threads use it without a lock, during a visit and after finding "live_state" in its key's record.
+ * It changes only after the serial number there has, when no visit can be using it.
+ */
+struct peer_region {
+	struct shca_region region;
+	const struct shca_key_record *record;
+	u32 live_state;
+	bool one_sided;
+	struct shca_peer *peer;
+	u64 addr;
+};
+
+static u32 windows;
+
+static const struct peer_region *to_peer_region(const struct shca_region *region)
+{
+	return container_of(region, const struct peer_region, region);
+}
+
+static void retire(struct peer_region *remote)
+{
+	shca_exchange(&remote->live_state, MATCHES_NO_STATE);
+	remote->one_sided = false;
+	if (remote->region.window_length) {
+		munmap(remote->region.window, remote->region.window_length);
+		remote->region.window_length = 0;
+		shca_add32(&windows, -1);
+	}
+}
+
+/* Unmaps the regions that their owners have deregistered. */
+static void sweep(struct shca_context *context)
+{
+	struct peer_region *remote;
+	struct shca_peer *peer;
+	u32 index;
+
+	list_for_each_entry(peer, &context->peers, in_context)
+		shca_table_for_each(&peer->regions, index, remote)
+			if ((shca_load_acquire(&remote->record->state) ^ remote->live_state) &
+			    ~KEY_FLAGS)
+				retire(remote);
+}
+
+/* Without a window the region is copied, so failing is only slower. */
+static void map_window(struct peer_region *remote, const struct shca_map_resp *resp)
+{
+	struct shca_context *context = remote->peer->context;
+	void *window;
+
+	if (shca_load(&windows) >= MAX_WINDOWS &&
+	    !(context->windows_refused++ % REFUSALS_PER_SWEEP))
+		sweep(context);
+	if (shca_load(&windows) >= MAX_WINDOWS)
+		return;
+
+	window = mmap(NULL, resp->window_length,
+		      PROT_READ | (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
+		      MAP_SHARED | (resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0),
+		      context->verbs.context.cmd_fd, (off_t)resp->window_mmap_offset);
+	if (window == MAP_FAILED)
+		return;
+	shca_add32(&windows, 1);
+	remote->region.window = window;
+	remote->region.window_iova = resp->iova + (resp->window_addr - resp->addr);
+	remote->region.window_length = resp->window_length;
+}
+
+/* An index keeps its record for as long as its context lasts. */
+static struct peer_region *add_region(struct shca_peer *peer, u32 key, struct shca_place record)
+{
+	struct peer_region *remote = calloc(1, sizeof(*remote));
+
+	if (!remote)
+		return NULL;
+	remote->peer = peer;
+	remote->live_state = MATCHES_NO_STATE;
+	remote->record = shca_map_place(peer->context, &peer->segments, record);
+	if (!remote->record || shca_table_insert(&peer->regions, SHCA_KEY_INDEX(key), remote))
+		return shca_refuse(ENOMEM, remote);
+	return remote;
+}
+
+static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
+{
+	struct peer_region *remote = shca_table_find(&peer->regions, SHCA_KEY_INDEX(req->key));
+	struct shca_map_resp resp;
+
+	if (shca_method(peer->context, SHCA_METHOD_MAP, req, sizeof(*req), &resp, sizeof(resp)))
+		return false;
+	if (!remote)
+		remote = add_region(peer, req->key, resp.record);
+	if (!remote)
+		return false;
+
+	if (remote->live_state != (resp.serial | SHCA_KEY_LIVE)) {
+		retire(remote);
+		remote->addr = resp.addr;
+		remote->region = (struct shca_region){
+			.key = req->key,
+			.pd = resp.pd,
+			.access = resp.access,
+			.iova = resp.iova,
+			.length = resp.length,
+		};
+		if (resp.window_length)
+			map_window(remote, &resp);
+		shca_store_release(&remote->live_state, resp.serial | SHCA_KEY_LIVE);
+	}
+	if (req->use == SHCA_USE_ONE_SIDED)
+		shca_store_release(&remote->one_sided, true);
+	return true;
+}
+
+bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req)
+{
+	bool mapped;
+
+	pthread_mutex_lock(&peer->context->mappings_lock);
+	mapped = map_key(peer, req);
+	pthread_mutex_unlock(&peer->context->mappings_lock);
+	return mapped;
+}
+
+const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
+{
+	struct shca_link *link = keys;
+	struct peer_region *remote = shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
+
+	if (likely(remote)) {
+		u32 live_state = shca_load_acquire(&remote->live_state);
+
+		if (likely((shca_load_acquire(&remote->record->state) & ~SHCA_KEY_STAGE) ==
+				   live_state &&
+			   (!one_sided || shca_load_acquire(&remote->one_sided))))
+			return &remote->region;
+	}
+
+	/* The driver is asked once the visit is over, since it may have to wait for that. */
+	link->key_missing = true;
+	link->missing = (struct shca_map_req){
+		.peer = link->peer->id,
+		.key = key,
+		.use = one_sided ? SHCA_USE_ONE_SIDED : SHCA_USE_RECEIVE,
+	};
+	return NULL;
+}
+
+bool shca_env_may_stage(const struct shca_region *region)
+{
+	return shca_load(&to_peer_region(region)->record->state) & SHCA_KEY_STAGE;
+}
+
+/* How much of the span's start lies on one side of its region's window's edges. */
+static u32 length_to_edge(struct shca_span span)
+{
+	const struct shca_region *region = span.region;
+	u64 into = span.iova - region->window_iova;
+
+	if (!region->window_length)
+		return span.length;
+	return min_t(u64, span.length,
+		     into < region->window_length ? region->window_length - into : -into);
+}
+
+enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
+{
+	bool from_peer = shca_span_pointer(to);
+	struct shca_span far = from_peer ? from : to;
+	const struct peer_region *remote = to_peer_region(far.region);
+	u8 *near = shca_span_pointer(from_peer ? to : from);
+
+	while (far.length) {
+		struct shca_span part = shca_span_part(far, 0, length_to_edge(far));
+		bool ends = last && part.length == far.length;
+		void *mapped = shca_span_pointer(part);
+		struct shca_copy_req req = {
+			.peer = remote->peer->id,
+			.key = remote->region.key,
+			.length = part.length,
+			.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
+				 (ends ? SHCA_COPY_LAST_BYTE_LAST : 0),
+			.peer_addr = remote->addr + (part.iova - remote->region.iova),
+			.local_addr = (uintptr_t)near,
+		};
+
+		if (mapped)
+			shca_move_last_byte_last(from_peer ? near : mapped,
+						 from_peer ? mapped : near, part.length);
+		else if (shca_method(remote->peer->context, SHCA_METHOD_COPY, &req, sizeof(req),
+				     NULL, 0))
+			return SHCA_FAULT_TARGET; /* the driver will find out whose it is */
+		near += part.length;
+		far = shca_span_part(far, part.length, far.length - part.length);
+	}
+	return SHCA_FAULT_NONE;
+}
+
+/* Only the driver can serialise atomics on memory that is not mapped. */
+enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				u64 *original)
+{
+	return SHCA_FAULT_TARGET;
+}
+
+struct shca_peer *shca_get_peer(struct shca_context *context, u32 id)
+{
+	struct shca_peer *peer;
+
+	list_for_each_entry(peer, &context->peers, in_context) {
+		if (peer->id == id) {
+			peer->links++;
+			return peer;
+		}
+	}
+	peer = calloc(1, sizeof(*peer));
+	if (!peer)
+		return NULL;
+	peer->context = context;
+	peer->id = id;
+	peer->links = 1;
+	list_add_tail(&peer->in_context, &context->peers);
+	return peer;
+}
+
+void shca_put_peer(struct shca_peer *peer)
+{
+	struct peer_region *remote;
+	u32 index;
+
+	if (--peer->links)
+		return;
+	shca_table_for_each(&peer->regions, index, remote)
+		retire(remote);
+	shca_free_table(&peer->regions);
+	shca_unmap_segments(peer->segments);
+	list_del_init(&peer->in_context);
+	free(peer);
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Takes entries from a completion queue. */
+#include "providers/softhca/idle.h"
+#include "providers/softhca/provider.h"
+#include "transport/cq_consumer.h"
+
+#define SPINS_BEFORE_SUSPICION (1U << 20)
+
+_Static_assert((int)SHCA_CQE_GRH == IBV_WC_GRH && (int)SHCA_CQE_IMM == IBV_WC_WITH_IMM, "flags");
+_Static_assert((int)SHCA_WC_RNR_RETRY_EXC_ERR == IBV_WC_RNR_RETRY_EXC_ERR, "statuses");
+_Static_assert((int)SHCA_WC_FETCH_ADD == IBV_WC_FETCH_ADD &&
+		       (int)SHCA_WC_RECV_WRITE_IMM == IBV_WC_RECV_RDMA_WITH_IMM,
+	       "opcodes");
+
+__attribute__((noinline)) static void wait_for_lock(struct shca_cq *cq)
+{
+	__u32 *lock = &cq->ring.header->lock;
+	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
+	unsigned int spins = 0;
+
+	while (shca_load(lock) || !shca_cas(lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_POLLER)) {
+		shca_spin(&spins);
+		/* The driver may have died with it. */
+		if (!(spins % SPINS_BEFORE_SUSPICION) &&
+		    shca_query_port(cq->ibv.context, 1, attr) == EIO)
+			shca_cas(lock, SHCA_CQ_LOCKED_BY_DRIVER, SHCA_CQ_UNLOCKED);
+	}
+}
+
+shca_inline void lock_cq(struct shca_cq *cq)
+{
+	if (unlikely(!shca_cas(&cq->ring.header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_POLLER)))
+		wait_for_lock(cq);
+}
+
+shca_inline void unlock_cq(struct shca_cq *cq)
+{
+	shca_store_release(&cq->ring.header->lock, SHCA_CQ_UNLOCKED);
+}
+
+/* NULL if the entry is void. */
+shca_inline struct shca_qp *qp_of(struct shca_cq *cq, const struct shca_cqe *cqe)
+{
+	if (unlikely(cqe->flags & SHCA_CQE_VOID))
+		return NULL;
+	if (!cq->last_qp || cq->last_qp->verbs.qp.qp_num != cqe->qpn)
+		cq->last_qp = shca_table_find(&to_shca_context(cq->ibv.context)->qps, cqe->qpn);
+	return cq->last_qp;
+}
+
+/* The region is still there: the driver would have placed the data before it let it go. */
+shca_inline void place_staged(struct shca_cq *cq, struct shca_qp *qp, struct shca_cq_slot slot)
+{
+	const struct shca_rq_note *note = shca_rq_note(&qp->rq->poster, slot.cqe->wqe_position);
+	const struct shca_region *region = shca_env_local_region(qp, note->lkey, 0);
+	struct shca_staged staged;
+	void *buffer;
+
+	if (!region ||
+	    !shca_cq_staged(&cq->ring, slot.position, slot.cqe->flags, slot.cqe->byte_len, &staged))
+		return;
+	buffer = shca_span_pointer(
+		(struct shca_span){ region, note->addr + staged.offset, staged.length });
+	if (buffer)
+		shca_move(buffer, staged.data, staged.length);
+}
+
+/* Frees the request's place in its queue, and returns its wr_id. */
+shca_inline u64 retire(struct shca_qp *qp, const struct shca_cqe *cqe)
+{
+	u32 position = cqe->wqe_position;
+	u64 wr_id;
+
+	if (cqe->opcode & SHCA_WC_RECV) {
+		wr_id = shca_rq_note(&qp->rq->poster, position)->wr_id;
+		shca_rq_retire(&qp->rq->poster, position);
+	} else {
+		/* This frees the unsignalled requests before it too. */
+		wr_id = qp->wr_ids[position & qp->requester.mask];
+		shca_store_release(&qp->retired, position + 1);
+	}
+	return wr_id;
+}
+
+shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, struct ibv_wc *wc)
+{
+	*wc = (struct ibv_wc){
+		.wr_id = wr_id,
+		.status = cqe->status,
+		.opcode = cqe->opcode,
+		.byte_len = cqe->byte_len,
+		.qp_num = cqe->qpn,
+		.wc_flags = cqe->flags & (SHCA_CQE_GRH | SHCA_CQE_IMM),
+	};
+	if (!(cqe->opcode & SHCA_WC_RECV) || cqe->status)
+		return;
+	wc->imm_data = cqe->imm;
+	wc->src_qp = cqe->src_qpn;
+	wc->pkey_index = cqe->pkey_index;
+	wc->slid = cqe->slid;
+	wc->sl = cqe->sl;
+	wc->dlid_path_bits = cqe->path_bits;
+}
+
+__attribute__((noinline)) static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc)
+{
+	struct shca_cq_slot slot;
+	int taken = 0;
+
+	lock_cq(cq);
+	while (taken < count && shca_cq_peek(&cq->ring, &slot)) {
+		struct shca_qp *qp = qp_of(cq, slot.cqe);
+
+		if (likely(qp)) {
+			if (slot.cqe->flags & SHCA_CQE_STAGED)
+				place_staged(cq, qp, slot);
+			decode(slot.cqe, retire(qp, slot.cqe), &wc[taken++]);
+		}
+		shca_cq_consume(&cq->ring, slot);
+	}
+	unlock_cq(cq);
+	return taken;
+}
+
+int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
+{
+	struct shca_cq *cq = to_shca_cq(ibv_cq);
+	int taken = shca_cq_may_have_entries(&cq->ring) ? take_entries(cq, count, wc) : 0;
+
+	if (taken)
+		shca_idle_found_work();
+	else
+		shca_idle_found_nothing();
+	return taken;
+}
+
+struct purge {
+	struct shca_cq *cq;
+	struct shca_qp *qp;
+};
+
+static void purge_entry(void *argument, struct shca_cq_slot slot)
+{
+	struct purge *purge = argument;
+	struct shca_qp *qp = qp_of(purge->cq, slot.cqe);
+
+	if (qp == purge->qp) {
+		retire(qp, slot.cqe);
+		slot.cqe->flags = SHCA_CQE_VOID;
+	}
+}
+
+void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp)
+{
+	struct purge purge = { cq, qp };
+
+	lock_cq(cq);
+	shca_cq_for_each_entry(&cq->ring, purge_entry, &purge);
+	shca_cq_compact(&cq->ring);
+	cq->last_qp = NULL;
+	unlock_cq(cq);
+}
