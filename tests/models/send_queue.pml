@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Send queue ownership. Each packet of each request runs once, in order, on one side at a time,
- * and none is left behind, though the poster may stop posting after any request.
+ * Send queue ownership: providers/softhca/direct.c against drivers/common/sender.c. Each packet of
+ * each request runs once and in order, and none is left behind, though the poster may stop posting
+ * after any request.
  *
  * Switches that break it:
  *   PLAIN_EXTEND     the poster raises the count with a plain store
@@ -57,7 +58,6 @@ inline overwrite(value)
 	d_step { swapped = true; doorbell = value }
 }
 
-/* shca_request_hand_over(), and the ring */
 inline hand_over()
 {
 #ifdef LATE_PROGRESS
@@ -67,14 +67,13 @@ inline hand_over()
 	recorded_progress = progress;
 	doorbell = make_doorbell(DRIVER, posted);
 #endif
-	owns = false;
+	d_step { owns = false; progress = posted * PACKETS };
 #ifndef NO_RING
 	rung = true
 #endif
 }
 
-/* Leaves the queue with the poster, or else tells the driver of the new requests. */
-inline reclaim()
+inline take_back_or_extend()
 {
 	do
 	:: seen = doorbell;
@@ -88,12 +87,12 @@ inline reclaim()
 #endif
 		:: owner_of(seen) == OFFERED ->
 #if defined(PLAIN_TAKE)
-			overwrite(make_doorbell(PROVIDER, posted))
+			overwrite(make_doorbell(PROVIDER, 0))
 #elif defined(EXTEND_OFFER)
 			swap(make_doorbell(OFFERED, posted));
 			seen = make_doorbell(DRIVER, 0)
 #else
-			swap(make_doorbell(PROVIDER, posted))
+			swap(make_doorbell(PROVIDER, 0))
 #endif
 		fi;
 		if
@@ -102,8 +101,9 @@ inline reclaim()
 		fi
 	od;
 	if
-	:: owner_of(seen) != DRIVER -> progress = recorded_progress; owns = true
-	:: else
+	:: owner_of(seen) == PROVIDER -> owns = true
+	:: owner_of(seen) == DRIVER -> progress = posted * PACKETS
+	:: owner_of(seen) == OFFERED -> progress = recorded_progress; owns = true
 	fi
 }
 
@@ -119,7 +119,7 @@ active proctype poster()
 		:: posted + 2 <= REQUESTS -> posted = posted + 2
 		fi;
 		if
-		:: !owns -> reclaim()
+		:: !owns -> take_back_or_extend()
 		:: else
 		fi;
 		do

@@ -197,13 +197,17 @@ static void a_parked_slot_survives_many_laps(void **state)
 
 static void a_skipped_position_stays_skipped_after_unparking(void **state)
 {
-	struct shca_cq_slot slot = park(guest, false);
+	struct shca_cq_slot slot = park(guest, false), before_skipped;
 
 	pass_entries(SIZE - 3);
-	produce(1);
+	before_skipped = claim(owner, false);
 	produce(2);
 	publish(slot, 0);
-	for (u32 label = 0; label <= 2; label++)
+	/* This leaves the tail hint at the skipped position. */
+	publish(before_skipped, 1);
+	expect(0);
+	produce(3);
+	for (u32 label = 1; label <= 3; label++)
 		expect(label);
 	assert_false(shca_cq_may_have_entries(&ring));
 }
@@ -324,6 +328,36 @@ static void repair_recognises_a_published_entry(void **state)
 	}
 }
 
+static void void_if_odd(void *count, struct shca_cq_slot slot)
+{
+	u32 label = (*(u32 *)count)++;
+
+	assert_int_equal(slot.cqe->imm, cpu_to_be32(label));
+	if (label % 2)
+		slot.cqe->flags = SHCA_CQE_VOID;
+}
+
+static void compacting_frees_void_slots_up_to_a_hole(void **state)
+{
+	struct shca_cq_slot parked = park(guest, false), hole;
+	u32 shown = 0;
+
+	publish(parked, 0);
+	for (u32 label = 1; label <= 4; label++)
+		produce(label);
+	hole = claim(guest, false);
+	produce(5);
+	shca_cq_for_each_entry(&ring, void_if_odd, &shown);
+	assert_int_equal(shown, 6);
+
+	shca_cq_compact(&ring);
+	publish(hole, 6);
+	for (u32 label = 0; label <= 6; label += 2)
+		expect(label);
+	assert_int_equal(consume().flags, SHCA_CQE_VOID);
+	pass_full_queue();
+}
+
 static void an_arming_fires_once(void **state)
 {
 	shca_cq_notify(&ring, true);
@@ -388,6 +422,7 @@ int main(void)
 		ring_test(repair_voids_an_unpublished_slot),
 		ring_test(repair_announces_the_hole_behind_it),
 		ring_test(repair_recognises_a_published_entry),
+		ring_test(compacting_frees_void_slots_up_to_a_hole),
 		ring_test(an_arming_fires_once),
 		ring_test(a_firing_is_watched_once),
 		ring_test(an_arming_during_a_firing_survives),
