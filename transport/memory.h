@@ -13,6 +13,7 @@ struct shca_region {
 	u32 access;
 	u64 iova;
 	u64 length;
+	u64 addr; /* of the first byte, in the region's owner */
 
 	/* The part that can be reached with loads and stores. */
 	u64 window_iova;
@@ -62,6 +63,16 @@ enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic 
 shca_inline bool shca_range_holds(u64 start, u64 size, u64 addr, u64 length)
 {
 	return length <= size && addr - start <= size - length;
+}
+
+static inline bool shca_ranges_overlap(u64 start, u64 size, u64 addr, u64 length)
+{
+	return start < addr + length && addr < start + size;
+}
+
+static inline u64 shca_region_addr(const struct shca_region *region, u64 iova)
+{
+	return region->addr + (iova - region->iova);
 }
 
 shca_inline bool shca_region_permits(const struct shca_region *region, u32 key, u32 pd, u32 access,

@@ -233,7 +233,58 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	publish_message(responder, delivery, packet, slot,
 			(beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
 				(skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
+	delivery->staged_below = slot.position + 1;
 	return true;
+}
+
+struct staged_search {
+	const struct shca_responder *responder;
+	const struct shca_payload *buffer;
+	bool found;
+};
+
+/* An entry that is polled meanwhile may be misread, but then it no longer matters. */
+static void match_staged(void *argument, struct shca_cq_slot slot)
+{
+	struct staged_search *search = argument;
+	const struct shca_responder *responder = search->responder;
+	const struct shca_region *region;
+	const struct shca_sge *sge;
+	u64 start;
+
+	if (!(shca_load_acquire(&slot.cqe->flags) & SHCA_CQE_STAGED) ||
+	    shca_load(&slot.cqe->qpn) != responder->qpn)
+		return;
+	sge = shca_rq_entry(&responder->rq, shca_load(&slot.cqe->wqe_position))->sge;
+	region = shca_env_remote_region(responder->keys, shca_load(&sge->lkey), false);
+	if (!region) {
+		search->found = true;
+		return;
+	}
+
+	start = shca_region_addr(region, shca_load(&sge->addr));
+	for (u32 i = 0; i < search->buffer->count; i++) {
+		const struct shca_span *span = &search->buffer->spans[i];
+
+		if (shca_ranges_overlap(start, shca_load(&slot.cqe->byte_len),
+					shca_region_addr(span->region, span->iova), span->length))
+			search->found = true;
+	}
+}
+
+/* Whether the receiver's poll would put an earlier message on top of one copied there now. */
+static bool is_under_staged_data(const struct shca_responder *responder,
+				 struct shca_delivery *delivery, const struct shca_payload *buffer)
+{
+	const struct shca_cq_header *header = responder->cq.header;
+	struct staged_search search = { responder, buffer, false };
+
+	if (shca_load_acquire(&header->head) >= delivery->staged_below &&
+	    !shca_load_acquire(&header->parked_count))
+		delivery->staged_below = 0;
+	else
+		shca_cq_for_each_entry(&responder->cq, match_staged, &search);
+	return search.found;
 }
 
 enum shca_verdict shca_respond_send(const struct shca_responder *responder,
@@ -262,6 +313,9 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 		return SHCA_BLOCKED;
 	if (stage(responder, delivery, packet, &buffer))
 		return SHCA_ACK;
+	if (unlikely(delivery->staged_below) && !packet->offset &&
+	    is_under_staged_data(responder, delivery, &buffer))
+		return SHCA_NEEDS_DRIVER;
 
 	verdict = shca_fault_verdict(
 		place(responder, packet, buffer.spans, start + packet->offset, last), true);

@@ -31,6 +31,7 @@ struct shca_delivery {
 	enum shca_rq_taker taker;
 	bool holding;
 	bool completed; /* set when a receive completes; the caller clears it if it cares */
+	u64 staged_below; /* a position in the CQ, or 0 if all that it staged has been polled */
 	struct shca_receive receive;
 };
 

@@ -41,12 +41,13 @@ enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool l
 	if (!data) {
 		mr = mr_of(from);
 		data = shca_fabric_of(mr->pd->context)->scratch->bounce;
-		err = shca_host_read(mr, shca_mr_addr(mr, from.iova), data, from.length);
+		err = shca_host_read(mr, shca_region_addr(&mr->region, from.iova), data,
+				     from.length);
 		if (err)
 			return fault_of(err, SHCA_FAULT_SOURCE);
 	}
 	mr = mr_of(to);
-	err = shca_host_write(mr, shca_mr_addr(mr, to.iova), data, to.length, last);
+	err = shca_host_write(mr, shca_region_addr(&mr->region, to.iova), data, to.length, last);
 	return fault_of(err, SHCA_FAULT_TARGET);
 }
 
@@ -55,6 +56,7 @@ enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic 
 {
 	struct shca_mr *mr = mr_of(word);
 
-	return fault_of(shca_host_atomic(mr, shca_mr_addr(mr, word.iova), atomic, original),
-			SHCA_FAULT_TARGET);
+	return fault_of(
+		shca_host_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original),
+		SHCA_FAULT_TARGET);
 }

@@ -30,8 +30,9 @@ struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct
 	struct shca_context *peer = shca_find_peer(context, req->peer);
 	struct shca_mr *mr = peer ? shca_mr_at(peer, req->key) : NULL;
 
-	if (!mr || !shca_region_permits(&mr->region, req->key, mr->region.pd, access,
-					mr->region.iova + (req->peer_addr - mr->addr), req->length))
+	if (!mr ||
+	    !shca_region_permits(&mr->region, req->key, mr->region.pd, access,
+				 mr->region.iova + (req->peer_addr - mr->region.addr), req->length))
 		return NULL;
 	return mr;
 }
@@ -136,7 +137,7 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 		.access = mr->region.access,
 		.iova = mr->region.iova,
 		.length = mr->region.length,
-		.addr = mr->addr,
+		.addr = mr->region.addr,
 	};
 	if (mr->window_length && !shca_mappable_publish(&mr->mappable)) {
 		resp->window_addr = mr->window_addr;

@@ -99,11 +99,6 @@ void shca_mr_publish(struct shca_mr *mr);
 void shca_keys_renew(struct shca_context *context);
 void shca_keys_uninit(struct shca_context *context);
 
-static inline u64 shca_mr_addr(const struct shca_mr *mr, u64 iova)
-{
-	return mr->addr + (iova - mr->region.iova);
-}
-
 /* ---- staging.c: those that return -EAGAIN are to be tried again ---- */
 
 void shca_staging_consider(struct shca_mr *mr);
@@ -138,7 +133,7 @@ void shca_qp_changed(struct shca_qp *qp);
 
 void shca_qp_enter_error(struct shca_qp *qp);
 void shca_qp_fail(struct shca_qp *qp, enum shca_event event);
-void shca_qp_flush_receives(struct shca_qp *qp);
+int shca_qp_flush_receives(struct shca_qp *qp);
 int shca_qp_reset(struct shca_qp *qp);
 
 static inline bool shca_qp_awaits_first_packet(const struct shca_qp *qp)

@@ -208,7 +208,6 @@ struct shca_mr {
 	struct shca_region region; /* has the key, which is both L_Key and R_Key */
 	struct shca_pd *pd;
 	void *host_data;
-	u64 addr;
 
 	/* The host's to set: whole pages that guests may map, by their address in the owner. */
 	u64 window_addr, window_length;

@@ -121,7 +121,6 @@ int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct s
 	mr->slot->mr = mr;
 	mr->pd = pd;
 	mr->host_data = init->host_data;
-	mr->addr = init->addr;
 	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
 	mr->region = (struct shca_region){
 		.key = make_key(context, mr->slot),
@@ -129,6 +128,7 @@ int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct s
 		.access = init->access & ACCESS_RIGHTS,
 		.iova = init->iova,
 		.length = init->length,
+		.addr = init->addr,
 	};
 	INIT_LIST_HEAD(&mr->in_use_list);
 	renew_serial(mr);

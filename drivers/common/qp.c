@@ -65,14 +65,14 @@ static bool flush_one_receive(struct shca_qp *qp)
 	return verdict == SHCA_ACK;
 }
 
-void shca_qp_flush_receives(struct shca_qp *qp)
+int shca_qp_flush_receives(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
 
 	/* A guest may still be writing to a receive's buffer. */
 	if (guests_linger(qp)) {
 		shca_schedule(context, &qp->drain, DRAIN_INTERVAL);
-		return;
+		return -EAGAIN;
 	}
 
 	if (!qp->srq) {
@@ -86,6 +86,7 @@ void shca_qp_flush_receives(struct shca_qp *qp)
 		qp->drained = true;
 		shca_host_event(context, SHCA_EVENT_QP_LAST_WQE_REACHED, qp->host_data);
 	}
+	return 0;
 }
 
 static void drain(struct shca_task *task)

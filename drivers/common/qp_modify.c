@@ -136,8 +136,7 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	if (state == SHCA_QPS_ERR) {
 		shca_qp_enter_error(qp);
 		shca_sender_run(qp);
-		shca_qp_flush_receives(qp);
-		return 0;
+		return shca_qp_flush_receives(qp);
 	}
 
 	/* What was posted while the send queue was in error must not run after all. */

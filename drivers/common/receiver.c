@@ -20,8 +20,10 @@ static bool must_wait(struct shca_qp *qp, const struct shca_packet *packet)
 
 	if (context->suspended)
 		return true;
-	if (shca_op_is_send(packet->opcode) || !packet->message_length)
+	if (!packet->message_length)
 		return false;
+	if (shca_op_is_send(packet->opcode))
+		return !packet->offset && shca_staging_place_cq(qp->recv_cq);
 	mr = shca_mr_find(context, packet->wqe->key);
 	return mr && shca_staging_allow_one_sided(mr);
 }

@@ -11,7 +11,8 @@
 
 static bool overlap(const struct shca_mr *a, const struct shca_mr *b)
 {
-	return a->addr < b->addr + b->region.length && b->addr < a->addr + a->region.length;
+	return shca_ranges_overlap(a->region.addr, a->region.length, b->region.addr,
+				   b->region.length);
 }
 
 static struct shca_context *next_in_space(struct shca_context *context)
@@ -45,15 +46,27 @@ static void place_entry(void *argument, struct shca_cq_slot slot)
 	if (mr && staged.length &&
 	    shca_region_permits(&mr->region, lkey, qp->responder.receive_pd,
 				SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
-		shca_host_write(mr, shca_mr_addr(mr, iova), staged.data, staged.length, false);
+		shca_host_write(mr, shca_region_addr(&mr->region, iova), staged.data, staged.length,
+				false);
 	shca_store(&cqe->flags, flags & ~SHCA_CQE_STAGED);
+}
+
+static void note_staged(void *found, struct shca_cq_slot slot)
+{
+	if (shca_load(&slot.cqe->flags) & SHCA_CQE_STAGED)
+		*(bool *)found = true;
 }
 
 int shca_staging_place_cq(struct shca_cq *cq)
 {
 	struct shca_cq_header *header = cq->ring.header;
+	bool found = false;
 
 	if (!cq->context->staged_count || cq->context->abandoned)
+		return 0;
+	/* A busy poller nearly always has the lock, so it is taken only for a reason. */
+	shca_cq_for_each_entry(&cq->ring, note_staged, &found);
+	if (!found)
 		return 0;
 	if (!shca_cas(&header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_DRIVER))
 		return -EAGAIN;

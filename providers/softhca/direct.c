@@ -22,17 +22,18 @@ shca_inline bool link_is_current(const struct shca_qp *qp, const struct shca_lin
 
 __attribute__((noinline)) static bool find_free_guest(struct shca_link *link)
 {
+	struct shca_producer *producer = &link->delivery.producer;
+
 	for (int i = 0; i < SHCA_GUESTS; i++) {
-		link->guest.party = (link->guest.party + 1) % SHCA_GUESTS;
-		link->guest.guest = &link->page->guests[link->guest.party];
-		if (shca_visit_begin(link->page, link->guest.guest, link->visitor))
+		producer->party = (producer->party + 1) % SHCA_GUESTS;
+		producer->guest = &link->page->guests[producer->party];
+		if (shca_visit_begin(link->page, producer->guest, link->visitor))
 			return true;
 	}
 	return false;
 }
 
-shca_inline enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link,
-					 struct shca_delivery *delivery)
+shca_inline enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
@@ -44,12 +45,12 @@ shca_inline enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *l
 		     shca_request_packet(requester, wqe, CHUNK, &payload, &packet)))
 		return SHCA_NEEDS_DRIVER;
 	packet.path = &link->path;
-	verdict = shca_respond(&link->responder, delivery, &packet);
+	verdict = shca_respond(&link->responder, &link->delivery, &packet);
 	if (unlikely(verdict != SHCA_ACK))
 		return verdict;
 
 	shca_count_packet(&requester->record->traffic, &packet);
-	shca_count_packet(&link->guest.guest->traffic, &packet);
+	shca_count_packet(&link->delivery.producer.guest->traffic, &packet);
 	if (shca_request_advance(requester, &packet) &&
 	    unlikely(!shca_request_complete(requester, wqe, SHCA_WC_SUCCESS)))
 		return SHCA_CQ_OVERRUN;
@@ -59,27 +60,23 @@ shca_inline enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *l
 /* Runs requests until the queue is empty or, on UD, for the one that the link is for. */
 shca_inline enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 {
-	struct shca_delivery delivery;
 	enum shca_verdict verdict;
 
-	if (unlikely(!shca_visit_begin(link->page, link->guest.guest, link->visitor)) &&
+	if (unlikely(!shca_visit_begin(link->page, link->delivery.producer.guest, link->visitor)) &&
 	    !find_free_guest(link))
 		return SHCA_NEEDS_DRIVER;
-	delivery.producer = link->guest;
-	delivery.taker = SHCA_TAKER_GUEST;
-	delivery.holding = false;
 
 	for (;;) {
-		verdict = run_packet(qp, link, &delivery);
+		verdict = run_packet(qp, link);
 		if (unlikely(verdict != SHCA_ACK)) {
-			shca_delivery_abort(&link->responder, &delivery);
+			shca_delivery_abort(&link->responder, &link->delivery);
 			break;
 		}
 		if (qp->requester.head == qp->tail || qp->requester.type == SHCA_QPT_UD)
 			break;
-		shca_visit_renew(link->page, link->guest.guest, link->visitor);
+		shca_visit_renew(link->page, link->delivery.producer.guest, link->visitor);
 	}
-	shca_visit_end(link->guest.guest);
+	shca_visit_end(link->delivery.producer.guest);
 	return verdict;
 }
 

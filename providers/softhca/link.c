@@ -39,7 +39,9 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 	link->peer_generation = resp->peer_generation;
 	link->generation = resp->generation;
 	link->visitor = shca_visitor(context->driver.id, resp->peer_qpn);
-	link->guest = (struct shca_producer){ resp->first_guest, &page->guests[resp->first_guest] };
+	link->delivery.taker = SHCA_TAKER_GUEST;
+	link->delivery.producer =
+		(struct shca_producer){ resp->first_guest, &page->guests[resp->first_guest] };
 	link->waits_for_receives = resp->waits_for_receives;
 	link->path = resp->path;
 	link->responder = (struct shca_responder){

@@ -127,6 +127,7 @@ struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 		.access = access,
 		.iova = iova,
 		.length = length,
+		.addr = (uintptr_t)addr,
 		.window_iova = iova,
 		.window_length = length,
 		.window = addr,

@@ -24,7 +24,6 @@ struct peer_region {
 	u32 live_state;
 	bool one_sided;
 	struct shca_peer *peer;
-	u64 addr;
 };
 
 static u32 windows;
@@ -112,13 +111,13 @@ static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
 
 	if (remote->live_state != (resp.serial | SHCA_KEY_LIVE)) {
 		retire(remote);
-		remote->addr = resp.addr;
 		remote->region = (struct shca_region){
 			.key = req->key,
 			.pd = resp.pd,
 			.access = resp.access,
 			.iova = resp.iova,
 			.length = resp.length,
+			.addr = resp.addr,
 		};
 		if (resp.window_length)
 			map_window(remote, &resp);
@@ -197,7 +196,7 @@ enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool l
 			.length = part.length,
 			.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
 				 (ends ? SHCA_COPY_LAST_BYTE_LAST : 0),
-			.peer_addr = remote->addr + (part.iova - remote->region.iova),
+			.peer_addr = shca_region_addr(far.region, part.iova),
 			.local_addr = (uintptr_t)near,
 		};
 

@@ -2,6 +2,7 @@
 /* Checks work requests, and writes them into the send queue. */
 #include "providers/softhca/provider.h"
 
+#define OPCODE_ATOMIC_WRITE 15
 #define KNOWN_FLAGS (SHCA_SEND_FENCE | SHCA_SEND_SIGNALED | SHCA_SEND_SOLICITED | SHCA_SEND_INLINE)
 
 _Static_assert((int)SHCA_OP_SEND == IBV_WR_SEND &&
@@ -10,6 +11,12 @@ _Static_assert((int)SHCA_OP_SEND == IBV_WR_SEND &&
 _Static_assert((int)SHCA_SEND_SIGNALED == IBV_SEND_SIGNALED &&
 		       (int)SHCA_SEND_INLINE == IBV_SEND_INLINE,
 	       "flags");
+
+/* Opcodes that verbs has and softhca lacks. Older headers have no name for the last. */
+static bool is_unbuilt(u32 opcode)
+{
+	return opcode >= SHCA_OPCODES && opcode <= OPCODE_ATOMIC_WRITE;
+}
 
 shca_inline int encode_inline(const struct shca_qp *qp, struct shca_send_wqe *wqe,
 			      const struct ibv_sge *sge, int count)
@@ -69,7 +76,7 @@ shca_inline int encode(struct shca_qp *qp, const struct ibv_send_wr *wr)
 	int err;
 
 	if (unlikely(!shca_op_suits(wr->opcode, qp->requester.type)))
-		return (u32)wr->opcode < SHCA_OPCODES ? EINVAL : EOPNOTSUPP;
+		return is_unbuilt(wr->opcode) ? EOPNOTSUPP : EINVAL;
 	if (unlikely((u32)wr->num_sge > qp->cap.max_send_sge))
 		return EINVAL;
 	/* Pairs with the poll that read the slot's wr_id. */

@@ -94,7 +94,6 @@ struct shca_link {
 	u32 peer_generation;
 	u32 generation;
 	u64 visitor;
-	struct shca_producer guest;
 	bool declined;
 	bool waits_for_receives;
 
@@ -104,6 +103,7 @@ struct shca_link {
 
 	struct shca_path path;
 	struct shca_responder responder;
+	struct shca_delivery delivery;
 
 	/* For UD. */
 	struct shca_link *next;

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <valgrind/memcheck.h>
 
 #include "tests/support/peer.h"
 #include "tests/support/wait.h"
@@ -71,6 +72,7 @@ static void send_call(struct endpoint *ep, ep_function function, const void *arg
 	assert_in_range(size, 0, sizeof(call.arg));
 	if (size)
 		memcpy(call.arg, arg, size);
+	VALGRIND_MAKE_MEM_DEFINED(call.arg, size); /* the argument's padding */
 	require(send(ep->socket, &call, offsetof(struct call, arg) + size, MSG_NOSIGNAL) > 0,
 		"peer %d has failed", ep->pid);
 }

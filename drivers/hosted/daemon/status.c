@@ -25,7 +25,7 @@ _Static_assert(ARRAY_SIZE(copy_reasons) == SHCA_COPY_REASONS, "each reason has a
 static json_t *describe_region(const struct shca_object *object)
 {
 	const struct shca_mr *mr = object->mr;
-	u64 mapped = shca_pages_mapped_bytes(&object->pages, mr->addr, mr->region.length);
+	u64 mapped = shca_pages_mapped_bytes(&object->pages, mr->region.addr, mr->region.length);
 	u64 copied = mr->region.length - mapped;
 
 	return json_pack("{sI sI ss?}", "mapped_bytes", (json_int_t)mapped, "copied_bytes",
