@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/cq_consumer.h"
 
+static bool is_skipped(u64 claim)
+{
+	return (claim & SHCA_CLAIM_PARKED) || (claim & SHCA_CLAIM_PARTY_MASK) == SHCA_PARTY_NOBODY;
+}
+
 /* Moves past an unpublished position. Producers skip its slot until it has been consumed. */
 static bool pass_hole(const struct shca_cq_ring *ring, u64 position)
 {
 	struct shca_cq_header *header = ring->header;
 	__u64 *claim = &ring->claims[position & ring->mask];
 	u64 value = shca_load_acquire(claim);
-	bool skipped =
-		(value & SHCA_CLAIM_PARKED) || (value & SHCA_CLAIM_PARTY_MASK) == SHCA_PARTY_NOBODY;
 
-	if (!skipped) {
+	if (!is_skipped(value)) {
 		u32 count = header->parked_count;
 
 		if (count >= SHCA_CQ_MAX_PARKED)
@@ -18,8 +21,8 @@ static bool pass_hole(const struct shca_cq_ring *ring, u64 position)
 		shca_store(claim, value | SHCA_CLAIM_PARKED);
 		header->parked[count] = position;
 		shca_store(&header->parked_count, count + 1);
-		if (header->spare <= count)
-			shca_store(&header->spare, count + 1);
+		if (header->spare < SHCA_CQ_MAX_PARKED)
+			shca_store(&header->spare, header->spare + 1);
 	}
 	shca_store_release(&header->head, position + 1);
 	return true;
@@ -33,7 +36,9 @@ bool shca_cq_peek_past_holes(const struct shca_cq_ring *ring, struct shca_cq_slo
 
 	do {
 		oldest = header->head;
-		found = shca_cq_is_published(ring, oldest);
+		/* A parked slot keeps an old sequence number, which comes round again. */
+		found = shca_cq_is_published(ring, oldest) &&
+			!is_skipped(shca_load(&ring->claims[oldest & ring->mask]));
 	} while (!found && oldest < shca_load_acquire(&header->claimed) && pass_hole(ring, oldest));
 
 	/* Newest first: once a producer's later entry is seen, its earlier one will be too. */

@@ -36,11 +36,11 @@ shca_inline enum shca_sq_owner shca_doorbell_owner(u64 doorbell)
 	return (enum shca_sq_owner)(doorbell >> SHCA_DOORBELL_OWNER_SHIFT);
 }
 
-/* Adds to a queue that the driver has or offers. Fails, with no effect, if the doorbell changed. */
+/* Adds to a queue that the driver owns. Fails, with no effect, if the doorbell changed. */
 shca_inline bool shca_doorbell_extend(struct shca_qp_record *record, u64 doorbell, u32 tail)
 {
 	return shca_cas(&record->doorbell, doorbell,
-			shca_doorbell(shca_doorbell_owner(doorbell), tail));
+			shca_doorbell(SHCA_SQ_DRIVER, tail));
 }
 
 /* Gives the queue to the driver, which must then be rung. */

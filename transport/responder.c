@@ -377,8 +377,9 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
 				     struct shca_delivery *delivery)
 {
-	enum shca_verdict verdict =
-		delivery->holding ? SHCA_ACK : take_receive(responder, delivery);
+	/* On a connected queue, a guest may since have used the receive that we held. */
+	bool held = delivery->holding && responder->rq.kind != SHCA_RQ_CONNECTED;
+	enum shca_verdict verdict = held ? SHCA_ACK : take_receive(responder, delivery);
 
 	if (verdict != SHCA_ACK)
 		return verdict;

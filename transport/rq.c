@@ -45,7 +45,8 @@ enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
 			return SHCA_RQ_NEEDS_DRIVER;
 		/* The driver goes on to hold whatever it finds. */
 		shca_add32(&header->returned, -1);
-		if (find_oldest_free(ring, &position)) {
+		if (find_oldest_free(ring, &position) &&
+		    (s32)(position - shca_load(&header->head)) <= 0) {
 			shca_rq_read(ring, position, receive);
 			return SHCA_RQ_FOUND;
 		}

@@ -121,6 +121,9 @@ static enum progress wait_for_receive(struct shca_qp *qp, const struct shca_send
 			sender->rnr_due = now + rnr_delay(target->attr.min_rnr_timer);
 		}
 		wait_for(qp, sender->rnr_due - now);
+	} else if (target->srq) {
+		/* Another sender may give an entry back, and nobody rings for that. */
+		wait_for(qp, BLOCKED_MAX_DELAY);
 	}
 	list_add_tail(&sender->in_waiters, &target->rq->waiters);
 	return WAIT;

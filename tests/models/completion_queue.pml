@@ -192,7 +192,7 @@ inline pass_hole()
 				parked[parked_count] = head;
 				parked_count++;
 #ifndef NO_SPARE
-				spare = (spare < parked_count -> parked_count : spare)
+				spare = spare + (spare < MAX_PARKED)
 #endif
 			fi
 		fi

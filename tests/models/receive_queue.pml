@@ -170,7 +170,7 @@ inline find_oldest_free()
 		other = 0;
 		i++
 	}
-	:: d_step { i == SIZE; i = 0 }; break
+	:: d_step { i == SIZE; i = 0; found = found && position <= head }; break
 	od
 }
 

@@ -235,6 +235,40 @@ static void the_consumer_waits_when_it_can_park_no_more(void **state)
 	expect_nothing();
 }
 
+static void a_parked_entry_is_not_new_when_sequences_come_round(void **state)
+{
+	const u64 later = (1ULL << 32) - 1;
+
+	pass_entries(SIZE);
+	park(guest, false);
+	/* As if all positions up to here had gone by. The parked slot still holds position 0. */
+	ring.header->head = ring.header->tail = later;
+	memset(ring.entries + 1, 0, (SIZE - 1) * sizeof(*ring.entries));
+	pass_entries(2);
+}
+
+static void one_stop_after_another_costs_no_room(void **state)
+{
+	struct shca_cq_slot first = park(guest, false), second;
+
+	pass_entries(20);
+	produce(1);
+	second = claim(guest, false);
+	while (ring.header->tail <= first.position + SIZE)
+		produce(1);
+	publish(first, 0);
+	expect(0);
+
+	/* The first one's skipped position is still ahead when the second one's is skipped. */
+	while (ring.header->head < first.position + SIZE - 1)
+		expect(1);
+	for (u32 outstanding = 3; outstanding < CAPACITY; outstanding++)
+		produce(1);
+	publish(second, 2);
+	expect(2);
+	produce(1);
+}
+
 static void staging_buffers_are_not_shared(void **state)
 {
 	for (u32 i = 0; i < STAGE_BUFFERS; i++)
@@ -416,6 +450,8 @@ int main(void)
 		ring_test(a_parked_slot_survives_many_laps),
 		ring_test(a_skipped_position_stays_skipped_after_unparking),
 		ring_test(the_consumer_waits_when_it_can_park_no_more),
+		ring_test(a_parked_entry_is_not_new_when_sequences_come_round),
+		ring_test(one_stop_after_another_costs_no_room),
 		ring_test(staging_buffers_are_not_shared),
 		ring_test(a_parked_position_keeps_its_staging_buffer),
 		ring_test(repair_ignores_a_guest_that_claimed_nothing),

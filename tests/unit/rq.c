@@ -172,6 +172,19 @@ static void only_an_impatient_driver_passes_a_datagram_entry(void **state)
 	deliver(SHCA_TAKER_GUEST, 2);
 }
 
+static void a_repair_does_not_disorder_a_datagram_queue(void **state)
+{
+	u32 held;
+
+	create_ring(SHCA_RQ_DATAGRAM);
+	post_labels(0, 2);
+	held = take(SHCA_TAKER_GUEST, 0);
+	shca_rq_give_back(ring, GUEST + 1, held); /* for a dead guest that lost the race */
+	expect_answer(SHCA_TAKER_DRIVER, SHCA_RQ_BLOCKED);
+	complete(held, 0);
+	deliver(SHCA_TAKER_GUEST, 1);
+}
+
 static void guests_leave_the_limit_to_the_driver(void **state)
 {
 	create_ring(SHCA_RQ_SHARED);
@@ -249,6 +262,7 @@ int main(void)
 		ring_test(a_slow_taker_cannot_hold_a_later_lap),
 		ring_test(only_the_holder_gives_back),
 		ring_test(only_an_impatient_driver_passes_a_datagram_entry),
+		ring_test(a_repair_does_not_disorder_a_datagram_queue),
 		ring_test(guests_leave_the_limit_to_the_driver),
 		ring_test(random_steps_take_the_oldest_receive),
 	};
