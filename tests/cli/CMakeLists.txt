@@ -9,8 +9,6 @@ foreach(name IN ITEMS run fabric discovery protocol stock.Status stock.Root stoc
   set_tests_properties(${test} PROPERTIES TIMEOUT 600
                        ENVIRONMENT "SOFTHCA_TREE=${PROJECT_BINARY_DIR}")
 endforeach()
-# ib_write_lat spins on memory without ever yielding, so each side needs a core.
-set_tests_properties(cli.stock.root cli.stock.unprivileged PROPERTIES PROCESSORS 2)
 
 add_executable(test-descriptors descriptors.c)
 target_link_libraries(test-descriptors PRIVATE PkgConfig::CMOCKA PkgConfig::IBVERBS)

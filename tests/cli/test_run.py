@@ -19,7 +19,7 @@ class Usage(Case):
                          r"^softhca \d+\.\d+\.\d+\n$")
 
     def test_mistakes_are_named(self) -> None:
-        for arguments, words in [
+        mistakes: list[tuple[list[str], str]] = [
             ([], "Usage"),
             (["jump"], "'jump'"),
             (["run"], "no command"),
@@ -28,7 +28,8 @@ class Usage(Case):
             (["run", "--fabric", "", "true"], "--fabric"),
             (["env", "--private", "--fabric", "x"], "exclude"),
             (["env", "extra"], "Too many"),
-        ]:
+        ]
+        for arguments, words in mistakes:
             with self.subTest(arguments):
                 result = self.call(*arguments, status=125)
                 self.assertIn(words, result.stderr)

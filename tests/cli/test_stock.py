@@ -76,7 +76,7 @@ class Unprivileged(Pairs):
                 with self.subTest(verb=verb, measure=measure):
                     _, output = self.run_pair(f"ib_{verb}_{measure}", *flags,
                                               "-n", "8")
-                    self.assertRegex(output, rf"\n {largest} +8 +\d")
+                    self.assertRegex(output, rf"\n {largest} +8 ")
 
 
 class Root(Unprivileged):

@@ -127,8 +127,11 @@ int main(int argc, char **argv)
 	err = disown_starter();
 	if (!err)
 		err = shca_directory_claim(&directory, argv[1], &why);
-	if (err == -EEXIST)
+	if (err == -EEXIST) {
+		/* A hang-up would say as much, but a child of the starter may hold this end too. */
+		shca_client_refuse(FIRST_CONNECTION, -EPIPE, "another daemon serves it");
 		return EXIT_SUCCESS;
+	}
 	if (!err) {
 		why = NULL;
 		err = serve(&directory);

@@ -17,7 +17,7 @@
 
 #include "drivers/hosted/sys.h"
 
-#define STACK_SIZE (64 * 1024)
+#define STACK_SIZE 65536
 #define DAEMON_NAME "softhcad"
 
 struct launch {
@@ -49,7 +49,8 @@ static int run_child(void *arg)
 	shca_sys(setsid);
 	if (clone(run_daemon, launch->daemon_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, arg) < 0)
 		launch->err = -errno;
-	return 0;
+	/* Valgrind would answer an exit, or a kill(), with a leak report on this child. */
+	return sigqueue(getpid(), SIGKILL, (union sigval){});
 }
 
 /* The daemon lies beside this library. */

@@ -4,7 +4,7 @@
 
 /*
  * Starts a daemon for the fabric, unnoticed by the program, and returns a connection to it or a
- * negative errno. The daemon hangs up if another one serves the fabric already.
+ * negative errno. Greeting it gives -EPIPE if another one serves the fabric already.
  */
 int shca_spawn_daemon(const char *fabric);
 
