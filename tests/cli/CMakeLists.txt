@@ -11,5 +11,5 @@ foreach(name IN ITEMS run fabric discovery protocol stock.Status stock.Root stoc
 endforeach()
 
 add_executable(test-descriptors descriptors.c)
-target_link_libraries(test-descriptors PRIVATE PkgConfig::CMOCKA PkgConfig::IBVERBS)
+target_link_libraries(test-descriptors PRIVATE test-support)
 softhca_add_test(NAME cli.descriptors TARGET test-descriptors)

@@ -1,39 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The hosted driver's descriptors behave as the kernel's do, and outlive the daemon safely. */
-#include <errno.h>
 #include <fcntl.h>
-#include <infiniband/verbs.h>
 #include <poll.h>
-#include <setjmp.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cmocka.h>
+#include "tests/support/harness.h"
 
-#define TIMEOUT_MS 60000
 #define HIGH_FD 200
+#define MAX_FD 2048
 #define REGION_SIZE (1 << 20)
-
-static struct ibv_context *open_device(void)
-{
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	struct ibv_context *context;
-
-	assert_true(devices && devices[0]);
-	context = ibv_open_device(devices[0]);
-	assert_non_null(context);
-	ibv_free_device_list(devices);
-	return context;
-}
+#define MORE_EVENTS_THAN_A_PIPE_HOLDS 20000
 
 static int query(struct ibv_context *context)
 {
@@ -42,9 +25,9 @@ static int query(struct ibv_context *context)
 	return ibv_query_device(context, &attr);
 }
 
-static void wait_for(int fd, short events)
+static bool hangs_up(int fd)
 {
-	assert_int_equal(poll(&(struct pollfd){ .fd = fd, .events = events }, 1, TIMEOUT_MS), 1);
+	return poll(&(struct pollfd){ .fd = fd }, 1, WAIT_LIMIT_MS) == 1;
 }
 
 static void duplicates_keep_the_context(void **state)
@@ -112,13 +95,73 @@ static void a_child_does_not_keep_the_context_alive(void **state)
 		if (fork())
 			_exit(0);
 		/* The daemon closes its end of this pipe when it destroys the context. */
-		wait_for(context->async_fd, POLLHUP);
-		_exit(write(lifeline[1], "", 1) != 1);
+		_exit(!hangs_up(context->async_fd) || write(lifeline[1], "", 1) != 1);
 	}
 	close(lifeline[1]);
 	assert_int_equal(waitpid(parent, &status, 0), parent);
 	assert_int_equal(read(lifeline[0], &status, 1), 1);
 	close(lifeline[0]);
+}
+
+static void events_outgrow_the_pipe(void **state)
+{
+	struct pair p = connected_pair(.channel = true);
+
+	for (int i = 0; i < MORE_EVENTS_THAN_A_PIPE_HOLDS; i++) {
+		assert_ok(ibv_req_notify_cq(p.self->cq, 0));
+		perform(p.self, IBV_WR_RDMA_WRITE);
+	}
+	for (int i = 0; i < MORE_EVENTS_THAN_A_PIPE_HOLDS; i++)
+		expect_cq_event(p.self);
+	assert_false(is_readable(p.self->channel->fd, 0));
+}
+
+static void exchange_and_wake(struct pair p)
+{
+	struct span near = ep_span(p.self, 0, 60000), far = ep_span(p.peer, 0, 60000);
+
+	assert_ok(ibv_req_notify_cq(p.self->cq, 0));
+	transfer(p.self, IBV_WR_RDMA_WRITE, near, far);
+	transfer(p.self, IBV_WR_RDMA_READ, near, far);
+	expect_cq_event(p.self);
+}
+
+static void traffic_needs_no_free_descriptor(void **state)
+{
+	struct pair p = connected_pair(.channel = true);
+	struct rlimit limit, lowered;
+
+	exchange_and_wake(p);
+	/* Destroying a CQ empties the library's cache of descriptors. */
+	assert_ok(ibv_destroy_cq(created(ibv_create_cq(p.self->context, 1, NULL, NULL, 0))));
+	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	lowered = (struct rlimit){ .rlim_cur = dup(p.peer->socket), .rlim_max = limit.rlim_max };
+	assert_ok(close((int)lowered.rlim_cur));
+	assert_ok(setrlimit(RLIMIT_NOFILE, &lowered));
+	exchange_and_wake(p);
+	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+static void the_librarys_numbers_can_be_taken_over(void **state)
+{
+	struct pair p = connected_pair(.channel = true);
+	int file = memfd_create("the program's", 0);
+	int taken[MAX_FD], count = 0;
+	struct stat st;
+
+	exchange_and_wake(p);
+	for (int fd = HIGH_FD; fd < MAX_FD; fd++)
+		if (fcntl(fd, F_GETFD) >= 0)
+			taken[count++] = dup2(file, fd);
+	assert_int_not_equal(count, 0);
+	exchange_and_wake(p);
+	ep_close_all();
+
+	assert_ok(fstat(file, &st));
+	assert_int_equal(st.st_size, 0);
+	while (count)
+		assert_ok(close(taken[--count]));
+	assert_ok(close(file));
 }
 
 static void kill_daemon(struct ibv_context *context)
@@ -129,7 +172,7 @@ static void kill_daemon(struct ibv_context *context)
 	assert_int_equal(getsockopt(context->cmd_fd, SOL_SOCKET, SO_PEERCRED, &daemon, &size), 0);
 	assert_true(daemon.pid > 0 && daemon.pid != getpid());
 	assert_int_equal(kill(daemon.pid, SIGKILL), 0);
-	wait_for(context->cmd_fd, POLLHUP);
+	assert_true(hangs_up(context->cmd_fd));
 }
 
 static void the_daemons_death_is_fatal_once(void **state)
@@ -162,12 +205,15 @@ static void the_daemons_death_is_fatal_once(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(duplicates_keep_the_context),
-		cmocka_unit_test(a_number_reused_unseen_is_the_programs),
-		cmocka_unit_test(a_child_cannot_use_or_end_the_context),
-		cmocka_unit_test(a_child_does_not_keep_the_context_alive),
-		cmocka_unit_test(the_daemons_death_is_fatal_once),
+		TEST(duplicates_keep_the_context),
+		TEST(a_number_reused_unseen_is_the_programs),
+		TEST(a_child_cannot_use_or_end_the_context),
+		TEST(a_child_does_not_keep_the_context_alive),
+		TEST(events_outgrow_the_pipe),
+		TEST(traffic_needs_no_free_descriptor),
+		TEST(the_librarys_numbers_can_be_taken_over),
+		TEST(the_daemons_death_is_fatal_once),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return RUN_TESTS(tests);
 }

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Fabric directories, and the life of their daemons."""
 
+import fcntl
 import os
+import select
+import shutil
 import signal
+import socket
 import time
 from pathlib import Path
 
-from harness import (DEVICE, HOLD, STATE, Argument, Case, daemon_pid,
-                     has_ended, process_status, python, wait_for)
+from harness import (DEVICE, HOLD, STATE, TIMEOUT, Argument, Case,
+                     daemon_pid, has_ended, process_status, python, wait_for)
 
 
 class Directory(Case):
@@ -100,21 +104,24 @@ class Daemon(Case):
         wait_for(lambda: not self.fabric.exists(), "the fabric to go")
 
     def test_start_while_one_is_leaving(self) -> None:
-        for _ in range(20):
-            holder = self.hold()
-            pid = daemon_pid(self.fabric)
-            newcomer = self.start(
-                [self.softhca, "run", "sh", "-c", f"read -r _; {HOLD}"])
-            assert newcomer.stdin
-            # It is greeted, if at all, by a daemon that is about to end.
-            os.kill(pid, signal.SIGSTOP)
-            print(file=newcomer.stdin, flush=True)
-            os.kill(pid, signal.SIGTERM)
-            os.kill(pid, signal.SIGCONT)
-            self.finish(holder)
-            self.assertEqual(self.finish(newcomer).stderr, "")
-            wait_for(lambda: has_ended(pid), "the daemon to leave")
-            self.assertIn("softhca0", self.inside("ibv_devices"))
+        """The test plays a daemon that has stopped serving."""
+        self.fabric.mkdir(0o700)
+        (self.fabric / STATE).mkdir()
+        lock = os.open(self.fabric, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+            listener.bind(f"/proc/self/fd/{lock}/{STATE}/socket")
+            listener.listen()
+            newcomer = self.start([self.softhca, "run", "ibv_devinfo"])
+            self.assertTrue(select.select([listener], [], [], TIMEOUT)[0])
+        shutil.rmtree(self.fabric)
+        os.close(lock)
+        self.assertIn("PORT_ACTIVE", self.finish(newcomer).stdout)
+
+    def test_sigterm_cleans_up(self) -> None:
+        self.hold()
+        os.kill(daemon_pid(self.fabric), signal.SIGTERM)
+        wait_for(lambda: not self.fabric.exists(), "the fabric to go")
 
     def test_starts_afresh_after_a_crash(self) -> None:
         holder = self.hold()
