@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Measures softhca beside a yardstick, round after round, and prints the ratios."""
+
+import argparse
+import sys
+from dataclasses import dataclass
+from statistics import median
+from typing import Callable, Optional, Sequence
+
+from programs import RunFailed
+
+Measure = Callable[[], float]
+
+# The host of a virtual machine may move its cores between near and far at any moment.
+SAME_PLACE = 1.3
+ATTEMPTS_PER_ROUND = 5
+
+
+@dataclass
+class Comparison:
+    name: str
+    unit: str
+    measure: Measure
+    yardstick_name: str
+    yardstick: Measure
+    at_most: Optional[float] = None
+    at_least: Optional[float] = None
+
+    def verdict(self, ratio: float) -> str:
+        if self.at_most is not None:
+            return f"<= {self.at_most:<4} {'met' if ratio <= self.at_most else 'MISSED'}"
+        if self.at_least is not None:
+            return f">= {self.at_least:<4} {'met' if ratio >= self.at_least else 'MISSED'}"
+        return ""
+
+
+@dataclass
+class Round:
+    line_ns: float
+    value: float
+    yardstick: float
+
+
+def steady_rounds(comparison: Comparison, count: int, probe: Optional[Measure]) -> list[Round]:
+    """Drops each round in which the probe's answer changed, or a program failed."""
+    rounds: list[Round] = []
+    for _ in range(count * ATTEMPTS_PER_ROUND):
+        probes: list[float] = []
+        values = []
+        try:
+            for measure in comparison.yardstick, comparison.measure:
+                probes.append(probe() if probe else 1)
+                values.append(measure())
+            probes.append(probe() if probe else 1)
+        except RunFailed as failure:
+            print(f"bench: dropped a round: {failure}", file=sys.stderr)
+            continue
+        if max(probes) < SAME_PLACE * min(probes):
+            rounds.append(Round(median(probes), values[1], values[0]))
+        if len(rounds) == count:
+            break
+    return rounds
+
+
+def by_placement(rounds: list[Round]) -> list[list[Round]]:
+    groups: list[list[Round]] = []
+    for item in sorted(rounds, key=lambda item: item.line_ns):
+        if not groups or item.line_ns > 2 * groups[-1][0].line_ns:
+            groups.append([])
+        groups[-1].append(item)
+    return groups
+
+
+def print_row(*fields: str) -> None:
+    print("{:<26} {:>7} {:>6} {:>13}  {:<12} {:>13} {:>7}  {}".format(*fields), flush=True)
+
+
+def options(description: Optional[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--limits", help="the built bench/limits program")
+    parser.add_argument("--rounds", type=int, default=5, help="rounds to keep for each row")
+    parser.add_argument("only", nargs="*", help="run only the rows that contain one of these")
+    return parser.parse_args()
+
+
+def report(comparisons: Sequence[Comparison], chosen: argparse.Namespace,
+           probe: Optional[Measure]) -> int:
+    """Returns the exit status, which says only whether everything could be measured."""
+    status = 0
+    print_row("work", "line ns", "rounds", "softhca", "beside", "", "ratio", "target")
+    for comparison in comparisons:
+        if chosen.only and not any(part in comparison.name for part in chosen.only):
+            continue
+        rounds = steady_rounds(comparison, chosen.rounds, probe)
+        if not rounds:
+            print(f"bench: no steady round of {comparison.name}", file=sys.stderr)
+            status = 1
+        for group in by_placement(rounds):
+            ratio = median(item.value / item.yardstick for item in group)
+            print_row(comparison.name,
+                      f"{median(item.line_ns for item in group):.0f}" if probe else "-",
+                      str(len(group)),
+                      f"{median(item.value for item in group):.1f} {comparison.unit}",
+                      comparison.yardstick_name,
+                      f"{median(item.yardstick for item in group):.1f} {comparison.unit}",
+                      f"{ratio:.3g}", comparison.verdict(ratio))
+    return status

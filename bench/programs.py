@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Runs the programs that are measured, one process on each of two cores."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Sequence
+
+TIME_LIMIT = 300
+MIB = 1 << 20
+
+
+class RunFailed(Exception):
+    pass
+
+
+def cores() -> tuple[str, str]:
+    allowed = sorted(os.sched_getaffinity(0))
+    return str(allowed[0]), str(allowed[-1])
+
+
+def output_of(command: Sequence[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
+    if done.returncode or not done.stdout.strip():
+        raise RunFailed(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    tables = (Path("/proc/net", name) for name in ("tcp", "tcp6"))
+    rows = (row.split() for table in tables if table.exists()
+            for row in table.read_text().splitlines())
+    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
+
+
+def client_output(command: Sequence[str]) -> str:
+    """Runs a command as a server and as its client, and gives the client's output."""
+    port = free_port()
+    both = [*command, "-p", str(port)]
+    server_core, client_core = cores()
+    with subprocess.Popen(["taskset", "-c", server_core, *both], text=True,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+        try:
+            deadline = time.monotonic() + TIME_LIMIT
+            while not is_listening(port):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    server.kill()
+                    raise RunFailed(f"{' '.join(both)} did not listen:\n{server.communicate()[1]}")
+                time.sleep(0.002)
+            output = output_of(["taskset", "-c", client_core, *both, "127.0.0.1"])
+            server.wait(TIME_LIMIT)
+        finally:
+            server.kill()
+    return output
+
+
+def last_line(command: Sequence[str]) -> str:
+    return client_output(command).strip().splitlines()[-1]
+
+
+def perftest(program: str, size: int, count: int, figure: str, options: Sequence[str]) -> float:
+    value = float(last_line([program, "-F", "-s", str(size), "-n", str(count),
+                             f"--output={figure}", *options]))
+    # perftest reports 0 or infinity when a busy machine spoils its clock's calibration.
+    if not 0 < value < float("inf"):
+        raise RunFailed(f"{program} reported {value}")
+    return value
+
+
+def latency_ns(program: str, count: int, *options: str) -> float:
+    return perftest(program, 8, count, "latency", options) * 1e3
+
+
+def gigabytes_per_second(program: str, size: int, count: int, *options: str) -> float:
+    return perftest(program, size, count, "bandwidth", ("-N", *options)) * MIB / 1e9
+
+
+def million_messages_per_second(program: str, count: int, *options: str) -> float:
+    return perftest(program, 8, count, "message_rate", ("-N", *options))
+
+
+def ucx(test: str, count: int) -> list[float]:
+    """The last row of ucx_perftest's table, on shared memory."""
+    row = last_line(["ucx_perftest", "-x", "posix", "-d", "memory", "-t", test, "-s", "8",
+                     "-n", str(count), "-f", "-v"])
+    return [float(field) for field in row.split(",")]
+
+
+def ucx_latency_ns(test: str, count: int) -> float:
+    return ucx(test, count)[3] * 1e3
+
+
+def ucx_million_messages_per_second(test: str, count: int) -> float:
+    return ucx(test, count)[-1] / 1e6

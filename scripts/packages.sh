@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that each verb of ./dev needs, and how they are installed.
+
+# valgrind is here for its header.
+build_packages=(cmake gcc libc6-dev libevent-dev libibverbs-dev libjansson-dev ninja-build pkgconf
+	valgrind)
+demo_packages=(ibverbs-utils perftest python3)
+test_packages=(infiniband-diags libaio-dev libcmocka-dev liburing-dev spin util-linux)
+lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck sparse)
+bench_packages=(ucx-utils)
+
+die() {
+	echo "dev: $*" >&2
+	exit 2
+}
+
+is_installed() {
+	[[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
+install_packages() {
+	local package missing=() as_root=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		echo "dev: this is not Debian, so provide the equivalents of: $*" >&2
+		return
+	fi
+	for package; do
+		is_installed "$package" || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	echo "dev: installing ${missing[*]}" >&2
+	if ((EUID)); then
+		command -v sudo >/dev/null ||
+			die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+		as_root=(sudo)
+	fi
+	"${as_root[@]}" apt-get update -qq
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
