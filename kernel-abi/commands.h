@@ -3,8 +3,8 @@
  * What the provider and its driver say to each other: driver data that follows the core's uverbs
  * responses, and softhca's own methods. Reserved fields are zero.
  *
- * DEREG_MR, DESTROY_QP, MODIFY_QP to RESET or ERR and SHCA_METHOD_CLOSE take effect at once, but fail
- * with EAGAIN while a peer may still be writing. The provider repeats them until they succeed.
+ * DEREG_MR, DESTROY_QP, MODIFY_QP to RESET or ERR and SHCA_METHOD_CLOSE take effect at once, but
+ * fail with EAGAIN while a peer may still be writing. The provider repeats them until they succeed.
  */
 #ifndef SHCA_ABI_COMMANDS_H
 #define SHCA_ABI_COMMANDS_H

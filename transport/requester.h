@@ -39,8 +39,7 @@ shca_inline enum shca_sq_owner shca_doorbell_owner(u64 doorbell)
 /* Adds to a queue that the driver owns. Fails, with no effect, if the doorbell changed. */
 shca_inline bool shca_doorbell_extend(struct shca_qp_record *record, u64 doorbell, u32 tail)
 {
-	return shca_cas(&record->doorbell, doorbell,
-			shca_doorbell(SHCA_SQ_DRIVER, tail));
+	return shca_cas(&record->doorbell, doorbell, shca_doorbell(SHCA_SQ_DRIVER, tail));
 }
 
 /* Gives the queue to the driver, which must then be rung. */

@@ -26,7 +26,7 @@ static inline void shca_free(void *memory)
 
 #else
 
-#include <asm/byteorder.h>
+#include <endian.h>
 #include <errno.h>
 #include <linux/types.h>
 #include <stdbool.h>
@@ -61,10 +61,16 @@ typedef __s64 s64;
 		max_a > max_b ? max_a : max_b; \
 	})
 
-#define cpu_to_be16 __cpu_to_be16
-#define cpu_to_be32 __cpu_to_be32
-#define cpu_to_be64 __cpu_to_be64
-#define be64_to_cpu __be64_to_cpu
+#ifdef __CHECKER__
+#define __force __attribute__((force))
+#else
+#define __force
+#endif
+
+#define cpu_to_be16(value) ((__force __be16)htobe16(value))
+#define cpu_to_be32(value) ((__force __be32)htobe32(value))
+#define cpu_to_be64(value) ((__force __be64)htobe64(value))
+#define be64_to_cpu(value) be64toh((__force __u64)(value))
 
 static inline unsigned int ilog2(u64 value)
 {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The provider's entry point, and its devices and contexts. */
-#include <rdma/ib_user_ioctl_verbs.h>
 #include <stdio.h>
 
 #include "providers/softhca/provider.h"

@@ -5,6 +5,7 @@
 #include "drivers/hosted/sys.h"
 
 #define CAPACITY 128
+#define RECHECKS_PER_MISS 2
 
 struct entry {
 	const struct shca_device *device;
@@ -14,11 +15,10 @@ struct entry {
 	struct shca_private_fd file;
 };
 
-/* Read-locked while a descriptor is in use. Threads that never stop copying must not starve a miss.
- */
+/* Read-locked while a descriptor is in use. Threads that keep copying must not starve a miss. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static struct entry entries[CAPACITY];
-static unsigned int count, next_victim;
+static unsigned int count, next_victim, next_recheck;
 
 static void drop(struct entry *entry)
 {
@@ -96,6 +96,25 @@ static void fetch(struct shca_device *device, struct entry *entry)
 	shca_critical_leave();
 }
 
+/* Nothing tells us that a peer has gone, so each new entry pays for asking after older ones. */
+static void recheck(struct shca_device *device)
+{
+	struct entry entry = {};
+
+	pthread_rwlock_wrlock(&lock);
+	for (unsigned int i = 0; i < count && !entry.device; i++) {
+		const struct entry *old = &entries[next_recheck++ % count];
+
+		if (old->device == device)
+			entry = (struct entry){ .device = device,
+						.code = old->code,
+						.id = old->id };
+	}
+	pthread_rwlock_unlock(&lock);
+	if (entry.device)
+		fetch(device, &entry);
+}
+
 int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_file_use *use,
 			const void *arg)
 {
@@ -105,6 +124,8 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 	if (result == -ESRCH) {
 		store(&entry);
 	} else if (result == -ENOENT) {
+		for (int i = 0; i < RECHECKS_PER_MISS; i++)
+			recheck(device);
 		fetch(device, &entry);
 		result = use_cached(&entry, use, arg);
 	}
