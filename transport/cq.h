@@ -37,7 +37,7 @@ struct shca_cq_slot {
 };
 
 /* Supplied by whoever runs the transport; "flags" are those of SHCA_METHOD_WAKE. */
-void shca_env_wake(const struct shca_cq_ring *ring, u32 flags);
+shca_outlined void shca_env_wake(const struct shca_cq_ring *ring, u32 flags);
 
 size_t shca_cq_bytes(const struct shca_cq_layout *layout);
 void shca_cq_ring_init(struct shca_cq_ring *ring, const struct shca_cq_layout *layout, void *memory,
@@ -91,8 +91,8 @@ shca_inline bool shca_cq_claim_at(const struct shca_cq_ring *ring, struct shca_p
 	return true;
 }
 
-s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring, struct shca_producer producer,
-			 bool staged);
+shca_outlined s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring,
+				       struct shca_producer producer, bool staged);
 
 /* Fails if the queue is full or, when "staged" asks for one, no staging buffer is free. */
 shca_inline bool shca_cq_claim(const struct shca_cq_ring *ring, struct shca_producer producer,
@@ -141,8 +141,9 @@ shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, bool solicited)
 bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position);
 
 /* Shows the holder of the consumer's lock each published entry, oldest first. */
-void shca_cq_for_each_entry(const struct shca_cq_ring *ring,
-			    void (*show)(void *argument, struct shca_cq_slot slot), void *argument);
+shca_outlined void shca_cq_for_each_entry(const struct shca_cq_ring *ring,
+					  void (*show)(void *argument, struct shca_cq_slot slot),
+					  void *argument);
 
 /* Where a staged entry's data waits, and where in the receive's first span it belongs. */
 struct shca_staged {

@@ -54,7 +54,7 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 bool shca_env_may_stage(const struct shca_region *region);
 
 /* For memory that is not wholly inside a window. Both spans have the same length. */
-enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last);
+shca_outlined enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last);
 enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
 				u64 *original);
 
@@ -151,9 +151,9 @@ shca_inline enum shca_fault shca_copy_span(struct shca_span to, struct shca_span
 	return SHCA_FAULT_NONE;
 }
 
-enum shca_fault shca_copy_scattered(const struct shca_span *to, u32 to_offset,
-				    const struct shca_span *from, u32 from_offset, u32 length,
-				    bool last);
+shca_outlined enum shca_fault shca_copy_scattered(const struct shca_span *to, u32 to_offset,
+						  const struct shca_span *from, u32 from_offset,
+						  u32 length, bool last);
 
 /* Copies between two lists of spans, each of which holds its offset plus "length" bytes. */
 shca_inline enum shca_fault shca_copy(const struct shca_span *to, u32 to_offset,

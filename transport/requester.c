@@ -8,9 +8,9 @@ static const u8 wc_opcodes[SHCA_OPCODES] = {
 	[SHCA_OP_FETCH_ADD] = SHCA_WC_FETCH_ADD,
 };
 
-static u32 message_length(const struct shca_send_wqe *wqe)
+u64 shca_request_length(const struct shca_send_wqe *wqe)
 {
-	u32 length = 0;
+	u64 length = 0;
 
 	if (wqe->flags & SHCA_SEND_INLINE)
 		return wqe->count;
@@ -19,7 +19,45 @@ static u32 message_length(const struct shca_send_wqe *wqe)
 	return length;
 }
 
-bool shca_request_report(const struct shca_requester *requester, const struct shca_send_wqe *wqe,
+static enum shca_wc_status gather(const struct shca_requester *requester,
+				  const struct shca_send_wqe *wqe, struct shca_payload *payload)
+{
+	if (wqe->flags & SHCA_SEND_INLINE) {
+		payload->spans[0] = shca_plain_span(wqe->sge, wqe->count);
+		return shca_op_has_response(wqe->opcode) ? SHCA_WC_LOC_QP_OP_ERR : SHCA_WC_SUCCESS;
+	}
+	for (u32 i = 0; i < wqe->count; i++)
+		if (!shca_request_span(requester, wqe->opcode, wqe->sge[i], &payload->spans[i]))
+			return SHCA_WC_LOC_PROT_ERR;
+	return SHCA_WC_SUCCESS;
+}
+
+enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
+					const struct shca_send_wqe *wqe, u32 chunk,
+					struct shca_payload *payload, struct shca_packet *packet)
+{
+	u32 longest =
+		requester->type == SHCA_QPT_UD ? 1U << requester->mtu_shift : SHCA_MAX_MESSAGE;
+	u64 length = shca_request_length(wqe);
+	u32 offset = requester->offset;
+	enum shca_wc_status status;
+
+	if (!shca_op_suits(wqe->opcode, requester->type))
+		return SHCA_WC_LOC_QP_OP_ERR;
+	status = gather(requester, wqe, payload);
+	if (status)
+		return status;
+	if (length > longest || (shca_op_is_atomic(wqe->opcode) && length != sizeof(u64)))
+		return SHCA_WC_LOC_LEN_ERR;
+	if (offset && (offset >= length || offset % SHCA_MAX_MTU))
+		return SHCA_WC_LOC_QP_OP_ERR;
+
+	*packet = shca_request_part(requester, wqe, payload->spans, length, offset,
+				    min_t(u32, length - offset, chunk));
+	return SHCA_WC_SUCCESS;
+}
+
+bool shca_request_report(const struct shca_requester *requester, u8 opcode, u32 length,
 			 enum shca_wc_status status)
 {
 	struct shca_producer producer = { .party = requester->party };
@@ -32,8 +70,8 @@ bool shca_request_report(const struct shca_requester *requester, const struct sh
 	cqe = slot.cqe;
 	cqe->qpn = requester->qpn;
 	cqe->wqe_position = requester->head;
-	cqe->byte_len = status ? 0 : message_length(wqe);
-	cqe->opcode = wqe->opcode < SHCA_OPCODES ? wc_opcodes[wqe->opcode] : SHCA_WC_SEND;
+	cqe->byte_len = status ? 0 : length;
+	cqe->opcode = opcode < SHCA_OPCODES ? wc_opcodes[opcode] : SHCA_WC_SEND;
 	cqe->status = status;
 	cqe->flags = 0;
 	shca_cq_publish(&requester->cq, slot);

@@ -56,76 +56,48 @@ shca_inline struct shca_send_wqe *shca_send_entry(const struct shca_requester *r
 	return requester->entries + (size_t)(position & requester->mask) * requester->stride;
 }
 
-/* Checks the request's own memory. "wqe" has as many bytes as its count says. */
-shca_inline enum shca_wc_status shca_request_gather(const struct shca_requester *requester,
-						    const struct shca_send_wqe *wqe, u8 opcode,
-						    struct shca_payload *payload, u64 *length)
+/* Checks one scatter entry of the requester's own. */
+shca_inline bool shca_request_span(const struct shca_requester *requester, u8 opcode,
+				   struct shca_sge sge, struct shca_span *span)
 {
 	u32 access = shca_op_has_response(opcode) ? SHCA_ACCESS_LOCAL_WRITE : 0;
-	u32 count = wqe->count;
 
-	if (wqe->flags & SHCA_SEND_INLINE) {
-		payload->spans[0] = shca_plain_span(wqe->sge, count);
-		*length = count;
-		return access ? SHCA_WC_LOC_QP_OP_ERR : SHCA_WC_SUCCESS;
-	}
-
-	*length = 0;
-	for (u32 i = 0; i < count; i++) {
-		struct shca_sge sge = wqe->sge[i];
-		const struct shca_region *region =
-			shca_env_local_region(requester->keys, sge.lkey, access);
-
-		if (unlikely(!shca_region_permits(region, sge.lkey, requester->pd, access, sge.addr,
-						  sge.length)))
-			return SHCA_WC_LOC_PROT_ERR;
-		payload->spans[i] = (struct shca_span){ region, sge.addr, sge.length };
-		*length += sge.length;
-	}
-	return SHCA_WC_SUCCESS;
+	*span = (struct shca_span){ shca_env_local_region(requester->keys, sge.lkey, access),
+				    sge.addr, sge.length };
+	return shca_region_permits(span->region, sge.lkey, requester->pd, access, sge.addr,
+				   sge.length);
 }
 
-/*
- * Makes the next packet, of at most "chunk" bytes, a multiple of the largest MTU. Keys are checked
- * anew for each one. The caller adds the path.
- */
-shca_inline enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
-						    const struct shca_send_wqe *wqe, u32 chunk,
-						    struct shca_payload *payload,
-						    struct shca_packet *packet)
+/* The packet for "length" bytes at "offset" of a checked message. The caller adds the path. */
+shca_inline struct shca_packet shca_request_part(const struct shca_requester *requester,
+						 const struct shca_send_wqe *wqe,
+						 const struct shca_span *spans, u32 message_length,
+						 u32 offset, u32 length)
 {
-	u32 offset = requester->offset, shift = requester->mtu_shift, length;
-	u8 opcode = wqe->opcode;
-	enum shca_wc_status status;
-	u64 total;
-
-	if (unlikely(!shca_op_suits(opcode, requester->type)))
-		return SHCA_WC_LOC_QP_OP_ERR;
-	status = shca_request_gather(requester, wqe, opcode, payload, &total);
-	if (unlikely(status))
-		return status;
-	if (unlikely(total > (requester->type == SHCA_QPT_UD ? 1U << shift : SHCA_MAX_MESSAGE) ||
-		     (shca_op_is_atomic(opcode) && total != sizeof(u64))))
-		return SHCA_WC_LOC_LEN_ERR;
-	if (unlikely(offset && (offset >= total || offset % SHCA_MAX_MTU)))
-		return SHCA_WC_LOC_QP_OP_ERR;
-
-	length = min_t(u32, total - offset, chunk);
-	*packet = (struct shca_packet){
-		.opcode = opcode,
+	return (struct shca_packet){
+		.opcode = wqe->opcode,
 		.solicited = wqe->flags & SHCA_SEND_SOLICITED,
 		.psn = shca_load(&requester->record->psn) & SHCA_PSN_MASK,
-		.psns = length ? ((length - 1) >> shift) + 1 : 1,
+		.psns = length ? ((length - 1) >> requester->mtu_shift) + 1 : 1,
 		.offset = offset,
 		.length = length,
-		.message_length = total,
+		.message_length = message_length,
 		.src_qpn = requester->qpn,
 		.qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key,
 		.wqe = wqe,
-		.spans = payload->spans,
+		.spans = spans,
 	};
-	return SHCA_WC_SUCCESS;
 }
+
+/*
+ * Checks the request anew and makes its next packet, of at most "chunk" bytes, a multiple of the
+ * largest MTU. "wqe" has as many bytes as its count says.
+ */
+enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
+					const struct shca_send_wqe *wqe, u32 chunk,
+					struct shca_payload *payload, struct shca_packet *packet);
+
+u64 shca_request_length(const struct shca_send_wqe *wqe);
 
 /* Takes note that the packet is done with, and returns whether it was the request's last. */
 shca_inline bool shca_request_advance(struct shca_requester *requester,
@@ -138,15 +110,16 @@ shca_inline bool shca_request_advance(struct shca_requester *requester,
 	return last;
 }
 
-bool shca_request_report(const struct shca_requester *requester, const struct shca_send_wqe *wqe,
+bool shca_request_report(const struct shca_requester *requester, u8 opcode, u32 length,
 			 enum shca_wc_status status);
 
 /* Moves on to the next request. Fails, and stays, if the completion queue is full. */
 shca_inline bool shca_request_complete(struct shca_requester *requester,
-				       const struct shca_send_wqe *wqe, enum shca_wc_status status)
+				       const struct shca_send_wqe *wqe, u32 length,
+				       enum shca_wc_status status)
 {
 	if ((status || (wqe->flags & SHCA_SEND_SIGNALED)) &&
-	    unlikely(!shca_request_report(requester, wqe, status)))
+	    unlikely(!shca_request_report(requester, wqe->opcode, length, status)))
 		return false;
 	requester->head++;
 	requester->offset = 0;

@@ -168,9 +168,10 @@ shca_inline enum shca_verdict complete_message(const struct shca_responder *resp
 }
 
 /* Returns "verdict" if the completion fits. */
-static enum shca_verdict fail_receive(const struct shca_responder *responder,
-				      struct shca_delivery *delivery, enum shca_wc_status status,
-				      enum shca_verdict verdict)
+shca_outlined static enum shca_verdict fail_receive(const struct shca_responder *responder,
+						    struct shca_delivery *delivery,
+						    enum shca_wc_status status,
+						    enum shca_verdict verdict)
 {
 	struct shca_cq_slot slot;
 

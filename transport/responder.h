@@ -45,7 +45,8 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 				      const struct shca_packet *packet);
 
 /* Gives back the receive that an unfinished message holds, if any. */
-void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery);
+shca_outlined void shca_delivery_abort(const struct shca_responder *responder,
+				       struct shca_delivery *delivery);
 
 /* For the driver: completes the held receive, or else the next one, as flushed. */
 enum shca_verdict shca_respond_flush(const struct shca_responder *responder,

@@ -94,6 +94,9 @@ static inline void shca_free(void *memory)
 
 #endif
 
+/* For what the data path calls at times, and should not grow by. */
+#define shca_outlined __attribute__((__noinline__))
+
 /* For the steps of the data path, which are only fast when folded into their caller. */
 #define shca_inline static inline __attribute__((__always_inline__))
 

@@ -51,7 +51,7 @@ static enum progress complete(struct shca_qp *qp, const struct shca_send_wqe *wq
 	struct shca_requester *requester = &qp->requester;
 
 	forget_retries(&qp->sender);
-	if (!shca_request_complete(requester, wqe, status)) {
+	if (!shca_request_complete(requester, wqe, shca_request_length(wqe), status)) {
 		requester->head++;
 		requester->offset = 0;
 		shca_cq_overrun(qp->send_cq);

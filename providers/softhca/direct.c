@@ -4,23 +4,13 @@
  * succeed is left to the driver. Requests run in order and each to its end, which is all that a
  * fence asks for.
  */
-#include "providers/softhca/provider.h"
-#include "transport/visit.h"
-
-/* The most that a revoker waits for. */
-#define CHUNK (1U << 20)
+#include "providers/softhca/direct.h"
 
 /* Enough to map every key of a scatter list, or to give a busy receiver some 20 us. */
 #define MAX_ATTEMPTS 128
 #define SPINS_PER_ATTEMPT 4
 
-shca_inline bool link_is_current(const struct shca_qp *qp, const struct shca_link *link)
-{
-	return shca_load_acquire(link->peer_generation_word) == link->peer_generation &&
-	       shca_load(&qp->requester.record->generation) == link->generation;
-}
-
-__attribute__((noinline)) static bool find_free_guest(struct shca_link *link)
+bool shca_find_free_guest(struct shca_link *link)
 {
 	struct shca_producer *producer = &link->delivery.producer;
 
@@ -33,56 +23,35 @@ __attribute__((noinline)) static bool find_free_guest(struct shca_link *link)
 	return false;
 }
 
-shca_inline enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
+static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
 	struct shca_payload payload;
-	enum shca_verdict verdict;
 	struct shca_packet packet;
 
-	if (unlikely(!link_is_current(qp, link) ||
-		     shca_request_packet(requester, wqe, CHUNK, &payload, &packet)))
+	if (!shca_link_is_current(qp, link) ||
+	    shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &packet))
 		return SHCA_NEEDS_DRIVER;
-	packet.path = &link->path;
-	verdict = shca_respond(&link->responder, &link->delivery, &packet);
-	if (unlikely(verdict != SHCA_ACK))
-		return verdict;
-
-	shca_count_packet(&requester->record->traffic, &packet);
-	shca_count_packet(&link->delivery.producer.guest->traffic, &packet);
-	if (shca_request_advance(requester, &packet) &&
-	    unlikely(!shca_request_complete(requester, wqe, SHCA_WC_SUCCESS)))
-		return SHCA_CQ_OVERRUN;
-	return SHCA_ACK;
+	return shca_deliver(qp, link, &packet);
 }
 
 /* Runs requests until the queue is empty or, on UD, for the one that the link is for. */
-shca_inline enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
+static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 {
 	enum shca_verdict verdict;
 
-	if (unlikely(!shca_visit_begin(link->page, link->delivery.producer.guest, link->visitor)) &&
-	    !find_free_guest(link))
+	if (!shca_enter(link))
 		return SHCA_NEEDS_DRIVER;
-
-	for (;;) {
-		verdict = run_packet(qp, link);
-		if (unlikely(verdict != SHCA_ACK)) {
-			shca_delivery_abort(&link->responder, &link->delivery);
-			break;
-		}
-		if (qp->requester.head == qp->tail || qp->requester.type == SHCA_QPT_UD)
-			break;
-		shca_visit_renew(link->page, link->delivery.producer.guest, link->visitor);
-	}
-	shca_visit_end(link->delivery.producer.guest);
+	while ((verdict = run_packet(qp, link)) == SHCA_ACK && qp->requester.head != qp->tail &&
+	       qp->requester.type != SHCA_QPT_UD)
+		shca_stay(link);
+	shca_leave(link);
 	return verdict;
 }
 
 /* After a visit that failed, or in place of one: removes the obstacle, if it can be removed. */
-__attribute__((noinline)) static bool recover(struct shca_qp *qp, struct shca_link *link,
-					      enum shca_verdict verdict)
+static bool recover(struct shca_qp *qp, struct shca_link *link, enum shca_verdict verdict)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
@@ -95,7 +64,7 @@ __attribute__((noinline)) static bool recover(struct shca_qp *qp, struct shca_li
 	if (shca_op_is_send(wqe->opcode))
 		requester->offset = 0;
 
-	if (!link->peer || !link_is_current(qp, link))
+	if (!link->peer || !shca_link_is_current(qp, link))
 		return shca_renew_link(qp, link, wqe);
 	if (key_missing)
 		return shca_map_key(link->peer, &link->missing);
@@ -106,7 +75,7 @@ __attribute__((noinline)) static bool recover(struct shca_qp *qp, struct shca_li
 	return true;
 }
 
-shca_inline bool run_queue(struct shca_qp *qp)
+static bool run_queue(struct shca_qp *qp)
 {
 	struct shca_requester *requester = &qp->requester;
 	u32 attempts = 0, stuck_at = requester->head;
@@ -133,11 +102,12 @@ shca_inline bool run_queue(struct shca_qp *qp)
 }
 
 /* Returns whether the queue is ours; if not, the driver now knows of the new requests. */
-__attribute__((noinline)) static bool take_back_or_extend(struct shca_qp *qp)
+static bool take_back_or_extend(struct shca_qp *qp)
 {
 	struct shca_qp_record *record = qp->requester.record;
 
 	for (;;) {
+		/* Pairs with the driver's swap, after its last use of the queue. */
 		u64 doorbell = shca_load_acquire(&record->doorbell);
 
 		if (shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)
@@ -155,7 +125,7 @@ __attribute__((noinline)) static bool take_back_or_extend(struct shca_qp *qp)
 	}
 }
 
-__attribute__((noinline)) static void hand_over(struct shca_qp *qp)
+static void hand_over(struct shca_qp *qp)
 {
 	struct shca_ring_req req = { .queue = SHCA_RING_SEND, .id = qp->requester.qpn };
 
@@ -165,13 +135,8 @@ __attribute__((noinline)) static void hand_over(struct shca_qp *qp)
 	shca_ring(shca_qp_context(qp), &req);
 }
 
-void shca_submit(struct shca_qp *qp)
+__attribute__((flatten)) void shca_submit(struct shca_qp *qp)
 {
-	/* Pairs with the driver's swap, after its last use of the queue. */
-	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
-
-	if (unlikely(shca_doorbell_owner(doorbell) != SHCA_SQ_PROVIDER) && !take_back_or_extend(qp))
-		return;
-	if (unlikely(!run_queue(qp)))
+	if (take_back_or_extend(qp) && !run_queue(qp))
 		hand_over(qp);
 }

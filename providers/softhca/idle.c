@@ -12,7 +12,8 @@
 /* A yield that takes longer has let another thread run. */
 #define LONE_YIELD_NS 2000
 
-static __thread struct {
+/* The other models of thread-local storage cost a call for each poll. */
+static __thread __attribute__((tls_model("initial-exec"))) struct {
 	unsigned int polls;
 	unsigned int halvings;
 } idle;
@@ -25,7 +26,7 @@ static u64 now(void)
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
-__attribute__((noinline)) static void yield(void)
+shca_outlined static void yield(void)
 {
 	u64 start = now();
 

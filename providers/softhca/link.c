@@ -35,6 +35,7 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 		return false;
 
 	link->page = page;
+	link->recent_region = NULL;
 	link->peer_generation_word = &record->generation;
 	link->peer_generation = resp->peer_generation;
 	link->generation = resp->generation;
@@ -145,8 +146,8 @@ static void sweep(struct shca_qp *qp, bool everything)
 	links->count_after_sweep = links->count;
 }
 
-__attribute__((noinline)) static struct shca_link *add_ud_link(struct shca_qp *qp,
-							       const struct shca_send_wqe *wqe)
+shca_outlined static struct shca_link *add_ud_link(struct shca_qp *qp,
+						   const struct shca_send_wqe *wqe)
 {
 	struct shca_link *link, *chain;
 	struct shca_ud_links *links;

@@ -33,11 +33,6 @@ int shca_dealloc_pd(struct ibv_pd *ibv_pd)
 	return err;
 }
 
-static struct shca_local_region *find_region(struct shca_context *context, u32 key)
-{
-	return shca_table_find(&context->regions, SHCA_KEY_INDEX(key));
-}
-
 /* Each atomic step is the barrier before the caller checks the region; see await_writers(). */
 static void add_writer(struct shca_local_region *local, u32 qpn)
 {
@@ -50,10 +45,13 @@ static void add_writer(struct shca_local_region *local, u32 qpn)
 const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 {
 	struct shca_qp *qp = keys;
-	struct shca_local_region *local = find_region(shca_qp_context(qp), key);
+	struct shca_local_region *local = qp->recent_region;
 
-	if (unlikely(!local))
-		return NULL;
+	if (unlikely(!local || local->region.key != key)) {
+		local = qp->recent_region = shca_find_region(shca_qp_context(qp), key);
+		if (!local)
+			return NULL;
+	}
 	if (access)
 		add_writer(local, qp->requester.qpn);
 	return &local->region;
@@ -90,7 +88,7 @@ static struct shca_local_region *make_region(struct shca_context *context, u32 k
 	struct shca_local_region *local;
 
 	pthread_mutex_lock(&context->objects_lock);
-	local = find_region(context, key);
+	local = shca_find_region(context, key);
 	if (!local) {
 		local = calloc(1, sizeof(*local));
 		if (local && shca_table_insert(&context->regions, SHCA_KEY_INDEX(key), local))
@@ -139,7 +137,7 @@ struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 int shca_dereg_mr(struct verbs_mr *mr)
 {
 	struct shca_context *context = to_shca_context(mr->mr.context);
-	struct shca_local_region *local = find_region(context, mr->mr.lkey);
+	struct shca_local_region *local = shca_find_region(context, mr->mr.lkey);
 	unsigned int attempts = 0;
 	int err;
 

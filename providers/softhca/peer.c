@@ -18,9 +18,10 @@
  * Threads use it without a lock, during a visit and after finding "live_state" in its key's record.
  * It changes only after the serial number there has, when no visit can be using it.
  */
-struct peer_region {
+struct shca_peer_region {
 	struct shca_region region;
 	const struct shca_key_record *record;
+	u32 index;
 	u32 live_state;
 	bool one_sided;
 	struct shca_peer *peer;
@@ -28,12 +29,12 @@ struct peer_region {
 
 static u32 windows;
 
-static const struct peer_region *to_peer_region(const struct shca_region *region)
+static const struct shca_peer_region *to_peer_region(const struct shca_region *region)
 {
-	return container_of(region, const struct peer_region, region);
+	return container_of(region, const struct shca_peer_region, region);
 }
 
-static void retire(struct peer_region *remote)
+static void retire(struct shca_peer_region *remote)
 {
 	shca_exchange(&remote->live_state, MATCHES_NO_STATE);
 	remote->one_sided = false;
@@ -47,7 +48,7 @@ static void retire(struct peer_region *remote)
 /* Unmaps the regions that their owners have deregistered. */
 static void sweep(struct shca_context *context)
 {
-	struct peer_region *remote;
+	struct shca_peer_region *remote;
 	struct shca_peer *peer;
 	u32 index;
 
@@ -59,7 +60,7 @@ static void sweep(struct shca_context *context)
 }
 
 /* Without a window the region is copied, so failing is only slower. */
-static void map_window(struct peer_region *remote, const struct shca_map_resp *resp)
+static void map_window(struct shca_peer_region *remote, const struct shca_map_resp *resp)
 {
 	struct shca_context *context = remote->peer->context;
 	void *window;
@@ -83,23 +84,25 @@ static void map_window(struct peer_region *remote, const struct shca_map_resp *r
 }
 
 /* An index keeps its record for as long as its context lasts. */
-static struct peer_region *add_region(struct shca_peer *peer, u32 key, struct shca_place record)
+static struct shca_peer_region *add_region(struct shca_peer *peer, u32 key,
+					   struct shca_place record)
 {
-	struct peer_region *remote = calloc(1, sizeof(*remote));
+	struct shca_peer_region *remote = calloc(1, sizeof(*remote));
 
 	if (!remote)
 		return NULL;
 	remote->peer = peer;
+	remote->index = SHCA_KEY_INDEX(key);
 	remote->live_state = MATCHES_NO_STATE;
 	remote->record = shca_map_place(peer->context, &peer->segments, record);
-	if (!remote->record || shca_table_insert(&peer->regions, SHCA_KEY_INDEX(key), remote))
+	if (!remote->record || shca_table_insert(&peer->regions, remote->index, remote))
 		return shca_refuse(ENOMEM, remote);
 	return remote;
 }
 
 static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
 {
-	struct peer_region *remote = shca_table_find(&peer->regions, SHCA_KEY_INDEX(req->key));
+	struct shca_peer_region *remote = shca_table_find(&peer->regions, SHCA_KEY_INDEX(req->key));
 	struct shca_map_resp resp;
 
 	if (shca_method(peer->context, SHCA_METHOD_MAP, req, sizeof(*req), &resp, sizeof(resp)))
@@ -141,8 +144,11 @@ bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req)
 const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
 {
 	struct shca_link *link = keys;
-	struct peer_region *remote = shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
+	struct shca_peer_region *remote = link->recent_region;
 
+	if (unlikely(!remote || remote->index != SHCA_KEY_INDEX(key)))
+		remote = link->recent_region =
+			shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
 	if (likely(remote)) {
 		u32 live_state = shca_load_acquire(&remote->live_state);
 
@@ -183,7 +189,7 @@ enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool l
 {
 	bool from_peer = shca_span_pointer(to);
 	struct shca_span far = from_peer ? from : to;
-	const struct peer_region *remote = to_peer_region(far.region);
+	const struct shca_peer_region *remote = to_peer_region(far.region);
 	u8 *near = shca_span_pointer(from_peer ? to : from);
 
 	while (far.length) {
@@ -241,7 +247,7 @@ struct shca_peer *shca_get_peer(struct shca_context *context, u32 id)
 
 void shca_put_peer(struct shca_peer *peer)
 {
-	struct peer_region *remote;
+	struct shca_peer_region *remote;
 	u32 index;
 
 	if (--peer->links)

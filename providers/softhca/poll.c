@@ -12,7 +12,7 @@ _Static_assert((int)SHCA_WC_FETCH_ADD == IBV_WC_FETCH_ADD &&
 		       (int)SHCA_WC_RECV_WRITE_IMM == IBV_WC_RECV_RDMA_WITH_IMM,
 	       "opcodes");
 
-__attribute__((noinline)) static void wait_for_lock(struct shca_cq *cq)
+shca_outlined static void wait_for_lock(struct shca_cq *cq)
 {
 	__u32 *lock = &cq->ring.header->lock;
 	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
@@ -52,15 +52,17 @@ shca_inline struct shca_qp *qp_of(struct shca_cq *cq, const struct shca_cqe *cqe
 shca_inline void place_staged(struct shca_cq *cq, struct shca_qp *qp, struct shca_cq_slot slot)
 {
 	const struct shca_rq_note *note = shca_rq_note(&qp->rq->poster, slot.cqe->wqe_position);
-	const struct shca_region *region = shca_env_local_region(qp, note->lkey, 0);
+	const struct shca_local_region *local = cq->last_region;
 	struct shca_staged staged;
 	void *buffer;
 
-	if (!region ||
+	if (unlikely(!local || local->region.key != note->lkey))
+		local = cq->last_region = shca_find_region(shca_qp_context(qp), note->lkey);
+	if (!local ||
 	    !shca_cq_staged(&cq->ring, slot.position, slot.cqe->flags, slot.cqe->byte_len, &staged))
 		return;
 	buffer = shca_span_pointer(
-		(struct shca_span){ region, note->addr + staged.offset, staged.length });
+		(struct shca_span){ &local->region, note->addr + staged.offset, staged.length });
 	if (buffer)
 		shca_move(buffer, staged.data, staged.length);
 }
@@ -102,7 +104,7 @@ shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, struct ibv_wc *wc
 	wc->dlid_path_bits = cqe->path_bits;
 }
 
-__attribute__((noinline)) static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc)
+shca_outlined static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc)
 {
 	struct shca_cq_slot slot;
 	int taken = 0;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Checks work requests, and writes them into the send queue. */
-#include "providers/softhca/provider.h"
+/* Checks work requests, and writes them into the send queue unless they can run at once. */
+#include "providers/softhca/direct.h"
 
 #define OPCODE_ATOMIC_WRITE 15
 #define KNOWN_FLAGS (SHCA_SEND_FENCE | SHCA_SEND_SIGNALED | SHCA_SEND_SOLICITED | SHCA_SEND_INLINE)
@@ -49,71 +49,150 @@ shca_inline void encode_list(struct shca_send_wqe *wqe, const struct ibv_sge *sg
 	wqe->count = used;
 }
 
-shca_inline int encode_target(const struct shca_qp *qp, struct shca_send_wqe *wqe,
-			      const struct ibv_send_wr *wr)
+/* Everything but the data. */
+shca_inline void encode_header(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+			       const struct ibv_send_wr *wr, u8 opcode)
 {
-	if (qp->requester.type == SHCA_QPT_UD) {
-		if (unlikely(!wr->wr.ud.ah))
-			return EINVAL;
-		wqe->av = to_shca_ah(wr->wr.ud.ah)->av;
-		wqe->dest_qpn = wr->wr.ud.remote_qpn & SHCA_QPN_MASK;
-		wqe->key = wr->wr.ud.remote_qkey;
-	} else if (shca_op_is_atomic(wr->opcode)) {
+	wqe->opcode = opcode;
+	wqe->flags = (wr->send_flags & KNOWN_FLAGS) | qp->signal_flag;
+	wqe->imm = shca_op_has_imm(opcode) ? wr->imm_data : 0;
+	if (shca_op_is_atomic(opcode)) {
 		wqe->remote.addr = wr->wr.atomic.remote_addr;
 		wqe->remote.compare_add = wr->wr.atomic.compare_add;
 		wqe->remote.swap = wr->wr.atomic.swap;
 		wqe->key = wr->wr.atomic.rkey;
-	} else if (!shca_op_is_send(wr->opcode)) {
+	} else if (!shca_op_is_send(opcode)) {
 		wqe->remote.addr = wr->wr.rdma.remote_addr;
 		wqe->key = wr->wr.rdma.rkey;
 	}
+}
+
+static int encode_destination(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
+{
+	if (!wr->wr.ud.ah)
+		return EINVAL;
+	wqe->av = to_shca_ah(wr->wr.ud.ah)->av;
+	wqe->dest_qpn = wr->wr.ud.remote_qpn & SHCA_QPN_MASK;
+	wqe->key = wr->wr.ud.remote_qkey;
 	return 0;
 }
 
-shca_inline int encode(struct shca_qp *qp, const struct ibv_send_wr *wr)
+/* Pairs with the poll that read the slot's wr_id. */
+shca_inline bool is_full(const struct shca_qp *qp)
+{
+	return qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr;
+}
+
+static int enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->tail);
 	int err;
 
-	if (unlikely(!shca_op_suits(wr->opcode, qp->requester.type)))
+	if (!shca_op_suits(wr->opcode, qp->requester.type))
 		return is_unbuilt(wr->opcode) ? EOPNOTSUPP : EINVAL;
-	if (unlikely((u32)wr->num_sge > qp->cap.max_send_sge))
+	if ((u32)wr->num_sge > qp->cap.max_send_sge)
 		return EINVAL;
-	/* Pairs with the poll that read the slot's wr_id. */
-	if (unlikely(qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr))
+	if (is_full(qp))
 		return ENOMEM;
 
-	wqe->opcode = wr->opcode;
-	wqe->flags = (wr->send_flags & KNOWN_FLAGS) | qp->signal_flag;
-	wqe->imm = shca_op_has_imm(wr->opcode) ? wr->imm_data : 0;
-	err = encode_target(qp, wqe, wr);
+	encode_header(qp, wqe, wr, wr->opcode);
+	err = qp->requester.type == SHCA_QPT_UD ? encode_destination(wqe, wr) : 0;
 	if (!(wr->send_flags & IBV_SEND_INLINE))
 		encode_list(wqe, wr->sg_list, wr->num_sge);
 	else if (!err)
 		err = encode_inline(qp, wqe, wr->sg_list, wr->num_sge);
-	if (unlikely(err))
+	if (err)
 		return err;
 
 	qp->wr_ids[qp->tail++ & qp->requester.mask] = wr->wr_id;
 	return 0;
 }
 
-int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+shca_outlined static int post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
+					    struct ibv_send_wr **bad)
 {
-	struct shca_qp *qp = to_shca_qp(ibv_qp);
-	int err;
+	int err = shca_load(&qp->requester.record->state) < SHCA_QPS_RTS ? EINVAL : 0;
 
-	shca_lock(&qp->sq_lock);
-	err = shca_load(&qp->requester.record->state) < SHCA_QPS_RTS ? EINVAL : 0;
 	while (wr && !err) {
-		err = encode(qp, wr);
-		if (likely(!err))
+		err = enqueue(qp, wr);
+		if (!err)
 			wr = wr->next;
 	}
-	if (unlikely(err))
+	if (err)
 		*bad = wr;
-	if (likely(qp->requester.head != qp->tail))
+	if (qp->requester.head != qp->tail)
 		shca_submit(qp);
+	return err;
+}
+
+/*
+ * A request of one buffer and one packet need not be written to the queue and read back. It takes
+ * the same steps, which the compiler folds for each opcode. One that fails is queued after all.
+ */
+shca_inline bool run_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
+{
+	struct shca_sge sge = { wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey };
+	struct shca_requester *requester = &qp->requester;
+	struct shca_send_wqe wqe = {};
+	struct shca_packet packet;
+	struct shca_span span;
+
+	if (unlikely(!sge.length || sge.length > SHCA_DIRECT_CHUNK ||
+		     !shca_op_suits(opcode, requester->type)))
+		return false;
+	if (wr->send_flags & IBV_SEND_INLINE) {
+		if (unlikely(shca_op_has_response(opcode) || sge.length > qp->cap.max_inline_data))
+			return false;
+		span = shca_plain_span((void *)(uintptr_t)sge.addr, sge.length);
+	} else if (unlikely(!shca_request_span(requester, opcode, sge, &span))) {
+		return false;
+	}
+
+	encode_header(qp, &wqe, wr, opcode);
+	packet = shca_request_part(requester, &wqe, &span, sge.length, 0, sge.length);
+	if (wqe.flags & SHCA_SEND_SIGNALED)
+		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
+	if (unlikely(shca_deliver(qp, &qp->link, &packet) != SHCA_ACK))
+		return false;
+	qp->tail++;
+	return true;
+}
+
+shca_inline bool try_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr)
+{
+	if (unlikely(wr->num_sge != 1 || is_full(qp) || !shca_link_is_current(qp, &qp->link)))
+		return false;
+	if (wr->opcode == IBV_WR_RDMA_WRITE)
+		return run_at_once(qp, wr, SHCA_OP_WRITE);
+	if (wr->opcode == IBV_WR_SEND)
+		return run_at_once(qp, wr, SHCA_OP_SEND);
+	return wr->opcode == IBV_WR_RDMA_READ && run_at_once(qp, wr, SHCA_OP_READ);
+}
+
+/* Only a connected QP in RTS has a current link of its own. Returns the first request left. */
+shca_inline struct ibv_send_wr *post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr)
+{
+	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
+
+	if (unlikely(!wr || shca_doorbell_owner(doorbell) != SHCA_SQ_PROVIDER || !qp->link.peer ||
+		     !shca_enter(&qp->link)))
+		return wr;
+	while (try_at_once(qp, wr) && (wr = wr->next))
+		shca_stay(&qp->link);
+	shca_leave(&qp->link);
+	return wr;
+}
+
+__attribute__((flatten)) int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
+					    struct ibv_send_wr **bad)
+{
+	struct shca_qp *qp = to_shca_qp(ibv_qp);
+	int err = 0;
+
+	shca_lock(&qp->sq_lock);
+	wr = post_at_once(qp, wr);
+	if (wr)
+		err = post_through_queue(qp, wr, bad);
 	shca_unlock(&qp->sq_lock);
 	return err;
 }

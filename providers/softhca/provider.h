@@ -20,6 +20,7 @@
 
 struct shca_mapping;
 struct shca_ah_page;
+struct shca_peer_region;
 
 struct shca_context {
 	struct verbs_context verbs;
@@ -63,6 +64,7 @@ struct shca_cq {
 	struct ibv_cq ibv;
 	struct shca_cq_ring ring;
 	struct shca_qp *last_qp;
+	const struct shca_local_region *last_region;
 };
 
 struct shca_rq {
@@ -101,6 +103,7 @@ struct shca_link {
 	bool key_missing;
 	struct shca_map_req missing;
 
+	struct shca_peer_region *recent_region;
 	struct shca_path path;
 	struct shca_responder responder;
 	struct shca_delivery delivery;
@@ -121,6 +124,7 @@ struct shca_qp {
 	u32 signal_flag;
 	struct ibv_qp_cap cap;
 	u64 *wr_ids;
+	struct shca_local_region *recent_region;
 	struct shca_requester requester;
 	struct shca_link link;
 	struct shca_ud_links *ud_links;
@@ -176,7 +180,7 @@ static inline void *shca_refuse(int err, void *to_free)
 
 int shca_method(struct shca_context *context, enum shca_method method, const void *req,
 		size_t req_size, void *resp, size_t resp_size);
-void shca_ring(struct shca_context *context, const struct shca_ring_req *req);
+shca_outlined void shca_ring(struct shca_context *context, const struct shca_ring_req *req);
 
 /* For commands that fail with EAGAIN while a peer is writing: waits a little longer each time. */
 bool shca_should_repeat(int err, unsigned int *attempts);
@@ -198,6 +202,11 @@ struct ibv_pd *shca_alloc_pd(struct ibv_context *context);
 int shca_dealloc_pd(struct ibv_pd *pd);
 struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
 int shca_dereg_mr(struct verbs_mr *mr);
+
+static inline struct shca_local_region *shca_find_region(struct shca_context *context, u32 key)
+{
+	return shca_table_find(&context->regions, SHCA_KEY_INDEX(key));
+}
 
 /* Frees every entry too. */
 void shca_free_table(struct shca_table *table);
@@ -240,18 +249,14 @@ int shca_destroy_qp(struct ibv_qp *qp);
 void shca_free_qp(struct shca_qp *qp);
 int shca_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 
-/* ---- direct.c: the caller holds the send queue's lock ---- */
-
-/* Runs the requests up to qp->tail, or sees to it that the driver will. */
-void shca_submit(struct shca_qp *qp);
-
-/* ---- link.c: likewise ---- */
+/* ---- link.c: the caller holds the send queue's lock ---- */
 
 /* The link that the request would take, which may have no path. NULL if memory ran out. */
 struct shca_link *shca_find_ud_link(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 
 /* Asks the driver for the path anew, and returns whether there is one. */
-bool shca_renew_link(struct shca_qp *qp, struct shca_link *link, const struct shca_send_wqe *wqe);
+shca_outlined bool shca_renew_link(struct shca_qp *qp, struct shca_link *link,
+				   const struct shca_send_wqe *wqe);
 
 void shca_drop_links(struct shca_qp *qp);
 
@@ -261,6 +266,6 @@ void shca_drop_links(struct shca_qp *qp);
 struct shca_peer *shca_get_peer(struct shca_context *context, u32 id);
 void shca_put_peer(struct shca_peer *peer);
 
-bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req);
+shca_outlined bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req);
 
 #endif

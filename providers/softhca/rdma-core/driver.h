@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * The part of libibverbs' provider interface that softhca uses, which distributions do not ship.
- * These layouts are those of private ABI 34, from rdma-core v36 to v56.
+ * These declarations hold for every supported release. Nothing links to the functions: library.h
+ * reaches them in whichever libibverbs a context belongs to.
  */
 #ifndef SHCA_RDMA_CORE_DRIVER_H
 #define SHCA_RDMA_CORE_DRIVER_H
@@ -10,10 +11,11 @@
 #include <rdma/ib_user_verbs.h>
 #include <stdbool.h>
 
-struct verbs_sysfs_dev;
+#include "providers/softhca/rdma-core/layouts.h"
 
 enum {
-	VERBS_MATCH_MODALIAS = 2
+	VERBS_MATCH_MODALIAS = 2,
+	VERBS_QP_EX = 1 << 1,
 };
 
 /* A table of them ends with zeroes. */
@@ -22,14 +24,21 @@ struct verbs_match_ent {
 	union {
 		const char *modalias;
 		uint64_t driver_id;
-	};
+	} u;
 	uint16_t vendor, device;
 	uint8_t kind;
 };
 
+/* Only its beginning. */
+struct verbs_sysfs_dev {
+	void *for_libibverbs[3];
+	const struct verbs_match_ent *match;
+};
+
 struct verbs_device {
 	struct ibv_device device;
-	void *for_libibverbs[8];
+	const struct verbs_device_ops *ops;
+	uint64_t for_libibverbs[7];
 };
 
 struct verbs_device_ops {
@@ -47,72 +56,104 @@ struct verbs_device_ops {
 
 struct verbs_mr {
 	struct ibv_mr mr;
-	int type, access;
+	int mr_type, access;
 };
 
-/* libibverbs reads a mask behind every QP's ibv_qp_ex, whose size depends on the release. */
+struct verbs_xrcd {
+	struct ibv_xrcd xrcd;
+	uint32_t comp_mask, handle;
+};
+
+struct verbs_srq {
+	struct ibv_srq srq;
+	enum ibv_srq_type srq_type;
+	struct verbs_xrcd *xrcd;
+	struct ibv_cq *cq;
+	uint32_t srq_num;
+};
+
+union verbs_cq {
+	struct ibv_cq cq;
+	struct ibv_cq_ex cq_ex;
+};
+
+/*
+ * libibverbs keeps a mask and an XRC domain behind its own ibv_qp_ex, which may be shorter or longer
+ * than our header's. So leave the members after wr_abort to shca_extend_qp().
+ */
 union verbs_qp {
 	struct ibv_qp qp;
-	char largest_layout[384];
+	struct ibv_qp_ex qp_ex;
+	struct {
+		char common[SHCA_QP_EX_COMMON_SIZE];
+		union {
+			void (*builder)(void);
+			uint32_t comp_mask;
+		} tail[SHCA_MAX_LATER_BUILDERS + 2];
+	};
 };
 
-/* The operations that we provide, at their places among the 76. */
+/* Our operations, in no release's order. Those left NULL fail with EOPNOTSUPP. */
 struct verbs_context_ops {
-	void *unused_0[5];
+	struct ibv_mw *(*alloc_mw)(struct ibv_pd *pd, enum ibv_mw_type type);
+	struct ibv_pd *(*alloc_parent_domain)(struct ibv_context *context,
+					      struct ibv_parent_domain_init_attr *init);
 	struct ibv_pd *(*alloc_pd)(struct ibv_context *context);
-	void *unused_6[7];
+	struct ibv_td *(*alloc_td)(struct ibv_context *context, struct ibv_td_init_attr *init);
+	int (*attach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+	int (*bind_mw)(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
+	int (*close_xrcd)(struct ibv_xrcd *xrcd);
 	struct ibv_ah *(*create_ah)(struct ibv_pd *pd, struct ibv_ah_attr *attr);
-	void *unused_14;
 	struct ibv_cq *(*create_cq)(struct ibv_context *context, int entries,
 				    struct ibv_comp_channel *channel, int vector);
-	void *unused_16[3];
+	struct ibv_cq_ex *(*create_cq_ex)(struct ibv_context *context,
+					  struct ibv_cq_init_attr_ex *init);
 	struct ibv_qp *(*create_qp)(struct ibv_pd *pd, struct ibv_qp_init_attr *init);
-	void *unused_20[2];
+	struct ibv_qp *(*create_qp_ex)(struct ibv_context *context,
+				       struct ibv_qp_init_attr_ex *init);
 	struct ibv_srq *(*create_srq)(struct ibv_pd *pd, struct ibv_srq_init_attr *init);
-	void *unused_23[3];
+	struct ibv_srq *(*create_srq_ex)(struct ibv_context *context,
+					 struct ibv_srq_init_attr_ex *init);
+	int (*dealloc_mw)(struct ibv_mw *mw);
 	int (*dealloc_pd)(struct ibv_pd *pd);
-	void *unused_27;
+	int (*dealloc_td)(struct ibv_td *td);
 	int (*dereg_mr)(struct verbs_mr *mr);
 	int (*destroy_ah)(struct ibv_ah *ah);
-	void *unused_30;
 	int (*destroy_cq)(struct ibv_cq *cq);
-	void *unused_32[2];
 	int (*destroy_qp)(struct ibv_qp *qp);
-	void *unused_35;
 	int (*destroy_srq)(struct ibv_srq *srq);
-	void *unused_37[2];
+	int (*detach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
 	void (*free_context)(struct ibv_context *context);
-	void *unused_40[7];
+	int (*get_srq_num)(struct ibv_srq *srq, uint32_t *number);
 	int (*modify_qp)(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
-	void *unused_48;
 	int (*modify_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
-	void *unused_50[3];
+	struct ibv_qp *(*open_qp)(struct ibv_context *context, struct ibv_qp_open_attr *attr);
+	struct ibv_xrcd *(*open_xrcd)(struct ibv_context *context, struct ibv_xrcd_init_attr *init);
 	int (*poll_cq)(struct ibv_cq *cq, int count, struct ibv_wc *wc);
 	int (*post_recv)(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 	int (*post_send)(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
-	void *unused_56;
 	int (*post_srq_recv)(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 	int (*query_device_ex)(struct ibv_context *context,
 			       const struct ibv_query_device_ex_input *input,
 			       struct ibv_device_attr_ex *attr, size_t size);
-	void *unused_59;
 	int (*query_port)(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr);
 	int (*query_qp)(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 			struct ibv_qp_init_attr *init);
-	void *unused_62[2];
+	int (*query_qp_data_in_order)(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags);
+	int (*query_rt_values)(struct ibv_context *context, struct ibv_values_ex *values);
 	int (*query_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr);
-	void *unused_65[3];
 	struct ibv_mr *(*reg_mr)(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				 int access);
 	int (*req_notify_cq)(struct ibv_cq *cq, int solicited_only);
-	void *unused_70[6];
+	int (*rereg_mr)(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr,
+			size_t length, int access);
+	int (*resize_cq)(struct ibv_cq *cq, int entries);
 };
-_Static_assert(sizeof(struct verbs_context_ops) == 76 * sizeof(void *), "verbs_context_ops");
 
-void verbs_register_driver_34(const struct verbs_device_ops *ops);
+typedef void verbs_register_driver_fn(const struct verbs_device_ops *ops);
 void *_verbs_init_and_alloc_context(struct ibv_device *device, int fd, size_t size,
 				    struct verbs_context *offset, uint32_t driver_id);
-void verbs_set_ops(struct verbs_context *context, const struct verbs_context_ops *ops);
+void verbs_set_ops(struct verbs_context *context, const void *ops_in_release_order);
 void verbs_uninit_context(struct verbs_context *context);
 
 /* Room for a command, which the ibv_cmd functions fill in. They return 0 or a positive errno. */
@@ -122,6 +163,13 @@ void verbs_uninit_context(struct verbs_context *context);
 		struct ib_uverbs_##name body;    \
 	}
 
+#define VERBS_EX_COMMAND(name)                      \
+	struct {                                    \
+		struct ib_uverbs_cmd_hdr header;    \
+		struct ib_uverbs_ex_cmd_hdr ex_header; \
+		struct ib_uverbs_ex_##name body;    \
+	}
+
 /* Room for the core's response to a command, and for the driver's data after it. */
 #define VERBS_RESPONSE(name, driver_type)                          \
 	struct {                                                   \
@@ -129,8 +177,23 @@ void verbs_uninit_context(struct verbs_context *context);
 		driver_type driver;                                \
 	}
 
-int ibv_cmd_get_context(struct verbs_context *context, void *cmd, size_t cmd_size, void *resp,
-			size_t resp_size);
+/* These two functions have had two signatures each. */
+union verbs_get_context_fn {
+	int (*plain)(struct verbs_context *context, void *cmd, size_t cmd_size, void *resp,
+		     size_t resp_size);
+	int (*with_fd_array)(struct verbs_context *context, void *cmd, size_t cmd_size, void *fds,
+			     void *resp, size_t resp_size);
+};
+
+union verbs_create_cq_ex_fn {
+	int (*plain)(struct ibv_context *context, const struct ibv_cq_init_attr_ex *init,
+		     union verbs_cq *cq, void *cmd, size_t cmd_size, void *resp, size_t resp_size,
+		     uint32_t flags);
+	int (*with_cq_attr)(struct ibv_context *context, const struct ibv_cq_init_attr_ex *init,
+			    void *provider_attr, union verbs_cq *cq, void *cmd, size_t cmd_size,
+			    void *resp, size_t resp_size, uint32_t flags);
+};
+
 int ibv_cmd_query_device_any(struct ibv_context *context,
 			     const struct ibv_query_device_ex_input *input,
 			     struct ibv_device_attr_ex *attr, size_t attr_size,
@@ -141,17 +204,34 @@ int ibv_cmd_query_port(struct ibv_context *context, uint8_t port, struct ibv_por
 int ibv_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd, void *cmd, size_t cmd_size,
 		     void *resp, size_t resp_size);
 int ibv_cmd_dealloc_pd(struct ibv_pd *pd);
+int ibv_cmd_open_xrcd(struct ibv_context *context, struct verbs_xrcd *xrcd, int xrcd_size,
+		      struct ibv_xrcd_init_attr *init, void *cmd, size_t cmd_size, void *resp,
+		      size_t resp_size);
+int ibv_cmd_close_xrcd(struct verbs_xrcd *xrcd);
+
 int ibv_cmd_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access,
 		   struct verbs_mr *mr, void *cmd, size_t cmd_size, void *resp, size_t resp_size);
+int ibv_cmd_rereg_mr(struct verbs_mr *mr, uint32_t flags, void *addr, size_t length, uint64_t iova,
+		     int access, struct ibv_pd *pd, void *cmd, size_t cmd_size, void *resp,
+		     size_t resp_size);
 int ibv_cmd_dereg_mr(struct verbs_mr *mr);
+int ibv_cmd_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw *mw, void *cmd,
+		     size_t cmd_size, void *resp, size_t resp_size);
+int ibv_cmd_dealloc_mw(struct ibv_mw *mw);
 
 int ibv_cmd_create_cq(struct ibv_context *context, int entries, struct ibv_comp_channel *channel,
 		      int vector, struct ibv_cq *cq, void *cmd, size_t cmd_size, void *resp,
+		      size_t resp_size);
+int ibv_cmd_resize_cq(struct ibv_cq *cq, int entries, void *cmd, size_t cmd_size, void *resp,
 		      size_t resp_size);
 int ibv_cmd_destroy_cq(struct ibv_cq *cq);
 
 int ibv_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq *srq, struct ibv_srq_init_attr *init,
 		       void *cmd, size_t cmd_size, void *resp, size_t resp_size);
+/* Its command is create_xsrq, and its response create_srq's. */
+int ibv_cmd_create_srq_ex(struct ibv_context *context, struct verbs_srq *srq,
+			  struct ibv_srq_init_attr_ex *init, void *cmd, size_t cmd_size, void *resp,
+			  size_t resp_size);
 int ibv_cmd_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask, void *cmd,
 		       size_t cmd_size);
 int ibv_cmd_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, void *cmd, size_t cmd_size);
@@ -159,10 +239,58 @@ int ibv_cmd_destroy_srq(struct ibv_srq *srq);
 
 int ibv_cmd_create_qp(struct ibv_pd *pd, struct ibv_qp *qp, struct ibv_qp_init_attr *init,
 		      void *cmd, size_t cmd_size, void *resp, size_t resp_size);
+/* Its command and response are create_qp's. */
+int ibv_cmd_create_qp_ex(struct ibv_context *context, union verbs_qp *qp,
+			 struct ibv_qp_init_attr_ex *init, void *cmd, size_t cmd_size, void *resp,
+			 size_t resp_size);
+/* Its response is create_qp's. */
+int ibv_cmd_open_qp(struct ibv_context *context, union verbs_qp *qp, int qp_size,
+		    struct ibv_qp_open_attr *attr, void *cmd, size_t cmd_size, void *resp,
+		    size_t resp_size);
 int ibv_cmd_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, void *cmd,
 		      size_t cmd_size);
 int ibv_cmd_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		     struct ibv_qp_init_attr *init, void *cmd, size_t cmd_size);
 int ibv_cmd_destroy_qp(struct ibv_qp *qp);
+int ibv_cmd_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+int ibv_cmd_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+
+/* clang-format off */
+
+/* Every function of libibverbs that we call, public ones included, if its signature is fixed. */
+#define VERBS_FUNCTIONS(X) \
+	X(_verbs_init_and_alloc_context) \
+	X(ibv_cmd_alloc_mw) \
+	X(ibv_cmd_alloc_pd) \
+	X(ibv_cmd_attach_mcast) \
+	X(ibv_cmd_close_xrcd) \
+	X(ibv_cmd_create_cq) \
+	X(ibv_cmd_create_qp) \
+	X(ibv_cmd_create_qp_ex) \
+	X(ibv_cmd_create_srq) \
+	X(ibv_cmd_create_srq_ex) \
+	X(ibv_cmd_dealloc_mw) \
+	X(ibv_cmd_dealloc_pd) \
+	X(ibv_cmd_dereg_mr) \
+	X(ibv_cmd_destroy_cq) \
+	X(ibv_cmd_destroy_qp) \
+	X(ibv_cmd_destroy_srq) \
+	X(ibv_cmd_detach_mcast) \
+	X(ibv_cmd_modify_qp) \
+	X(ibv_cmd_modify_srq) \
+	X(ibv_cmd_open_qp) \
+	X(ibv_cmd_open_xrcd) \
+	X(ibv_cmd_query_device_any) \
+	X(ibv_cmd_query_port) \
+	X(ibv_cmd_query_qp) \
+	X(ibv_cmd_query_srq) \
+	X(ibv_cmd_reg_mr) \
+	X(ibv_cmd_rereg_mr) \
+	X(ibv_cmd_resize_cq) \
+	X(ibv_qp_to_qp_ex) \
+	X(verbs_set_ops) \
+	X(verbs_uninit_context)
+
+/* clang-format on */
 
 #endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The steps of a visit along a link. The caller holds the send queue's lock. */
+#ifndef SHCA_PROVIDER_DIRECT_H
+#define SHCA_PROVIDER_DIRECT_H
+
+#include "providers/softhca/provider.h"
+#include "transport/visit.h"
+
+/* The most that a revoker waits for. */
+#define SHCA_DIRECT_CHUNK (1U << 20)
+
+/* Runs the requests up to qp->tail, or sees to it that the driver will. */
+void shca_submit(struct shca_qp *qp);
+
+shca_outlined bool shca_find_free_guest(struct shca_link *link);
+
+shca_inline bool shca_enter(struct shca_link *link)
+{
+	return likely(shca_visit_begin(link->page, link->delivery.producer.guest, link->visitor)) ||
+	       shca_find_free_guest(link);
+}
+
+/* Between two packets. */
+shca_inline void shca_stay(struct shca_link *link)
+{
+	shca_visit_renew(link->page, link->delivery.producer.guest, link->visitor);
+}
+
+shca_inline void shca_leave(struct shca_link *link)
+{
+	if (unlikely(link->delivery.holding))
+		shca_delivery_abort(&link->responder, &link->delivery);
+	shca_visit_end(link->delivery.producer.guest);
+}
+
+/* To be asked before each packet. */
+shca_inline bool shca_link_is_current(const struct shca_qp *qp, const struct shca_link *link)
+{
+	return shca_load_acquire(link->peer_generation_word) == link->peer_generation &&
+	       shca_load(&qp->requester.record->generation) == link->generation;
+}
+
+/* Runs the responder, and completes the request if the packet was its last. */
+shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link *link,
+					   struct shca_packet *packet)
+{
+	struct shca_requester *requester = &qp->requester;
+	enum shca_verdict verdict;
+
+	packet->path = &link->path;
+	verdict = shca_respond(&link->responder, &link->delivery, packet);
+	if (unlikely(verdict != SHCA_ACK))
+		return verdict;
+
+	shca_count_packet(&requester->record->traffic, packet);
+	shca_count_packet(&link->delivery.producer.guest->traffic, packet);
+	if (shca_request_advance(requester, packet) &&
+	    unlikely(!shca_request_complete(requester, packet->wqe, packet->message_length,
+					    SHCA_WC_SUCCESS)))
+		return SHCA_CQ_OVERRUN;
+	return SHCA_ACK;
+}
+
+#endif
