@@ -1,15 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_library(shca_provider MODULE
+add_library(shca_provider SHARED
   ah.c command.c context.c cq.c direct.c idle.c link.c mr.c peer.c poll.c post_send.c qp.c rq.c
   segments.c
+  rdma-core/library.c rdma-core/register.c rdma-core/release.c
   ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c
   ../../transport/requester.c ../../transport/responder.c ../../transport/rq.c
   ../../util/table.c)
-target_link_libraries(shca_provider PRIVATE PkgConfig::IBVERBS)
-target_link_options(shca_provider PRIVATE LINKER:--no-undefined)
+
+# Only libibverbs' headers: linking to it would load a second copy beside a program's own.
+target_include_directories(shca_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})
+target_link_libraries(shca_provider PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(shca_provider PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
 
 # Link-time optimisation folds the transport and its key lookups into the posting thread's path.
 set_target_properties(shca_provider PROPERTIES
-  OUTPUT_NAME softhca-rdmav34
+  OUTPUT_NAME softhca-provider
   LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR}
   INTERPROCEDURAL_OPTIMIZATION ON)
+
+add_subdirectory(rdma-core)

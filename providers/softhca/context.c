@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The provider's entry point, and its devices and contexts. */
+/* The provider's devices and contexts. */
 #include <stdio.h>
 
 #include "providers/softhca/provider.h"
@@ -9,7 +9,8 @@ static int query_device(struct ibv_context *context, const struct ibv_query_devi
 {
 	struct ib_uverbs_ex_query_device_resp resp = {};
 	size_t resp_size = sizeof(resp);
-	int err = ibv_cmd_query_device_any(context, input, attr, attr_size, &resp, &resp_size);
+	int err = shca_verbs(context)->ibv_cmd_query_device_any(context, input, attr, attr_size,
+								&resp, &resp_size);
 	u64 version = resp.base.fw_ver;
 
 	if (!err)
@@ -22,7 +23,7 @@ int shca_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 {
 	VERBS_COMMAND(query_port) cmd = {};
 
-	return ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
+	return shca_verbs(context)->ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
 }
 
 static void free_context(struct ibv_context *ibv_context)
@@ -43,8 +44,7 @@ static void free_context(struct ibv_context *ibv_context)
 	shca_unmap_segments(context->segments);
 	shca_free_table(&context->regions);
 	shca_free_ah_pages(context);
-	verbs_uninit_context(&context->verbs);
-	free(context);
+	shca_close_context(&context->verbs);
 }
 
 static const struct verbs_context_ops context_ops = {
@@ -77,27 +77,18 @@ static const struct verbs_context_ops context_ops = {
 static struct verbs_context *alloc_context(struct ibv_device *device, int fd, void *private_data)
 {
 	VERBS_RESPONSE(get_context, struct shca_context_resp) resp = {};
-	VERBS_COMMAND(get_context) cmd = {};
 	struct shca_context *context;
-	int err;
 
-	_Static_assert(!offsetof(struct shca_context, verbs), "the offset that is passed as NULL");
-	context = _verbs_init_and_alloc_context(device, fd, sizeof(*context), NULL,
-						RDMA_DRIVER_UNKNOWN);
+	_Static_assert(!offsetof(struct shca_context, verbs), "shca_open_context() fills it in");
+	context = shca_open_context(device, fd, sizeof(*context), &resp, sizeof(resp));
 	if (!context)
 		return NULL;
-	err = ibv_cmd_get_context(&context->verbs, &cmd, sizeof(cmd), &resp, sizeof(resp));
-	if (err) {
-		verbs_uninit_context(&context->verbs);
-		return shca_refuse(err, context);
-	}
 
 	context->driver = resp.driver;
 	pthread_mutex_init(&context->objects_lock, NULL);
 	pthread_mutex_init(&context->mappings_lock, NULL);
 	INIT_LIST_HEAD(&context->peers);
-	verbs_set_ops(&context->verbs, &context_ops);
-	return &context->verbs;
+	return shca_set_ops(&context->verbs, &context_ops);
 }
 
 static struct verbs_device *alloc_device(struct verbs_sysfs_dev *sysfs)
@@ -112,11 +103,11 @@ static void free_device(struct verbs_device *device)
 
 /* By modalias, since a device can be renamed. */
 static const struct verbs_match_ent matches[] = {
-	{ .kind = VERBS_MATCH_MODALIAS, .modalias = SHCA_MODALIAS },
+	{ .kind = VERBS_MATCH_MODALIAS, .u.modalias = SHCA_MODALIAS },
 	{},
 };
 
-static const struct verbs_device_ops device_ops = {
+const struct verbs_device_ops shca_device_ops = {
 	.name = "softhca",
 	.match_min_abi_version = SHCA_ABI_VERSION,
 	.match_max_abi_version = SHCA_ABI_VERSION,
@@ -125,8 +116,3 @@ static const struct verbs_device_ops device_ops = {
 	.alloc_device = alloc_device,
 	.uninit_device = free_device,
 };
-
-__attribute__((constructor)) static void register_provider(void)
-{
-	verbs_register_driver_34(&device_ops);
-}

@@ -15,15 +15,16 @@ struct ibv_cq *shca_create_cq(struct ibv_context *ibv_context, int entries,
 
 	if (!cq)
 		return NULL;
-	err = ibv_cmd_create_cq(ibv_context, entries, channel, vector, &cq->ibv, &cmd, sizeof(cmd),
-				&resp, sizeof(resp));
+	err = shca_verbs(ibv_context)
+		      ->ibv_cmd_create_cq(ibv_context, entries, channel, vector, &cq->ibv, &cmd,
+					  sizeof(cmd), &resp, sizeof(resp));
 	if (err)
 		return shca_refuse(err, cq);
 
 	memory = shca_map_own(context, resp.driver.cq.place);
 	if (!memory) {
 		err = errno;
-		ibv_cmd_destroy_cq(&cq->ibv);
+		shca_verbs(ibv_context)->ibv_cmd_destroy_cq(&cq->ibv);
 		return shca_refuse(err, cq);
 	}
 	shca_cq_ring_init(&cq->ring, &resp.driver.cq, memory, context);
@@ -32,7 +33,7 @@ struct ibv_cq *shca_create_cq(struct ibv_context *ibv_context, int entries,
 
 int shca_destroy_cq(struct ibv_cq *cq)
 {
-	int err = ibv_cmd_destroy_cq(cq);
+	int err = shca_verbs(cq->context)->ibv_cmd_destroy_cq(cq);
 
 	if (!err)
 		free(to_shca_cq(cq));

@@ -15,7 +15,8 @@ struct ibv_pd *shca_alloc_pd(struct ibv_context *context)
 
 	if (!pd)
 		return NULL;
-	err = ibv_cmd_alloc_pd(context, &pd->ibv, &cmd, sizeof(cmd), &resp, sizeof(resp));
+	err = shca_verbs(context)->ibv_cmd_alloc_pd(context, &pd->ibv, &cmd, sizeof(cmd), &resp,
+						    sizeof(resp));
 	if (err)
 		return shca_refuse(err, pd);
 	pd->id = resp.driver.id;
@@ -26,7 +27,9 @@ int shca_dealloc_pd(struct ibv_pd *ibv_pd)
 {
 	struct shca_pd *pd = to_shca_pd(ibv_pd);
 	/* The driver does not know of address handles. */
-	int err = shca_load(&pd->ah_count) ? EBUSY : ibv_cmd_dealloc_pd(ibv_pd);
+	int err = shca_load(&pd->ah_count) ?
+			  EBUSY :
+			  shca_verbs(ibv_pd->context)->ibv_cmd_dealloc_pd(ibv_pd);
 
 	if (!err)
 		free(pd);
@@ -108,13 +111,14 @@ struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 
 	if (!mr)
 		return NULL;
-	err = ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
-			     sizeof(resp));
+	err = shca_verbs(pd->context)
+		      ->ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
+				       sizeof(resp));
 	if (err)
 		return shca_refuse(err, mr);
 	local = make_region(to_shca_context(pd->context), mr->mr.lkey);
 	if (!local) {
-		ibv_cmd_dereg_mr(mr);
+		shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
 		return shca_refuse(ENOMEM, mr);
 	}
 
@@ -147,7 +151,7 @@ int shca_dereg_mr(struct verbs_mr *mr)
 
 	await_writers(context, local);
 	do
-		err = ibv_cmd_dereg_mr(mr);
+		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
 	while (shca_should_repeat(err, &attempts));
 
 	if (err)

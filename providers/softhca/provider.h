@@ -11,7 +11,7 @@
 #include <pthread.h>
 
 #include "providers/softhca/lock.h"
-#include "providers/softhca/rdma-core/driver.h"
+#include "providers/softhca/rdma-core/library.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
 #include "transport/rq_poster.h"
@@ -23,7 +23,7 @@ struct shca_ah_page;
 struct shca_peer_region;
 
 struct shca_context {
-	struct verbs_context verbs;
+	struct shca_verbs_context verbs;
 	struct shca_context_resp driver;
 
 	pthread_mutex_t objects_lock;

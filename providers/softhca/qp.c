@@ -76,7 +76,9 @@ struct ibv_qp *shca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 	qp = calloc(1, sizeof(*qp));
 	if (!qp)
 		return NULL;
-	err = ibv_cmd_create_qp(pd, &qp->verbs.qp, init, &cmd, sizeof(cmd), &resp, sizeof(resp));
+	err = shca_verbs(pd->context)
+		      ->ibv_cmd_create_qp(pd, &qp->verbs.qp, init, &cmd, sizeof(cmd), &resp,
+					  sizeof(resp));
 	if (err)
 		return shca_refuse(err, qp);
 
@@ -84,7 +86,7 @@ struct ibv_qp *shca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 	qp->signal_flag = init->sq_sig_all ? SHCA_SEND_SIGNALED : 0;
 	err = init_qp(qp, &resp.driver);
 	if (err) {
-		ibv_cmd_destroy_qp(&qp->verbs.qp);
+		shca_verbs(pd->context)->ibv_cmd_destroy_qp(&qp->verbs.qp);
 		shca_free_qp(qp);
 		return shca_refuse(err, NULL);
 	}
@@ -107,7 +109,7 @@ static int modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	int err;
 
 	do
-		err = ibv_cmd_modify_qp(qp, attr, mask, &cmd, sizeof(cmd));
+		err = shca_verbs(qp->context)->ibv_cmd_modify_qp(qp, attr, mask, &cmd, sizeof(cmd));
 	while (shca_should_repeat(err, &attempts));
 	return err;
 }
@@ -143,7 +145,8 @@ int shca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init)
 {
 	VERBS_COMMAND(query_qp) cmd = {};
-	int err = ibv_cmd_query_qp(qp, attr, mask, init, &cmd, sizeof(cmd));
+	int err =
+		shca_verbs(qp->context)->ibv_cmd_query_qp(qp, attr, mask, init, &cmd, sizeof(cmd));
 
 	if (!err)
 		init->sq_sig_all = !!to_shca_qp(qp)->signal_flag;
@@ -157,7 +160,7 @@ int shca_destroy_qp(struct ibv_qp *ibv_qp)
 	int err;
 
 	do
-		err = ibv_cmd_destroy_qp(ibv_qp);
+		err = shca_verbs(ibv_qp->context)->ibv_cmd_destroy_qp(ibv_qp);
 	while (shca_should_repeat(err, &attempts));
 	if (err)
 		return err;

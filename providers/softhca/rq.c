@@ -69,7 +69,9 @@ struct ibv_srq *shca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 
 	if (!srq)
 		return NULL;
-	err = ibv_cmd_create_srq(pd, &srq->ibv, init, &cmd, sizeof(cmd), &resp, sizeof(resp));
+	err = shca_verbs(pd->context)
+		      ->ibv_cmd_create_srq(pd, &srq->ibv, init, &cmd, sizeof(cmd), &resp,
+					   sizeof(resp));
 	if (err)
 		return shca_refuse(err, srq);
 
@@ -77,7 +79,7 @@ struct ibv_srq *shca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 			   init->attr.max_wr,
 			   (struct shca_ring_req){ .queue = SHCA_RING_SRQ, .id = resp.driver.id });
 	if (err) {
-		ibv_cmd_destroy_srq(&srq->ibv);
+		shca_verbs(pd->context)->ibv_cmd_destroy_srq(&srq->ibv);
 		return shca_refuse(err, srq);
 	}
 	return &srq->ibv;
@@ -87,20 +89,20 @@ int shca_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	VERBS_COMMAND(modify_srq) cmd = {};
 
-	return ibv_cmd_modify_srq(srq, attr, mask, &cmd, sizeof(cmd));
+	return shca_verbs(srq->context)->ibv_cmd_modify_srq(srq, attr, mask, &cmd, sizeof(cmd));
 }
 
 int shca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 {
 	VERBS_COMMAND(query_srq) cmd = {};
 
-	return ibv_cmd_query_srq(srq, attr, &cmd, sizeof(cmd));
+	return shca_verbs(srq->context)->ibv_cmd_query_srq(srq, attr, &cmd, sizeof(cmd));
 }
 
 int shca_destroy_srq(struct ibv_srq *ibv_srq)
 {
 	struct shca_srq *srq = to_shca_srq(ibv_srq);
-	int err = ibv_cmd_destroy_srq(ibv_srq);
+	int err = shca_verbs(ibv_srq->context)->ibv_cmd_destroy_srq(ibv_srq);
 
 	if (err)
 		return err;

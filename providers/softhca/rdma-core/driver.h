@@ -78,8 +78,8 @@ union verbs_cq {
 };
 
 /*
- * libibverbs keeps a mask and an XRC domain behind its own ibv_qp_ex, which may be shorter or longer
- * than our header's. So leave the members after wr_abort to shca_extend_qp().
+ * libibverbs keeps a mask and an XRC domain behind its own ibv_qp_ex, which may be shorter or
+ * longer than our header's. So leave the members after wr_abort to shca_extend_qp().
  */
 union verbs_qp {
 	struct ibv_qp qp;
@@ -163,11 +163,11 @@ void verbs_uninit_context(struct verbs_context *context);
 		struct ib_uverbs_##name body;    \
 	}
 
-#define VERBS_EX_COMMAND(name)                      \
-	struct {                                    \
-		struct ib_uverbs_cmd_hdr header;    \
+#define VERBS_EX_COMMAND(name)                         \
+	struct {                                       \
+		struct ib_uverbs_cmd_hdr header;       \
 		struct ib_uverbs_ex_cmd_hdr ex_header; \
-		struct ib_uverbs_ex_##name body;    \
+		struct ib_uverbs_ex_##name body;       \
 	}
 
 /* Room for the core's response to a command, and for the driver's data after it. */

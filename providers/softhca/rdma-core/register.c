@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Registering with every libibverbs in the process.
+ *
+ * libibverbs opens a provider, drops the handle, and expects a constructor to have registered. A
+ * second copy of libibverbs would find the file open already, and no constructor would run. So what
+ * they open is a tiny loader, which we close on their behalf as soon as they call back. The next
+ * copy then loads it afresh, while the provider stays.
+ */
+#include "providers/softhca/rdma-core/register.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "providers/softhca/rdma-core/release.h"
+
+/* libibverbs opens the loader once for each time that its configuration names it. */
+#define MAX_LOADER_REFERENCES 16
+
+struct known_library {
+	struct known_library *next;
+	const struct link_map *object;
+	struct shca_library library;
+};
+
+/* Only constructors use it, and the dynamic linker runs one at a time. */
+static struct known_library *known_libraries;
+
+static char *open_loader;
+
+static void close_loader(void)
+{
+	char *path = __atomic_exchange_n(&open_loader, NULL, __ATOMIC_ACQ_REL);
+
+	for (int i = 0; path && i < MAX_LOADER_REFERENCES; i++) {
+		void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+
+		/* The reference that we just took, and then one of libibverbs'. */
+		if (!handle || dlclose(handle) || dlclose(handle))
+			break;
+	}
+	free(path);
+}
+
+static bool match_device(struct verbs_sysfs_dev *sysfs)
+{
+	close_loader();
+	return sysfs->match;
+}
+
+/* No symbol version tells v43, v44 and v45 apart, so see where the library looks for the mask. */
+static bool count_later_builders(struct shca_library *library)
+{
+	for (unsigned int count = 0; count <= SHCA_MAX_LATER_BUILDERS; count++) {
+		union {
+			union verbs_qp verbs;
+			char room_for_an_unknown_layout[2 * sizeof(union verbs_qp)];
+		} probe;
+
+		memset(&probe, 0, sizeof(probe));
+		probe.verbs.tail[count].comp_mask = VERBS_QP_EX;
+		if (library->ibv_qp_to_qp_ex(&probe.verbs.qp)) {
+			library->later_builders = count;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_functions(struct shca_library *library, void *handle)
+{
+#define FUNCTION(name) { #name, offsetof(struct shca_library, name) },
+	static const struct {
+		const char *name;
+		size_t offset;
+	} functions[] = { { "ibv_cmd_get_context", offsetof(struct shca_library, get_context) },
+			  { "ibv_cmd_create_cq_ex", offsetof(struct shca_library, create_cq_ex) },
+			  VERBS_FUNCTIONS(FUNCTION) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		void *function = dlsym(handle, functions[i].name);
+
+		if (!function)
+			return false;
+		memcpy((char *)library + functions[i].offset, &function, sizeof(function));
+	}
+	return true;
+}
+
+static bool register_with(struct shca_library *library, void *handle,
+			  const struct shca_release *release)
+{
+	verbs_register_driver_fn *register_driver;
+	char name[48];
+
+	snprintf(name, sizeof(name), "verbs_register_driver_%u", release->private_abi);
+	register_driver = dlsym(handle, name);
+	library->layout = shca_find_layout(release);
+	if (!register_driver || !library->layout || !find_functions(library, handle) ||
+	    !count_later_builders(library))
+		return false;
+
+	library->device_ops = shca_device_ops;
+	library->device_ops.match_device = match_device;
+	register_driver(&library->device_ops);
+	return true;
+}
+
+static void meet(const struct link_map *object)
+{
+	struct shca_release release;
+	struct known_library *known;
+	void *handle;
+
+	for (known = known_libraries; known; known = known->next)
+		if (known->object == object)
+			return;
+	if (!shca_identify_release(object, &release))
+		return;
+
+	/* The handle is never closed: like any provider, we keep our libibverbs loaded. */
+	handle = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
+	known = handle ? calloc(1, sizeof(*known)) : NULL;
+	if (!known) {
+		fprintf(stderr, "softhca: cannot register with libibverbs: %s\n",
+			handle ? strerror(errno) : dlerror());
+		return;
+	}
+	known->object = object;
+	known->next = known_libraries;
+	known_libraries = known;
+	if (!register_with(&known->library, handle, &release))
+		shca_report_unsupported(object, &release);
+}
+
+void shca_register_provider(const void *in_loader)
+{
+	struct link_map *loader;
+	Dl_info info;
+
+	if (!dladdr1(in_loader, &info, (void **)&loader, RTLD_DL_LINKMAP))
+		return;
+
+	/* Nothing says which copy is opening the loader, but it was loaded earlier. */
+	for (const struct link_map *object = loader->l_prev; object; object = object->l_prev)
+		meet(object);
+	free(__atomic_exchange_n(&open_loader, strdup(loader->l_name), __ATOMIC_ACQ_REL));
+}

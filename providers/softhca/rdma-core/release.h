@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Recognising libibverbs among the loaded objects, under any name, and telling its release. */
+#ifndef SHCA_RDMA_CORE_RELEASE_H
+#define SHCA_RDMA_CORE_RELEASE_H
+
+#include <link.h>
+
+#include "providers/softhca/rdma-core/library.h"
+
+struct shca_release {
+	unsigned int private_abi, public_abi;
+	unsigned int number; /* 0 if the file's name does not tell */
+};
+
+/* Returns false if the object is not a libibverbs. */
+bool shca_identify_release(const struct link_map *object, struct shca_release *release);
+
+/* NULL if the release is not supported. */
+const struct shca_layout *shca_find_layout(const struct shca_release *release);
+
+void shca_report_unsupported(const struct link_map *object, const struct shca_release *release);
+
+#endif
