@@ -17,9 +17,10 @@
 #define COPIED_BYTES (4ULL << 30)
 #define PAGE 4096
 
+/* Each side polls one line and writes the other, as two processes do with their buffers. */
 static struct {
 	u64 turn;
-} __attribute__((aligned(PAGE))) line;
+} __attribute__((aligned(PAGE))) lines[2];
 
 static double seconds(void)
 {
@@ -43,9 +44,9 @@ static void pin(const char *cpu)
 static void bounce(u64 first, u64 end)
 {
 	for (u64 turn = first; turn < end; turn += 2) {
-		while (shca_load_acquire(&line.turn) != turn)
+		while (shca_load_acquire(&lines[turn % 2].turn) != turn)
 			;
-		shca_store_release(&line.turn, turn + 1);
+		shca_store_release(&lines[(turn + 1) % 2].turn, turn + 1);
 	}
 }
 

@@ -74,19 +74,22 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		return -ENOENT;
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
 		return -EAGAIN;
+	qp->seeks_link = true;
 	target = shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
 	if (!target)
 		return -EAGAIN;
 	peer = shca_qp_context(target);
 	if (!shca_host_may_share(context, peer) ||
-	    target->requester.mtu_shift != qp->requester.mtu_shift)
+	    target->requester.mtu_shift != qp->requester.mtu_shift) {
+		qp->seeks_link = false;
 		return -EPERM;
+	}
 	if (peer->suspended || shca_qp_awaits_first_packet(target))
 		return -EAGAIN;
 	if (admit(context, peer))
 		return -ENOMEM;
 
-	qp->linked = target->visited = true;
+	target->visited = true;
 	*resp = (struct shca_link_resp){
 		.generation = qp->generation,
 		.qkey = qp->attr.qkey,

@@ -303,7 +303,7 @@ struct shca_qp {
 	u32 generation;
 
 	bool established; /* has had a packet since it reached RTR */
-	bool linked; /* has had the direct path as a requester */
+	bool seeks_link; /* its provider has asked for the direct path, and may get it */
 	bool visited; /* has been open to guests, who may not all have left */
 	bool resetting, drained;
 	u32 closed_epoch;

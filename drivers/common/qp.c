@@ -137,7 +137,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	shca_store(&qp->record->psn, 0);
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
-	qp->resetting = qp->drained = qp->established = qp->linked = false;
+	qp->resetting = qp->drained = qp->established = qp->seeks_link = false;
 	return 0;
 }
 

@@ -240,7 +240,7 @@ static void end_turn(struct shca_qp *qp)
 {
 	u64 doorbell = shca_load(&qp->record->doorbell);
 	bool posting = (u32)doorbell != qp->sender.tail_when_taken;
-	bool offered = posting && qp->linked && !qp->requester.offset && !is_flushing(qp) &&
+	bool offered = posting && qp->seeks_link && !qp->requester.offset && !is_flushing(qp) &&
 		       give_queue(qp, doorbell, SHCA_SQ_OFFERED);
 
 	wait_for(qp, offered ? OFFER_TIME : 0);
