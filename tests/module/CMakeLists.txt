@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Some tests go round the provider, and borrow its way of calling the driver.
+add_library(module-fixtures STATIC apart.c identity.c inspect.c region.c scribbler.c
+            ${PROJECT_SOURCE_DIR}/providers/softhca/command.c)
+target_link_libraries(module-fixtures PUBLIC verbs-fixtures)
+
+foreach(subject garbage indirect isolation memory pinning windows)
+  add_executable(module-${subject} ${subject}.c)
+  set_target_properties(module-${subject} PROPERTIES OUTPUT_NAME ${subject})
+  target_link_libraries(module-${subject} PRIVATE module-fixtures)
+endforeach()
+
+foreach(series 6.1 6.12)
+  add_vm_test(module-${series} OPTIONS --kernel ${series}
+              PROGRAMS module-isolation module-memory module-pinning module-windows module-garbage)
+  add_vm_test(stock-${series} OPTIONS --kernel ${series} --module-option adapters=2
+              PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/stock)
+endforeach()
+add_vm_test(indirect OPTIONS --module-option direct=N
+            PROGRAMS module-indirect verbs-atomics verbs-channels verbs-datagrams verbs-opcodes
+                     verbs-protection verbs-revocation)

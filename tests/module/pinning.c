@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Registered pages are pinned, charged against RLIMIT_MEMLOCK, and given back. */
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "tests/module/identity.h"
+#include "tests/module/region.h"
+
+#define LIMIT (256 * KIB)
+
+static void lower_limit(struct endpoint *ep, void *unused)
+{
+	assert_ok(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ LIMIT, LIMIT }));
+}
+
+static void expect_pinned(const struct endpoint *ep, long bytes)
+{
+	assert_int_equal(bytes_charged(ep), bytes);
+	wait_until(pages_pinned() == bytes / PAGE);
+}
+
+static void every_page_touched_is_charged(void **state)
+{
+	struct endpoint *user = spawn_as(USER, .size = LIMIT);
+
+	expect_pinned(user, LIMIT);
+	register_instead(ep_span(user, PAGE - 1, 2), FULL_ACCESS);
+	expect_pinned(user, 2 * PAGE);
+	register_instead(ep_span(user, 0, 3 * PAGE), IBV_ACCESS_REMOTE_READ);
+	expect_pinned(user, 3 * PAGE);
+	ep_dereg_buffer(user);
+	expect_pinned(user, 0);
+}
+
+static void register_one_more_byte(struct endpoint *ep, void *unused)
+{
+	assert_refused(ibv_reg_mr(ep->pd, ep->buffer + LIMIT, 1, FULL_ACCESS), ENOMEM);
+}
+
+static void user_may_pin_up_to_the_limit(void **state)
+{
+	struct endpoint *user = spawn_as(USER, .size = 2 * LIMIT);
+	struct span too_much = ep_span(user, 0, LIMIT + 1);
+
+	ep_call(user, lower_limit, NULL, 0);
+	assert_int_equal(try_register(&too_much, FULL_ACCESS), ENOMEM);
+	expect_pinned(user, 0);
+
+	register_instead(ep_span(user, 0, LIMIT), FULL_ACCESS);
+	ep_call(user, register_one_more_byte, NULL, 0);
+	expect_pinned(user, LIMIT);
+}
+
+static void root_may_pin_beyond_the_limit(void **state)
+{
+	struct endpoint *root = ep_spawn(.size = 2 * LIMIT);
+
+	ep_call(root, lower_limit, NULL, 0);
+	register_instead(ep_span(root, 0, 2 * LIMIT), FULL_ACCESS);
+	expect_pinned(root, 2 * LIMIT);
+}
+
+static void failed_registration_leaves_nothing_pinned(void **state)
+{
+	struct endpoint *self = ep_open(.size = 4 * MIB);
+	struct span all = ep_span(self, 0, self->config.size);
+
+	assert_ok(mprotect(self->buffer + all.length - PAGE, PAGE, PROT_NONE));
+	assert_int_equal(try_register(&all, FULL_ACCESS), EFAULT);
+	expect_pinned(self, 0);
+}
+
+static void mapping_a_peer_pins_nothing(void **state)
+{
+	struct endpoint *owner = spawn_as(USER, .size = LIMIT),
+			*guest = spawn_as(USER, .size = PAGE);
+
+	ep_connect(owner, guest);
+	transfer(guest, IBV_WR_RDMA_WRITE, ep_span(guest, 0, PAGE), ep_span(owner, 0, PAGE));
+	assert_int_equal(bytes_charged(guest), PAGE);
+	assert_int_equal(pages_pinned(), LIMIT / PAGE + 1);
+
+	/* The guest's mapping must not keep the pages of the dead. */
+	peer_kill(owner);
+	expect_pinned(guest, PAGE);
+}
+
+int main(void)
+{
+	struct CMUnitTest tests[] = {
+		TEST(every_page_touched_is_charged),
+		TEST(user_may_pin_up_to_the_limit),
+		TEST(root_may_pin_beyond_the_limit),
+		TEST(failed_registration_leaves_nothing_pinned),
+		TEST(mapping_a_peer_pins_nothing),
+	};
+
+	return RUN_MODULE_TESTS(tests);
+}
