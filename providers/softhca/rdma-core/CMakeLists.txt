@@ -26,3 +26,9 @@ foreach(abi RANGE 66 89)
 endforeach()
 add_loader(shca_unsupported_loader 25 ${unsupported_abis})
 add_dependencies(shca_loader shca_unsupported_loader)
+
+set(SOFTHCA_RDMA_CORE_SOURCES "" CACHE STRING
+    "Source trees of rdma-core, separated by ';', to check our declarations against")
+if(SOFTHCA_RDMA_CORE_SOURCES)
+  include(check.cmake)
+endif()

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What differs from one rdma-core release to the next. check.c holds these numbers to the source.
- */
+/* What differs from one rdma-core release to the next. check.c.in holds it to the source. */
 #ifndef SHCA_RDMA_CORE_LAYOUTS_H
 #define SHCA_RDMA_CORE_LAYOUTS_H
 

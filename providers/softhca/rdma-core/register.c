@@ -49,6 +49,12 @@ static bool match_device(struct verbs_sysfs_dev *sysfs)
 	return sysfs->match;
 }
 
+static bool match_no_device(struct verbs_sysfs_dev *sysfs)
+{
+	close_loader();
+	return false;
+}
+
 /* No symbol version tells v43, v44 and v45 apart, so see where the library looks for the mask. */
 static bool count_later_builders(struct shca_library *library)
 {
@@ -88,23 +94,35 @@ static bool find_functions(struct shca_library *library, void *handle)
 	return true;
 }
 
-static bool register_with(struct shca_library *library, void *handle,
+static bool prepare(struct shca_library *library, void *handle, const struct shca_release *release)
+{
+	library->device_ops = shca_device_ops;
+	library->device_ops.match_device = match_device;
+	library->layout = shca_find_layout(release);
+	return library->layout && find_functions(library, handle) && count_later_builders(library);
+}
+
+static void register_with(struct known_library *known, void *handle,
 			  const struct shca_release *release)
 {
-	verbs_register_driver_fn *register_driver;
+	/* An unsupported release that opened our loader must still call back to have it closed. */
+	static const struct verbs_device_ops no_device = {
+		.name = "softhca",
+		.match_device = match_no_device,
+	};
+	verbs_register_driver_fn *register_driver = NULL;
 	char name[48];
 
 	snprintf(name, sizeof(name), "verbs_register_driver_%u", release->private_abi);
-	register_driver = dlsym(handle, name);
-	library->layout = shca_find_layout(release);
-	if (!register_driver || !library->layout || !find_functions(library, handle) ||
-	    !count_later_builders(library))
-		return false;
-
-	library->device_ops = shca_device_ops;
-	library->device_ops.match_device = match_device;
-	register_driver(&library->device_ops);
-	return true;
+	if (shca_is_known_private_abi(release))
+		register_driver = dlsym(handle, name);
+	if (register_driver && prepare(&known->library, handle, release)) {
+		register_driver(&known->library.device_ops);
+		return;
+	}
+	shca_report_unsupported(known->object, release);
+	if (register_driver)
+		register_driver(&no_device);
 }
 
 static void meet(const struct link_map *object)
@@ -130,8 +148,7 @@ static void meet(const struct link_map *object)
 	known->object = object;
 	known->next = known_libraries;
 	known_libraries = known;
-	if (!register_with(&known->library, handle, &release))
-		shca_report_unsupported(object, &release);
+	register_with(known, handle, &release);
 }
 
 void shca_register_provider(const void *in_loader)

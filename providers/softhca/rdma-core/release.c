@@ -72,6 +72,14 @@ bool shca_identify_release(const struct link_map *object, struct shca_release *r
 	return true;
 }
 
+bool shca_is_known_private_abi(const struct shca_release *release)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
+		if (layouts[i].private_abi == release->private_abi)
+			return true;
+	return false;
+}
+
 const struct shca_layout *shca_find_layout(const struct shca_release *release)
 {
 	/* A later release may have moved the operations without a new symbol version. */

@@ -15,6 +15,9 @@ struct shca_release {
 /* Returns false if the object is not a libibverbs. */
 bool shca_identify_release(const struct link_map *object, struct shca_release *release);
 
+/* If so, registering a driver is safe, whatever else has changed. */
+bool shca_is_known_private_abi(const struct shca_release *release);
+
 /* NULL if the release is not supported. */
 const struct shca_layout *shca_find_layout(const struct shca_release *release);
 
