@@ -6,9 +6,10 @@
 build_packages=(cmake gcc libc6-dev libevent-dev libibverbs-dev libjansson-dev ninja-build pkgconf
 	valgrind)
 demo_packages=(ibverbs-utils perftest python3)
-test_packages=(infiniband-diags libaio-dev libcmocka-dev liburing-dev spin util-linux)
+test_packages=(infiniband-diags libaio-dev libcmocka-dev liburing-dev patchelf spin util-linux)
 lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck sparse)
 bench_packages=(ucx-utils)
+matrix_packages=(bubblewrap mmdebstrap)
 
 die() {
 	echo "dev: $*" >&2

@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Debian 13's RDMA programs. scripts/matrix runs one class inside that root.
+
+The summary for its table goes to descriptor 3.
+"""
+
+import gzip
+import os
+import re
+import shutil
+import sys
+import unittest
+from pathlib import Path
+
+import harness
+import test_stock
+from harness import wait_for
+
+ITERATIONS = "200"
+PYVERBS_TESTS = Path("/usr/share/doc/rdma-core/tests")
+VENDORS = ("test_mlx5", "test_efa", "test_cuda")
+
+notes: list[str] = []
+
+
+class Perftest(test_stock.Pairs):
+    def check(self, output: str) -> None:
+        self.assertRegex(output, rf"\n \d+ +{ITERATIONS} ")
+
+    def test_verbs(self) -> None:
+        for verb in ("send", "write", "read", "atomic"):
+            for program in (f"ib_{verb}_lat", f"ib_{verb}_bw"):
+                with self.subTest(program):
+                    self.check(self.run_pair(program, "-n", ITERATIONS)[1])
+
+    def test_other_transports(self) -> None:
+        for transport in ("UC", "UD", "XRC"):
+            with self.subTest(transport):
+                self.check(self.run_pair("ib_send_lat", "-c", transport,
+                                         "-n", ITERATIONS)[1])
+
+    def test_rdma_cm(self) -> None:
+        """Nothing shows that the server listens, so the client tries again."""
+        line = ["run", "--", "ib_write_bw", "-R", "-n", ITERATIONS]
+        server = self.start([self.softhca, *line])
+
+        def client_ran() -> bool:
+            client = self.call(*line, "127.0.0.1", status=None)
+            if client.returncode == 0:
+                self.check(client.stdout)
+            return client.returncode == 0 or server.poll() is not None
+
+        wait_for(client_ran, "the client to connect")
+        self.finish(server)
+
+
+class Ucx(test_stock.Pairs):
+    def check(self, *options: str) -> None:
+        with self.subTest(" ".join(options)):
+            _, output = self.run_pair("ucx_perftest", *options,
+                                      "-n", ITERATIONS, "-w", "10")
+            self.assertRegex(output, rf"Final: +{ITERATIONS} ")
+
+    def check_transport(self, transport: str, *tests: str) -> None:
+        for test in tests:
+            self.check("-x", transport, "-d", "softhca0:1", "-t", test)
+
+    def check_protocols(self, transports: str) -> None:
+        self.env["UCX_TLS"] = transports
+        for size in ("8", "262144"):
+            self.check("-t", "tag_bw", "-s", size)
+
+    def test_rc_verbs(self) -> None:
+        self.check_transport("rc_verbs", "am_lat", "put_lat", "fadd")
+        self.check_protocols("rc_verbs,ud_verbs:aux")
+
+    def test_ud_verbs(self) -> None:
+        self.check_transport("ud_verbs", "am_lat")
+        self.check_protocols("ud_verbs")
+
+
+class Libfabric(test_stock.Pairs):
+    def check(self, provider: str, endpoint: str) -> None:
+        """The network is this run's own, so the default port is free."""
+        line = ["run", "--", "fi_pingpong", "-p", provider, "-e", endpoint,
+                "-c", "-I", "20", "-S", "1024"]
+        server = self.start([self.softhca, *line])
+        wait_for(lambda: test_stock.is_listening(47592) or
+                 server.poll() is not None, "fi_pingpong to listen")
+        client = self.call(*line, "127.0.0.1")
+        self.assertRegex(client.stdout, r"\n1k +20 +=20 ")
+        self.finish(server)
+
+    def test_msg(self) -> None:
+        self.check("verbs", "msg")
+
+    def test_rdm(self) -> None:
+        self.check("verbs;ofi_rxm", "rdm")
+
+
+class Pyverbs(harness.Case):
+    def unpack(self) -> Path:
+        """Debian compresses the larger files."""
+        tests = Path(shutil.copytree(PYVERBS_TESTS, self.scratch / "tests"))
+        for packed in tests.glob("*.gz"):
+            packed.with_suffix("").write_bytes(
+                gzip.decompress(packed.read_bytes()))
+        for test in tests.glob("test_*.py"):
+            if test.name.startswith(VENDORS):
+                test.unlink()
+        return tests
+
+    def test_rdma_cores_own(self) -> None:
+        result = self.call("run", "--", sys.executable,
+                           self.unpack() / "run_tests.py", "-v",
+                           "--dev", "softhca0", status=None)
+        print(result.stderr)
+        ending = re.search(r"^Ran (\d+) tests.*\n\n(.*)", result.stderr, re.M)
+        assert ending, "the suite did not finish"
+        notes.append(f"{ending[1]} of rdma-core's tests: {ending[2]}")
+        self.assertEqual(result.returncode, 0)
+        self.assertIn(" ... ok\n", result.stderr)
+
+
+def main() -> None:
+    result = unittest.main(exit=False, verbosity=2).result
+    problems = [re.sub(r" \(.*?\)", "", str(test))
+                for test, _ in result.failures + result.errors]
+    outcome = (f"failed: {', '.join(problems)}" if problems else
+               f"{result.testsRun} tests")
+    os.write(3, ("; ".join(notes) or outcome).encode())
+    sys.exit(not result.wasSuccessful())
+
+
+main()
