@@ -27,7 +27,9 @@
 #define SHCA_QKEY_OWN 0x80000000U
 
 enum shca_qp_type {
-	SHCA_QPT_RC = 2,
+	SHCA_QPT_SMI, /* these two are kinds of UD, and also the numbers of their QPs */
+	SHCA_QPT_GSI,
+	SHCA_QPT_RC,
 	SHCA_QPT_UC,
 	SHCA_QPT_UD,
 };

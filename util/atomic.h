@@ -16,8 +16,8 @@
 
 #define shca_load(word) READ_ONCE(*(word))
 #define shca_store(word, value) WRITE_ONCE(*(word), value)
-#define shca_load_acquire(word) smp_load_acquire(word)
-#define shca_store_release(word, value) smp_store_release(word, value)
+#define shca_load_acquire(word) smp_load_acquire((word))
+#define shca_store_release(word, value) smp_store_release((word), value)
 #define shca_exchange(word, value) xchg(word, value)
 #define shca_cas(word, old, value)                        \
 	({                                                \

@@ -6,7 +6,6 @@
 #include "drivers/common/internal.h"
 
 #define SEGMENT_UNIT (64U << 10) /* the largest page size */
-#define SEGMENT_GROWTH_LIMIT (64U << 20)
 
 /* Four classes for each doubling waste at most a fifth of a block. */
 #define CLASS_BITS 2
@@ -34,7 +33,7 @@ static struct shca_segment *add_segment(struct shca_context *context, u32 needed
 
 	if (!segment)
 		return NULL;
-	segment->size = min_t(u64, arena->size, SEGMENT_GROWTH_LIMIT);
+	segment->size = min_t(u64, arena->size, shca_fabric_of(context)->segment_growth_limit);
 	if (segment->size < needed)
 		segment->size = ALIGN(needed, SEGMENT_UNIT);
 	segment->start = arena->size;

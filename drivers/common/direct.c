@@ -2,10 +2,14 @@
 /* Grants the direct path: links between QPs, the use of keys, and the mappings that they need. */
 #include "drivers/common/internal.h"
 
+static bool was_admitted(const struct shca_context *guest, const struct shca_context *context)
+{
+	return shca_table_find(&guest->hosts, context->id & SHCA_CONTEXT_NUMBER_MASK) == context;
+}
+
 static bool may_visit(struct shca_context *guest, struct shca_context *context)
 {
-	return shca_table_find(&guest->hosts, context->id & SHCA_CONTEXT_NUMBER_MASK) == context &&
-	       shca_host_may_share(guest, context);
+	return was_admitted(guest, context) && shca_host_may_share(guest, context);
 }
 
 struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
@@ -15,11 +19,12 @@ struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
 	return peer && peer->id == id && may_visit(context, peer) ? peer : NULL;
 }
 
+/* A link outlasts a change of credentials, and its wake-ups must not be lost. */
 struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
 {
 	struct shca_cq *cq = shca_table_find(&shca_fabric_of(context)->cqs, id);
 
-	return cq && (cq->context == context || may_visit(context, cq->context)) ? cq : NULL;
+	return cq && (cq->context == context || was_admitted(context, cq->context)) ? cq : NULL;
 }
 
 /* A region that is being revoked still serves the visits that began before. */
@@ -89,7 +94,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (admit(context, peer))
 		return -ENOMEM;
 
-	target->visited = true;
+	target->visited = target->may_have_staged = true;
 	*resp = (struct shca_link_resp){
 		.generation = qp->generation,
 		.qkey = qp->attr.qkey,

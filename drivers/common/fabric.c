@@ -3,6 +3,7 @@
 #include "drivers/common/internal.h"
 
 #define TASKS_PER_RUN 16
+#define SEGMENT_GROWTH_LIMIT (64U << 20)
 
 #define FIRST_MULTICAST_LID 0xc000
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
@@ -22,6 +23,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	if (!fabric)
 		return NULL;
 	fabric->stage_buffers = stage_buffers;
+	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
 	if (!fabric->scratch) {
 		shca_free(fabric);
@@ -48,7 +50,12 @@ u64 shca_fabric_run(struct shca_fabric *fabric)
 		shca_agenda_cancel(agenda, task);
 		task->run(task);
 	}
-	return agenda->first ? agenda->first->due : SHCA_NEVER;
+	return shca_fabric_due(fabric);
+}
+
+u64 shca_fabric_due(const struct shca_fabric *fabric)
+{
+	return fabric->agenda.first ? fabric->agenda.first->due : SHCA_NEVER;
 }
 
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
@@ -125,18 +132,32 @@ static bool is_receiving(const struct shca_qp *qp)
 	       !shca_qp_context(qp)->closing;
 }
 
+/* Subnet management has a lane to itself, on which there are no partitions. */
+static bool may_talk(const struct shca_qp *a, const struct shca_qp *b)
+{
+	if (a->qpn == SHCA_QPT_SMI || b->qpn == SHCA_QPT_SMI)
+		return a->qpn == b->qpn;
+	return a->type == b->type && share_partition(a, b);
+}
+
+static struct shca_qp *find_addressee(const struct shca_fabric *fabric, u16 lid, u32 qpn)
+{
+	const struct shca_adapter *adapter = shca_table_find(&fabric->adapters, lid);
+
+	return adapter ? shca_adapter_qp(adapter, qpn) : NULL;
+}
+
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path)
 {
 	bool connected = sender->type != SHCA_QPT_UD;
 	const struct shca_av *av = connected ? &sender->attr.av : ud_av;
 	const struct shca_port *source = port_of(sender);
-	struct shca_qp *qp = shca_table_find(&shca_fabric_of(shca_qp_context(sender))->qps,
-					     connected ? sender->attr.dest_qpn : ud_qpn);
+	struct shca_qp *qp = find_addressee(shca_fabric_of(shca_qp_context(sender)), av->dlid,
+					    connected ? sender->attr.dest_qpn : ud_qpn);
 
-	if (!qp || qp->type != sender->type || !is_receiving(qp) ||
-	    !shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH) ||
-	    !addresses(av, port_of(qp)) || !share_partition(sender, qp))
+	if (!qp || !may_talk(sender, qp) || !is_receiving(qp) ||
+	    !shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH) || !addresses(av, port_of(qp)))
 		return NULL;
 	if (connected && (qp->attr.dest_qpn != sender->qpn || !addresses(&qp->attr.av, source)))
 		return NULL;

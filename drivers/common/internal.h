@@ -126,6 +126,18 @@ static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
 	return qp->pd->context;
 }
 
+static inline bool shca_qpn_is_management(u32 qpn)
+{
+	return qpn < SHCA_MANAGEMENT_QPS;
+}
+
+/* Any other number is unique in the fabric, so the QP may be on another adapter. */
+static inline struct shca_qp *shca_adapter_qp(const struct shca_adapter *adapter, u32 qpn)
+{
+	return shca_qpn_is_management(qpn) ? adapter->management_qps[qpn] :
+					     shca_table_find(&adapter->fabric->qps, qpn);
+}
+
 struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
 
 /* Puts qp->attr into effect, which ends every link from and to the QP. */

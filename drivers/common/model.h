@@ -31,7 +31,15 @@
 #define SHCA_COMP_VECTORS 64
 #define SHCA_VENDOR_ID 0x025348 /* the locally administered prefix of our GUIDs */
 
+#define SHCA_HARDWARE_VERSION 1
+#define SHCA_FIRMWARE_VERSION (1ULL << 16) /* 0.1.0, in fields of 16 bits */
+
+/* 4.096 microseconds times two to this power. */
+#define SHCA_SUBNET_TIMEOUT 18
+#define SHCA_ACK_DELAY 15
+
 #define SHCA_PORTS 1
+#define SHCA_MANAGEMENT_QPS 2
 #define SHCA_GID_TABLE_LENGTH 1
 #define SHCA_PKEY_TABLE_LENGTH 1
 
@@ -108,16 +116,18 @@ struct shca_adapter {
 	struct shca_fabric *fabric;
 	__be64 guid;
 	struct shca_port port;
+	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
 };
 
 struct shca_fabric {
 	struct shca_table adapters; /* by LID */
 	struct shca_table contexts; /* by number */
-	struct shca_table qps; /* by QP number */
+	struct shca_table qps; /* by QP number, except for management QPs */
 	struct shca_table cqs, srqs, pds; /* by id */
 	struct shca_table mappables; /* by mmap offset */
 	struct shca_agenda agenda;
 	u32 context_serial;
+	u32 segment_growth_limit; /* the host may lower it */
 	u16 stage_buffers;
 	struct shca_scratch *scratch;
 };
@@ -133,6 +143,7 @@ struct shca_mappable {
 struct shca_segment {
 	struct shca_mappable mappable;
 	struct list_head in_context;
+	void *host_data;
 	void *base;
 	u32 size;
 	u32 used;
@@ -209,7 +220,10 @@ struct shca_mr {
 	struct shca_pd *pd;
 	void *host_data;
 
-	/* The host's to set: whole pages that guests may map, by their address in the owner. */
+	/*
+	 * The host's to set: whole pages that guests may map, by their address in the owner. The
+	 * window in "region" is the host's too, for memory that it can reach with loads and stores.
+	 */
 	u64 window_addr, window_length;
 
 	struct shca_mappable mappable;
@@ -259,7 +273,7 @@ struct shca_qp_cap {
 };
 
 struct shca_qp_init {
-	u32 type;
+	u32 type; /* a host refuses SMI and GSI to processes */
 	struct shca_cq *send_cq, *recv_cq;
 	struct shca_srq *srq;
 	struct shca_qp_cap cap;
@@ -305,6 +319,7 @@ struct shca_qp {
 	bool established; /* has had a packet since it reached RTR */
 	bool seeks_link; /* its provider has asked for the direct path, and may get it */
 	bool visited; /* has been open to guests, who may not all have left */
+	bool may_have_staged; /* has been open to guests since it was last reset */
 	bool resetting, drained;
 	u32 closed_epoch;
 	struct shca_task drain;
@@ -323,6 +338,9 @@ void shca_fabric_destroy(struct shca_fabric *fabric);
 
 /* Does a bounded amount of work, and returns when there will be more, or SHCA_NEVER. */
 u64 shca_fabric_run(struct shca_fabric *fabric);
+
+/* The same answer, without the work. */
+u64 shca_fabric_due(const struct shca_fabric *fabric);
 
 /* Its port is active, with a GUID and a LID that follow from the count of earlier adapters. */
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **adapter);
@@ -359,6 +377,9 @@ int shca_pd_destroy(struct shca_pd *pd);
 int shca_mr_check(const struct shca_mr_init *init);
 int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **mr);
 int shca_mr_destroy(struct shca_mr *mr);
+
+/* All of the host's own memory, for local access by a context that no process has or visits. */
+int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **mr);
 
 int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
 		   struct shca_cq **cq);

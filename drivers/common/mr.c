@@ -101,14 +101,11 @@ int shca_mr_check(const struct shca_mr_init *init)
 	return 0;
 }
 
-int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
+static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
 {
 	struct shca_context *context = pd->context;
-	int err = shca_mr_check(init);
 	struct shca_mr *mr;
 
-	if (err)
-		return err;
 	mr = context->mr_count < SHCA_MAX_MR ? shca_zalloc(sizeof(*mr)) : NULL;
 	if (!mr)
 		return -ENOMEM;
@@ -136,6 +133,24 @@ int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct s
 	context->mr_count++;
 	*created = mr;
 	return 0;
+}
+
+int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
+{
+	int err = shca_mr_check(init);
+
+	return err ? err : create(pd, init, created);
+}
+
+int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **created)
+{
+	const struct shca_mr_init init = { .length = U64_MAX, .access = access };
+	int err = access & ~SHCA_ACCESS_LOCAL_WRITE ? -EOPNOTSUPP : create(pd, &init, created);
+
+	/* With a window that starts at 0, an address is a pointer. */
+	if (!err)
+		(*created)->region.window_length = U64_MAX;
+	return err;
 }
 
 int shca_mr_destroy(struct shca_mr *mr)

@@ -2,15 +2,14 @@
 /* A queue pair's life: its queues, and how it enters the error and reset states. */
 #include "drivers/common/internal.h"
 
-/* 0 and 1 are for management, and all ones is for multicast. */
-#define FIRST_QPN 2
+/* All ones is for multicast. */
 #define END_QPN SHCA_QPN_MASK
 
 #define DRAIN_INTERVAL SHCA_MILLISECOND
 
 struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn)
 {
-	struct shca_qp *qp = shca_table_find(&shca_fabric_of(context)->qps, qpn);
+	struct shca_qp *qp = shca_adapter_qp(context->adapter, qpn);
 
 	return qp && shca_qp_context(qp) == context ? qp : NULL;
 }
@@ -122,7 +121,10 @@ static int quiesce(struct shca_qp *qp)
 		shca_cancel(shca_qp_context(qp), &qp->drain);
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 	}
-	return guests_linger(qp) ? -EAGAIN : shca_staging_place_cq(qp->recv_cq);
+	if (guests_linger(qp))
+		return -EAGAIN;
+	/* A host that undoes a creation cannot try again, whoever holds the CQ's lock. */
+	return qp->may_have_staged ? shca_staging_place_cq(qp->recv_cq) : 0;
 }
 
 int shca_qp_reset(struct shca_qp *qp)
@@ -138,6 +140,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
 	qp->resetting = qp->drained = qp->established = qp->seeks_link = false;
+	qp->may_have_staged = false;
 	return 0;
 }
 
@@ -145,7 +148,7 @@ static int check_init(const struct shca_qp_init *init)
 {
 	const struct shca_qp_cap *cap = &init->cap;
 
-	if (init->type < SHCA_QPT_RC || init->type > SHCA_QPT_UD)
+	if (init->type > SHCA_QPT_UD)
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq || cap->max_send_wr > SHCA_MAX_WR ||
 	    cap->max_send_sge > SHCA_MAX_SGE || cap->max_inline_data > SHCA_MAX_INLINE)
@@ -219,28 +222,51 @@ static void count_user(struct shca_qp *qp, int change)
 	shca_qp_context(qp)->qp_count += change;
 }
 
+static int take_number(struct shca_qp *qp, u32 type)
+{
+	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
+
+	if (type > SHCA_QPT_GSI)
+		return shca_table_add(&adapter->fabric->qps, SHCA_MANAGEMENT_QPS, END_QPN, qp,
+				      &qp->qpn);
+	qp->qpn = type;
+	adapter->management_qps[type] = qp;
+	return 0;
+}
+
+static void release_number(struct shca_qp *qp)
+{
+	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
+
+	if (shca_qpn_is_management(qp->qpn))
+		adapter->management_qps[qp->qpn] = NULL;
+	else
+		shca_table_remove(&adapter->fabric->qps, qp->qpn);
+}
+
 int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **created)
 {
 	struct shca_context *context = pd->context;
-	struct shca_table *qps = &shca_fabric_of(context)->qps;
 	int err = check_init(init);
 	struct shca_qp *qp;
 
 	if (err)
 		return err;
+	if (init->type <= SHCA_QPT_GSI && context->adapter->management_qps[init->type])
+		return -EBUSY;
 	qp = context->qp_count < SHCA_MAX_QP ? shca_zalloc(sizeof(*qp)) : NULL;
 	if (!qp)
 		return -ENOMEM;
 	qp->pd = pd;
 	qp->host_data = init->host_data;
-	qp->type = init->type;
+	qp->type = init->type <= SHCA_QPT_GSI ? SHCA_QPT_UD : init->type;
 	qp->send_cq = init->send_cq;
 	qp->recv_cq = init->recv_cq;
 	qp->srq = init->srq;
 	qp->drain.run = drain;
 	shca_sender_init(qp);
 
-	if (shca_table_add(qps, FIRST_QPN, END_QPN, qp, &qp->qpn))
+	if (take_number(qp, init->type))
 		goto err_free;
 	qp->record_block = shca_qp_record_alloc(context);
 	if (!qp->record_block)
@@ -262,7 +288,7 @@ err_send_queue:
 err_record:
 	shca_qp_record_free(context, qp->record_block);
 err_number:
-	shca_table_remove(qps, qp->qpn);
+	release_number(qp);
 err_free:
 	shca_free(qp);
 	return -ENOMEM;
@@ -293,7 +319,7 @@ int shca_qp_destroy(struct shca_qp *qp)
 		shca_rq_uninit(context, qp->rq);
 	shca_block_free(context, qp->sq_block);
 	shca_qp_record_free(context, qp->record_block);
-	shca_table_remove(&shca_fabric_of(context)->qps, qp->qpn);
+	release_number(qp);
 	shca_free(qp);
 	return 0;
 }

@@ -30,19 +30,22 @@ static const struct transition transitions[] = {
 	{ SHCA_QPS_SQE, SHCA_QPS_RTS, 0, SHCA_QP_CUR_STATE | RIGHTS },
 };
 
-static u32 attributes_of(u8 type)
+static u32 attributes_of(const struct shca_qp *qp)
 {
 	u32 all = IDENTITY | SHCA_QP_CUR_STATE | SHCA_QP_SQ_PSN | SHCA_QP_EN_SQD_ASYNC_NOTIFY;
 	u32 connected = all | SHCA_QP_ACCESS_FLAGS | PEER | MIGRATION;
 
-	if (type == SHCA_QPT_UD)
+	/* These get their port when they are created. */
+	if (shca_qpn_is_management(qp->qpn))
+		return (all & ~SHCA_QP_PORT) | SHCA_QP_QKEY;
+	if (qp->type == SHCA_QPT_UD)
 		return all | SHCA_QP_QKEY;
-	return type == SHCA_QPT_UC ? connected : connected | RC_RESPONDER | RC_REQUESTER;
+	return qp->type == SHCA_QPT_UC ? connected : connected | RC_RESPONDER | RC_REQUESTER;
 }
 
 static bool transition_takes(const struct shca_qp *qp, u32 to, u32 mask)
 {
-	u32 from = qp->attr.state, own = attributes_of(qp->type);
+	u32 from = qp->attr.state, own = attributes_of(qp);
 
 	mask &= ~SHCA_QP_STATE;
 	if (to == SHCA_QPS_RESET || (to == SHCA_QPS_ERR && from != SHCA_QPS_RESET))
@@ -156,6 +159,8 @@ void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr)
 {
 	*attr = qp->attr;
 	attr->cur_state = attr->state;
+	if (shca_qpn_is_management(qp->qpn))
+		attr->port = 1;
 	attr->sq_psn = shca_load(&qp->record->psn) & SHCA_PSN_MASK;
 	attr->rq_psn = shca_load(&qp->record->expected_psn) & SHCA_PSN_MASK;
 	if (qp->type == SHCA_QPT_UD)

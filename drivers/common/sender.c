@@ -45,8 +45,8 @@ static enum progress wait_for(struct shca_qp *qp, u64 delay)
 	return WAIT;
 }
 
-static enum progress complete(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-			      enum shca_wc_status status)
+static enum progress finish(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+			    enum shca_wc_status status)
 {
 	struct shca_requester *requester = &qp->requester;
 
@@ -69,7 +69,7 @@ static enum progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 		qp->attr.state = SHCA_QPS_SQE;
 		shca_qp_changed(qp);
 	}
-	return complete(qp, wqe, status);
+	return finish(qp, wqe, status);
 }
 
 static enum progress advance(struct shca_qp *qp, const struct shca_packet *packet)
@@ -77,7 +77,7 @@ static enum progress advance(struct shca_qp *qp, const struct shca_packet *packe
 	forget_retries(&qp->sender);
 	shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
 	if (shca_request_advance(&qp->requester, packet))
-		return complete(qp, packet->wqe, SHCA_WC_SUCCESS);
+		return finish(qp, packet->wqe, SHCA_WC_SUCCESS);
 	return GO_ON;
 }
 
@@ -190,9 +190,9 @@ static enum progress step(struct shca_qp *qp, int *turn)
 	struct shca_sender *sender = &qp->sender;
 
 	if (qp->requester.offset == SHCA_OFFSET_DONE)
-		return complete(qp, wqe, SHCA_WC_SUCCESS);
+		return finish(qp, wqe, SHCA_WC_SUCCESS);
 	if (is_flushing(qp))
-		return complete(qp, wqe, SHCA_WC_WR_FLUSH_ERR);
+		return finish(qp, wqe, SHCA_WC_WR_FLUSH_ERR);
 	if (shca_qp_context(qp)->suspended)
 		return wait_until_unblocked(qp);
 

@@ -4,10 +4,6 @@
 #include <infiniband/verbs.h>
 #include <unistd.h>
 
-/* 4.096 microseconds times two to this power. */
-#define SUBNET_TIMEOUT 18
-#define ACK_DELAY 15
-
 int shca_uverbs_query_device(struct shca_command *command)
 {
 	const struct shca_adapter *adapter = command->user->context->adapter;
@@ -40,7 +36,7 @@ int shca_uverbs_query_device(struct shca_command *command)
 		.max_srq_wr = SHCA_MAX_WR,
 		.max_srq_sge = SHCA_MAX_SGE,
 		.max_pkeys = SHCA_PKEY_TABLE_LENGTH,
-		.local_ca_ack_delay = ACK_DELAY,
+		.local_ca_ack_delay = SHCA_ACK_DELAY,
 		.phys_port_cnt = SHCA_PORTS,
 	};
 	return 0;
@@ -68,7 +64,7 @@ int shca_uverbs_query_port(struct shca_command *command)
 		.lmc = port->lmc,
 		.max_vl_num = port->vl_cap,
 		.sm_sl = port->sm_sl,
-		.subnet_timeout = SUBNET_TIMEOUT,
+		.subnet_timeout = SHCA_SUBNET_TIMEOUT,
 		.active_width = port->width,
 		.active_speed = port->speed,
 		.phys_state = port->phys_state,

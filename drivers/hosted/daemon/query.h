@@ -5,8 +5,6 @@
 
 #include "drivers/hosted/daemon/uverbs.h"
 
-#define SHCA_HARDWARE_VERSION 1
-
 int shca_uverbs_query_device(struct shca_command *command);
 int shca_uverbs_query_port(struct shca_command *command);
 
