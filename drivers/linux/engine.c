@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/linux/engine.h"
+
+#include <linux/hrtimer.h>
+#include <linux/mutex.h>
+
+/* Every region has a window, so no send needs a staging buffer. */
+#define STAGE_BUFFERS 0
+
+/* Segments cannot be paged out, so little should be allocated ahead of need. */
+#define SEGMENT_GROWTH_LIMIT (2U << 20)
+
+static DEFINE_MUTEX(mutex);
+static struct shca_fabric *fabric;
+static struct workqueue_struct *workqueue;
+static struct work_struct worker;
+static struct hrtimer timer;
+static u64 timer_due = SHCA_NEVER;
+
+static DEFINE_SPINLOCK(bells_lock);
+static LIST_HEAD(rung_bells);
+
+u64 shca_host_now(void)
+{
+	return ktime_get_ns();
+}
+
+void shca_engine_defer(struct work_struct *work)
+{
+	queue_work(workqueue, work);
+}
+
+struct shca_fabric *shca_engine_lock(void)
+{
+	mutex_lock(&mutex);
+	return fabric;
+}
+
+/* The timer is only ever brought forward: ringing for nothing costs less than resetting it. */
+void shca_engine_unlock(void)
+{
+	u64 due = shca_fabric_due(fabric);
+	bool now = due != SHCA_NEVER && due <= shca_host_now();
+
+	if (!now && due < timer_due) {
+		timer_due = due;
+		hrtimer_start(&timer, ns_to_ktime(due), HRTIMER_MODE_ABS);
+	}
+	mutex_unlock(&mutex);
+	if (now)
+		shca_engine_defer(&worker);
+}
+
+void shca_engine_run_and_unlock(void)
+{
+	shca_fabric_run(fabric);
+	shca_engine_unlock();
+}
+
+void shca_bell_init(struct shca_bell *bell, struct shca_context *context,
+		    enum shca_ring_queue queue, u32 id)
+{
+	*bell = (struct shca_bell){ .context = context, .req = { .queue = queue, .id = id } };
+	INIT_LIST_HEAD(&bell->in_rung);
+}
+
+/* Taking the mutex waits for a worker that is answering the bell. */
+void shca_bell_uninit(struct shca_bell *bell)
+{
+	shca_engine_lock();
+	spin_lock_irq(&bells_lock);
+	list_del_init(&bell->in_rung);
+	spin_unlock_irq(&bells_lock);
+	shca_engine_unlock();
+}
+
+void shca_bell_ring(struct shca_bell *bell)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&bells_lock, flags);
+	if (list_empty(&bell->in_rung))
+		list_add_tail(&bell->in_rung, &rung_bells);
+	spin_unlock_irqrestore(&bells_lock, flags);
+	shca_engine_defer(&worker);
+}
+
+/* A bell that is rung from here on brings the worker back. */
+static void answer_bells(void)
+{
+	LIST_HEAD(bells);
+
+	spin_lock_irq(&bells_lock);
+	list_splice_init(&rung_bells, &bells);
+	while (!list_empty(&bells)) {
+		struct shca_bell *bell = list_first_entry(&bells, struct shca_bell, in_rung);
+
+		list_del_init(&bell->in_rung);
+		spin_unlock_irq(&bells_lock);
+		shca_method_ring(bell->context, &bell->req);
+		spin_lock_irq(&bells_lock);
+	}
+	spin_unlock_irq(&bells_lock);
+}
+
+static void work(struct work_struct *unused)
+{
+	shca_engine_lock();
+	if (timer_due <= shca_host_now())
+		timer_due = SHCA_NEVER;
+	answer_bells();
+	shca_engine_run_and_unlock();
+	cond_resched();
+}
+
+static enum hrtimer_restart on_timer(struct hrtimer *unused)
+{
+	shca_engine_defer(&worker);
+	return HRTIMER_NORESTART;
+}
+
+int shca_engine_init(void)
+{
+	fabric = shca_fabric_create(STAGE_BUFFERS);
+	if (!fabric)
+		return -ENOMEM;
+	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
+
+	workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!workqueue) {
+		shca_fabric_destroy(fabric);
+		return -ENOMEM;
+	}
+	INIT_WORK(&worker, work);
+	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	timer.function = on_timer;
+	return 0;
+}
+
+/* With the adapters gone the agenda is empty, so nothing sets the timer again. */
+void shca_engine_uninit(void)
+{
+	hrtimer_cancel(&timer);
+	destroy_workqueue(workqueue);
+	shca_fabric_destroy(fabric);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Runs the device model, one call at a time, under one mutex that every user shares. Nothing that
+ * a process can delay happens under it: no access to user memory, no pinning, no large allocation.
+ *
+ * Locks nest in these orders:
+ *
+ *	a context's mutex -> the engine
+ *	mmap_lock -> the engine
+ *	mmap_lock -> the lock of a struct shca_pages -> i_mmap_rwsem
+ */
+#ifndef SHCA_LINUX_ENGINE_H
+#define SHCA_LINUX_ENGINE_H
+
+#include <linux/workqueue.h>
+
+#include "drivers/common/host.h"
+
+int shca_engine_init(void);
+void shca_engine_uninit(void);
+
+struct shca_fabric *shca_engine_lock(void);
+
+/* Leaves whatever has become due to a worker. */
+void shca_engine_unlock(void);
+
+/* Does a bounded amount of that work first, which saves waking the worker. */
+void shca_engine_run_and_unlock(void);
+
+void shca_engine_defer(struct work_struct *work);
+
+/* SHCA_METHOD_RING for callers that cannot sleep. */
+struct shca_bell {
+	struct list_head in_rung;
+	struct shca_context *context;
+	struct shca_ring_req req;
+};
+
+void shca_bell_init(struct shca_bell *bell, struct shca_context *context,
+		    enum shca_ring_queue queue, u32 id);
+void shca_bell_uninit(struct shca_bell *bell);
+void shca_bell_ring(struct shca_bell *bell);
+
+#endif

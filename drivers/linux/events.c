@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Passes the model's events to the RDMA core. */
+#include "drivers/linux/verbs.h"
+
+static_assert((int)SHCA_EVENT_COMM_EST == IB_EVENT_COMM_EST &&
+	      (int)SHCA_EVENT_QP_LAST_WQE_REACHED == IB_EVENT_QP_LAST_WQE_REACHED);
+
+/* Handlers are written for interrupts, and count on the soft ones that they raise running soon. */
+void shca_ib_notify_consumer(struct work_struct *notification)
+{
+	struct ib_cq *cq = &container_of(notification, struct shca_ib_cq, notification)->ib;
+
+	if (!cq->comp_handler)
+		return;
+	local_bh_disable();
+	cq->comp_handler(cq, cq->cq_context);
+	local_bh_enable();
+}
+
+/* A process's handler only queues an event. A work item never runs beside itself. */
+void shca_host_wake(struct shca_cq *model)
+{
+	struct ib_cq *cq = model->host_data;
+
+	if (cq->uobject)
+		cq->comp_handler(cq, cq->cq_context);
+	else
+		shca_engine_defer(&to_shca_cq(cq)->notification);
+}
+
+/* Handlers may not sleep, and so cannot call anything that takes the engine. */
+void shca_host_event(struct shca_context *context, enum shca_event type, void *object)
+{
+	struct ib_event event = { .event = (enum ib_event_type)type };
+	void (*handler)(struct ib_event * event, void *argument);
+	void *argument;
+
+	if (type == SHCA_EVENT_CQ_ERR) {
+		event.element.cq = object;
+		event.device = event.element.cq->device;
+		handler = event.element.cq->event_handler;
+		argument = event.element.cq->cq_context;
+	} else if (type == SHCA_EVENT_SRQ_LIMIT_REACHED) {
+		event.element.srq = object;
+		event.device = event.element.srq->device;
+		handler = event.element.srq->event_handler;
+		argument = event.element.srq->srq_context;
+	} else {
+		event.element.qp = object;
+		event.device = event.element.qp->device;
+		handler = event.element.qp->event_handler;
+		argument = event.element.qp->qp_context;
+	}
+	if (handler)
+		handler(&event, argument);
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading and unloading. */
+#define pr_fmt(format) KBUILD_MODNAME ": " format
+
+#include <linux/module.h>
+#include <linux/platform_device.h>
+
+#include "drivers/linux/verbs.h"
+
+#define MAX_ADAPTERS 64
+
+static_assert(IS_ENABLED(CONFIG_64BIT), "mmap offsets and shared words need a 64-bit kernel");
+static_assert(IS_ENABLED(CONFIG_INFINIBAND_VIRT_DMA), "DMA addresses must be virtual ones");
+
+static unsigned int adapters = 1;
+module_param(adapters, uint, 0444);
+MODULE_PARM_DESC(adapters, "Number of adapters, 1 to " __stringify(MAX_ADAPTERS) " (default 1)");
+
+static struct shca_ib_device *devices[MAX_ADAPTERS];
+static unsigned int device_count;
+
+/* The parent's name makes the modalias by which the provider knows its devices. */
+static int add_adapter(void)
+{
+	struct platform_device *parent =
+		platform_device_register_simple(KBUILD_MODNAME, device_count, NULL, 0);
+	struct shca_ib_device *device;
+
+	if (IS_ERR(parent))
+		return PTR_ERR(parent);
+	device = shca_ib_device_create(&parent->dev);
+	if (IS_ERR(device)) {
+		platform_device_unregister(parent);
+		return PTR_ERR(device);
+	}
+	devices[device_count++] = device;
+	return 0;
+}
+
+static void stop(void)
+{
+	while (device_count) {
+		struct shca_ib_device *device = devices[--device_count];
+		struct platform_device *parent = to_platform_device(device->ib.dev.parent);
+
+		shca_ib_device_destroy(device);
+		platform_device_unregister(parent);
+	}
+	shca_engine_uninit();
+}
+
+static int __init start(void)
+{
+	int err;
+
+	if (!adapters || adapters > MAX_ADAPTERS) {
+		pr_err("adapters is %u, but must be from 1 to %u\n", adapters, MAX_ADAPTERS);
+		return -EINVAL;
+	}
+	err = shca_engine_init();
+	if (err)
+		return err;
+	while (!err && device_count < adapters)
+		err = add_adapter();
+	if (err)
+		stop();
+	return err;
+}
+
+module_init(start);
+module_exit(stop);
+
+MODULE_DESCRIPTION("InfiniBand adapters made of software");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* softhca's own uverbs methods. */
+#include "drivers/linux/verbs.h"
+
+#define UVERBS_MODULE_NAME shca
+#include <rdma/uverbs_named_ioctl.h>
+
+union request {
+	struct shca_ring_req ring;
+	struct shca_wake_req wake;
+	struct shca_link_req link;
+	struct shca_map_req map;
+	struct shca_copy_req copy;
+	struct shca_close_req close;
+};
+
+union response {
+	struct shca_link_resp link;
+	struct shca_map_resp map;
+};
+
+typedef int method_fn(struct shca_context *context, const union request *req, union response *resp);
+
+static int ring(struct shca_context *context, const union request *req, union response *resp)
+{
+	int err;
+
+	shca_engine_lock();
+	err = shca_method_ring(context, &req->ring);
+	shca_engine_run_and_unlock();
+	return err;
+}
+
+#define locked(call)                  \
+	({                            \
+		int locked_err;       \
+                                      \
+		shca_engine_lock();   \
+		locked_err = (call);  \
+		shca_engine_unlock(); \
+		locked_err;           \
+	})
+
+static int wake(struct shca_context *context, const union request *req, union response *resp)
+{
+	return locked(shca_method_wake(context, &req->wake));
+}
+
+static int link(struct shca_context *context, const union request *req, union response *resp)
+{
+	return locked(shca_method_link(context, &req->link, &resp->link));
+}
+
+static int map(struct shca_context *context, const union request *req, union response *resp)
+{
+	return locked(shca_method_map(context, &req->map, &resp->map));
+}
+
+static int close(struct shca_context *context, const union request *req, union response *resp)
+{
+	return locked(shca_method_close(context, &req->close));
+}
+
+static int copy(struct shca_context *context, const union request *req, union response *resp)
+{
+	struct shca_pages *pages;
+	struct shca_mr *mr;
+	size_t offset;
+	int err;
+
+	if (req->copy.flags & ~(SHCA_COPY_FROM_PEER | SHCA_COPY_LAST_BYTE_LAST))
+		return -EINVAL;
+
+	shca_engine_lock();
+	mr = shca_find_copy_target(context, &req->copy);
+	if (!mr) {
+		shca_engine_unlock();
+		return -EINVAL;
+	}
+	pages = shca_pages_get(mr->host_data);
+	offset = req->copy.peer_addr - mr->window_addr;
+	shca_engine_unlock();
+
+	err = shca_pages_copy(pages, offset, &req->copy);
+	shca_pages_put(pages);
+	return err;
+}
+
+static int serve(struct uverbs_attr_bundle *attrs, method_fn *method, size_t req_size,
+		 size_t resp_size)
+{
+	struct ib_ucontext *ucontext = ib_uverbs_get_ucontext(attrs);
+	struct shca_ib_context *context;
+	union response resp;
+	union request req;
+	int err;
+
+	if (IS_ERR(ucontext))
+		return PTR_ERR(ucontext);
+	context = to_shca_context(ucontext);
+	if (!shca_ib_context_is_callers(context))
+		return -EACCES;
+
+	err = _uverbs_copy_from(&req, attrs, SHCA_ATTR_REQUEST, req_size);
+	if (!err)
+		err = method(context->model, &req, &resp);
+	if (err || !resp_size)
+		return err;
+	return uverbs_copy_to(attrs, SHCA_ATTR_RESPONSE, &resp, resp_size);
+}
+
+#define REQUEST(name)                                                                     \
+	UVERBS_ATTR_PTR_IN(SHCA_ATTR_REQUEST, UVERBS_ATTR_TYPE(struct shca_##name##_req), \
+			   UA_MANDATORY)
+#define RESPONSE(name)                                                                       \
+	UVERBS_ATTR_PTR_OUT(SHCA_ATTR_RESPONSE, UVERBS_ATTR_TYPE(struct shca_##name##_resp), \
+			    UA_MANDATORY)
+
+#define METHOD(id, name, resp_size, ...)                                                \
+	static int UVERBS_HANDLER(id)(struct uverbs_attr_bundle * attrs)                \
+	{                                                                               \
+		return serve(attrs, name, sizeof(struct shca_##name##_req), resp_size); \
+	}                                                                               \
+	DECLARE_UVERBS_NAMED_METHOD(id, REQUEST(name), ##__VA_ARGS__)
+
+METHOD(SHCA_METHOD_RING, ring, 0);
+METHOD(SHCA_METHOD_WAKE, wake, 0);
+METHOD(SHCA_METHOD_LINK, link, sizeof(struct shca_link_resp), RESPONSE(link));
+METHOD(SHCA_METHOD_MAP, map, sizeof(struct shca_map_resp), RESPONSE(map));
+METHOD(SHCA_METHOD_COPY, copy, 0);
+METHOD(SHCA_METHOD_CLOSE, close, 0);
+
+/* The core's macros paste the id into names. */
+enum {
+	ADAPTER = SHCA_OBJECT_ADAPTER
+};
+
+DECLARE_UVERBS_GLOBAL_METHODS(ADAPTER, &UVERBS_METHOD(SHCA_METHOD_RING),
+			      &UVERBS_METHOD(SHCA_METHOD_WAKE), &UVERBS_METHOD(SHCA_METHOD_LINK),
+			      &UVERBS_METHOD(SHCA_METHOD_MAP), &UVERBS_METHOD(SHCA_METHOD_COPY),
+			      &UVERBS_METHOD(SHCA_METHOD_CLOSE));
+
+const struct uapi_definition shca_ib_methods[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE_NAMED(ADAPTER),
+	{},
+};

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory regions. Each lies wholly inside its window, where the transport copies by itself. */
+#include "drivers/linux/verbs.h"
+
+static void *pointer_to(struct shca_mr *mr, u64 addr)
+{
+	return mr->region.window + (addr - mr->region.addr);
+}
+
+int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+{
+	memcpy(to, pointer_to(mr, addr), length);
+	return 0;
+}
+
+int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
+{
+	if (length)
+		shca_move_last_byte_last(pointer_to(mr, addr), from, length);
+	return 0;
+}
+
+int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original)
+{
+	*original = shca_atomic_apply(pointer_to(mr, addr), atomic);
+	return 0;
+}
+
+static int create_pinned(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_ib_mr *mr)
+{
+	int err = shca_mr_create(pd, init, &mr->model);
+	struct shca_region *region;
+
+	if (err)
+		return err;
+	mr->model->window_addr = init->addr & PAGE_MASK;
+	mr->model->window_length = mr->pages->size;
+
+	region = &mr->model->region;
+	region->window = mr->pages->base + offset_in_page(init->addr);
+	region->window_iova = region->iova;
+	region->window_length = region->length;
+	return 0;
+}
+
+static struct ib_mr *finish(struct shca_ib_mr *mr, int err)
+{
+	if (err) {
+		kfree(mr);
+		return ERR_PTR(err);
+	}
+	mr->ib.lkey = mr->ib.rkey = mr->model->region.key;
+	return &mr->ib;
+}
+
+struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64 iova, int access,
+				  struct ib_udata *udata)
+{
+	struct shca_mr_init init = {
+		.addr = addr, .length = length, .iova = iova, .access = access
+	};
+	struct shca_ib_pd *pd = to_shca_pd(ib_pd);
+	int err = shca_mr_check(&init);
+	struct shca_ib_mr *mr;
+
+	if (err)
+		return ERR_PTR(err);
+	/* Peers are let in by the credentials of the context's process, so the memory must be its.
+	 */
+	if (!shca_ib_context_is_callers(pd->context))
+		return ERR_PTR(-EACCES);
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	mr->pages = shca_pin(addr, length, access & IB_ACCESS_LOCAL_WRITE);
+	if (IS_ERR(mr->pages))
+		return finish(mr, PTR_ERR(mr->pages));
+	init.host_data = mr->pages;
+	err = shca_call(pd->context, create_pinned(pd->model, &init, mr));
+	if (err)
+		shca_unpin(mr->pages);
+	return finish(mr, err);
+}
+
+struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
+{
+	struct shca_ib_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	struct shca_ib_pd *pd = to_shca_pd(ib_pd);
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	return finish(mr,
+		      shca_call(pd->context, shca_mr_create_dma(pd->model, access, &mr->model)));
+}
+
+/* The core is undoing a registration whose answer it could not deliver, and cannot try again. */
+static bool is_aborted(const struct ib_mr *mr)
+{
+	return mr->uobject && list_empty_careful(&mr->uobject->list);
+}
+
+int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata)
+{
+	struct shca_ib_context *context = to_shca_pd(ib_mr->pd)->context;
+	struct shca_ib_mr *mr = to_shca_mr(ib_mr);
+	int err = shca_call(context, shca_mr_destroy(mr->model));
+
+	/* Only a peer that guessed the key can be in the way, and it could do worse. */
+	if (err == -EAGAIN && is_aborted(ib_mr)) {
+		shca_ib_context_abandon(context);
+		err = shca_call(context, shca_mr_destroy(mr->model));
+	}
+	if (err)
+		return err;
+	if (mr->pages)
+		shca_unpin(mr->pages);
+	kfree(mr);
+	return 0;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Memory that the kernel sees as one range and that processes may map: a segment or a region. */
+#ifndef SHCA_LINUX_PAGES_H
+#define SHCA_LINUX_PAGES_H
+
+#include <linux/kref.h>
+#include <linux/rwsem.h>
+
+#include "kernel-abi/commands.h"
+
+struct shca_pages {
+	struct kref references; /* its owner's, and one for each mapping and each copy */
+	void (*release)(struct kref *references);
+	size_t size;
+	bool writable;
+
+	/* Whoever uses "base" without the engine holds this for reading. */
+	struct rw_semaphore lock;
+	void *base; /* NULL once revoked */
+	struct list_head mappings;
+};
+
+static inline struct shca_pages *shca_pages_get(struct shca_pages *pages)
+{
+	kref_get(&pages->references);
+	return pages;
+}
+
+static inline void shca_pages_put(struct shca_pages *pages)
+{
+	kref_put(&pages->references, pages->release);
+}
+
+/* ---- mapping.c ---- */
+
+void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable,
+		     void (*release)(struct kref *references));
+
+/* Takes the pages out of every process, and ends every copy. */
+void shca_pages_revoke(struct shca_pages *pages);
+
+/* ---- pin.c ---- */
+
+/* Pins the whole pages that hold a range of the caller's memory. */
+struct shca_pages *shca_pin(u64 addr, u64 length, bool writable);
+void shca_unpin(struct shca_pages *pages);
+
+/* ---- copy.c ---- */
+
+/* "offset" is that of the request's peer_addr in the pages. */
+int shca_pages_copy(struct shca_pages *pages, size_t offset, const struct shca_copy_req *req);
+
+#endif

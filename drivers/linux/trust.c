@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Who may map whom: only processes that could take each other over anyway. */
+#include <linux/cred.h>
+#include <linux/moduleparam.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/coredump.h>
+#include <linux/sched/signal.h>
+
+#include "drivers/linux/context.h"
+
+static bool direct = true;
+module_param(direct, bool, 0444);
+MODULE_PARM_DESC(direct, "Let processes with the same credentials map each other (default Y)");
+
+static bool same_ids(const struct cred *a, const struct cred *b)
+{
+	return uid_eq(a->uid, b->uid) && uid_eq(a->euid, b->euid) && uid_eq(a->suid, b->suid) &&
+	       uid_eq(a->fsuid, b->fsuid) && gid_eq(a->gid, b->gid) && gid_eq(a->egid, b->egid) &&
+	       gid_eq(a->sgid, b->sgid) && gid_eq(a->fsgid, b->fsgid);
+}
+
+/* The kernel keeps them sorted. */
+static bool same_groups(const struct group_info *a, const struct group_info *b)
+{
+	return a->ngroups == b->ngroups && !memcmp(a->gid, b->gid, a->ngroups * sizeof(*a->gid));
+}
+
+static bool same_set(kernel_cap_t a, kernel_cap_t b)
+{
+	return cap_issubset(a, b) && cap_issubset(b, a);
+}
+
+static bool same_capabilities(const struct cred *a, const struct cred *b)
+{
+	return same_set(a->cap_effective, b->cap_effective) &&
+	       same_set(a->cap_permitted, b->cap_permitted) &&
+	       same_set(a->cap_inheritable, b->cap_inheritable) &&
+	       same_set(a->cap_ambient, b->cap_ambient) && same_set(a->cap_bset, b->cap_bset);
+}
+
+static bool is_callers_equal(struct task_struct *task)
+{
+	const struct cred *a = current_cred(), *b = __task_cred(task);
+
+	return a->user_ns == b->user_ns && same_ids(a, b) &&
+	       same_groups(a->group_info, b->group_info) && same_capabilities(a, b) &&
+	       task_active_pid_ns(current) == task_active_pid_ns(task);
+}
+
+/* The first thread may have exited, and after an exec none is left in the address space. */
+static struct task_struct *find_thread(const struct shca_ib_context *context)
+{
+	struct task_struct *leader = pid_task(context->process, PIDTYPE_TGID), *thread;
+
+	if (leader)
+		for_each_thread(leader,
+				thread) if (READ_ONCE(thread->mm) == context->mm) return thread;
+	return NULL;
+}
+
+static bool is_dumpable(const struct shca_ib_context *context)
+{
+	return get_dumpable(context->mm) == SUID_DUMP_USER;
+}
+
+/* The model asks only during the guest's own system calls. */
+bool shca_host_may_share(struct shca_context *guest_model, struct shca_context *owner_model)
+{
+	const struct shca_ib_context *guest = guest_model->host_data;
+	const struct shca_ib_context *owner = owner_model->host_data;
+	struct task_struct *thread;
+	bool equal;
+
+	if (!direct || !shca_ib_context_is_callers(guest) || !owner->mm)
+		return false;
+
+	rcu_read_lock();
+	thread = find_thread(owner);
+	equal = thread && is_callers_equal(thread);
+	rcu_read_unlock();
+
+	/* Pairs with commit_creds(): whoever sees dropped privileges sees the flag cleared. */
+	smp_rmb();
+	return equal && is_dumpable(guest) && is_dumpable(owner);
+}
