@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core)
+pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET GLOBAL libevent_core)
+pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0)
 
 # What the preload library, the daemon and the command share.
 add_library(shca_hosted STATIC fabric.c message.c transfer.c)

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_executable(softhcad
+  addresses.c
   channel.c client.c directory.c engine.c main.c methods.c pages.c query.c queue_pair.c segment.c
   server.c status.c sysfs.c user.c uverbs.c)
 target_compile_definitions(softhcad PRIVATE SHCA_VERSION_MAJOR=${PROJECT_VERSION_MAJOR}
   SHCA_VERSION_MINOR=${PROJECT_VERSION_MINOR} SHCA_VERSION_PATCH=${PROJECT_VERSION_PATCH})
 target_include_directories(softhcad PRIVATE ${IBVERBS_INCLUDE_DIRS})
-target_link_libraries(softhcad PRIVATE shca_hosted shca_model PkgConfig::JANSSON PkgConfig::LIBEVENT)
+target_link_libraries(softhcad PRIVATE shca_hosted shca_model PkgConfig::JANSSON PkgConfig::LIBEVENT
+  PkgConfig::LIBNL)
 set_target_properties(softhcad PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR})

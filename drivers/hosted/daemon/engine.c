@@ -43,6 +43,7 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base)
 
 	*engine = (struct shca_engine){ .base = base };
 	INIT_LIST_HEAD(&engine->users);
+	shca_addresses_init(&engine->addresses);
 	engine->timer = evtimer_new(base, on_timer, engine);
 	if (!engine->timer)
 		return err;
@@ -61,6 +62,7 @@ free_timer:
 
 void shca_engine_uninit(struct shca_engine *engine)
 {
+	shca_addresses_uninit(&engine->addresses);
 	shca_adapter_destroy(engine->adapter);
 	shca_fabric_destroy(engine->fabric);
 	event_free(engine->timer);

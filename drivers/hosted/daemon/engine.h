@@ -6,12 +6,14 @@
 #include <event2/event.h>
 
 #include "drivers/common/model.h"
+#include "drivers/hosted/daemon/addresses.h"
 
 struct shca_engine {
 	struct event_base *base;
 	struct event *timer;
 	struct shca_fabric *fabric;
 	struct shca_adapter *adapter;
+	struct shca_addresses addresses;
 	/* struct shca_user */
 	struct list_head users;
 };

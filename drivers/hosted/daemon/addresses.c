@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A notice only says that the list must be read again. Applying each one instead would go wrong
+ * when the socket overflows, and when a link changes the use of addresses that it does not name.
+ */
+#include "drivers/hosted/daemon/addresses.h"
+
+#include <netlink/route/addr.h>
+#include <netlink/route/link.h>
+#include <stdio.h>
+
+#define MAPPED_PREFIX_BYTES 12
+
+struct in6_addr shca_map_ipv4(const void *ipv4)
+{
+	struct in6_addr ip = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
+
+	memcpy(&ip.s6_addr[MAPPED_PREFIX_BYTES], ipv4, sizeof(struct in_addr));
+	return ip;
+}
+
+static bool describe(struct rtnl_addr *entry, struct rtnl_link *link, struct shca_address *address)
+{
+	struct nl_addr *local = rtnl_addr_get_local(entry);
+	int family = rtnl_addr_get_family(entry);
+
+	if (!link || !local || (family != AF_INET && family != AF_INET6) ||
+	    !(rtnl_link_get_flags(link) & IFF_UP) || (rtnl_addr_get_flags(entry) & IFA_F_TENTATIVE))
+		return false;
+
+	address->family = family;
+	address->prefix_length = rtnl_addr_get_prefixlen(entry);
+	if (family == AF_INET) {
+		address->ip = shca_map_ipv4(nl_addr_get_binary_addr(local));
+		address->prefix_length += 8 * MAPPED_PREFIX_BYTES;
+	} else {
+		memcpy(&address->ip, nl_addr_get_binary_addr(local), sizeof(address->ip));
+	}
+	address->interface_index = rtnl_link_get_ifindex(link);
+	address->interface_flags = rtnl_link_get_flags(link) & IFF_LOOPBACK;
+	snprintf(address->interface_name, IF_NAMESIZE, "%s", rtnl_link_get_name(link));
+	return true;
+}
+
+static int rebuild(struct shca_addresses *addresses, struct nl_cache *entries,
+		   struct nl_cache *links)
+{
+	struct shca_address *list = calloc(nl_cache_nitems(entries) + 1, sizeof(*list));
+	struct shca_address_watcher *watcher, *later;
+	size_t count = 0;
+	bool changed;
+
+	if (!list)
+		return -ENOMEM;
+	for (struct nl_object *it = nl_cache_get_first(entries); it; it = nl_cache_get_next(it)) {
+		struct rtnl_addr *entry = (struct rtnl_addr *)it;
+		struct rtnl_link *link = rtnl_link_get(links, rtnl_addr_get_ifindex(entry));
+
+		count += describe(entry, link, &list[count]);
+		rtnl_link_put(link);
+	}
+	changed = count != addresses->count ||
+		  (count && memcmp(list, addresses->list, count * sizeof(*list)) != 0);
+	free(addresses->list);
+	addresses->list = list;
+	addresses->count = count;
+	addresses->stale = false;
+	if (changed)
+		list_for_each_entry_safe(watcher, later, &addresses->watchers, in_addresses)
+			watcher->changed(watcher);
+	return 0;
+}
+
+static int reload(struct shca_addresses *addresses)
+{
+	struct nl_cache *entries = NULL, *links = NULL;
+	int err = -EIO;
+
+	if (!rtnl_addr_alloc_cache(addresses->requests, &entries) &&
+	    !rtnl_link_alloc_cache(addresses->requests, AF_UNSPEC, &links))
+		err = rebuild(addresses, entries, links);
+	nl_cache_free(links);
+	nl_cache_free(entries);
+	return err;
+}
+
+void shca_addresses_refresh(struct shca_addresses *addresses)
+{
+	if (!addresses->readable)
+		return;
+	while (recv(nl_socket_get_fd(addresses->notices), NULL, 0, MSG_DONTWAIT) >= 0 ||
+	       errno == ENOBUFS)
+		addresses->stale = true;
+	if (addresses->stale)
+		reload(addresses);
+}
+
+static void on_notice(evutil_socket_t fd, short what, void *addresses)
+{
+	shca_addresses_refresh(addresses);
+}
+
+static void stop_following(struct shca_addresses *addresses)
+{
+	if (addresses->readable)
+		event_free(addresses->readable);
+	nl_socket_free(addresses->requests);
+	nl_socket_free(addresses->notices);
+	addresses->readable = NULL;
+	addresses->requests = addresses->notices = NULL;
+}
+
+static int start_following(struct shca_addresses *addresses, struct event_base *base)
+{
+	addresses->notices = nl_socket_alloc();
+	addresses->requests = nl_socket_alloc();
+	if (!addresses->notices || !addresses->requests)
+		return -ENOMEM;
+	if (nl_connect(addresses->notices, NETLINK_ROUTE) ||
+	    nl_connect(addresses->requests, NETLINK_ROUTE) ||
+	    nl_socket_add_memberships(addresses->notices, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
+				      RTNLGRP_IPV6_IFADDR, 0))
+		return errno ? -errno : -EIO;
+
+	addresses->readable = event_new(base, nl_socket_get_fd(addresses->notices),
+					EV_READ | EV_PERSIST, on_notice, addresses);
+	if (!addresses->readable || event_add(addresses->readable, NULL))
+		return -ENOMEM;
+	return reload(addresses);
+}
+
+int shca_addresses_follow(struct shca_addresses *addresses, struct event_base *base)
+{
+	int err = addresses->readable ? 0 : start_following(addresses, base);
+
+	if (err)
+		stop_following(addresses);
+	return err;
+}
+
+void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher)
+{
+	list_add_tail(&watcher->in_addresses, &addresses->watchers);
+}
+
+void shca_addresses_unwatch(struct shca_address_watcher *watcher)
+{
+	list_del_init(&watcher->in_addresses);
+}
+
+void shca_addresses_init(struct shca_addresses *addresses)
+{
+	*addresses = (struct shca_addresses){};
+	INIT_LIST_HEAD(&addresses->watchers);
+}
+
+void shca_addresses_uninit(struct shca_addresses *addresses)
+{
+	stop_following(addresses);
+	free(addresses->list);
+}
