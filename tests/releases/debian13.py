@@ -19,6 +19,10 @@ from harness import wait_for
 ITERATIONS = "200"
 PYVERBS_TESTS = Path("/usr/share/doc/rdma-core/tests")
 VENDORS = ("test_mlx5", "test_efa", "test_cuda")
+FI_PINGPONG_PORT = 47592
+
+# Elsewhere, this build of ucx_perftest expects to be part of an MPI job.
+ON_A_TERMINAL = ("sh", "-c", 'exec "$@" </dev/ptmx', "sh")
 
 notes: list[str] = []
 
@@ -57,7 +61,7 @@ class Perftest(test_stock.Pairs):
 class Ucx(test_stock.Pairs):
     def check(self, *options: str) -> None:
         with self.subTest(" ".join(options)):
-            _, output = self.run_pair("ucx_perftest", *options,
+            _, output = self.run_pair(*ON_A_TERMINAL, "ucx_perftest", *options,
                                       "-n", ITERATIONS, "-w", "10")
             self.assertRegex(output, rf"Final: +{ITERATIONS} ")
 
@@ -85,7 +89,7 @@ class Libfabric(test_stock.Pairs):
         line = ["run", "--", "fi_pingpong", "-p", provider, "-e", endpoint,
                 "-c", "-I", "20", "-S", "1024"]
         server = self.start([self.softhca, *line])
-        wait_for(lambda: test_stock.is_listening(47592) or
+        wait_for(lambda: test_stock.is_listening(FI_PINGPONG_PORT) or
                  server.poll() is not None, "fi_pingpong to listen")
         client = self.call(*line, "127.0.0.1")
         self.assertRegex(client.stdout, r"\n1k +20 +=20 ")
@@ -110,14 +114,26 @@ class Pyverbs(harness.Case):
                 test.unlink()
         return tests
 
+    def stand_in_for_rdma_link(self) -> None:
+        """The suite asks iproute2 for the port's interface, and then sysfs.
+
+        The hosted driver has no RDMA netlink, so the real command fails.
+        """
+        command = self.scratch / "rdma"
+        command.write_text("#!/bin/sh\necho '[]'\n")
+        command.chmod(0o755)
+        self.env["PATH"] = f"{self.scratch}:{self.env['PATH']}"
+        notes.append("with a stand-in for 'rdma link'")
+
     def test_rdma_cores_own(self) -> None:
+        self.stand_in_for_rdma_link()
         result = self.call("run", "--", sys.executable,
                            self.unpack() / "run_tests.py", "-v",
                            "--dev", "softhca0", status=None)
         print(result.stderr)
         ending = re.search(r"^Ran (\d+) tests.*\n\n(.*)", result.stderr, re.M)
         assert ending, "the suite did not finish"
-        notes.append(f"{ending[1]} of rdma-core's tests: {ending[2]}")
+        notes.insert(0, f"{ending[1]} tests, {ending[2]}")
         self.assertEqual(result.returncode, 0)
         self.assertIn(" ... ok\n", result.stderr)
 
