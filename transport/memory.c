@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/memory.h"
 
+enum shca_fault shca_copy_indirectly(const struct shca_region *to_region, u64 to,
+				     const struct shca_region *from_region, u64 from, u32 length,
+				     bool last)
+{
+	return shca_env_copy((struct shca_span){ to_region, to, length },
+			     (struct shca_span){ from_region, from, length }, last);
+}
+
 enum shca_fault shca_copy_scattered(const struct shca_span *to, u32 to_offset,
 				    const struct shca_span *from, u32 from_offset, u32 length,
 				    bool last)

@@ -11,6 +11,7 @@ struct shca_region {
 	u32 key;
 	u32 pd;
 	u32 access;
+	bool all_in_window; /* saves a check, if it is so */
 	u64 iova;
 	u64 length;
 	u64 addr; /* of the first byte, in the region's owner */
@@ -54,7 +55,7 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 bool shca_env_may_stage(const struct shca_region *region);
 
 /* For memory that is not wholly inside a window. Both spans have the same length. */
-shca_outlined enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last);
+enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last);
 enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
 				u64 *original);
 
@@ -87,14 +88,15 @@ shca_inline struct shca_span shca_plain_span(const void *memory, u32 length)
 	return (struct shca_span){ .iova = (uintptr_t)memory, .length = length };
 }
 
-/* NULL if the span is not wholly inside its region's window. */
+/* NULL if the span, which lies in its region, is not wholly inside the window. */
 shca_inline void *shca_span_pointer(struct shca_span span)
 {
 	const struct shca_region *region = span.region;
 
 	if (!region)
 		return (void *)(uintptr_t)span.iova;
-	if (!shca_range_holds(region->window_iova, region->window_length, span.iova, span.length))
+	if (unlikely(!region->all_in_window) &&
+	    !shca_range_holds(region->window_iova, region->window_length, span.iova, span.length))
 		return NULL;
 	return region->window + (span.iova - region->window_iova);
 }
@@ -122,7 +124,7 @@ shca_inline void shca_move(void *to, const void *from, u32 length)
 /* Programs poll the end of a buffer, and memcpy() writes in any order. The length is not 0. */
 shca_inline void shca_move_last_byte_last(void *to, const void *from, u32 length)
 {
-	if (length >= sizeof(u64) && !((uintptr_t)(to + length) % sizeof(u64))) {
+	if (likely(length >= sizeof(u64) && !((uintptr_t)(to + length) % sizeof(u64)))) {
 		u32 body = length - sizeof(u64);
 		u64 word;
 
@@ -138,12 +140,18 @@ shca_inline void shca_move_last_byte_last(void *to, const void *from, u32 length
 	}
 }
 
+/* Its arguments fit in registers, where spans would be stored even when it is not called. */
+shca_outlined enum shca_fault shca_copy_indirectly(const struct shca_region *to_region, u64 to,
+						   const struct shca_region *from_region, u64 from,
+						   u32 length, bool last);
+
 shca_inline enum shca_fault shca_copy_span(struct shca_span to, struct shca_span from, bool last)
 {
 	void *target = shca_span_pointer(to), *source = shca_span_pointer(from);
 
-	if (unlikely(!target || !source))
-		return shca_env_copy(to, from, last);
+	if (unlikely(!target) || unlikely(!source))
+		return shca_copy_indirectly(to.region, to.iova, from.region, from.iova, to.length,
+					    last);
 	if (last)
 		shca_move_last_byte_last(target, source, to.length);
 	else
@@ -155,14 +163,17 @@ shca_outlined enum shca_fault shca_copy_scattered(const struct shca_span *to, u3
 						  const struct shca_span *from, u32 from_offset,
 						  u32 length, bool last);
 
-/* Copies between two lists of spans, each of which holds its offset plus "length" bytes. */
+/*
+ * Copies between two lists of spans, each of which holds its offset plus "length" bytes. Unless
+ * "scattered", their first spans do.
+ */
 shca_inline enum shca_fault shca_copy(const struct shca_span *to, u32 to_offset,
 				      const struct shca_span *from, u32 from_offset, u32 length,
-				      bool last)
+				      bool scattered, bool last)
 {
 	if (unlikely(!length))
 		return SHCA_FAULT_NONE;
-	if (unlikely(to_offset + length > to->length || from_offset + length > from->length))
+	if (unlikely(scattered))
 		return shca_copy_scattered(to, to_offset, from, from_offset, length, last);
 	return shca_copy_span(shca_span_part(*to, to_offset, length),
 			      shca_span_part(*from, from_offset, length), last);

@@ -26,6 +26,7 @@ struct shca_packet {
 
 	/* The whole message's memory at the requester: the source, or the room for the response. */
 	const struct shca_span *spans;
+	bool scattered;
 };
 
 enum shca_verdict {
@@ -82,12 +83,6 @@ shca_inline bool shca_packet_is_last(const struct shca_packet *packet)
 	return packet->offset + packet->length == packet->message_length;
 }
 
-/* A counter has one writer at a time, but may be read at any. */
-shca_inline void shca_count(__u64 *counter, u64 amount)
-{
-	shca_store(counter, shca_load(counter) + amount);
-}
-
 static inline void shca_traffic_add(struct shca_traffic *sum, const struct shca_traffic *part)
 {
 	sum->messages += shca_load(&part->messages);
@@ -97,16 +92,17 @@ static inline void shca_traffic_add(struct shca_traffic *sum, const struct shca_
 	sum->response_bytes += shca_load(&part->response_bytes);
 }
 
+/* A counter has one writer at a time, whose aligned stores a reader never sees in part. */
 shca_inline void shca_count_packet(struct shca_traffic *traffic, const struct shca_packet *packet)
 {
-	shca_count(&traffic->messages, shca_packet_is_last(packet));
+	traffic->messages += shca_packet_is_last(packet);
 	if (shca_op_has_response(packet->opcode)) {
-		shca_count(&traffic->request_packets, !packet->offset);
-		shca_count(&traffic->response_packets, packet->psns);
-		shca_count(&traffic->response_bytes, packet->length);
+		traffic->request_packets += !packet->offset;
+		traffic->response_packets += packet->psns;
+		traffic->response_bytes += packet->length;
 	} else {
-		shca_count(&traffic->request_packets, packet->psns);
-		shca_count(&traffic->request_bytes, packet->length);
+		traffic->request_packets += packet->psns;
+		traffic->request_bytes += packet->length;
 	}
 }
 

@@ -26,6 +26,7 @@ static enum shca_wc_status gather(const struct shca_requester *requester,
 		payload->spans[0] = shca_plain_span(wqe->sge, wqe->count);
 		return shca_op_has_response(wqe->opcode) ? SHCA_WC_LOC_QP_OP_ERR : SHCA_WC_SUCCESS;
 	}
+	payload->spans[0] = shca_plain_span(NULL, 0);
 	for (u32 i = 0; i < wqe->count; i++)
 		if (!shca_request_span(requester, wqe->opcode, wqe->sge[i], &payload->spans[i]))
 			return SHCA_WC_LOC_PROT_ERR;
@@ -54,6 +55,8 @@ enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
 
 	*packet = shca_request_part(requester, wqe, payload->spans, length, offset,
 				    min_t(u32, length - offset, chunk));
+	packet->scattered = payload->spans[0].length != length;
+	packet->qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key;
 	return SHCA_WC_SUCCESS;
 }
 

@@ -83,7 +83,6 @@ shca_inline struct shca_packet shca_request_part(const struct shca_requester *re
 		.length = length,
 		.message_length = message_length,
 		.src_qpn = requester->qpn,
-		.qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key,
 		.wqe = wqe,
 		.spans = spans,
 	};
@@ -110,15 +109,15 @@ shca_inline bool shca_request_advance(struct shca_requester *requester,
 	return last;
 }
 
-bool shca_request_report(const struct shca_requester *requester, u8 opcode, u32 length,
-			 enum shca_wc_status status);
+shca_outlined bool shca_request_report(const struct shca_requester *requester, u8 opcode,
+				       u32 length, enum shca_wc_status status);
 
 /* Moves on to the next request. Fails, and stays, if the completion queue is full. */
 shca_inline bool shca_request_complete(struct shca_requester *requester,
 				       const struct shca_send_wqe *wqe, u32 length,
 				       enum shca_wc_status status)
 {
-	if ((status || (wqe->flags & SHCA_SEND_SIGNALED)) &&
+	if (unlikely(status || (wqe->flags & SHCA_SEND_SIGNALED)) &&
 	    unlikely(!shca_request_report(requester, wqe->opcode, length, status)))
 		return false;
 	requester->head++;

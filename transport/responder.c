@@ -192,7 +192,7 @@ shca_outlined static enum shca_verdict fail_receive(const struct shca_responder 
 /* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
 shca_inline enum shca_fault place(const struct shca_responder *responder,
 				  const struct shca_packet *packet, const struct shca_span *buffer,
-				  u32 start, bool last)
+				  u32 start, bool scattered, bool last)
 {
 	if (unlikely(has_grh(responder, packet))) {
 		enum shca_fault fault = write_grh(packet, buffer);
@@ -200,7 +200,8 @@ shca_inline enum shca_fault place(const struct shca_responder *responder,
 		if (fault)
 			return fault;
 	}
-	return shca_copy(buffer, start, packet->spans, packet->offset, packet->length, last);
+	return shca_copy(buffer, start, packet->spans, packet->offset, packet->length,
+			 scattered || packet->scattered, last);
 }
 
 /*
@@ -230,7 +231,7 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
 					slot.cqe->payload,
 			       length);
-	place(responder, packet, &room, length - packet->length, false);
+	place(responder, packet, &room, length - packet->length, false, false);
 	publish_message(responder, delivery, packet, slot,
 			(beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
 				(skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
@@ -318,8 +319,9 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 	    is_under_staged_data(responder, delivery, &buffer))
 		return SHCA_NEEDS_DRIVER;
 
-	verdict = shca_fault_verdict(
-		place(responder, packet, buffer.spans, start + packet->offset, last), true);
+	verdict = shca_fault_verdict(place(responder, packet, buffer.spans, start + packet->offset,
+					   buffer.count > 1, last),
+				     true);
 	if (unlikely(verdict == SHCA_NAK_OPERATION))
 		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
 	if (verdict != SHCA_ACK || !last)
@@ -371,7 +373,7 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 
 	/* Any failure is final from here on, since the operation must not be repeated. */
 	result = shca_plain_span(&original, sizeof(original));
-	fault = shca_copy(packet->spans, 0, &result, 0, sizeof(original), true);
+	fault = shca_copy(packet->spans, 0, &result, 0, sizeof(original), packet->scattered, true);
 	return fault ? SHCA_REQUESTER_FAULT : SHCA_ACK;
 }
 

@@ -84,7 +84,8 @@ shca_inline enum shca_verdict shca_respond_transfer(const struct shca_packet *pa
 {
 	return shca_fault_verdict(shca_copy(write ? target : packet->spans, packet->offset,
 					    write ? packet->spans : target, packet->offset,
-					    packet->length, shca_packet_is_last(packet)),
+					    packet->length, packet->scattered,
+					    shca_packet_is_last(packet)),
 				  write);
 }
 
@@ -106,7 +107,7 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 {
 	enum shca_verdict verdict;
 
-	if (responder->type == SHCA_QPT_UD)
+	if (shca_op_is_send(packet->opcode) && responder->type == SHCA_QPT_UD)
 		return packet->qkey == responder->qkey ?
 			       shca_respond_send(responder, delivery, packet) :
 			       SHCA_DROPPED_BAD_QKEY;

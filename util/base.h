@@ -70,6 +70,8 @@ typedef __s64 s64;
 #define cpu_to_be16(value) ((__force __be16)htobe16(value))
 #define cpu_to_be32(value) ((__force __be32)htobe32(value))
 #define cpu_to_be64(value) ((__force __be64)htobe64(value))
+#define be16_to_cpu(value) be16toh((__force __u16)(value))
+#define be32_to_cpu(value) be32toh((__force __u32)(value))
 #define be64_to_cpu(value) be64toh((__force __u64)(value))
 
 static inline unsigned int ilog2(u64 value)
@@ -96,6 +98,9 @@ static inline void shca_free(void *memory)
 
 /* For what the data path calls at times, and should not grow by. */
 #define shca_outlined __attribute__((__noinline__))
+
+/* For an entry to the data path: all that it calls is folded into it, unless outlined. */
+#define shca_folded __attribute__((__flatten__, __noinline__))
 
 /* For the steps of the data path, which are only fast when folded into their caller. */
 #define shca_inline static inline __attribute__((__always_inline__))

@@ -46,7 +46,7 @@ static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 	while ((verdict = run_packet(qp, link)) == SHCA_ACK && qp->requester.head != qp->tail &&
 	       qp->requester.type != SHCA_QPT_UD)
 		shca_stay(link);
-	shca_leave(link);
+	shca_withdraw(link);
 	return verdict;
 }
 
@@ -135,7 +135,7 @@ static void hand_over(struct shca_qp *qp)
 	shca_ring(shca_qp_context(qp), &req);
 }
 
-__attribute__((flatten)) void shca_submit(struct shca_qp *qp)
+shca_folded void shca_submit(struct shca_qp *qp)
 {
 	if (take_back_or_extend(qp) && !run_queue(qp))
 		hand_over(qp);

@@ -28,9 +28,14 @@ shca_inline void shca_stay(struct shca_link *link)
 
 shca_inline void shca_leave(struct shca_link *link)
 {
-	if (unlikely(link->delivery.holding))
-		shca_delivery_abort(&link->responder, &link->delivery);
 	shca_visit_end(link->delivery.producer.guest);
+}
+
+/* Leaves after a failure, which may have come in the middle of a message. */
+shca_inline void shca_withdraw(struct shca_link *link)
+{
+	shca_delivery_abort(&link->responder, &link->delivery);
+	shca_leave(link);
 }
 
 /* To be asked before each packet. */
@@ -45,6 +50,8 @@ shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link 
 					   struct shca_packet *packet)
 {
 	struct shca_requester *requester = &qp->requester;
+	struct shca_traffic *sent = &requester->record->traffic;
+	struct shca_traffic *received = &link->delivery.producer.guest->traffic;
 	enum shca_verdict verdict;
 
 	packet->path = &link->path;
@@ -52,8 +59,8 @@ shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link 
 	if (unlikely(verdict != SHCA_ACK))
 		return verdict;
 
-	shca_count_packet(&requester->record->traffic, packet);
-	shca_count_packet(&link->delivery.producer.guest->traffic, packet);
+	shca_count_packet(sent, packet);
+	shca_count_packet(received, packet);
 	if (shca_request_advance(requester, packet) &&
 	    unlikely(!shca_request_complete(requester, packet->wqe, packet->message_length,
 					    SHCA_WC_SUCCESS)))

@@ -23,16 +23,19 @@ static inline void shca_spin(unsigned int *spins)
 		sched_yield();
 }
 
-shca_inline void shca_lock(struct shca_lock *lock)
+shca_outlined __attribute__((unused)) static void shca_wait_for_lock(struct shca_lock *lock)
 {
 	unsigned int spins = 0;
 
+	while (shca_load(&lock->held) || shca_exchange(&lock->held, 1))
+		shca_spin(&spins);
+}
+
+shca_inline void shca_lock(struct shca_lock *lock)
+{
 	/* The only thread cannot start another while it is in here. */
-	if (__libc_single_threaded)
-		return;
-	while (unlikely(shca_exchange(&lock->held, 1)))
-		while (shca_load(&lock->held))
-			shca_spin(&spins);
+	if (!__libc_single_threaded && unlikely(shca_exchange(&lock->held, 1)))
+		shca_wait_for_lock(lock);
 }
 
 shca_inline void shca_unlock(struct shca_lock *lock)

@@ -133,6 +133,7 @@ struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 		.window_iova = iova,
 		.window_length = length,
 		.window = addr,
+		.all_in_window = true,
 	};
 	shca_store_release(&local->region.pd, to_shca_pd(pd)->id);
 	return &mr->mr;

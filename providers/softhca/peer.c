@@ -81,6 +81,8 @@ static void map_window(struct shca_peer_region *remote, const struct shca_map_re
 	remote->region.window = window;
 	remote->region.window_iova = resp->iova + (resp->window_addr - resp->addr);
 	remote->region.window_length = resp->window_length;
+	remote->region.all_in_window =
+		shca_range_holds(resp->window_addr, resp->window_length, resp->addr, resp->length);
 }
 
 /* An index keeps its record for as long as its context lasts. */

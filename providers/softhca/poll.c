@@ -54,17 +54,16 @@ shca_inline void place_staged(struct shca_cq *cq, struct shca_qp *qp, struct shc
 	const struct shca_rq_note *note = shca_rq_note(&qp->rq->poster, slot.cqe->wqe_position);
 	const struct shca_local_region *local = cq->last_region;
 	struct shca_staged staged;
-	void *buffer;
+	struct shca_span span;
 
 	if (unlikely(!local || local->region.key != note->lkey))
 		local = cq->last_region = shca_find_region(shca_qp_context(qp), note->lkey);
 	if (!local ||
 	    !shca_cq_staged(&cq->ring, slot.position, slot.cqe->flags, slot.cqe->byte_len, &staged))
 		return;
-	buffer = shca_span_pointer(
-		(struct shca_span){ &local->region, note->addr + staged.offset, staged.length });
-	if (buffer)
-		shca_move(buffer, staged.data, staged.length);
+	span = (struct shca_span){ &local->region, note->addr + staged.offset, staged.length };
+	if (shca_range_holds(local->region.iova, local->region.length, span.iova, span.length))
+		shca_move(shca_span_pointer(span), staged.data, span.length);
 }
 
 /* Frees the request's place in its queue, and returns its wr_id. */

@@ -108,6 +108,7 @@ static int enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
+/* The functions that post release the lock, so that each can jump to the next. */
 shca_outlined static int post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
 					    struct ibv_send_wr **bad)
 {
@@ -122,6 +123,7 @@ shca_outlined static int post_through_queue(struct shca_qp *qp, struct ibv_send_
 		*bad = wr;
 	if (qp->requester.head != qp->tail)
 		shca_submit(qp);
+	shca_unlock(&qp->sq_lock);
 	return err;
 }
 
@@ -133,14 +135,14 @@ shca_inline bool run_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr, u
 {
 	struct shca_sge sge = { wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey };
 	struct shca_requester *requester = &qp->requester;
-	struct shca_send_wqe wqe = {};
+	struct shca_send_wqe wqe;
 	struct shca_packet packet;
 	struct shca_span span;
 
 	if (unlikely(!sge.length || sge.length > SHCA_DIRECT_CHUNK ||
 		     !shca_op_suits(opcode, requester->type)))
 		return false;
-	if (wr->send_flags & IBV_SEND_INLINE) {
+	if (unlikely(wr->send_flags & IBV_SEND_INLINE)) {
 		if (unlikely(shca_op_has_response(opcode) || sge.length > qp->cap.max_inline_data))
 			return false;
 		span = shca_plain_span((void *)(uintptr_t)sge.addr, sge.length);
@@ -150,7 +152,7 @@ shca_inline bool run_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr, u
 
 	encode_header(qp, &wqe, wr, opcode);
 	packet = shca_request_part(requester, &wqe, &span, sge.length, 0, sge.length);
-	if (wqe.flags & SHCA_SEND_SIGNALED)
+	if (unlikely(wqe.flags & SHCA_SEND_SIGNALED))
 		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
 	if (unlikely(shca_deliver(qp, &qp->link, &packet) != SHCA_ACK))
 		return false;
@@ -158,41 +160,64 @@ shca_inline bool run_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr, u
 	return true;
 }
 
-shca_inline bool try_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr)
+/* Only a connected QP in RTS has a current link of its own. */
+shca_inline bool may_run_at_once(const struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
 {
-	if (unlikely(wr->num_sge != 1 || is_full(qp) || !shca_link_is_current(qp, &qp->link)))
-		return false;
-	if (wr->opcode == IBV_WR_RDMA_WRITE)
-		return run_at_once(qp, wr, SHCA_OP_WRITE);
-	if (wr->opcode == IBV_WR_SEND)
-		return run_at_once(qp, wr, SHCA_OP_SEND);
-	return wr->opcode == IBV_WR_RDMA_READ && run_at_once(qp, wr, SHCA_OP_READ);
+	return wr->opcode == opcode && wr->num_sge == 1 && !is_full(qp) &&
+	       shca_link_is_current(qp, &qp->link);
 }
 
-/* Only a connected QP in RTS has a current link of its own. Returns the first request left. */
-shca_inline struct ibv_send_wr *post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr)
+shca_inline int post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
+			     u8 opcode)
 {
-	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
-
-	if (unlikely(!wr || shca_doorbell_owner(doorbell) != SHCA_SQ_PROVIDER || !qp->link.peer ||
-		     !shca_enter(&qp->link)))
-		return wr;
-	while (try_at_once(qp, wr) && (wr = wr->next))
+	if (unlikely(!shca_enter(&qp->link)))
+		return post_through_queue(qp, wr, bad);
+	while (likely(may_run_at_once(qp, wr, opcode) && run_at_once(qp, wr, opcode))) {
+		wr = wr->next;
+		if (likely(!wr)) {
+			shca_leave(&qp->link);
+			shca_unlock(&qp->sq_lock);
+			return 0;
+		}
 		shca_stay(&qp->link);
-	shca_leave(&qp->link);
-	return wr;
+	}
+	shca_withdraw(&qp->link);
+	return post_through_queue(qp, wr, bad);
 }
 
-__attribute__((flatten)) int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
-					    struct ibv_send_wr **bad)
+/* Apart, so that each has the registers to itself. */
+shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
+				   struct ibv_send_wr **bad)
+{
+	return post_at_once(qp, wr, bad, SHCA_OP_WRITE);
+}
+
+shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
+				  struct ibv_send_wr **bad)
+{
+	return post_at_once(qp, wr, bad, SHCA_OP_SEND);
+}
+
+shca_folded static int post_reads(struct shca_qp *qp, struct ibv_send_wr *wr,
+				  struct ibv_send_wr **bad)
+{
+	return post_at_once(qp, wr, bad, SHCA_OP_READ);
+}
+
+int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct shca_qp *qp = to_shca_qp(ibv_qp);
-	int err = 0;
+	u64 doorbell;
 
 	shca_lock(&qp->sq_lock);
-	wr = post_at_once(qp, wr);
-	if (wr)
-		err = post_through_queue(qp, wr, bad);
-	shca_unlock(&qp->sq_lock);
-	return err;
+	doorbell = shca_load_acquire(&qp->requester.record->doorbell);
+	if (likely(wr && qp->link.peer && shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)) {
+		if (wr->opcode == IBV_WR_RDMA_WRITE)
+			return post_writes(qp, wr, bad);
+		if (wr->opcode == IBV_WR_SEND)
+			return post_sends(qp, wr, bad);
+		if (wr->opcode == IBV_WR_RDMA_READ)
+			return post_reads(qp, wr, bad);
+	}
+	return post_through_queue(qp, wr, bad);
 }
