@@ -23,7 +23,7 @@ struct shca_library {
 
 	union verbs_get_context_fn get_context;
 	union verbs_create_cq_ex_fn create_cq_ex;
-#define SHCA_MEMBER(name) typeof(name) *(name);
+#define SHCA_MEMBER(name) typeof (&(name))(name);
 	VERBS_FUNCTIONS(SHCA_MEMBER)
 #undef SHCA_MEMBER
 };
