@@ -50,6 +50,7 @@ uint32_t context_id(struct endpoint *ep)
 	uint32_t id = 0;
 
 	ep_call(ep, context_id_here, &id, sizeof(id));
+	assert_int_not_equal(id, 0);
 	return id;
 }
 
