@@ -57,6 +57,13 @@ shca_inline void shca_visit_renew(const struct shca_context_page *page, struct s
 		shca_exchange(&guest->visit, visit);
 }
 
+/* After reading a region: whether the driver may have put blank pages in its place meanwhile. */
+shca_inline bool shca_visit_was_in_vain(const struct shca_context_page *page)
+{
+	shca_read_barrier();
+	return shca_load(&page->abandoned);
+}
+
 shca_inline void shca_visit_end(struct shca_guest *guest)
 {
 	shca_store_release(&guest->visit, 0);

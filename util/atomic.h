@@ -28,6 +28,7 @@
 #define shca_fetch_add64(word, value) ((u64)atomic64_fetch_add(value, (atomic64_t *)(word)))
 #define shca_compare_swap64(word, old, value) cmpxchg64(word, old, value)
 #define shca_full_barrier() smp_mb()
+#define shca_read_barrier() smp_rmb()
 #define shca_prefetch(address) prefetch(address)
 #define shca_prefetch_write(address) prefetchw(address)
 
@@ -38,6 +39,7 @@
 #define shca_load_acquire(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
 #define shca_store_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
 #define shca_full_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define shca_read_barrier() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define shca_prefetch(address) __builtin_prefetch(address)
 
 #if defined(__x86_64__)

@@ -127,6 +127,8 @@ void shca_context_abandon(struct shca_context *context)
 
 	start_closing(context);
 	context->abandoned = true;
+	/* Pairs with shca_visit_was_in_vain(). */
+	shca_exchange(&context->page->abandoned, 1);
 	shca_table_for_each(&context->hosts, number, host) {
 		if (!host->abandoned)
 			shca_guests_repair(host, context);

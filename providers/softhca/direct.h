@@ -58,6 +58,8 @@ shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link 
 	verdict = shca_respond(&link->responder, &link->delivery, packet);
 	if (unlikely(verdict != SHCA_ACK))
 		return verdict;
+	if (shca_op_has_response(packet->opcode) && unlikely(shca_visit_was_in_vain(link->page)))
+		return SHCA_NEEDS_DRIVER;
 
 	shca_count_packet(sent, packet);
 	shca_count_packet(received, packet);
