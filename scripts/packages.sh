@@ -3,10 +3,11 @@
 # The Debian packages that each verb of ./dev needs, and how they are installed.
 
 # valgrind is here for its header.
-build_packages=(cmake gcc libc6-dev libevent-dev libibverbs-dev libjansson-dev ninja-build pkgconf
-	valgrind)
+build_packages=(cmake gcc libc6-dev libevent-dev libibverbs-dev libjansson-dev libnl-route-3-dev
+	librdmacm-dev ninja-build pkgconf valgrind)
 demo_packages=(ibverbs-utils perftest python3)
-test_packages=(infiniband-diags libaio-dev libcmocka-dev liburing-dev patchelf spin util-linux)
+test_packages=(infiniband-diags iproute2 libaio-dev libcmocka-dev liburing-dev patchelf
+	rdmacm-utils spin util-linux)
 lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck sparse)
 bench_packages=(ucx-utils)
 matrix_packages=(bubblewrap mmdebstrap)

@@ -11,7 +11,7 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 1)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 2)"
 
 enum shca_request {
 	/* shca_hello -> shca_hello. Comes first, and keeps this form in every version. */
@@ -45,6 +45,15 @@ enum shca_request {
 	SHCA_REQ_STOP,
 	/* Lets them go on, with every region copied. */
 	SHCA_REQ_RESUME,
+	/* shca_cm_open -> an rdma_cm channel's 32-bit handle, and its descriptor */
+	SHCA_REQ_CM_OPEN,
+	/* shca_cm_caller -> */
+	SHCA_REQ_CM_CLOSE,
+	/*
+	 * shca_cm_caller and a command of the rdma_cm ABI -> its response. It never waits for an
+	 * event. A channel is named by its handle, and an option's value follows the command.
+	 */
+	SHCA_REQ_CM_COMMAND,
 	SHCA_REQUESTS
 };
 
@@ -70,6 +79,16 @@ struct shca_pinning {
 struct shca_mmap {
 	uint64_t offset;
 	uint64_t length;
+};
+
+struct shca_cm_open {
+	/* How long the process's ids wait before they repeat a message. */
+	uint32_t response_timeout_ms;
+};
+
+struct shca_cm_caller {
+	uint32_t channel;
+	uint32_t may_bind_low_ports;
 };
 
 #define SHCA_MAX_COMMAND 256

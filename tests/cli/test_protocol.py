@@ -10,7 +10,7 @@ import struct
 from harness import Case, connect, daemon_pid
 
 HELLO, STATUS, OPEN, CLOSE, COMMAND, METHOD, NOTIFY = range(7)
-REQUESTS = 13
+REQUESTS = 16
 GET_CONTEXT, ALLOC_PD, DEALLOC_PD, POST_SEND = 0, 3, 4, 28
 
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/client.h"
 
+#include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/methods.h"
 #include "drivers/hosted/daemon/status.h"
 #include "drivers/hosted/daemon/uverbs.h"
@@ -15,6 +16,7 @@ struct client {
 	pid_t pid;
 	bool greeted;
 	struct shca_user *user;
+	struct shca_cm_session *cm_session;
 };
 
 static int serve_hello(struct client *client, struct shca_call *call)
@@ -95,6 +97,11 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		return client->user ? serve_close(client) : -EINVAL;
 	case SHCA_REQ_COMMAND:
 		return client->user ? shca_uverbs_serve(call) : -EINVAL;
+	case SHCA_REQ_CM_OPEN:
+	case SHCA_REQ_CM_CLOSE:
+	case SHCA_REQ_CM_COMMAND:
+		return shca_cm_serve(client->clients->engine->cm, &client->cm_session, request,
+				     call);
 	default:
 		return client->user && client->user->context ? for_context[request](call) : -EINVAL;
 	}
@@ -149,6 +156,7 @@ static void destroy_client(struct client *client)
 		shca_user_destroy(client->user);
 		shca_engine_run(clients->engine);
 	}
+	shca_cm_session_end(client->cm_session);
 	event_free(client->readable);
 	close(client->connection);
 	list_del_init(&client->in_list);

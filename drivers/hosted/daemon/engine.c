@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "drivers/common/host.h"
+#include "drivers/hosted/daemon/cm/cm.h"
 
 #define STAGE_BUFFERS 256
 #define NS_PER_US 1000ULL
@@ -51,9 +52,15 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base)
 	if (!engine->fabric)
 		goto free_timer;
 	err = shca_adapter_create(engine->fabric, &engine->adapter);
-	if (!err)
+	if (err)
+		goto destroy_fabric;
+	engine->cm = shca_cm_create(engine);
+	if (engine->cm)
 		return 0;
 
+	err = -ENOMEM;
+	shca_adapter_destroy(engine->adapter);
+destroy_fabric:
 	shca_fabric_destroy(engine->fabric);
 free_timer:
 	event_free(engine->timer);
@@ -62,6 +69,7 @@ free_timer:
 
 void shca_engine_uninit(struct shca_engine *engine)
 {
+	shca_cm_destroy(engine->cm);
 	shca_addresses_uninit(&engine->addresses);
 	shca_adapter_destroy(engine->adapter);
 	shca_fabric_destroy(engine->fabric);

@@ -14,6 +14,7 @@ struct shca_engine {
 	struct shca_fabric *fabric;
 	struct shca_adapter *adapter;
 	struct shca_addresses addresses;
+	struct shca_cm *cm;
 	/* struct shca_user */
 	struct list_head users;
 };

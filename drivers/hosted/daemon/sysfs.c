@@ -165,6 +165,14 @@ static void put_device(struct writer *writer, const struct shca_adapter *adapter
 	put_link(writer, strrchr(device, '/') + 1, "../../%s", device + strlen("sys/"));
 }
 
+static void put_node(struct writer *writer, const char *name)
+{
+	char path[2 * MAX_PATH];
+
+	enter(writer, "dev/infiniband");
+	check(writer, mknodat(writer->root, path_of(writer, name, path), S_IFREG | 0666, 0));
+}
+
 static void put_uverbs(struct writer *writer, unsigned int index)
 {
 	char name[32];
@@ -182,9 +190,9 @@ static void put_uverbs(struct writer *writer, unsigned int index)
 	put_link(writer, name, "../../devices/platform/softhca.%u/infiniband_verbs/%s", index,
 		 name);
 
-	enter(writer, "dev/infiniband");
-	check(writer, mknodat(writer->root, path_of(writer, name, (char[2 * MAX_PATH]){}),
-			      S_IFREG | 0666, 0));
+	put_node(writer, name);
+	if (!index)
+		put_node(writer, "rdma_cm");
 }
 
 int shca_sysfs_publish(int root, const struct shca_adapter *adapter, unsigned int index)

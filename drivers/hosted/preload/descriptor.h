@@ -24,6 +24,9 @@ struct shca_mapping {
 	off_t offset;
 };
 
+/* What "write" returns to be called again once the descriptor, a socket, is readable. */
+#define SHCA_WAIT_AND_RETRY (-ERESTART)
+
 /*
  * Operations return a negative errno on failure. One that is NULL is left to the real socket or
  * pipe. All but "verbs_ioctl", which is on the data path, are called inside a critical section.

@@ -31,8 +31,8 @@ static int send_request(int connection, const struct shca_message *request)
 	return err;
 }
 
-static ssize_t exchange(int connection, const struct shca_message *request,
-			struct shca_message *reply)
+ssize_t shca_device_exchange(int connection, const struct shca_message *request,
+			     struct shca_message *reply)
 {
 	ssize_t length = send_request(connection, request);
 
@@ -57,7 +57,7 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 		return -EBADF;
 	if (reply) {
 		pthread_mutex_lock(&device->call_lock);
-		result = exchange(connection, request, reply);
+		result = shca_device_exchange(connection, request, reply);
 		pthread_mutex_unlock(&device->call_lock);
 	} else {
 		result = send_request(connection, request);

@@ -45,7 +45,11 @@ void shca_device_stat(int index, struct stat *st);
 ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
 			 struct shca_message *reply);
 
-/* The same for a request with at most one part, and a reply with none. */
+/* The bare exchange, for a connection that the caller has to itself. -EPIPE if it has ended. */
+ssize_t shca_device_exchange(int connection, const struct shca_message *request,
+			     struct shca_message *reply);
+
+/* shca_device_call() for a request with at most one part, and a reply with none. */
 int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size);
 
 #endif

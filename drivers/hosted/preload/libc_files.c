@@ -8,6 +8,7 @@
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "drivers/hosted/preload/critical.h"
@@ -55,12 +56,23 @@ static long end_access(struct access *access, long result)
 SHCA_INTERPOSE(ssize_t, write, (int fd, const void *data, size_t size))
 {
 	struct access access;
+	ssize_t result;
+	char byte;
 
 	if (!begin_access(&access, fd))
 		return SHCA_NEXT(write)(fd, data, size);
-	return end_access(&access, access.file->ops->write ?
-					   access.file->ops->write(access.file, data, size) :
-					   -EINVAL);
+	do {
+		result = access.file->ops->write ?
+				 access.file->ops->write(access.file, data, size) :
+				 -EINVAL;
+		if (result != SHCA_WAIT_AND_RETRY)
+			return end_access(&access, result);
+		end_access(&access, 0);
+		/* Unlike poll(), this obeys O_NONBLOCK and SA_RESTART, as a driver's wait does. */
+		if (recv(fd, &byte, 1, MSG_PEEK) < 0)
+			return -1;
+	} while (begin_access(&access, fd));
+	return shca_libc_result(-EBADF, 0);
 }
 
 SHCA_INTERPOSE(ssize_t, read, (int fd, void *data, size_t size))

@@ -14,6 +14,7 @@
 #include <sys/sysmacros.h>
 
 #include "drivers/hosted/fabric.h"
+#include "drivers/hosted/preload/cm_file.h"
 #include "drivers/hosted/preload/device.h"
 #include "drivers/hosted/preload/interpose.h"
 #include "drivers/hosted/preload/redirect.h"
@@ -26,16 +27,15 @@
 		return SHCA_NEXT(name) arguments;       \
 	}
 
-#define OPENER(name, parameters, arguments, get_mode)     \
-	SHCA_INTERPOSE(int, name, parameters)             \
-	{                                                 \
-		int index = shca_uverbs_index(path);      \
-		const char *real;                         \
-		get_mode;                                 \
-		if (index >= 0)                           \
-			return open_device(index, flags); \
-		real = SHCA_REDIRECT(path);               \
-		return SHCA_NEXT(name) arguments;         \
+#define OPENER(name, parameters, arguments, get_mode)    \
+	SHCA_INTERPOSE(int, name, parameters)            \
+	{                                                \
+		const char *real;                        \
+		get_mode;                                \
+		if (is_device(path))                     \
+			return open_device(path, flags); \
+		real = SHCA_REDIRECT(path);              \
+		return SHCA_NEXT(name) arguments;        \
 	}
 
 #define GET_MODE                                                     \
@@ -57,11 +57,18 @@
 /* The families whose large-file twin is the same function on a 64-bit system. */
 #define TWINS(wrapper, name, ...) wrapper(name, __VA_ARGS__) wrapper(name##64, __VA_ARGS__)
 
-static int open_device(int index, int flags)
+static bool is_device(const char *path)
 {
-	int saved = errno;
+	return shca_uverbs_index(path) >= 0 || shca_is_cm_path(path);
+}
 
-	return (int)shca_libc_result(shca_device_open(index, flags), saved);
+static int open_device(const char *path, int flags)
+{
+	int index = shca_uverbs_index(path);
+	int saved = errno;
+	int fd = index >= 0 ? shca_device_open(index, flags) : shca_cm_file_open(flags);
+
+	return (int)shca_libc_result(fd, saved);
 }
 
 /* Only root can make a device node, so the fabric holds an empty file in its place. */
@@ -71,6 +78,8 @@ static int show_device(int result, const char *path, struct stat *st)
 
 	if (index >= 0)
 		shca_device_stat(index, st);
+	else if (!result && shca_is_cm_path(path))
+		shca_cm_file_stat(st);
 	return result;
 }
 

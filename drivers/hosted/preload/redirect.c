@@ -46,6 +46,13 @@ int shca_uverbs_index(const char *path)
 	return (int)strtol(number, NULL, 10);
 }
 
+bool shca_is_cm_path(const char *path)
+{
+	const char *rest = after(path, "/dev/infiniband/rdma_cm");
+
+	return rest && !*rest;
+}
+
 const char *shca_redirect(const char *path, char buffer[PATH_MAX])
 {
 	int saved = errno;

@@ -13,6 +13,8 @@ bool shca_is_rdma_path(const char *path);
 /* Returns N for /dev/infiniband/uverbsN, and -1 for any other path. */
 int shca_uverbs_index(const char *path);
 
+bool shca_is_cm_path(const char *path);
+
 /* Returns the path inside the fabric, or one that does not exist if there is no fabric. */
 const char *shca_redirect(const char *path, char buffer[PATH_MAX]);
 

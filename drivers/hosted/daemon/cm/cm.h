@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The connection manager: what Linux offers as /dev/infiniband/rdma_cm. */
+#ifndef SHCA_DAEMON_CM_H
+#define SHCA_DAEMON_CM_H
+
+#include "drivers/hosted/daemon/call.h"
+
+struct shca_cm;
+/* One process's channels and ids. */
+struct shca_cm_session;
+
+struct shca_cm *shca_cm_create(struct shca_engine *engine);
+/* Its sessions must have ended. */
+void shca_cm_destroy(struct shca_cm *cm);
+
+/* Serves one of the SHCA_REQ_CM_ requests. The first opening of a channel starts the session. */
+int shca_cm_serve(struct shca_cm *cm, struct shca_cm_session **session, u32 request,
+		  struct shca_call *call);
+
+/* Tells its peers what Linux would when a process dies. Accepts NULL. */
+void shca_cm_session_end(struct shca_cm_session *session);
+
+#endif

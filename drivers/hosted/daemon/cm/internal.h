@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The parts of the connection manager.
+ *
+ *	commands.c, query.c	the ABI of <rdma/rdma_user_cm.h>
+ *	channel.c, id.c		a session's objects
+ *	ports.c			binding and listening
+ *	resolve.c		address and route resolution
+ *	route.c			where addresses are on the fabric, and the paths to them
+ *	connection.c		the protocol, for the messages of message.h
+ *	request.c		the arrival of a request at a listener
+ *	qp_attr.c		the QP attributes that follow from a connection
+ *	multicast.c		groups and their members
+ *
+ * Functions return 0 or the negative errno that Linux gives.
+ */
+#ifndef SHCA_CM_INTERNAL_H
+#define SHCA_CM_INTERNAL_H
+
+#include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/cm/message.h"
+
+/* After <netinet/in.h>, whose types it would otherwise define again. */
+#include <rdma/rdma_user_cm.h>
+
+/* For each session. librdmacm indexes ids with 16 bits. */
+#define SHCA_CM_MAX_IDS 65535
+#define SHCA_CM_MAX_CHANNELS 8192
+#define SHCA_CM_MAX_MEMBERSHIPS 4096
+/* Unread events beyond which the commands that can be repeated for more of them fail. */
+#define SHCA_CM_MAX_EVENTS 65536
+
+#define SHCA_CM_PORT 1
+
+/* The values of librdmacm, whose header cannot be included beside the kernel's. */
+enum shca_cm_event_type {
+	SHCA_CM_EVENT_ADDR_RESOLVED,
+	SHCA_CM_EVENT_ADDR_ERROR,
+	SHCA_CM_EVENT_ROUTE_RESOLVED,
+	SHCA_CM_EVENT_ROUTE_ERROR,
+	SHCA_CM_EVENT_CONNECT_REQUEST,
+	SHCA_CM_EVENT_CONNECT_RESPONSE,
+	SHCA_CM_EVENT_UNREACHABLE = 7,
+	SHCA_CM_EVENT_REJECTED,
+	SHCA_CM_EVENT_ESTABLISHED,
+	SHCA_CM_EVENT_DISCONNECTED,
+	SHCA_CM_EVENT_MULTICAST_JOIN = 12,
+	SHCA_CM_EVENT_MULTICAST_ERROR,
+	SHCA_CM_EVENT_TIMEWAIT_EXIT = 15,
+};
+
+enum shca_cm_state {
+	SHCA_CM_IDLE,
+	SHCA_CM_BOUND,
+	SHCA_CM_LISTENING,
+	SHCA_CM_ADDR_QUERY,
+	SHCA_CM_ADDR_RESOLVED,
+	SHCA_CM_ROUTE_RESOLVED,
+	/* From here on, the id has a communication ID. */
+	SHCA_CM_REQ_SENT,
+	SHCA_CM_REQ_RECEIVED,
+	SHCA_CM_REP_SENT,
+	SHCA_CM_REP_RECEIVED,
+	SHCA_CM_ESTABLISHED,
+	SHCA_CM_DREQ_SENT,
+	SHCA_CM_DREQ_RECEIVED,
+	SHCA_CM_TIMEWAIT,
+	SHCA_CM_FINISHED,
+};
+
+/* A machine on the fabric: an adapter, its IP addresses, and a port space. */
+struct shca_cm_node {
+	struct shca_adapter *adapter;
+	struct shca_addresses *addresses;
+	/* Lists of the ids that are bound, by service ID. */
+	struct shca_table ports;
+	u16 last_ephemeral_port;
+};
+
+struct shca_cm {
+	struct event_base *base;
+	struct shca_cm_node node;
+	/* Ids by communication ID, and a tsearch() tree of the passive ones by their requester. */
+	struct shca_table connections;
+	void *requesters;
+	/* Messages that are on their way. */
+	struct list_head in_flight;
+	/* Ids that wait for an address to appear. */
+	struct list_head resolving;
+	struct shca_address_watcher watcher;
+	/* Multicast groups, by LID. */
+	struct shca_table groups;
+};
+
+struct shca_cm_session {
+	struct shca_cm *cm;
+	struct shca_cm_node *node;
+	/* By handle. */
+	struct shca_table channels, ids, memberships;
+	u32 unread_events;
+	u32 response_timeout_ms;
+	bool may_bind_low_ports;
+};
+
+struct shca_cm_channel {
+	struct shca_cm_session *session;
+	u32 handle;
+	/* A socket pair. The process has "outer" too, which holds a byte while there are events. */
+	int inner, outer;
+	struct event *released;
+	struct list_head ids, events;
+};
+
+struct shca_cm_event {
+	struct list_head in_channel, in_id;
+	struct shca_cm_id *id;
+	/* The new id of a connection request, or the subject of a multicast event. */
+	struct shca_cm_id *request;
+	struct shca_cm_membership *membership;
+	struct rdma_ucm_event_resp resp;
+};
+
+struct shca_cm_id {
+	struct shca_cm_session *session;
+	u32 handle;
+	/* A passive id has no channel until its request is read, and no uid until it is accepted.
+	 */
+	struct shca_cm_channel *channel;
+	u64 uid;
+	struct list_head in_channel, events, memberships;
+	u32 events_read;
+
+	enum shca_cm_state state;
+	u16 port_space;
+	u8 qp_type;
+	struct event *timer;
+
+	bool reuse_address, af_only, has_af_only, has_ack_timeout;
+	u8 tos, ack_timeout;
+
+	union shca_sockaddr source, destination;
+	/* Is NULL while the source is a wildcard. */
+	struct shca_adapter *adapter;
+	/* The service that it is bound to, or 0. */
+	u32 service;
+	struct list_head in_port, in_resolving;
+	/* How many more requests may wait to be read. */
+	u32 backlog;
+
+	/* Its GIDs and P_Key come with the addresses; the rest is there once "has_route" is set. */
+	struct shca_cm_path path;
+	bool has_route;
+
+	u32 local_id, remote_id;
+	bool passive;
+	struct shca_cm_offer local, remote;
+	/* The last message that it sent, which it may have to repeat. */
+	struct shca_cm_message sent;
+	u8 retries_left;
+	bool peer_is_slow;
+};
+
+struct shca_cm_membership {
+	struct shca_cm_id *id;
+	struct list_head in_id;
+	u32 handle;
+	u32 events_read;
+	/* Is NULL if the join failed. */
+	struct shca_cm_group *group;
+};
+
+static inline bool shca_cm_is_datagram(const struct shca_cm_id *id)
+{
+	return id->qp_type == SHCA_QPT_UD;
+}
+
+static inline size_t shca_cm_header_size(const struct shca_cm_id *id)
+{
+	return id->source.family == AF_IB ? 0 : SHCA_CM_IP_HEADER_SIZE;
+}
+
+/* ---- commands.c, query.c ---- */
+
+int shca_cm_command(struct shca_cm_channel *channel, struct shca_call *call);
+
+void shca_cm_query_route(const struct shca_cm_id *id, struct rdma_ucm_query_route_resp *resp);
+void shca_cm_query_addr(const struct shca_cm_id *id, struct rdma_ucm_query_addr_resp *resp);
+void shca_cm_query_gid(const struct shca_cm_id *id, struct rdma_ucm_query_addr_resp *resp);
+void shca_cm_query_path(const struct shca_cm_id *id, struct ib_path_rec_data *data);
+/* Takes the first record of an option's value that serves in both directions. */
+int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *path);
+
+/* ---- channel.c ---- */
+
+int shca_cm_channel_create(struct shca_cm_session *session, struct shca_cm_channel **channel);
+struct shca_cm_channel *shca_cm_channel_find(struct shca_cm_session *session, u32 handle);
+/* Destroys its ids. The rest goes once the process has let go of the descriptor. */
+void shca_cm_channel_close(struct shca_cm_channel *channel);
+void shca_cm_channel_destroy(struct shca_cm_channel *channel);
+
+/* Queues an event for the caller to complete. Gives NULL if nobody is to hear of it. */
+struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_type type,
+				     int status);
+int shca_cm_event_read(struct shca_cm_channel *channel, struct rdma_ucm_event_resp *resp);
+void shca_cm_event_drop(struct shca_cm_event *event);
+/* Its unread events go with it. */
+void shca_cm_channel_adopt(struct shca_cm_channel *channel, struct shca_cm_id *id);
+
+/* ---- id.c ---- */
+
+struct shca_cm_id *shca_cm_id_create(struct shca_cm_session *session, u16 port_space, u8 qp_type);
+void shca_cm_id_destroy(struct shca_cm_id *id);
+void shca_cm_id_set_timer(struct shca_cm_id *id, u64 ms);
+int shca_cm_id_set_option(struct shca_cm_id *id, u32 name, const void *value, size_t size);
+u32 shca_cm_random(void);
+
+/* ---- ports.c ---- */
+
+int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr);
+void shca_cm_unbind(struct shca_cm_id *id);
+int shca_cm_listen(struct shca_cm_id *id, u32 backlog);
+/* The ids that are bound to a service, linked by "in_port", or NULL. */
+struct list_head *shca_cm_port_owners(struct shca_cm_node *node, u64 service);
+
+/* ---- resolve.c ---- */
+
+int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *source,
+			 const union shca_sockaddr *destination, u32 timeout_ms);
+void shca_cm_resolve_expired(struct shca_cm_id *id);
+void shca_cm_addresses_changed(struct shca_address_watcher *watcher);
+int shca_cm_resolve_route(struct shca_cm_id *id);
+int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path);
+
+/* ---- route.c ---- */
+
+/* The node's own entry for an IP address, or NULL. A scope of 0 stands for any interface. */
+const struct shca_address *shca_cm_local_address(const struct shca_cm_node *node,
+						 const union shca_sockaddr *addr);
+/* Gives the id the adapter and the GID of its source address. */
+int shca_cm_attach(struct shca_cm_id *id);
+/*
+ * Finds the destination's GID, and a source if the id has none. Fails with -EHOSTDOWN if the
+ * destination could be a neighbour but nobody has it.
+ */
+int shca_cm_locate(struct shca_cm_id *id);
+/* Completes a path between two GIDs, as a subnet administrator would. */
+int shca_cm_find_path(struct shca_cm_id *id);
+struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_sockaddr *addr);
+struct shca_cm_path shca_cm_group_path(const struct shca_cm_id *id, const struct shca_gid *mgid,
+				       u16 mlid);
+void shca_cm_path_to_ah(const struct shca_cm_path *path, struct ib_uverbs_ah_attr *ah);
+/* Returns the index of the id's P_Key on its port. */
+int shca_cm_pkey_index(const struct shca_cm_id *id);
+
+/* The receiver sees a message in shca_cm_deliver(), so never in the middle of the sender's step. */
+void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message);
+void shca_cm_deliver(struct shca_cm *cm);
+
+/* ---- connection.c, request.c, qp_attr.c ---- */
+
+int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *param,
+		    const struct rdma_ucm_ece *ece);
+int shca_cm_accept(struct shca_cm_id *id, const struct rdma_ucm_conn_param *param,
+		   const struct rdma_ucm_ece *ece);
+int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t size);
+int shca_cm_establish(struct shca_cm_id *id);
+int shca_cm_disconnect(struct shca_cm_id *id);
+
+/* Gives the id its communication ID. */
+int shca_cm_connection_begin(struct shca_cm_id *id);
+/* Takes leave of the peer, for an id that is being destroyed. */
+void shca_cm_connection_end(struct shca_cm_id *id);
+void shca_cm_connection_expired(struct shca_cm_id *id);
+void shca_cm_receive(struct shca_cm *cm, struct shca_cm_node *node,
+		     const struct shca_cm_message *message);
+/* Answers a message that no id takes. */
+void shca_cm_answer(struct shca_cm *cm, const struct shca_cm_message *message,
+		    enum shca_cm_message_kind kind, u32 status);
+/* Reports an event with what the message says. */
+struct shca_cm_event *shca_cm_report_message(struct shca_cm_id *id, enum shca_cm_event_type type,
+					     const struct shca_cm_message *message);
+
+void shca_cm_receive_request(struct shca_cm *cm, struct shca_cm_node *node,
+			     const struct shca_cm_message *request);
+
+u32 shca_cm_qkey(const struct shca_cm_id *id);
+int shca_cm_qp_attr(const struct shca_cm_id *id, u32 state, struct ib_uverbs_qp_attr *attr);
+
+/* ---- multicast.c ---- */
+
+int shca_cm_join(struct shca_cm_id *id, const union shca_sockaddr *addr, u64 uid, u32 *handle);
+void shca_cm_leave(struct shca_cm_membership *membership);
+
+#endif

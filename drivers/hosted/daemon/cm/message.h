@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * InfiniBand's connection management messages, decoded. They are all that the two ends of a
+ * connection know of each other, and any of them may be lost or repeated.
+ */
+#ifndef SHCA_CM_MESSAGE_H
+#define SHCA_CM_MESSAGE_H
+
+#include "drivers/hosted/daemon/cm/sockaddr.h"
+#include "kernel-abi/infiniband.h"
+
+enum shca_cm_message_kind {
+	SHCA_CM_REQ,
+	SHCA_CM_MRA,
+	SHCA_CM_REJ,
+	SHCA_CM_REP,
+	SHCA_CM_RTU,
+	SHCA_CM_DREQ,
+	SHCA_CM_DREP,
+	SHCA_CM_SIDR_REQ,
+	SHCA_CM_SIDR_REP,
+};
+
+enum shca_cm_reject_reason {
+	SHCA_CM_REJ_TIMEOUT = 4,
+	SHCA_CM_REJ_INVALID_SERVICE_ID = 8,
+	SHCA_CM_REJ_CONSUMER = 28,
+	SHCA_CM_REJ_VENDOR_OPTION = 35,
+};
+
+enum shca_cm_sidr_status {
+	SHCA_CM_SIDR_SUCCESS,
+	SHCA_CM_SIDR_UNSUPPORTED,
+	SHCA_CM_SIDR_REJECT,
+};
+
+#define SHCA_CM_MAX_PRIVATE_DATA 216
+/* The start of a request's private data, if its ends have IP addresses. */
+#define SHCA_CM_IP_HEADER_SIZE 36
+
+/* A path record, seen from its source. */
+struct shca_cm_path {
+	struct shca_gid sgid, dgid;
+	u32 flow_label;
+	u16 slid, dlid, pkey;
+	u8 sl, mtu, rate, hop_limit, traffic_class, packet_lifetime;
+};
+
+/* What one end says of its QP. */
+struct shca_cm_offer {
+	u32 qpn, qkey;
+	/* The first that it expects to receive. */
+	u32 psn;
+	u32 ece_vendor, ece_options;
+	u8 qp_type, srq, flow_control;
+	u8 responder_resources, initiator_depth;
+	u8 retry_count, rnr_retry_count;
+};
+
+struct shca_cm_message {
+	enum shca_cm_message_kind kind;
+	struct shca_cm_path path;
+	/* Communication IDs. The receiver's is 0 until the sender has learnt it. */
+	u32 sender, receiver;
+	/* The reason of a REJ, or the status of a SIDR_REP. */
+	u32 status;
+	u64 service;
+	struct shca_cm_offer offer;
+	u8 private_data[SHCA_CM_MAX_PRIVATE_DATA];
+};
+
+/* A receiver is always given this much, whatever the sender supplied. */
+size_t shca_cm_private_size(enum shca_cm_message_kind kind);
+
+/* Puts the data "offset" bytes in. Fails if the message has no room for it. */
+int shca_cm_put_private(struct shca_cm_message *message, size_t offset, const void *data,
+			size_t size);
+
+void shca_cm_put_ip_header(struct shca_cm_message *request, const union shca_sockaddr *sender,
+			   const union shca_sockaddr *receiver);
+/* Returns false if the request has none. */
+bool shca_cm_get_ip_header(const struct shca_cm_message *request, union shca_sockaddr *sender,
+			   union shca_sockaddr *receiver);
+
+struct shca_cm_path shca_cm_reverse_path(const struct shca_cm_path *path);
+
+#endif

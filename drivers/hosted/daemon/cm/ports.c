@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A node's port spaces, which are apart from TCP's and UDP's. A port is held by its service ID. */
+#include <stdio.h>
+
+#include "drivers/hosted/daemon/cm/internal.h"
+
+#define MAX_BACKLOG 1024
+#define PORT_MASK 0xffffULL
+
+/* Replaces the numbers with those of a network setting, if the kernel shows it. */
+static void read_setting(const char *path, unsigned long *numbers, size_t count)
+{
+	FILE *file = fopen(path, "re");
+	char line[32], *rest = line;
+
+	if (!file)
+		return;
+	if (fgets(line, sizeof(line), file))
+		for (size_t i = 0; i < count; i++)
+			numbers[i] = strtoul(rest, &rest, 10);
+	fclose(file);
+}
+
+static bool is_af_only_by_default(sa_family_t family)
+{
+	unsigned long af_only = family == AF_INET;
+
+	if (family == AF_INET6)
+		read_setting("/proc/sys/net/ipv6/bindv6only", &af_only, 1);
+	return af_only;
+}
+
+struct list_head *shca_cm_port_owners(struct shca_cm_node *node, u64 service)
+{
+	return service < SHCA_TABLE_END ? shca_table_find(&node->ports, service) : NULL;
+}
+
+static int check_sharing(const struct shca_cm_id *id, u32 service, bool reuse)
+{
+	struct list_head *owners = shca_cm_port_owners(id->session->node, service);
+	const struct shca_cm_id *other;
+
+	if (!owners)
+		return 0;
+	list_for_each_entry(other, owners, in_port) {
+		if (other == id || (reuse && other->reuse_address) ||
+		    (id->af_only && other->af_only && id->source.family != other->source.family))
+			continue;
+		if (shca_sockaddr_is_any(&id->source) || shca_sockaddr_is_any(&other->source))
+			return -EADDRNOTAVAIL;
+		if (shca_sockaddr_same_host(&id->source, &other->source))
+			return -EADDRINUSE;
+	}
+	return 0;
+}
+
+/* An AF_IB address names its port space in the bits of its service ID that its mask covers. */
+static int choose_port_space(const struct shca_cm_id *id)
+{
+	static const u16 spaces[] = { RDMA_PS_IB, RDMA_PS_TCP, RDMA_PS_UDP };
+	const struct sockaddr_ib *ib = &id->source.ib;
+	u64 mask = be64_to_cpu(ib->sib_sid_mask) & ~PORT_MASK;
+
+	if (id->source.family != AF_IB)
+		return id->port_space;
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+		if ((id->port_space == RDMA_PS_IB || id->port_space == spaces[i]) &&
+		    !((be64_to_cpu(ib->sib_sid) ^ (u64)spaces[i] << 16) & mask))
+			return spaces[i];
+	return -EPROTONOSUPPORT;
+}
+
+static int choose_ephemeral_port(struct shca_cm_node *node, u32 space)
+{
+	unsigned long range[2] = { 32768, 60999 };
+	u32 count, start;
+
+	read_setting("/proc/sys/net/ipv4/ip_local_port_range", range, ARRAY_SIZE(range));
+	count = range[1] - range[0] + 1;
+	start = shca_cm_random() % count;
+	for (u32 i = 0; i < count; i++) {
+		u16 port = range[0] + (start + i) % count;
+
+		if (port != node->last_ephemeral_port &&
+		    !shca_cm_port_owners(node, space << 16 | port))
+			return node->last_ephemeral_port = port;
+	}
+	return -EADDRNOTAVAIL;
+}
+
+static int hold(struct shca_cm_id *id, u32 service)
+{
+	struct shca_cm_node *node = id->session->node;
+	struct list_head *owners = shca_cm_port_owners(node, service);
+
+	if (!owners) {
+		owners = shca_zalloc(sizeof(*owners));
+		if (!owners || shca_table_insert(&node->ports, service, owners)) {
+			shca_free(owners);
+			return -ENOMEM;
+		}
+		INIT_LIST_HEAD(owners);
+	}
+	list_add_tail(&id->in_port, owners);
+	id->service = service;
+	if (id->source.family == AF_IB) {
+		id->source.ib.sib_sid = cpu_to_be64(service);
+		id->source.ib.sib_sid_mask = cpu_to_be64(U64_MAX);
+	} else {
+		shca_sockaddr_set_port(&id->source, (u16)service);
+	}
+	return 0;
+}
+
+static int take_port(struct shca_cm_id *id)
+{
+	int port = shca_sockaddr_port(&id->source);
+	int space = choose_port_space(id);
+	int err;
+
+	if (space < 0)
+		return space;
+	if (!port)
+		port = choose_ephemeral_port(id->session->node, space);
+	else if (port < IPPORT_RESERVED && !id->session->may_bind_low_ports)
+		return -EACCES;
+	if (port < 0)
+		return port;
+	err = check_sharing(id, space << 16 | port, id->reuse_address);
+	return err ? err : hold(id, space << 16 | port);
+}
+
+int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr)
+{
+	int err;
+
+	if (!shca_sockaddr_size(addr))
+		return -EAFNOSUPPORT;
+	if (id->state != SHCA_CM_IDLE ||
+	    (shca_sockaddr_is_link_local(addr) && !addr->in6.sin6_scope_id))
+		return -EINVAL;
+
+	id->source = *addr;
+	if (!id->has_af_only)
+		id->af_only = is_af_only_by_default(addr->family);
+	err = shca_sockaddr_is_any(addr) ? 0 : shca_cm_attach(id);
+	if (!err)
+		err = take_port(id);
+	if (err) {
+		id->adapter = NULL;
+		memset(&id->source, 0, sizeof(id->source));
+		return err;
+	}
+	id->destination.family = addr->family;
+	id->state = SHCA_CM_BOUND;
+	return 0;
+}
+
+void shca_cm_unbind(struct shca_cm_id *id)
+{
+	struct shca_cm_node *node = id->session->node;
+	struct list_head *owners = shca_cm_port_owners(node, id->service);
+
+	list_del_init(&id->in_port);
+	if (owners && list_empty(owners)) {
+		shca_table_remove(&node->ports, id->service);
+		shca_free(owners);
+	}
+}
+
+int shca_cm_listen(struct shca_cm_id *id, u32 backlog)
+{
+	static const union shca_sockaddr any = { .in.sin_family = AF_INET };
+	int err = id->state == SHCA_CM_IDLE ? shca_cm_bind(id, &any) : 0;
+
+	if (err)
+		return err;
+	if (id->state != SHCA_CM_BOUND)
+		return -EINVAL;
+	/* An address can be shared only until one of its users listens. */
+	err = id->reuse_address ? check_sharing(id, id->service, false) : 0;
+	if (err)
+		return err;
+	id->reuse_address = false;
+	id->backlog = backlog && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG;
+	id->state = SHCA_CM_LISTENING;
+	return 0;
+}

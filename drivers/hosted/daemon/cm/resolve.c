@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The steps before a connection, and their events. */
+#include "drivers/hosted/daemon/cm/internal.h"
+
+static void finish(struct shca_cm_id *id, int status)
+{
+	list_del_init(&id->in_resolving);
+	evtimer_del(id->timer);
+	id->state = status ? SHCA_CM_BOUND : SHCA_CM_ADDR_RESOLVED;
+	shca_cm_report(id, status ? SHCA_CM_EVENT_ADDR_ERROR : SHCA_CM_EVENT_ADDR_RESOLVED, status);
+}
+
+static int bind_towards(struct shca_cm_id *id, const union shca_sockaddr *source,
+			const union shca_sockaddr *destination)
+{
+	union shca_sockaddr any = { .ib.sib_family = destination->family };
+
+	if (source->family)
+		return shca_cm_bind(id, source);
+	if (any.family == AF_INET6)
+		any.in6.sin6_scope_id = destination->in6.sin6_scope_id;
+	else if (any.family == AF_IB)
+		any.ib.sib_pkey = destination->ib.sib_pkey;
+	return shca_cm_bind(id, &any);
+}
+
+int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *source,
+			 const union shca_sockaddr *destination, u32 timeout_ms)
+{
+	int err = id->state == SHCA_CM_IDLE ? bind_towards(id, source, destination) : 0;
+
+	if (err)
+		return err;
+	if (id->state != SHCA_CM_BOUND || id->source.family != destination->family)
+		return -EINVAL;
+
+	id->destination = *destination;
+	err = shca_cm_locate(id);
+	/* Nothing is asked about a GID, so there is no answer to wait for. */
+	if (err && destination->family == AF_IB)
+		return err;
+	if (err == -EHOSTDOWN) {
+		id->state = SHCA_CM_ADDR_QUERY;
+		list_add_tail(&id->in_resolving, &id->session->cm->resolving);
+		shca_cm_id_set_timer(id, timeout_ms);
+	} else {
+		finish(id, err);
+	}
+	return 0;
+}
+
+void shca_cm_resolve_expired(struct shca_cm_id *id)
+{
+	finish(id, -ETIMEDOUT);
+}
+
+void shca_cm_addresses_changed(struct shca_address_watcher *watcher)
+{
+	struct shca_cm *cm = container_of(watcher, struct shca_cm, watcher);
+	struct shca_cm_id *id, *later;
+
+	list_for_each_entry_safe(id, later, &cm->resolving, in_resolving) {
+		int err = shca_cm_locate(id);
+
+		if (err != -EHOSTDOWN)
+			finish(id, err);
+	}
+}
+
+int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path)
+{
+	if (id->state != SHCA_CM_ADDR_RESOLVED)
+		return -EINVAL;
+	id->path = *path;
+	id->has_route = true;
+	id->state = SHCA_CM_ROUTE_RESOLVED;
+	shca_cm_report(id, SHCA_CM_EVENT_ROUTE_RESOLVED, 0);
+	return 0;
+}
+
+int shca_cm_resolve_route(struct shca_cm_id *id)
+{
+	int status;
+
+	if (id->state != SHCA_CM_ADDR_RESOLVED)
+		return -EINVAL;
+	status = shca_cm_find_path(id);
+	if (!status)
+		return shca_cm_set_route(id, &id->path);
+	shca_cm_report(id, SHCA_CM_EVENT_ROUTE_ERROR, status);
+	return 0;
+}
