@@ -8,6 +8,7 @@ import gzip
 import os
 import re
 import shutil
+import subprocess
 import sys
 import unittest
 from pathlib import Path
@@ -84,6 +85,16 @@ class Ucx(test_stock.Pairs):
 
 
 class Libfabric(test_stock.Pairs):
+    @classmethod
+    def setUpClass(cls) -> None:
+        """rxm needs an IP address, and libfabric ignores those of lo."""
+        subprocess.run(["ip", "-batch", "-"], check=True, text=True, input="""
+            link add near type veth peer name far
+            address add 192.0.2.1/24 dev near
+            link set far up
+            link set near up
+            """)
+
     def check(self, provider: str, endpoint: str) -> None:
         """The network is this run's own, so the default port is free."""
         line = ["run", "--", "fi_pingpong", "-p", provider, "-e", endpoint,
