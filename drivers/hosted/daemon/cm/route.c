@@ -260,13 +260,16 @@ void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
 
 void shca_cm_deliver(struct shca_cm *cm)
 {
-	while (!list_empty(&cm->in_flight)) {
-		struct letter *letter = list_first_entry(&cm->in_flight, struct letter, in_flight);
+	struct letter *letter, *later;
+
+	/* Answers join the end of the list while it is walked. */
+	list_for_each_entry(letter, &cm->in_flight, in_flight) {
 		struct shca_cm_node *node = node_at_end(cm, &letter->message.path);
 
-		list_del_init(&letter->in_flight);
 		if (node)
 			shca_cm_receive(cm, node, &letter->message);
-		shca_free(letter);
 	}
+	list_for_each_entry_safe(letter, later, &cm->in_flight, in_flight)
+		shca_free(letter);
+	INIT_LIST_HEAD(&cm->in_flight);
 }

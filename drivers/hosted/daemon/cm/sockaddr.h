@@ -3,8 +3,10 @@
 #ifndef SHCA_CM_SOCKADDR_H
 #define SHCA_CM_SOCKADDR_H
 
-#include <infiniband/ib.h>
 #include <netinet/in.h>
+
+/* It defines AF_IB unless libc already has. */
+#include <infiniband/ib.h>
 
 #include "util/base.h"
 
