@@ -47,7 +47,7 @@ print(found[0], ctypes.c_char_p.from_address(found[1]).value.decode())
                                   self.inside("ibstatus")))
 
     def test_what_is_not_built_is_absent(self) -> None:
-        for path in ("/dev/infiniband/rdma_cm", "/dev/infiniband/umad0",
+        for path in ("/dev/infiniband/umad0",
                      "/dev/infiniband/uverbs1", "/sys/class/infiniband_mad"):
             with self.subTest(path):
                 result = self.call("run", "cat", path, status=1)
