@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "tests/support/endpoint.h"
@@ -20,6 +21,17 @@ struct ibv_context *open_device(void)
 	context = created(ibv_open_device(devices[0]));
 	ibv_free_device_list(devices);
 	return context;
+}
+
+struct ibv_xrcd *open_xrcd(struct ibv_context *context, int fd, int oflags)
+{
+	struct ibv_xrcd_init_attr init = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = fd,
+		.oflags = oflags,
+	};
+
+	return ibv_open_xrcd(context, &init);
 }
 
 static struct endpoint *new_endpoint(struct ep_config config)
@@ -53,20 +65,32 @@ static void dereg_buffer(struct endpoint *ep, void *unused)
 
 static void create_qp(struct endpoint *ep, void *info)
 {
-	struct ibv_qp_init_attr init = {
+	const bool receives = !ep->srq && ep->config.type != IBV_QPT_XRC_SEND;
+	struct ibv_qp_init_attr_ex init = {
 		.send_cq = ep->cq,
-		.recv_cq = ep->cq,
+		.recv_cq = ep->config.type == IBV_QPT_XRC_SEND ? NULL : ep->cq,
 		.srq = ep->srq,
 		.cap.max_send_wr = ep->config.depth,
-		.cap.max_recv_wr = ep->srq ? 0 : ep->config.depth,
+		.cap.max_recv_wr = receives ? ep->config.depth : 0,
 		.cap.max_send_sge = ep->config.max_sge,
-		.cap.max_recv_sge = ep->srq ? 0 : ep->config.max_sge,
+		.cap.max_recv_sge = receives ? ep->config.max_sge : 0,
 		.cap.max_inline_data = ep->config.max_inline,
 		.qp_type = ep->config.type,
 		.sq_sig_all = ep->config.signal_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD |
+			     (ep->config.send_ops ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
+		.pd = ep->pd,
+		.send_ops_flags = ep->config.send_ops,
 	};
 
-	ep->qp = created(ibv_create_qp(ep->pd, &init));
+	if (ep->xrcd)
+		init = (struct ibv_qp_init_attr_ex){ .qp_type = IBV_QPT_XRC_RECV,
+						     .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+						     .xrcd = ep->xrcd };
+	/* Given only a PD, this is ibv_create_qp(). */
+	ep->qp = created(ibv_create_qp_ex(ep->context, &init));
+	if (ep->config.window && !ep->mw)
+		ep->mw = created(ibv_alloc_mw(ep->pd, ep->config.window));
 	ep->info.qpn = ep->qp->qp_num;
 	ep->info.cap = init.cap;
 	*(struct ep_info *)info = ep->info;
@@ -74,32 +98,102 @@ static void create_qp(struct endpoint *ep, void *info)
 
 static void create_buffer(struct endpoint *ep)
 {
+	const unsigned int access = FULL_ACCESS | (ep->config.window ? IBV_ACCESS_MW_BIND : 0);
+
 	ep->buffer = mmap(NULL, ep->config.size, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	assert_ptr_not_equal(ep->buffer, MAP_FAILED);
 	memset(ep->buffer, BLANK_BYTE, ep->config.size);
-	ep->mr = created(ibv_reg_mr(ep->pd, ep->buffer, ep->config.size, FULL_ACCESS));
+	ep->mr = created(ibv_reg_mr(ep->pd, ep->buffer, ep->config.size, access));
 	ep->info.addr = (uintptr_t)ep->buffer;
 	ep->info.lkey = ep->mr->lkey;
 	ep->info.rkey = ep->mr->rkey;
 }
 
+static void create_domains(struct endpoint *ep)
+{
+	struct ibv_parent_domain_init_attr parent = { 0 };
+
+	ep->pd = created(ibv_alloc_pd(ep->context));
+	if (ep->config.type == IBV_QPT_XRC_RECV)
+		ep->xrcd = created(open_xrcd(ep->context, ep->config.xrc_file, O_CREAT));
+	if (ep->config.domain == PROTECTION_DOMAIN)
+		return;
+	if (ep->config.domain == THREAD_DOMAIN)
+		ep->td = created(ibv_alloc_td(ep->context, &(struct ibv_td_init_attr){ 0 }));
+	parent.pd = ep->pd;
+	parent.td = ep->td;
+	ep->pd = created(ibv_alloc_parent_domain(ep->context, &parent));
+	ep->inner_pd = parent.pd;
+}
+
+static void destroy_domains(struct endpoint *ep)
+{
+	if (ep->pd)
+		assert_ok(ibv_dealloc_pd(ep->pd));
+	if (ep->inner_pd)
+		assert_ok(ibv_dealloc_pd(ep->inner_pd));
+	if (ep->td)
+		assert_ok(ibv_dealloc_td(ep->td));
+	if (ep->xrcd)
+		assert_ok(ibv_close_xrcd(ep->xrcd));
+}
+
+static void create_cq(struct endpoint *ep)
+{
+	struct ibv_cq_init_attr_ex init = {
+		.cqe = ep->config.cqe,
+		.cq_context = ep,
+		.channel = ep->channel,
+		.wc_flags = ep->config.wc_flags,
+		.comp_mask = ep->inner_pd ? IBV_CQ_INIT_ATTR_MASK_PD : 0,
+		.parent_domain = ep->inner_pd ? ep->pd : NULL,
+	};
+
+	if (!init.wc_flags) {
+		ep->cq = created(ibv_create_cq(ep->context, init.cqe, ep, ep->channel, 0));
+		return;
+	}
+	ep->cq_ex = created(ibv_create_cq_ex(ep->context, &init));
+	ep->cq = ibv_cq_ex_to_cq(ep->cq_ex);
+}
+
+static void create_srq(struct endpoint *ep)
+{
+	struct ibv_srq_init_attr plain = { .attr.max_wr = ep->config.srq_depth,
+					   .attr.max_sge = ep->config.max_sge };
+	struct ibv_srq_init_attr_ex xrc = {
+		.attr = plain.attr,
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+		.srq_type = IBV_SRQT_XRC,
+		.pd = ep->pd,
+		.xrcd = ep->xrcd,
+		.cq = ep->cq,
+	};
+
+	if (!ep->xrcd) {
+		ep->srq = created(ibv_create_srq(ep->pd, &plain));
+		return;
+	}
+	ep->srq = created(ibv_create_srq_ex(ep->context, &xrc));
+	assert_ok(ibv_get_srq_num(ep->srq, &ep->info.srqn));
+}
+
 static void create_resources(struct endpoint *ep, void *info)
 {
-	struct ibv_srq_init_attr srq = { .attr.max_wr = ep->config.srq_depth,
-					 .attr.max_sge = ep->config.max_sge };
 	struct ibv_port_attr port;
 
 	ep->context = open_device();
 	assert_ok(ibv_query_port(ep->context, PORT, &port));
 	assert_ok(ibv_query_gid(ep->context, PORT, 0, &ep->info.gid));
 	ep->info.lid = port.lid;
-	ep->pd = created(ibv_alloc_pd(ep->context));
+	create_domains(ep);
 	if (ep->config.channel)
 		ep->channel = created(ibv_create_comp_channel(ep->context));
-	ep->cq = created(ibv_create_cq(ep->context, ep->config.cqe, ep, ep->channel, 0));
+	create_cq(ep);
 	if (ep->config.srq_depth)
-		ep->srq = created(ibv_create_srq(ep->pd, &srq));
+		create_srq(ep);
 	create_buffer(ep);
 	create_qp(ep, info);
 }
@@ -109,17 +203,18 @@ static void destroy_resources(struct endpoint *ep, void *unused)
 	destroy_qp(ep, NULL);
 	if (ep->ah)
 		assert_ok(ibv_destroy_ah(ep->ah));
+	if (ep->mw)
+		assert_ok(ibv_dealloc_mw(ep->mw));
+	if (ep->srq && !ep->is_sibling)
+		assert_ok(ibv_destroy_srq(ep->srq));
+	if (ep->cq && !ep->borrows_cq)
+		assert_ok(ibv_destroy_cq(ep->cq));
 	if (ep->is_sibling)
 		return;
 	dereg_buffer(ep, NULL);
-	if (ep->srq)
-		assert_ok(ibv_destroy_srq(ep->srq));
-	if (ep->cq)
-		assert_ok(ibv_destroy_cq(ep->cq));
 	if (ep->channel)
 		assert_ok(ibv_destroy_comp_channel(ep->channel));
-	if (ep->pd)
-		assert_ok(ibv_dealloc_pd(ep->pd));
+	destroy_domains(ep);
 	if (ep->context)
 		assert_ok(ibv_close_device(ep->context));
 	if (ep->buffer)
@@ -143,7 +238,7 @@ struct endpoint *ep_spawn_config(struct ep_config config)
 	return ep;
 }
 
-struct endpoint *ep_sibling(struct endpoint *ep)
+static struct endpoint *new_sibling(struct endpoint *ep, bool borrows_cq)
 {
 	struct endpoint *sibling = new_endpoint(ep->config);
 	struct endpoint *next = sibling->next;
@@ -154,8 +249,22 @@ struct endpoint *ep_sibling(struct endpoint *ep)
 	sibling->is_sibling = true;
 	sibling->ah = NULL;
 	sibling->qp = NULL;
+	sibling->mw = NULL;
+	sibling->borrows_cq = borrows_cq;
+	if (!borrows_cq)
+		create_cq(sibling);
 	create_qp(sibling, &sibling->info);
 	return sibling;
+}
+
+struct endpoint *ep_sibling(struct endpoint *ep)
+{
+	return new_sibling(ep, true);
+}
+
+struct endpoint *ep_neighbour(struct endpoint *ep)
+{
+	return new_sibling(ep, false);
 }
 
 void ep_close(struct endpoint *ep)
@@ -233,11 +342,13 @@ int required_mask(enum ibv_qp_type type, enum ibv_qp_state state)
 			(type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
 	if (state == IBV_QPS_RTR && type != IBV_QPT_UD)
 		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	if (state == IBV_QPS_RTR && type == IBV_QPT_RC)
+	if (state == IBV_QPS_RTR && (type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV))
 		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	if (state == IBV_QPS_RTS)
 		mask |= IBV_QP_SQ_PSN;
-	if (state == IBV_QPS_RTS && type == IBV_QPT_RC)
+	if (state == IBV_QPS_RTS && type == IBV_QPT_XRC_RECV)
+		mask |= IBV_QP_TIMEOUT;
+	if (state == IBV_QPS_RTS && (type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND))
 		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 			IBV_QP_MAX_QP_RD_ATOMIC;
 	return mask;
@@ -296,12 +407,19 @@ void expect_state(struct endpoint *ep, enum ibv_qp_state state)
 		require(keep_waiting(&patience), "the QP is in state %d, not %d", found, state);
 }
 
-static void address_datagrams(struct endpoint *ep, struct ibv_qp_attr *attr)
+static void address_datagrams(struct endpoint *ep, void *arg)
 {
+	struct ibv_qp_attr *attr = arg;
+
 	if (ep->ah)
 		assert_ok(ibv_destroy_ah(ep->ah));
 	ep->ah = created(ibv_create_ah(ep->pd, &attr->ah_attr));
 	ep->dest_qpn = attr->dest_qp_num;
+}
+
+void ep_address(struct endpoint *ep, struct ibv_qp_attr attr)
+{
+	ep_call(ep, address_datagrams, &attr, sizeof(attr));
 }
 
 static void bring_up(struct endpoint *ep, void *arg)

@@ -22,6 +22,12 @@
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 #define FULL_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS)
 
+enum ep_domain {
+	PROTECTION_DOMAIN,
+	PARENT_DOMAIN,
+	THREAD_DOMAIN /* a parent domain that has one */
+};
+
 /* A field left at zero takes the default in its comment. */
 struct ep_config {
 	enum ibv_qp_type type; /* RC */
@@ -33,6 +39,11 @@ struct ep_config {
 	uint32_t srq_depth; /* no SRQ */
 	bool channel;
 	bool signal_all;
+	uint64_t send_ops; /* no ibv_wr_ calls */
+	uint64_t wc_flags; /* a plain CQ */
+	enum ep_domain domain;
+	enum ibv_mw_type window; /* none, and none can be bound to the buffer */
+	int xrc_file; /* names the domain of an XRC_RECV endpoint, which needs srq_depth too */
 };
 
 /* What the test may know about an endpoint in any process. */
@@ -44,6 +55,7 @@ struct ep_info {
 	uint64_t addr;
 	uint32_t lkey;
 	uint32_t rkey;
+	uint32_t srqn; /* of an XRC SRQ */
 };
 
 struct endpoint {
@@ -54,11 +66,16 @@ struct endpoint {
 	 */
 	struct ibv_context *context;
 	struct ibv_pd *pd;
+	struct ibv_pd *inner_pd; /* if pd is a parent domain */
+	struct ibv_td *td;
+	struct ibv_xrcd *xrcd;
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
+	struct ibv_cq_ex *cq_ex; /* the same CQ, if it is extended */
 	struct ibv_srq *srq;
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
+	struct ibv_mw *mw;
 	uint8_t *buffer;
 	struct ibv_ah *ah; /* with dest_qpn, where a UD endpoint sends */
 	uint32_t dest_qpn;
@@ -69,10 +86,14 @@ struct endpoint {
 	bool stopped;
 	bool dead;
 	bool is_sibling;
+	bool borrows_cq;
 	struct endpoint *next;
 };
 
 struct ibv_context *open_device(void);
+
+/* Returns NULL, and sets errno, on failure. */
+struct ibv_xrcd *open_xrcd(struct ibv_context *context, int fd, int oflags);
 
 /* Opens an endpoint in this process, with its QP in RESET. The arguments are ep_config fields. */
 #define ep_open(...) ep_open_config((struct ep_config){ __VA_ARGS__ })
@@ -84,6 +105,9 @@ struct endpoint *ep_spawn_config(struct ep_config config);
 
 /* Another QP on the CQ, SRQ and buffer of an endpoint of this process. */
 struct endpoint *ep_sibling(struct endpoint *ep);
+
+/* The same with a CQ of its own, as another thread would have. */
+struct endpoint *ep_neighbour(struct endpoint *ep);
 
 void ep_close(struct endpoint *ep);
 void ep_close_all(void);
@@ -101,6 +125,9 @@ int required_mask(enum ibv_qp_type type, enum ibv_qp_state state);
 
 /* Takes the QP from where it is, through INIT and RTR, as far as the given state. */
 void ep_bring_up(struct endpoint *ep, struct ibv_qp_attr attr, enum ibv_qp_state state);
+
+/* Aims a UD endpoint's next sends at the ah_attr and dest_qp_num. */
+void ep_address(struct endpoint *ep, struct ibv_qp_attr attr);
 
 /* Brings both QPs to RTS, each addressing the other. They may be the same one. */
 void ep_connect(struct endpoint *a, struct endpoint *b);

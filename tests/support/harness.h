@@ -27,6 +27,7 @@
 #include "tests/support/span.h"
 #include "tests/support/traffic.h"
 #include "tests/support/wait.h"
+#include "tests/support/window.h"
 
 /* A test whose endpoints are closed, and whose peers are ended, when it finishes. */
 #define TEST(function) cmocka_unit_test_teardown(function, close_endpoints)

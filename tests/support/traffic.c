@@ -16,9 +16,12 @@ struct ibv_send_wr build_send_wr(const struct endpoint *ep, const struct request
 		.opcode = request->opcode,
 		.send_flags = request->flags | (request->unsignaled ? 0 : IBV_SEND_SIGNALED),
 		.imm_data = htobe32(request->imm),
+		.qp_type.xrc.remote_srqn = request->srqn,
 	};
 
 	*sge = span_sge(request->local);
+	if (wr.opcode == IBV_WR_LOCAL_INV || wr.opcode == IBV_WR_SEND_WITH_INV)
+		wr.invalidate_rkey = request->remote.rkey;
 	if (ep->config.type == IBV_QPT_UD) {
 		wr.wr.ud.ah = ep->ah;
 		wr.wr.ud.remote_qpn = ep->dest_qpn;
@@ -135,7 +138,8 @@ uint32_t transfer(struct endpoint *ep, enum ibv_wr_opcode opcode, struct span lo
 	uint32_t seed = fresh_seed();
 
 	fill(is_read ? remote : local, seed);
-	perform(ep, opcode, .local = local, .remote = remote);
+	perform(ep, opcode, .local = local, .remote = remote,
+		.srqn = remote.owner ? remote.owner->info.srqn : 0);
 	expect_pattern(is_read ? local : remote, seed);
 	return seed;
 }
@@ -151,7 +155,7 @@ void expect_delivery(struct endpoint *from, struct endpoint *to)
 
 	fill(ep_span(from, 0, length), seed);
 	post_recv(to, ep_span(to, 0, offset + length), seed);
-	perform(from, IBV_WR_SEND, .local = ep_span(from, 0, length));
+	perform(from, IBV_WR_SEND, .local = ep_span(from, 0, length), .srqn = to->info.srqn);
 	assert_int_equal(expect_success(to, seed).byte_len, offset + length);
 	expect_pattern(ep_span(to, offset, length), seed);
 }
@@ -161,7 +165,7 @@ void send_marker(struct endpoint *from, struct endpoint *to)
 	const uint32_t id = fresh_seed();
 
 	post_recv(to, ep_span(to, to->config.size - GRH_SIZE, payload_offset(to)), id);
-	perform(from, IBV_WR_SEND, .id = id);
+	perform(from, IBV_WR_SEND, .id = id, .srqn = to->info.srqn);
 	assert_int_equal(expect_success(to, id).byte_len, payload_offset(to));
 }
 

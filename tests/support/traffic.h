@@ -9,7 +9,7 @@
 struct request {
 	enum ibv_wr_opcode opcode;
 	struct span local;
-	struct span remote;
+	struct span remote; /* of which an invalidation uses the rkey */
 	uint64_t id;
 	unsigned int flags;
 	bool unsignaled;
@@ -17,6 +17,7 @@ struct request {
 	uint64_t compare_add;
 	uint64_t swap;
 	uint32_t qkey; /* QKEY if zero */
+	uint32_t srqn; /* for XRC */
 };
 
 /* For a test that posts by itself, in the endpoint's process. The result points at @sge. */

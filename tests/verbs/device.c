@@ -44,6 +44,19 @@ static void device_meets_the_needs_of_stock_programs(void **state)
 	assert_true(self->context->num_comp_vectors >= 1);
 }
 
+static void optional_verbs_are_advertised(void **state)
+{
+	const unsigned int flags =
+		IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_MGT_EXTENSIONS;
+	struct ibv_device_attr attr = query_device(ep_open());
+
+	assert_int_equal(attr.device_cap_flags & flags, flags);
+	assert_true(attr.device_cap_flags &
+		    (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B));
+	assert_true(attr.max_mw > 0 && attr.max_mcast_grp > 0 && attr.max_mcast_qp_attach > 0);
+	assert_true(attr.max_total_mcast_qp_attach >= attr.max_mcast_qp_attach);
+}
+
 static void extended_query_agrees(void **state)
 {
 	struct endpoint *self = ep_open();
@@ -55,6 +68,7 @@ static void extended_query_agrees(void **state)
 	assert_true(extended.orig_attr.node_guid == plain.node_guid);
 	assert_int_equal(extended.orig_attr.max_qp_wr, plain.max_qp_wr);
 	assert_int_equal(extended.orig_attr.device_cap_flags, plain.device_cap_flags);
+	assert_int_equal(extended.phys_port_cnt_ex, plain.phys_port_cnt);
 }
 
 static void port_is_active(void **state)
@@ -208,6 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(there_is_one_adapter),
 		TEST(device_meets_the_needs_of_stock_programs),
+		TEST(optional_verbs_are_advertised),
 		TEST(extended_query_agrees),
 		TEST(port_is_active),
 		TEST(tables_start_with_the_default_entries),

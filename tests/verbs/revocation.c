@@ -10,7 +10,11 @@ enum revocation {
 	DESTROY_QP,
 	RESET_QP,
 	FAIL_QP,
-	CLOSE_DEVICE
+	CLOSE_DEVICE,
+	REREGISTER,
+	UNBIND_TYPE_1,
+	INVALIDATE_TYPE_2,
+	DEALLOCATE_TYPE_2
 };
 
 static const struct flow {
@@ -49,6 +53,23 @@ static void close_device(struct endpoint *ep)
 	ep->mr = NULL;
 }
 
+static enum ibv_mw_type window_for(enum revocation how)
+{
+	if (how == UNBIND_TYPE_1)
+		return IBV_MW_TYPE_1;
+	return how == INVALIDATE_TYPE_2 || how == DEALLOCATE_TYPE_2 ? IBV_MW_TYPE_2 : 0;
+}
+
+static void withdraw_window(struct endpoint *ep)
+{
+	enum ibv_wc_status status;
+
+	post_withdrawal(ep);
+	status = wait_completion(ep).status;
+	/* The peer's next access fails the QP, and may do so before the request has completed. */
+	assert_true(status == IBV_WC_SUCCESS || status == IBV_WC_WR_FLUSH_ERR);
+}
+
 static void revoke_access(struct endpoint *ep, enum revocation how)
 {
 	if (how == DEREGISTER)
@@ -57,6 +78,13 @@ static void revoke_access(struct endpoint *ep, enum revocation how)
 		ep_destroy_qp(ep);
 	else if (how == CLOSE_DEVICE)
 		close_device(ep);
+	else if (how == REREGISTER)
+		assert_ok(ibv_rereg_mr(ep->mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+				       IBV_ACCESS_LOCAL_WRITE));
+	else if (how == DEALLOCATE_TYPE_2)
+		dealloc_window(ep);
+	else if (ep->mw)
+		withdraw_window(ep);
 	else
 		ep_set_state(ep, how == RESET_QP ? IBV_QPS_RESET : IBV_QPS_ERR);
 }
@@ -74,13 +102,16 @@ static void connect_impatiently(struct endpoint *peer, struct endpoint *self)
 
 static void revoke_in_flow(struct endpoint *peer, const struct flow *flow, enum revocation how)
 {
-	struct endpoint *self = ep_open(.size = LARGEST);
+	struct endpoint *self = ep_open(.size = LARGEST, .window = window_for(how));
+	const bool key_revoked = how == DEREGISTER || how == REREGISTER || self->mw;
 	struct span target = ep_span(self, 0, flow->length);
 	struct stream stream = { .request = { flow->opcode, ep_span(peer, 0, flow->length), target,
 					      .compare_add = 0x0101010101010101 } };
 	volatile uint8_t *last = self->buffer + flow->length - 1;
 
 	connect_impatiently(peer, self);
+	if (self->mw)
+		stream.request.remote = bind_window(self, target, REMOTE_ACCESS);
 	fill(stream.request.local, 1);
 	peer_start(peer, stream_until_failure, &stream, sizeof(stream));
 	wait_until(*last != BLANK_BYTE);
@@ -95,7 +126,7 @@ static void revoke_in_flow(struct endpoint *peer, const struct flow *flow, enum 
 	/* A closing context loses its QP and its region in no particular order. */
 	if (how != CLOSE_DEVICE || stream.status != IBV_WC_REM_ACCESS_ERR)
 		assert_int_equal(stream.status,
-				 how == DEREGISTER ? IBV_WC_REM_ACCESS_ERR : IBV_WC_RETRY_EXC_ERR);
+				 key_revoked ? IBV_WC_REM_ACCESS_ERR : IBV_WC_RETRY_EXC_ERR);
 	ep_close(self);
 }
 
@@ -165,6 +196,10 @@ int main(void)
 		TEST_WITH(no_byte_changes_afterwards, RESET_QP),
 		TEST_WITH(no_byte_changes_afterwards, FAIL_QP),
 		TEST_WITH(no_byte_changes_afterwards, CLOSE_DEVICE),
+		TEST_WITH(no_byte_changes_afterwards, REREGISTER),
+		TEST_WITH(no_byte_changes_afterwards, UNBIND_TYPE_1),
+		TEST_WITH(no_byte_changes_afterwards, INVALIDATE_TYPE_2),
+		TEST_WITH(no_byte_changes_afterwards, DEALLOCATE_TYPE_2),
 		TEST(stale_key_does_not_reach_a_new_region),
 		TEST(deregistration_disarms_a_posted_receive),
 		TEST(deregistration_disarms_a_queued_read),
