@@ -111,6 +111,9 @@ struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 
 	if (!mr)
 		return NULL;
+	/* Linux 6.1 would say EINVAL, on which programs do not fall back. */
+	if (access & IBV_ACCESS_ON_DEMAND)
+		return shca_refuse(EOPNOTSUPP, mr);
 	err = shca_verbs(pd->context)
 		      ->ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
 				       sizeof(resp));
