@@ -38,10 +38,12 @@ shca_outlined static void yield(void)
 	idle.polls = 0;
 }
 
-void shca_idle_found_nothing(void)
+bool shca_idle_found_nothing(void)
 {
-	if (++idle.polls >= MOST_POLLS >> idle.halvings)
-		yield();
+	if (++idle.polls < MOST_POLLS >> idle.halvings)
+		return false;
+	yield();
+	return true;
 }
 
 void shca_idle_found_work(void)

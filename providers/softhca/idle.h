@@ -6,7 +6,10 @@
 #ifndef SHCA_PROVIDER_IDLE_H
 #define SHCA_PROVIDER_IDLE_H
 
-void shca_idle_found_nothing(void);
+#include <stdbool.h>
+
+/* Returns whether it yielded. */
+bool shca_idle_found_nothing(void);
 void shca_idle_found_work(void);
 
 #endif

@@ -128,10 +128,11 @@ int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
 	struct shca_cq *cq = to_shca_cq(ibv_cq);
 	int taken = shca_cq_may_have_entries(&cq->ring) ? take_entries(cq, count, wc) : 0;
 
+	/* After a yield "empty" is stale: the caller might see a disconnect before its data. */
+	if (!taken && shca_idle_found_nothing() && shca_cq_may_have_entries(&cq->ring))
+		taken = take_entries(cq, count, wc);
 	if (taken)
 		shca_idle_found_work();
-	else
-		shca_idle_found_nothing();
 	return taken;
 }
 
