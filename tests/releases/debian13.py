@@ -4,10 +4,8 @@
 The summary for its table goes to descriptor 3.
 """
 
-import gzip
 import os
 import re
-import shutil
 import subprocess
 import sys
 import unittest
@@ -17,9 +15,8 @@ import harness
 import test_stock
 from harness import wait_for
 
+HERE = Path(__file__).resolve().parent
 ITERATIONS = "200"
-PYVERBS_TESTS = Path("/usr/share/doc/rdma-core/tests")
-VENDORS = ("test_mlx5", "test_efa", "test_cuda")
 FI_PINGPONG_PORT = 47592
 
 # Elsewhere, this build of ucx_perftest expects to be part of an MPI job.
@@ -114,17 +111,6 @@ class Libfabric(test_stock.Pairs):
 
 
 class Pyverbs(harness.Case):
-    def unpack(self) -> Path:
-        """Debian compresses the larger files."""
-        tests = Path(shutil.copytree(PYVERBS_TESTS, self.scratch / "tests"))
-        for packed in tests.glob("*.gz"):
-            packed.with_suffix("").write_bytes(
-                gzip.decompress(packed.read_bytes()))
-        for test in tests.glob("test_*.py"):
-            if test.name.startswith(VENDORS):
-                test.unlink()
-        return tests
-
     def stand_in_for_rdma_link(self) -> None:
         """The suite asks iproute2 for the port's interface, and then sysfs.
 
@@ -138,15 +124,13 @@ class Pyverbs(harness.Case):
 
     def test_rdma_cores_own(self) -> None:
         self.stand_in_for_rdma_link()
-        result = self.call("run", "--", sys.executable,
-                           self.unpack() / "run_tests.py", "-v",
-                           "--dev", "softhca0", status=None)
-        print(result.stderr)
-        ending = re.search(r"^Ran (\d+) tests.*\n\n(.*)", result.stderr, re.M)
-        assert ending, "the suite did not finish"
-        notes.insert(0, f"{ending[1]} tests, {ending[2]}")
+        result = self.call("run", "--", sys.executable, "-B",
+                           HERE.parent / "pyverbs/check.py",
+                           HERE / "debian13-skips.txt", "--minimum", "108",
+                           status=None)
+        print(result.stderr, result.stdout)
+        notes[:0] = re.findall(r"\d+ of \d+ passed.*", result.stdout)
         self.assertEqual(result.returncode, 0)
-        self.assertIn(" ... ok\n", result.stderr)
 
 
 def main() -> None:
