@@ -3,8 +3,9 @@
  * What the provider and its driver say to each other: driver data that follows the core's uverbs
  * responses, and softhca's own methods. Reserved fields are zero.
  *
- * DEREG_MR, DESTROY_QP, MODIFY_QP to RESET or ERR and SHCA_METHOD_CLOSE take effect at once, but
- * fail with EAGAIN while a peer may still be writing. The provider repeats them until they succeed.
+ * DEREG_MR, REREG_MR, DEALLOC_MW, DESTROY_QP, MODIFY_QP to RESET or ERR, RESIZE_CQ and
+ * SHCA_METHOD_CLOSE shut peers out at once, but fail with EAGAIN while one may still be writing.
+ * The provider repeats them until they succeed.
  */
 #ifndef SHCA_ABI_COMMANDS_H
 #define SHCA_ABI_COMMANDS_H
@@ -27,6 +28,7 @@ SHCA_ASSERT_SIZE(shca_place, 16);
 
 struct shca_cq_layout {
 	struct shca_place place;
+	struct shca_place header; /* stays where it first was when the queue is resized */
 	__u32 id;
 	__u32 size;
 	__u32 capacity;
@@ -34,7 +36,7 @@ struct shca_cq_layout {
 	__u8 has_channel;
 	__u8 reserved;
 };
-SHCA_ASSERT_SIZE(shca_cq_layout, 32);
+SHCA_ASSERT_SIZE(shca_cq_layout, 48);
 
 struct shca_rq_layout {
 	struct shca_place place;
@@ -64,10 +66,17 @@ struct shca_pd_resp {
 };
 SHCA_ASSERT_SIZE(shca_pd_resp, 4);
 
+struct shca_mw_resp {
+	struct shca_place record;
+	struct shca_place page;
+};
+SHCA_ASSERT_SIZE(shca_mw_resp, 32);
+
+/* Also to RESIZE_CQ, whose caller holds the consumer's lock and keeps its own producers out. */
 struct shca_cq_resp {
 	struct shca_cq_layout cq;
 };
-SHCA_ASSERT_SIZE(shca_cq_resp, 32);
+SHCA_ASSERT_SIZE(shca_cq_resp, 48);
 
 struct shca_srq_resp {
 	struct shca_rq_layout rq;
@@ -175,7 +184,7 @@ struct shca_link_resp {
 	struct shca_rq_layout rq;
 	struct shca_cq_layout cq;
 };
-SHCA_ASSERT_SIZE(shca_link_resp, 152);
+SHCA_ASSERT_SIZE(shca_link_resp, 168);
 SHCA_ASSERT_OFFSET(shca_link_resp, path, 40);
 SHCA_ASSERT_OFFSET(shca_link_resp, cq, 120);
 
@@ -198,7 +207,7 @@ struct shca_map_resp {
 	__u32 serial;
 	__u32 pd;
 	__u32 access;
-	__u32 reserved;
+	__u32 mw_type; /* or 0 for a region */
 	__aligned_u64 iova;
 	__aligned_u64 length;
 	__aligned_u64 addr; /* of the first byte, in the region's owner */

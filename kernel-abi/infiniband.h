@@ -23,6 +23,7 @@
 #define SHCA_GRH_SIZE 40
 #define SHCA_PSN_MASK 0xffffffU
 #define SHCA_QPN_MASK 0xffffffU
+#define SHCA_MULTICAST_QPN SHCA_QPN_MASK
 #define SHCA_FLOW_LABEL_MASK 0xfffffU
 #define SHCA_QKEY_OWN 0x80000000U
 
@@ -32,6 +33,8 @@ enum shca_qp_type {
 	SHCA_QPT_RC,
 	SHCA_QPT_UC,
 	SHCA_QPT_UD,
+	SHCA_QPT_XRC_INITIATOR = 9, /* these two are kinds of RC */
+	SHCA_QPT_XRC_TARGET,
 };
 
 enum shca_qp_state {
@@ -49,6 +52,8 @@ enum shca_access {
 	SHCA_ACCESS_REMOTE_WRITE = 1 << 1,
 	SHCA_ACCESS_REMOTE_READ = 1 << 2,
 	SHCA_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	SHCA_ACCESS_MW_BIND = 1 << 4,
+	SHCA_ACCESS_ZERO_BASED = 1 << 5,
 };
 
 enum shca_opcode {
@@ -59,6 +64,10 @@ enum shca_opcode {
 	SHCA_OP_READ,
 	SHCA_OP_COMPARE_SWAP,
 	SHCA_OP_FETCH_ADD,
+	SHCA_OP_LOCAL_INV,
+	SHCA_OP_BIND_MW,
+	SHCA_OP_SEND_INV,
+	SHCA_OP_ATOMIC_WRITE = 15,
 	SHCA_OPCODES
 };
 
@@ -75,6 +84,7 @@ enum shca_wc_status {
 	SHCA_WC_LOC_QP_OP_ERR = 2,
 	SHCA_WC_LOC_PROT_ERR = 4,
 	SHCA_WC_WR_FLUSH_ERR = 5,
+	SHCA_WC_MW_BIND_ERR = 6,
 	SHCA_WC_REM_INV_REQ_ERR = 9,
 	SHCA_WC_REM_ACCESS_ERR = 10,
 	SHCA_WC_REM_OP_ERR = 11,
@@ -88,6 +98,9 @@ enum shca_wc_opcode {
 	SHCA_WC_READ,
 	SHCA_WC_COMPARE_SWAP,
 	SHCA_WC_FETCH_ADD,
+	SHCA_WC_BIND_MW,
+	SHCA_WC_LOCAL_INV,
+	SHCA_WC_ATOMIC_WRITE = 9,
 	SHCA_WC_RECV = 128,
 	SHCA_WC_RECV_WRITE_IMM,
 };

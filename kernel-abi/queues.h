@@ -76,12 +76,36 @@ SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
 #define SHCA_KEY_STAGE 2U
 #define SHCA_KEY_SERIAL_STEP 4U
 
-/* The serial number changes only when no guest can be using the former registration. */
+#define SHCA_KEY_TAG_MASK 0xffU
+
+/* A memory window's binding is its key above one of these. */
+enum shca_binding {
+	SHCA_MW_FREE,
+	SHCA_MW_BINDING,
+	SHCA_MW_BOUND,
+	SHCA_MW_LEAVING, /* invalid, but perhaps still in use */
+};
+
 struct shca_key_record {
+	/* The driver's. The serial number changes only when no guest can be using the former key.
+	 */
 	__u32 state;
-	__u32 reserved[15];
+
+	/* The rest is for memory windows. Whoever binds one writes these. */
+	__u32 region_key;
+	__aligned_u64 binding;
+	__aligned_u64 region_iova;
+	__aligned_u64 length;
+	__u32 access;
+	__u32 qpn;
+
+	/* Whoever uses one writes these first: one more than its guest index, or a flag. */
+	__u32 last_guest;
+	__u32 driver_busy;
+	__u32 reserved[4];
 };
 SHCA_ASSERT_SIZE(shca_key_record, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_key_record, last_guest, 40);
 
 /* ---- Send queues ---- */
 
@@ -96,15 +120,23 @@ struct shca_send_wqe {
 	__u8 opcode;
 	__u8 flags;
 	__u16 count; /* of scatter entries, or of inline bytes in their place */
-	__be32 imm;
-	__u32 key; /* R_Key or Q_Key */
-	__u32 dest_qpn;
+	union {
+		__be32 imm;
+		__u32 window_key; /* to invalidate, or to bind */
+	};
+	__u32 key; /* R_Key, Q_Key, or that of the region to bind to */
+	__u32 dest_qpn; /* or, on XRC, the number of the SRQ */
 	union {
 		struct {
 			__aligned_u64 addr;
 			__aligned_u64 compare_add;
 			__aligned_u64 swap;
 		} remote;
+		struct {
+			__aligned_u64 iova;
+			__aligned_u64 length;
+			__u32 access;
+		} bind;
 		struct shca_av av;
 	};
 	struct shca_sge sge[];
@@ -215,7 +247,8 @@ struct shca_cq_header {
 	__aligned_u64 tail;
 	__aligned_u64 room_limit;
 	__aligned_u64 stage_limit;
-	__aligned_u64 reserved0[5];
+	__u32 timestamps; /* set by the consumer, before there are producers */
+	__u32 reserved0[9];
 
 	/* The consumer's. */
 	__aligned_u64 head;
@@ -241,6 +274,8 @@ SHCA_ASSERT_OFFSET(shca_cq_header, armed, 5 * SHCA_LINE);
 enum shca_cqe_flags {
 	SHCA_CQE_GRH = 1 << 0,
 	SHCA_CQE_IMM = 1 << 1,
+	SHCA_CQE_XRC = 1 << 2, /* "src_qpn" is the number of the SRQ */
+	SHCA_CQE_INVALIDATED = 1 << 3, /* "imm" has the bits of the key */
 	SHCA_CQE_VOID = 1 << 4, /* its producer died, or its QP has gone */
 	SHCA_CQE_STAGED_HERE = 1 << 5, /* the data waits in "payload" */
 	SHCA_CQE_STAGED_BESIDE = 1 << 6, /* the data waits in the position's staging buffer */
@@ -263,7 +298,13 @@ struct shca_cqe {
 	__u8 sl;
 	__u8 path_bits;
 	__u8 pkey_index;
-	__u8 payload[32];
+	union {
+		__u8 payload[32];
+		struct {
+			__u8 shorter_payload[24];
+			__aligned_u64 timestamp; /* CLOCK_MONOTONIC, in nanoseconds */
+		};
+	};
 };
 SHCA_ASSERT_SIZE(shca_cqe, SHCA_LINE);
 SHCA_ASSERT_OFFSET(shca_cqe, payload, 32);

@@ -69,6 +69,13 @@ shca_inline u8 *shca_cq_stage_buffer(const struct shca_cq_ring *ring, u64 positi
 	return ring->stage + (position & (ring->stage_buffers - 1)) * SHCA_STAGE_SIZE;
 }
 
+/* How much data an entry can carry. */
+shca_inline u32 shca_cq_payload_room(const struct shca_cq_ring *ring)
+{
+	return shca_load(&ring->header->timestamps) ? sizeof(ring->entries->shorter_payload) :
+						      sizeof(ring->entries->payload);
+}
+
 shca_inline void shca_guest_set_phase(struct shca_producer producer, enum shca_guest_phase phase)
 {
 	if (producer.guest)
@@ -119,6 +126,8 @@ shca_inline bool shca_cq_claim(const struct shca_cq_ring *ring, struct shca_prod
 
 shca_inline void shca_cq_publish(const struct shca_cq_ring *ring, struct shca_cq_slot slot)
 {
+	if (unlikely(shca_load(&ring->header->timestamps)))
+		slot.cqe->timestamp = shca_clock_ns();
 	shca_store_release(&slot.cqe->sequence, (u32)(slot.position + 1));
 	/* Afterwards, so that whoever finds the hint exact knows that no hole lies just behind. */
 	shca_store_release(&ring->header->tail, slot.position + 1);

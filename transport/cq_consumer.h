@@ -18,8 +18,9 @@ shca_inline bool shca_cq_may_have_entries(const struct shca_cq_ring *ring)
 	       shca_load(&header->parked_count);
 }
 
-bool shca_cq_peek_past_holes(const struct shca_cq_ring *ring, struct shca_cq_slot *slot);
-void shca_cq_unpark(const struct shca_cq_ring *ring, u64 position);
+shca_outlined bool shca_cq_peek_past_holes(const struct shca_cq_ring *ring,
+					   struct shca_cq_slot *slot);
+shca_outlined void shca_cq_unpark(const struct shca_cq_ring *ring, u64 position);
 
 /* Finds the oldest published entry. Each producer's entries come in the order of their claims. */
 shca_inline bool shca_cq_peek(const struct shca_cq_ring *ring, struct shca_cq_slot *slot)

@@ -16,6 +16,10 @@ struct shca_region {
 	u64 length;
 	u64 addr; /* of the first byte, in the region's owner */
 
+	/* A memory window is a region with no bytes, whose record says what it stands for. */
+	struct shca_key_record *mw_record;
+	u8 mw_type;
+
 	/* The part that can be reached with loads and stores. */
 	u64 window_iova;
 	u64 window_length;
@@ -184,6 +188,8 @@ shca_inline u64 shca_atomic_apply(u64 *word, const struct shca_atomic *atomic)
 {
 	if (atomic->opcode == SHCA_OP_FETCH_ADD)
 		return shca_fetch_add64(word, atomic->compare_add);
+	if (atomic->opcode == SHCA_OP_ATOMIC_WRITE)
+		return shca_exchange(word, atomic->swap);
 	return shca_compare_swap64(word, atomic->compare_add, atomic->swap);
 }
 

@@ -45,7 +45,13 @@ enum shca_verdict {
 
 shca_inline bool shca_op_is_send(u8 opcode)
 {
-	return opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM;
+	return opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM || opcode == SHCA_OP_SEND_INV;
+}
+
+/* It sends nothing. */
+shca_inline bool shca_op_is_local(u8 opcode)
+{
+	return opcode == SHCA_OP_LOCAL_INV || opcode == SHCA_OP_BIND_MW;
 }
 
 shca_inline bool shca_op_has_imm(u8 opcode)
@@ -60,16 +66,17 @@ shca_inline bool shca_op_is_atomic(u8 opcode)
 
 shca_inline bool shca_op_has_response(u8 opcode)
 {
-	return opcode >= SHCA_OP_READ;
+	return opcode == SHCA_OP_READ || shca_op_is_atomic(opcode);
 }
 
 shca_inline bool shca_op_suits(u32 opcode, u8 qp_type)
 {
-	if (qp_type == SHCA_QPT_RC)
-		return opcode < SHCA_OPCODES;
-	if (qp_type == SHCA_QPT_UC)
-		return opcode < SHCA_OP_READ;
-	return opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM;
+	if (opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM)
+		return true;
+	if (qp_type == SHCA_QPT_UD || (opcode > SHCA_OP_SEND_INV && opcode != SHCA_OP_ATOMIC_WRITE))
+		return false;
+	return qp_type == SHCA_QPT_RC ||
+	       (!shca_op_has_response(opcode) && opcode != SHCA_OP_ATOMIC_WRITE);
 }
 
 static inline bool shca_av_is_valid(const struct shca_av *av, u32 ports, u32 gid_table_length)

@@ -2,10 +2,17 @@
 #include "transport/requester.h"
 
 static const u8 wc_opcodes[SHCA_OPCODES] = {
-	[SHCA_OP_WRITE] = SHCA_WC_WRITE,	 [SHCA_OP_WRITE_IMM] = SHCA_WC_WRITE,
-	[SHCA_OP_SEND] = SHCA_WC_SEND,		 [SHCA_OP_SEND_IMM] = SHCA_WC_SEND,
-	[SHCA_OP_READ] = SHCA_WC_READ,		 [SHCA_OP_COMPARE_SWAP] = SHCA_WC_COMPARE_SWAP,
+	[SHCA_OP_WRITE] = SHCA_WC_WRITE,
+	[SHCA_OP_WRITE_IMM] = SHCA_WC_WRITE,
+	[SHCA_OP_SEND] = SHCA_WC_SEND,
+	[SHCA_OP_SEND_IMM] = SHCA_WC_SEND,
+	[SHCA_OP_READ] = SHCA_WC_READ,
+	[SHCA_OP_COMPARE_SWAP] = SHCA_WC_COMPARE_SWAP,
 	[SHCA_OP_FETCH_ADD] = SHCA_WC_FETCH_ADD,
+	[SHCA_OP_LOCAL_INV] = SHCA_WC_LOCAL_INV,
+	[SHCA_OP_BIND_MW] = SHCA_WC_BIND_MW,
+	[SHCA_OP_SEND_INV] = SHCA_WC_SEND,
+	[SHCA_OP_ATOMIC_WRITE] = SHCA_WC_ATOMIC_WRITE,
 };
 
 u64 shca_request_length(const struct shca_send_wqe *wqe)
@@ -17,6 +24,11 @@ u64 shca_request_length(const struct shca_send_wqe *wqe)
 	for (u32 i = 0; i < wqe->count; i++)
 		length += wqe->sge[i].length;
 	return length;
+}
+
+static bool is_one_word(u8 opcode)
+{
+	return shca_op_is_atomic(opcode) || opcode == SHCA_OP_ATOMIC_WRITE;
 }
 
 static enum shca_wc_status gather(const struct shca_requester *requester,
@@ -43,12 +55,12 @@ enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
 	u32 offset = requester->offset;
 	enum shca_wc_status status;
 
-	if (!shca_op_suits(wqe->opcode, requester->type))
+	if (!shca_op_suits(wqe->opcode, requester->type) || shca_op_is_local(wqe->opcode))
 		return SHCA_WC_LOC_QP_OP_ERR;
 	status = gather(requester, wqe, payload);
 	if (status)
 		return status;
-	if (length > longest || (shca_op_is_atomic(wqe->opcode) && length != sizeof(u64)))
+	if (length > longest || (is_one_word(wqe->opcode) && length != sizeof(u64)))
 		return SHCA_WC_LOC_LEN_ERR;
 	if (offset && (offset >= length || offset % SHCA_MAX_MTU))
 		return SHCA_WC_LOC_QP_OP_ERR;

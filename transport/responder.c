@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/responder.h"
 
+#include "transport/mw.h"
+
 #define GRH_VERSION 6U
 #define GRH_NEXT_HEADER_BTH 0x1b
 #define UD_HEADERS_AND_ICRC (12 + 8 + 4)
@@ -126,6 +128,10 @@ shca_inline void publish_receive(const struct shca_responder *responder,
 
 	slot.cqe->qpn = responder->qpn;
 	slot.cqe->wqe_position = position;
+	if (unlikely(responder->xrc_srq)) {
+		slot.cqe->flags |= SHCA_CQE_XRC;
+		slot.cqe->src_qpn = responder->xrc_srq;
+	}
 	shca_cq_publish(&responder->cq, slot);
 	shca_rq_finish(&responder->rq, position);
 	shca_cq_notify(&responder->cq, solicited);
@@ -152,6 +158,10 @@ shca_inline void publish_message(const struct shca_responder *responder,
 	cqe->sl = path->sl;
 	cqe->path_bits = path->path_bits;
 	cqe->pkey_index = path->pkey_index;
+	if (packet->opcode == SHCA_OP_SEND_INV) {
+		shca_mw_invalidate_for_peer(delivery, packet->wqe->window_key);
+		cqe->flags |= SHCA_CQE_INVALIDATED;
+	}
 	publish_receive(responder, delivery, slot, packet->solicited);
 }
 
@@ -221,7 +231,7 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	if (buffer->count != 1 || packet->offset || !shca_env_may_stage(span->region))
 		return false;
 	length = span->length - skipped;
-	beside = length > sizeof(slot.cqe->payload);
+	beside = length > shca_cq_payload_room(&responder->cq);
 	if (beside &&
 	    (length > SHCA_STAGE_SIZE || !responder->cq.stage_buffers || shca_span_pointer(*span)))
 		return false;
@@ -311,6 +321,10 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 		return fail_receive(responder, delivery, status,
 				    status == SHCA_WC_LOC_LEN_ERR ? SHCA_NAK_INVALID_REQUEST :
 								    SHCA_NAK_OPERATION);
+	if (packet->opcode == SHCA_OP_SEND_INV && last &&
+	    !shca_mw_may_invalidate(responder, delivery, packet->wqe->window_key))
+		return fail_receive(responder, delivery, SHCA_WC_REM_INV_REQ_ERR,
+				    SHCA_NAK_INVALID_REQUEST);
 	if (unlikely(!hold_receive(responder, delivery)))
 		return SHCA_BLOCKED;
 	if (stage(responder, delivery, packet, &buffer))
@@ -338,7 +352,7 @@ enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 	enum shca_verdict verdict;
 	struct shca_span target;
 
-	if (!shca_respond_target(responder, packet, SHCA_ACCESS_REMOTE_WRITE, &target))
+	if (!shca_respond_target(responder, delivery, packet, SHCA_ACCESS_REMOTE_WRITE, &target))
 		return SHCA_NAK_ACCESS;
 	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
 	if (verdict == SHCA_ACK)
@@ -349,18 +363,29 @@ enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 }
 
 enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
+				      struct shca_delivery *delivery,
 				      const struct shca_packet *packet)
 {
 	struct shca_atomic atomic = { packet->opcode, packet->wqe->remote.compare_add,
 				      packet->wqe->remote.swap };
-	struct shca_span target, result;
+	struct shca_span target, operand = shca_plain_span(&atomic.swap, sizeof(atomic.swap)),
+				 result;
+	bool writes = packet->opcode == SHCA_OP_ATOMIC_WRITE;
 	enum shca_fault fault;
 	u64 original, *word;
 
 	if (packet->wqe->remote.addr % sizeof(u64))
 		return SHCA_NAK_INVALID_REQUEST;
-	if (!shca_respond_target(responder, packet, SHCA_ACCESS_REMOTE_ATOMIC, &target))
+	if (!shca_respond_target(responder, delivery, packet,
+				 writes ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_ATOMIC,
+				 &target))
 		return SHCA_NAK_ACCESS;
+	/* A zero-based window can start anywhere. */
+	if (target.iova % sizeof(u64))
+		return SHCA_NAK_INVALID_REQUEST;
+	if (writes &&
+	    shca_copy(&operand, 0, packet->spans, 0, operand.length, packet->scattered, false))
+		return SHCA_REQUESTER_FAULT;
 
 	word = shca_span_pointer(target);
 	if (word) {
@@ -370,6 +395,9 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 		if (fault)
 			return shca_fault_verdict(fault, true);
 	}
+
+	if (writes)
+		return SHCA_ACK;
 
 	/* Any failure is final from here on, since the operation must not be repeated. */
 	result = shca_plain_span(&original, sizeof(original));

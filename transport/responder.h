@@ -20,6 +20,7 @@ struct shca_responder {
 	u32 access;
 	u32 qkey;
 	u32 receive_pd;
+	u32 xrc_srq;
 	u8 type;
 	struct shca_rq_ring rq;
 	struct shca_cq_ring cq;
@@ -32,6 +33,7 @@ struct shca_delivery {
 	bool holding;
 	bool completed; /* set when a receive completes; the caller clears it if it cares */
 	u64 staged_below; /* a position in the CQ, or 0 if all that it staged has been polled */
+	struct shca_key_record *mw_record; /* of the window that the packet uses */
 	struct shca_receive receive;
 };
 
@@ -42,7 +44,13 @@ enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 					 struct shca_delivery *delivery,
 					 const struct shca_packet *packet);
 enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
+				      struct shca_delivery *delivery,
 				      const struct shca_packet *packet);
+
+/* In mw.c: turns a span of a memory window into one of its region. */
+shca_outlined bool shca_mw_resolve(const struct shca_responder *responder,
+				   struct shca_delivery *delivery, u32 key, u32 access,
+				   struct shca_span *span);
 
 /* Gives back the receive that an unfinished message holds, if any. */
 shca_outlined void shca_delivery_abort(const struct shca_responder *responder,
@@ -64,10 +72,12 @@ shca_inline enum shca_verdict shca_fault_verdict(enum shca_fault fault, bool fro
 
 /* Checks the whole of a one-sided message's memory. One with no bytes has no key to check. */
 shca_inline bool shca_respond_target(const struct shca_responder *responder,
+				     struct shca_delivery *delivery,
 				     const struct shca_packet *packet, u32 access,
 				     struct shca_span *target)
 {
 	u32 rkey = packet->wqe->key;
+	struct shca_span through_mw;
 
 	*target = (struct shca_span){ NULL, packet->wqe->remote.addr, packet->message_length };
 	if (unlikely(!(responder->access & access)))
@@ -75,8 +85,17 @@ shca_inline bool shca_respond_target(const struct shca_responder *responder,
 	if (unlikely(!target->length))
 		return true;
 	target->region = shca_env_remote_region(responder->keys, rkey, true);
-	return shca_region_permits(target->region, rkey, responder->pd, access, target->iova,
-				   target->length);
+	if (likely(shca_region_permits(target->region, rkey, responder->pd, access, target->iova,
+				       target->length)))
+		return true;
+
+	/* A copy, so that the usual target can stay in registers. */
+	through_mw = *target;
+	if (!shca_mw_resolve(responder, delivery, rkey, access, &through_mw))
+		return false;
+	target->region = through_mw.region;
+	target->iova = through_mw.iova;
+	return true;
 }
 
 shca_inline enum shca_verdict shca_respond_transfer(const struct shca_packet *packet,
@@ -90,13 +109,14 @@ shca_inline enum shca_verdict shca_respond_transfer(const struct shca_packet *pa
 }
 
 shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *responder,
+						struct shca_delivery *delivery,
 						const struct shca_packet *packet, bool write)
 {
 	struct shca_span target;
 
 	if (unlikely(!shca_respond_target(
-		    responder, packet, write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
-		    &target)))
+		    responder, delivery, packet,
+		    write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ, &target)))
 		return SHCA_NAK_ACCESS;
 	return shca_respond_transfer(packet, &target, write);
 }
@@ -118,15 +138,15 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 		return SHCA_DROPPED;
 
 	if (packet->opcode == SHCA_OP_WRITE)
-		verdict = shca_respond_rdma(responder, packet, true);
+		verdict = shca_respond_rdma(responder, delivery, packet, true);
 	else if (shca_op_is_send(packet->opcode))
 		verdict = shca_respond_send(responder, delivery, packet);
 	else if (packet->opcode == SHCA_OP_READ)
-		verdict = shca_respond_rdma(responder, packet, false);
+		verdict = shca_respond_rdma(responder, delivery, packet, false);
 	else if (packet->opcode == SHCA_OP_WRITE_IMM)
 		verdict = shca_respond_write_imm(responder, delivery, packet);
 	else
-		verdict = shca_respond_atomic(responder, packet);
+		verdict = shca_respond_atomic(responder, delivery, packet);
 
 	if (likely(verdict == SHCA_ACK))
 		shca_store(responder->expected_psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);

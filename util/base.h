@@ -8,6 +8,7 @@
 #include <asm/byteorder.h>
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <linux/ktime.h>
 #include <linux/log2.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
@@ -24,6 +25,11 @@ static inline void shca_free(void *memory)
 	kvfree(memory);
 }
 
+static inline u64 shca_clock_ns(void)
+{
+	return ktime_get_ns();
+}
+
 #else
 
 #include <endian.h>
@@ -34,6 +40,7 @@ static inline void shca_free(void *memory)
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 typedef __u8 u8;
 typedef __u16 u16;
@@ -92,6 +99,14 @@ static inline void *shca_zalloc(size_t size)
 static inline void shca_free(void *memory)
 {
 	free(memory);
+}
+
+static inline u64 shca_clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
 #endif

@@ -16,7 +16,13 @@ const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 
 const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
 {
-	return shca_env_local_region(keys, key, 0);
+	struct shca_mr *mr = shca_mr_find(keys, key);
+
+	if (mr && one_sided && shca_staging_allow_one_sided(mr)) {
+		shca_fabric_of(keys)->scratch->key_not_ready = true;
+		return NULL;
+	}
+	return mr ? &mr->region : NULL;
 }
 
 bool shca_env_may_stage(const struct shca_region *region)

@@ -26,6 +26,15 @@ void shca_mappable_withdraw(struct shca_mappable *mappable)
 	mappable->number = 0;
 }
 
+/* Nobody maps the memory of a context that has no host_data. */
+static int create_memory(struct shca_context *context, struct shca_segment *segment)
+{
+	if (context->host_data)
+		return shca_host_create_segment(context, segment);
+	segment->base = shca_zalloc(segment->size);
+	return segment->base ? 0 : -ENOMEM;
+}
+
 static struct shca_segment *add_segment(struct shca_context *context, u32 needed)
 {
 	struct shca_segment *segment = shca_zalloc(sizeof(*segment));
@@ -40,7 +49,7 @@ static struct shca_segment *add_segment(struct shca_context *context, u32 needed
 	segment->mappable = (struct shca_mappable){ .context = context, .segment = segment };
 	if (shca_mappable_publish(&segment->mappable))
 		goto err_free;
-	if (shca_host_create_segment(context, segment))
+	if (create_memory(context, segment))
 		goto err_withdraw;
 
 	arena->size += segment->size;
@@ -110,7 +119,10 @@ struct shca_block *shca_block_alloc(struct shca_context *context, size_t size)
 
 void shca_block_clear(struct shca_context *context, struct shca_block *block)
 {
-	shca_host_clear_segment(context, block->segment, block->offset, block->size);
+	if (context->host_data)
+		shca_host_clear_segment(context, block->segment, block->offset, block->size);
+	else
+		memset(shca_block_memory(block), 0, block->size);
 }
 
 void shca_block_free(struct shca_context *context, struct shca_block *block)
@@ -164,7 +176,10 @@ void shca_arena_uninit(struct shca_context *context)
 	free_blocks(arena->free_qp_records);
 
 	list_for_each_entry_safe(segment, later, &arena->segments, in_context) {
-		shca_host_destroy_segment(context, segment);
+		if (context->host_data)
+			shca_host_destroy_segment(context, segment);
+		else
+			shca_free(segment->base);
 		shca_mappable_withdraw(&segment->mappable);
 		shca_free(segment);
 	}

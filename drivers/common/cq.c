@@ -64,11 +64,25 @@ void shca_cq_overrun(struct shca_cq *cq)
 			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
 }
 
+/* As much as mlx5 would grant, if that fits beside the slots that parking may cost. */
+static struct shca_block *lay_out(struct shca_context *context, u32 entries,
+				  struct shca_cq_layout *layout)
+{
+	struct shca_block *block;
+
+	layout->size = roundup_pow_of_two(entries + SHCA_CQ_MAX_PARKED);
+	layout->capacity =
+		min_t(u32, roundup_pow_of_two(entries + 1) - 1, layout->size - SHCA_CQ_MAX_PARKED);
+	layout->stage_buffers = min_t(u32, shca_fabric_of(context)->stage_buffers, layout->size);
+	block = shca_block_alloc(context, shca_cq_bytes(layout));
+	if (block)
+		layout->place = shca_block_place(block);
+	return block;
+}
+
 int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
 		   struct shca_cq **created)
 {
-	struct shca_fabric *fabric = shca_fabric_of(context);
-	struct shca_cq_layout *layout;
 	struct shca_cq *cq;
 
 	if (!entries || entries > SHCA_MAX_CQE)
@@ -76,22 +90,14 @@ int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, 
 	cq = context->cq_count < SHCA_MAX_CQ ? shca_zalloc(sizeof(*cq)) : NULL;
 	if (!cq)
 		return -ENOMEM;
-
-	/* As much as mlx5 would grant, if that fits beside the slots that parking may cost. */
-	layout = &cq->layout;
-	layout->size = roundup_pow_of_two(entries + SHCA_CQ_MAX_PARKED);
-	layout->capacity =
-		min_t(u32, roundup_pow_of_two(entries + 1) - 1, layout->size - SHCA_CQ_MAX_PARKED);
-	layout->stage_buffers = min_t(u32, fabric->stage_buffers, layout->size);
-	layout->has_channel = has_channel;
-
-	cq->block = shca_block_alloc(context, shca_cq_bytes(layout));
+	cq->block = cq->first_block = lay_out(context, entries, &cq->layout);
 	if (!cq->block)
 		goto err_free;
-	if (shca_table_add(&fabric->cqs, 1, SHCA_TABLE_END, cq, &layout->id))
+	if (shca_table_add(&shca_fabric_of(context)->cqs, 1, SHCA_TABLE_END, cq, &cq->layout.id))
 		goto err_block;
-	layout->place = shca_block_place(cq->block);
-	shca_cq_ring_init(&cq->ring, layout, shca_block_memory(cq->block), cq);
+	cq->layout.header = cq->layout.place;
+	cq->layout.has_channel = has_channel;
+	shca_cq_ring_init(&cq->ring, &cq->layout, shca_block_memory(cq->block), cq);
 
 	cq->context = context;
 	cq->host_data = host_data;
@@ -108,6 +114,83 @@ err_free:
 	return -ENOMEM;
 }
 
+static int shut_out_guests(struct shca_cq *cq)
+{
+	struct shca_qp *qp;
+
+	if (!cq->resizing) {
+		cq->resizing = true;
+		list_for_each_entry(qp, &cq->context->qps, in_context)
+			if (qp->recv_cq == cq)
+				shca_qp_changed(qp);
+		cq->resize_epoch = shca_guests_new_epoch(cq->context);
+	}
+	cq->resizing =
+		shca_guests_linger(cq->context, cq->resize_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST);
+	return cq->resizing || cq->context->suspended ? -EAGAIN : 0;
+}
+
+struct move {
+	struct shca_cq_ring to;
+	u32 count;
+};
+
+static void move_entry(void *argument, struct shca_cq_slot slot)
+{
+	struct move *move = argument;
+	u32 position = move->count;
+
+	if ((shca_load(&slot.cqe->flags) & SHCA_CQE_VOID) || move->count++ >= move->to.capacity)
+		return;
+	move->to.entries[position] = *slot.cqe;
+	move->to.entries[position].sequence = position + 1;
+	move->to.claims[position] = shca_claim(position, SHCA_PARTY_DRIVER);
+}
+
+static void restart_header(struct shca_cq_header *header, u32 entries)
+{
+	shca_store(&header->tail, entries);
+	shca_store(&header->room_limit, 0);
+	shca_store(&header->stage_limit, 0);
+	shca_store(&header->head, 0);
+	shca_store(&header->parked_count, 0);
+	shca_store(&header->spare, 0);
+	shca_store(&header->claimed, 0);
+}
+
+int shca_cq_resize(struct shca_cq *cq, u32 entries)
+{
+	struct shca_cq_layout layout = cq->layout;
+	struct shca_block *block;
+	struct move move = {};
+	struct shca_qp *qp;
+	int err = entries && entries <= SHCA_MAX_CQE ? shut_out_guests(cq) : -EINVAL;
+
+	if (err)
+		return err;
+	block = lay_out(cq->context, entries, &layout);
+	if (!block)
+		return -ENOMEM;
+	shca_cq_ring_init(&move.to, &layout, shca_block_memory(block), cq);
+	move.to.header = cq->ring.header;
+	shca_staging_place_locked(cq);
+	shca_cq_for_each_entry(&cq->ring, move_entry, &move);
+	if (move.count > entries) {
+		shca_block_free(cq->context, block);
+		return -EINVAL;
+	}
+
+	restart_header(move.to.header, move.count);
+	if (cq->block != cq->first_block)
+		shca_block_free(cq->context, cq->block);
+	cq->block = block;
+	cq->layout = layout;
+	cq->ring = move.to;
+	list_for_each_entry(qp, &cq->context->qps, in_context)
+		shca_qp_use_own_queues(qp);
+	return 0;
+}
+
 int shca_cq_destroy(struct shca_cq *cq)
 {
 	struct shca_context *context = cq->context;
@@ -116,7 +199,9 @@ int shca_cq_destroy(struct shca_cq *cq)
 		return -EBUSY;
 	shca_cancel(context, &cq->watch);
 	shca_table_remove(&shca_fabric_of(context)->cqs, cq->layout.id);
-	shca_block_free(context, cq->block);
+	if (cq->block != cq->first_block)
+		shca_block_free(context, cq->block);
+	shca_block_free(context, cq->first_block);
 	list_del_init(&cq->in_context);
 	context->cq_count--;
 	shca_free(cq);

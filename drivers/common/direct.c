@@ -35,6 +35,9 @@ struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct
 	struct shca_context *peer = shca_find_peer(context, req->peer);
 	struct shca_mr *mr = peer ? shca_mr_at(peer, req->key) : NULL;
 
+	/* It may be reading through a window, which only the guest has checked. */
+	if (mr && (mr->region.access & SHCA_ACCESS_MW_BIND))
+		access &= ~SHCA_ACCESS_REMOTE_READ;
 	if (!mr ||
 	    !shca_region_permits(&mr->region, req->key, mr->region.pd, access,
 				 mr->region.iova + (req->peer_addr - mr->region.addr), req->length))
@@ -79,6 +82,8 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		return -ENOENT;
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
 		return -EAGAIN;
+	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av))
+		return -EPERM;
 	qp->seeks_link = true;
 	target = shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
 	if (!target)
@@ -89,7 +94,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		qp->seeks_link = false;
 		return -EPERM;
 	}
-	if (peer->suspended || shca_qp_awaits_first_packet(target))
+	if (peer->suspended || target->recv_cq->resizing || shca_qp_awaits_first_packet(target))
 		return -EAGAIN;
 	if (admit(context, peer))
 		return -ENOMEM;
@@ -143,6 +148,7 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 		.serial = mr->serial,
 		.pd = mr->region.pd,
 		.access = mr->region.access,
+		.mw_type = mr->region.mw_type,
 		.iova = mr->region.iova,
 		.length = mr->region.length,
 		.addr = mr->region.addr,

@@ -5,7 +5,6 @@
 #define TASKS_PER_RUN 16
 #define SEGMENT_GROWTH_LIMIT (64U << 20)
 
-#define FIRST_MULTICAST_LID 0xc000
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define DEFAULT_PKEY 0xffff
 #define PKEY_FULL_MEMBER 0x8000
@@ -23,6 +22,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	if (!fabric)
 		return NULL;
 	fabric->stage_buffers = stage_buffers;
+	INIT_LIST_HEAD(&fabric->groups);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
 	if (!fabric->scratch) {
@@ -73,7 +73,8 @@ int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **create
 	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
 	u32 lid;
 
-	if (!adapter || shca_table_add(&fabric->adapters, 1, FIRST_MULTICAST_LID, adapter, &lid)) {
+	if (!adapter ||
+	    shca_table_add(&fabric->adapters, 1, SHCA_FIRST_MULTICAST_LID, adapter, &lid)) {
 		shca_free(adapter);
 		return -ENOMEM;
 	}
@@ -137,7 +138,8 @@ static bool may_talk(const struct shca_qp *a, const struct shca_qp *b)
 {
 	if (a->qpn == SHCA_QPT_SMI || b->qpn == SHCA_QPT_SMI)
 		return a->qpn == b->qpn;
-	return a->type == b->type && share_partition(a, b);
+	return a->type == b->type && a->xrc_initiator == !!b->xrcd && !b->xrc_initiator &&
+	       share_partition(a, b);
 }
 
 static struct shca_qp *find_addressee(const struct shca_fabric *fabric, u16 lid, u32 qpn)
@@ -145,6 +147,27 @@ static struct shca_qp *find_addressee(const struct shca_fabric *fabric, u16 lid,
 	const struct shca_adapter *adapter = shca_table_find(&fabric->adapters, lid);
 
 	return adapter ? shca_adapter_qp(adapter, qpn) : NULL;
+}
+
+static struct shca_path path_between(const struct shca_qp *sender, const struct shca_av *av,
+				     const struct shca_qp *qp)
+{
+	return (struct shca_path){
+		.sgid = port_of(sender)->gids[av->global ? av->gid_index : 0],
+		.slid = port_of(sender)->lid,
+		.sl = av->sl & 0xf,
+		.pkey_index = qp->attr.pkey_index,
+	};
+}
+
+bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
+			  const struct shca_qp *member, struct shca_path *path)
+{
+	if (!may_talk(sender, member) || !is_receiving(member) ||
+	    !shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH))
+		return false;
+	*path = path_between(sender, av, member);
+	return true;
 }
 
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
@@ -162,11 +185,6 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 	if (connected && (qp->attr.dest_qpn != sender->qpn || !addresses(&qp->attr.av, source)))
 		return NULL;
 
-	*path = (struct shca_path){
-		.sgid = source->gids[av->global ? av->gid_index : 0],
-		.slid = source->lid,
-		.sl = av->sl & 0xf,
-		.pkey_index = qp->attr.pkey_index,
-	};
+	*path = path_between(sender, av, qp);
 	return qp;
 }

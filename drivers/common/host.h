@@ -37,7 +37,8 @@ int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *ato
 /* Queues a completion event on the CQ's channel. */
 void shca_host_wake(struct shca_cq *cq);
 
-/* Queues an asynchronous event for the CQ, QP or SRQ whose host_data is given. */
+/* Queues an asynchronous event for the CQ, QP or SRQ whose host_data is given. The context of an
+ * XRC target has none. */
 void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data);
 
 #endif

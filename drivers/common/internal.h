@@ -8,6 +8,7 @@
 #define SHCA_MICROSECOND 1000ULL
 #define SHCA_MILLISECOND 1000000ULL
 
+#define SHCA_FIRST_MULTICAST_LID 0xc000
 #define SHCA_PORT_ACTIVE 4
 #define SHCA_MTU_256 1
 #define SHCA_MTU_4096 5
@@ -20,6 +21,7 @@
 struct shca_scratch {
 	u64 wqe[SHCA_MAX_SEND_STRIDE / sizeof(u64)];
 	struct shca_payload payload;
+	bool key_not_ready; /* a lookup failed only because staged data is in the way */
 	u8 bounce[SHCA_DRIVER_CHUNK];
 };
 
@@ -45,6 +47,29 @@ void shca_cancel(struct shca_context *context, struct shca_task *task);
 /* The QP that would accept the sender's packet and could answer it, or NULL. */
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path);
+
+/* Whether the member of a group takes the sender's datagram. */
+bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
+			  const struct shca_qp *member, struct shca_path *path);
+
+/* ---- multicast.c ---- */
+
+static inline bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
+{
+	return sender->type == SHCA_QPT_UD && av->dlid >= SHCA_FIRST_MULTICAST_LID;
+}
+
+/* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet,
+				 bool impatient);
+void shca_multicast_forget(struct shca_qp *qp);
+
+/* ---- xrc.c ---- */
+
+/* Points the target's responder at the SRQ with that number, if its domain has one. */
+bool shca_xrc_aim(struct shca_qp *target, u32 srq_number);
+void shca_xrc_release(struct shca_qp *target);
+void shca_xrc_remove_srq(struct shca_srq *srq);
 
 /* ---- arena.c ---- */
 
@@ -104,6 +129,7 @@ void shca_keys_uninit(struct shca_context *context);
 void shca_staging_consider(struct shca_mr *mr);
 int shca_staging_allow_one_sided(struct shca_mr *mr);
 int shca_staging_forget(struct shca_mr *mr);
+void shca_staging_place_locked(struct shca_cq *cq);
 int shca_staging_place_cq(struct shca_cq *cq);
 int shca_staging_place_all(struct shca_context *context);
 
@@ -143,6 +169,7 @@ struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
 /* Puts qp->attr into effect, which ends every link from and to the QP. */
 void shca_qp_changed(struct shca_qp *qp);
 
+void shca_qp_use_own_queues(struct shca_qp *qp);
 void shca_qp_enter_error(struct shca_qp *qp);
 void shca_qp_fail(struct shca_qp *qp, enum shca_event event);
 int shca_qp_flush_receives(struct shca_qp *qp);
@@ -158,6 +185,7 @@ static inline bool shca_qp_awaits_first_packet(const struct shca_qp *qp)
 void shca_sender_init(struct shca_qp *qp);
 void shca_sender_wake(struct shca_qp *qp);
 void shca_sender_run(struct shca_qp *qp);
+void shca_sender_check_drained(struct shca_qp *qp);
 void shca_sender_stop(struct shca_qp *qp);
 
 /* ---- receiver.c ---- */

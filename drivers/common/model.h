@@ -26,6 +26,9 @@
 #define SHCA_MAX_CQ (1 << 16)
 #define SHCA_MAX_QP (1 << 16)
 #define SHCA_MAX_SRQ (1 << 16)
+#define SHCA_MAX_MW SHCA_MAX_MR /* they share the keys */
+#define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
+#define SHCA_MAX_MCAST_MEMBERS 1024
 #define SHCA_MAX_MR_SIZE (1ULL << 46)
 #define SHCA_MAX_RD_ATOMIC 16
 #define SHCA_COMP_VECTORS 64
@@ -52,6 +55,7 @@ enum shca_event {
 	SHCA_EVENT_QP_REQ_ERR = 2,
 	SHCA_EVENT_QP_ACCESS_ERR = 3,
 	SHCA_EVENT_COMM_EST = 4,
+	SHCA_EVENT_SQ_DRAINED = 5,
 	SHCA_EVENT_SRQ_LIMIT_REACHED = 15,
 	SHCA_EVENT_QP_LAST_WQE_REACHED = 16,
 };
@@ -61,8 +65,13 @@ enum shca_device_caps {
 	SHCA_DEVICE_CURRENT_QP_STATE = 1 << 7,
 	SHCA_DEVICE_SYS_IMAGE_GUID = 1 << 11,
 	SHCA_DEVICE_RC_RNR_NAK = 1 << 12,
+	SHCA_DEVICE_MEM_WINDOW = 1 << 17,
+	SHCA_DEVICE_XRC = 1 << 20,
+	SHCA_DEVICE_MEM_WINDOW_TYPE_2B = 1 << 24,
 	SHCA_DEVICE_CAPS = SHCA_DEVICE_BAD_QKEY_COUNTER | SHCA_DEVICE_CURRENT_QP_STATE |
-			   SHCA_DEVICE_SYS_IMAGE_GUID | SHCA_DEVICE_RC_RNR_NAK,
+			   SHCA_DEVICE_SYS_IMAGE_GUID | SHCA_DEVICE_RC_RNR_NAK |
+			   SHCA_DEVICE_MEM_WINDOW | SHCA_DEVICE_XRC |
+			   SHCA_DEVICE_MEM_WINDOW_TYPE_2B,
 };
 
 enum shca_qp_attr_mask {
@@ -125,6 +134,9 @@ struct shca_fabric {
 	struct shca_table qps; /* by QP number, except for management QPs */
 	struct shca_table cqs, srqs, pds; /* by id */
 	struct shca_table mappables; /* by mmap offset */
+	struct list_head groups; /* multicast */
+	u32 group_count;
+	u64 member_serial;
 	struct shca_agenda agenda;
 	u32 context_serial;
 	u32 segment_growth_limit; /* the host may lower it */
@@ -240,10 +252,12 @@ struct shca_cq {
 	struct shca_context *context;
 	void *host_data;
 	struct list_head in_context;
-	struct shca_block *block;
+	struct shca_block *block, *first_block; /* the first has the header */
 	struct shca_cq_layout layout; /* has the id and the capacity */
 	struct shca_cq_ring ring;
 	u32 users;
+	bool resizing;
+	u32 resize_epoch;
 	bool overrun;
 	bool has_working_users; /* or may have: QPs that an overrun has yet to fail */
 	struct shca_task watch;
@@ -259,6 +273,14 @@ struct shca_rq {
 	struct list_head waiters; /* QPs that found it empty */
 };
 
+/* Its target QPs can outlive any process, so they live in a context of the domain's own. */
+struct shca_xrcd {
+	struct shca_context *context; /* has no host_data */
+	struct shca_pd *pd;
+	struct shca_cq *cq;
+	u32 srqs;
+};
+
 struct shca_srq {
 	struct shca_pd *pd;
 	void *host_data;
@@ -266,6 +288,11 @@ struct shca_srq {
 	u32 users;
 	u32 limit;
 	struct shca_rq rq;
+
+	/* For XRC. */
+	struct shca_xrcd *xrcd;
+	struct shca_cq *cq;
+	struct list_head targets; /* the QPs whose last packet was for it */
 };
 
 struct shca_qp_cap {
@@ -286,13 +313,18 @@ struct shca_qp_attr {
 	struct shca_av av;
 	u32 path_mtu, path_mig_state;
 	u16 pkey_index;
+	bool notify_drained, sq_draining;
 	u8 port, timeout, retry_cnt, rnr_retry, min_rnr_timer, max_rd_atomic, max_dest_rd_atomic;
 };
 
 /* The driver's progress on a send queue that it owns. */
 struct shca_sender {
 	bool owns;
+	bool started; /* on the request at the head */
 	bool timing_out;
+	bool awaits_guests;
+	u32 awaited_epoch;
+	u64 last_member; /* of the group, that has had the datagram */
 	u8 retries, rnr_retries;
 	u64 rnr_due;
 	u64 blocked_since;
@@ -307,6 +339,10 @@ struct shca_qp {
 	struct list_head in_context;
 	u32 qpn;
 	u8 type;
+	bool xrc_initiator;
+	struct shca_xrcd *xrcd; /* of a target */
+	struct list_head in_srq;
+	u32 groups;
 	struct shca_qp_cap cap; /* as granted */
 	struct shca_qp_attr attr;
 	struct shca_cq *send_cq, *recv_cq;
@@ -376,6 +412,13 @@ int shca_pd_destroy(struct shca_pd *pd);
 /* The checks of shca_mr_create() that a host should make before it takes hold of the pages. */
 int shca_mr_check(const struct shca_mr_init *init);
 int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **mr);
+
+/* Keeps the key and the pages, so it cannot make a region writable that was not. */
+int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access);
+
+/* A memory window is a region to the model, with no host_data. */
+int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **mw);
+void shca_mw_describe(const struct shca_mr *mw, struct shca_mw_resp *resp);
 int shca_mr_destroy(struct shca_mr *mr);
 
 /* All of the host's own memory, for local access by a context that no process has or visits. */
@@ -383,6 +426,7 @@ int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **mr);
 
 int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
 		   struct shca_cq **cq);
+int shca_cq_resize(struct shca_cq *cq, u32 entries);
 int shca_cq_destroy(struct shca_cq *cq);
 
 int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data,
@@ -396,6 +440,17 @@ void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
 int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask);
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr);
 int shca_qp_destroy(struct shca_qp *qp);
+
+int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid);
+int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid);
+
+/* Sharing a domain or a target between processes, and counting their users, is the host's job. */
+int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **xrcd);
+int shca_xrcd_destroy(struct shca_xrcd *xrcd);
+int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *host_data, struct shca_qp **qp);
+
+/* Makes a new SRQ one of the domain's. Its id is its number. */
+void shca_xrcd_add_srq(struct shca_xrcd *xrcd, struct shca_srq *srq, struct shca_cq *cq);
 
 /* ---- The methods of kernel-abi/commands.h, and mmap. "context" is the caller. ---- */
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and their keys. */
 #include "drivers/common/internal.h"
+#include "transport/mw.h"
 
 #define SMALLEST_PAGE 4096
 
-#define ACCESS_MW_BIND (1U << 4)
 #define ACCESS_HUGETLB (1U << 7)
 #define ACCESS_OPTIONAL 0x3ff00000U /* hints that a device may ignore */
 #define ACCESS_RIGHTS                                                                   \
 	(SHCA_ACCESS_LOCAL_WRITE | SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_READ | \
-	 SHCA_ACCESS_REMOTE_ATOMIC)
+	 SHCA_ACCESS_REMOTE_ATOMIC | SHCA_ACCESS_MW_BIND)
 
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key)
 {
@@ -22,7 +22,8 @@ struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key)
 {
 	struct shca_mr *mr = shca_mr_at(context, key);
 
-	return mr && mr->region.key == key && !mr->revoked ? mr : NULL;
+	/* A window's tag changes with each binding, which the transport checks. */
+	return mr && (mr->region.key == key || mr->region.mw_type) && !mr->revoked ? mr : NULL;
 }
 
 static void set_state(struct shca_key_slot *slot, u32 state)
@@ -86,19 +87,24 @@ static u32 make_key(const struct shca_context *context, struct shca_key_slot *sl
 	return (salt << SHCA_KEY_INDEX_BITS | slot->index) << SHCA_KEY_INDEX_SHIFT | ++slot->tag;
 }
 
+static int check_access(u32 access)
+{
+	if (access & ~(ACCESS_RIGHTS | ACCESS_HUGETLB | ACCESS_OPTIONAL))
+		return -EOPNOTSUPP;
+	if ((access & (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)) &&
+	    !(access & SHCA_ACCESS_LOCAL_WRITE))
+		return -EINVAL;
+	return 0;
+}
+
 int shca_mr_check(const struct shca_mr_init *init)
 {
-	if (init->access & ~(ACCESS_RIGHTS | ACCESS_MW_BIND | ACCESS_HUGETLB | ACCESS_OPTIONAL))
-		return -EOPNOTSUPP;
-	if ((init->access & (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)) &&
-	    !(init->access & SHCA_ACCESS_LOCAL_WRITE))
-		return -EINVAL;
 	if (!init->length || init->length > SHCA_MAX_MR_SIZE ||
 	    init->addr + init->length < init->addr ||
 	    init->iova + (init->length - 1) < init->iova ||
 	    (init->addr ^ init->iova) % SMALLEST_PAGE)
 		return -EINVAL;
-	return 0;
+	return check_access(init->access);
 }
 
 static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
@@ -153,11 +159,34 @@ int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **created)
 	return err;
 }
 
-int shca_mr_destroy(struct shca_mr *mr)
+int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
+{
+	const struct shca_mr_init init = {};
+	int err = type == SHCA_MW_TYPE_1 || type == SHCA_MW_TYPE_2 ? create(pd, &init, created) :
+								     -EINVAL;
+	struct shca_region *mw;
+
+	if (err)
+		return err;
+	mw = &(*created)->region;
+	mw->mw_type = type;
+	mw->mw_record = shca_block_memory((*created)->slot->record);
+	shca_store(&mw->mw_record->binding, shca_binding(mw->key, SHCA_MW_FREE));
+	shca_store(&mw->mw_record->last_guest, 0);
+	return 0;
+}
+
+void shca_mw_describe(const struct shca_mr *mw, struct shca_mw_resp *resp)
+{
+	*resp = (struct shca_mw_resp){
+		.record = shca_block_place(mw->slot->record),
+		.page = shca_block_place(mw->pd->context->page_block),
+	};
+}
+
+static int revoke_access(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;
-	struct shca_key_slot *slot = mr->slot;
-	int err;
 
 	if (!mr->revoked) {
 		mr->revoked = true;
@@ -168,7 +197,37 @@ int shca_mr_destroy(struct shca_mr *mr)
 	if (mr->guest_filter &&
 	    shca_guests_linger(context, mr->epoch, SHCA_ANY_QP, mr->guest_filter))
 		return -EAGAIN;
-	err = shca_staging_forget(mr);
+	return shca_staging_forget(mr);
+}
+
+int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
+{
+	int err = check_access(access);
+
+	if (!err && (access & ~mr->region.access & SHCA_ACCESS_LOCAL_WRITE))
+		err = -EOPNOTSUPP;
+	if (!err)
+		err = revoke_access(mr);
+	if (err)
+		return err;
+
+	mr->pd->users--;
+	mr->pd = pd;
+	pd->users++;
+	mr->region.pd = pd->id;
+	mr->region.access = access & ACCESS_RIGHTS;
+	mr->use = SHCA_MR_UNUSED;
+	mr->revoked = false;
+	renew_serial(mr);
+	return 0;
+}
+
+int shca_mr_destroy(struct shca_mr *mr)
+{
+	struct shca_context *context = mr->pd->context;
+	struct shca_key_slot *slot = mr->slot;
+	int err = revoke_access(mr);
+
 	if (err)
 		return err;
 

@@ -36,7 +36,9 @@ void shca_qp_changed(struct shca_qp *qp)
 
 static void close_to_guests(struct shca_qp *qp, enum shca_qp_state state)
 {
+	shca_xrc_release(qp);
 	qp->attr.state = state;
+	qp->attr.sq_draining = false;
 	shca_qp_changed(qp);
 	if (qp->visited)
 		qp->closed_epoch = shca_guests_new_epoch(shca_qp_context(qp));
@@ -148,10 +150,13 @@ static int check_init(const struct shca_qp_init *init)
 {
 	const struct shca_qp_cap *cap = &init->cap;
 
-	if (init->type > SHCA_QPT_UD)
+	if (init->type > SHCA_QPT_UD && init->type != SHCA_QPT_XRC_INITIATOR)
 		return -EOPNOTSUPP;
-	if (!init->send_cq || !init->recv_cq || cap->max_send_wr > SHCA_MAX_WR ||
-	    cap->max_send_sge > SHCA_MAX_SGE || cap->max_inline_data > SHCA_MAX_INLINE)
+	if (!init->send_cq || (!init->recv_cq && init->type != SHCA_QPT_XRC_INITIATOR) ||
+	    cap->max_send_wr > SHCA_MAX_WR || cap->max_send_sge > SHCA_MAX_SGE ||
+	    cap->max_inline_data > SHCA_MAX_INLINE)
+		return -EINVAL;
+	if (init->srq && (init->srq->xrcd || init->type == SHCA_QPT_XRC_INITIATOR))
 		return -EINVAL;
 	if (!init->srq && (cap->max_recv_wr > SHCA_MAX_WR || cap->max_recv_sge > SHCA_MAX_SGE))
 		return -EINVAL;
@@ -182,33 +187,39 @@ static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked
 		.pd = qp->pd->id,
 		.party = SHCA_PARTY_DRIVER,
 		.type = qp->type,
-		.cq = qp->send_cq->ring,
 	};
 	return 0;
 }
 
+void shca_qp_use_own_queues(struct shca_qp *qp)
+{
+	struct shca_responder *responder = &qp->responder;
+
+	qp->rq = qp->srq ? &qp->srq->rq : &qp->own_rq;
+	qp->requester.cq = qp->send_cq->ring;
+	responder->keys = shca_qp_context(qp);
+	responder->pd = qp->pd->id;
+	responder->receive_pd = qp->srq ? qp->srq->pd->id : qp->pd->id;
+	responder->xrc_srq = 0;
+	responder->rq = qp->rq->ring;
+	responder->cq = qp->recv_cq->ring;
+}
+
 static int create_receive_queue(struct shca_qp *qp, const struct shca_qp_cap *asked)
 {
-	qp->rq = qp->srq ? &qp->srq->rq : &qp->own_rq;
 	if (!qp->srq) {
-		if (shca_rq_init(shca_qp_context(qp), qp->rq,
+		if (shca_rq_init(shca_qp_context(qp), &qp->own_rq,
 				 qp->type == SHCA_QPT_UD ? SHCA_RQ_DATAGRAM : SHCA_RQ_CONNECTED,
-				 asked->max_recv_wr, asked->max_recv_sge))
+				 qp->xrc_initiator ? 0 : asked->max_recv_wr, asked->max_recv_sge))
 			return -ENOMEM;
-		qp->cap.max_recv_wr = qp->rq->capacity;
-		qp->cap.max_recv_sge = qp->rq->layout.max_sge;
+		qp->cap.max_recv_wr = qp->own_rq.capacity;
+		qp->cap.max_recv_sge = qp->xrc_initiator ? 0 : qp->own_rq.layout.max_sge;
 	}
-	qp->responder = (struct shca_responder){
-		.expected_psn = &qp->record->expected_psn,
-		.keys = shca_qp_context(qp),
-		.qpn = qp->qpn,
-		.pd = qp->pd->id,
-		.receive_pd = qp->srq ? qp->srq->pd->id : qp->pd->id,
-		.type = qp->type,
-		.rq = qp->rq->ring,
-		.cq = qp->recv_cq->ring,
-	};
+	qp->responder.expected_psn = &qp->record->expected_psn;
+	qp->responder.qpn = qp->qpn;
+	qp->responder.type = qp->type;
 	qp->delivery.producer.party = SHCA_PARTY_DRIVER;
+	shca_qp_use_own_queues(qp);
 	return 0;
 }
 
@@ -260,8 +271,11 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	qp->pd = pd;
 	qp->host_data = init->host_data;
 	qp->type = init->type <= SHCA_QPT_GSI ? SHCA_QPT_UD : init->type;
+	qp->xrc_initiator = init->type == SHCA_QPT_XRC_INITIATOR;
+	if (qp->xrc_initiator)
+		qp->type = SHCA_QPT_RC;
 	qp->send_cq = init->send_cq;
-	qp->recv_cq = init->recv_cq;
+	qp->recv_cq = qp->xrc_initiator ? init->send_cq : init->recv_cq;
 	qp->srq = init->srq;
 	qp->drain.run = drain;
 	shca_sender_init(qp);
@@ -308,10 +322,11 @@ void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp)
 int shca_qp_destroy(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
-	int err = quiesce(qp);
+	int err = qp->groups && !context->abandoned ? -EBUSY : quiesce(qp);
 
 	if (err)
 		return err;
+	shca_multicast_forget(qp);
 	shca_traffic_add(&context->former_direct_traffic, &qp->record->traffic);
 	count_user(qp, -1);
 	list_del_init(&qp->in_context);

@@ -27,8 +27,19 @@ static const struct transition transitions[] = {
 	{ SHCA_QPS_RTR, SHCA_QPS_RTS, SHCA_QP_SQ_PSN | RC_REQUESTER, WHILE_RUNNING },
 	{ SHCA_QPS_RTS, SHCA_QPS_RTS, 0, WHILE_RUNNING },
 	{ SHCA_QPS_RTS, SHCA_QPS_SQD, 0, SHCA_QP_EN_SQD_ASYNC_NOTIFY },
+	{ SHCA_QPS_SQD, SHCA_QPS_RTS, 0, WHILE_RUNNING },
+	{ SHCA_QPS_SQD, SHCA_QPS_SQD, 0,
+	  IDENTITY | RIGHTS | MIGRATION | SHCA_QP_AV | RC_REQUESTER | RC_RESPONDER },
 	{ SHCA_QPS_SQE, SHCA_QPS_RTS, 0, SHCA_QP_CUR_STATE | RIGHTS },
 };
+
+/* Programs may give each half of an XRC connection all of RC's attributes. */
+static u32 ignored_by(const struct shca_qp *qp)
+{
+	if (qp->xrcd)
+		return RC_REQUESTER & ~SHCA_QP_TIMEOUT;
+	return qp->xrc_initiator ? RC_RESPONDER : 0;
+}
 
 static u32 attributes_of(const struct shca_qp *qp)
 {
@@ -40,7 +51,9 @@ static u32 attributes_of(const struct shca_qp *qp)
 		return (all & ~SHCA_QP_PORT) | SHCA_QP_QKEY;
 	if (qp->type == SHCA_QPT_UD)
 		return all | SHCA_QP_QKEY;
-	return qp->type == SHCA_QPT_UC ? connected : connected | RC_RESPONDER | RC_REQUESTER;
+	return qp->type == SHCA_QPT_UC ?
+		       connected :
+		       (connected | RC_RESPONDER | RC_REQUESTER) & ~ignored_by(qp);
 }
 
 static bool transition_takes(const struct shca_qp *qp, u32 to, u32 mask)
@@ -124,10 +137,12 @@ static void apply(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
 int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
 {
 	u32 state = mask & SHCA_QP_STATE ? attr->state : qp->attr.state;
+	bool was_sqd = qp->attr.state == SHCA_QPS_SQD;
 
+	mask &= ~ignored_by(qp);
 	if (!transition_takes(qp, state, mask) || (mask & wrong_values(qp, attr)))
 		return -EINVAL;
-	if (state == SHCA_QPS_SQD || (mask & SHCA_QP_ALT_PATH) ||
+	if ((mask & SHCA_QP_ALT_PATH) ||
 	    ((mask & SHCA_QP_PATH_MIG_STATE) && attr->path_mig_state != PATH_MIGRATED))
 		return -EOPNOTSUPP;
 
@@ -135,11 +150,20 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 		return shca_qp_reset(qp);
 	if (qp->resetting)
 		return -EBUSY;
+	if (qp->attr.sq_draining && state == SHCA_QPS_SQD)
+		return -EINVAL;
 
 	if (state == SHCA_QPS_ERR) {
 		shca_qp_enter_error(qp);
 		shca_sender_run(qp);
 		return shca_qp_flush_receives(qp);
+	}
+
+	/* A request that was posted before the change is under way, even if we have yet to hear. */
+	if (state == SHCA_QPS_SQD && !was_sqd && !qp->sender.owns) {
+		shca_sender_run(qp);
+		if (qp->attr.state != SHCA_QPS_RTS)
+			return -EINVAL;
 	}
 
 	/* What was posted while the send queue was in error must not run after all. */
@@ -149,9 +173,14 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 			return -EINVAL;
 	}
 	apply(qp, attr, mask);
+	if (state == SHCA_QPS_RTS && was_sqd && !qp->sender.started)
+		shca_sender_wake(qp);
+	qp->attr.sq_draining = state == SHCA_QPS_SQD && !was_sqd;
+	qp->attr.notify_drained = (mask & SHCA_QP_EN_SQD_ASYNC_NOTIFY) && attr->notify_drained;
 	qp->attr.state = state;
 	qp->send_cq->has_working_users = qp->recv_cq->has_working_users = true;
 	shca_qp_changed(qp);
+	shca_sender_check_drained(qp);
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a packet does to the QP that it reaches, beyond the transport's memory effects. */
 #include "drivers/common/internal.h"
+#include "transport/mw.h"
 
 /* With different MTUs, the packets of a long message have the wrong size for the responder. */
 static bool is_malformed(const struct shca_qp *qp, const struct shca_qp *sender,
@@ -13,19 +14,23 @@ static bool is_malformed(const struct shca_qp *qp, const struct shca_qp *sender,
 	return own != theirs && packet->message_length > 1U << min_t(u32, own, theirs);
 }
 
-static bool must_wait(struct shca_qp *qp, const struct shca_packet *packet)
+static enum shca_verdict respond(struct shca_qp *qp, const struct shca_packet *packet)
 {
-	struct shca_context *context = shca_qp_context(qp);
-	struct shca_mr *mr;
+	struct shca_context *context = qp->responder.keys;
+	struct shca_scratch *scratch = shca_fabric_of(context)->scratch;
+	enum shca_verdict verdict;
 
 	if (context->suspended)
-		return true;
-	if (!packet->message_length)
-		return false;
-	if (shca_op_is_send(packet->opcode))
-		return !packet->offset && shca_staging_place_cq(qp->recv_cq);
-	mr = shca_mr_find(context, packet->wqe->key);
-	return mr && shca_staging_allow_one_sided(mr);
+		return SHCA_BLOCKED;
+	/* An earlier message may be waiting to be placed in the same buffer. */
+	if (shca_op_is_send(packet->opcode) && !packet->offset &&
+	    shca_staging_place_cq(qp->recv_cq))
+		return SHCA_BLOCKED;
+
+	scratch->key_not_ready = false;
+	verdict = shca_respond(&qp->responder, &qp->delivery, packet);
+	shca_mw_end_use(&qp->delivery);
+	return scratch->key_not_ready ? SHCA_BLOCKED : verdict;
 }
 
 static void refuse(struct shca_qp *qp, enum shca_verdict verdict)
@@ -52,8 +57,6 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 	struct shca_delivery *delivery = &qp->delivery;
 	enum shca_verdict verdict = SHCA_NAK_INVALID_REQUEST;
 
-	if (must_wait(qp, packet))
-		return SHCA_BLOCKED;
 	if (shca_qp_awaits_first_packet(qp)) {
 		qp->established = true;
 		shca_host_event(context, SHCA_EVENT_COMM_EST, qp->host_data);
@@ -61,8 +64,9 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 
 	delivery->taker = impatient ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
 	delivery->completed = false;
-	if (!is_malformed(qp, sender, packet))
-		verdict = shca_respond(&qp->responder, delivery, packet);
+	if (!is_malformed(qp, sender, packet) &&
+	    (!qp->xrcd || shca_xrc_aim(qp, packet->wqe->dest_qpn)))
+		verdict = respond(qp, packet);
 	if (qp->srq && (delivery->completed || delivery->holding))
 		shca_srq_check_limit(qp->srq, &delivery->receive);
 

@@ -50,7 +50,7 @@ int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data
 		return -ENOMEM;
 	if (shca_rq_init(context, &srq->rq, SHCA_RQ_SHARED, max_wr, max_sge))
 		goto err_free;
-	if (shca_table_add(&shca_fabric_of(context)->srqs, 1, SHCA_TABLE_END, srq, &srq->id))
+	if (shca_table_add(&shca_fabric_of(context)->srqs, 1, SHCA_QPN_MASK, srq, &srq->id))
 		goto err_rq;
 
 	srq->pd = pd;
@@ -106,6 +106,8 @@ int shca_srq_destroy(struct shca_srq *srq)
 
 	if (srq->users)
 		return -EBUSY;
+	if (srq->xrcd)
+		shca_xrc_remove_srq(srq);
 	shca_table_remove(&shca_fabric_of(context)->srqs, srq->id);
 	shca_rq_uninit(context, &srq->rq);
 	srq->pd->users--;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Runs the send queues that providers hand over: retries, timers, errors and flushing. */
 #include "drivers/common/internal.h"
+#include "transport/mw.h"
 
 /* A queue's turn, in bytes; each packet costs at least the second figure. */
 #define TURN (256 * 1024)
@@ -29,14 +30,24 @@ static u64 rnr_delay(u8 code)
 
 static bool is_flushing(const struct shca_qp *qp)
 {
-	return qp->attr.state != SHCA_QPS_RTS;
+	return qp->attr.state != SHCA_QPS_RTS && qp->attr.state != SHCA_QPS_SQD;
 }
 
 static void forget_retries(struct shca_sender *sender)
 {
 	sender->retries = sender->rnr_retries = 0;
 	sender->rnr_due = sender->blocked_since = 0;
-	sender->timing_out = false;
+	sender->timing_out = sender->awaits_guests = false;
+	sender->last_member = 0;
+}
+
+void shca_sender_check_drained(struct shca_qp *qp)
+{
+	if (!qp->attr.sq_draining || qp->sender.started)
+		return;
+	qp->attr.sq_draining = false;
+	if (qp->attr.notify_drained)
+		shca_host_event(shca_qp_context(qp), SHCA_EVENT_SQ_DRAINED, qp->host_data);
 }
 
 static enum progress wait_for(struct shca_qp *qp, u64 delay)
@@ -56,6 +67,8 @@ static enum progress finish(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 		requester->offset = 0;
 		shca_cq_overrun(qp->send_cq);
 	}
+	qp->sender.started = false;
+	shca_sender_check_drained(qp);
 	return GO_ON;
 }
 
@@ -65,7 +78,8 @@ static enum progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 {
 	if (qp->type == SHCA_QPT_RC) {
 		shca_qp_enter_error(qp);
-	} else if (qp->attr.state == SHCA_QPS_RTS) {
+	} else if (!is_flushing(qp)) {
+		qp->attr.sq_draining = false;
 		qp->attr.state = SHCA_QPS_SQE;
 		shca_qp_changed(qp);
 	}
@@ -132,11 +146,12 @@ static enum progress wait_for_receive(struct shca_qp *qp, const struct shca_send
 static enum progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wqe, int *turn)
 {
 	struct shca_payload *payload = &shca_fabric_of(shca_qp_context(qp))->scratch->payload;
+	bool impatient = time_blocked(&qp->sender) > PATIENCE;
 	enum shca_verdict verdict = SHCA_DROPPED;
+	struct shca_qp *target = NULL;
 	enum shca_wc_status status;
 	struct shca_packet packet;
 	struct shca_path path;
-	struct shca_qp *target;
 
 	status = shca_request_packet(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &packet);
 	if (status)
@@ -144,10 +159,12 @@ static enum progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wq
 	*turn -= (int)packet.length;
 
 	packet.path = &path;
-	target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
+	if (shca_is_multicast(qp, &wqe->av))
+		verdict = shca_multicast(qp, &packet, impatient);
+	else
+		target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
 	if (target)
-		verdict = shca_receive_packet(target, qp, &packet,
-					      time_blocked(&qp->sender) > PATIENCE);
+		verdict = shca_receive_packet(target, qp, &packet, impatient);
 
 	if (verdict == SHCA_BLOCKED)
 		return wait_until_unblocked(qp);
@@ -168,6 +185,27 @@ static enum progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wq
 	default:
 		return is_flushing(qp) ? GO_ON : wait_for_ack(qp);
 	}
+}
+
+bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_region *mw)
+{
+	struct shca_sender *sender = &container_of(requester, struct shca_qp, requester)->sender;
+	u64 filter = container_of(mw, const struct shca_mr, region)->guest_filter;
+
+	if (!sender->awaits_guests)
+		sender->awaited_epoch = shca_guests_new_epoch(requester->keys);
+	sender->awaits_guests =
+		shca_guests_linger(requester->keys, sender->awaited_epoch, SHCA_ANY_QP, filter);
+	return !sender->awaits_guests;
+}
+
+static enum progress change_window(struct shca_qp *qp, const struct shca_send_wqe *wqe)
+{
+	enum shca_wc_status status;
+
+	if (!shca_mw_request(&qp->requester, wqe, &status))
+		return wait_until_unblocked(qp);
+	return status ? fail(qp, wqe, status) : finish(qp, wqe, status);
 }
 
 /* The process can change its queue at any time, so all work is done on a checked copy. */
@@ -193,6 +231,9 @@ static enum progress step(struct shca_qp *qp, int *turn)
 		return finish(qp, wqe, SHCA_WC_SUCCESS);
 	if (is_flushing(qp))
 		return finish(qp, wqe, SHCA_WC_WR_FLUSH_ERR);
+	if (qp->attr.state == SHCA_QPS_SQD && !sender->started)
+		return WAIT;
+	sender->started = true;
 	if (shca_qp_context(qp)->suspended)
 		return wait_until_unblocked(qp);
 
@@ -202,7 +243,7 @@ static enum progress step(struct shca_qp *qp, int *turn)
 			return fail(qp, wqe, SHCA_WC_RETRY_EXC_ERR);
 	}
 	*turn -= PACKET_COST;
-	return transmit(qp, wqe, turn);
+	return shca_op_is_local(wqe->opcode) ? change_window(qp, wqe) : transmit(qp, wqe, turn);
 }
 
 static bool take_queue(struct shca_qp *qp)
@@ -220,6 +261,7 @@ static bool take_queue(struct shca_qp *qp)
 
 	qp->requester.head = shca_load(&record->head);
 	qp->requester.offset = shca_load(&record->offset);
+	qp->sender.started = qp->requester.offset;
 	qp->sender.tail_when_taken = doorbell;
 	qp->sender.owns = true;
 	return true;
@@ -240,8 +282,8 @@ static void end_turn(struct shca_qp *qp)
 {
 	u64 doorbell = shca_load(&qp->record->doorbell);
 	bool posting = (u32)doorbell != qp->sender.tail_when_taken;
-	bool offered = posting && qp->seeks_link && !qp->requester.offset && !is_flushing(qp) &&
-		       give_queue(qp, doorbell, SHCA_SQ_OFFERED);
+	bool offered = posting && qp->seeks_link && !qp->sender.started &&
+		       qp->attr.state == SHCA_QPS_RTS && give_queue(qp, doorbell, SHCA_SQ_OFFERED);
 
 	wait_for(qp, offered ? OFFER_TIME : 0);
 }
@@ -300,7 +342,7 @@ void shca_sender_stop(struct shca_qp *qp)
 	list_del_init(&qp->sender.in_waiters);
 	shca_cancel(shca_qp_context(qp), &qp->sender.task);
 	forget_retries(&qp->sender);
-	qp->sender.owns = false;
+	qp->sender.owns = qp->sender.started = false;
 }
 
 int shca_method_ring(struct shca_context *context, const struct shca_ring_req *req)

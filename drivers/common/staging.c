@@ -51,6 +51,11 @@ static void place_entry(void *argument, struct shca_cq_slot slot)
 	shca_store(&cqe->flags, flags & ~SHCA_CQE_STAGED);
 }
 
+void shca_staging_place_locked(struct shca_cq *cq)
+{
+	shca_cq_for_each_entry(&cq->ring, place_entry, cq);
+}
+
 static void note_staged(void *found, struct shca_cq_slot slot)
 {
 	if (shca_load(&slot.cqe->flags) & SHCA_CQE_STAGED)
@@ -70,7 +75,7 @@ int shca_staging_place_cq(struct shca_cq *cq)
 		return 0;
 	if (!shca_cas(&header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_DRIVER))
 		return -EAGAIN;
-	shca_cq_for_each_entry(&cq->ring, place_entry, cq);
+	shca_staging_place_locked(cq);
 	shca_store_release(&header->lock, SHCA_CQ_UNLOCKED);
 	return 0;
 }
@@ -121,7 +126,7 @@ int shca_staging_allow_one_sided(struct shca_mr *mr)
 	struct shca_mr *other, *later;
 	int err = 0;
 
-	if (mr->use == SHCA_MR_ONE_SIDED)
+	if (mr->use == SHCA_MR_ONE_SIDED || mr->region.mw_type)
 		return 0;
 	do {
 		list_for_each_entry_safe(other, later, &context->staged_mrs, in_use_list)
@@ -155,7 +160,7 @@ void shca_staging_consider(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;
 
-	if (mr->use != SHCA_MR_UNUSED)
+	if (mr->use != SHCA_MR_UNUSED || mr->region.mw_type)
 		return;
 	if (context->staged_count >= MAX_STAGED_REGIONS || overlaps_one_sided(mr)) {
 		mr->use = SHCA_MR_UNSTAGED;

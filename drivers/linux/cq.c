@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creating and destroying completion queues. */
+/* Creating, resizing and destroying completion queues. */
 #include "drivers/linux/verbs.h"
+
+static int report_layout(struct shca_ib_cq *cq, struct ib_udata *udata)
+{
+	struct shca_cq_resp resp;
+
+	shca_engine_lock();
+	resp.cq = cq->model->layout;
+	shca_engine_unlock();
+	cq->ib.cqe = resp.cq.capacity;
+	return shca_answer(udata, &resp, sizeof(resp));
+}
 
 int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 		      struct shca_cq_caller *caller)
@@ -9,7 +20,6 @@ int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 	struct shca_ib_cq *cq = to_shca_cq(ib_cq);
 	/* For a process the context is its completion channel. */
 	bool has_channel = !udata || ib_cq->cq_context;
-	struct shca_cq_resp resp;
 	int err;
 
 	if (attr->flags)
@@ -22,12 +32,19 @@ int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 	if (err)
 		return err;
 
-	ib_cq->cqe = cq->model->layout.capacity;
-	resp = (struct shca_cq_resp){ .cq = cq->model->layout };
-	err = shca_answer(udata, &resp, sizeof(resp));
+	err = report_layout(cq, udata);
 	if (err)
 		shca_ib_destroy_cq(ib_cq, udata);
 	return err;
+}
+
+/* A kernel consumer's queues keep their own copies of the ring. */
+int shca_ib_resize_cq(struct ib_cq *ib_cq, int entries, struct ib_udata *udata)
+{
+	struct shca_ib_cq *cq = to_shca_cq(ib_cq);
+	int err = udata ? shca_call(cq->context, shca_cq_resize(cq->model, entries)) : -EOPNOTSUPP;
+
+	return err ? err : report_layout(cq, udata);
 }
 
 /* No notification is pending: destroying the last QP has waited for it. */

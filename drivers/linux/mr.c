@@ -83,6 +83,20 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 	return finish(mr, err);
 }
 
+/* The provider makes a new region for new pages. NULL tells the core that this one stays. */
+struct ib_mr *shca_ib_rereg_user_mr(struct ib_mr *ib_mr, int flags, u64 addr, u64 length, u64 iova,
+				    int access, struct ib_pd *ib_pd, struct ib_udata *udata)
+{
+	struct shca_ib_pd *pd = to_shca_pd(flags & IB_MR_REREG_PD ? ib_pd : ib_mr->pd);
+	struct shca_mr *model = to_shca_mr(ib_mr)->model;
+
+	if (flags & IB_MR_REREG_TRANS)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = model->region.access;
+	return ERR_PTR(shca_call(pd->context, shca_mr_change(model, pd->model, access)));
+}
+
 struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
 {
 	struct shca_ib_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
@@ -94,23 +108,24 @@ struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
 		      shca_call(pd->context, shca_mr_create_dma(pd->model, access, &mr->model)));
 }
 
-/* The core is undoing a registration whose answer it could not deliver, and cannot try again. */
-static bool is_aborted(const struct ib_mr *mr)
+int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, bool last_chance)
 {
-	return mr->uobject && list_empty_careful(&mr->uobject->list);
+	int err = shca_call(context, shca_mr_destroy(model));
+
+	/* Only a peer that guessed the key can be in the way, and it could do worse. */
+	if (err == -EAGAIN && last_chance) {
+		shca_ib_context_abandon(context);
+		err = shca_call(context, shca_mr_destroy(model));
+	}
+	return err;
 }
 
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata)
 {
-	struct shca_ib_context *context = to_shca_pd(ib_mr->pd)->context;
 	struct shca_ib_mr *mr = to_shca_mr(ib_mr);
-	int err = shca_call(context, shca_mr_destroy(mr->model));
+	int err = shca_ib_destroy_key(to_shca_pd(ib_mr->pd)->context, mr->model,
+				      shca_is_aborted(ib_mr->uobject));
 
-	/* Only a peer that guessed the key can be in the way, and it could do worse. */
-	if (err == -EAGAIN && is_aborted(ib_mr)) {
-		shca_ib_context_abandon(context);
-		err = shca_call(context, shca_mr_destroy(mr->model));
-	}
 	if (err)
 		return err;
 	if (mr->pages)

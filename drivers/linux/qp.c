@@ -6,9 +6,16 @@ static_assert((int)SHCA_QPT_SMI == IB_QPT_SMI && (int)SHCA_QPT_GSI == IB_QPT_GSI
 	      (int)SHCA_QPT_UD == IB_QPT_UD && (int)SHCA_QPS_ERR == IB_QPS_ERR &&
 	      (int)SHCA_QP_DEST_QPN == IB_QP_DEST_QPN);
 
+/* An XRC target is no one process's, but has no queues for a kernel consumer to use either. */
 static bool is_kernels(const struct ib_qp *qp)
 {
-	return !qp->uobject;
+	return !qp->uobject && qp->qp_type != IB_QPT_XRC_TGT;
+}
+
+static struct shca_ib_context *context_of(struct ib_qp *qp)
+{
+	return qp->qp_type == IB_QPT_XRC_TGT ? &to_shca_device(qp->device)->kernel :
+					       to_shca_pd(qp->pd)->context;
 }
 
 static bool is_supported(const struct ib_qp *qp, const struct ib_qp_init_attr *init)
@@ -21,6 +28,8 @@ static bool is_supported(const struct ib_qp *qp, const struct ib_qp_init_attr *i
 		return is_kernels(qp);
 	case IB_QPT_RC:
 	case IB_QPT_UC:
+	case IB_QPT_XRC_INI:
+	case IB_QPT_XRC_TGT:
 		return !is_kernels(qp);
 	case IB_QPT_UD:
 		return true;
@@ -58,19 +67,26 @@ static void report_cap(const struct shca_ib_qp *qp, struct ib_qp_cap *cap)
 	cap->max_inline_data = is_kernels(&qp->ib) ? 0 : granted->max_inline_data;
 }
 
+static int create_model(struct shca_ib_qp *qp, const struct ib_qp_init_attr *init)
+{
+	struct shca_qp_init model_init;
+
+	if (init->qp_type == IB_QPT_XRC_TGT)
+		return shca_xrcd_create_target(to_shca_xrcd(init->xrcd)->model, &qp->ib,
+					       &qp->model);
+	model_init = init_from(&qp->ib, init);
+	return shca_qp_create(to_shca_pd(qp->ib.pd)->model, &model_init, &qp->model);
+}
+
 int shca_ib_create_qp(struct ib_qp *ib_qp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct shca_ib_qp *qp = to_shca_qp(ib_qp);
-	struct shca_qp_init model_init;
 	struct shca_qp_resp resp;
-	struct shca_ib_pd *pd;
 	int err;
 
 	if (!is_supported(ib_qp, init))
 		return -EOPNOTSUPP;
-	pd = to_shca_pd(ib_qp->pd);
-	model_init = init_from(ib_qp, init);
-	err = shca_call(pd->context, shca_qp_create(pd->model, &model_init, &qp->model));
+	err = shca_call(context_of(ib_qp), create_model(qp, init));
 	if (err)
 		return err;
 
@@ -80,7 +96,7 @@ int shca_ib_create_qp(struct ib_qp *ib_qp, struct ib_qp_init_attr *init, struct 
 	shca_qp_describe(qp->model, &resp);
 	err = is_kernels(ib_qp) ? shca_ib_queues_init(qp) : shca_answer(udata, &resp, sizeof(resp));
 	if (err)
-		shca_call(pd->context, shca_qp_destroy(qp->model));
+		shca_call(context_of(ib_qp), shca_qp_destroy(qp->model));
 	return err;
 }
 
@@ -98,6 +114,7 @@ static struct shca_qp_attr attr_from(const struct ib_qp_attr *attr)
 		.path_mtu = attr->path_mtu,
 		.path_mig_state = attr->path_mig_state,
 		.pkey_index = attr->pkey_index,
+		.notify_drained = attr->en_sqd_async_notify,
 		.port = attr->port_num,
 		.timeout = attr->timeout,
 		.retry_cnt = attr->retry_cnt,
@@ -111,7 +128,7 @@ static struct shca_qp_attr attr_from(const struct ib_qp_attr *attr)
 int shca_ib_modify_qp(struct ib_qp *ib_qp, struct ib_qp_attr *attr, int mask,
 		      struct ib_udata *udata)
 {
-	struct shca_ib_context *context = to_shca_pd(ib_qp->pd)->context;
+	struct shca_ib_context *context = context_of(ib_qp);
 	struct shca_qp_attr model_attr = attr_from(attr);
 	struct shca_ib_qp *qp = to_shca_qp(ib_qp);
 	int err;
@@ -137,6 +154,7 @@ static void report_attr(const struct shca_qp_attr *own, struct ib_qp_attr *attr)
 		.path_mtu = own->path_mtu,
 		.path_mig_state = own->path_mig_state,
 		.pkey_index = own->pkey_index,
+		.sq_draining = own->sq_draining,
 		.port_num = own->port,
 		.timeout = own->timeout,
 		.retry_cnt = own->retry_cnt,
@@ -173,9 +191,27 @@ int shca_ib_query_qp(struct ib_qp *ib_qp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
+static int change_group(struct ib_qp *qp, const union ib_gid *gid, u16 lid,
+			int (*change)(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid))
+{
+	struct shca_gid mgid = { gid->global.subnet_prefix, gid->global.interface_id };
+
+	return shca_call(context_of(qp), change(to_shca_qp(qp)->model, &mgid, lid));
+}
+
+int shca_ib_attach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid)
+{
+	return change_group(qp, gid, lid, shca_qp_attach);
+}
+
+int shca_ib_detach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid)
+{
+	return change_group(qp, gid, lid, shca_qp_detach);
+}
+
 int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 {
-	struct shca_ib_context *context = to_shca_pd(ib_qp->pd)->context;
+	struct shca_ib_context *context = context_of(ib_qp);
 	struct shca_ib_qp *qp = to_shca_qp(ib_qp);
 
 	/* A kernel QP has no guests, so neither call can fail. It keeps its number until the last.

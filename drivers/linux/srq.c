@@ -8,6 +8,19 @@ static void report_size(const struct shca_srq *srq, struct ib_srq_attr *attr)
 	attr->max_sge = srq->rq.layout.max_sge;
 }
 
+static int create_model(struct shca_ib_srq *srq, const struct ib_srq_init_attr *init)
+{
+	int err = shca_srq_create(to_shca_pd(srq->ib.pd)->model, init->attr.max_wr,
+				  init->attr.max_sge, &srq->ib, &srq->model);
+
+	if (!err && init->srq_type == IB_SRQT_XRC) {
+		shca_xrcd_add_srq(to_shca_xrcd(init->ext.xrc.xrcd)->model, srq->model,
+				  to_shca_cq(init->ext.cq)->model);
+		srq->ib.ext.xrc.srq_num = srq->model->id;
+	}
+	return err;
+}
+
 int shca_ib_create_srq(struct ib_srq *ib_srq, struct ib_srq_init_attr *init, struct ib_udata *udata)
 {
 	struct shca_ib_pd *pd = to_shca_pd(ib_srq->pd);
@@ -15,10 +28,9 @@ int shca_ib_create_srq(struct ib_srq *ib_srq, struct ib_srq_init_attr *init, str
 	struct shca_srq_resp resp;
 	int err;
 
-	if (!udata || init->srq_type != IB_SRQT_BASIC)
+	if (!udata || init->srq_type == IB_SRQT_TM)
 		return -EOPNOTSUPP;
-	err = shca_call(pd->context, shca_srq_create(pd->model, init->attr.max_wr,
-						     init->attr.max_sge, ib_srq, &srq->model));
+	err = shca_call(pd->context, create_model(srq, init));
 	if (err)
 		return err;
 

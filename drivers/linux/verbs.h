@@ -36,6 +36,16 @@ struct shca_ib_mr {
 	struct shca_pages *pages; /* NULL for a DMA region */
 };
 
+struct shca_ib_mw {
+	struct ib_mw ib;
+	struct shca_mr *model;
+};
+
+struct shca_ib_xrcd {
+	struct ib_xrcd ib;
+	struct shca_xrcd *model;
+};
+
 struct shca_ib_ah {
 	struct ib_ah ib;
 	struct shca_av av;
@@ -83,6 +93,8 @@ struct shca_ib_qp {
 #define to_shca_context(ucontext) (&container_of(ucontext, struct shca_ib_ucontext, ib)->context)
 #define to_shca_pd(pd) container_of(pd, struct shca_ib_pd, ib)
 #define to_shca_mr(mr) container_of(mr, struct shca_ib_mr, ib)
+#define to_shca_mw(mw) container_of(mw, struct shca_ib_mw, ib)
+#define to_shca_xrcd(xrcd) container_of(xrcd, struct shca_ib_xrcd, ib)
 #define to_shca_ah(ah) container_of(ah, struct shca_ib_ah, ib)
 #define to_shca_cq(cq) container_of(cq, struct shca_ib_cq, ib)
 #define to_shca_srq(srq) container_of(srq, struct shca_ib_srq, ib)
@@ -102,6 +114,12 @@ static inline int shca_answer(struct ib_udata *udata, void *resp, size_t size)
 	if (!udata)
 		return 0;
 	return udata->outlen < size ? -ENOSPC : ib_copy_to_udata(udata, resp, size);
+}
+
+/* The core is undoing a creation whose answer it could not deliver, and cannot try again. */
+static inline bool shca_is_aborted(const struct ib_uobject *object)
+{
+	return object && list_empty_careful(&object->list);
 }
 
 /* ---- device.c ---- */
@@ -142,8 +160,18 @@ int shca_ib_mmap(struct ib_ucontext *ucontext, struct vm_area_struct *vma);
 
 struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64 iova, int access,
 				  struct ib_udata *udata);
+struct ib_mr *shca_ib_rereg_user_mr(struct ib_mr *ib_mr, int flags, u64 addr, u64 length, u64 iova,
+				    int access, struct ib_pd *ib_pd, struct ib_udata *udata);
 struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access);
+int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, bool last_chance);
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata);
+
+/* ---- mw.c, xrcd.c ---- */
+
+int shca_ib_alloc_mw(struct ib_mw *ib_mw, struct ib_udata *udata);
+int shca_ib_dealloc_mw(struct ib_mw *mw);
+int shca_ib_alloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata);
+int shca_ib_dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata);
 
 /* ---- ah.c ---- */
 
@@ -157,6 +185,7 @@ int shca_ib_destroy_ah(struct ib_ah *ah, u32 flags);
 
 int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 		      struct shca_cq_caller *caller);
+int shca_ib_resize_cq(struct ib_cq *ib_cq, int entries, struct ib_udata *udata);
 int shca_ib_destroy_cq(struct ib_cq *ib_cq, struct ib_udata *udata);
 void shca_ib_notify_consumer(struct work_struct *notification);
 
@@ -176,6 +205,8 @@ int shca_ib_modify_qp(struct ib_qp *ib_qp, struct ib_qp_attr *attr, int mask,
 		      struct ib_udata *udata);
 int shca_ib_query_qp(struct ib_qp *ib_qp, struct ib_qp_attr *attr, int mask,
 		     struct ib_qp_init_attr *init);
+int shca_ib_attach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid);
+int shca_ib_detach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid);
 int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata);
 
 /* ---- post.c, poll.c: only for kernel consumers ---- */

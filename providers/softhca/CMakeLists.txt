@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
-  ah.c command.c context.c cq.c direct.c idle.c link.c mr.c peer.c poll.c post_send.c qp.c rq.c
-  segments.c
+  ah.c builder.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c peer.c
+  poll.c post_send.c qp.c rq.c segments.c xrc.c
   rdma-core/library.c rdma-core/register.c rdma-core/release.c
-  ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c
+  ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c ../../transport/mw.c
   ../../transport/requester.c ../../transport/responder.c ../../transport/rq.c
   ../../util/table.c)
 

@@ -66,14 +66,13 @@ struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 
 	shca_lock(&context->ah_lock);
 	ah = context->ah_count < SHCA_MAX_AH ? take_ah(context) : NULL;
-	if (ah) {
+	if (ah)
 		context->ah_count++;
-		to_shca_pd(pd)->ah_count++;
-	}
 	shca_unlock(&context->ah_lock);
 	if (!ah)
 		return shca_refuse(ENOMEM, NULL);
 
+	shca_count_pd_user(pd, 1);
 	*ah = (struct shca_ah){ .av = av };
 	return &ah->ibv;
 }
@@ -82,9 +81,9 @@ int shca_destroy_ah(struct ibv_ah *ah)
 {
 	struct shca_context *context = to_shca_context(ah->context);
 
+	shca_count_pd_user(ah->pd, -1);
 	shca_lock(&context->ah_lock);
 	context->ah_count--;
-	to_shca_pd(ah->pd)->ah_count--;
 	put_ah(context, to_shca_ah(ah));
 	shca_unlock(&context->ah_lock);
 	return 0;

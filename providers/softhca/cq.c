@@ -1,43 +1,122 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creating, arming and destroying completion queues. */
+/* Creating, resizing, arming and destroying completion queues. */
 #include "providers/softhca/provider.h"
 #include "transport/cq_consumer.h"
 
-struct ibv_cq *shca_create_cq(struct ibv_context *ibv_context, int entries,
+static bool map_ring(struct shca_cq *cq, const struct shca_cq_layout *layout,
+		     struct shca_cq_view *view)
+{
+	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
+	bool mapped;
+
+	pthread_mutex_lock(&context->mappings_lock);
+	mapped = shca_map_cq(context, &context->segments, layout, &view->ring);
+	pthread_mutex_unlock(&context->mappings_lock);
+	if (mapped)
+		cq->ring = view->ring;
+	return mapped;
+}
+
+static void free_cq(struct shca_cq *cq)
+{
+	while (cq->view) {
+		struct shca_cq_view *view = cq->view;
+
+		cq->view = view->older;
+		free(view);
+	}
+	free(cq);
+}
+
+struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 			      struct ibv_comp_channel *channel, int vector)
 {
-	struct shca_context *context = to_shca_context(ibv_context);
+	const struct shca_library *verbs = shca_verbs(context);
 	VERBS_RESPONSE(create_cq, struct shca_cq_resp) resp = {};
 	struct shca_cq *cq = calloc(1, sizeof(*cq));
 	VERBS_COMMAND(create_cq) cmd = {};
-	void *memory;
-	int err;
+	int err = ENOMEM;
 
 	if (!cq)
 		return NULL;
-	err = shca_verbs(ibv_context)
-		      ->ibv_cmd_create_cq(ibv_context, entries, channel, vector, &cq->ibv, &cmd,
-					  sizeof(cmd), &resp, sizeof(resp));
-	if (err)
-		return shca_refuse(err, cq);
-
-	memory = shca_map_own(context, resp.driver.cq.place);
-	if (!memory) {
-		err = errno;
-		shca_verbs(ibv_context)->ibv_cmd_destroy_cq(&cq->ibv);
-		return shca_refuse(err, cq);
+	cq->view = calloc(1, sizeof(*cq->view));
+	if (cq->view)
+		err = verbs->ibv_cmd_create_cq(context, entries, channel, vector, &cq->verbs.cq,
+					       &cmd, sizeof(cmd), &resp, sizeof(resp));
+	if (!err && !map_ring(cq, &resp.driver.cq, cq->view)) {
+		verbs->ibv_cmd_destroy_cq(&cq->verbs.cq);
+		err = ENOMEM;
 	}
-	shca_cq_ring_init(&cq->ring, &resp.driver.cq, memory, context);
-	return &cq->ibv;
+	if (err) {
+		free_cq(cq);
+		return shca_refuse(err, NULL);
+	}
+	return &cq->verbs.cq;
 }
 
-int shca_destroy_cq(struct ibv_cq *cq)
+/* If the new ring cannot be mapped, the CQ stays empty for good; nothing else can be done. */
+static int replace_ring(struct shca_cq *cq, int entries, struct shca_cq_view *view)
 {
-	int err = shca_verbs(cq->context)->ibv_cmd_destroy_cq(cq);
+	VERBS_RESPONSE(resize_cq, struct shca_cq_resp) resp = {};
+	VERBS_COMMAND(resize_cq) cmd = {};
+	struct ibv_cq *ibv = &cq->verbs.cq;
+	unsigned int attempts = 0;
+	int err;
 
-	if (!err)
-		free(to_shca_cq(cq));
+	shca_lock_cq(cq);
+	view->older = shca_exchange(&cq->view, NULL);
+	do
+		err = shca_verbs(ibv->context)
+			      ->ibv_cmd_resize_cq(ibv, entries, &cmd, sizeof(cmd), &resp,
+						  sizeof(resp));
+	while (shca_should_repeat(err, &attempts));
+	if (!err && !map_ring(cq, &resp.driver.cq, view))
+		err = ENOMEM;
+	shca_store_release(&cq->view, err ? view->older : view);
+	shca_unlock_cq(cq);
 	return err;
+}
+
+int shca_resize_cq(struct ibv_cq *cq, int entries)
+{
+	struct shca_context *context = to_shca_context(cq->context);
+	struct shca_cq_view *view = calloc(1, sizeof(*view));
+	struct shca_qp *qp;
+	u32 qpn;
+	int err;
+
+	if (!view)
+		return ENOMEM;
+
+	/* The driver keeps peers away, but not the threads that complete our own requests. */
+	pthread_mutex_lock(&context->objects_lock);
+	shca_table_for_each(&context->qps, qpn, qp)
+		if (qp->verbs.qp.send_cq == cq)
+			shca_lock(&qp->sq_lock);
+	err = replace_ring(to_shca_cq(cq), entries, view);
+	shca_table_for_each(&context->qps, qpn, qp) {
+		if (qp->verbs.qp.send_cq == cq) {
+			qp->requester.cq = to_shca_cq(cq)->ring;
+			shca_unlock(&qp->sq_lock);
+		}
+	}
+	pthread_mutex_unlock(&context->objects_lock);
+
+	if (err)
+		free(view);
+	return err;
+}
+
+int shca_destroy_cq(struct ibv_cq *ibv_cq)
+{
+	struct shca_cq *cq = to_shca_cq(ibv_cq);
+	int err = shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
+
+	if (err)
+		return err;
+	shca_count_pd_user(cq->parent_domain, -1);
+	free_cq(cq);
+	return 0;
 }
 
 int shca_req_notify_cq(struct ibv_cq *cq, int solicited_only)

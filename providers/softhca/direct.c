@@ -6,6 +6,8 @@
  */
 #include "providers/softhca/direct.h"
 
+#include "transport/mw.h"
+
 /* Enough to map every key of a scatter list, or to give a busy receiver some 20 us. */
 #define MAX_ATTEMPTS 128
 #define SPINS_PER_ATTEMPT 4
@@ -36,7 +38,24 @@ static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 	return shca_deliver(qp, link, &packet);
 }
 
-/* Runs requests until the queue is empty or, on UD, for the one that the link is for. */
+static bool is_local(const struct shca_qp *qp)
+{
+	return shca_op_is_local(shca_send_entry(&qp->requester, qp->requester.head)->opcode);
+}
+
+static bool change_window(struct shca_requester *requester)
+{
+	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
+	enum shca_wc_status status;
+
+	if (shca_load(&requester->record->state) != SHCA_QPS_RTS ||
+	    !shca_mw_request(requester, wqe, &status) || status)
+		return false;
+	requester->offset = SHCA_OFFSET_DONE;
+	return shca_request_complete(requester, wqe, 0, SHCA_WC_SUCCESS);
+}
+
+/* Runs requests while there are any to send or, on UD, for the one that the link is for. */
 static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 {
 	enum shca_verdict verdict;
@@ -44,7 +63,7 @@ static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 	if (!shca_enter(link))
 		return SHCA_NEEDS_DRIVER;
 	while ((verdict = run_packet(qp, link)) == SHCA_ACK && qp->requester.head != qp->tail &&
-	       qp->requester.type != SHCA_QPT_UD)
+	       qp->requester.type != SHCA_QPT_UD && !is_local(qp))
 		shca_stay(link);
 	shca_withdraw(link);
 	return verdict;
@@ -84,6 +103,11 @@ static bool run_queue(struct shca_qp *qp)
 		struct shca_link *link = &qp->link;
 		enum shca_verdict verdict;
 
+		if (is_local(qp)) {
+			if (!change_window(requester))
+				return false;
+			continue;
+		}
 		if (requester->type == SHCA_QPT_UD) {
 			link = shca_find_ud_link(qp, shca_send_entry(requester, requester->head));
 			if (unlikely(!link))

@@ -2,7 +2,6 @@
 #include "providers/softhca/idle.h"
 
 #include <sched.h>
-#include <time.h>
 
 #include "util/base.h"
 
@@ -18,20 +17,12 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 	unsigned int halvings;
 } idle;
 
-static u64 now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
 shca_outlined static void yield(void)
 {
-	u64 start = now();
+	u64 start = shca_clock_ns();
 
 	sched_yield();
-	if (now() - start > LONE_YIELD_NS)
+	if (shca_clock_ns() - start > LONE_YIELD_NS)
 		idle.halvings = MOST_HALVINGS;
 	else
 		idle.halvings /= 2;

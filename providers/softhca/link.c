@@ -29,10 +29,12 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 	struct shca_context_page *page = shca_map_place(context, &peer->segments, resp->page);
 	struct shca_qp_record *record = shca_map_place(context, &peer->segments, resp->record);
 	void *rq = shca_map_place(context, &peer->segments, resp->rq.place);
-	void *cq = shca_map_place(context, &peer->segments, resp->cq.place);
+	struct shca_cq_ring cq;
 
-	if (!page || !record || !rq || !cq)
+	if (!page || !record || !rq || !shca_map_cq(context, &peer->segments, &resp->cq, &cq))
 		return false;
+	if (cq.entries != link->responder.cq.entries)
+		link->delivery.staged_below = 0;
 
 	link->page = page;
 	link->recent_region = NULL;
@@ -54,9 +56,9 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 		.qkey = resp->peer_qkey,
 		.receive_pd = resp->peer_receive_pd,
 		.type = qp->requester.type,
+		.cq = cq,
 	};
 	shca_rq_ring_init(&link->responder.rq, &resp->rq, rq);
-	shca_cq_ring_init(&link->responder.cq, &resp->cq, cq, context);
 
 	/* Links of earlier generations fail their check before these are used. */
 	qp->requester.qkey = resp->qkey;

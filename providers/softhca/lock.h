@@ -12,6 +12,7 @@
 
 struct shca_lock {
 	u32 held;
+	bool unneeded; /* the program has promised that only one thread uses the object */
 };
 
 /* One round of waiting for another thread, which may need our core. */
@@ -34,7 +35,7 @@ shca_outlined __attribute__((unused)) static void shca_wait_for_lock(struct shca
 shca_inline void shca_lock(struct shca_lock *lock)
 {
 	/* The only thread cannot start another while it is in here. */
-	if (!__libc_single_threaded && unlikely(shca_exchange(&lock->held, 1)))
+	if (!__libc_single_threaded && !lock->unneeded && unlikely(shca_exchange(&lock->held, 1)))
 		shca_wait_for_lock(lock);
 }
 

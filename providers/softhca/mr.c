@@ -1,40 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Protection domains, and the process's own regions. */
+/* The process's own regions. */
 #include "providers/softhca/provider.h"
 
 #define NO_PD 0
 #define NO_WRITER 0
 #define MANY_WRITERS (~0U)
-
-struct ibv_pd *shca_alloc_pd(struct ibv_context *context)
-{
-	VERBS_RESPONSE(alloc_pd, struct shca_pd_resp) resp = {};
-	struct shca_pd *pd = calloc(1, sizeof(*pd));
-	VERBS_COMMAND(alloc_pd) cmd = {};
-	int err;
-
-	if (!pd)
-		return NULL;
-	err = shca_verbs(context)->ibv_cmd_alloc_pd(context, &pd->ibv, &cmd, sizeof(cmd), &resp,
-						    sizeof(resp));
-	if (err)
-		return shca_refuse(err, pd);
-	pd->id = resp.driver.id;
-	return &pd->ibv;
-}
-
-int shca_dealloc_pd(struct ibv_pd *ibv_pd)
-{
-	struct shca_pd *pd = to_shca_pd(ibv_pd);
-	/* The driver does not know of address handles. */
-	int err = shca_load(&pd->ah_count) ?
-			  EBUSY :
-			  shca_verbs(ibv_pd->context)->ibv_cmd_dealloc_pd(ibv_pd);
-
-	if (!err)
-		free(pd);
-	return err;
-}
 
 /* Each atomic step is the barrier before the caller checks the region; see await_writers(). */
 static void add_writer(struct shca_local_region *local, u32 qpn)
@@ -86,81 +56,187 @@ static void await_writers(struct shca_context *context, struct shca_local_region
 	pthread_mutex_unlock(&context->objects_lock);
 }
 
-static struct shca_local_region *make_region(struct shca_context *context, u32 key)
+int shca_add_region(struct shca_context *context, const struct shca_region *region)
 {
 	struct shca_local_region *local;
+	struct shca_region unusable = *region;
 
 	pthread_mutex_lock(&context->objects_lock);
-	local = shca_find_region(context, key);
+	local = shca_find_region(context, region->key);
 	if (!local) {
 		local = calloc(1, sizeof(*local));
-		if (local && shca_table_insert(&context->regions, SHCA_KEY_INDEX(key), local))
+		if (local &&
+		    shca_table_insert(&context->regions, SHCA_KEY_INDEX(region->key), local))
 			local = shca_refuse(ENOMEM, local);
 	}
 	pthread_mutex_unlock(&context->objects_lock);
-	return local;
+	if (!local)
+		return ENOMEM;
+
+	unusable.pd = NO_PD;
+	*local = (struct shca_local_region){ unusable, NO_WRITER };
+	shca_store_release(&local->region.pd, region->pd);
+	return 0;
 }
 
-struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
+/* It comes before the command, after which another thread may be given the key's index. */
+u32 shca_withdraw_region(struct shca_context *context, u32 key)
 {
-	struct verbs_mr *mr = calloc(1, sizeof(*mr));
-	struct ib_uverbs_reg_mr_resp resp = {};
-	struct shca_local_region *local;
-	VERBS_COMMAND(reg_mr) cmd = {};
-	int err;
-
-	if (!mr)
-		return NULL;
-	/* Linux 6.1 would say EINVAL, on which programs do not fall back. */
-	if (access & IBV_ACCESS_ON_DEMAND)
-		return shca_refuse(EOPNOTSUPP, mr);
-	err = shca_verbs(pd->context)
-		      ->ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
-				       sizeof(resp));
-	if (err)
-		return shca_refuse(err, mr);
-	local = make_region(to_shca_context(pd->context), mr->mr.lkey);
-	if (!local) {
-		shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
-		return shca_refuse(ENOMEM, mr);
-	}
-
-	local->writer = NO_WRITER;
-	local->region = (struct shca_region){
-		.key = mr->mr.lkey,
-		.pd = NO_PD,
-		.access = access,
-		.iova = iova,
-		.length = length,
-		.addr = (uintptr_t)addr,
-		.window_iova = iova,
-		.window_length = length,
-		.window = addr,
-		.all_in_window = true,
-	};
-	shca_store_release(&local->region.pd, to_shca_pd(pd)->id);
-	return &mr->mr;
-}
-
-int shca_dereg_mr(struct verbs_mr *mr)
-{
-	struct shca_context *context = to_shca_context(mr->mr.context);
-	struct shca_local_region *local = shca_find_region(context, mr->mr.lkey);
-	unsigned int attempts = 0;
-	int err;
-
-	/* First, since another thread can be given the key's index as soon as the driver is done.
-	 */
+	struct shca_local_region *local = shca_find_region(context, key);
 	u32 pd = shca_exchange(&local->region.pd, NO_PD);
 
 	await_writers(context, local);
+	return pd;
+}
+
+static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, size_t length,
+			   u64 iova, int access)
+{
+	const struct shca_library *verbs = shca_verbs(pd->context);
+	struct ib_uverbs_reg_mr_resp resp = {};
+	VERBS_COMMAND(reg_mr) cmd = {};
+	int err;
+
+	/* Linux 6.1 would say EINVAL, on which programs do not fall back. */
+	if (access & IBV_ACCESS_ON_DEMAND)
+		return EOPNOTSUPP;
+	err = verbs->ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
+				    sizeof(resp));
+	if (err)
+		return err;
+	mr->access = access;
+	mr->mr.pd = pd;
+	mr->mr.addr = addr;
+	mr->mr.length = length;
+	err = shca_add_region(to_shca_context(pd->context), &(struct shca_region){
+								    .key = mr->mr.lkey,
+								    .pd = to_shca_pd(pd)->id,
+								    .access = access,
+								    .all_in_window = true,
+								    .iova = iova,
+								    .length = length,
+								    .addr = (uintptr_t)addr,
+								    .window_iova = iova,
+								    .window_length = length,
+								    .window = addr,
+							    });
+	if (err)
+		verbs->ibv_cmd_dereg_mr(mr);
+	else
+		shca_count_pd_user(pd, 1);
+	return err;
+}
+
+static bool backs_window(const struct verbs_mr *mr)
+{
+	return (mr->access & IBV_ACCESS_MW_BIND) &&
+	       shca_has_bound_mw(to_shca_context(mr->mr.context), mr->mr.lkey);
+}
+
+static int deregister_region(struct verbs_mr *mr)
+{
+	struct shca_context *context = to_shca_context(mr->mr.context);
+	unsigned int attempts = 0;
+	int err;
+	u32 pd;
+
+	pd = shca_withdraw_region(context, mr->mr.lkey);
 	do
 		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
 	while (shca_should_repeat(err, &attempts));
 
 	if (err)
-		shca_store(&local->region.pd, pd);
+		shca_store(&shca_find_region(context, mr->mr.lkey)->region.pd, pd);
 	else
+		shca_count_pd_user(mr->mr.pd, -1);
+	return err;
+}
+
+struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access)
+{
+	struct verbs_mr *mr = calloc(1, sizeof(*mr));
+	int err = mr ? register_region(mr, pd, addr, length, iova, access) : ENOMEM;
+
+	return err ? shca_refuse(err, mr) : &mr->mr;
+}
+
+/* Programs count on the key staying the same, as it does on mlx5. */
+static int change_region(struct verbs_mr *mr, int flags, struct ibv_pd *pd, int access)
+{
+	struct shca_context *context = to_shca_context(pd->context);
+	struct shca_region *region = &shca_find_region(context, mr->mr.lkey)->region;
+	u32 old_pd = shca_withdraw_region(context, mr->mr.lkey);
+	struct ibv_pd *former = mr->mr.pd;
+	struct ib_uverbs_rereg_mr_resp resp = {};
+	VERBS_COMMAND(rereg_mr) cmd = {};
+	unsigned int attempts = 0;
+	int err;
+
+	do
+		err = shca_verbs(pd->context)
+			      ->ibv_cmd_rereg_mr(mr, flags, NULL, 0, 0, access, pd, &cmd,
+						 sizeof(cmd), &resp, sizeof(resp));
+	while (shca_should_repeat(err, &attempts));
+	if (!err) {
+		region->access = mr->access = access;
+		shca_count_pd_user(pd, 1);
+		shca_count_pd_user(former, -1);
+	}
+	shca_store_release(&region->pd, err ? old_pd : to_shca_pd(pd)->id);
+	return err;
+}
+
+/* The new region is made first, so that a failure leaves the old one as it was. */
+static int replace_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, size_t length,
+			  u64 iova, int access)
+{
+	struct verbs_mr renewed = {};
+	int err = register_region(&renewed, pd, addr, length, iova, access);
+
+	if (err)
+		return err;
+	err = deregister_region(mr);
+	if (err)
+		deregister_region(&renewed);
+	else
+		*mr = renewed;
+	return err;
+}
+
+int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		  int access)
+{
+	struct shca_context *context = to_shca_context(mr->mr.context);
+	int err;
+
+	if (!(flags & IBV_REREG_MR_CHANGE_PD))
+		pd = mr->mr.pd;
+	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
+		access = mr->access;
+
+	if (!flags || !pd || pd->context != mr->mr.context)
+		err = EINVAL;
+	else if (backs_window(mr))
+		err = EBUSY;
+	else if (flags & IBV_REREG_MR_CHANGE_TRANSLATION)
+		err = replace_region(mr, pd, addr, length, (uintptr_t)addr, access);
+	else if (access & ~mr->access & IBV_ACCESS_LOCAL_WRITE)
+		err = replace_region(mr, pd, mr->mr.addr, mr->mr.length,
+				     shca_find_region(context, mr->mr.lkey)->region.iova, access);
+	else
+		err = change_region(mr, flags, pd, access);
+
+	/* libibverbs turns our result into a code of its own, and leaves the cause to errno. */
+	if (err)
+		errno = err;
+	return err;
+}
+
+int shca_dereg_mr(struct verbs_mr *mr)
+{
+	int err = backs_window(mr) ? EBUSY : deregister_region(mr);
+
+	if (!err)
 		free(mr);
 	return err;
 }

@@ -20,7 +20,7 @@
  */
 struct shca_peer_region {
 	struct shca_region region;
-	const struct shca_key_record *record;
+	struct shca_key_record *record;
 	u32 index;
 	u32 live_state;
 	bool one_sided;
@@ -123,6 +123,8 @@ static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
 			.iova = resp.iova,
 			.length = resp.length,
 			.addr = resp.addr,
+			.mw_record = remote->record,
+			.mw_type = resp.mw_type,
 		};
 		if (resp.window_length)
 			map_window(remote, &resp);

@@ -6,7 +6,9 @@
 
 #define SPINS_BEFORE_SUSPICION (1U << 20)
 
-_Static_assert((int)SHCA_CQE_GRH == IBV_WC_GRH && (int)SHCA_CQE_IMM == IBV_WC_WITH_IMM, "flags");
+_Static_assert((int)SHCA_CQE_GRH == IBV_WC_GRH && (int)SHCA_CQE_IMM == IBV_WC_WITH_IMM &&
+		       (int)SHCA_CQE_INVALIDATED == IBV_WC_WITH_INV,
+	       "flags");
 _Static_assert((int)SHCA_WC_RNR_RETRY_EXC_ERR == IBV_WC_RNR_RETRY_EXC_ERR, "statuses");
 _Static_assert((int)SHCA_WC_FETCH_ADD == IBV_WC_FETCH_ADD &&
 		       (int)SHCA_WC_RECV_WRITE_IMM == IBV_WC_RECV_RDMA_WITH_IMM,
@@ -22,42 +24,56 @@ shca_outlined static void wait_for_lock(struct shca_cq *cq)
 		shca_spin(&spins);
 		/* The driver may have died with it. */
 		if (!(spins % SPINS_BEFORE_SUSPICION) &&
-		    shca_query_port(cq->ibv.context, 1, attr) == EIO)
+		    shca_query_port(cq->verbs.cq.context, 1, attr) == EIO)
 			shca_cas(lock, SHCA_CQ_LOCKED_BY_DRIVER, SHCA_CQ_UNLOCKED);
 	}
 }
 
-shca_inline void lock_cq(struct shca_cq *cq)
+void shca_lock_cq(struct shca_cq *cq)
 {
 	if (unlikely(!shca_cas(&cq->ring.header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_POLLER)))
 		wait_for_lock(cq);
 }
 
-shca_inline void unlock_cq(struct shca_cq *cq)
+void shca_unlock_cq(struct shca_cq *cq)
 {
 	shca_store_release(&cq->ring.header->lock, SHCA_CQ_UNLOCKED);
 }
 
-/* NULL if the entry is void. */
-shca_inline struct shca_qp *qp_of(struct shca_cq *cq, const struct shca_cqe *cqe)
+/* The queue that an entry completes. Both are NULL if it is void. */
+struct origin {
+	struct shca_qp *qp;
+	struct shca_rq *rq; /* for a receive */
+};
+
+shca_inline struct origin origin_of(struct shca_cq *cq, const struct shca_cqe *cqe)
 {
-	if (unlikely(cqe->flags & SHCA_CQE_VOID))
-		return NULL;
-	if (!cq->last_qp || cq->last_qp->verbs.qp.qp_num != cqe->qpn)
-		cq->last_qp = shca_table_find(&to_shca_context(cq->ibv.context)->qps, cqe->qpn);
-	return cq->last_qp;
+	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
+	struct shca_qp *qp = cq->last_qp;
+
+	if (unlikely(cqe->flags & (SHCA_CQE_VOID | SHCA_CQE_XRC))) {
+		struct shca_srq *srq = cqe->flags & SHCA_CQE_VOID ?
+					       NULL :
+					       shca_table_find(&context->xrc_srqs, cqe->src_qpn);
+
+		return (struct origin){ NULL, srq ? &srq->rq : NULL };
+	}
+	if (!qp || qp->verbs.qp.qp_num != cqe->qpn)
+		qp = cq->last_qp = shca_table_find(&context->qps, cqe->qpn);
+	return (struct origin){ qp, qp && (cqe->opcode & SHCA_WC_RECV) ? qp->rq : NULL };
 }
 
 /* The region is still there: the driver would have placed the data before it let it go. */
-shca_inline void place_staged(struct shca_cq *cq, struct shca_qp *qp, struct shca_cq_slot slot)
+shca_inline void place_staged(struct shca_cq *cq, struct shca_rq *rq, struct shca_cq_slot slot)
 {
-	const struct shca_rq_note *note = shca_rq_note(&qp->rq->poster, slot.cqe->wqe_position);
+	const struct shca_rq_note *note = shca_rq_note(&rq->poster, slot.cqe->wqe_position);
 	const struct shca_local_region *local = cq->last_region;
 	struct shca_staged staged;
 	struct shca_span span;
 
 	if (unlikely(!local || local->region.key != note->lkey))
-		local = cq->last_region = shca_find_region(shca_qp_context(qp), note->lkey);
+		local = cq->last_region =
+			shca_find_region(to_shca_context(cq->verbs.cq.context), note->lkey);
 	if (!local ||
 	    !shca_cq_staged(&cq->ring, slot.position, slot.cqe->flags, slot.cqe->byte_len, &staged))
 		return;
@@ -67,18 +83,17 @@ shca_inline void place_staged(struct shca_cq *cq, struct shca_qp *qp, struct shc
 }
 
 /* Frees the request's place in its queue, and returns its wr_id. */
-shca_inline u64 retire(struct shca_qp *qp, const struct shca_cqe *cqe)
+shca_inline u64 retire(struct origin origin, u32 position)
 {
-	u32 position = cqe->wqe_position;
 	u64 wr_id;
 
-	if (cqe->opcode & SHCA_WC_RECV) {
-		wr_id = shca_rq_note(&qp->rq->poster, position)->wr_id;
-		shca_rq_retire(&qp->rq->poster, position);
+	if (origin.rq) {
+		wr_id = shca_rq_note(&origin.rq->poster, position)->wr_id;
+		shca_rq_retire(&origin.rq->poster, position);
 	} else {
 		/* This frees the unsignalled requests before it too. */
-		wr_id = qp->wr_ids[position & qp->requester.mask];
-		shca_store_release(&qp->retired, position + 1);
+		wr_id = origin.qp->wr_ids[position & origin.qp->requester.mask];
+		shca_store_release(&origin.qp->retired, position + 1);
 	}
 	return wr_id;
 }
@@ -91,7 +106,7 @@ shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, struct ibv_wc *wc
 		.opcode = cqe->opcode,
 		.byte_len = cqe->byte_len,
 		.qp_num = cqe->qpn,
-		.wc_flags = cqe->flags & (SHCA_CQE_GRH | SHCA_CQE_IMM),
+		.wc_flags = cqe->flags & (SHCA_CQE_GRH | SHCA_CQE_IMM | SHCA_CQE_INVALIDATED),
 	};
 	if (!(cqe->opcode & SHCA_WC_RECV) || cqe->status)
 		return;
@@ -103,62 +118,81 @@ shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, struct ibv_wc *wc
 	wc->dlid_path_bits = cqe->path_bits;
 }
 
-shca_outlined static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc)
+/* "timestamp" gets that of the last entry. */
+shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc,
+				    u64 *timestamp)
 {
 	struct shca_cq_slot slot;
 	int taken = 0;
 
-	lock_cq(cq);
+	shca_lock_cq(cq);
 	while (taken < count && shca_cq_peek(&cq->ring, &slot)) {
-		struct shca_qp *qp = qp_of(cq, slot.cqe);
+		struct origin origin = origin_of(cq, slot.cqe);
 
-		if (likely(qp)) {
-			if (slot.cqe->flags & SHCA_CQE_STAGED)
-				place_staged(cq, qp, slot);
-			decode(slot.cqe, retire(qp, slot.cqe), &wc[taken++]);
-		}
+		if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
+			place_staged(cq, origin.rq, slot);
+		if (likely(origin.qp || origin.rq))
+			decode(slot.cqe, retire(origin, slot.cqe->wqe_position), &wc[taken++]);
+		if (timestamp)
+			*timestamp = slot.cqe->timestamp;
 		shca_cq_consume(&cq->ring, slot);
 	}
-	unlock_cq(cq);
+	shca_unlock_cq(cq);
 	return taken;
 }
 
-int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
+shca_inline bool may_have_entries(const struct shca_cq *cq)
 {
-	struct shca_cq *cq = to_shca_cq(ibv_cq);
-	int taken = shca_cq_may_have_entries(&cq->ring) ? take_entries(cq, count, wc) : 0;
+	const struct shca_cq_view *view = shca_load_acquire(&cq->view);
+
+	return !view || shca_cq_may_have_entries(&view->ring) || view != shca_load(&cq->view);
+}
+
+shca_inline int poll(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
+{
+	int taken = may_have_entries(cq) ? take_entries(cq, count, wc, timestamp) : 0;
 
 	/* After a yield "empty" is stale: the caller might see a disconnect before its data. */
-	if (!taken && shca_idle_found_nothing() && shca_cq_may_have_entries(&cq->ring))
-		taken = take_entries(cq, count, wc);
+	if (!taken && shca_idle_found_nothing() && may_have_entries(cq))
+		taken = take_entries(cq, count, wc, timestamp);
 	if (taken)
 		shca_idle_found_work();
 	return taken;
 }
 
+int shca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
+{
+	return poll(to_shca_cq(cq), count, wc, NULL);
+}
+
+bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
+{
+	return poll(cq, 1, &wc->wc, &wc->timestamp);
+}
+
 struct purge {
 	struct shca_cq *cq;
-	struct shca_qp *qp;
+	struct origin doomed;
 };
 
 static void purge_entry(void *argument, struct shca_cq_slot slot)
 {
 	struct purge *purge = argument;
-	struct shca_qp *qp = qp_of(purge->cq, slot.cqe);
+	struct origin origin = origin_of(purge->cq, slot.cqe);
 
-	if (qp == purge->qp) {
-		retire(qp, slot.cqe);
+	if (origin.qp == purge->doomed.qp && (origin.qp || origin.rq == purge->doomed.rq)) {
+		retire(origin, slot.cqe->wqe_position);
 		slot.cqe->flags = SHCA_CQE_VOID;
 	}
 }
 
-void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp)
+void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp, struct shca_rq *xrc_rq)
 {
-	struct purge purge = { cq, qp };
+	struct purge purge = { cq, { qp, xrc_rq } };
 
-	lock_cq(cq);
+	shca_lock_cq(cq);
 	shca_cq_for_each_entry(&cq->ring, purge_entry, &purge);
 	shca_cq_compact(&cq->ring);
 	cq->last_qp = NULL;
-	unlock_cq(cq);
+	shca_unlock_cq(cq);
 }

@@ -2,7 +2,6 @@
 /* Checks work requests, and writes them into the send queue unless they can run at once. */
 #include "providers/softhca/direct.h"
 
-#define OPCODE_ATOMIC_WRITE 15
 #define KNOWN_FLAGS (SHCA_SEND_FENCE | SHCA_SEND_SIGNALED | SHCA_SEND_SOLICITED | SHCA_SEND_INLINE)
 
 _Static_assert((int)SHCA_OP_SEND == IBV_WR_SEND &&
@@ -12,10 +11,10 @@ _Static_assert((int)SHCA_SEND_SIGNALED == IBV_SEND_SIGNALED &&
 		       (int)SHCA_SEND_INLINE == IBV_SEND_INLINE,
 	       "flags");
 
-/* Opcodes that verbs has and softhca lacks. Older headers have no name for the last. */
+/* Opcodes that verbs has and softhca lacks. */
 static bool is_unbuilt(u32 opcode)
 {
-	return opcode >= SHCA_OPCODES && opcode <= OPCODE_ATOMIC_WRITE;
+	return opcode > SHCA_OP_SEND_INV && opcode < SHCA_OP_ATOMIC_WRITE;
 }
 
 shca_inline int encode_inline(const struct shca_qp *qp, struct shca_send_wqe *wqe,
@@ -55,25 +54,68 @@ shca_inline void encode_header(const struct shca_qp *qp, struct shca_send_wqe *w
 {
 	wqe->opcode = opcode;
 	wqe->flags = (wr->send_flags & KNOWN_FLAGS) | qp->signal_flag;
-	wqe->imm = shca_op_has_imm(opcode) ? wr->imm_data : 0;
+	/* A key to invalidate shares its place with immediate data. */
+	wqe->imm = shca_op_has_imm(opcode) || opcode == SHCA_OP_SEND_INV ||
+				   opcode == SHCA_OP_LOCAL_INV ?
+			   wr->imm_data :
+			   0;
 	if (shca_op_is_atomic(opcode)) {
 		wqe->remote.addr = wr->wr.atomic.remote_addr;
 		wqe->remote.compare_add = wr->wr.atomic.compare_add;
 		wqe->remote.swap = wr->wr.atomic.swap;
 		wqe->key = wr->wr.atomic.rkey;
-	} else if (!shca_op_is_send(opcode)) {
+	} else if (!shca_op_is_send(opcode) && !shca_op_is_local(opcode)) {
 		wqe->remote.addr = wr->wr.rdma.remote_addr;
 		wqe->key = wr->wr.rdma.rkey;
 	}
 }
 
-static int encode_destination(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
+static int encode_destination(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+			      const struct ibv_send_wr *wr)
 {
+	if (qp->verbs.qp.qp_type == IBV_QPT_XRC_SEND)
+		wqe->dest_qpn = wr->qp_type.xrc.remote_srqn & SHCA_QPN_MASK;
+	if (qp->requester.type != SHCA_QPT_UD)
+		return 0;
 	if (!wr->wr.ud.ah)
 		return EINVAL;
 	wqe->av = to_shca_ah(wr->wr.ud.ah)->av;
 	wqe->dest_qpn = wr->wr.ud.remote_qpn & SHCA_QPN_MASK;
 	wqe->key = wr->wr.ud.remote_qkey;
+	return 0;
+}
+
+/* Only the key's tag is the program's to choose. */
+static int encode_bind(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
+{
+	const struct ibv_mw_bind_info *info = &wr->bind_mw.bind_info;
+	const struct ibv_mw *mw = wr->bind_mw.mw;
+
+	if (!mw || (mw->type == IBV_MW_TYPE_1) != !!(wr->send_flags & SHCA_SEND_TYPE_1) ||
+	    (!info->mr && info->length))
+		return EINVAL;
+	wqe->window_key = (mw->rkey & ~SHCA_KEY_TAG_MASK) | (wr->bind_mw.rkey & SHCA_KEY_TAG_MASK);
+	wqe->key = info->mr ? info->mr->lkey : 0;
+	wqe->bind.iova = info->addr;
+	wqe->bind.length = info->length;
+	wqe->bind.access = info->mw_access_flags;
+	return 0;
+}
+
+static int encode_data(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+		       const struct ibv_send_wr *wr)
+{
+	if (shca_op_is_local(wqe->opcode)) {
+		wqe->count = 0;
+		return wqe->opcode == SHCA_OP_BIND_MW ? encode_bind(wqe, wr) : 0;
+	}
+	if ((u32)wr->num_sge > qp->cap.max_send_sge)
+		return EINVAL;
+	if (wqe->opcode == SHCA_OP_ATOMIC_WRITE)
+		wqe->flags |= SHCA_SEND_INLINE;
+	if (wqe->flags & SHCA_SEND_INLINE)
+		return encode_inline(qp, wqe, wr->sg_list, wr->num_sge);
+	encode_list(wqe, wr->sg_list, wr->num_sge);
 	return 0;
 }
 
@@ -83,24 +125,22 @@ shca_inline bool is_full(const struct shca_qp *qp)
 	return qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr;
 }
 
-static int enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
+int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->tail);
 	int err;
 
+	if (shca_load(&qp->requester.record->state) < SHCA_QPS_RTS)
+		return EINVAL;
 	if (!shca_op_suits(wr->opcode, qp->requester.type))
 		return is_unbuilt(wr->opcode) ? EOPNOTSUPP : EINVAL;
-	if ((u32)wr->num_sge > qp->cap.max_send_sge)
-		return EINVAL;
 	if (is_full(qp))
 		return ENOMEM;
 
 	encode_header(qp, wqe, wr, wr->opcode);
-	err = qp->requester.type == SHCA_QPT_UD ? encode_destination(wqe, wr) : 0;
-	if (!(wr->send_flags & IBV_SEND_INLINE))
-		encode_list(wqe, wr->sg_list, wr->num_sge);
-	else if (!err)
-		err = encode_inline(qp, wqe, wr->sg_list, wr->num_sge);
+	err = encode_destination(qp, wqe, wr);
+	if (!err)
+		err = encode_data(qp, wqe, wr);
 	if (err)
 		return err;
 
@@ -109,13 +149,13 @@ static int enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 }
 
 /* The functions that post release the lock, so that each can jump to the next. */
-shca_outlined static int post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
-					    struct ibv_send_wr **bad)
+shca_folded static int post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
+					  struct ibv_send_wr **bad)
 {
-	int err = shca_load(&qp->requester.record->state) < SHCA_QPS_RTS ? EINVAL : 0;
+	int err = 0;
 
 	while (wr && !err) {
-		err = enqueue(qp, wr);
+		err = shca_enqueue(qp, wr);
 		if (!err)
 			wr = wr->next;
 	}
@@ -204,13 +244,10 @@ shca_folded static int post_reads(struct shca_qp *qp, struct ibv_send_wr *wr,
 	return post_at_once(qp, wr, bad, SHCA_OP_READ);
 }
 
-int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
-	struct shca_qp *qp = to_shca_qp(ibv_qp);
-	u64 doorbell;
+	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 
-	shca_lock(&qp->sq_lock);
-	doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 	if (likely(wr && qp->link.peer && shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)) {
 		if (wr->opcode == IBV_WR_RDMA_WRITE)
 			return post_writes(qp, wr, bad);
@@ -220,4 +257,10 @@ int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr, struct ibv_sen
 			return post_reads(qp, wr, bad);
 	}
 	return post_through_queue(qp, wr, bad);
+}
+
+shca_folded int shca_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	shca_lock(&to_shca_qp(qp)->sq_lock);
+	return shca_post_and_unlock(to_shca_qp(qp), wr, bad);
 }

@@ -20,6 +20,7 @@
 
 struct shca_mapping;
 struct shca_ah_page;
+struct shca_builder;
 struct shca_peer_region;
 
 struct shca_context {
@@ -28,7 +29,9 @@ struct shca_context {
 
 	pthread_mutex_t objects_lock;
 	struct shca_table regions; /* by key index; entries stay, for lookups take no lock */
-	struct shca_table qps;
+	struct shca_table qps, xrc_srqs; /* by number */
+	struct list_head mws;
+	struct shca_context_page *page; /* once there has been a window */
 
 	pthread_mutex_t mappings_lock;
 	struct shca_mapping *segments;
@@ -44,7 +47,16 @@ struct shca_context {
 struct shca_pd {
 	struct ibv_pd ibv;
 	u32 id;
-	u32 ah_count;
+	u32 users; /* those that the driver does not know of, or counts on another PD */
+
+	/* For a parent domain. */
+	struct shca_pd *protection;
+	struct shca_td *td;
+};
+
+struct shca_td {
+	struct ibv_td ibv;
+	u32 users;
 };
 
 struct shca_local_region {
@@ -60,11 +72,29 @@ struct shca_ah {
 	};
 };
 
+/* A ring that never changes, for a look without the lock. */
+struct shca_cq_view {
+	struct shca_cq_ring ring;
+	struct shca_cq_view *older;
+};
+
+/* A work completion with what only the extended interface can return. */
+struct shca_wc {
+	struct ibv_wc wc;
+	u64 timestamp;
+};
+
 struct shca_cq {
-	struct ibv_cq ibv;
+	union verbs_cq verbs;
+	struct shca_cq_view *view; /* NULL while it is being resized */
 	struct shca_cq_ring ring;
 	struct shca_qp *last_qp;
 	const struct shca_local_region *last_region;
+
+	/* From ibv_start_poll() to ibv_end_poll(), when the program may do anything. */
+	struct shca_lock batch_lock;
+	struct shca_wc current;
+	struct ibv_pd *parent_domain;
 };
 
 struct shca_rq {
@@ -74,7 +104,7 @@ struct shca_rq {
 };
 
 struct shca_srq {
-	struct ibv_srq ibv;
+	struct verbs_srq verbs;
 	struct shca_rq rq;
 };
 
@@ -128,6 +158,7 @@ struct shca_qp {
 	struct shca_requester requester;
 	struct shca_link link;
 	struct shca_ud_links *ud_links;
+	struct shca_builder *builder;
 
 	struct shca_rq *rq;
 	struct shca_rq own_rq;
@@ -150,12 +181,12 @@ static inline struct shca_ah *to_shca_ah(struct ibv_ah *ah)
 
 static inline struct shca_cq *to_shca_cq(struct ibv_cq *cq)
 {
-	return container_of(cq, struct shca_cq, ibv);
+	return container_of(cq, struct shca_cq, verbs.cq);
 }
 
 static inline struct shca_srq *to_shca_srq(struct ibv_srq *srq)
 {
-	return container_of(srq, struct shca_srq, ibv);
+	return container_of(srq, struct shca_srq, verbs.srq);
 }
 
 static inline struct shca_qp *to_shca_qp(struct ibv_qp *qp)
@@ -189,6 +220,8 @@ bool shca_should_repeat(int err, unsigned int *attempts);
 
 void *shca_map_place(struct shca_context *context, struct shca_mapping **segments,
 		     struct shca_place place);
+bool shca_map_cq(struct shca_context *context, struct shca_mapping **segments,
+		 const struct shca_cq_layout *layout, struct shca_cq_ring *ring);
 void *shca_map_own(struct shca_context *context, struct shca_place place);
 void shca_unmap_segments(struct shca_mapping *segments);
 
@@ -196,11 +229,47 @@ void shca_unmap_segments(struct shca_mapping *segments);
 
 int shca_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr);
 
-/* ---- mr.c ---- */
+/* ---- domain.c ---- */
 
 struct ibv_pd *shca_alloc_pd(struct ibv_context *context);
+struct ibv_pd *shca_alloc_parent_domain(struct ibv_context *context,
+					struct ibv_parent_domain_init_attr *init);
 int shca_dealloc_pd(struct ibv_pd *pd);
+struct ibv_td *shca_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *init);
+int shca_dealloc_td(struct ibv_td *td);
+
+/* Every object counts itself, since the driver cannot tell a parent domain from its PD. */
+static inline void shca_count_pd_user(struct ibv_pd *pd, int change)
+{
+	if (pd)
+		shca_add32(&to_shca_pd(pd)->users, change);
+}
+
+/* ---- xrc.c ---- */
+
+struct ibv_xrcd *shca_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *init);
+int shca_close_xrcd(struct ibv_xrcd *xrcd);
+struct ibv_qp *shca_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr);
+
+/* A target has no queues, and is in no table. This makes posting to it fail. */
+void shca_init_xrc_target(struct shca_qp *qp);
+
+/* ---- mw.c ---- */
+
+struct ibv_mw *shca_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type);
+int shca_dealloc_mw(struct ibv_mw *mw);
+int shca_bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
+bool shca_has_bound_mw(struct shca_context *context, u32 region_key);
+
+/* ---- mr.c ---- */
+
+/* Puts a copy in the context's table, and takes it out. The second returns its PD. */
+int shca_add_region(struct shca_context *context, const struct shca_region *region);
+u32 shca_withdraw_region(struct shca_context *context, u32 key);
+
 struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
+int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		  int access);
 int shca_dereg_mr(struct verbs_mr *mr);
 
 static inline struct shca_local_region *shca_find_region(struct shca_context *context, u32 key)
@@ -217,37 +286,57 @@ struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr);
 int shca_destroy_ah(struct ibv_ah *ah);
 void shca_free_ah_pages(struct shca_context *context);
 
-/* ---- cq.c and poll.c ---- */
+/* ---- cq.c, cq_ex.c and poll.c ---- */
 
 struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 			      struct ibv_comp_channel *channel, int vector);
+struct ibv_cq_ex *shca_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *init);
+int shca_resize_cq(struct ibv_cq *cq, int entries);
 int shca_destroy_cq(struct ibv_cq *cq);
 int shca_req_notify_cq(struct ibv_cq *cq, int solicited_only);
 int shca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc);
+bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc);
+void shca_lock_cq(struct shca_cq *cq);
+void shca_unlock_cq(struct shca_cq *cq);
 
-/* Drops the completions of a QP that can produce no more. */
-void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp);
+/* Drops the completions of a QP, or else of an XRC SRQ, that can produce no more. */
+void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp, struct shca_rq *xrc_rq);
 
 /* ---- rq.c ---- */
 
 int shca_init_rq(struct shca_context *context, struct shca_rq *rq,
 		 const struct shca_rq_layout *layout, u32 capacity, struct shca_ring_req ring_req);
 struct ibv_srq *shca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init);
+struct ibv_srq *shca_create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init);
+int shca_get_srq_num(struct ibv_srq *srq, uint32_t *number);
 int shca_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask);
 int shca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr);
 int shca_destroy_srq(struct ibv_srq *srq);
 int shca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 int shca_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 
-/* ---- qp.c and post_send.c ---- */
+/* ---- qp.c, post_send.c and builder.c ---- */
 
 struct ibv_qp *shca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init);
+struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init);
+int shca_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+int shca_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
 int shca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
 int shca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init);
 int shca_destroy_qp(struct ibv_qp *qp);
 void shca_free_qp(struct shca_qp *qp);
 int shca_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+
+/* These two need the send queue's lock. The first releases it; the second only writes an entry. */
+int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr);
+
+/* Not one of libibverbs': binds a window of type 1, which ibv_post_send() must not. */
+#define SHCA_SEND_TYPE_1 (1U << 31)
+
+/* Gives the QP the ibv_wr_*() interface. */
+int shca_add_builder(struct shca_qp *qp);
 
 /* ---- link.c: the caller holds the send queue's lock ---- */
 

@@ -2,6 +2,11 @@
 /* Creating, changing and destroying queue pairs. */
 #include "providers/softhca/provider.h"
 
+#define SUPPORTED_INIT_ATTRS                                                           \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
+	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+#define SEND_OP_ATOMIC_WRITE (1U << 12) /* older headers have no name for it */
+
 _Static_assert((int)SHCA_QPT_UD == IBV_QPT_UD && (int)SHCA_QPS_ERR == IBV_QPS_ERR, "QP constants");
 
 static int init_send_queue(struct shca_qp *qp, const struct shca_qp_resp *resp)
@@ -18,8 +23,7 @@ static int init_send_queue(struct shca_qp *qp, const struct shca_qp_resp *resp)
 		.qpn = ibv->qp_num,
 		.pd = to_shca_pd(ibv->pd)->id,
 		.party = SHCA_PARTY_OWNER,
-		.type = ibv->qp_type,
-		.cq = to_shca_cq(ibv->send_cq)->ring,
+		.type = ibv->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_RC : ibv->qp_type,
 	};
 	qp->wr_ids = calloc(resp->sq_size, sizeof(*qp->wr_ids));
 	return qp->requester.record && qp->requester.entries && qp->wr_ids ? 0 : ENOMEM;
@@ -31,8 +35,10 @@ static int init_qp(struct shca_qp *qp, const struct shca_qp_resp *resp)
 	struct ibv_qp *ibv = &qp->verbs.qp;
 	int err = init_send_queue(qp, resp);
 
-	qp->rq = ibv->srq ? &to_shca_srq(ibv->srq)->rq : &qp->own_rq;
-	if (!err && !ibv->srq)
+	if (ibv->qp_type != IBV_QPT_XRC_SEND)
+		qp->rq = ibv->srq ? &to_shca_srq(ibv->srq)->rq : &qp->own_rq;
+	qp->sq_lock.unneeded = qp->own_rq.lock.unneeded = to_shca_pd(ibv->pd)->td;
+	if (!err && qp->rq == &qp->own_rq)
 		err = shca_init_rq(
 			context, qp->rq, &resp->rq, qp->cap.max_recv_wr,
 			(struct shca_ring_req){ .queue = SHCA_RING_RECEIVE, .id = ibv->qp_num });
@@ -40,6 +46,7 @@ static int init_qp(struct shca_qp *qp, const struct shca_qp_resp *resp)
 		return err;
 
 	pthread_mutex_lock(&context->objects_lock);
+	qp->requester.cq = to_shca_cq(ibv->send_cq)->ring;
 	err = -shca_table_insert(&context->qps, ibv->qp_num, qp);
 	pthread_mutex_unlock(&context->objects_lock);
 	return err;
@@ -55,51 +62,131 @@ void shca_free_qp(struct shca_qp *qp)
 
 	shca_drop_links(qp);
 	shca_rq_poster_uninit(&qp->own_rq.poster);
+	free(qp->builder);
 	free(qp->wr_ids);
 	free(qp);
 }
 
-struct ibv_qp *shca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
+/* A flag's bit is its opcode, except for one. */
+static bool has_builders(const struct ibv_qp_init_attr_ex *init)
+{
+	u8 type = init->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_RC : init->qp_type;
+	u64 offered = shca_op_suits(SHCA_OP_ATOMIC_WRITE, type) ? SEND_OP_ATOMIC_WRITE : 0;
+
+	for (int opcode = 0; opcode <= SHCA_OP_SEND_INV; opcode++)
+		if (shca_op_suits(opcode, type))
+			offered |= 1U << opcode;
+	return init->qp_type != IBV_QPT_XRC_RECV && !(init->send_ops_flags & ~offered);
+}
+
+static int check_init(struct ibv_context *context, const struct ibv_qp_init_attr_ex *init)
+{
+	bool xrc = init->qp_type == IBV_QPT_XRC_SEND || init->qp_type == IBV_QPT_XRC_RECV;
+
+	if ((!xrc && (init->qp_type < IBV_QPT_RC || init->qp_type > IBV_QPT_UD)) ||
+	    (init->comp_mask & ~SUPPORTED_INIT_ATTRS) ||
+	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags) ||
+	    ((init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
+	     (!has_builders(init) || ((init->send_ops_flags & SEND_OP_ATOMIC_WRITE) &&
+				      !shca_has_wr_atomic_write(context)))))
+		return EOPNOTSUPP;
+	if (init->qp_type == IBV_QPT_XRC_RECV)
+		return (init->comp_mask & IBV_QP_INIT_ATTR_XRCD) && init->xrcd ? 0 : EINVAL;
+	if (!(init->comp_mask & IBV_QP_INIT_ATTR_PD) || !init->pd || init->pd->context != context ||
+	    !init->send_cq || init->send_cq->context != context ||
+	    (!xrc && (!init->recv_cq || init->recv_cq->context != context)) ||
+	    (init->srq && init->srq->context != context))
+		return EINVAL;
+	return 0;
+}
+
+static int create_in_driver(struct ibv_context *context, struct shca_qp *qp,
+			    struct ibv_qp_init_attr_ex *init, struct shca_qp_resp *driver)
 {
 	VERBS_RESPONSE(create_qp, struct shca_qp_resp) resp = {};
+	/* Only as much of the caller's structure exists as its mask says. */
+	struct ibv_qp_init_attr_ex plain = {
+		.qp_context = init->qp_context,
+		.qp_type = init->qp_type,
+		.sq_sig_all = init->sq_sig_all,
+	};
 	VERBS_COMMAND(create_qp) cmd = {};
-	struct shca_qp *qp;
 	int err;
 
-	if (init->qp_type < IBV_QPT_RC || init->qp_type > IBV_QPT_UD)
-		return shca_refuse(EOPNOTSUPP, NULL);
-	if (!init->send_cq || init->send_cq->context != pd->context || !init->recv_cq ||
-	    init->recv_cq->context != pd->context ||
-	    (init->srq && init->srq->context != pd->context))
-		return shca_refuse(EINVAL, NULL);
+	if (init->qp_type == IBV_QPT_XRC_RECV) {
+		plain.comp_mask = IBV_QP_INIT_ATTR_XRCD;
+		plain.xrcd = init->xrcd;
+	} else {
+		plain.comp_mask = IBV_QP_INIT_ATTR_PD;
+		plain.pd = init->pd;
+		plain.send_cq = init->send_cq;
+		plain.recv_cq = init->qp_type == IBV_QPT_XRC_SEND ? NULL : init->recv_cq;
+		plain.srq = init->srq;
+		plain.cap = init->cap;
+	}
+	err = shca_verbs(context)->ibv_cmd_create_qp_ex(context, &qp->verbs, &plain, &cmd,
+							sizeof(cmd), &resp, sizeof(resp));
+	if (!err)
+		qp->cap = init->cap = plain.cap;
+	*driver = resp.driver;
+	return err;
+}
 
-	qp = calloc(1, sizeof(*qp));
-	if (!qp)
-		return NULL;
-	err = shca_verbs(pd->context)
-		      ->ibv_cmd_create_qp(pd, &qp->verbs.qp, init, &cmd, sizeof(cmd), &resp,
-					  sizeof(resp));
+struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+{
+	int err = check_init(context, init);
+	struct shca_qp *qp = err ? NULL : calloc(1, sizeof(*qp));
+	struct shca_qp_resp resp;
+
+	if (!err)
+		err = qp ? create_in_driver(context, qp, init, &resp) : ENOMEM;
 	if (err)
 		return shca_refuse(err, qp);
+	if (init->qp_type == IBV_QPT_XRC_RECV) {
+		shca_init_xrc_target(qp);
+		return &qp->verbs.qp;
+	}
 
-	qp->cap = init->cap;
 	qp->signal_flag = init->sq_sig_all ? SHCA_SEND_SIGNALED : 0;
-	err = init_qp(qp, &resp.driver);
+	err = init_qp(qp, &resp);
+	if (!err && (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+		err = shca_add_builder(qp);
 	if (err) {
-		shca_verbs(pd->context)->ibv_cmd_destroy_qp(&qp->verbs.qp);
+		shca_verbs(context)->ibv_cmd_destroy_qp(&qp->verbs.qp);
 		shca_free_qp(qp);
 		return shca_refuse(err, NULL);
 	}
+	shca_count_pd_user(init->pd, 1);
 	return &qp->verbs.qp;
+}
+
+struct ibv_qp *shca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
+{
+	struct ibv_qp_init_attr_ex extended = {
+		.qp_context = init->qp_context,
+		.send_cq = init->send_cq,
+		.recv_cq = init->recv_cq,
+		.srq = init->srq,
+		.cap = init->cap,
+		.qp_type = init->qp_type,
+		.sq_sig_all = init->sq_sig_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = pd,
+	};
+	struct ibv_qp *qp = shca_create_qp_ex(pd->context, &extended);
+
+	init->cap = extended.cap;
+	return qp;
 }
 
 static void purge_completions(struct shca_qp *qp)
 {
 	struct ibv_qp *ibv = &qp->verbs.qp;
 
-	shca_purge_cq(to_shca_cq(ibv->recv_cq), qp);
-	if (ibv->send_cq != ibv->recv_cq)
-		shca_purge_cq(to_shca_cq(ibv->send_cq), qp);
+	if (ibv->send_cq)
+		shca_purge_cq(to_shca_cq(ibv->send_cq), qp, NULL);
+	if (ibv->recv_cq && ibv->recv_cq != ibv->send_cq)
+		shca_purge_cq(to_shca_cq(ibv->recv_cq), qp, NULL);
 }
 
 static int modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
@@ -125,7 +212,7 @@ static int reset(struct shca_qp *qp, struct ibv_qp_attr *attr, int mask)
 		purge_completions(qp);
 		shca_drop_links(qp);
 		qp->tail = qp->retired = qp->requester.head = 0;
-		if (!qp->verbs.qp.srq)
+		if (qp->rq == &qp->own_rq)
 			shca_rq_poster_reset(&qp->own_rq.poster);
 	}
 	shca_unlock(&qp->own_rq.lock);
@@ -135,10 +222,29 @@ static int reset(struct shca_qp *qp, struct ibv_qp_attr *attr, int mask)
 
 int shca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
+	int err;
+
 	/* With no state given, a QP in RESET goes to RESET again. */
 	if (mask & IBV_QP_STATE ? attr->qp_state == IBV_QPS_RESET : qp->state == IBV_QPS_RESET)
 		return reset(to_shca_qp(qp), attr, mask);
-	return modify(qp, attr, mask);
+	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_SQD)
+		return modify(qp, attr, mask);
+
+	/* The driver cannot see a request that another thread is running. */
+	shca_lock(&to_shca_qp(qp)->sq_lock);
+	err = modify(qp, attr, mask);
+	shca_unlock(&to_shca_qp(qp)->sq_lock);
+	return err;
+}
+
+int shca_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return shca_verbs(qp->context)->ibv_cmd_attach_mcast(qp, gid, lid);
+}
+
+int shca_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return shca_verbs(qp->context)->ibv_cmd_detach_mcast(qp, gid, lid);
 }
 
 int shca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
@@ -165,6 +271,7 @@ int shca_destroy_qp(struct ibv_qp *ibv_qp)
 	if (err)
 		return err;
 	purge_completions(qp);
+	shca_count_pd_user(ibv_qp->pd, -1);
 	shca_free_qp(qp);
 	return 0;
 }

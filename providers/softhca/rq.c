@@ -41,7 +41,8 @@ int shca_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *wr, struct ibv_rec
 	int err = EINVAL;
 
 	shca_lock(&qp->own_rq.lock);
-	if (unlikely(ibv_qp->srq || shca_load(&qp->requester.record->state) == SHCA_QPS_RESET))
+	if (unlikely(qp->rq != &qp->own_rq ||
+		     shca_load(&qp->requester.record->state) == SHCA_QPS_RESET))
 		*bad = wr;
 	else
 		err = post(ibv_qp->context, &qp->own_rq, wr, bad);
@@ -60,8 +61,44 @@ int shca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_r
 	return err;
 }
 
+static void free_srq(struct shca_srq *srq)
+{
+	struct shca_context *context = to_shca_context(srq->verbs.srq.context);
+
+	pthread_mutex_lock(&context->objects_lock);
+	shca_table_remove(&context->xrc_srqs, srq->rq.ring_req.id);
+	pthread_mutex_unlock(&context->objects_lock);
+	shca_rq_poster_uninit(&srq->rq.poster);
+	free(srq);
+}
+
+/* Completes an SRQ that the driver has created, or else undoes it. */
+static struct ibv_srq *finish_srq(struct shca_srq *srq, struct ibv_pd *pd,
+				  const struct shca_srq_resp *resp, u32 capacity)
+{
+	struct shca_context *context = to_shca_context(pd->context);
+	int err = shca_init_rq(context, &srq->rq, &resp->rq, capacity,
+			       (struct shca_ring_req){ .queue = SHCA_RING_SRQ, .id = resp->id });
+
+	if (!err && srq->verbs.cq) {
+		pthread_mutex_lock(&context->objects_lock);
+		err = -shca_table_insert(&context->xrc_srqs, resp->id, srq);
+		pthread_mutex_unlock(&context->objects_lock);
+	}
+	if (err) {
+		shca_verbs(pd->context)->ibv_cmd_destroy_srq(&srq->verbs.srq);
+		free_srq(srq);
+		return shca_refuse(err, NULL);
+	}
+	srq->rq.lock.unneeded = to_shca_pd(pd)->td;
+	srq->verbs.srq.pd = pd;
+	shca_count_pd_user(pd, 1);
+	return &srq->verbs.srq;
+}
+
 struct ibv_srq *shca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
 {
+	const struct shca_library *verbs = shca_verbs(pd->context);
 	VERBS_RESPONSE(create_srq, struct shca_srq_resp) resp = {};
 	struct shca_srq *srq = calloc(1, sizeof(*srq));
 	VERBS_COMMAND(create_srq) cmd = {};
@@ -69,20 +106,48 @@ struct ibv_srq *shca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 
 	if (!srq)
 		return NULL;
-	err = shca_verbs(pd->context)
-		      ->ibv_cmd_create_srq(pd, &srq->ibv, init, &cmd, sizeof(cmd), &resp,
-					   sizeof(resp));
+	err = verbs->ibv_cmd_create_srq(pd, &srq->verbs.srq, init, &cmd, sizeof(cmd), &resp,
+					sizeof(resp));
+	return err ? shca_refuse(err, srq) : finish_srq(srq, pd, &resp.driver, init->attr.max_wr);
+}
+
+/* libibverbs turns a request for a basic SRQ into shca_create_srq(). */
+struct ibv_srq *shca_create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init)
+{
+	const u32 xrc_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
+	VERBS_RESPONSE(create_srq, struct shca_srq_resp) resp = {};
+	VERBS_COMMAND(create_xsrq) cmd = {};
+	struct shca_srq *srq;
+	int err;
+
+	if ((init->comp_mask & ~xrc_mask) ||
+	    ((init->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) && init->srq_type > IBV_SRQT_XRC))
+		return shca_refuse(EOPNOTSUPP, NULL);
+	if (init->comp_mask != xrc_mask || init->srq_type != IBV_SRQT_XRC || !init->pd ||
+	    !init->xrcd || !init->cq)
+		return shca_refuse(EINVAL, NULL);
+
+	srq = calloc(1, sizeof(*srq));
+	if (!srq)
+		return NULL;
+	err = shca_verbs(context)->ibv_cmd_create_srq_ex(context, &srq->verbs, init, &cmd,
+							 sizeof(cmd), &resp, sizeof(resp));
 	if (err)
 		return shca_refuse(err, srq);
+	srq->verbs.cq = init->cq;
+	srq->verbs.srq.srq_context = init->srq_context;
+	return finish_srq(srq, init->pd, &resp.driver, init->attr.max_wr);
+}
 
-	err = shca_init_rq(to_shca_context(pd->context), &srq->rq, &resp.driver.rq,
-			   init->attr.max_wr,
-			   (struct shca_ring_req){ .queue = SHCA_RING_SRQ, .id = resp.driver.id });
-	if (err) {
-		shca_verbs(pd->context)->ibv_cmd_destroy_srq(&srq->ibv);
-		return shca_refuse(err, srq);
-	}
-	return &srq->ibv;
+int shca_get_srq_num(struct ibv_srq *ibv_srq, uint32_t *number)
+{
+	struct shca_srq *srq = to_shca_srq(ibv_srq);
+
+	if (!srq->verbs.cq)
+		return EOPNOTSUPP;
+	*number = srq->rq.ring_req.id;
+	return 0;
 }
 
 int shca_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
@@ -106,7 +171,9 @@ int shca_destroy_srq(struct ibv_srq *ibv_srq)
 
 	if (err)
 		return err;
-	shca_rq_poster_uninit(&srq->rq.poster);
-	free(srq);
+	if (srq->verbs.cq)
+		shca_purge_cq(to_shca_cq(srq->verbs.cq), NULL, &srq->rq);
+	shca_count_pd_user(ibv_srq->pd, -1);
+	free_srq(srq);
 	return 0;
 }

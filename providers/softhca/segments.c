@@ -36,6 +36,19 @@ void *shca_map_place(struct shca_context *context, struct shca_mapping **segment
 	return mapping->base + place.offset;
 }
 
+bool shca_map_cq(struct shca_context *context, struct shca_mapping **segments,
+		 const struct shca_cq_layout *layout, struct shca_cq_ring *ring)
+{
+	void *memory = shca_map_place(context, segments, layout->place);
+	void *header = shca_map_place(context, segments, layout->header);
+
+	if (!memory || !header)
+		return false;
+	shca_cq_ring_init(ring, layout, memory, context);
+	ring->header = header;
+	return true;
+}
+
 void *shca_map_own(struct shca_context *context, struct shca_place place)
 {
 	void *memory;

@@ -46,8 +46,7 @@ static void device_meets_the_needs_of_stock_programs(void **state)
 
 static void optional_verbs_are_advertised(void **state)
 {
-	const unsigned int flags =
-		IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_MGT_EXTENSIONS;
+	const unsigned int flags = IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW;
 	struct ibv_device_attr attr = query_device(ep_open());
 
 	assert_int_equal(attr.device_cap_flags & flags, flags);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/queue_pair.h"
 
+#include "drivers/hosted/daemon/xrc.h"
+
 /* The uverbs structures spell out the members of struct shca_qp_cap. */
 #define COPY_CAP(to, from)                                     \
 	do {                                                   \
@@ -33,9 +35,11 @@ int shca_uverbs_create_qp(struct shca_command *command)
 	};
 	int err;
 
-	if (req->qp_type < SHCA_QPT_RC || req->qp_type > SHCA_QPT_UD)
+	if (req->qp_type == SHCA_QPT_XRC_TARGET)
+		return shca_xrc_create_target(command, req->pd_handle);
+	if (req->qp_type < SHCA_QPT_RC)
 		return -EOPNOTSUPP;
-	if (!pd || !init.send_cq || !init.recv_cq || (req->is_srq && !init.srq))
+	if (!pd || (req->is_srq && !init.srq))
 		return -EINVAL;
 	COPY_CAP(init.cap, *req);
 	err = shca_qp_create(pd, &init, &object->qp);
@@ -105,6 +109,7 @@ int shca_uverbs_modify_qp(struct shca_command *command)
 		.path_mtu = req->path_mtu,
 		.path_mig_state = req->path_mig_state,
 		.pkey_index = req->pkey_index,
+		.notify_drained = req->en_sqd_async_notify,
 		.port = req->port_num,
 		.timeout = req->timeout,
 		.retry_cnt = req->retry_cnt,
@@ -147,28 +152,57 @@ int shca_uverbs_query_qp(struct shca_command *command)
 		.timeout = attr.timeout,
 		.retry_cnt = attr.retry_cnt,
 		.rnr_retry = attr.rnr_retry,
+		.sq_draining = attr.sq_draining,
 		.sq_sig_all = object->signals_all,
 	};
 	COPY_CAP(*resp, object->qp->cap);
 	return 0;
 }
 
-int shca_uverbs_create_srq(struct shca_command *command)
+/* The two commands have the same members. */
+static int change_group(struct shca_command *command,
+			int (*change)(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid))
 {
-	const struct ib_uverbs_create_srq *req = command->request;
+	const struct ib_uverbs_attach_mcast *req = command->request;
+	struct shca_qp *qp = model_of(command, SHCA_KIND_QP, req->qp_handle);
+	struct shca_gid mgid;
+
+	memcpy(&mgid, req->gid, sizeof(mgid));
+	return qp ? change(qp, &mgid, req->mlid) : -EINVAL;
+}
+
+int shca_uverbs_attach_mcast(struct shca_command *command)
+{
+	return change_group(command, shca_qp_attach);
+}
+
+int shca_uverbs_detach_mcast(struct shca_command *command)
+{
+	return change_group(command, shca_qp_detach);
+}
+
+int shca_uverbs_make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr, u32 max_sge)
+{
 	struct ib_uverbs_create_srq_resp *resp = command->response;
-	struct shca_pd *pd = model_of(command, SHCA_KIND_PD, req->pd_handle);
+	struct shca_pd *pd = model_of(command, SHCA_KIND_PD, pd_handle);
 	struct shca_object *object = command->object;
-	int err =
-		pd ? shca_srq_create(pd, req->max_wr, req->max_sge, object, &object->srq) : -EINVAL;
+	int err = pd ? shca_srq_create(pd, max_wr, max_sge, object, &object->srq) : -EINVAL;
 
 	if (err)
 		return err;
 	resp->srq_handle = SHCA_HANDLE_OF(object->id);
 	resp->max_wr = object->srq->rq.capacity;
 	resp->max_sge = object->srq->rq.layout.max_sge;
+	resp->srqn = object->srq->id;
 	shca_srq_describe(object->srq, command->driver_response);
 	return 0;
+}
+
+int shca_uverbs_create_srq(struct shca_command *command)
+{
+	const struct ib_uverbs_create_srq *req = command->request;
+
+	return shca_uverbs_make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
 }
 
 int shca_uverbs_modify_srq(struct shca_command *command)

@@ -9,6 +9,10 @@ int shca_uverbs_create_qp(struct shca_command *command);
 int shca_uverbs_modify_qp(struct shca_command *command);
 int shca_uverbs_query_qp(struct shca_command *command);
 
+int shca_uverbs_attach_mcast(struct shca_command *command);
+int shca_uverbs_detach_mcast(struct shca_command *command);
+
+int shca_uverbs_make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr, u32 max_sge);
 int shca_uverbs_create_srq(struct shca_command *command);
 int shca_uverbs_modify_srq(struct shca_command *command);
 int shca_uverbs_query_srq(struct shca_command *command);

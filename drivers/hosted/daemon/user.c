@@ -4,6 +4,7 @@
 #include <rdma/ib_user_verbs.h>
 
 #include "drivers/common/host.h"
+#include "drivers/hosted/daemon/xrc.h"
 #include "drivers/hosted/sys.h"
 
 struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind)
@@ -31,11 +32,15 @@ static int destroy_in_model(struct shca_object *object)
 {
 	switch (object->kind) {
 	case SHCA_KIND_QP:
-		return shca_qp_destroy(object->qp);
+		return object->qp->xrcd ? shca_xrc_close_target(object) :
+					  shca_qp_destroy(object->qp);
+	case SHCA_KIND_XRCD:
+		return shca_xrc_close_domain(object);
 	case SHCA_KIND_SRQ:
 		return shca_srq_destroy(object->srq);
 	case SHCA_KIND_CQ:
 		return shca_cq_destroy(object->cq);
+	case SHCA_KIND_MW:
 	case SHCA_KIND_MR:
 		return shca_mr_destroy(object->mr);
 	case SHCA_KIND_PD:
@@ -57,6 +62,8 @@ int shca_object_destroy(struct shca_user *user, struct shca_object *object)
 		if (object->kind == SHCA_KIND_CQ && object->channel)
 			shca_channel_purge(object->channel, object->id);
 	}
+	if (object->xrcd)
+		object->xrcd->xrc_users--;
 	shca_channel_put(object->channel);
 	shca_pages_uninit(&object->pages, &user->memory);
 	shca_table_remove(&user->objects, SHCA_HANDLE_OF(object->id));
@@ -126,12 +133,19 @@ void shca_host_wake(struct shca_cq *cq)
 		shca_channel_post(object->channel, &record);
 }
 
-void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
+void shca_object_post_event(struct shca_user *user, struct shca_object *object,
+			    enum shca_event event)
 {
-	const struct shca_user *user = context->host_data;
-	struct shca_object *object = host_data;
 	struct ib_uverbs_async_event_desc record = { .element = object->id, .event_type = event };
 
 	object->had_async_event = true;
 	shca_channel_post(user->async, &record);
+}
+
+void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
+{
+	if (context->host_data)
+		shca_object_post_event(context->host_data, host_data, event);
+	else
+		shca_xrc_post_event(host_data, event);
 }

@@ -15,6 +15,8 @@ enum shca_kind {
 	SHCA_KIND_QP,
 	SHCA_KIND_SRQ,
 	SHCA_KIND_CQ,
+	SHCA_KIND_XRCD,
+	SHCA_KIND_MW,
 	SHCA_KIND_MR,
 	SHCA_KIND_PD,
 	SHCA_KIND_CHANNEL,
@@ -32,7 +34,15 @@ struct shca_object {
 		struct shca_cq *cq;
 		struct shca_mr *mr;
 		struct shca_pd *pd;
+		struct shca_domain *domain;
 	};
+	/* The handle of the XRC domain that a target or an SRQ came through, and that one's users.
+	 */
+	struct shca_object *xrcd;
+	u32 xrc_users;
+	/* For a handle of an XRC target, which many may have. */
+	struct shca_user *user;
+	struct list_head in_target;
 	/* A channel's own, or a CQ's. */
 	struct shca_channel *channel;
 	struct shca_pages pages;
@@ -66,6 +76,8 @@ void shca_user_destroy(struct shca_user *user);
 /* Gives an object with a handle, and as yet nothing in the model. */
 struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);
 struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle);
+void shca_object_post_event(struct shca_user *user, struct shca_object *object,
+			    enum shca_event event);
 /* Fails if the model refuses, and then the object stays. */
 int shca_object_destroy(struct shca_user *user, struct shca_object *object);
 int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle);

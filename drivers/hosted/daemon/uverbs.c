@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/uverbs.h"
 
+#include <infiniband/verbs.h>
+
 #include "drivers/hosted/daemon/query.h"
 #include "drivers/hosted/daemon/queue_pair.h"
+#include "drivers/hosted/daemon/xrc.h"
 
 #define WORD 4
 
@@ -93,6 +96,41 @@ static int reg_mr(struct shca_command *command)
 	return 0;
 }
 
+/* The provider makes a new region for new pages. */
+static int rereg_mr(struct shca_command *command)
+{
+	const struct ib_uverbs_rereg_mr *req = command->request;
+	struct ib_uverbs_rereg_mr_resp *resp = command->response;
+	struct shca_object *mr = shca_object_find(command->user, SHCA_KIND_MR, req->mr_handle);
+	struct shca_object *pd = shca_object_find(command->user, SHCA_KIND_PD, req->pd_handle);
+	bool new_pd = req->flags & IBV_REREG_MR_CHANGE_PD;
+
+	if (req->flags & ~(IBV_REREG_MR_CHANGE_PD | IBV_REREG_MR_CHANGE_ACCESS))
+		return -EOPNOTSUPP;
+	if (!mr || (new_pd && !pd))
+		return -EINVAL;
+	resp->lkey = resp->rkey = mr->mr->region.key;
+	return shca_mr_change(mr->mr, new_pd ? pd->pd : mr->mr->pd,
+			      req->flags & IBV_REREG_MR_CHANGE_ACCESS ? req->access_flags :
+									mr->mr->region.access);
+}
+
+static int alloc_mw(struct shca_command *command)
+{
+	const struct ib_uverbs_alloc_mw *req = command->request;
+	struct ib_uverbs_alloc_mw_resp *resp = command->response;
+	struct shca_object *pd = shca_object_find(command->user, SHCA_KIND_PD, req->pd_handle);
+	struct shca_object *object = command->object;
+	int err = pd ? shca_mw_create(pd->pd, req->mw_type, &object->mr) : -EINVAL;
+
+	if (err)
+		return err;
+	resp->mw_handle = SHCA_HANDLE_OF(object->id);
+	resp->rkey = object->mr->region.key;
+	shca_mw_describe(object->mr, command->driver_response);
+	return 0;
+}
+
 static int create_comp_channel(struct shca_command *command)
 {
 	return open_channel(command, sizeof(struct ib_uverbs_comp_event_desc),
@@ -122,6 +160,21 @@ static int create_cq(struct shca_command *command)
 	return 0;
 }
 
+static int resize_cq(struct shca_command *command)
+{
+	const struct ib_uverbs_resize_cq *req = command->request;
+	struct ib_uverbs_resize_cq_resp *resp = command->response;
+	struct shca_cq_resp *driver_resp = command->driver_response;
+	struct shca_object *object = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
+	int err = object ? shca_cq_resize(object->cq, req->cqe) : -EINVAL;
+
+	if (err)
+		return err;
+	resp->cqe = object->cq->layout.capacity;
+	driver_resp->cq = object->cq->layout;
+	return 0;
+}
+
 struct verb {
 	/* NULL for a command that only destroys the object whose handle is at "handle_offset". */
 	int (*serve)(struct shca_command *command);
@@ -132,7 +185,8 @@ struct verb {
 };
 
 #define TAKES(name) .request_size = sizeof(struct ib_uverbs_##name)
-#define ANSWERS(name) TAKES(name), .response_size = sizeof(struct ib_uverbs_##name##_resp)
+#define ANSWERS_AS(name) .response_size = sizeof(struct ib_uverbs_##name##_resp)
+#define ANSWERS(name) TAKES(name), ANSWERS_AS(name)
 #define ADDS(name) .driver_response_size = sizeof(struct shca_##name##_resp)
 #define CREATES(what) .creates = true, .kind = SHCA_KIND_##what
 #define DESTROYS(what, name, member) \
@@ -161,6 +215,18 @@ static const struct verb verbs[] = {
 	VERB(MODIFY_SRQ, .serve = shca_uverbs_modify_srq, TAKES(modify_srq)),
 	VERB(QUERY_SRQ, .serve = shca_uverbs_query_srq, ANSWERS(query_srq)),
 	VERB(DESTROY_SRQ, ANSWERS(destroy_srq), DESTROYS(SRQ, destroy_srq, srq_handle)),
+	VERB(REREG_MR, .serve = rereg_mr, ANSWERS(rereg_mr)),
+	VERB(ALLOC_MW, .serve = alloc_mw, ANSWERS(alloc_mw), ADDS(mw), CREATES(MW)),
+	VERB(DEALLOC_MW, TAKES(dealloc_mw), DESTROYS(MW, dealloc_mw, mw_handle)),
+	VERB(RESIZE_CQ, .serve = resize_cq, ANSWERS(resize_cq), ADDS(cq)),
+	VERB(ATTACH_MCAST, .serve = shca_uverbs_attach_mcast, TAKES(attach_mcast)),
+	VERB(DETACH_MCAST, .serve = shca_uverbs_detach_mcast, TAKES(detach_mcast)),
+	VERB(OPEN_XRCD, .serve = shca_uverbs_open_xrcd, ANSWERS(open_xrcd), CREATES(XRCD)),
+	VERB(CLOSE_XRCD, TAKES(close_xrcd), DESTROYS(XRCD, close_xrcd, xrcd_handle)),
+	VERB(CREATE_XSRQ, .serve = shca_uverbs_create_xsrq, TAKES(create_xsrq),
+	     ANSWERS_AS(create_srq), ADDS(srq), CREATES(SRQ)),
+	VERB(OPEN_QP, .serve = shca_uverbs_open_qp, TAKES(open_qp), ANSWERS_AS(create_qp),
+	     CREATES(QP)),
 };
 
 static int run(const struct verb *verb, struct shca_command *command, u64 *id)

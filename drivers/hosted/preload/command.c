@@ -5,6 +5,7 @@
  */
 #include "drivers/hosted/preload/command.h"
 
+#include <fcntl.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>
 
@@ -131,6 +132,16 @@ static int reg_mr(struct command *command)
 	return err;
 }
 
+static int open_xrcd(struct command *command)
+{
+	int fd = (int)BODY(command, open_xrcd)->fd;
+
+	if (fd != -1 && shca_sys(fcntl, fd, F_GETFD) < 0)
+		return -EBADF;
+	command->request.fd = fd;
+	return forward(command);
+}
+
 /* From here on, readers drop the object's events, so the counts that it returns are final. */
 static struct shca_tracked forget(struct shca_device *device, u32 handle)
 {
@@ -188,6 +199,12 @@ static int run(struct command *command)
 		return create(command, BODY(command, create_qp)->user_handle, NULL);
 	case IB_USER_VERBS_CMD_CREATE_SRQ:
 		return create(command, BODY(command, create_srq)->user_handle, NULL);
+	case IB_USER_VERBS_CMD_CREATE_XSRQ:
+		return create(command, BODY(command, create_xsrq)->user_handle, NULL);
+	case IB_USER_VERBS_CMD_OPEN_QP:
+		return create(command, BODY(command, open_qp)->user_handle, NULL);
+	case IB_USER_VERBS_CMD_OPEN_XRCD:
+		return open_xrcd(command);
 	case IB_USER_VERBS_CMD_DEREG_MR:
 		return destroy(command, BODY(command, dereg_mr)->mr_handle, NULL, NULL);
 	case IB_USER_VERBS_CMD_DESTROY_CQ:

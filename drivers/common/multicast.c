@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
+#include "drivers/common/internal.h"
+
+#define PERMISSIVE_LID 0xffff
+#define MULTICAST_PREFIX 0xff
+
+struct group {
+	struct list_head in_fabric;
+	struct list_head members; /* in the order of their serial numbers */
+	u32 count;
+	struct shca_gid mgid;
+	u16 mlid;
+};
+
+struct member {
+	struct list_head in_group;
+	struct shca_qp *qp;
+	u64 serial;
+};
+
+static struct shca_fabric *fabric_of(const struct shca_qp *qp)
+{
+	return shca_fabric_of(shca_qp_context(qp));
+}
+
+static struct group *find_group(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
+{
+	struct group *group;
+
+	list_for_each_entry(group, &fabric_of(qp)->groups, in_fabric)
+		if (group->mlid == mlid && !memcmp(&group->mgid, mgid, sizeof(*mgid)))
+			return group;
+	return NULL;
+}
+
+static struct member *find_member(struct group *group, const struct shca_qp *qp)
+{
+	struct member *member;
+
+	list_for_each_entry(member, &group->members, in_group)
+		if (member->qp == qp)
+			return member;
+	return NULL;
+}
+
+static struct group *add_group(struct shca_fabric *fabric, const struct shca_gid *mgid, u16 mlid)
+{
+	struct group *group =
+		fabric->group_count < SHCA_MAX_MCAST_GROUPS ? shca_zalloc(sizeof(*group)) : NULL;
+
+	if (!group)
+		return NULL;
+	group->mgid = *mgid;
+	group->mlid = mlid;
+	INIT_LIST_HEAD(&group->members);
+	list_add_tail(&group->in_fabric, &fabric->groups);
+	fabric->group_count++;
+	return group;
+}
+
+int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
+{
+	struct group *group = find_group(qp, mgid, mlid);
+	struct member *member;
+
+	if (qp->type != SHCA_QPT_UD || *(const u8 *)mgid != MULTICAST_PREFIX ||
+	    mlid < SHCA_FIRST_MULTICAST_LID || mlid == PERMISSIVE_LID)
+		return -EINVAL;
+	if (group && find_member(group, qp))
+		return 0;
+
+	member = !group || group->count < SHCA_MAX_MCAST_MEMBERS ? shca_zalloc(sizeof(*member)) :
+								   NULL;
+	if (member && !group)
+		group = add_group(fabric_of(qp), mgid, mlid);
+	if (!member || !group) {
+		shca_free(member);
+		return -ENOMEM;
+	}
+	member->qp = qp;
+	member->serial = ++fabric_of(qp)->member_serial;
+	list_add_tail(&member->in_group, &group->members);
+	group->count++;
+	qp->groups++;
+	return 0;
+}
+
+static bool leave(struct group *group, struct shca_qp *qp)
+{
+	struct member *member = find_member(group, qp);
+
+	if (!member)
+		return false;
+	list_del_init(&member->in_group);
+	shca_free(member);
+	qp->groups--;
+	if (!--group->count) {
+		list_del_init(&group->in_fabric);
+		fabric_of(qp)->group_count--;
+		shca_free(group);
+	}
+	return true;
+}
+
+int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
+{
+	struct group *group = find_group(qp, mgid, mlid);
+
+	return group && leave(group, qp) ? 0 : -EINVAL;
+}
+
+void shca_multicast_forget(struct shca_qp *qp)
+{
+	struct group *group, *later;
+
+	list_for_each_entry_safe(group, later, &fabric_of(qp)->groups, in_fabric) {
+		if (!qp->groups)
+			break;
+		leave(group, qp);
+	}
+}
+
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet,
+				 bool impatient)
+{
+	const struct shca_av *av = &packet->wqe->av;
+	struct group *group = av->global ? find_group(sender, &av->dgid, av->dlid) : NULL;
+	struct shca_packet copy = *packet;
+	struct member *member;
+	struct shca_path path;
+
+	if (!group || packet->wqe->dest_qpn != SHCA_MULTICAST_QPN)
+		return SHCA_DROPPED;
+
+	copy.path = &path;
+	list_for_each_entry(member, &group->members, in_group) {
+		enum shca_verdict verdict;
+
+		if (member->serial <= sender->sender.last_member ||
+		    !shca_route_to_member(sender, av, member->qp, &path))
+			continue;
+		verdict = shca_receive_packet(member->qp, sender, &copy, impatient);
+		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_FAULT)
+			return verdict;
+		sender->sender.last_member = member->serial;
+	}
+	return SHCA_ACK;
+}

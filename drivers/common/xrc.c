@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * XRC domains. A target is an RC QP whose responder borrows, for each packet, the queue, the CQ
+ * and the keys of the SRQ that the packet names. That is always the driver's work.
+ */
+#include "drivers/common/internal.h"
+
+int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **created)
+{
+	struct shca_xrcd *xrcd = shca_zalloc(sizeof(*xrcd));
+
+	if (!xrcd)
+		return -ENOMEM;
+	if (shca_context_create(adapter, (uintptr_t)xrcd, NULL, &xrcd->context))
+		goto err_free;
+	if (shca_pd_create(xrcd->context, &xrcd->pd))
+		goto err_context;
+	/* Every QP has a CQ, though nothing ever completes to this one. */
+	if (shca_cq_create(xrcd->context, 1, false, NULL, &xrcd->cq))
+		goto err_pd;
+	*created = xrcd;
+	return 0;
+
+err_pd:
+	shca_pd_destroy(xrcd->pd);
+err_context:
+	shca_context_destroy(xrcd->context);
+err_free:
+	shca_free(xrcd);
+	return -ENOMEM;
+}
+
+int shca_xrcd_destroy(struct shca_xrcd *xrcd)
+{
+	if (xrcd->srqs || xrcd->pd->users)
+		return -EBUSY;
+	shca_cq_destroy(xrcd->cq);
+	shca_pd_destroy(xrcd->pd);
+	shca_context_destroy(xrcd->context);
+	shca_free(xrcd);
+	return 0;
+}
+
+int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *host_data, struct shca_qp **qp)
+{
+	struct shca_qp_init init = {
+		.type = SHCA_QPT_RC,
+		.send_cq = xrcd->cq,
+		.recv_cq = xrcd->cq,
+		.host_data = host_data,
+	};
+	int err = shca_qp_create(xrcd->pd, &init, qp);
+
+	if (!err)
+		(*qp)->xrcd = xrcd;
+	return err;
+}
+
+void shca_xrcd_add_srq(struct shca_xrcd *xrcd, struct shca_srq *srq, struct shca_cq *cq)
+{
+	srq->xrcd = xrcd;
+	srq->cq = cq;
+	INIT_LIST_HEAD(&srq->targets);
+	xrcd->srqs++;
+	cq->users++;
+}
+
+void shca_xrc_remove_srq(struct shca_srq *srq)
+{
+	while (!list_empty(&srq->targets))
+		shca_xrc_release(list_first_entry(&srq->targets, struct shca_qp, in_srq));
+	srq->xrcd->srqs--;
+	srq->cq->users--;
+}
+
+void shca_xrc_release(struct shca_qp *target)
+{
+	if (!target->xrcd || !target->srq)
+		return;
+	shca_delivery_abort(&target->responder, &target->delivery);
+	shca_rq_wake_waiters(target->rq);
+	list_del_init(&target->in_srq);
+	target->srq = NULL;
+	target->recv_cq = target->xrcd->cq;
+	shca_qp_use_own_queues(target);
+}
+
+bool shca_xrc_aim(struct shca_qp *target, u32 srq_number)
+{
+	struct shca_srq *srq =
+		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, srq_number);
+	struct shca_responder *responder = &target->responder;
+
+	if (!srq || srq->xrcd != target->xrcd || srq->pd->context->closing)
+		return false;
+	if (target->srq != srq) {
+		shca_xrc_release(target);
+		list_add_tail(&target->in_srq, &srq->targets);
+	}
+	target->srq = srq;
+	target->rq = &srq->rq;
+	target->recv_cq = srq->cq;
+	responder->keys = srq->pd->context;
+	responder->pd = responder->receive_pd = srq->pd->id;
+	responder->xrc_srq = srq->id;
+	responder->rq = srq->rq.ring;
+	responder->cq = srq->cq->ring;
+	return true;
+}

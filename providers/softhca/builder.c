@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The ibv_wr_*() interface. It fills in an ordinary work request, which the next builder or
+ * ibv_wr_complete() gives to the one encoder.
+ */
+#include "providers/softhca/direct.h"
+
+struct shca_builder {
+	struct ibv_send_wr wr;
+	bool pending;
+	int err;
+	u32 first;
+	struct ibv_sge sges[SHCA_MAX_SGE];
+	u8 data[]; /* the program may reuse an inline buffer as soon as it has named it */
+};
+
+static struct shca_qp *to_qp(struct ibv_qp_ex *qp)
+{
+	return container_of(qp, struct shca_qp, verbs.qp_ex);
+}
+
+static void refuse(struct shca_builder *builder, int err)
+{
+	if (!builder->err)
+		builder->err = err;
+}
+
+static void enqueue_pending(struct shca_qp *qp)
+{
+	struct shca_builder *builder = qp->builder;
+
+	if (builder->pending && !builder->err)
+		builder->err = shca_enqueue(qp, &builder->wr);
+}
+
+static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, u8 opcode)
+{
+	struct shca_builder *builder = to_qp(qp)->builder;
+	struct ibv_send_wr *wr = &builder->wr;
+
+	enqueue_pending(to_qp(qp));
+	builder->pending = true;
+	wr->wr_id = qp->wr_id;
+	wr->opcode = (enum ibv_wr_opcode)opcode;
+	wr->send_flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+	wr->num_sge = 0;
+	wr->wr.ud.ah = NULL;
+	return wr;
+}
+
+static struct ibv_send_wr *begin_rdma(struct ibv_qp_ex *qp, u8 opcode, u32 rkey, u64 addr)
+{
+	struct ibv_send_wr *wr = begin(qp, opcode);
+
+	wr->wr.rdma.remote_addr = addr;
+	wr->wr.rdma.rkey = rkey;
+	return wr;
+}
+
+static struct ibv_send_wr *begin_atomic(struct ibv_qp_ex *qp, u8 opcode, u32 rkey, u64 addr,
+					u64 compare_add)
+{
+	struct ibv_send_wr *wr = begin(qp, opcode);
+
+	wr->wr.atomic.remote_addr = addr;
+	wr->wr.atomic.rkey = rkey;
+	wr->wr.atomic.compare_add = compare_add;
+	return wr;
+}
+
+static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
+{
+	struct shca_builder *builder = to_qp(qp)->builder;
+
+	if (count > to_qp(qp)->cap.max_send_sge) {
+		refuse(builder, EINVAL);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		builder->sges[i] = sges[i];
+	builder->wr.num_sge = (int)count;
+}
+
+static void set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint32_t length)
+{
+	set_sge_list(qp, 1, &(struct ibv_sge){ addr, length, lkey });
+}
+
+static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
+				 const struct ibv_data_buf *buffers)
+{
+	struct shca_builder *builder = to_qp(qp)->builder;
+	u32 length = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (buffers[i].length > to_qp(qp)->cap.max_inline_data - length) {
+			refuse(builder, EINVAL);
+			return;
+		}
+		if (buffers[i].length)
+			shca_move(builder->data + length, buffers[i].addr, buffers[i].length);
+		length += buffers[i].length;
+	}
+	builder->wr.send_flags |= IBV_SEND_INLINE;
+	set_sge(qp, 0, (uintptr_t)builder->data, length);
+}
+
+static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
+{
+	set_inline_data_list(qp, 1, &(struct ibv_data_buf){ addr, length });
+}
+
+static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
+{
+	struct ibv_send_wr *wr = &to_qp(qp)->builder->wr;
+
+	wr->wr.ud.ah = ah;
+	wr->wr.ud.remote_qpn = qpn;
+	wr->wr.ud.remote_qkey = qkey;
+}
+
+static void set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
+{
+	to_qp(qp)->builder->wr.qp_type.xrc.remote_srqn = number;
+}
+
+static void build_send(struct ibv_qp_ex *qp)
+{
+	begin(qp, SHCA_OP_SEND);
+}
+
+static void build_send_imm(struct ibv_qp_ex *qp, __be32 imm)
+{
+	begin(qp, SHCA_OP_SEND_IMM)->imm_data = imm;
+}
+
+static void build_send_inv(struct ibv_qp_ex *qp, uint32_t key)
+{
+	begin(qp, SHCA_OP_SEND_INV)->invalidate_rkey = key;
+}
+
+static void build_local_inv(struct ibv_qp_ex *qp, uint32_t key)
+{
+	begin(qp, SHCA_OP_LOCAL_INV)->invalidate_rkey = key;
+}
+
+static void build_bind(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t rkey,
+		       const struct ibv_mw_bind_info *info)
+{
+	struct ibv_send_wr *wr = begin(qp, SHCA_OP_BIND_MW);
+
+	wr->bind_mw.mw = mw;
+	wr->bind_mw.rkey = rkey;
+	wr->bind_mw.bind_info = *info;
+}
+
+static void build_read(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr)
+{
+	begin_rdma(qp, SHCA_OP_READ, rkey, addr);
+}
+
+static void build_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr)
+{
+	begin_rdma(qp, SHCA_OP_WRITE, rkey, addr);
+}
+
+static void build_write_imm(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, __be32 imm)
+{
+	begin_rdma(qp, SHCA_OP_WRITE_IMM, rkey, addr)->imm_data = imm;
+}
+
+static void build_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr,
+			       const void *value)
+{
+	begin_rdma(qp, SHCA_OP_ATOMIC_WRITE, rkey, addr);
+	set_inline_data(qp, (void *)value, sizeof(u64));
+}
+
+static void build_compare_swap(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, uint64_t compare,
+			       uint64_t swap)
+{
+	begin_atomic(qp, SHCA_OP_COMPARE_SWAP, rkey, addr, compare)->wr.atomic.swap = swap;
+}
+
+static void build_fetch_add(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, uint64_t add)
+{
+	begin_atomic(qp, SHCA_OP_FETCH_ADD, rkey, addr, add);
+}
+
+static void build_unsupported(struct ibv_qp_ex *qp)
+{
+	refuse(to_qp(qp)->builder, EOPNOTSUPP);
+}
+
+static void build_tso(struct ibv_qp_ex *qp, void *header, uint16_t header_size, uint16_t mss)
+{
+	build_unsupported(qp);
+}
+
+static void start(struct ibv_qp_ex *ibv_qp)
+{
+	struct shca_qp *qp = to_qp(ibv_qp);
+
+	shca_lock(&qp->sq_lock);
+	qp->builder->first = qp->tail;
+	qp->builder->pending = false;
+	qp->builder->err = 0;
+}
+
+/* Nobody has seen the entries yet. */
+static void discard(struct ibv_qp_ex *ibv_qp)
+{
+	struct shca_qp *qp = to_qp(ibv_qp);
+
+	qp->tail = qp->builder->first;
+	shca_unlock(&qp->sq_lock);
+}
+
+static int complete(struct ibv_qp_ex *ibv_qp)
+{
+	struct shca_qp *qp = to_qp(ibv_qp);
+	struct shca_builder *builder = qp->builder;
+	struct ibv_send_wr *bad;
+	int err;
+
+	if (!builder->err && qp->tail == builder->first)
+		return shca_post_and_unlock(qp, builder->pending ? &builder->wr : NULL, &bad);
+
+	enqueue_pending(qp);
+	err = builder->err;
+	if (err) {
+		discard(ibv_qp);
+		return err;
+	}
+	shca_submit(qp);
+	shca_unlock(&qp->sq_lock);
+	return 0;
+}
+
+int shca_add_builder(struct shca_qp *qp)
+{
+	struct ibv_qp_ex *ex = &qp->verbs.qp_ex;
+
+	qp->builder = calloc(1, sizeof(*qp->builder) + qp->cap.max_inline_data);
+	if (!qp->builder)
+		return ENOMEM;
+	qp->builder->wr.sg_list = qp->builder->sges;
+
+	ex->wr_start = start;
+	ex->wr_complete = complete;
+	ex->wr_abort = discard;
+	ex->wr_send = build_send;
+	ex->wr_send_imm = build_send_imm;
+	ex->wr_send_inv = build_send_inv;
+	ex->wr_send_tso = build_tso;
+	ex->wr_local_inv = build_local_inv;
+	ex->wr_bind_mw = build_bind;
+	ex->wr_rdma_read = build_read;
+	ex->wr_rdma_write = build_write;
+	ex->wr_rdma_write_imm = build_write_imm;
+	ex->wr_atomic_cmp_swp = build_compare_swap;
+	ex->wr_atomic_fetch_add = build_fetch_add;
+	ex->wr_set_sge = set_sge;
+	ex->wr_set_sge_list = set_sge_list;
+	ex->wr_set_inline_data = set_inline_data;
+	ex->wr_set_inline_data_list = set_inline_data_list;
+	ex->wr_set_ud_addr = set_ud_addr;
+	ex->wr_set_xrc_srqn = set_xrc_srqn;
+	shca_extend_qp(&qp->verbs, build_atomic_write, build_unsupported);
+	return 0;
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Protection domains, and the thread and parent domains that only the provider knows of. */
+#include "providers/softhca/provider.h"
+
+struct ibv_pd *shca_alloc_pd(struct ibv_context *context)
+{
+	VERBS_RESPONSE(alloc_pd, struct shca_pd_resp) resp = {};
+	struct shca_pd *pd = calloc(1, sizeof(*pd));
+	VERBS_COMMAND(alloc_pd) cmd = {};
+	int err;
+
+	if (!pd)
+		return NULL;
+	err = shca_verbs(context)->ibv_cmd_alloc_pd(context, &pd->ibv, &cmd, sizeof(cmd), &resp,
+						    sizeof(resp));
+	if (err)
+		return shca_refuse(err, pd);
+	pd->id = resp.driver.id;
+	return &pd->ibv;
+}
+
+/* Queues are the driver's memory, so there is nothing that we would ask an allocator for. */
+struct ibv_pd *shca_alloc_parent_domain(struct ibv_context *context,
+					struct ibv_parent_domain_init_attr *init)
+{
+	struct shca_pd *parent;
+
+	if (init->comp_mask &
+	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
+		return shca_refuse(EOPNOTSUPP, NULL);
+	if (!init->pd || init->pd->context != context || (init->td && init->td->context != context))
+		return shca_refuse(EINVAL, NULL);
+	parent = calloc(1, sizeof(*parent));
+	if (!parent)
+		return NULL;
+
+	parent->ibv = *init->pd;
+	parent->protection = to_shca_pd(init->pd);
+	parent->id = parent->protection->id;
+	shca_count_pd_user(init->pd, 1);
+	if (init->td) {
+		parent->td = container_of(init->td, struct shca_td, ibv);
+		shca_add32(&parent->td->users, 1);
+	}
+	return &parent->ibv;
+}
+
+int shca_dealloc_pd(struct ibv_pd *ibv_pd)
+{
+	struct shca_pd *pd = to_shca_pd(ibv_pd);
+	int err = 0;
+
+	if (shca_load(&pd->users))
+		return EBUSY;
+	if (pd->protection)
+		shca_count_pd_user(&pd->protection->ibv, -1);
+	else
+		err = shca_verbs(ibv_pd->context)->ibv_cmd_dealloc_pd(ibv_pd);
+	if (pd->td)
+		shca_add32(&pd->td->users, -1);
+	if (!err)
+		free(pd);
+	return err;
+}
+
+struct ibv_td *shca_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *init)
+{
+	struct shca_td *td = init->comp_mask ? shca_refuse(EINVAL, NULL) : calloc(1, sizeof(*td));
+
+	if (!td)
+		return NULL;
+	td->ibv.context = context;
+	return &td->ibv;
+}
+
+int shca_dealloc_td(struct ibv_td *ibv_td)
+{
+	struct shca_td *td = container_of(ibv_td, struct shca_td, ibv);
+
+	if (shca_load(&td->users))
+		return EBUSY;
+	free(td);
+	return 0;
+}

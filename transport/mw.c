@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/mw.h"
+
+#define WRITING (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)
+#define WINDOW_RIGHTS (WRITING | SHCA_ACCESS_REMOTE_READ)
+
+static bool is_window(const struct shca_region *region, u32 key, u32 pd)
+{
+	return region && region->mw_type && region->pd == pd &&
+	       !((region->key ^ key) & ~SHCA_KEY_TAG_MASK);
+}
+
+static bool can_back(const struct shca_region *region, u32 key, u32 pd, u32 access, u64 iova,
+		     u64 length)
+{
+	u32 needed = SHCA_ACCESS_MW_BIND | (access & WRITING ? SHCA_ACCESS_LOCAL_WRITE : 0);
+
+	return shca_region_permits(region, key, pd, needed, iova, 0) &&
+	       shca_range_holds(region->iova, region->length, iova, length);
+}
+
+/* Takes the window from "binding" to free. The swap is the barrier that pairs with use(). */
+static bool unbind(struct shca_requester *requester, const struct shca_region *mw, u64 binding)
+{
+	u64 leaving = shca_binding(binding >> 32, SHCA_MW_LEAVING);
+	__u64 *word = &mw->mw_record->binding;
+
+	return shca_cas(word, binding, leaving) && shca_env_mw_is_idle(requester, mw) &&
+	       shca_cas(word, leaving, shca_binding(binding >> 32, SHCA_MW_FREE));
+}
+
+/* As on mlx5, only the QP that bound a window can invalidate it. */
+static bool may_invalidate(const struct shca_region *mw, u64 binding, u32 key, u32 qpn)
+{
+	return mw->mw_type == SHCA_MW_TYPE_2 && shca_load(&mw->mw_record->qpn) == qpn &&
+	       (binding == shca_binding(key, SHCA_MW_BOUND) ||
+		binding == shca_binding(key, SHCA_MW_LEAVING));
+}
+
+static bool may_bind(const struct shca_requester *requester, const struct shca_region *mw,
+		     u64 binding, const struct shca_send_wqe *wqe)
+{
+	u32 allowed = WINDOW_RIGHTS | SHCA_ACCESS_LOCAL_WRITE;
+
+	if (mw->mw_type == SHCA_MW_TYPE_2) {
+		if ((u32)binding != SHCA_MW_FREE)
+			return false;
+		allowed |= SHCA_ACCESS_ZERO_BASED;
+	}
+	return !(wqe->bind.access & ~allowed) &&
+	       (!wqe->bind.length ||
+		can_back(shca_env_local_region(requester->keys, wqe->key, 0), wqe->key,
+			 requester->pd, wqe->bind.access, wqe->bind.iova, wqe->bind.length));
+}
+
+static bool bind(struct shca_requester *requester, const struct shca_region *mw, u64 binding,
+		 const struct shca_send_wqe *wqe)
+{
+	struct shca_key_record *record = mw->mw_record;
+	bool unbinds = mw->mw_type == SHCA_MW_TYPE_1 && !wqe->bind.length;
+
+	if ((u32)binding == SHCA_MW_BINDING ||
+	    ((u32)binding != SHCA_MW_FREE && !unbind(requester, mw, binding)) ||
+	    !shca_cas(&record->binding, shca_binding(binding >> 32, SHCA_MW_FREE),
+		      shca_binding(wqe->window_key, SHCA_MW_BINDING)))
+		return false;
+
+	shca_store(&record->region_key, wqe->bind.length ? wqe->key : 0);
+	shca_store(&record->region_iova, wqe->bind.iova);
+	shca_store(&record->length, wqe->bind.length);
+	shca_store(&record->access, wqe->bind.access);
+	shca_store(&record->qpn, requester->qpn);
+	shca_store_release(&record->binding,
+			   shca_binding(wqe->window_key, unbinds ? SHCA_MW_FREE : SHCA_MW_BOUND));
+	return true;
+}
+
+bool shca_mw_request(struct shca_requester *requester, const struct shca_send_wqe *wqe,
+		     enum shca_wc_status *status)
+{
+	const struct shca_region *mw = shca_env_local_region(requester->keys, wqe->window_key, 0);
+	bool binds = wqe->opcode == SHCA_OP_BIND_MW;
+	u64 binding;
+
+	*status = SHCA_WC_MW_BIND_ERR;
+	if (requester->type == SHCA_QPT_UD || !is_window(mw, wqe->window_key, requester->pd))
+		return true;
+	binding = shca_load_acquire(&mw->mw_record->binding);
+	if (binds ? !may_bind(requester, mw, binding, wqe) :
+		    !may_invalidate(mw, binding, wqe->window_key, requester->qpn))
+		return true;
+
+	*status = SHCA_WC_SUCCESS;
+	return binds ? bind(requester, mw, binding, wqe) : unbind(requester, mw, binding);
+}
+
+/* Says who is using the window, and then checks that the QP may. */
+static bool use(const struct shca_responder *responder, struct shca_delivery *delivery,
+		const struct shca_region *mw, u32 key)
+{
+	u32 guest = delivery->producer.party + 1;
+	struct shca_key_record *record;
+
+	if (!is_window(mw, key, responder->pd))
+		return false;
+	record = mw->mw_record;
+	/* Through another QP, we would hide the guest that the owner has to wait for. */
+	if (mw->mw_type == SHCA_MW_TYPE_2 && shca_load(&record->qpn) != responder->qpn)
+		return false;
+
+	/* If the record already names this guest, the start of its visit was the barrier. */
+	delivery->mw_record = record;
+	if (!delivery->producer.guest)
+		shca_exchange(&record->driver_busy, 1);
+	else if (mw->mw_type == SHCA_MW_TYPE_2 && shca_load(&record->last_guest) != guest)
+		shca_exchange(&record->last_guest, guest);
+
+	return shca_load_acquire(&record->binding) == shca_binding(key, SHCA_MW_BOUND) &&
+	       (mw->mw_type == SHCA_MW_TYPE_1 || shca_load(&record->qpn) == responder->qpn);
+}
+
+void shca_mw_end_use(struct shca_delivery *delivery)
+{
+	if (delivery->mw_record)
+		shca_store_release(&delivery->mw_record->driver_busy, 0);
+	delivery->mw_record = NULL;
+}
+
+bool shca_mw_resolve(const struct shca_responder *responder, struct shca_delivery *delivery,
+		     u32 key, u32 access, struct shca_span *span)
+{
+	const struct shca_key_record *record;
+	u32 rights, region_key;
+	u64 iova, start;
+
+	if (!use(responder, delivery, span->region, key))
+		return false;
+	record = delivery->mw_record;
+	rights = shca_load(&record->access);
+	region_key = shca_load(&record->region_key);
+	iova = shca_load(&record->region_iova);
+	start = rights & SHCA_ACCESS_ZERO_BASED ? 0 : iova;
+	if (!(rights & access) ||
+	    !shca_range_holds(start, shca_load(&record->length), span->iova, span->length))
+		return false;
+
+	span->region = shca_env_remote_region(responder->keys, region_key, true);
+	span->iova += iova - start;
+	return can_back(span->region, region_key, responder->pd, access, span->iova, span->length);
+}
+
+bool shca_mw_may_invalidate(const struct shca_responder *responder, struct shca_delivery *delivery,
+			    u32 key)
+{
+	const struct shca_region *mw = shca_env_remote_region(responder->keys, key, false);
+
+	return mw && mw->mw_type == SHCA_MW_TYPE_2 && use(responder, delivery, mw, key);
+}
+
+/* There is nobody to wait for: only this message's sender can use the window. */
+void shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key)
+{
+	shca_cas(&delivery->mw_record->binding, shca_binding(key, SHCA_MW_BOUND),
+		 shca_binding(key, SHCA_MW_FREE));
+}
