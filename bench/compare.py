@@ -77,7 +77,7 @@ def print_row(*fields: str) -> None:
 
 def options(description: Optional[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--limits", help="the built bench/limits program")
+    parser.add_argument("--programs", help="the directory of the built bench programs")
     parser.add_argument("--rounds", type=int, default=5, help="rounds to keep for each row")
     parser.add_argument("only", nargs="*", help="run only the rows that contain one of these")
     return parser.parse_args()

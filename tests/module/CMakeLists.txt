@@ -18,4 +18,4 @@ foreach(series 6.1 6.12)
 endforeach()
 add_vm_test(indirect OPTIONS --module-option direct=N
             PROGRAMS module-indirect verbs-atomics verbs-channels verbs-datagrams verbs-opcodes
-                     verbs-protection verbs-revocation)
+                     verbs-protection verbs-revocation verbs-windows)
