@@ -79,6 +79,11 @@ shca_inline bool shca_op_suits(u32 opcode, u8 qp_type)
 	       (!shca_op_has_response(opcode) && opcode != SHCA_OP_ATOMIC_WRITE);
 }
 
+static inline bool shca_gid_is_empty(const struct shca_gid *gid)
+{
+	return !gid->prefix && !gid->guid;
+}
+
 static inline bool shca_av_is_valid(const struct shca_av *av, u32 ports, u32 gid_table_length)
 {
 	return av->port >= 1 && av->port <= ports &&

@@ -107,12 +107,20 @@ static const struct shca_port *port_of(const struct shca_qp *qp)
 	return &shca_qp_context(qp)->adapter->port;
 }
 
+bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av)
+{
+	return shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH) &&
+	       !(av->global && shca_gid_is_empty(&port->gids[av->gid_index]));
+}
+
 static bool addresses(const struct shca_av *av, const struct shca_port *port)
 {
 	if (av->dlid != port->lid || port->state != SHCA_PORT_ACTIVE)
 		return false;
 	if (!av->global)
 		return true;
+	if (shca_gid_is_empty(&av->dgid))
+		return false;
 	for (int i = 0; i < SHCA_GID_TABLE_LENGTH; i++)
 		if (!memcmp(&av->dgid, &port->gids[i], sizeof(av->dgid)))
 			return true;
@@ -164,7 +172,7 @@ bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av
 			  const struct shca_qp *member, struct shca_path *path)
 {
 	if (!may_talk(sender, member) || !is_receiving(member) ||
-	    !shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH))
+	    !shca_port_can_send(port_of(sender), av))
 		return false;
 	*path = path_between(sender, av, member);
 	return true;
@@ -180,7 +188,7 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 					    connected ? sender->attr.dest_qpn : ud_qpn);
 
 	if (!qp || !may_talk(sender, qp) || !is_receiving(qp) ||
-	    !shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH) || !addresses(av, port_of(qp)))
+	    !shca_port_can_send(port_of(sender), av) || !addresses(av, port_of(qp)))
 		return NULL;
 	if (connected && (qp->attr.dest_qpn != sender->qpn || !addresses(&qp->attr.av, source)))
 		return NULL;

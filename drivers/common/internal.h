@@ -44,6 +44,9 @@ static inline struct shca_fabric *shca_fabric_of(const struct shca_context *cont
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay);
 void shca_cancel(struct shca_context *context, struct shca_task *task);
 
+/* Whether the vector is one that the port can send with. */
+bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av);
+
 /* The QP that would accept the sender's packet and could answer it, or NULL. */
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path);

@@ -43,7 +43,7 @@
 
 #define SHCA_PORTS 1
 #define SHCA_MANAGEMENT_QPS 2
-#define SHCA_GID_TABLE_LENGTH 1
+#define SHCA_GID_TABLE_LENGTH 8
 #define SHCA_PKEY_TABLE_LENGTH 1
 
 #define SHCA_NEVER U64_MAX
@@ -117,7 +117,7 @@ struct shca_port {
 	u8 vl_cap;
 	u32 cap_mask;
 	u32 qkey_violations;
-	struct shca_gid gids[SHCA_GID_TABLE_LENGTH];
+	struct shca_gid gids[SHCA_GID_TABLE_LENGTH]; /* an empty entry is all zeroes */
 	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
 };
 

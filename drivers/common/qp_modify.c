@@ -85,7 +85,7 @@ static u32 wrong_values(const struct shca_qp *qp, const struct shca_qp_attr *att
 		wrong |= SHCA_QP_PKEY_INDEX;
 	if (attr->port < 1 || attr->port > SHCA_PORTS)
 		wrong |= SHCA_QP_PORT;
-	if (!shca_av_is_valid(&attr->av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH))
+	if (!shca_port_can_send(&shca_qp_context(qp)->adapter->port, &attr->av))
 		wrong |= SHCA_QP_AV;
 	if (attr->path_mtu < SHCA_MTU_256 ||
 	    attr->path_mtu > shca_qp_context(qp)->adapter->port.mtu)

@@ -18,6 +18,11 @@
 /* Leaves room for the paths inside a fabric. */
 #define SHCA_FABRIC_MAX (PATH_MAX - 256)
 
+/* Where adapters appear in sysfs: in a PCI domain of their own, which hides nothing real. */
+#define SHCA_PCI_DOMAIN "5348"
+#define SHCA_PCI_ROOT "devices/pci" SHCA_PCI_DOMAIN ":00"
+#define SHCA_PCI_DRIVER "bus/pci/drivers/softhca"
+
 /* The character device numbers that Linux gives to uverbs0. */
 #define SHCA_UVERBS_MAJOR 231
 #define SHCA_UVERBS_MINOR 192

@@ -11,6 +11,15 @@
 
 #define MAPPED_PREFIX_BYTES 12
 
+const struct shca_address shca_loopback_address = {
+	.ip.s6_addr = { [10] = 0xff, 0xff, 127, 0, 0, 1 },
+	.prefix_length = 8 * MAPPED_PREFIX_BYTES + 8,
+	.family = AF_INET,
+	.interface_index = 1,
+	.interface_flags = IFF_LOOPBACK,
+	.interface_name = "lo",
+};
+
 struct in6_addr shca_map_ipv4(const void *ipv4)
 {
 	struct in6_addr ip = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
@@ -136,6 +145,21 @@ int shca_addresses_follow(struct shca_addresses *addresses, struct event_base *b
 	if (err)
 		stop_following(addresses);
 	return err;
+}
+
+const struct shca_address *shca_addresses_primary(const struct shca_addresses *addresses)
+{
+	const struct shca_address *address, *ipv6 = NULL;
+
+	shca_for_each_address(address, addresses) {
+		if (address->interface_flags & IFF_LOOPBACK)
+			continue;
+		if (address->family == AF_INET)
+			return address;
+		if (!ipv6 && !IN6_IS_ADDR_LINKLOCAL(&address->ip))
+			ipv6 = address;
+	}
+	return ipv6 ? ipv6 : &shca_loopback_address;
 }
 
 void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher)

@@ -41,7 +41,7 @@ struct shca_addresses {
 	for ((address) = (addresses)->list; (address) != (addresses)->list + (addresses)->count; \
 	     (address)++)
 
-/* The list is empty until it is followed, so a fabric that needs no address needs no netlink. */
+/* The list is empty until it is followed. */
 void shca_addresses_init(struct shca_addresses *addresses);
 void shca_addresses_uninit(struct shca_addresses *addresses);
 
@@ -53,6 +53,12 @@ void shca_addresses_refresh(struct shca_addresses *addresses);
 
 void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher);
 void shca_addresses_unwatch(struct shca_address_watcher *watcher);
+
+/* The address that stands for the machine: IPv4 before IPv6, and 127.0.0.1 if it has no other. */
+const struct shca_address *shca_addresses_primary(const struct shca_addresses *addresses);
+
+/* 127.0.0.1, which serves within a fabric even while its interface is down. */
+extern const struct shca_address shca_loopback_address;
 
 struct in6_addr shca_map_ipv4(const void *ipv4);
 

@@ -11,8 +11,8 @@
 
 #include "drivers/hosted/daemon/client.h"
 #include "drivers/hosted/daemon/directory.h"
+#include "drivers/hosted/daemon/netdev.h"
 #include "drivers/hosted/daemon/server.h"
-#include "drivers/hosted/daemon/sysfs.h"
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/sys.h"
 
@@ -86,13 +86,16 @@ static struct event_base *create_base(void)
 
 static int publish_and_serve(struct shca_engine *engine, const struct shca_directory *directory)
 {
-	int err = shca_sysfs_publish(directory->state, engine->adapter, 0);
-	int listener = err ? err : shca_directory_listen(directory);
+	struct shca_netdev netdev;
+	int err = shca_netdev_init(&netdev, engine, directory->state);
+	int listener;
 
-	if (listener < 0)
-		return listener;
-	err = shca_server_run(engine, listener, FIRST_CONNECTION);
-	close(listener);
+	if (err)
+		return err;
+	listener = shca_directory_listen(directory);
+	err = listener < 0 ? listener : shca_server_run(engine, listener, FIRST_CONNECTION);
+	shca_sys_close(listener);
+	shca_netdev_uninit(&netdev);
 	return err;
 }
 

@@ -13,6 +13,10 @@
 #include "drivers/hosted/fabric.h"
 
 #define MAX_PATH 160
+#define PCI_ADDRESS SHCA_PCI_DOMAIN ":%02x:00.0"
+#define PCI_DEVICE SHCA_PCI_ROOT "/" PCI_ADDRESS
+#define PCI_VENDOR 0x5348
+#define PCI_CLASS_INFINIBAND 0x020700
 #define ID_FORMAT "%04x:%04x:%04x:%04x"
 #define ID_GROUPS(id) group(id, 3), group(id, 2), group(id, 1), group(id, 0)
 
@@ -146,8 +150,7 @@ static void put_device(struct writer *writer, const struct shca_adapter *adapter
 	static const struct timespec fixed_times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
 	char device[MAX_PATH];
 
-	snprintf(device, sizeof(device), "sys/devices/platform/softhca.%u/infiniband/softhca%u",
-		 index, index);
+	snprintf(device, sizeof(device), "sys/" PCI_DEVICE "/infiniband/softhca%u", index, index);
 	enter(writer, "%s", device);
 	put(writer, "node_type", "1: CA\n");
 	put(writer, "node_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
@@ -157,7 +160,7 @@ static void put_device(struct writer *writer, const struct shca_adapter *adapter
 	put(writer, "hw_rev", "%x\n", SHCA_HARDWARE_VERSION);
 	put(writer, "hca_type", "softhca\n");
 	put(writer, "board_id", "softhca\n");
-	put_link(writer, "device", "../../../softhca.%u", index);
+	put_link(writer, "device", "../../../" PCI_ADDRESS, index);
 	put_port(writer, device, &adapter->port);
 	check(writer, utimensat(writer->root, device, fixed_times, 0));
 
@@ -178,30 +181,72 @@ static void put_uverbs(struct writer *writer, unsigned int index)
 	char name[32];
 
 	snprintf(name, sizeof(name), "uverbs%u", index);
-	enter(writer, "sys/devices/platform/softhca.%u/infiniband_verbs/%s", index, name);
+	enter(writer, "sys/" PCI_DEVICE "/infiniband_verbs/%s", index, name);
 	put(writer, "ibdev", "softhca%u\n", index);
 	put(writer, "dev", "%u:%u\n", SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR + index);
 	put(writer, "abi_version", "%u\n", SHCA_ABI_VERSION);
-	put_link(writer, "device", "../../../softhca.%u", index);
+	put_link(writer, "device", "../../../" PCI_ADDRESS, index);
 
 	enter(writer, "sys/class/infiniband_verbs");
 	if (!index)
 		put(writer, "abi_version", "%u\n", IB_USER_VERBS_ABI_VERSION);
-	put_link(writer, name, "../../devices/platform/softhca.%u/infiniband_verbs/%s", index,
-		 name);
+	put_link(writer, name, "../../" PCI_DEVICE "/infiniband_verbs/%s", index, name);
 
 	put_node(writer, name);
 	if (!index)
 		put_node(writer, "rdma_cm");
 }
 
-int shca_sysfs_publish(int root, const struct shca_adapter *adapter, unsigned int index)
+static void put_parent(struct writer *writer, unsigned int index)
 {
-	struct writer writer = { .root = root };
+	char address[32];
 
-	enter(&writer, "sys/devices/platform/softhca.%u", index);
-	put(&writer, "modalias", SHCA_MODALIAS "\n");
-	put_device(&writer, adapter, index);
-	put_uverbs(&writer, index);
+	snprintf(address, sizeof(address), PCI_ADDRESS, index);
+	enter(writer, "sys/" PCI_DEVICE, index);
+	/* It is what the provider knows its devices by, under either driver. */
+	put(writer, "modalias", SHCA_MODALIAS "\n");
+	put(writer, "uevent", "DRIVER=softhca\nPCI_SLOT_NAME=%s\n", address);
+	put(writer, "vendor", "0x%04x\n", PCI_VENDOR);
+	put(writer, "device", "0x0000\n");
+	put(writer, "class", "0x%06x\n", PCI_CLASS_INFINIBAND);
+	/* Programs take Linux's -1, for "no node", as an index or as an error. */
+	put(writer, "numa_node", "0\n");
+	put_link(writer, "driver", "../../../" SHCA_PCI_DRIVER);
+	put_link(writer, "subsystem", "../../../bus/pci");
+
+	enter(writer, "sys/" SHCA_PCI_DRIVER);
+	put_link(writer, address, "../../../../" PCI_DEVICE, index);
+	enter(writer, "sys/bus/pci/devices");
+	put_link(writer, address, "../../../" PCI_DEVICE, index);
+}
+
+static void put_interface(struct writer *writer, const struct shca_sysfs *sysfs)
+{
+	enter(writer, "sys/" PCI_DEVICE "/net/%s", sysfs->index, sysfs->interface);
+	put(writer, "dev_id", "0x0\n");
+	put(writer, "dev_port", "0\n");
+}
+
+int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adapter,
+		       const char *interface)
+{
+	struct writer writer = { .root = sysfs->root };
+
+	snprintf(sysfs->interface, sizeof(sysfs->interface), "%s", interface);
+	put_parent(&writer, sysfs->index);
+	put_interface(&writer, sysfs);
+	put_device(&writer, adapter, sysfs->index);
+	put_uverbs(&writer, sysfs->index);
 	return writer.err;
+}
+
+void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface)
+{
+	struct writer writer = { .root = sysfs->root };
+	char from[2 * MAX_PATH], to[2 * MAX_PATH];
+
+	enter(&writer, "sys/" PCI_DEVICE "/net", sysfs->index);
+	if (!renameat(sysfs->root, path_of(&writer, sysfs->interface, from), sysfs->root,
+		      path_of(&writer, interface, to)))
+		snprintf(sysfs->interface, sizeof(sysfs->interface), "%s", interface);
 }

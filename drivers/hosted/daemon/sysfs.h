@@ -2,9 +2,20 @@
 #ifndef SHCA_DAEMON_SYSFS_H
 #define SHCA_DAEMON_SYSFS_H
 
+#include <net/if.h>
+
 #include "drivers/common/model.h"
 
-/* Writes what Linux would show of the adapter, as "sys" and "dev" in the directory "root". */
-int shca_sysfs_publish(int root, const struct shca_adapter *adapter, unsigned int index);
+/* What Linux would show of an adapter, as "sys" and "dev" in the directory "root". */
+struct shca_sysfs {
+	int root;
+	unsigned int index;
+	/* The one in device/net. */
+	char interface[IF_NAMESIZE];
+};
+
+int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adapter,
+		       const char *interface);
+void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface);
 
 #endif

@@ -27,6 +27,13 @@
 		return SHCA_NEXT(name) arguments;       \
 	}
 
+#define RESOLVER(name, parameters, arguments)                             \
+	SHCA_INTERPOSE(char *, name, parameters)                          \
+	{                                                                 \
+		const char *real = SHCA_REDIRECT(path);                   \
+		return shca_make_public(SHCA_NEXT(name) arguments, path); \
+	}
+
 #define OPENER(name, parameters, arguments, get_mode)    \
 	SHCA_INTERPOSE(int, name, parameters)            \
 	{                                                \
@@ -119,8 +126,8 @@ REDIRECTED(ssize_t, __readlink_chk, (const char *path, char *to, size_t size, si
 	   (real, to, size, room))
 REDIRECTED(ssize_t, readlinkat, (int dir, const char *path, char *to, size_t size),
 	   (dir, real, to, size))
-REDIRECTED(char *, __realpath_chk, (const char *path, char *to, size_t room), (real, to, room))
-REDIRECTED(char *, canonicalize_file_name, (const char *path), (real))
+RESOLVER(__realpath_chk, (const char *path, char *to, size_t room), (real, to, room))
+RESOLVER(canonicalize_file_name, (const char *path), (real))
 REDIRECTED(ssize_t, getxattr, (const char *path, const char *name, void *to, size_t size),
 	   (real, name, to, size))
 REDIRECTED(ssize_t, lgetxattr, (const char *path, const char *name, void *to, size_t size),
@@ -134,7 +141,8 @@ SHCA_INTERPOSE(char *, realpath, (const char *path, char *to))
 	const char *real = SHCA_REDIRECT(path);
 
 	/* Before glibc 2.36, dlsym() finds an old version of realpath() that does not allocate. */
-	return to ? SHCA_NEXT(realpath)(real, to) : SHCA_NEXT(canonicalize_file_name)(real);
+	return shca_make_public(
+		to ? SHCA_NEXT(realpath)(real, to) : SHCA_NEXT(canonicalize_file_name)(real), path);
 }
 
 SHCA_INTERPOSE(int, statx,

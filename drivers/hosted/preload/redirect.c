@@ -26,14 +26,33 @@ static const char *after(const char *path, const char *prefix)
 	return path;
 }
 
+static bool is_within(const char *path, const char *directory)
+{
+	const char *rest = after(path, directory);
+
+	return rest && (!*rest || *rest == '/');
+}
+
 bool shca_is_rdma_path(const char *path)
 {
-	const char *rest = after(path, "/sys/class/infiniband");
+	const char *in_sysfs = after(path, "/sys/");
 
-	if (rest)
-		return true;
-	rest = after(path, "/dev/infiniband");
-	return rest && (!*rest || *rest == '/');
+	if (!in_sysfs)
+		return is_within(path, "/dev/infiniband");
+	return after(in_sysfs, "class/infiniband") || is_within(in_sysfs, SHCA_PCI_ROOT) ||
+	       after(in_sysfs, "bus/pci/devices/" SHCA_PCI_DOMAIN ":") ||
+	       is_within(in_sysfs, SHCA_PCI_DRIVER);
+}
+
+char *shca_make_public(char *resolved, const char *path)
+{
+	static const char state[] = "/" SHCA_STATE_DIR "/";
+	const char *inside = resolved && shca_is_rdma_path(path) ? strstr(resolved, state) : NULL;
+
+	if (!inside)
+		return resolved;
+	inside += strlen(state) - 1;
+	return memmove(resolved, inside, strlen(inside) + 1);
 }
 
 int shca_uverbs_index(const char *path)

@@ -7,8 +7,11 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* Whether the path is at or below /sys/class/infiniband* or /dev/infiniband. */
+/* Whether the path is at or below /sys/class/infiniband*, /dev/infiniband or our PCI devices. */
 bool shca_is_rdma_path(const char *path);
+
+/* Takes the fabric's directory off "resolved", which is NULL or what realpath() made of "path". */
+char *shca_make_public(char *resolved, const char *path);
 
 /* Returns N for /dev/infiniband/uverbsN, and -1 for any other path. */
 int shca_uverbs_index(const char *path);
