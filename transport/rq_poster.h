@@ -5,6 +5,8 @@
 
 #include "transport/rq.h"
 
+#define SHCA_RQ_POST_PREFETCH 7
+
 /* Kept in private, since reading the shared entry back would cost a cache miss. */
 struct shca_rq_note {
 	u64 wr_id;
@@ -61,7 +63,7 @@ shca_inline int shca_rq_post(struct shca_rq_poster *rq, u64 wr_id, const struct 
 	if (unlikely(count > rq->ring.max_sge))
 		return -EINVAL;
 
-	/* Among several takers entries retire in any order; such a ring is never over half full. */
+	/* Among several takers entries retire in any order; the ring is never over half full. */
 	for (;; rq->position++) {
 		note = shca_rq_note(rq, rq->position);
 		wqe = shca_rq_entry(&rq->ring, rq->position);
@@ -88,7 +90,7 @@ shca_inline int shca_rq_post(struct shca_rq_poster *rq, u64 wr_id, const struct 
 
 	/* The exchange is the barrier before shca_rq_take_wanted(). */
 	shca_exchange(&wqe->visited, ++rq->position);
-	shca_prefetch_write(shca_rq_entry(&rq->ring, rq->position));
+	shca_prefetch_write(shca_rq_entry(&rq->ring, rq->position + SHCA_RQ_POST_PREFETCH));
 	return 0;
 }
 

@@ -10,7 +10,8 @@ int shca_rq_init(struct shca_context *context, struct shca_rq *rq, enum shca_rq_
 
 	rq->capacity = max_wr ? depth : 0;
 	layout->kind = kind;
-	layout->size = kind == SHCA_RQ_CONNECTED ? depth : 2 * depth;
+	/* In a full ring, the poster and the taker would fight over the same cache lines. */
+	layout->size = 2 * depth;
 	layout->max_sge = max_t(u32, max_sge, 1);
 	layout->stride =
 		ALIGN(sizeof(struct shca_recv_wqe) + layout->max_sge * sizeof(struct shca_sge),
