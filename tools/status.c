@@ -54,14 +54,14 @@ static int request_report(int connection, struct shca_hello *answer, const char 
 }
 
 /* Returns NULL if no daemon is running. */
-static json_t *fetch_contexts(const char *fabric)
+static json_t *fetch_status(const char *fabric)
 {
 	struct shca_hello answer;
 	const char *why;
 	int connection = shca_fabric_connect(fabric, &why);
 	int report = connection < 0 ? connection : request_report(connection, &answer, &why);
 	json_error_t error;
-	json_t *contexts;
+	json_t *status;
 	FILE *file;
 
 	shca_sys_close(connection);
@@ -72,11 +72,11 @@ static json_t *fetch_contexts(const char *fabric)
 	file = fdopen(report, "r");
 	if (!file)
 		shca_die("cannot read the daemon's report: %s", strerror(errno));
-	contexts = json_loadf(file, 0, &error);
+	status = json_loadf(file, 0, &error);
 	fclose(file);
-	if (!contexts)
+	if (!status)
 		shca_die("cannot read the daemon's report: %s", error.text);
-	return contexts;
+	return status;
 }
 
 static long long number(const json_t *object, const char *key)
@@ -111,40 +111,47 @@ static void print_context(const json_t *context)
 	print_traffic(context, "driver");
 }
 
-static void print_text(const char *fabric, const json_t *contexts)
+static void print_text(const char *fabric, const json_t *status)
 {
+	const json_t *contexts = json_object_get(status, "contexts");
 	char *name = shca_printable(fabric);
 
 	printf("fabric %s: %s\n", name, contexts ? "running" : "not running");
 	for (size_t i = 0; i < json_array_size(contexts); i++)
 		print_context(json_array_get(contexts, i));
+	if (status) {
+		puts("closed contexts");
+		print_traffic(json_object_get(status, "closed"), "direct");
+		print_traffic(json_object_get(status, "closed"), "driver");
+	}
 	free(name);
 }
 
-static void print_json(const char *fabric, json_t *contexts)
+static void print_json(const char *fabric, json_t *status)
 {
-	json_t *status = json_pack("{so sb so}", "fabric", shca_json_text(fabric), "running",
-				   contexts != NULL, "contexts",
-				   contexts ? json_incref(contexts) : json_array());
+	json_t *output = json_pack("{so sb s[]}", "fabric", shca_json_text(fabric), "running",
+				   status != NULL, "contexts");
 
-	shca_json_print(status);
-	json_decref(status);
+	if (status)
+		json_object_update(output, status);
+	shca_json_print(output);
+	json_decref(output);
 }
 
 int shca_status_main(int argc, char **argv)
 {
 	struct arguments arguments = {};
-	json_t *contexts;
+	json_t *status;
 	char *fabric;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
 	fabric = shca_choose_fabric(arguments.fabric);
-	contexts = fetch_contexts(fabric);
+	status = fetch_status(fabric);
 	if (arguments.json)
-		print_json(fabric, contexts);
+		print_json(fabric, status);
 	else
-		print_text(fabric, contexts);
-	json_decref(contexts);
+		print_text(fabric, status);
+	json_decref(status);
 	free(fabric);
 	return 0;
 }

@@ -80,7 +80,9 @@ class Directory(Case):
         self.hold()
         self.env.update(HOME="/", XDG_RUNTIME_DIR="/usr", TMPDIR="/var")
         self.assertEqual(self.status(), {
-            "fabric": "/tmp/softhca-0", "running": True, "contexts": []})
+            "fabric": "/tmp/softhca-0", "running": True, "contexts": [],
+            "closed": dict.fromkeys(["direct", "driver"],
+                                    {"messages": 0, "bytes": 0})})
 
 
 class Daemon(Case):

@@ -17,6 +17,8 @@ struct shca_engine {
 	struct shca_cm *cm;
 	/* struct shca_user */
 	struct list_head users;
+	/* What the contexts that have closed sent, on each path. */
+	struct shca_traffic closed_direct, closed_by_driver;
 };
 
 int shca_engine_init(struct shca_engine *engine, struct event_base *base);

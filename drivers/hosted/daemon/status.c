@@ -72,14 +72,18 @@ int shca_status_report(struct shca_engine *engine)
 {
 	json_t *contexts = json_array();
 	struct shca_user *user;
+	json_t *report;
 	char *text;
 	int file;
 
 	list_for_each_entry(user, &engine->users, in_engine)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
-	text = json_dumps(contexts, JSON_COMPACT);
-	json_decref(contexts);
+	report = json_pack("{so s{so so}}", "contexts", contexts, "closed", "direct",
+			   describe_traffic(&engine->closed_direct), "driver",
+			   describe_traffic(&engine->closed_by_driver));
+	text = json_dumps(report, JSON_COMPACT);
+	json_decref(report);
 	file = text ? file_of(text) : -ENOMEM;
 	free(text);
 	return file;

@@ -4,7 +4,7 @@
 
 #include "drivers/hosted/daemon/engine.h"
 
-/* Returns a file that holds the JSON array of the fabric's contexts, or a negative errno. */
+/* Returns a file that holds the JSON object that describes the fabric, or a negative errno. */
 int shca_status_report(struct shca_engine *engine);
 
 #endif

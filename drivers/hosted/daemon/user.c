@@ -94,6 +94,15 @@ struct shca_user *shca_user_create(struct shca_engine *engine, pid_t pid, u64 sp
 	return user;
 }
 
+static void keep_traffic(struct shca_user *user)
+{
+	struct shca_traffic direct, by_driver;
+
+	shca_context_traffic(user->context, &direct, &by_driver);
+	shca_traffic_add(&user->engine->closed_direct, &direct);
+	shca_traffic_add(&user->engine->closed_by_driver, &by_driver);
+}
+
 static void destroy_context(struct shca_user *user)
 {
 	struct shca_object *object;
@@ -104,6 +113,7 @@ static void destroy_context(struct shca_user *user)
 		shca_table_for_each(&user->objects, handle, object)
 			if (object->kind == kind)
 				shca_object_destroy(user, object);
+	keep_traffic(user);
 	shca_context_destroy(user->context);
 }
 
