@@ -117,3 +117,12 @@ class Status(Pairs):
 
     def test_copied(self) -> None:
         self.check("copy", "requested")
+
+    def test_a_full_queue_returns_to_the_direct_path(self) -> None:
+        """The server stays in RTR, so the driver gets the first request."""
+        self.hold()
+        self.run_pair("ib_write_bw", "-s", "8", "-n", "2000000")
+        wait_for(lambda: not self.status()["contexts"], "contexts to go")
+        closed = self.status()["closed"]
+        self.assertGreater(closed["driver"]["messages"], 0)
+        self.assertGreater(closed["direct"]["messages"], closed["driver"]["messages"])
