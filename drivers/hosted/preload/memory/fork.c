@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Gives a child the memory that it would have had, and leaves the parent's regions working. */
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/single_threaded.h>
 
@@ -132,17 +131,18 @@ SHCA_INTERPOSE(int, __register_atfork,
 	return SHCA_NEXT(__register_atfork)(prepare, parent, child, library);
 }
 
-static void register_handlers(void)
-{
-	handlers++;
-	SHCA_NEXT(__register_atfork)(prepare_handler, parent_handler, child_handler, NULL);
-}
-
+/*
+ * First runs before or among the constructors. pthread_once() will not do: ThreadSanitizer
+ * replaces it, and registers its fork handlers before the replacement can work.
+ */
 static void set_up(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static atomic_flag done = ATOMIC_FLAG_INIT;
 
-	pthread_once(&once, register_handlers);
+	if (atomic_flag_test_and_set(&done))
+		return;
+	handlers++;
+	SHCA_NEXT(__register_atfork)(prepare_handler, parent_handler, child_handler, NULL);
 }
 
 /* A child without its memory has exited at once, and the fork counts as failed. */
