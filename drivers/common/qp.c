@@ -119,10 +119,11 @@ static int quiesce(struct shca_qp *qp)
 	if (!qp->resetting) {
 		qp->resetting = true;
 		close_to_guests(qp, SHCA_QPS_RESET);
-		shca_sender_stop(qp);
 		shca_cancel(shca_qp_context(qp), &qp->drain);
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 	}
+	/* At each attempt, since the doorbell may have been rung after the last. */
+	shca_sender_stop(qp);
 	if (guests_linger(qp))
 		return -EAGAIN;
 	/* A host that undoes a creation cannot try again, whoever holds the CQ's lock. */
