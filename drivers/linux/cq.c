@@ -35,6 +35,8 @@ int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 	err = report_layout(cq, udata);
 	if (err)
 		shca_ib_destroy_cq(ib_cq, udata);
+	else
+		WRITE_ONCE(cq->created, true);
 	return err;
 }
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Passes the model's events to the RDMA core. */
+/*
+ * Passes the model's events to the RDMA core. A process can provoke one for a CQ or a QP whose
+ * creation may yet fail. That is dropped: the core would free the object and leave it queued.
+ */
 #include "drivers/linux/verbs.h"
 
 static_assert((int)SHCA_EVENT_COMM_EST == IB_EVENT_COMM_EST &&
@@ -22,6 +25,8 @@ void shca_host_wake(struct shca_cq *model)
 {
 	struct ib_cq *cq = model->host_data;
 
+	if (!READ_ONCE(to_shca_cq(cq)->created))
+		return;
 	if (cq->uobject)
 		cq->comp_handler(cq, cq->cq_context);
 	else
@@ -47,6 +52,8 @@ void shca_host_event(struct shca_context *context, enum shca_event type, void *o
 		argument = event.element.srq->srq_context;
 	} else {
 		event.element.qp = object;
+		if (!READ_ONCE(to_shca_qp(event.element.qp)->created))
+			return;
 		event.device = event.element.qp->device;
 		handler = event.element.qp->event_handler;
 		argument = event.element.qp->qp_context;

@@ -97,6 +97,8 @@ int shca_ib_create_qp(struct ib_qp *ib_qp, struct ib_qp_init_attr *init, struct 
 	err = is_kernels(ib_qp) ? shca_ib_queues_init(qp) : shca_answer(udata, &resp, sizeof(resp));
 	if (err)
 		shca_call(context_of(ib_qp), shca_qp_destroy(qp->model));
+	else
+		WRITE_ONCE(qp->created, true);
 	return err;
 }
 

@@ -55,6 +55,7 @@ struct shca_ib_cq {
 	struct ib_cq ib;
 	struct shca_cq *model;
 	struct shca_ib_context *context;
+	bool created;
 
 	/* For a kernel consumer. */
 	spinlock_t poll_lock;
@@ -84,6 +85,7 @@ struct shca_ib_rq {
 struct shca_ib_qp {
 	struct ib_qp ib;
 	struct shca_qp *model;
+	bool created;
 	bool signals_all;
 	struct shca_ib_sq sq;
 	struct shca_ib_rq rq;
