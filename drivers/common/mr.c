@@ -234,6 +234,9 @@ int shca_mr_destroy(struct shca_mr *mr)
 	/* This tells peers that they may unmap it, which lingering guests would not survive. */
 	if (!context->abandoned)
 		set_state(slot, 0);
+	/* Bindings have used up tags, and a peer's old R_Key must not open the next region. */
+	if (mr->region.mw_type)
+		slot->tag = shca_load(&mr->region.mw_record->binding) >> 32;
 	shca_mappable_withdraw(&mr->mappable);
 	slot->mr = NULL;
 	slot->next_free = context->free_keys;
