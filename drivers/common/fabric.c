@@ -41,11 +41,13 @@ void shca_fabric_destroy(struct shca_fabric *fabric)
 u64 shca_fabric_run(struct shca_fabric *fabric)
 {
 	struct shca_agenda *agenda = &fabric->agenda;
+	u64 start = shca_host_now();
 
 	for (int i = 0; i < TASKS_PER_RUN && agenda->first; i++) {
 		struct shca_task *task = agenda->first;
+		u64 now = shca_host_now();
 
-		if (task->due > shca_host_now())
+		if (task->due > now || now - start > SHCA_TIME_SLICE)
 			break;
 		shca_agenda_cancel(agenda, task);
 		task->run(task);

@@ -14,6 +14,9 @@
 #define SHCA_MTU_4096 5
 #define SHCA_RNR_RETRY_ENDLESS 7
 
+/* Garbage can make each search of a queue cover all of it, so long loops watch the clock too. */
+#define SHCA_TIME_SLICE (100 * SHCA_MILLISECOND)
+
 #define SHCA_DRIVER_CHUNK (64 * 1024)
 #define SHCA_MAX_SEND_STRIDE ALIGN(sizeof(struct shca_send_wqe) + SHCA_MAX_INLINE, SHCA_LINE)
 

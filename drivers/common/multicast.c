@@ -126,6 +126,7 @@ enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packe
 {
 	const struct shca_av *av = &packet->wqe->av;
 	struct group *group = av->global ? find_group(sender, &av->dgid, av->dlid) : NULL;
+	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
 	struct shca_packet copy = *packet;
 	struct member *member;
 	struct shca_path path;
@@ -144,6 +145,8 @@ enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packe
 		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_FAULT)
 			return verdict;
 		sender->sender.last_member = member->serial;
+		if (shca_host_now() > deadline)
+			return SHCA_BLOCKED;
 	}
 	return SHCA_ACK;
 }

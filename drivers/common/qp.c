@@ -66,6 +66,20 @@ static bool flush_one_receive(struct shca_qp *qp)
 	return verdict == SHCA_ACK;
 }
 
+static void flush_own_receives(struct shca_qp *qp)
+{
+	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
+
+	/* Pairs with shca_rq_post(): we see a new receive, or its poster rings. */
+	shca_exchange(&qp->rq->ring.header->wanted, 1);
+	for (u32 i = 0; i < qp->rq->capacity && flush_one_receive(qp); i++) {
+		if (shca_host_now() > deadline) {
+			shca_schedule(shca_qp_context(qp), &qp->drain, 0);
+			return;
+		}
+	}
+}
+
 int shca_qp_flush_receives(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
@@ -77,10 +91,7 @@ int shca_qp_flush_receives(struct shca_qp *qp)
 	}
 
 	if (!qp->srq) {
-		/* Pairs with shca_rq_post(): we see a new receive, or its poster rings. */
-		shca_exchange(&qp->rq->ring.header->wanted, 1);
-		for (u32 i = 0; i < qp->rq->capacity && flush_one_receive(qp); i++)
-			;
+		flush_own_receives(qp);
 	} else if (!qp->drained) {
 		if (qp->delivery.holding)
 			flush_one_receive(qp);

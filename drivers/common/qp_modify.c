@@ -171,6 +171,8 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 		shca_sender_run(qp);
 		if (qp->attr.state != SHCA_QPS_SQE)
 			return -EINVAL;
+		if (qp->sender.owns)
+			return -EBUSY;
 	}
 	apply(qp, attr, mask);
 	if (state == SHCA_QPS_RTS && was_sqd && !qp->sender.started)

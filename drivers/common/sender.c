@@ -293,6 +293,7 @@ void shca_sender_run(struct shca_qp *qp)
 	struct shca_requester *requester = &qp->requester;
 	/* Flushing is cheap, and callers count on a whole queue being flushed in one turn. */
 	u32 steps = 2 * (requester->mask + 1) + TURN / PACKET_COST;
+	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
 	int turn = TURN;
 
 	list_del_init(&qp->sender.in_waiters);
@@ -311,7 +312,7 @@ void shca_sender_run(struct shca_qp *qp)
 		} else if (!backlog) {
 			if (give_queue(qp, doorbell, SHCA_SQ_PROVIDER))
 				return;
-		} else if (turn <= 0) {
+		} else if (turn <= 0 || shca_host_now() > deadline) {
 			break;
 		} else if (step(qp, &turn) == WAIT) {
 			return;
