@@ -3,6 +3,16 @@
 #include "drivers/common/internal.h"
 #include "transport/mw.h"
 
+/* A datagram's sender has other addressees, so none of them may hold its queue for ever. */
+#define DATAGRAM_LIFETIME (1000 * SHCA_MILLISECOND)
+
+static bool has_expired(const struct shca_qp *sender)
+{
+	u64 since = sender->sender.blocked_since;
+
+	return sender->type == SHCA_QPT_UD && since && shca_host_now() - since > DATAGRAM_LIFETIME;
+}
+
 /* With different MTUs, the packets of a long message have the wrong size for the responder. */
 static bool is_malformed(const struct shca_qp *qp, const struct shca_qp *sender,
 			 const struct shca_packet *packet)
@@ -86,6 +96,8 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 	case SHCA_DROPPED_BAD_QKEY:
 		context->adapter->port.qkey_violations++;
 		return SHCA_DROPPED;
+	case SHCA_BLOCKED:
+		return !context->suspended && has_expired(sender) ? SHCA_DROPPED : verdict;
 	case SHCA_DROPPED:
 	case SHCA_REQUESTER_FAULT:
 		shca_delivery_abort(&qp->responder, delivery);
