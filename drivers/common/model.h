@@ -28,6 +28,7 @@
 #define SHCA_MAX_SRQ (1 << 16)
 #define SHCA_MAX_MW SHCA_MAX_MR /* they share the keys */
 #define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
+#define SHCA_MAX_XRCD 1024 /* in the fabric: each takes the number of a context */
 #define SHCA_MAX_MCAST_MEMBERS 1024
 #define SHCA_MAX_MR_SIZE (1ULL << 46)
 #define SHCA_MAX_RD_ATOMIC 16
@@ -135,7 +136,7 @@ struct shca_fabric {
 	struct shca_table cqs, srqs, pds; /* by id */
 	struct shca_table mappables; /* by mmap offset */
 	struct list_head groups; /* multicast */
-	u32 group_count;
+	u32 group_count, xrcd_count;
 	u64 member_serial;
 	struct shca_agenda agenda;
 	u32 context_serial;

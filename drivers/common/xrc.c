@@ -7,7 +7,9 @@
 
 int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **created)
 {
-	struct shca_xrcd *xrcd = shca_zalloc(sizeof(*xrcd));
+	struct shca_fabric *fabric = adapter->fabric;
+	struct shca_xrcd *xrcd =
+		fabric->xrcd_count < SHCA_MAX_XRCD ? shca_zalloc(sizeof(*xrcd)) : NULL;
 
 	if (!xrcd)
 		return -ENOMEM;
@@ -18,6 +20,7 @@ int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **created)
 	/* Every QP has a CQ, though nothing ever completes to this one. */
 	if (shca_cq_create(xrcd->context, 1, false, NULL, &xrcd->cq))
 		goto err_pd;
+	fabric->xrcd_count++;
 	*created = xrcd;
 	return 0;
 
@@ -34,6 +37,7 @@ int shca_xrcd_destroy(struct shca_xrcd *xrcd)
 {
 	if (xrcd->srqs || xrcd->pd->users)
 		return -EBUSY;
+	shca_fabric_of(xrcd->context)->xrcd_count--;
 	shca_cq_destroy(xrcd->cq);
 	shca_pd_destroy(xrcd->pd);
 	shca_context_destroy(xrcd->context);
