@@ -86,6 +86,9 @@ enum shca_binding {
 	SHCA_MW_LEAVING, /* invalid, but perhaps still in use */
 };
 
+/* A window's user is a count of its bindings above one more than a guest's index. */
+#define SHCA_MW_GUEST_MASK 0x1ffU
+
 struct shca_key_record {
 	/* The driver's. The serial number changes only when no guest can be using the former key.
 	 */
@@ -99,13 +102,13 @@ struct shca_key_record {
 	__u32 access;
 	__u32 qpn;
 
-	/* Whoever uses one writes these first: one more than its guest index, or a flag. */
-	__u32 last_guest;
+	/* Whoever uses one writes these first. */
+	__u32 user;
 	__u32 driver_busy;
 	__u32 reserved[4];
 };
 SHCA_ASSERT_SIZE(shca_key_record, SHCA_LINE);
-SHCA_ASSERT_OFFSET(shca_key_record, last_guest, 40);
+SHCA_ASSERT_OFFSET(shca_key_record, user, 40);
 
 /* ---- Send queues ---- */
 

@@ -70,6 +70,7 @@ static bool bind(struct shca_requester *requester, const struct shca_region *mw,
 	shca_store(&record->length, wqe->bind.length);
 	shca_store(&record->access, wqe->bind.access);
 	shca_store(&record->qpn, requester->qpn);
+	shca_store_release(&record->user, (shca_load(&record->user) | SHCA_MW_GUEST_MASK) + 1);
 	shca_store_release(&record->binding,
 			   shca_binding(wqe->window_key, unbinds ? SHCA_MW_FREE : SHCA_MW_BOUND));
 	return true;
@@ -94,29 +95,38 @@ bool shca_mw_request(struct shca_requester *requester, const struct shca_send_wq
 	return binds ? bind(requester, mw, binding, wqe) : unbind(requester, mw, binding);
 }
 
+static bool is_bound_for(const struct shca_region *mw, u32 key, u32 qpn)
+{
+	return shca_load_acquire(&mw->mw_record->binding) == shca_binding(key, SHCA_MW_BOUND) &&
+	       (mw->mw_type == SHCA_MW_TYPE_1 || shca_load(&mw->mw_record->qpn) == qpn);
+}
+
 /* Says who is using the window, and then checks that the QP may. */
 static bool use(const struct shca_responder *responder, struct shca_delivery *delivery,
 		const struct shca_region *mw, u32 key)
 {
-	u32 guest = delivery->producer.party + 1;
 	struct shca_key_record *record;
+	u32 former, user;
 
 	if (!is_window(mw, key, responder->pd))
 		return false;
-	record = mw->mw_record;
-	/* Through another QP, we would hide the guest that the owner has to wait for. */
-	if (mw->mw_type == SHCA_MW_TYPE_2 && shca_load(&record->qpn) != responder->qpn)
-		return false;
-
-	/* If the record already names this guest, the start of its visit was the barrier. */
-	delivery->mw_record = record;
+	record = delivery->mw_record = mw->mw_record;
 	if (!delivery->producer.guest)
 		shca_exchange(&record->driver_busy, 1);
-	else if (mw->mw_type == SHCA_MW_TYPE_2 && shca_load(&record->last_guest) != guest)
-		shca_exchange(&record->last_guest, guest);
+	if (!delivery->producer.guest || mw->mw_type == SHCA_MW_TYPE_1)
+		return is_bound_for(mw, key, responder->qpn);
 
-	return shca_load_acquire(&record->binding) == shca_binding(key, SHCA_MW_BOUND) &&
-	       (mw->mw_type == SHCA_MW_TYPE_1 || shca_load(&record->qpn) == responder->qpn);
+	/*
+	 * The count of bindings keeps a guest of an earlier one from hiding the guest that the
+	 * owner has to wait for. If the record already names us, the start of our visit was the
+	 * barrier.
+	 */
+	former = shca_load_acquire(&record->user);
+	user = (former & ~SHCA_MW_GUEST_MASK) | (delivery->producer.party + 1);
+	if (user != former &&
+	    (!is_bound_for(mw, key, responder->qpn) || !shca_cas(&record->user, former, user)))
+		return false;
+	return is_bound_for(mw, key, responder->qpn) && shca_load(&record->user) == user;
 }
 
 void shca_mw_end_use(struct shca_delivery *delivery)

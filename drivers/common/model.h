@@ -324,7 +324,7 @@ struct shca_sender {
 	bool started; /* on the request at the head */
 	bool timing_out;
 	bool awaits_guests;
-	u32 awaited_epoch;
+	u32 awaited_epoch, awaited_bindings;
 	u64 last_member; /* of the group, that has had the datagram */
 	u8 retries, rnr_retries;
 	u64 rnr_due;

@@ -172,7 +172,6 @@ int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
 	mw->mw_type = type;
 	mw->mw_record = shca_block_memory((*created)->slot->record);
 	shca_store(&mw->mw_record->binding, shca_binding(mw->key, SHCA_MW_FREE));
-	shca_store(&mw->mw_record->last_guest, 0);
 	return 0;
 }
 

@@ -191,9 +191,12 @@ bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_reg
 {
 	struct shca_sender *sender = &container_of(requester, struct shca_qp, requester)->sender;
 	u64 filter = container_of(mw, const struct shca_mr, region)->guest_filter;
+	u32 bindings = shca_load(&mw->mw_record->user) & ~SHCA_MW_GUEST_MASK;
 
-	if (!sender->awaits_guests)
+	/* Another QP may have bound the window since we began to wait. */
+	if (!sender->awaits_guests || bindings != sender->awaited_bindings)
 		sender->awaited_epoch = shca_guests_new_epoch(requester->keys);
+	sender->awaited_bindings = bindings;
 	sender->awaits_guests =
 		shca_guests_linger(requester->keys, sender->awaited_epoch, SHCA_ANY_QP, filter);
 	return !sender->awaits_guests;

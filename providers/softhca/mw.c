@@ -119,7 +119,7 @@ bool shca_has_bound_mw(struct shca_context *context, u32 region_key)
 bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_region *mw)
 {
 	const struct shca_context_page *page = shca_qp_context(requester->keys)->page;
-	u32 guest = shca_load(&mw->mw_record->last_guest);
+	u32 guest = shca_load(&mw->mw_record->user) & SHCA_MW_GUEST_MASK;
 
 	if (mw->mw_type != SHCA_MW_TYPE_2 || guest > SHCA_GUESTS)
 		return false;
