@@ -235,6 +235,10 @@ shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
 shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
 				  struct ibv_send_wr **bad)
 {
+	const struct shca_cq_ring *cq = &qp->link.responder.cq;
+
+	/* The receiver is polling this line, and it arrives while the request is checked. */
+	shca_prefetch_write(shca_cq_entry(cq, shca_load(&cq->header->tail)));
 	return post_at_once(qp, wr, bad, SHCA_OP_SEND);
 }
 
