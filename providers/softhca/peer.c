@@ -71,10 +71,12 @@ static void map_window(struct shca_peer_region *remote, const struct shca_map_re
 	if (shca_load(&windows) >= MAX_WINDOWS)
 		return;
 
-	window = mmap(NULL, resp->window_length,
-		      PROT_READ | (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
-		      MAP_SHARED | (resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0),
-		      context->verbs.context.cmd_fd, (off_t)resp->window_mmap_offset);
+	/* Not mmap(): see shca_map_place(). */
+	window = mmap64(NULL, resp->window_length,
+			PROT_READ | (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
+			MAP_SHARED |
+				(resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0),
+			context->verbs.context.cmd_fd, (off_t)resp->window_mmap_offset);
 	if (window == MAP_FAILED)
 		return;
 	shca_add32(&windows, 1);

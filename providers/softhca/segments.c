@@ -11,6 +11,7 @@ struct shca_mapping {
 	size_t size;
 };
 
+/* UCX overwrites the code of whichever mmap() it finds first, and leaves mmap64() alone. */
 void *shca_map_place(struct shca_context *context, struct shca_mapping **segments,
 		     struct shca_place place)
 {
@@ -26,8 +27,8 @@ void *shca_map_place(struct shca_context *context, struct shca_mapping **segment
 	*mapping = (struct shca_mapping){
 		.next = *segments,
 		.mmap_offset = place.mmap_offset,
-		.base = mmap(NULL, place.segment_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			     context->verbs.context.cmd_fd, (off_t)place.mmap_offset),
+		.base = mmap64(NULL, place.segment_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			       context->verbs.context.cmd_fd, (off_t)place.mmap_offset),
 		.size = place.segment_size,
 	};
 	if (mapping->base == MAP_FAILED)
