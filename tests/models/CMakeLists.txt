@@ -51,6 +51,11 @@ foreach(switch PLAIN_BEGIN PLAIN_EPOCH EPOCH_FIRST CHECK_FIRST)
 endforeach()
 model_breaks(revocation NO_RENEWAL starved)
 
+model_holds(window holds)
+foreach(switch NO_COUNT NO_SECOND_LOOK NO_WAIT)
+  model_breaks(window ${switch} written_after_invalidation)
+endforeach()
+
 # No one search can have it all, so each of these is large in one way.
 set(laps CAPACITY=2 MAX_PARKED=1 ENTRIES_0=1 ENTRIES_1=6)
 set(reuse CAPACITY=1 MAX_PARKED=1 ENTRIES_0=1 ENTRIES_1=4 MORTAL)

@@ -340,6 +340,18 @@ static void deallocation_shuts_the_window_and_frees_the_region(void **state)
 	ep_dereg_buffer(p.self);
 }
 
+static void freed_window_key_does_not_reach_the_next_region(void **state)
+{
+	struct pair p = connected_pair(.window = TEST_PARAMETER(state));
+	struct span window = open_window(p);
+	struct ibv_mr *next;
+
+	dealloc_window(p.self);
+	next = created(ibv_reg_mr(p.self->pd, p.self->buffer, START + LENGTH, FULL_ACCESS));
+	expect_denied(p.peer, IBV_WR_RDMA_WRITE, window);
+	assert_ok(ibv_dereg_mr(next));
+}
+
 static void window_holds_its_pd(void **state)
 {
 	struct ibv_pd *pd = created(ibv_alloc_pd(ep_open()->context));
@@ -379,6 +391,7 @@ int main(void)
 		TEST_BAD_KEYS(bad_remote_invalidation_fails_both_sides),
 		TEST_BOTH_TYPES(bound_window_holds_its_region),
 		TEST_BOTH_TYPES(deallocation_shuts_the_window_and_frees_the_region),
+		TEST_BOTH_TYPES(freed_window_key_does_not_reach_the_next_region),
 		TEST_BOTH_TYPES(window_holds_its_pd),
 		TEST(unknown_type_is_refused),
 	};

@@ -145,7 +145,7 @@ int shca_descriptor_install(int fd, struct shca_file *file)
 	return slot ? 0 : -ENOMEM;
 }
 
-static struct shca_file *get_unchecked(int fd)
+struct shca_file *shca_descriptor_get_unchecked(int fd)
 {
 	struct shca_file *file;
 
@@ -157,7 +157,7 @@ static struct shca_file *get_unchecked(int fd)
 
 struct shca_file *shca_descriptor_get(int fd)
 {
-	struct shca_file *file = get_unchecked(fd);
+	struct shca_file *file = shca_descriptor_get_unchecked(fd);
 
 	if (!file || shca_file_id_matches(&file->id, fd))
 		return file;
@@ -169,7 +169,7 @@ struct shca_file *shca_descriptor_get(int fd)
 struct shca_file *shca_descriptor_next(int *fd)
 {
 	for (u32 number = *fd; shca_table_next(&shca_descriptors, &number); number++) {
-		struct shca_file *file = get_unchecked((int)number);
+		struct shca_file *file = shca_descriptor_get_unchecked((int)number);
 
 		if (file) {
 			*fd = (int)number;

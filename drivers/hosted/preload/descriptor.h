@@ -84,6 +84,9 @@ int shca_descriptor_install(int fd, struct shca_file *file);
 /* Gives a reference, or NULL. */
 struct shca_file *shca_descriptor_get(int fd);
 
+/* The same, without the system call that notices a descriptor closed behind libc's back. */
+struct shca_file *shca_descriptor_get_unchecked(int fd);
+
 /* Gives a reference to the first file at or after *fd, which it updates, or NULL. */
 struct shca_file *shca_descriptor_next(int *fd);
 

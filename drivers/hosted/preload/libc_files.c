@@ -32,18 +32,23 @@ struct access {
 };
 
 /* If the descriptor is ours, starts a critical section that end_access() ends. */
-static bool begin_access(struct access *access, int fd)
+static bool begin_with(struct access *access, int fd, struct shca_file *(*get)(int fd))
 {
 	if (likely(!shca_descriptor_peek(fd)))
 		return false;
 	access->saved_errno = errno;
 	shca_critical_enter();
-	access->file = shca_descriptor_get(fd);
+	access->file = get(fd);
 	if (access->file)
 		return true;
 	shca_critical_leave();
 	errno = access->saved_errno;
 	return false;
+}
+
+static bool begin_access(struct access *access, int fd)
+{
+	return begin_with(access, fd, shca_descriptor_get);
 }
 
 static long end_access(struct access *access, long result)
@@ -91,7 +96,8 @@ SHCA_INTERPOSE(ssize_t, read, (int fd, void *data, size_t size))
 		result = SHCA_NEXT(read)(fd, data, ops->record_size);
 		if (result < 0)
 			return result;
-		if (!begin_access(&access, fd))
+		/* It was checked before the read, and this is on a wake-up's path. */
+		if (!begin_with(&access, fd, shca_descriptor_get_unchecked))
 			return shca_libc_result(-EIO, 0);
 		result = end_access(&access, access.file->ops == ops ?
 						     ops->translate(access.file, data, result) :
