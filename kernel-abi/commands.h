@@ -56,7 +56,7 @@ struct shca_context_resp {
 	__u32 id;
 	__u16 gid_table_length;
 	__u8 ports;
-	__u8 reserved;
+	__u8 ethernet;
 	__aligned_u64 comp_mask;
 };
 SHCA_ASSERT_SIZE(shca_context_resp, 16);
@@ -151,6 +151,13 @@ struct shca_link_req {
 };
 SHCA_ASSERT_SIZE(shca_link_req, 40);
 
+/* The header of a global packet. On Ethernet, a completion has this as its SL, as on mlx5. */
+enum shca_network {
+	SHCA_NETWORK_GRH, /* InfiniBand and RoCE v1 */
+	SHCA_NETWORK_IPV6,
+	SHCA_NETWORK_IPV4,
+};
+
 /* What a responder learns of the way that a packet came. */
 struct shca_path {
 	struct shca_gid sgid;
@@ -158,7 +165,8 @@ struct shca_path {
 	__u8 sl;
 	__u8 path_bits;
 	__u8 pkey_index;
-	__u8 reserved[3];
+	__u8 network;
+	__u8 reserved[2];
 };
 SHCA_ASSERT_SIZE(shca_path, 24);
 

@@ -13,6 +13,8 @@ struct shca_settings {
 	const char *fabric;
 	bool private;
 	const char *memory;
+	const char *device_name;
+	const char *link_layer;
 };
 
 struct shca_environment {

@@ -42,7 +42,7 @@ static int request_report(int connection, struct shca_hello *answer, const char 
 {
 	const struct shca_message request = { .code = SHCA_REQ_STATUS, .fd = -1 };
 	struct shca_message reply = {};
-	int err = shca_message_greet(connection, answer, why);
+	int err = shca_message_greet(connection, NULL, answer, why);
 
 	if (!err)
 		err = shca_message_ask(connection, &request, &reply, why);

@@ -7,6 +7,7 @@
 #define SHCA_TRANSPORT_PACKET_H
 
 #include "kernel-abi/commands.h"
+#include "transport/address.h"
 #include "transport/memory.h"
 
 struct shca_packet {
@@ -77,17 +78,6 @@ shca_inline bool shca_op_suits(u32 opcode, u8 qp_type)
 		return false;
 	return qp_type == SHCA_QPT_RC ||
 	       (!shca_op_has_response(opcode) && opcode != SHCA_OP_ATOMIC_WRITE);
-}
-
-static inline bool shca_gid_is_empty(const struct shca_gid *gid)
-{
-	return !gid->prefix && !gid->guid;
-}
-
-static inline bool shca_av_is_valid(const struct shca_av *av, u32 ports, u32 gid_table_length)
-{
-	return av->port >= 1 && av->port <= ports &&
-	       (!av->global || av->gid_index < gid_table_length);
 }
 
 shca_inline bool shca_packet_is_last(const struct shca_packet *packet)

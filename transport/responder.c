@@ -1,21 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/responder.h"
 
+#include "transport/grh.h"
 #include "transport/mw.h"
-
-#define GRH_VERSION 6U
-#define GRH_NEXT_HEADER_BTH 0x1b
-#define UD_HEADERS_AND_ICRC (12 + 8 + 4)
-
-struct grh {
-	__be32 version_class_flow;
-	__be16 payload_length;
-	u8 next_header;
-	u8 hop_limit;
-	struct shca_gid sgid;
-	struct shca_gid dgid;
-};
-SHCA_ASSERT_SIZE(grh, SHCA_GRH_SIZE);
 
 /* A datagram's data starts after room for a GRH, whether it has one or not. */
 static u32 grh_room(const struct shca_responder *responder)
@@ -30,21 +17,11 @@ static bool has_grh(const struct shca_responder *responder, const struct shca_pa
 
 static enum shca_fault write_grh(const struct shca_packet *packet, const struct shca_span *buffer)
 {
-	const struct shca_av *av = &packet->wqe->av;
-	struct grh grh = {
-		.version_class_flow = cpu_to_be32(GRH_VERSION << 28 | av->traffic_class << 20 |
-						  (av->flow_label & SHCA_FLOW_LABEL_MASK)),
-		.payload_length = cpu_to_be16(UD_HEADERS_AND_ICRC +
-					      (shca_op_has_imm(packet->opcode) ? 4 : 0) +
-					      ALIGN(packet->length, 4)),
-		.next_header = GRH_NEXT_HEADER_BTH,
-		.hop_limit = av->hop_limit,
-		.sgid = packet->path->sgid,
-		.dgid = av->dgid,
-	};
-	struct shca_span from = shca_plain_span(&grh, sizeof(grh));
+	union shca_network_header header;
+	struct shca_span from = shca_plain_span(&header, sizeof(header));
 
-	return shca_copy_scattered(buffer, 0, &from, 0, sizeof(grh), false);
+	shca_make_network_header(packet, &header);
+	return shca_copy_scattered(buffer, 0, &from, 0, sizeof(header), false);
 }
 
 void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery)

@@ -62,8 +62,9 @@ void shca_context_describe(const struct shca_context *context, struct shca_conte
 {
 	*resp = (struct shca_context_resp){
 		.id = context->id,
-		.gid_table_length = SHCA_GID_TABLE_LENGTH,
+		.gid_table_length = context->adapter->port.gid_table_length,
 		.ports = SHCA_PORTS,
+		.ethernet = context->adapter->port.ethernet,
 	};
 }
 

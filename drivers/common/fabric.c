@@ -14,6 +14,8 @@
 #define SPEED_EDR 32
 #define VL_CAP_ONE_LANE 1
 #define PORT_CAP_SYS_IMAGE_GUID (1U << 11)
+#define PORT_CAP_CM (1U << 16)
+#define PORT_CAP_IP_BASED_GIDS (1U << 26)
 
 struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 {
@@ -70,6 +72,21 @@ void shca_cancel(struct shca_context *context, struct shca_task *task)
 	shca_agenda_cancel(&shca_fabric_of(context)->agenda, task);
 }
 
+static void init_port(struct shca_port *port, u16 lid, __be64 guid)
+{
+	port->lid = lid;
+	port->state = SHCA_PORT_ACTIVE;
+	port->phys_state = PHYS_LINK_UP;
+	port->mtu = SHCA_MTU_4096;
+	port->width = WIDTH_4X;
+	port->speed = SPEED_EDR;
+	port->vl_cap = VL_CAP_ONE_LANE;
+	port->cap_mask = PORT_CAP_SYS_IMAGE_GUID;
+	port->gid_table_length = SHCA_GID_TABLE_LENGTH;
+	port->gids[0] = (struct shca_gid){ cpu_to_be64(LINK_LOCAL_PREFIX), guid };
+	port->pkeys[0] = DEFAULT_PKEY;
+}
+
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
 {
 	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
@@ -81,27 +98,54 @@ int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **create
 		return -ENOMEM;
 	}
 	adapter->fabric = fabric;
+	adapter->number = lid;
 	adapter->guid = cpu_to_be64((u64)SHCA_VENDOR_ID << 40 | lid);
-	adapter->port = (struct shca_port){
-		.lid = lid,
-		.state = SHCA_PORT_ACTIVE,
-		.phys_state = PHYS_LINK_UP,
-		.mtu = SHCA_MTU_4096,
-		.width = WIDTH_4X,
-		.speed = SPEED_EDR,
-		.vl_cap = VL_CAP_ONE_LANE,
-		.cap_mask = PORT_CAP_SYS_IMAGE_GUID,
-		.gids = { { cpu_to_be64(LINK_LOCAL_PREFIX), adapter->guid } },
-		.pkeys = { DEFAULT_PKEY },
-	};
+	init_port(&adapter->port, lid, adapter->guid);
 	*created = adapter;
 	return 0;
 }
 
 void shca_adapter_destroy(struct shca_adapter *adapter)
 {
-	shca_table_remove(&adapter->fabric->adapters, adapter->port.lid);
+	shca_table_remove(&adapter->fabric->adapters, adapter->number);
 	shca_free(adapter);
+}
+
+void shca_adapter_use_ethernet(struct shca_adapter *adapter)
+{
+	struct shca_port *port = &adapter->port;
+
+	port->ethernet = true;
+	port->lid = 0;
+	port->cap_mask = PORT_CAP_CM | PORT_CAP_IP_BASED_GIDS;
+	port->gid_table_length = SHCA_ROCE_GID_TABLE_LENGTH;
+	port->gids[1] = port->gids[0];
+}
+
+void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct shca_gid *gid)
+{
+	struct shca_gid *entry = &adapter->port.gids[index];
+	bool withdraws = !shca_gid_is_empty(entry) && !shca_gid_equal(entry, gid);
+	struct shca_qp *qp;
+	u32 qpn;
+
+	*entry = *gid;
+	if (!withdraws)
+		return;
+	/* Links are routed when they are made, so all must be made again. */
+	shca_table_for_each(&adapter->fabric->qps, qpn, qp)
+		if (shca_qp_context(qp)->adapter == adapter)
+			shca_qp_changed(qp);
+}
+
+int shca_port_find_gid(const struct shca_port *port, const struct shca_gid *gid)
+{
+	if (shca_gid_is_empty(gid))
+		return -ENOENT;
+	for (int i = 0; i < port->gid_table_length; i++)
+		if (shca_gid_equal(gid, &port->gids[i]))
+			return i;
+	return -ENOENT;
 }
 
 static const struct shca_port *port_of(const struct shca_qp *qp)
@@ -111,22 +155,16 @@ static const struct shca_port *port_of(const struct shca_qp *qp)
 
 bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av)
 {
-	return shca_av_is_valid(av, SHCA_PORTS, SHCA_GID_TABLE_LENGTH) &&
-	       !(av->global && shca_gid_is_empty(&port->gids[av->gid_index]));
+	return shca_av_is_valid(av, SHCA_PORTS, port->gid_table_length, port->ethernet) &&
+	       (!av->global ||
+		shca_av_suits_source(av, &port->gids[av->gid_index], port->ethernet));
 }
 
 static bool addresses(const struct shca_av *av, const struct shca_port *port)
 {
-	if (av->dlid != port->lid || port->state != SHCA_PORT_ACTIVE)
+	if ((!port->ethernet && av->dlid != port->lid) || port->state != SHCA_PORT_ACTIVE)
 		return false;
-	if (!av->global)
-		return true;
-	if (shca_gid_is_empty(&av->dgid))
-		return false;
-	for (int i = 0; i < SHCA_GID_TABLE_LENGTH; i++)
-		if (!memcmp(&av->dgid, &port->gids[i], sizeof(av->dgid)))
-			return true;
-	return false;
+	return av->global ? shca_port_find_gid(port, &av->dgid) >= 0 : !port->ethernet;
 }
 
 static bool share_partition(const struct shca_qp *a, const struct shca_qp *b)
@@ -152,20 +190,35 @@ static bool may_talk(const struct shca_qp *a, const struct shca_qp *b)
 	       share_partition(a, b);
 }
 
-static struct shca_qp *find_addressee(const struct shca_fabric *fabric, u16 lid, u32 qpn)
+/* Ethernet has no LIDs: the QP's number finds it, and the caller checks that it has the GID. */
+static struct shca_qp *find_addressee(const struct shca_adapter *source, u16 lid, u32 qpn)
 {
-	const struct shca_adapter *adapter = shca_table_find(&fabric->adapters, lid);
+	const struct shca_adapter *adapter =
+		source->port.ethernet ? source : shca_table_find(&source->fabric->adapters, lid);
 
 	return adapter ? shca_adapter_qp(adapter, qpn) : NULL;
+}
+
+static enum shca_network network_of(const struct shca_port *port, const struct shca_av *av)
+{
+	if (!port->ethernet || !shca_gid_index_is_roce_v2(av->gid_index))
+		return SHCA_NETWORK_GRH;
+	return shca_gid_is_ipv4(&port->gids[av->gid_index]) && shca_gid_is_ipv4(&av->dgid) ?
+		       SHCA_NETWORK_IPV4 :
+		       SHCA_NETWORK_IPV6;
 }
 
 static struct shca_path path_between(const struct shca_qp *sender, const struct shca_av *av,
 				     const struct shca_qp *qp)
 {
+	const struct shca_port *port = port_of(sender);
+	enum shca_network network = network_of(port, av);
+
 	return (struct shca_path){
-		.sgid = port_of(sender)->gids[av->global ? av->gid_index : 0],
-		.slid = port_of(sender)->lid,
-		.sl = av->sl & 0xf,
+		.sgid = port->gids[av->global ? av->gid_index : 0],
+		.slid = port->lid,
+		.sl = port->ethernet ? network : av->sl & 0xf,
+		.network = network,
 		.pkey_index = qp->attr.pkey_index,
 	};
 }
@@ -186,7 +239,7 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 	bool connected = sender->type != SHCA_QPT_UD;
 	const struct shca_av *av = connected ? &sender->attr.av : ud_av;
 	const struct shca_port *source = port_of(sender);
-	struct shca_qp *qp = find_addressee(shca_fabric_of(shca_qp_context(sender)), av->dlid,
+	struct shca_qp *qp = find_addressee(shca_qp_context(sender)->adapter, av->dlid,
 					    connected ? sender->attr.dest_qpn : ud_qpn);
 
 	if (!qp || !may_talk(sender, qp) || !is_receiving(qp) ||

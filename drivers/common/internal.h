@@ -60,10 +60,7 @@ bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av
 
 /* ---- multicast.c ---- */
 
-static inline bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
-{
-	return sender->type == SHCA_QPT_UD && av->dlid >= SHCA_FIRST_MULTICAST_LID;
-}
+bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av);
 
 /* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
 enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet,

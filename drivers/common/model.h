@@ -45,6 +45,7 @@
 #define SHCA_PORTS 1
 #define SHCA_MANAGEMENT_QPS 2
 #define SHCA_GID_TABLE_LENGTH 8
+#define SHCA_ROCE_GID_TABLE_LENGTH 64
 #define SHCA_PKEY_TABLE_LENGTH 1
 
 #define SHCA_NEVER U64_MAX
@@ -118,19 +119,22 @@ struct shca_port {
 	u8 vl_cap;
 	u32 cap_mask;
 	u32 qkey_violations;
-	struct shca_gid gids[SHCA_GID_TABLE_LENGTH]; /* an empty entry is all zeroes */
+	bool ethernet;
+	u16 gid_table_length;
+	struct shca_gid gids[SHCA_ROCE_GID_TABLE_LENGTH]; /* an empty entry is all zeroes */
 	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
 };
 
 struct shca_adapter {
 	struct shca_fabric *fabric;
+	u32 number; /* from 1, and the LID of an InfiniBand port */
 	__be64 guid;
 	struct shca_port port;
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
 };
 
 struct shca_fabric {
-	struct shca_table adapters; /* by LID */
+	struct shca_table adapters; /* by number */
 	struct shca_table contexts; /* by number */
 	struct shca_table qps; /* by QP number, except for management QPs */
 	struct shca_table cqs, srqs, pds; /* by id */
@@ -382,6 +386,15 @@ u64 shca_fabric_due(const struct shca_fabric *fabric);
 /* Its port is active, with a GUID and a LID that follow from the count of earlier adapters. */
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **adapter);
 void shca_adapter_destroy(struct shca_adapter *adapter);
+
+/* Makes a new adapter a RoCE adapter: it has no LID, and its first two GIDs are link-local. */
+void shca_adapter_use_ethernet(struct shca_adapter *adapter);
+
+/* Traffic from and to the GID that was at the index stops. */
+void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct shca_gid *gid);
+
+/* Returns the first index that has the GID, or -ENOENT. */
+int shca_port_find_gid(const struct shca_port *port, const struct shca_gid *gid);
 
 /* ---- Contexts ---- */
 

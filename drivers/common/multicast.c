@@ -3,7 +3,6 @@
 #include "drivers/common/internal.h"
 
 #define PERMISSIVE_LID 0xffff
-#define MULTICAST_PREFIX 0xff
 
 struct group {
 	struct list_head in_fabric;
@@ -24,12 +23,33 @@ static struct shca_fabric *fabric_of(const struct shca_qp *qp)
 	return shca_fabric_of(shca_qp_context(qp));
 }
 
+static bool is_on_ethernet(const struct shca_qp *qp)
+{
+	return shca_qp_context(qp)->adapter->port.ethernet;
+}
+
+/* On Ethernet a LID means nothing, and some programs keep a UDP port in its place. */
+bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
+{
+	if (sender->type != SHCA_QPT_UD)
+		return false;
+	return is_on_ethernet(sender) ? shca_gid_is_multicast(&av->dgid, true) :
+					av->dlid >= SHCA_FIRST_MULTICAST_LID;
+}
+
+static bool is_group_address(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
+{
+	return shca_gid_is_multicast(mgid, is_on_ethernet(qp)) &&
+	       (is_on_ethernet(qp) || (mlid >= SHCA_FIRST_MULTICAST_LID && mlid != PERMISSIVE_LID));
+}
+
 static struct group *find_group(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
 	struct group *group;
 
 	list_for_each_entry(group, &fabric_of(qp)->groups, in_fabric)
-		if (group->mlid == mlid && !memcmp(&group->mgid, mgid, sizeof(*mgid)))
+		if ((group->mlid == mlid || is_on_ethernet(qp)) &&
+		    shca_gid_equal(&group->mgid, mgid))
 			return group;
 	return NULL;
 }
@@ -64,8 +84,7 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	struct group *group = find_group(qp, mgid, mlid);
 	struct member *member;
 
-	if (qp->type != SHCA_QPT_UD || *(const u8 *)mgid != MULTICAST_PREFIX ||
-	    mlid < SHCA_FIRST_MULTICAST_LID || mlid == PERMISSIVE_LID)
+	if (qp->type != SHCA_QPT_UD || !is_group_address(qp, mgid, mlid))
 		return -EINVAL;
 	if (group && find_member(group, qp))
 		return 0;

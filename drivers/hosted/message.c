@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "drivers/hosted/identity.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
@@ -108,12 +109,14 @@ int shca_message_ask(int connection, const struct shca_message *request, struct 
 	return (int)result;
 }
 
-int shca_message_greet(int connection, struct shca_hello *answer, const char **why)
+int shca_message_greet(int connection, const struct shca_identity *identity,
+		       struct shca_hello *answer, const char **why)
 {
 	static const struct shca_hello hello = { .text = SHCA_PROTOCOL };
 	const struct shca_message request = {
 		.code = SHCA_REQ_HELLO,
-		.parts = { { (void *)&hello, sizeof(hello) } },
+		.parts = { { (void *)&hello, sizeof(hello) },
+			   { (void *)identity, identity ? sizeof(*identity) : 0 } },
 		.fd = -1,
 	};
 	struct shca_message reply = { .parts = { { answer, sizeof(*answer) } } };

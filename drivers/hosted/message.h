@@ -29,8 +29,14 @@ ssize_t shca_message_receive(int connection, struct shca_message *message);
 int shca_message_ask(int connection, const struct shca_message *request, struct shca_message *reply,
 		     const char **why);
 
-/* The same for the first exchange on a connection. The reason may point into "answer". */
 struct shca_hello;
-int shca_message_greet(int connection, struct shca_hello *answer, const char **why);
+struct shca_identity;
+
+/*
+ * The same for the first exchange on a connection. Without an identity, any adapter will do. The
+ * reason may point into "answer".
+ */
+int shca_message_greet(int connection, const struct shca_identity *identity,
+		       struct shca_hello *answer, const char **why);
 
 #endif

@@ -14,7 +14,11 @@
 #define SHCA_PROTOCOL SHCA_VERSION " (protocol 4)"
 
 enum shca_request {
-	/* shca_hello -> shca_hello. Comes first, and keeps this form in every version. */
+	/*
+	 * shca_hello -> shca_hello. Comes first, and keeps this form in every version. The
+	 * shca_identity that the client expects may follow. If the adapter has another, the reply
+	 * is -EMEDIUMTYPE or, from a daemon that nobody uses and that now leaves, -EPIPE.
+	 */
 	SHCA_REQ_HELLO,
 	/* -> a file of JSON */
 	SHCA_REQ_STATUS,
@@ -99,6 +103,7 @@ struct shca_cm_caller {
 
 /*
  * Event pipes carry the records of the uverbs ABI, with an object's id in place of its user handle.
+ * A port's event has the port's number there.
  * An id is a serial number above the handle, so a late record never names a newer object.
  */
 #define SHCA_HANDLE_BITS 27

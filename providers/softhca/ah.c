@@ -55,13 +55,29 @@ static struct shca_av make_av(const struct ibv_ah_attr *attr)
 	return av;
 }
 
+static bool can_send(struct ibv_context *context, const struct shca_av *av)
+{
+	const struct shca_context_resp *driver = &to_shca_context(context)->driver;
+	union ibv_gid gid;
+
+	if (!shca_av_is_valid(av, driver->ports, driver->gid_table_length, driver->ethernet))
+		return false;
+	/* An InfiniBand port always has its first GID, so the usual case needs no system call. */
+	if (!av->global || (!driver->ethernet && !av->gid_index))
+		return true;
+	return !shca_verbs(context)->ibv_query_gid(context, av->port, av->gid_index, &gid) &&
+	       shca_av_suits_source(
+		       av, &(struct shca_gid){ gid.global.subnet_prefix, gid.global.interface_id },
+		       driver->ethernet);
+}
+
 struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct shca_context *context = to_shca_context(pd->context);
 	struct shca_av av = make_av(attr);
 	struct shca_ah *ah;
 
-	if (!shca_av_is_valid(&av, context->driver.ports, context->driver.gid_table_length))
+	if (!can_send(pd->context, &av))
 		return shca_refuse(EINVAL, NULL);
 
 	shca_lock(&context->ah_lock);

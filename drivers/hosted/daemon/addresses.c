@@ -164,7 +164,7 @@ const struct shca_address *shca_addresses_primary(const struct shca_addresses *a
 
 void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher)
 {
-	list_add_tail(&watcher->in_addresses, &addresses->watchers);
+	list_add_tail(&watcher->in_addresses, addresses->watchers.next);
 }
 
 void shca_addresses_unwatch(struct shca_address_watcher *watcher)

@@ -51,6 +51,7 @@ int shca_addresses_follow(struct shca_addresses *addresses, struct event_base *b
 /* Takes in the changes that the event loop has not come to yet. It may call the watchers. */
 void shca_addresses_refresh(struct shca_addresses *addresses);
 
+/* The latest watcher is called first. */
 void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher);
 void shca_addresses_unwatch(struct shca_address_watcher *watcher);
 

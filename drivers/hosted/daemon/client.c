@@ -15,21 +15,61 @@ struct client {
 	struct event *readable;
 	pid_t pid;
 	bool greeted;
+	/* It has asked for the adapter that we have. */
+	bool joined;
 	struct shca_user *user;
 	struct shca_cm_session *cm_session;
 };
 
+/* A client that has hung up may not have had its turn yet. */
+static bool is_in_use(struct shca_clients *clients)
+{
+	struct client *client;
+
+	list_for_each_entry(client, &clients->list, in_list)
+		if (client->joined && shca_sys_poll(client->connection, POLLRDHUP, 0) <= 0)
+			return true;
+	return false;
+}
+
+static int join(struct client *client, const struct shca_identity *wanted,
+		struct shca_hello *answer)
+{
+	struct shca_engine *engine = client->clients->engine;
+	const struct shca_identity *own = &engine->identity;
+
+	client->joined = !memcmp(wanted, own, sizeof(*own));
+	if (client->joined)
+		return 0;
+	if (!is_in_use(client->clients)) {
+		/* The client starts another daemon, as it would a moment later. */
+		event_base_loopbreak(engine->base);
+		return -EPIPE;
+	}
+	snprintf(
+		answer->text, sizeof(answer->text),
+		"its adapter is %s (%s), not %.*s (%.*s); end the programs that use it, or choose another fabric",
+		own->name, own->link_layer, (int)sizeof(wanted->name), wanted->name,
+		(int)sizeof(wanted->link_layer), wanted->link_layer);
+	return -EMEDIUMTYPE;
+}
+
 static int serve_hello(struct client *client, struct shca_call *call)
 {
 	const struct shca_hello *hello = shca_call_take(call, sizeof(*hello));
+	const struct shca_identity *wanted = shca_call_take(call, sizeof(*wanted));
 	struct shca_hello *answer = shca_call_append(call, sizeof(*answer));
+	bool same_version = hello && !strncmp(hello->text, SHCA_PROTOCOL, sizeof(hello->text));
+	int err = same_version ? 0 : -EPROTO;
 
-	client->greeted = hello && !strncmp(hello->text, SHCA_PROTOCOL, sizeof(hello->text));
 	snprintf(answer->text, sizeof(answer->text), "%s",
-		 client->greeted ? SHCA_PROTOCOL :
-				   "its daemon is of another version, " SHCA_PROTOCOL
-				   "; end the programs that use it, or choose another fabric");
-	return client->greeted ? 0 : -EPROTO;
+		 same_version ? SHCA_PROTOCOL :
+				"its daemon is of another version, " SHCA_PROTOCOL
+				"; end the programs that use it, or choose another fabric");
+	if (!err && wanted)
+		err = join(client, wanted, answer);
+	client->greeted = !err;
+	return err;
 }
 
 static int serve_status(struct client *client, struct shca_call *call)

@@ -38,11 +38,12 @@ static void on_timer(evutil_socket_t fd, short what, void *engine)
 	shca_engine_run(engine);
 }
 
-int shca_engine_init(struct shca_engine *engine, struct event_base *base)
+int shca_engine_init(struct shca_engine *engine, struct event_base *base,
+		     const struct shca_identity *identity)
 {
 	int err = -ENOMEM;
 
-	*engine = (struct shca_engine){ .base = base };
+	*engine = (struct shca_engine){ .base = base, .identity = *identity };
 	INIT_LIST_HEAD(&engine->users);
 	shca_addresses_init(&engine->addresses);
 	engine->timer = evtimer_new(base, on_timer, engine);
@@ -54,6 +55,8 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base)
 	err = shca_adapter_create(engine->fabric, &engine->adapter);
 	if (err)
 		goto destroy_fabric;
+	if (shca_identity_is_ethernet(identity))
+		shca_adapter_use_ethernet(engine->adapter);
 	engine->cm = shca_cm_create(engine);
 	if (engine->cm)
 		return 0;

@@ -7,12 +7,14 @@
 
 #include "drivers/common/model.h"
 #include "drivers/hosted/daemon/addresses.h"
+#include "drivers/hosted/identity.h"
 
 struct shca_engine {
 	struct event_base *base;
 	struct event *timer;
 	struct shca_fabric *fabric;
 	struct shca_adapter *adapter;
+	struct shca_identity identity;
 	struct shca_addresses addresses;
 	struct shca_cm *cm;
 	/* struct shca_user */
@@ -21,7 +23,8 @@ struct shca_engine {
 	struct shca_traffic closed_direct, closed_by_driver;
 };
 
-int shca_engine_init(struct shca_engine *engine, struct event_base *base);
+int shca_engine_init(struct shca_engine *engine, struct event_base *base,
+		     const struct shca_identity *identity);
 void shca_engine_uninit(struct shca_engine *engine);
 
 /* To be called after any call of the model. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * softhcad FABRIC
+ * softhcad FABRIC DEVICE-NAME LINK-LAYER
  *
  * The preload library starts it, with the starter's connection as its standard input. That is also
  * where it says why it cannot start.
@@ -99,7 +99,7 @@ static int publish_and_serve(struct shca_engine *engine, const struct shca_direc
 	return err;
 }
 
-static int serve(const struct shca_directory *directory)
+static int serve(const struct shca_directory *directory, const struct shca_identity *identity)
 {
 	struct event_base *base = create_base();
 	struct shca_engine engine;
@@ -107,7 +107,7 @@ static int serve(const struct shca_directory *directory)
 
 	if (!base)
 		return -ENOMEM;
-	err = shca_engine_init(&engine, base);
+	err = shca_engine_init(&engine, base, identity);
 	if (!err) {
 		err = publish_and_serve(&engine, directory);
 		shca_engine_uninit(&engine);
@@ -119,11 +119,14 @@ static int serve(const struct shca_directory *directory)
 int main(int argc, char **argv)
 {
 	struct shca_directory directory;
+	struct shca_identity identity;
 	const char *why = NULL;
 	pid_t starter;
 	int err;
 
-	if (argc != 2 || shca_fabric_check_peer(STDIN_FILENO, &starter) == -ENOTSOCK) {
+	if (argc != 4 || shca_identity_set_name(&identity, argv[2]) ||
+	    shca_identity_set_link_layer(&identity, argv[3]) ||
+	    shca_fabric_check_peer(STDIN_FILENO, &starter) == -ENOTSOCK) {
 		fputs("softhcad starts by itself when needed: see 'softhca --help'\n", stderr);
 		return EXIT_FAILURE;
 	}
@@ -137,7 +140,7 @@ int main(int argc, char **argv)
 	}
 	if (!err) {
 		why = NULL;
-		err = serve(&directory);
+		err = serve(&directory, &identity);
 		shca_directory_release(&directory);
 	}
 	if (err)

@@ -10,6 +10,8 @@ struct shca_netdev {
 	struct shca_engine *engine;
 	struct shca_address_watcher watcher;
 	struct shca_sysfs sysfs;
+	/* On Ethernet, the interface of each pair of GIDs. */
+	char interfaces[SHCA_ROCE_GID_TABLE_LENGTH / 2][IF_NAMESIZE];
 };
 
 /* The trees "sys" and "dev" go into the directory "root". */

@@ -58,7 +58,7 @@ int shca_uverbs_query_port(struct shca_command *command)
 		.port_cap_flags = port->cap_mask,
 		.max_msg_sz = SHCA_MAX_MESSAGE,
 		.qkey_viol_cntr = port->qkey_violations,
-		.gid_tbl_len = SHCA_GID_TABLE_LENGTH,
+		.gid_tbl_len = port->gid_table_length,
 		.pkey_tbl_len = SHCA_PKEY_TABLE_LENGTH,
 		.lid = port->lid,
 		.sm_lid = port->sm_lid,
@@ -72,7 +72,8 @@ int shca_uverbs_query_port(struct shca_command *command)
 		.active_width = port->width,
 		.active_speed = port->speed,
 		.phys_state = port->phys_state,
-		.link_layer = IBV_LINK_LAYER_INFINIBAND,
+		.link_layer = port->ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
+		.flags = port->ethernet ? IBV_QPF_GRH_REQUIRED : 0,
 	};
 	return 0;
 }

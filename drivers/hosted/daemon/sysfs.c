@@ -13,10 +13,14 @@
 #include "drivers/hosted/fabric.h"
 
 #define MAX_PATH 160
+/* Where a file is written before it replaces another, so that no reader sees a part of it. */
+#define DRAFT "draft"
 #define PCI_ADDRESS SHCA_PCI_DOMAIN ":%02x:00.0"
 #define PCI_DEVICE SHCA_PCI_ROOT "/" PCI_ADDRESS
+#define IB_DEVICE PCI_DEVICE "/infiniband/%s"
 #define PCI_VENDOR 0x5348
 #define PCI_CLASS_INFINIBAND 0x020700
+#define PCI_CLASS_ETHERNET 0x020000
 #define ID_FORMAT "%04x:%04x:%04x:%04x"
 #define ID_GROUPS(id) group(id, 3), group(id, 2), group(id, 1), group(id, 0)
 
@@ -111,6 +115,24 @@ static void put_rate(struct writer *writer, const struct shca_port *port)
 	    speeds[speed].name);
 }
 
+static void put_gid(struct writer *writer, const char *name, const struct shca_gid *gid)
+{
+	put(writer, name, ID_FORMAT ":" ID_FORMAT "\n", ID_GROUPS(gid->prefix),
+	    ID_GROUPS(gid->guid));
+}
+
+/* An empty entry has a type too: libibverbs takes a missing one for an error. */
+static void put_gid_types(struct writer *writer, const char *device, const struct shca_port *port)
+{
+	char name[16];
+
+	enter(writer, "%s/ports/1/gid_attrs/types", device);
+	for (unsigned int i = 0; i < port->gid_table_length; i++) {
+		snprintf(name, sizeof(name), "%u", i);
+		put(writer, name, "%s\n", shca_gid_index_is_roce_v2(i) ? "RoCE v2" : "IB/RoCE v1");
+	}
+}
+
 static void put_port(struct writer *writer, const char *device, const struct shca_port *port)
 {
 	static const char *const states[] = { "NOP", "DOWN", "INIT", "ARMED", "ACTIVE" };
@@ -127,15 +149,16 @@ static void put_port(struct writer *writer, const char *device, const struct shc
 	put(writer, "cap_mask", "0x%08x\n", port->cap_mask);
 	put(writer, "state", "%u: %s\n", port->state, states[port->state]);
 	put(writer, "phys_state", "%u: %s\n", port->phys_state, phys_states[port->phys_state]);
-	put(writer, "link_layer", "InfiniBand\n");
+	put(writer, "link_layer", "%s\n", port->ethernet ? "Ethernet" : "InfiniBand");
 	put_rate(writer, port);
 
 	enter(writer, "%s/ports/1/gids", device);
-	for (unsigned int i = 0; i < ARRAY_SIZE(port->gids); i++) {
+	for (unsigned int i = 0; i < port->gid_table_length; i++) {
 		snprintf(name, sizeof(name), "%u", i);
-		put(writer, name, ID_FORMAT ":" ID_FORMAT "\n", ID_GROUPS(port->gids[i].prefix),
-		    ID_GROUPS(port->gids[i].guid));
+		put_gid(writer, name, &port->gids[i]);
 	}
+	if (port->ethernet)
+		put_gid_types(writer, device, port);
 	enter(writer, "%s/ports/1/pkeys", device);
 	for (unsigned int i = 0; i < ARRAY_SIZE(port->pkeys); i++) {
 		snprintf(name, sizeof(name), "%u", i);
@@ -143,29 +166,29 @@ static void put_port(struct writer *writer, const char *device, const struct shc
 	}
 }
 
-static void put_device(struct writer *writer, const struct shca_adapter *adapter,
-		       unsigned int index)
+static void put_device(struct writer *writer, const struct shca_sysfs *sysfs,
+		       const struct shca_adapter *adapter)
 {
 	/* libibverbs takes a device whose time has changed for another device. */
 	static const struct timespec fixed_times[2] = { { .tv_sec = 1 }, { .tv_sec = 1 } };
 	char device[MAX_PATH];
 
-	snprintf(device, sizeof(device), "sys/" PCI_DEVICE "/infiniband/softhca%u", index, index);
+	snprintf(device, sizeof(device), "sys/" IB_DEVICE, sysfs->index, sysfs->name);
 	enter(writer, "%s", device);
 	put(writer, "node_type", "1: CA\n");
 	put(writer, "node_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
 	put(writer, "sys_image_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
-	put(writer, "node_desc", "softhca%u\n", index);
+	put(writer, "node_desc", "%s\n", sysfs->name);
 	put(writer, "fw_ver", SHCA_VERSION "\n");
 	put(writer, "hw_rev", "%x\n", SHCA_HARDWARE_VERSION);
 	put(writer, "hca_type", "softhca\n");
 	put(writer, "board_id", "softhca\n");
-	put_link(writer, "device", "../../../" PCI_ADDRESS, index);
+	put_link(writer, "device", "../../../" PCI_ADDRESS, sysfs->index);
 	put_port(writer, device, &adapter->port);
 	check(writer, utimensat(writer->root, device, fixed_times, 0));
 
 	enter(writer, "sys/class/infiniband");
-	put_link(writer, strrchr(device, '/') + 1, "../../%s", device + strlen("sys/"));
+	put_link(writer, sysfs->name, "../../%s", device + strlen("sys/"));
 }
 
 static void put_node(struct writer *writer, const char *name)
@@ -176,13 +199,14 @@ static void put_node(struct writer *writer, const char *name)
 	check(writer, mknodat(writer->root, path_of(writer, name, path), S_IFREG | 0666, 0));
 }
 
-static void put_uverbs(struct writer *writer, unsigned int index)
+static void put_uverbs(struct writer *writer, const struct shca_sysfs *sysfs)
 {
+	unsigned int index = sysfs->index;
 	char name[32];
 
 	snprintf(name, sizeof(name), "uverbs%u", index);
 	enter(writer, "sys/" PCI_DEVICE "/infiniband_verbs/%s", index, name);
-	put(writer, "ibdev", "softhca%u\n", index);
+	put(writer, "ibdev", "%s\n", sysfs->name);
 	put(writer, "dev", "%u:%u\n", SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR + index);
 	put(writer, "abi_version", "%u\n", SHCA_ABI_VERSION);
 	put_link(writer, "device", "../../../" PCI_ADDRESS, index);
@@ -197,7 +221,7 @@ static void put_uverbs(struct writer *writer, unsigned int index)
 		put_node(writer, "rdma_cm");
 }
 
-static void put_parent(struct writer *writer, unsigned int index)
+static void put_parent(struct writer *writer, unsigned int index, bool ethernet)
 {
 	char address[32];
 
@@ -208,7 +232,7 @@ static void put_parent(struct writer *writer, unsigned int index)
 	put(writer, "uevent", "DRIVER=softhca\nPCI_SLOT_NAME=%s\n", address);
 	put(writer, "vendor", "0x%04x\n", PCI_VENDOR);
 	put(writer, "device", "0x0000\n");
-	put(writer, "class", "0x%06x\n", PCI_CLASS_INFINIBAND);
+	put(writer, "class", "0x%06x\n", ethernet ? PCI_CLASS_ETHERNET : PCI_CLASS_INFINIBAND);
 	/* Programs take Linux's -1, for "no node", as an index or as an error. */
 	put(writer, "numa_node", "0\n");
 	put_link(writer, "driver", "../../../" SHCA_PCI_DRIVER);
@@ -233,10 +257,10 @@ int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adap
 	struct writer writer = { .root = sysfs->root };
 
 	snprintf(sysfs->interface, sizeof(sysfs->interface), "%s", interface);
-	put_parent(&writer, sysfs->index);
+	put_parent(&writer, sysfs->index, adapter->port.ethernet);
 	put_interface(&writer, sysfs);
-	put_device(&writer, adapter, sysfs->index);
-	put_uverbs(&writer, sysfs->index);
+	put_device(&writer, sysfs, adapter);
+	put_uverbs(&writer, sysfs);
 	return writer.err;
 }
 
@@ -249,4 +273,48 @@ void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface)
 	if (!renameat(sysfs->root, path_of(&writer, sysfs->interface, from), sysfs->root,
 		      path_of(&writer, interface, to)))
 		snprintf(sysfs->interface, sizeof(sysfs->interface), "%s", interface);
+}
+
+static void start_draft(struct writer *writer)
+{
+	enter(writer, ".");
+	unlinkat(writer->root, DRAFT, 0);
+}
+
+static void entry_path(struct writer *writer, const struct shca_sysfs *sysfs, const char *table,
+		       unsigned int index, char path[2 * MAX_PATH])
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "%u", index);
+	enter(writer, "sys/" IB_DEVICE "/ports/1/%s", sysfs->index, sysfs->name, table);
+	path_of(writer, name, path);
+}
+
+static void finish_draft(struct writer *writer, const char *path)
+{
+	if (!writer->err)
+		check(writer, renameat(writer->root, DRAFT, writer->root, path));
+}
+
+/* A reader that sees a GID finds its interface too. */
+int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
+		       const struct shca_gid *gid, const char *interface)
+{
+	struct writer writer = { .root = sysfs->root };
+	char gid_path[2 * MAX_PATH], interface_path[2 * MAX_PATH];
+
+	entry_path(&writer, sysfs, "gids", index, gid_path);
+	entry_path(&writer, sysfs, "gid_attrs/ndevs", index, interface_path);
+	if (*interface) {
+		start_draft(&writer);
+		put(&writer, DRAFT, "%s\n", interface);
+		finish_draft(&writer, interface_path);
+	}
+	start_draft(&writer);
+	put_gid(&writer, DRAFT, gid);
+	finish_draft(&writer, gid_path);
+	if (!*interface && !writer.err)
+		unlinkat(sysfs->root, interface_path, 0);
+	return writer.err;
 }

@@ -10,6 +10,7 @@
 struct shca_sysfs {
 	int root;
 	unsigned int index;
+	const char *name;
 	/* The one in device/net. */
 	char interface[IF_NAMESIZE];
 };
@@ -17,5 +18,9 @@ struct shca_sysfs {
 int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adapter,
 		       const char *interface);
 void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface);
+
+/* For an Ethernet port. The interface of an empty entry is "". */
+int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
+		       const struct shca_gid *gid, const char *interface);
 
 #endif

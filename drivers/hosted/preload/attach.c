@@ -19,6 +19,8 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char setting[PATH_MAX];
 static char directory[PATH_MAX];
+static struct shca_identity identity;
+static const char *bad_name, *bad_link_layer;
 /* Carries nothing after the greeting, so a forked child can share it. */
 static struct shca_private_fd keepalive;
 static bool complained;
@@ -34,6 +36,8 @@ static void read_setting(void)
 
 	if (value)
 		memcpy(setting, value, strnlen(value, sizeof(setting) - 1));
+	bad_name = shca_identity_set_name(&identity, getenv(SHCA_ENV_DEVICE_NAME));
+	bad_link_layer = shca_identity_set_link_layer(&identity, getenv(SHCA_ENV_LINK_LAYER));
 	pthread_atfork(NULL, NULL, reset_lock);
 }
 
@@ -59,7 +63,7 @@ static void complain(const char *what, const char *why)
 
 static int greet(int connection, struct shca_hello *answer, const char **why)
 {
-	int err = shca_message_greet(connection, answer, why);
+	int err = shca_message_greet(connection, &identity, answer, why);
 
 	if (!err)
 		return connection;
@@ -76,7 +80,7 @@ static int connect_or_start(void)
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && connection == -EPIPE; attempt++) {
 		connection = shca_fabric_connect(directory, &why);
 		if (connection == -ENOENT) {
-			connection = shca_spawn_daemon(directory);
+			connection = shca_spawn_daemon(directory, &identity);
 			if (connection < 0) {
 				complain("cannot run softhcad for", strerror(-connection));
 				return connection;
@@ -99,6 +103,12 @@ static int attach_locked(void)
 		return 0;
 	shca_private_fd_close(&keepalive);
 	shca_fabric_resolve(setting, directory);
+	if (bad_name || bad_link_layer) {
+		complain(bad_name ? "bad " SHCA_ENV_DEVICE_NAME " for" :
+				    "bad " SHCA_ENV_LINK_LAYER " for",
+			 bad_name ? bad_name : bad_link_layer);
+		return -EINVAL;
+	}
 	connection = connect_or_start();
 	if (connection < 0)
 		return connection;

@@ -45,6 +45,14 @@ static ssize_t translate_completion(struct shca_file *file, void *record, size_t
 	return claim(to_event_file(file), record, false) ? (ssize_t)size : 0;
 }
 
+static bool is_about_port(const void *record)
+{
+	struct ib_uverbs_async_event_desc event;
+
+	memcpy(&event, record, sizeof(event));
+	return event.event_type == IBV_EVENT_GID_CHANGE;
+}
+
 static ssize_t translate_async(struct shca_file *file, void *record, size_t size)
 {
 	static const struct ib_uverbs_async_event_desc fatal = {
@@ -53,7 +61,7 @@ static ssize_t translate_async(struct shca_file *file, void *record, size_t size
 	struct event_file *events = to_event_file(file);
 
 	if (size == file->ops->record_size)
-		return claim(events, record, true) ? (ssize_t)size : 0;
+		return is_about_port(record) || claim(events, record, true) ? (ssize_t)size : 0;
 
 	/* Only the daemon writes to this pipe, so its end is the daemon's or the context's. */
 	if (shca_load(&events->device->closed) || shca_exchange(&events->reported_fatal, true))

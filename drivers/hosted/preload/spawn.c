@@ -25,6 +25,7 @@ struct launch {
 	char daemon_stack[STACK_SIZE];
 	char program[PATH_MAX];
 	const char *fabric;
+	const struct shca_identity *identity;
 	int connection;
 	int err;
 };
@@ -32,7 +33,8 @@ struct launch {
 static int run_daemon(void *arg)
 {
 	struct launch *launch = arg;
-	const char *argv[] = { launch->program, launch->fabric, NULL };
+	const char *argv[] = { launch->program, launch->fabric, launch->identity->name,
+			       launch->identity->link_layer, NULL };
 	const char *envp[] = { NULL };
 
 	if (launch->connection != STDIN_FILENO)
@@ -99,7 +101,7 @@ static int start_connected(struct launch *launch)
 	return err;
 }
 
-int shca_spawn_daemon(const char *fabric)
+int shca_spawn_daemon(const char *fabric, const struct shca_identity *identity)
 {
 	long memory = shca_sys(mmap, NULL, sizeof(struct launch), PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
@@ -109,6 +111,7 @@ int shca_spawn_daemon(const char *fabric)
 	if (memory < 0)
 		return (int)memory;
 	launch->fabric = fabric;
+	launch->identity = identity;
 	connection = start_connected(launch);
 	shca_sys(munmap, launch, sizeof(*launch));
 	return connection;

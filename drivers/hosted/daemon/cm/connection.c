@@ -291,7 +291,7 @@ struct shca_cm_event *shca_cm_report_message(struct shca_cm_id *id, enum shca_cm
 		if (type == SHCA_CM_EVENT_ESTABLISHED) {
 			ud->qp_num = offer->qpn;
 			ud->qkey = offer->qkey;
-			shca_cm_path_to_ah(&id->path, &ud->ah_attr);
+			shca_cm_path_to_ah(id, &id->path, &ud->ah_attr);
 		}
 		return event;
 	}

@@ -236,7 +236,7 @@ int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path);
 /* The node's own entry for an IP address, or NULL. A scope of 0 stands for any interface. */
 const struct shca_address *shca_cm_local_address(const struct shca_cm_node *node,
 						 const union shca_sockaddr *addr);
-/* Gives the id the adapter and the GID of its source address. */
+/* Gives the id the adapter and the GID of its source address, if that names an adapter. */
 int shca_cm_attach(struct shca_cm_id *id);
 /*
  * Finds the destination's GID, and a source if the id has none. Fails with -EHOSTDOWN if the
@@ -248,7 +248,8 @@ int shca_cm_find_path(struct shca_cm_id *id);
 struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_sockaddr *addr);
 struct shca_cm_path shca_cm_group_path(const struct shca_cm_id *id, const struct shca_gid *mgid,
 				       u16 mlid);
-void shca_cm_path_to_ah(const struct shca_cm_path *path, struct ib_uverbs_ah_attr *ah);
+void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *path,
+			struct ib_uverbs_ah_attr *ah);
 /* Returns the index of the id's P_Key on its port. */
 int shca_cm_pkey_index(const struct shca_cm_id *id);
 

@@ -36,7 +36,7 @@ static struct shca_cm_group *create_group(struct shca_cm_id *id, struct shca_gid
 		shca_free(group);
 		return NULL;
 	}
-	if (!mgid.prefix) {
+	if (shca_gid_is_empty(&mgid)) {
 		mgid.prefix = cpu_to_be64(ASSIGNED_PREFIX << 32 | (u64)id->path.pkey << 16);
 		mgid.guid = cpu_to_be64((u64)shca_cm_random() << 16 | group->mlid);
 	}
@@ -82,7 +82,7 @@ static void report(struct shca_cm_membership *membership, u64 uid, int status)
 	if (!group)
 		return;
 	path = shca_cm_group_path(membership->id, &group->mgid, group->mlid);
-	shca_cm_path_to_ah(&path, &event->resp.param.ud.ah_attr);
+	shca_cm_path_to_ah(membership->id, &path, &event->resp.param.ud.ah_attr);
 	event->resp.param.ud.qp_num = MULTICAST_QPN;
 	event->resp.param.ud.qkey = group->qkey;
 }

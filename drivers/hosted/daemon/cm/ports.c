@@ -143,7 +143,7 @@ int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr)
 	id->source = *addr;
 	if (!id->has_af_only)
 		id->af_only = is_af_only_by_default(addr->family);
-	err = shca_sockaddr_is_any(addr) ? 0 : shca_cm_attach(id);
+	err = shca_cm_attach(id);
 	if (!err)
 		err = take_port(id);
 	if (err) {

@@ -40,7 +40,7 @@ static void for_rtr(const struct shca_cm_id *id, struct ib_uverbs_qp_attr *attr)
 {
 	attr->qp_attr_mask =
 		IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	shca_cm_path_to_ah(&id->path, &attr->ah_attr);
+	shca_cm_path_to_ah(id, &id->path, &attr->ah_attr);
 	attr->path_mtu = id->path.mtu;
 	attr->dest_qp_num = id->remote.qpn;
 	attr->rq_psn = id->local.psn;

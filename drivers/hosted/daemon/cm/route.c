@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * All that the connection manager knows of the fabric's shape and its link layer: which node has
- * an address, the GID that stands for it, and how a message gets there. Each of a node's IP
- * addresses leads to its adapter's first GID, as if the interface were IPoIB.
+ * an address, the GID that stands for it, and how a message gets there. On InfiniBand, each of a
+ * node's IP addresses leads to its adapter's first GID, as if the interface were IPoIB. On
+ * Ethernet each is a GID, and paths are RoCE v2.
  */
 #include <infiniband/verbs.h>
 
@@ -11,16 +12,37 @@
 /* 4.096 microseconds times two to this power: 268 ms. */
 #define PACKET_LIFETIME 16
 #define PKEY_FULL_MEMBER 0x8000
-#define MULTICAST_PREFIX 0xff
+#define ROCE_HOP_LIMIT 64
 
 struct letter {
 	struct list_head in_flight;
 	struct shca_cm_message message;
 };
 
-static bool has_gid(const struct shca_cm_node *node, const void *gid)
+static bool has_gid(const struct shca_cm_node *node, const struct shca_gid *gid)
 {
-	return !memcmp(&node->adapter->port.gids[0], gid, sizeof(struct shca_gid));
+	return shca_port_find_gid(&node->adapter->port, gid) >= 0;
+}
+
+static struct shca_gid to_gid(struct in6_addr ip)
+{
+	struct shca_gid gid;
+
+	memcpy(&gid, &ip, sizeof(gid));
+	return gid;
+}
+
+/* An address that is not in the table gets a GID of its family that always is. */
+static struct shca_gid gid_for(const struct shca_cm_node *node, const union shca_sockaddr *addr)
+{
+	const struct shca_port *port = &node->adapter->port;
+	struct shca_gid gid = to_gid(shca_sockaddr_host(addr));
+
+	if (!port->ethernet)
+		return port->gids[0];
+	if (has_gid(node, &gid))
+		return gid;
+	return addr->family == AF_INET ? to_gid(shca_loopback_address.ip) : port->gids[0];
 }
 
 static struct shca_cm_node *node_with_gid(struct shca_cm *cm, const struct shca_gid *gid)
@@ -35,7 +57,11 @@ static struct shca_cm_node *node_with_ip(struct shca_cm *cm, const union shca_so
 
 static struct shca_cm_node *node_at_end(struct shca_cm *cm, const struct shca_cm_path *path)
 {
-	return cm->node.adapter->port.lid == path->dlid ? &cm->node : NULL;
+	const struct shca_port *port = &cm->node.adapter->port;
+
+	if (port->ethernet)
+		return node_with_gid(cm, &path->dgid);
+	return port->lid == path->dlid ? &cm->node : NULL;
 }
 
 static bool is_in_scope(const struct shca_address *address, const union shca_sockaddr *addr)
@@ -83,18 +109,30 @@ static const struct shca_address *address_towards(const struct shca_cm_node *nod
 static void use_adapter(struct shca_cm_id *id)
 {
 	id->adapter = id->session->node->adapter;
-	id->path.sgid = id->adapter->port.gids[0];
+	id->path.sgid = gid_for(id->session->node, &id->source);
 	id->path.pkey = id->adapter->port.pkeys[0];
+}
+
+/* A loopback address names no adapter, as on Linux, unless sysfs gives lo as the adapter's. */
+static bool names_adapter(const struct shca_cm_node *node, const union shca_sockaddr *addr)
+{
+	return !shca_sockaddr_is_any(addr) ||
+	       (addr->family != AF_IB && shca_sockaddr_is_loopback(addr) &&
+		shca_addresses_primary(node->addresses) == &shca_loopback_address);
 }
 
 int shca_cm_attach(struct shca_cm_id *id)
 {
 	const struct shca_cm_node *node = id->session->node;
+	struct shca_gid host = to_gid(shca_sockaddr_host(&id->source));
 	bool is_gid = id->source.family == AF_IB;
 
-	if (is_gid && !has_gid(node, &id->source.ib.sib_addr))
+	if (!names_adapter(node, &id->source))
+		return 0;
+	if (is_gid && !has_gid(node, &host))
 		return -ENODEV;
-	if (!is_gid && !shca_cm_local_address(node, &id->source))
+	if (!is_gid && !shca_sockaddr_is_loopback(&id->source) &&
+	    !shca_cm_local_address(node, &id->source))
 		return -EADDRNOTAVAIL;
 	use_adapter(id);
 	if (is_gid)
@@ -120,29 +158,32 @@ static void choose_source(struct shca_cm_id *id, const struct shca_address *ip)
 {
 	if (id->adapter)
 		return;
-	use_adapter(id);
-	if (!ip) {
+	if (ip) {
+		shca_sockaddr_set_host(&id->source, &ip->ip);
+		if (shca_sockaddr_is_link_local(&id->source))
+			id->source.in6.sin6_scope_id = ip->interface_index;
+	} else {
 		shca_sockaddr_set_loopback(&id->source);
-		return;
 	}
-	shca_sockaddr_set_host(&id->source, &ip->ip);
-	if (shca_sockaddr_is_link_local(&id->source))
-		id->source.in6.sin6_scope_id = ip->interface_index;
+	use_adapter(id);
 }
 
 static int locate_gid(struct shca_cm_id *id)
 {
-	const struct shca_port *port = &id->session->node->adapter->port;
-	const struct sockaddr_ib *destination = &id->destination.ib;
+	const struct shca_cm_node *node = id->session->node;
+	const struct shca_port *port = &node->adapter->port;
+	struct shca_gid dgid = to_gid(shca_sockaddr_host(&id->destination));
 
 	if (!id->adapter) {
-		if (destination->sib_addr.sib_subnet_prefix != port->gids[0].prefix ||
-		    find_pkey(port, be16_to_cpu(destination->sib_pkey)) < 0)
+		struct shca_gid sgid = gid_for(node, &id->destination);
+
+		if (dgid.prefix != sgid.prefix ||
+		    find_pkey(port, be16_to_cpu(id->destination.ib.sib_pkey)) < 0)
 			return -ENODEV;
+		shca_sockaddr_set_host(&id->source, &sgid);
 		use_adapter(id);
-		shca_sockaddr_set_host(&id->source, &id->path.sgid);
 	}
-	memcpy(&id->path.dgid, &destination->sib_addr, sizeof(id->path.dgid));
+	id->path.dgid = dgid;
 	return 0;
 }
 
@@ -168,7 +209,7 @@ int shca_cm_locate(struct shca_cm_id *id)
 	if (!owner)
 		return address_towards(own, destination) ? -EHOSTDOWN : -ENETUNREACH;
 	choose_source(id, shca_cm_local_address(own, destination));
-	id->path.dgid = owner->adapter->port.gids[0];
+	id->path.dgid = gid_for(owner, destination);
 	return 0;
 }
 
@@ -180,7 +221,8 @@ static struct shca_cm_path path_to(const struct shca_cm_id *id, const struct shc
 		.sgid = id->path.sgid,
 		.dgid = *gid,
 		.slid = port->lid,
-		.dlid = lid,
+		.dlid = port->ethernet ? 0 : lid,
+		.hop_limit = port->ethernet ? ROCE_HOP_LIMIT : 0,
 		.pkey = id->path.pkey,
 		.mtu = port->mtu,
 		.rate = IBV_RATE_100_GBPS,
@@ -199,16 +241,20 @@ int shca_cm_find_path(struct shca_cm_id *id)
 	return 0;
 }
 
-/* IPoIB's mapping (RFC 4391), with the signature that Linux gives to the UDP port space. */
+/*
+ * On Ethernet a group's address is its GID. On InfiniBand this is IPoIB's mapping (RFC 4391), with
+ * the signature that Linux gives to the UDP port space.
+ */
 struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_sockaddr *addr)
 {
 	struct in6_addr mgid = shca_sockaddr_host(addr);
 	bool is_assigned =
 		addr->family == AF_INET6 && (ntohl(mgid.s6_addr32[0]) & 0xfff0ffff) == 0xff10a01b;
-	struct shca_gid gid = {};
 
 	if (shca_sockaddr_is_any(addr))
-		return gid;
+		return (struct shca_gid){};
+	if (id->adapter->port.ethernet)
+		return to_gid(mgid);
 	if (addr->family == AF_INET) {
 		mgid.s6_addr32[2] = 0;
 		mgid.s6_addr[12] &= 0x0f;
@@ -219,8 +265,7 @@ struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_
 		mgid.s6_addr[3] = id->port_space == RDMA_PS_UDP ? 0x01 : 0x1b;
 		mgid.s6_addr16[2] = htons(id->path.pkey | PKEY_FULL_MEMBER);
 	}
-	memcpy(&gid, &mgid, sizeof(gid));
-	return gid;
+	return to_gid(mgid);
 }
 
 struct shca_cm_path shca_cm_group_path(const struct shca_cm_id *id, const struct shca_gid *mgid,
@@ -229,19 +274,33 @@ struct shca_cm_path shca_cm_group_path(const struct shca_cm_id *id, const struct
 	return path_to(id, mgid, mlid);
 }
 
-void shca_cm_path_to_ah(const struct shca_cm_path *path, struct ib_uverbs_ah_attr *ah)
+/* Once the GID has gone, this is an index that no vector may have. */
+static u8 source_index(const struct shca_port *port, const struct shca_gid *sgid)
 {
+	int index = shca_port_find_gid(port, sgid);
+
+	if (!port->ethernet)
+		return 0;
+	return index < 0 ? port->gid_table_length : index + 1;
+}
+
+void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *path,
+			struct ib_uverbs_ah_attr *ah)
+{
+	const struct shca_port *port = &id->adapter->port;
+
 	*ah = (struct ib_uverbs_ah_attr){
 		.dlid = path->dlid,
 		.sl = path->sl,
 		.static_rate = path->rate,
 		.port_num = SHCA_CM_PORT,
-		.is_global = path->hop_limit > 1 ||
-			     be64_to_cpu(path->dgid.prefix) >> 56 == MULTICAST_PREFIX,
+		.is_global = port->ethernet || path->hop_limit > 1 ||
+			     shca_gid_is_multicast(&path->dgid, false),
 	};
 	if (!ah->is_global)
 		return;
 	memcpy(ah->grh.dgid, &path->dgid, sizeof(ah->grh.dgid));
+	ah->grh.sgid_index = source_index(port, &path->sgid);
 	ah->grh.flow_label = path->flow_label;
 	ah->grh.hop_limit = path->hop_limit;
 	ah->grh.traffic_class = path->traffic_class;

@@ -62,14 +62,22 @@ void shca_sockaddr_set_port(union shca_sockaddr *addr, u16 port)
 		addr->in6.sin6_port = htons(port);
 }
 
+bool shca_sockaddr_is_loopback(const union shca_sockaddr *addr)
+{
+	struct in6_addr host = shca_sockaddr_host(addr);
+
+	if (addr->family == AF_INET)
+		return ntohl(addr->in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return IN6_IS_ADDR_LOOPBACK(&host);
+}
+
 bool shca_sockaddr_is_any(const union shca_sockaddr *addr)
 {
 	struct in6_addr host = shca_sockaddr_host(addr);
-	u32 ipv4 = ntohl(addr->in.sin_addr.s_addr);
 
-	if (addr->family == AF_INET)
-		return ipv4 == INADDR_ANY || ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-	return IN6_IS_ADDR_UNSPECIFIED(&host) || IN6_IS_ADDR_LOOPBACK(&host);
+	if (shca_sockaddr_is_loopback(addr))
+		return true;
+	return addr->family == AF_INET ? !addr->in.sin_addr.s_addr : IN6_IS_ADDR_UNSPECIFIED(&host);
 }
 
 bool shca_sockaddr_is_multicast(const union shca_sockaddr *addr)

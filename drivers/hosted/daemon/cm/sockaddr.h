@@ -28,7 +28,8 @@ void shca_sockaddr_set_loopback(union shca_sockaddr *addr);
 u16 shca_sockaddr_port(const union shca_sockaddr *addr);
 void shca_sockaddr_set_port(union shca_sockaddr *addr, u16 port);
 
-/* Whether it names no adapter. Linux treats loopback addresses as it does the wildcard. */
+bool shca_sockaddr_is_loopback(const union shca_sockaddr *addr);
+/* Whether it is the wildcard, or a loopback address, which Linux treats alike. */
 bool shca_sockaddr_is_any(const union shca_sockaddr *addr);
 bool shca_sockaddr_is_multicast(const union shca_sockaddr *addr);
 bool shca_sockaddr_is_link_local(const union shca_sockaddr *addr);
