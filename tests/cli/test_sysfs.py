@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The adapter's PCI parent, and the tree as each language sees it."""
+
+from pathlib import Path
+
+from harness import DEVICE, TREE, Argument, Case, as_root, python
+
+READERS = Path(__file__).resolve().with_name("readers")
+PARENT = "/sys/devices/pci5348:00/5348:00:00.0"
+REAL = f"{PARENT}/infiniband/softhca0"
+FILES = ["class", "device", "driver", "infiniband", "infiniband_verbs",
+         "modalias", "net", "numa_node", "subsystem", "uevent", "vendor"]
+
+# For each path: its real name, and then its first line or its entries.
+EXPECTED = {
+    "/sys/class/infiniband": ["/sys/class/infiniband", "softhca0"],
+    f"{DEVICE}/node_type": [f"{REAL}/node_type", "1: CA"],
+    f"{DEVICE}/ports": [f"{REAL}/ports", "1"],
+    f"{DEVICE}/device": [PARENT, *FILES],
+    f"{DEVICE}/../..": [PARENT, *FILES],
+    f"{DEVICE}/device/net": [f"{PARENT}/net", "lo"],
+    f"{DEVICE}/device/numa_node": [f"{PARENT}/numa_node", "0"],
+    f"{DEVICE}/device/driver": ["/sys/bus/pci/drivers/softhca",
+                                "5348:00:00.0"],
+    f"{PARENT}/modalias": [f"{PARENT}/modalias", "platform:softhca"],
+    "/sys/bus/pci/devices/5348:00:00.0/vendor": [f"{PARENT}/vendor", "0x5348"],
+    "/sys/class/infiniband_verbs/uverbs0/device/infiniband":
+        [f"{PARENT}/infiniband", "softhca0"],
+}
+
+
+class Sysfs(Case):
+    def setUp(self) -> None:
+        super().setUp()
+        self.prefix = [*as_root(), "unshare", "--net"]
+
+    def check(self, *reader: Argument) -> None:
+        self.assertEqual(
+            self.inside(*reader, *EXPECTED).splitlines(),
+            [line for lines in EXPECTED.values() for line in lines])
+
+    def test_c(self) -> None:
+        for self.env["SOFTHCA_LINK_LAYER"] in ("infiniband", "ethernet"):
+            self.check(TREE / "tests/cli/test-sysfs-reader")
+
+    def test_cpp(self) -> None:
+        self.finish(self.start(["g++", "-std=c++17", "-o", "reader",
+                                READERS / "reader.cpp"]))
+        self.check("./reader")
+
+    def test_java(self) -> None:
+        self.check("java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+                   READERS / "Reader.java")
+
+    def test_python(self) -> None:
+        self.check(*python("""
+import pathlib, sys
+for path in map(pathlib.Path, sys.argv[1:]):
+    print(path.resolve(strict=True))
+    if path.is_dir():
+        print(*sorted(entry.name for entry in path.iterdir()), sep="\\n")
+    else:
+        print(path.read_text(), end="")
+"""))
+
+    def test_shell(self) -> None:
+        self.check("sh", "-ec", """for path; do
+            realpath -e "$path"
+            if [ -d "$path" ]; then ls "$path/"; else cat "$path"; fi
+        done""", "sh")
+
+    def test_interface_has_an_address(self) -> None:
+        self.prefix += ["sh", "-ec", """
+            ip link add bare type veth peer name used
+            ip link set bare up
+            ip link set used up
+            ip address add 192.0.2.1/24 dev used
+            exec "$@" """, "sh"]
+        self.assertEqual(self.inside("ls", f"{DEVICE}/device/net/"), "used\n")
+
+    def test_empty_gid_is_no_source(self) -> None:
+        self.assertEqual(self.inside("cat", f"{DEVICE}/ports/1/gids/7"),
+                         ":".join(["0000"] * 8) + "\n")
+        self.inside(*python("""
+import unittest
+from pyverbs.addr import AH, AHAttr, GlobalRoute
+from pyverbs.device import Context
+from pyverbs.pd import PD
+context = Context(name="softhca0")
+def handle(index):
+    route = GlobalRoute(dgid=context.query_gid(1, 0), sgid_index=index)
+    AH(PD(context), attr=AHAttr(gr=route, is_global=1, port_num=1, dlid=1))
+handle(0)
+unittest.TestCase().assertRaisesRegex(Exception, "Invalid argument", handle, 7)
+"""))
