@@ -152,9 +152,13 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 	struct shca_link *link = keys;
 	struct shca_peer_region *remote = link->recent_region;
 
-	if (unlikely(!remote || remote->index != SHCA_KEY_INDEX(key)))
-		remote = link->recent_region =
-			shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
+	if (unlikely(!remote || remote->index != SHCA_KEY_INDEX(key))) {
+		remote = shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
+		link->recent_region = remote;
+		if (remote)
+			link->recent_bias = (uintptr_t)shca_load(&remote->region.window) -
+					    shca_load(&remote->region.window_iova);
+	}
 	if (likely(remote)) {
 		u32 live_state = shca_load_acquire(&remote->live_state);
 
@@ -165,6 +169,7 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 	}
 
 	/* The driver is asked once the visit is over, since it may have to wait for that. */
+	link->recent_region = NULL;
 	link->key_missing = true;
 	link->missing = (struct shca_map_req){
 		.peer = link->peer->id,

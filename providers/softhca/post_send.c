@@ -229,6 +229,8 @@ shca_inline int post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct 
 shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
 				   struct ibv_send_wr **bad)
 {
+	/* The target may be polling this line, and it arrives while the request is checked. */
+	shca_prefetch_write((void *)(qp->link.recent_bias + wr->wr.rdma.remote_addr));
 	return post_at_once(qp, wr, bad, SHCA_OP_WRITE);
 }
 
@@ -237,7 +239,7 @@ shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
 {
 	const struct shca_cq_ring *cq = &qp->link.responder.cq;
 
-	/* The receiver is polling this line, and it arrives while the request is checked. */
+	/* Likewise for the line of the receiver's next completion. */
 	shca_prefetch_write(shca_cq_entry(cq, shca_load(&cq->header->tail)));
 	return post_at_once(qp, wr, bad, SHCA_OP_SEND);
 }

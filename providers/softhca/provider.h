@@ -134,6 +134,7 @@ struct shca_link {
 	struct shca_map_req missing;
 
 	struct shca_peer_region *recent_region;
+	uintptr_t recent_bias; /* from its addresses to its window: only a guess, for prefetching */
 	struct shca_path path;
 	struct shca_responder responder;
 	struct shca_delivery delivery;
