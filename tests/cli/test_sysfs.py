@@ -40,7 +40,8 @@ class Sysfs(Case):
             [line for lines in EXPECTED.values() for line in lines])
 
     def test_c(self) -> None:
-        for self.env["SOFTHCA_LINK_LAYER"] in ("infiniband", "ethernet"):
+        for link_layer in ("infiniband", "ethernet"):
+            self.env["SOFTHCA_LINK_LAYER"] = link_layer
             self.check(TREE / "tests/cli/test-sysfs-reader")
 
     def test_cpp(self) -> None:

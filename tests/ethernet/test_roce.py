@@ -5,7 +5,6 @@ This runs as root of a network namespace of its own, which has only lo.
 """
 
 import re
-import socket
 import subprocess
 
 import harness
@@ -17,7 +16,7 @@ TOO_EARLY = re.compile("REJECTED|UNREACHABLE|refused|Couldn't connect|"
 
 
 def setUpModule() -> None:
-    assert socket.if_nameindex() == [(1, "lo")]
+    assert not subprocess.check_output(["ip", "link", "show", "up"]), "not a new namespace"
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
@@ -26,10 +25,10 @@ class Programs(harness.Case):
         super().setUp()
         self.env.update(SOFTHCA_DEVICE_NAME="mlx5_0",
                         SOFTHCA_LINK_LAYER="ethernet")
-        self.holder = self.start([
+        holder = self.start([
             self.softhca, "run", "sh", "-c",
             "ls /sys/class/infiniband/mlx5_0/device/net/ && read -r _"])
-        self.assertEqual(self.read_line(self.holder), "lo")
+        self.assertEqual(self.read_line(holder), "lo")
 
     def launch(self, line: str) -> Process:
         return self.start([self.softhca, "run", "--", *line.split()])
@@ -43,12 +42,16 @@ class Programs(harness.Case):
         """Gives the client's output. Data must have taken the direct path."""
         before = self.sent_directly()
         server = self.launch(f"{line} {server_options}")
-        while True:
+        attempts = []
+
+        def is_settled() -> bool:
             client = self.finish(self.launch(f"{line} {client_options}"), None)
-            output = client.stdout + client.stderr
-            if server.poll() is not None or not TOO_EARLY.search(output):
-                break
-        self.assertEqual(client.returncode, 0, output)
+            attempts.append((client.returncode, client.stdout + client.stderr))
+            return server.poll() is not None or not TOO_EARLY.search(attempts[-1][1])
+
+        wait_for(is_settled, f"{line} to listen")
+        status, output = attempts[-1]
+        self.assertEqual(status, 0, output)
         self.finish(server)
         self.assertGreater(self.sent_directly(), before)
         return output
