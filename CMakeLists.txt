@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 cmake_minimum_required(VERSION 3.18)
-project(softhca VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS util/version.h version REGEX "^#define SHCA_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(softhca VERSION ${version} LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)

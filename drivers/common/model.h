@@ -19,6 +19,7 @@
 #include "util/agenda.h"
 #include "util/list.h"
 #include "util/table.h"
+#include "util/version.h"
 
 /* What a query of the device reports, beside the limits in kernel-abi/. Counts are per context. */
 #define SHCA_MAX_PD (1 << 16)
@@ -36,7 +37,8 @@
 #define SHCA_VENDOR_ID 0x025348 /* the locally administered prefix of our GUIDs */
 
 #define SHCA_HARDWARE_VERSION 1
-#define SHCA_FIRMWARE_VERSION (1ULL << 16) /* 0.1.0, in fields of 16 bits */
+#define SHCA_FIRMWARE_VERSION \
+	((u64)SHCA_VERSION_MAJOR << 32 | SHCA_VERSION_MINOR << 16 | SHCA_VERSION_PATCH)
 
 /* 4.096 microseconds times two to this power. */
 #define SHCA_SUBNET_TIMEOUT 18

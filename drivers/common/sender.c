@@ -173,7 +173,7 @@ static enum progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wq
 	if (verdict == SHCA_ACK || qp->type != SHCA_QPT_RC)
 		return advance(qp, &packet);
 
-	switch (verdict) {
+	switch (target ? verdict : SHCA_DROPPED) {
 	case SHCA_NAK_RNR:
 		return wait_for_receive(qp, wqe, target);
 	case SHCA_NAK_INVALID_REQUEST:

@@ -133,8 +133,7 @@ shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc
 			place_staged(cq, origin.rq, slot);
 		if (likely(origin.qp || origin.rq))
 			decode(slot.cqe, retire(origin, slot.cqe->wqe_position), &wc[taken++]);
-		if (timestamp)
-			*timestamp = slot.cqe->timestamp;
+		*timestamp = slot.cqe->timestamp;
 		shca_cq_consume(&cq->ring, slot);
 	}
 	shca_unlock_cq(cq);
@@ -162,7 +161,9 @@ shca_inline int poll(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *time
 
 int shca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 {
-	return poll(to_shca_cq(cq), count, wc, NULL);
+	u64 unused;
+
+	return poll(to_shca_cq(cq), count, wc, &unused);
 }
 
 bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
@@ -180,7 +181,8 @@ static void purge_entry(void *argument, struct shca_cq_slot slot)
 	struct purge *purge = argument;
 	struct origin origin = origin_of(purge->cq, slot.cqe);
 
-	if (origin.qp == purge->doomed.qp && (origin.qp || origin.rq == purge->doomed.rq)) {
+	if (origin.qp ? origin.qp == purge->doomed.qp :
+			origin.rq && origin.rq == purge->doomed.rq) {
 		retire(origin, slot.cqe->wqe_position);
 		slot.cqe->flags = SHCA_CQE_VOID;
 	}

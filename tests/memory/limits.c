@@ -16,7 +16,8 @@ __attribute__((visibility("default"))) void *mmap(void *addr, size_t len, int pr
 	static void *(*next)(void *, size_t, int, int, int, off_t);
 
 	hook_calls += addr && addr == watched;
-	next = next ?: dlsym(RTLD_NEXT, "mmap");
+	if (!next)
+		next = dlsym(RTLD_NEXT, "mmap");
 	return next(addr, len, prot, flags, fd, offset);
 }
 
@@ -25,7 +26,8 @@ __attribute__((visibility("default"))) int munmap(void *addr, size_t len)
 	static int (*next)(void *, size_t);
 
 	hook_calls += addr == watched;
-	next = next ?: dlsym(RTLD_NEXT, "munmap");
+	if (!next)
+		next = dlsym(RTLD_NEXT, "munmap");
 	return next(addr, len);
 }
 

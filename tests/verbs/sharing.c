@@ -80,7 +80,7 @@ static bool reap(struct crowd *crowd)
 		if (wc[i].opcode == IBV_WC_RECV)
 			count_once(crowd->carried, be32toh(wc[i].imm_data));
 	}
-	return (crowd->completions += count) == 2 * MESSAGES;
+	return atomic_fetch_add(&crowd->completions, count) + count == 2 * MESSAGES;
 }
 
 static bool was_accepted(struct crowd *crowd, int error)

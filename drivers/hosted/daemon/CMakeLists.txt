@@ -4,8 +4,6 @@ add_executable(softhcad
   query.c queue_pair.c segment.c server.c status.c sysfs.c user.c uverbs.c xrc.c
   cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/id.c cm/message.c cm/multicast.c cm/ports.c
   cm/qp_attr.c cm/query.c cm/request.c cm/resolve.c cm/route.c cm/sockaddr.c)
-target_compile_definitions(softhcad PRIVATE SHCA_VERSION_MAJOR=${PROJECT_VERSION_MAJOR}
-  SHCA_VERSION_MINOR=${PROJECT_VERSION_MINOR} SHCA_VERSION_PATCH=${PROJECT_VERSION_PATCH})
 target_include_directories(softhcad PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhcad PRIVATE shca_hosted shca_model PkgConfig::JANSSON PkgConfig::LIBEVENT
   PkgConfig::LIBNL)

@@ -10,8 +10,7 @@ int shca_uverbs_query_device(struct shca_command *command)
 	struct ib_uverbs_query_device_resp *resp = command->response;
 
 	*resp = (struct ib_uverbs_query_device_resp){
-		.fw_ver = (u64)SHCA_VERSION_MAJOR << 32 | SHCA_VERSION_MINOR << 16 |
-			  SHCA_VERSION_PATCH,
+		.fw_ver = SHCA_FIRMWARE_VERSION,
 		.node_guid = adapter->guid,
 		.sys_image_guid = adapter->guid,
 		.max_mr_size = SHCA_MAX_MR_SIZE,
