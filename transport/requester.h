@@ -98,13 +98,17 @@ enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
 
 u64 shca_request_length(const struct shca_send_wqe *wqe);
 
-/* Takes note that the packet is done with, and returns whether it was the request's last. */
+/*
+ * Takes note that the packet is done with, and returns whether it was the request's last. "record"
+ * is the requester's, which a caller in a hurry has loaded long before.
+ */
 shca_inline bool shca_request_advance(struct shca_requester *requester,
+				      struct shca_qp_record *record,
 				      const struct shca_packet *packet)
 {
 	bool last = shca_packet_is_last(packet);
 
-	shca_store(&requester->record->psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
+	shca_store(&record->psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
 	requester->offset = last ? SHCA_OFFSET_DONE : packet->offset + packet->length;
 	return last;
 }

@@ -293,6 +293,8 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 	if (unlikely(verdict != SHCA_ACK))
 		return verdict;
 
+	/* The receiver polls this line. Asked for any sooner, it is taken back before we write. */
+	shca_prefetch_write(shca_cq_entry(&responder->cq, shca_load(&responder->cq.header->tail)));
 	status = scatter(responder, &delivery->receive, start + packet->message_length, &buffer);
 	if (unlikely(status))
 		return fail_receive(responder, delivery, status,

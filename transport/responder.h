@@ -125,6 +125,7 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 					   struct shca_delivery *delivery,
 					   const struct shca_packet *packet)
 {
+	__u32 *expected_psn = responder->expected_psn;
 	enum shca_verdict verdict;
 
 	if (shca_op_is_send(packet->opcode) && responder->type == SHCA_QPT_UD)
@@ -133,7 +134,7 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 			       SHCA_DROPPED_BAD_QKEY;
 
 	/* UC takes up whatever PSN a message starts with. */
-	if (unlikely(packet->psn != shca_load(responder->expected_psn)) &&
+	if (unlikely(packet->psn != shca_load(expected_psn)) &&
 	    (responder->type == SHCA_QPT_RC || packet->offset))
 		return SHCA_DROPPED;
 
@@ -149,7 +150,7 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 		verdict = shca_respond_atomic(responder, delivery, packet);
 
 	if (likely(verdict == SHCA_ACK))
-		shca_store(responder->expected_psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
+		shca_store(expected_psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
 	return verdict;
 }
 

@@ -90,7 +90,7 @@ static enum progress advance(struct shca_qp *qp, const struct shca_packet *packe
 {
 	forget_retries(&qp->sender);
 	shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
-	if (shca_request_advance(&qp->requester, packet))
+	if (shca_request_advance(&qp->requester, qp->record, packet))
 		return finish(qp, packet->wqe, SHCA_WC_SUCCESS);
 	return GO_ON;
 }

@@ -50,7 +50,7 @@ shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link 
 					   struct shca_packet *packet)
 {
 	struct shca_requester *requester = &qp->requester;
-	struct shca_traffic *sent = &requester->record->traffic;
+	struct shca_qp_record *record = requester->record;
 	struct shca_traffic *received = &link->delivery.producer.guest->traffic;
 	enum shca_verdict verdict;
 
@@ -61,9 +61,9 @@ shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link 
 	if (shca_op_has_response(packet->opcode) && unlikely(shca_visit_was_in_vain(link->page)))
 		return SHCA_NEEDS_DRIVER;
 
-	shca_count_packet(sent, packet);
+	shca_count_packet(&record->traffic, packet);
 	shca_count_packet(received, packet);
-	if (shca_request_advance(requester, packet) &&
+	if (shca_request_advance(requester, record, packet) &&
 	    unlikely(!shca_request_complete(requester, packet->wqe, packet->message_length,
 					    SHCA_WC_SUCCESS)))
 		return SHCA_CQ_OVERRUN;

@@ -210,12 +210,19 @@ shca_inline bool may_run_at_once(const struct shca_qp *qp, const struct ibv_send
 shca_inline int post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
 			     u8 opcode)
 {
+	struct ibv_send_wr *next;
+	struct shca_guest *guest;
+
 	if (unlikely(!shca_enter(&qp->link)))
 		return post_through_queue(qp, wr, bad);
-	while (likely(may_run_at_once(qp, wr, opcode) && run_at_once(qp, wr, opcode))) {
-		wr = wr->next;
-		if (likely(!wr)) {
-			shca_leave(&qp->link);
+	guest = qp->link.delivery.producer.guest;
+	for (;; wr = next) {
+		/* Loads that follow the data's store would have to wait for its address. */
+		next = wr->next;
+		if (unlikely(!may_run_at_once(qp, wr, opcode) || !run_at_once(qp, wr, opcode)))
+			break;
+		if (likely(!next)) {
+			shca_visit_end(guest);
 			shca_unlock(&qp->sq_lock);
 			return 0;
 		}
@@ -237,10 +244,6 @@ shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
 shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
 				  struct ibv_send_wr **bad)
 {
-	const struct shca_cq_ring *cq = &qp->link.responder.cq;
-
-	/* Likewise for the line of the receiver's next completion. */
-	shca_prefetch_write(shca_cq_entry(cq, shca_load(&cq->header->tail)));
 	return post_at_once(qp, wr, bad, SHCA_OP_SEND);
 }
 
