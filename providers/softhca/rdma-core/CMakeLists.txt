@@ -8,7 +8,8 @@ function(add_loader target abi)
     OUTPUT_NAME softhca-rdmav${abi}
     LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR}
     BUILD_WITH_INSTALL_RPATH ON
-    INSTALL_RPATH $ORIGIN)
+    # glibc reads past the end of a shorter string, which Valgrind would report to our users.
+    INSTALL_RPATH $ORIGIN/././././././././././././.)
   file(MAKE_DIRECTORY ${SOFTHCA_LIB_DIR})
   foreach(other ${ARGN})
     file(CREATE_LINK libsofthca-rdmav${abi}.so ${SOFTHCA_LIB_DIR}/libsofthca-rdmav${other}.so
