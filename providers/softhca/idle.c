@@ -8,8 +8,12 @@
 #define MOST_POLLS 4096U
 #define MOST_HALVINGS 10
 
-/* A yield that takes longer has let another thread run. */
+/*
+ * A yield that takes longer than both has let another thread run. The second follows the machine's
+ * speed: under emulation every yield is slow.
+ */
 #define LONE_YIELD_NS 2000
+#define LONE_YIELD_CLOCK_READS 64
 
 /* The other models of thread-local storage cost a call for each poll. */
 static __thread __attribute__((tls_model("initial-exec"))) struct {
@@ -19,10 +23,13 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 
 shca_outlined static void yield(void)
 {
+	u64 before = shca_clock_ns();
 	u64 start = shca_clock_ns();
+	u64 taken;
 
 	sched_yield();
-	if (shca_clock_ns() - start > LONE_YIELD_NS)
+	taken = shca_clock_ns() - start;
+	if (taken > LONE_YIELD_NS && taken > LONE_YIELD_CLOCK_READS * (start - before))
 		idle.halvings = MOST_HALVINGS;
 	else
 		idle.halvings /= 2;
