@@ -336,6 +336,8 @@ struct shca_sender {
 	u64 rnr_due;
 	u64 blocked_since;
 	u32 tail_when_taken;
+	bool offered_to_poster; /* the last offer came because the provider was posting */
+	bool offer_lapsed; /* and it was not taken */
 	struct shca_task task;
 	struct list_head in_waiters;
 };

@@ -266,6 +266,8 @@ static bool take_queue(struct shca_qp *qp)
 	qp->requester.offset = shca_load(&record->offset);
 	qp->sender.started = qp->requester.offset;
 	qp->sender.tail_when_taken = doorbell;
+	qp->sender.offer_lapsed =
+		shca_doorbell_owner(doorbell) == SHCA_SQ_OFFERED && qp->sender.offered_to_poster;
 	qp->sender.owns = true;
 	return true;
 }
@@ -281,13 +283,24 @@ static bool give_queue(struct shca_qp *qp, u64 doorbell, enum shca_sq_owner owne
 	return true;
 }
 
-static void end_turn(struct shca_qp *qp)
+/* A program that keeps its queue full posts only just after a completion, and misses other offers.
+ */
+static bool wakes_poster(const struct shca_qp *qp)
+{
+	const struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->requester.head);
+
+	return qp->sender.offer_lapsed && qp->attr.state == SHCA_QPS_RTS &&
+	       (shca_load(&wqe->flags) & SHCA_SEND_SIGNALED);
+}
+
+static void end_turn(struct shca_qp *qp, bool poster_woken)
 {
 	u64 doorbell = shca_load(&qp->record->doorbell);
 	bool posting = (u32)doorbell != qp->sender.tail_when_taken;
-	bool offered = posting && qp->seeks_link && !qp->sender.started &&
+	bool offered = (posting || poster_woken) && qp->seeks_link && !qp->sender.started &&
 		       qp->attr.state == SHCA_QPS_RTS && give_queue(qp, doorbell, SHCA_SQ_OFFERED);
 
+	qp->sender.offered_to_poster = !poster_woken;
 	wait_for(qp, offered ? OFFER_TIME : 0);
 }
 
@@ -297,6 +310,7 @@ void shca_sender_run(struct shca_qp *qp)
 	/* Flushing is cheap, and callers count on a whole queue being flushed in one turn. */
 	u32 steps = 2 * (requester->mask + 1) + TURN / PACKET_COST;
 	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
+	bool poster_woken = false;
 	int turn = TURN;
 
 	list_del_init(&qp->sender.in_waiters);
@@ -315,13 +329,19 @@ void shca_sender_run(struct shca_qp *qp)
 		} else if (!backlog) {
 			if (give_queue(qp, doorbell, SHCA_SQ_PROVIDER))
 				return;
-		} else if (turn <= 0 || shca_host_now() > deadline) {
+		} else if (poster_woken || turn <= 0 || shca_host_now() > deadline) {
 			break;
-		} else if (step(qp, &turn) == WAIT) {
-			return;
+		} else {
+			bool wakes = wakes_poster(qp);
+			u32 head = requester->head;
+
+			if (step(qp, &turn) == WAIT)
+				return;
+			poster_woken =
+				wakes && requester->head != head && qp->attr.state == SHCA_QPS_RTS;
 		}
 	}
-	end_turn(qp);
+	end_turn(qp, poster_woken);
 }
 
 static void run_task(struct shca_task *task)
