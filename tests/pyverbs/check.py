@@ -23,16 +23,16 @@ class Result(unittest.TextTestResult):
         self.passed += 1
 
 
-def read_skips(path: Path) -> set[str]:
+def read_skips(path: Path, categories: list[str]) -> set[str]:
     names = set()
     for line in path.read_text().splitlines():
         match line.partition("#")[0].split():
             case []:
                 pass
-            case [category, name] if category in CATEGORIES:
+            case [category, name] if category in categories:
                 names.add(name)
             case _:
-                sys.exit(f"{path}: '{line}' is not one of {', '.join(CATEGORIES)}, then a test")
+                sys.exit(f"{path}: '{line}' is not one of {', '.join(categories)}, then a test")
     return names
 
 
@@ -75,9 +75,11 @@ def find_problems(result: Result, listed: set[str], minimum: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minimum", type=int, required=True, help="how many tests must pass")
+    parser.add_argument("--category", action="append", default=list(CATEGORIES),
+                        help="a further reason to skip, for a later release's tests")
     parser.add_argument("skips", type=Path, nargs="+", help="lists of the tests that skip")
     options = parser.parse_args()
-    listed = {name for path in options.skips for name in read_skips(path)}
+    listed = {name for path in options.skips for name in read_skips(path, options.category)}
     with tempfile.TemporaryDirectory(prefix="softhca-pyverbs.") as scratch:
         unpack(Path(scratch, "tests"))
         result = run_suite(Path(scratch, "tests"))

@@ -127,6 +127,7 @@ class Pyverbs(harness.Case):
         result = self.call("run", "--", sys.executable, "-B",
                            HERE.parent / "pyverbs/check.py",
                            HERE / "debian13-skips.txt", "--minimum", "108",
+                           "--category", "rdma-flush", "--category", "srq-resize",
                            status=None)
         print(result.stderr, result.stdout)
         notes[:0] = re.findall(r"\d+ of \d+ passed.*", result.stdout)
