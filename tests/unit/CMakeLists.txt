@@ -13,6 +13,8 @@ add_unit_test(agenda util/agenda.c)
 add_unit_test(cq transport/cq.c transport/cq_consumer.c)
 add_unit_test(responder transport/cq.c transport/cq_consumer.c transport/memory.c transport/mw.c
               transport/responder.c transport/rq.c)
+add_unit_test(quantity tools/output.c tools/quantity.c)
+target_link_libraries(test-unit-quantity PRIVATE PkgConfig::JANSSON)
 add_unit_test(rq transport/rq.c)
 add_unit_test(table util/table.c)
 target_link_options(test-unit-table PRIVATE LINKER:--wrap=calloc)
