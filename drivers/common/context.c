@@ -68,14 +68,19 @@ void shca_context_describe(const struct shca_context *context, struct shca_conte
 	};
 }
 
-/* Ends every link. The caller's flag keeps new ones from being made. */
-static void fence_off(struct shca_context *context)
+u32 shca_context_end_links(struct shca_context *context)
 {
 	struct shca_qp *qp;
 
 	list_for_each_entry(qp, &context->qps, in_context)
 		shca_qp_changed(qp);
-	context->fenced_epoch = shca_guests_new_epoch(context);
+	return shca_guests_new_epoch(context);
+}
+
+/* The caller's flag keeps new links from being made. */
+static void fence_off(struct shca_context *context)
+{
+	context->fenced_epoch = shca_context_end_links(context);
 }
 
 static int await_guests(const struct shca_context *context)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Grants the direct path: links between QPs, the use of keys, and the mappings that they need. */
+#include "drivers/common/detour.h"
 #include "drivers/common/internal.h"
 
 static bool was_admitted(const struct shca_context *guest, const struct shca_context *context)
@@ -89,7 +90,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (!target)
 		return -EAGAIN;
 	peer = shca_qp_context(target);
-	if (!shca_host_may_share(context, peer) ||
+	if (!shca_host_may_share(context, peer) || shca_is_detoured(qp, target) ||
 	    target->requester.mtu_shift != qp->requester.mtu_shift) {
 		qp->seeks_link = false;
 		return -EPERM;

@@ -25,6 +25,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 		return NULL;
 	fabric->stage_buffers = stage_buffers;
 	INIT_LIST_HEAD(&fabric->groups);
+	INIT_LIST_HEAD(&fabric->detours);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
 	if (!fabric->scratch) {

@@ -58,6 +58,11 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
 			  const struct shca_qp *member, struct shca_path *path);
 
+/* ---- context.c ---- */
+
+/* Returns the new epoch. */
+u32 shca_context_end_links(struct shca_context *context);
+
 /* ---- multicast.c ---- */
 
 bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av);

@@ -142,6 +142,7 @@ struct shca_fabric {
 	struct shca_table cqs, srqs, pds; /* by id */
 	struct shca_table mappables; /* by mmap offset */
 	struct list_head groups; /* multicast */
+	struct list_head detours;
 	u32 group_count, xrcd_count;
 	u64 member_serial;
 	struct shca_agenda agenda;
@@ -198,7 +199,8 @@ struct shca_context {
 	struct shca_block *page_block;
 	struct shca_context_page *page;
 	u32 epoch;
-	u32 fenced_epoch;
+	u32 fenced_epoch, detour_epoch;
+	bool detour_pending;
 	u32 generation;
 	u32 key_serial;
 	u32 guests_admitted;
