@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* softhca status */
-#include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/message.h"
-#include "drivers/hosted/protocol.h"
-#include "drivers/hosted/sys.h"
 #include "tools/command.h"
+#include "tools/control.h"
 #include "tools/fabric_option.h"
 #include "tools/output.h"
 
@@ -36,48 +31,6 @@ static const struct argp argp = {
 						 { .argp = &shca_json_argp },
 						 {} },
 };
-
-/* Returns the report as a file, or a negative errno and the reason. */
-static int request_report(int connection, struct shca_hello *answer, const char **why)
-{
-	const struct shca_message request = { .code = SHCA_REQ_STATUS, .fd = -1 };
-	struct shca_message reply = {};
-	int err = shca_message_greet(connection, NULL, answer, why);
-
-	if (!err)
-		err = shca_message_ask(connection, &request, &reply, why);
-	if (err)
-		return err;
-	err = reply.code ? reply.code : -EMFILE;
-	*why = strerror(-err);
-	return reply.fd >= 0 ? reply.fd : err;
-}
-
-/* Returns NULL if no daemon is running. */
-static json_t *fetch_status(const char *fabric)
-{
-	struct shca_hello answer;
-	const char *why;
-	int connection = shca_fabric_connect(fabric, &why);
-	int report = connection < 0 ? connection : request_report(connection, &answer, &why);
-	json_error_t error;
-	json_t *status;
-	FILE *file;
-
-	shca_sys_close(connection);
-	if (report == -ENOENT || report == -EPIPE)
-		return NULL;
-	if (report < 0)
-		shca_die("cannot use the fabric %s: %s", fabric, why);
-	file = fdopen(report, "r");
-	if (!file)
-		shca_die("cannot read the daemon's report: %s", strerror(errno));
-	status = json_loadf(file, 0, &error);
-	fclose(file);
-	if (!status)
-		shca_die("cannot read the daemon's report: %s", error.text);
-	return status;
-}
 
 static long long number(const json_t *object, const char *key)
 {
@@ -146,7 +99,7 @@ int shca_status_main(int argc, char **argv)
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
 	fabric = shca_choose_fabric(arguments.fabric);
-	status = fetch_status(fabric);
+	status = shca_control_try(fabric, "status", NULL);
 	if (arguments.json)
 		print_json(fabric, status);
 	else

@@ -11,7 +11,7 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 4)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 5)"
 
 enum shca_request {
 	/*
@@ -20,8 +20,12 @@ enum shca_request {
 	 * is -EMEDIUMTYPE or, from a daemon that nobody uses and that now leaves, -EPIPE.
 	 */
 	SHCA_REQ_HELLO,
-	/* -> a file of JSON */
-	SHCA_REQ_STATUS,
+	/*
+	 * JSON with "name" and "arguments", and perhaps a descriptor -> a file of JSON with
+	 * "result", and a reason in "error" or in "waiting". After the latter, ask again with that
+	 * "result".
+	 */
+	SHCA_REQ_CONTROL,
 	/* shca_open and the process's memory, as a file -> */
 	SHCA_REQ_OPEN,
 	/* Ends the context. -EAGAIN while a peer may still be using its memory. */

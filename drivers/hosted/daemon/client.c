@@ -2,8 +2,8 @@
 #include "drivers/hosted/daemon/client.h"
 
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/control.h"
 #include "drivers/hosted/daemon/methods.h"
-#include "drivers/hosted/daemon/status.h"
 #include "drivers/hosted/daemon/uverbs.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/sys.h"
@@ -72,13 +72,6 @@ static int serve_hello(struct client *client, struct shca_call *call)
 	return err;
 }
 
-static int serve_status(struct client *client, struct shca_call *call)
-{
-	call->reply_fd = shca_status_report(client->clients->engine);
-	call->gives_fd = true;
-	return call->reply_fd < 0 ? call->reply_fd : 0;
-}
-
 static int serve_open(struct client *client, struct shca_call *call)
 {
 	const struct shca_open *req = shca_call_take(call, sizeof(*req));
@@ -129,8 +122,8 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		return -EPROTO;
 
 	switch (request) {
-	case SHCA_REQ_STATUS:
-		return serve_status(client, call);
+	case SHCA_REQ_CONTROL:
+		return shca_control_serve(client->clients->engine, client->pid, call);
 	case SHCA_REQ_OPEN:
 		return serve_open(client, call);
 	case SHCA_REQ_CLOSE:

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/status.h"
 
-#include <jansson.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "drivers/hosted/daemon/user.h"
 
 static const char *const copy_reasons[] = {
@@ -55,36 +51,18 @@ static json_t *describe_user(struct shca_user *user)
 			 describe_traffic(&by_driver));
 }
 
-static int file_of(const char *text)
+int shca_status_report(struct shca_control *control)
 {
-	int file = memfd_create("softhca-status", MFD_CLOEXEC);
-	ssize_t length = (ssize_t)strlen(text);
-
-	if (file < 0)
-		return -errno;
-	if (pwrite(file, text, length, 0) == length)
-		return file;
-	close(file);
-	return -ENOMEM;
-}
-
-int shca_status_report(struct shca_engine *engine)
-{
+	struct shca_engine *engine = control->engine;
 	json_t *contexts = json_array();
 	struct shca_user *user;
-	json_t *report;
-	char *text;
-	int file;
 
 	list_for_each_entry(user, &engine->users, in_engine)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
-	report = json_pack("{so s{so so}}", "contexts", contexts, "closed", "direct",
-			   describe_traffic(&engine->closed_direct), "driver",
-			   describe_traffic(&engine->closed_by_driver));
-	text = json_dumps(report, JSON_COMPACT);
-	json_decref(report);
-	file = text ? file_of(text) : -ENOMEM;
-	free(text);
-	return file;
+	json_object_set_new(control->result, "contexts", contexts);
+	json_object_set_new(control->result, "closed",
+			    json_pack("{so so}", "direct", describe_traffic(&engine->closed_direct),
+				      "driver", describe_traffic(&engine->closed_by_driver)));
+	return 0;
 }

@@ -2,9 +2,8 @@
 #ifndef SHCA_DAEMON_STATUS_H
 #define SHCA_DAEMON_STATUS_H
 
-#include "drivers/hosted/daemon/engine.h"
+#include "drivers/hosted/daemon/control.h"
 
-/* Returns a file that holds the JSON object that describes the fabric, or a negative errno. */
-int shca_status_report(struct shca_engine *engine);
+int shca_status_report(struct shca_control *control);
 
 #endif
