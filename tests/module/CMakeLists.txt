@@ -10,12 +10,14 @@ foreach(subject garbage indirect isolation memory pinning windows)
   target_link_libraries(module-${subject} PRIVATE module-fixtures)
 endforeach()
 
-foreach(series 6.1 6.12)
-  add_vm_test(module-${series} OPTIONS --kernel ${series}
-              PROGRAMS module-isolation module-memory module-pinning module-windows module-garbage)
-  add_vm_test(stock-${series} OPTIONS --kernel ${series} --module-option adapters=2
-              PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/stock)
-endforeach()
+set(suite module-isolation module-memory module-pinning module-windows module-garbage)
+set(stock ${CMAKE_CURRENT_SOURCE_DIR}/stock)
+add_vm_test(module-6.1 PROGRAMS ${suite})
+add_vm_test(module-6.12 LONG OPTIONS --kernel 6.12 PROGRAMS ${suite})
+add_vm_test(stock-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${stock})
+# "stock" leaves the module loaded with its defaults.
+add_vm_test(stock-6.12 OPTIONS --kernel 6.12 --module-option adapters=2
+            PROGRAMS ${stock} module-memory verbs-device verbs-opcodes)
 add_vm_test(indirect OPTIONS --module-option direct=N
             PROGRAMS module-indirect verbs-atomics verbs-channels verbs-datagrams verbs-opcodes
                      verbs-protection verbs-revocation verbs-windows)

@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-# add_vm_test(name [OPTIONS option...] PROGRAMS target-or-path...)
+# add_vm_test(name [LONG] [OPTIONS option...] PROGRAMS target-or-path...)
 #
 # Runs the programs in one boot, as the test "vm.name". The options are those of tests/vm/run.
+# A LONG test runs only with "ctest -C long".
 function(add_vm_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "OPTIONS;PROGRAMS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "LONG" "" "OPTIONS;PROGRAMS")
   list(TRANSFORM ARG_PROGRAMS REPLACE "^[^/]+$" "$<TARGET_FILE:\\0>")
-  add_test(NAME vm.${name}
+  if(ARG_LONG)
+    set(only CONFIGURATIONS long)
+  endif()
+  add_test(NAME vm.${name} ${only}
            COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run --build ${PROJECT_BINARY_DIR}
                    ${ARG_OPTIONS} -- ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/each ${ARG_PROGRAMS})
   # Longer than the machine's own limit, by the time it may take to fetch a kernel.
@@ -16,6 +20,4 @@ endfunction()
 get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM suite verbs-fixtures)
 add_vm_test(verbs-6.1 PROGRAMS ${suite})
-add_vm_test(verbs-6.12 OPTIONS --kernel 6.12
-            PROGRAMS verbs-channels verbs-datagrams verbs-device verbs-events verbs-lifetime
-                     verbs-opcodes verbs-registration)
+add_vm_test(verbs-6.12 LONG OPTIONS --kernel 6.12 PROGRAMS ${suite})
