@@ -154,6 +154,7 @@ enum shca_sq_owner {
 	SHCA_SQ_PROVIDER,
 	SHCA_SQ_DRIVER,
 	SHCA_SQ_OFFERED,
+	SHCA_SQ_LISTENING, /* the driver's, which wants a ring after the next post */
 };
 
 /* In place of an offset: the request has had its effect, and only its completion is missing. */

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_model STATIC
   access.c arena.c context.c cq.c detour.c direct.c fabric.c guests.c mr.c qp.c qp_modify.c
-  receiver.c rq.c multicast.c sender.c staging.c xrc.c
+  receiver.c rq.c multicast.c send_queue.c sender.c staging.c xrc.c
   ../../transport/cq.c ../../transport/memory.c ../../transport/mw.c ../../transport/requester.c
   ../../transport/responder.c ../../transport/rq.c
   ../../util/agenda.c ../../util/table.c)

@@ -326,9 +326,22 @@ struct shca_qp_attr {
 	u8 port, timeout, retry_cnt, rnr_retry, min_rnr_timer, max_rd_atomic, max_dest_rd_atomic;
 };
 
+/* What a send queue waits for. */
+enum shca_stall {
+	SHCA_STALL_NONE,
+	SHCA_STALL_ACK, /* an acknowledgement; "retries" counts the time-outs so far */
+	SHCA_STALL_RECEIVE, /* the peer to post a receive */
+	SHCA_STALL_BUSY, /* another process to leave a queue, a region or a memory window */
+	SHCA_STALL_DRAINED, /* its program to move the QP out of SQD */
+	SHCA_STALL_LINK, /* its turn on a link with a rate, or room on one with a delay */
+	SHCA_STALL_CAPTURE, /* a capture's reader to catch up */
+};
+
 /* The driver's progress on a send queue that it owns. */
 struct shca_sender {
+	enum shca_stall stall;
 	bool owns;
+	bool listening; /* has asked the poster to ring */
 	bool started; /* on the request at the head */
 	bool timing_out;
 	bool awaits_guests;

@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Runs the send queues that providers hand over: retries, timers, errors and flushing. */
-#include "drivers/common/internal.h"
+/* What becomes of the request at the head of a send queue: retries, timers, errors and flushing. */
+#include "drivers/common/sender.h"
+
 #include "transport/mw.h"
 
-/* A queue's turn, in bytes; each packet costs at least the second figure. */
-#define TURN (256 * 1024)
-#define PACKET_COST 4096
-
-#define OFFER_TIME (100 * SHCA_MICROSECOND)
 #define BLOCKED_MIN_DELAY (10 * SHCA_MICROSECOND)
 #define BLOCKED_MAX_DELAY (10 * SHCA_MILLISECOND)
 #define PATIENCE (100 * SHCA_MILLISECOND)
 #define ACK_TIMEOUT_UNIT 4096ULL
-
-enum progress {
-	GO_ON,
-	WAIT
-};
 
 /* InfiniBand's codes: 1 is 10 us, each two more double it from 20 us on, and 0 comes last. */
 static u64 rnr_delay(u8 code)
@@ -50,14 +41,16 @@ void shca_sender_check_drained(struct shca_qp *qp)
 		shca_host_event(shca_qp_context(qp), SHCA_EVENT_SQ_DRAINED, qp->host_data);
 }
 
-static enum progress wait_for(struct shca_qp *qp, u64 delay)
+enum shca_progress shca_sender_wait(struct shca_qp *qp, enum shca_stall stall, u64 delay)
 {
-	shca_schedule(shca_qp_context(qp), &qp->sender.task, delay);
-	return WAIT;
+	qp->sender.stall = stall;
+	if (delay != SHCA_NEVER)
+		shca_schedule(shca_qp_context(qp), &qp->sender.task, delay);
+	return SHCA_WAIT;
 }
 
-static enum progress finish(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-			    enum shca_wc_status status)
+static enum shca_progress finish(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+				 enum shca_wc_status status)
 {
 	struct shca_requester *requester = &qp->requester;
 
@@ -69,12 +62,12 @@ static enum progress finish(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 	}
 	qp->sender.started = false;
 	shca_sender_check_drained(qp);
-	return GO_ON;
+	return SHCA_GO_ON;
 }
 
 /* The state changes first, so that whoever polls the error finds it changed. */
-static enum progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-			  enum shca_wc_status status)
+static enum shca_progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+			       enum shca_wc_status status)
 {
 	if (qp->type == SHCA_QPT_RC) {
 		shca_qp_enter_error(qp);
@@ -86,13 +79,13 @@ static enum progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 	return finish(qp, wqe, status);
 }
 
-static enum progress advance(struct shca_qp *qp, const struct shca_packet *packet)
+static enum shca_progress advance(struct shca_qp *qp, const struct shca_packet *packet)
 {
 	forget_retries(&qp->sender);
 	shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
 	if (shca_request_advance(&qp->requester, qp->record, packet))
 		return finish(qp, packet->wqe, SHCA_WC_SUCCESS);
-	return GO_ON;
+	return SHCA_GO_ON;
 }
 
 static u64 time_blocked(const struct shca_sender *sender)
@@ -100,32 +93,34 @@ static u64 time_blocked(const struct shca_sender *sender)
 	return sender->blocked_since ? shca_host_now() - sender->blocked_since : 0;
 }
 
-static enum progress wait_until_unblocked(struct shca_qp *qp)
+static enum shca_progress wait_until_unblocked(struct shca_qp *qp)
 {
 	u64 delay = BLOCKED_MIN_DELAY + time_blocked(&qp->sender) / 2;
 
 	if (!qp->sender.blocked_since)
 		qp->sender.blocked_since = shca_host_now();
-	return wait_for(qp, min_t(u64, delay, BLOCKED_MAX_DELAY));
+	return shca_sender_wait(qp, SHCA_STALL_BUSY, min_t(u64, delay, BLOCKED_MAX_DELAY));
 }
 
 /* A time-out of 0 is endless. */
-static enum progress wait_for_ack(struct shca_qp *qp)
+static enum shca_progress wait_for_ack(struct shca_qp *qp)
 {
 	qp->sender.timing_out = true;
-	return qp->attr.timeout ? wait_for(qp, ACK_TIMEOUT_UNIT << qp->attr.timeout) : WAIT;
+	return shca_sender_wait(qp, SHCA_STALL_ACK,
+				qp->attr.timeout ? ACK_TIMEOUT_UNIT << qp->attr.timeout :
+						   SHCA_NEVER);
 }
 
 /* A posted receive ends the wait early, so endless retries need no timer. */
-static enum progress wait_for_receive(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-				      struct shca_qp *target)
+static enum shca_progress wait_for_receive(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+					   struct shca_qp *target)
 {
 	struct shca_sender *sender = &qp->sender;
-	u64 now = shca_host_now();
+	u64 now = shca_host_now(), delay = SHCA_NEVER;
 
 	/* Pairs with shca_rq_post(): the next attempt sees a new receive, or its poster rings. */
 	if (!shca_exchange(&target->rq->ring.header->wanted, 1))
-		return GO_ON;
+		return SHCA_GO_ON;
 
 	sender->retries = 0;
 	if (qp->attr.rnr_retry != SHCA_RNR_RETRY_ENDLESS) {
@@ -134,16 +129,16 @@ static enum progress wait_for_receive(struct shca_qp *qp, const struct shca_send
 				return fail(qp, wqe, SHCA_WC_RNR_RETRY_EXC_ERR);
 			sender->rnr_due = now + rnr_delay(target->attr.min_rnr_timer);
 		}
-		wait_for(qp, sender->rnr_due - now);
+		delay = sender->rnr_due - now;
 	} else if (target->srq) {
 		/* Another sender may give an entry back, and nobody rings for that. */
-		wait_for(qp, BLOCKED_MAX_DELAY);
+		delay = BLOCKED_MAX_DELAY;
 	}
 	list_add_tail(&sender->in_waiters, &target->rq->waiters);
-	return WAIT;
+	return shca_sender_wait(qp, SHCA_STALL_RECEIVE, delay);
 }
 
-static enum progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wqe, int *turn)
+static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wqe, int *turn)
 {
 	struct shca_payload *payload = &shca_fabric_of(shca_qp_context(qp))->scratch->payload;
 	bool impatient = time_blocked(&qp->sender) > PATIENCE;
@@ -183,7 +178,7 @@ static enum progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wq
 	case SHCA_NAK_OPERATION:
 		return fail(qp, wqe, SHCA_WC_REM_OP_ERR);
 	default:
-		return is_flushing(qp) ? GO_ON : wait_for_ack(qp);
+		return is_flushing(qp) ? SHCA_GO_ON : wait_for_ack(qp);
 	}
 }
 
@@ -202,7 +197,7 @@ bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_reg
 	return !sender->awaits_guests;
 }
 
-static enum progress change_window(struct shca_qp *qp, const struct shca_send_wqe *wqe)
+static enum shca_progress change_window(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	enum shca_wc_status status;
 
@@ -225,7 +220,7 @@ static const struct shca_send_wqe *fetch(struct shca_qp *qp)
 	return wqe;
 }
 
-static enum progress step(struct shca_qp *qp, int *turn)
+enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 {
 	const struct shca_send_wqe *wqe = fetch(qp);
 	struct shca_sender *sender = &qp->sender;
@@ -235,7 +230,7 @@ static enum progress step(struct shca_qp *qp, int *turn)
 	if (is_flushing(qp))
 		return finish(qp, wqe, SHCA_WC_WR_FLUSH_ERR);
 	if (qp->attr.state == SHCA_QPS_SQD && !sender->started)
-		return WAIT;
+		return shca_sender_wait(qp, SHCA_STALL_DRAINED, SHCA_NEVER);
 	sender->started = true;
 	if (shca_qp_context(qp)->suspended)
 		return wait_until_unblocked(qp);
@@ -245,156 +240,12 @@ static enum progress step(struct shca_qp *qp, int *turn)
 		if (sender->retries++ >= qp->attr.retry_cnt)
 			return fail(qp, wqe, SHCA_WC_RETRY_EXC_ERR);
 	}
-	*turn -= PACKET_COST;
+	*turn -= SHCA_PACKET_COST;
 	return shca_op_is_local(wqe->opcode) ? change_window(qp, wqe) : transmit(qp, wqe, turn);
 }
 
-static bool take_queue(struct shca_qp *qp)
+void shca_sender_forget(struct shca_qp *qp)
 {
-	struct shca_qp_record *record = qp->record;
-	u64 doorbell = shca_load_acquire(&record->doorbell);
-
-	if (qp->sender.owns)
-		return true;
-	/* If the provider has taken the offer and hands the queue back, it rings. */
-	if (shca_doorbell_owner(doorbell) != SHCA_SQ_DRIVER &&
-	    (shca_doorbell_owner(doorbell) != SHCA_SQ_OFFERED ||
-	     !shca_cas(&record->doorbell, doorbell, shca_doorbell(SHCA_SQ_DRIVER, doorbell))))
-		return false;
-
-	qp->requester.head = shca_load(&record->head);
-	qp->requester.offset = shca_load(&record->offset);
-	qp->sender.started = qp->requester.offset;
-	qp->sender.tail_when_taken = doorbell;
-	qp->sender.offer_lapsed =
-		shca_doorbell_owner(doorbell) == SHCA_SQ_OFFERED && qp->sender.offered_to_poster;
-	qp->sender.owns = true;
-	return true;
-}
-
-/* Fails if more has been posted since the doorbell was read. */
-static bool give_queue(struct shca_qp *qp, u64 doorbell, enum shca_sq_owner owner)
-{
-	shca_store(&qp->record->head, qp->requester.head);
-	shca_store(&qp->record->offset, 0);
-	if (!shca_cas(&qp->record->doorbell, doorbell, shca_doorbell(owner, doorbell)))
-		return false;
-	qp->sender.owns = false;
-	return true;
-}
-
-/* A program that keeps its queue full posts only just after a completion, and misses other offers.
- */
-static bool wakes_poster(const struct shca_qp *qp)
-{
-	const struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->requester.head);
-
-	return qp->sender.offer_lapsed && qp->attr.state == SHCA_QPS_RTS &&
-	       (shca_load(&wqe->flags) & SHCA_SEND_SIGNALED);
-}
-
-static void end_turn(struct shca_qp *qp, bool poster_woken)
-{
-	u64 doorbell = shca_load(&qp->record->doorbell);
-	bool posting = (u32)doorbell != qp->sender.tail_when_taken;
-	bool offered = (posting || poster_woken) && qp->seeks_link && !qp->sender.started &&
-		       qp->attr.state == SHCA_QPS_RTS && give_queue(qp, doorbell, SHCA_SQ_OFFERED);
-
-	qp->sender.offered_to_poster = !poster_woken;
-	wait_for(qp, offered ? OFFER_TIME : 0);
-}
-
-void shca_sender_run(struct shca_qp *qp)
-{
-	struct shca_requester *requester = &qp->requester;
-	/* Flushing is cheap, and callers count on a whole queue being flushed in one turn. */
-	u32 steps = 2 * (requester->mask + 1) + TURN / PACKET_COST;
-	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
-	bool poster_woken = false;
-	int turn = TURN;
-
-	list_del_init(&qp->sender.in_waiters);
-	shca_cancel(shca_qp_context(qp), &qp->sender.task);
-	if (qp->resetting || shca_qp_context(qp)->closing || !take_queue(qp))
-		return;
-
-	for (; steps; steps--) {
-		/* Pairs with the provider's release, after it wrote the requests. */
-		u64 doorbell = shca_load_acquire(&qp->record->doorbell);
-		u32 backlog = (u32)doorbell - requester->head;
-
-		if (backlog > qp->cap.max_send_wr) {
-			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
-			requester->head = doorbell;
-		} else if (!backlog) {
-			if (give_queue(qp, doorbell, SHCA_SQ_PROVIDER))
-				return;
-		} else if (poster_woken || turn <= 0 || shca_host_now() > deadline) {
-			break;
-		} else {
-			bool wakes = wakes_poster(qp);
-			u32 head = requester->head;
-
-			if (step(qp, &turn) == WAIT)
-				return;
-			poster_woken =
-				wakes && requester->head != head && qp->attr.state == SHCA_QPS_RTS;
-		}
-	}
-	end_turn(qp, poster_woken);
-}
-
-static void run_task(struct shca_task *task)
-{
-	shca_sender_run(container_of(task, struct shca_qp, sender.task));
-}
-
-void shca_sender_init(struct shca_qp *qp)
-{
-	qp->sender.task.run = run_task;
-	INIT_LIST_HEAD(&qp->sender.in_waiters);
-}
-
-void shca_sender_wake(struct shca_qp *qp)
-{
-	list_del_init(&qp->sender.in_waiters);
-	wait_for(qp, 0);
-}
-
-void shca_sender_stop(struct shca_qp *qp)
-{
-	list_del_init(&qp->sender.in_waiters);
-	shca_cancel(shca_qp_context(qp), &qp->sender.task);
 	forget_retries(&qp->sender);
-	qp->sender.owns = qp->sender.started = false;
-}
-
-int shca_method_ring(struct shca_context *context, const struct shca_ring_req *req)
-{
-	struct shca_srq *srq;
-	struct shca_qp *qp;
-
-	if (req->reserved || req->queue > SHCA_RING_SRQ)
-		return -EINVAL;
-	if (req->queue == SHCA_RING_SRQ) {
-		srq = shca_table_find(&shca_fabric_of(context)->srqs, req->id);
-		if (!srq || srq->pd->context != context)
-			return -ENOENT;
-		shca_rq_wake_waiters(&srq->rq);
-		return 0;
-	}
-
-	qp = shca_qp_find(context, req->id);
-	if (!qp)
-		return -ENOENT;
-	if (req->queue == SHCA_RING_SEND) {
-		/* A queue that we already have is waiting for something else. */
-		if (!qp->sender.owns)
-			shca_sender_wake(qp);
-	} else if (qp->attr.state == SHCA_QPS_ERR) {
-		shca_qp_flush_receives(qp);
-	} else {
-		shca_rq_wake_waiters(qp->rq);
-	}
-	return 0;
+	qp->sender.started = false;
 }

@@ -125,6 +125,13 @@ static bool run_queue(struct shca_qp *qp)
 	return true;
 }
 
+shca_outlined static void ring(struct shca_qp *qp)
+{
+	struct shca_ring_req req = { .queue = SHCA_RING_SEND, .id = qp->requester.qpn };
+
+	shca_ring(shca_qp_context(qp), &req);
+}
+
 /* Returns whether the queue is ours; if not, the driver now knows of the new requests. */
 static bool take_back_or_extend(struct shca_qp *qp)
 {
@@ -139,6 +146,8 @@ static bool take_back_or_extend(struct shca_qp *qp)
 		if (shca_doorbell_owner(doorbell) != SHCA_SQ_OFFERED) {
 			if (shca_doorbell_extend(record, doorbell, qp->tail)) {
 				qp->requester.head = qp->tail;
+				if (shca_doorbell_owner(doorbell) == SHCA_SQ_LISTENING)
+					ring(qp);
 				return false;
 			}
 		} else if (shca_cas(&record->doorbell, doorbell,
@@ -151,12 +160,10 @@ static bool take_back_or_extend(struct shca_qp *qp)
 
 static void hand_over(struct shca_qp *qp)
 {
-	struct shca_ring_req req = { .queue = SHCA_RING_SEND, .id = qp->requester.qpn };
-
 	shca_request_hand_over(&qp->requester, qp->tail);
 	qp->requester.head = qp->tail;
 	qp->requester.offset = 0;
-	shca_ring(shca_qp_context(qp), &req);
+	ring(qp);
 }
 
 shca_folded void shca_submit(struct shca_qp *qp)

@@ -31,6 +31,7 @@ model_breaks(send_queue EXTEND_OFFER stranded)
 model_breaks(send_queue NO_TAKE_BACK stranded)
 model_breaks(send_queue LATE_PROGRESS misordered)
 model_breaks(send_queue NO_RING stranded)
+model_breaks(send_queue DEAF_POSTER stranded)
 
 model_holds(wake_up holds)
 model_breaks(wake_up NO_BARRIER overslept)

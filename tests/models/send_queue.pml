@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Send queue ownership: providers/softhca/direct.c against drivers/common/sender.c. Each packet of
- * each request runs once and in order, and none is left behind, though the poster may stop posting
+ * Send queue ownership: providers/softhca/direct.c against drivers/common/send_queue.c. Each packet
+ * of each request runs once and in order, and none is left behind, though the poster may stop posting
  * after any request.
  *
  * Switches that break it:
@@ -13,6 +13,7 @@
  *   NO_TAKE_BACK     an offer never ends
  *   LATE_PROGRESS    the poster stores the head and the offset after the doorbell
  *   NO_RING          the poster does not ring
+ *   DEAF_POSTER      the poster does not ring a driver that listens
  */
 #include "mishap.pml"
 
@@ -24,6 +25,7 @@ bit misordered, stranded;
 #define PROVIDER 0
 #define DRIVER 1
 #define OFFERED 2
+#define LISTENING 3
 #define make_doorbell(owner, tail) ((owner) << 4 | (tail))
 #define owner_of(doorbell) ((doorbell) >> 4)
 #define tail_of(doorbell) ((doorbell) & 15)
@@ -31,7 +33,7 @@ bit misordered, stranded;
 byte doorbell;
 /* Progress stands for the head and the offset together, and counts packets. */
 byte recorded_progress;
-bit rung, scheduled;
+bit rung, scheduled, listening;
 
 /* For the checks only. */
 byte posted, packets_run;
@@ -79,7 +81,7 @@ inline take_back_or_extend()
 	:: seen = doorbell;
 		if
 		:: owner_of(seen) == PROVIDER -> swapped = true
-		:: owner_of(seen) == DRIVER ->
+		:: owner_of(seen) == DRIVER || owner_of(seen) == LISTENING ->
 #ifdef PLAIN_EXTEND
 			overwrite(make_doorbell(DRIVER, posted))
 #else
@@ -103,6 +105,11 @@ inline take_back_or_extend()
 	if
 	:: owner_of(seen) == PROVIDER -> owns = true
 	:: owner_of(seen) == DRIVER -> progress = posted * PACKETS
+	:: owner_of(seen) == LISTENING ->
+		progress = posted * PACKETS;
+#ifndef DEAF_POSTER
+		rung = true
+#endif
 	:: owner_of(seen) == OFFERED -> progress = recorded_progress; owns = true
 	fi
 }
@@ -163,6 +170,7 @@ inline give_queue(owner)
 /* shca_sender_run() */
 inline take_turn()
 {
+	listening = false;
 	if
 	:: !owns -> take_queue()
 	:: else
@@ -172,6 +180,13 @@ inline take_turn()
 		seen = doorbell;
 		if
 		:: progress == tail_of(seen) * PACKETS -> give_queue(PROVIDER)
+		:: progress == tail_of(seen) * PACKETS ->
+			/* The acknowledgements may never come. */
+			swap(make_doorbell(LISTENING, tail_of(seen)));
+			if
+			:: swapped -> listening = true; break
+			:: else
+			fi
 		:: else -> run_packet()
 		fi
 	:: owns && progress % PACKETS == 0 ->
@@ -194,7 +209,7 @@ active proctype driver()
 	bit owns, swapped;
 
 	do
-	:: d_step { rung; rung = false; scheduled = scheduled || !owns }
+	:: d_step { rung; rung = false; scheduled = scheduled || !owns || listening }
 	:: d_step { scheduled; scheduled = false }; take_turn(); atomic { seen = 0; swapped = 0 }
 	od
 }

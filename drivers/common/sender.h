@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The steps of a send queue that the driver owns. */
+#ifndef SHCA_COMMON_SENDER_H
+#define SHCA_COMMON_SENDER_H
+
+#include "drivers/common/internal.h"
+
+/* What a packet takes from its queue's turn, beside its bytes. */
+#define SHCA_PACKET_COST 4096
+
+enum shca_progress {
+	SHCA_GO_ON,
+	SHCA_WAIT,
+	SHCA_WAIT_FOR_POST, /* or for whatever else was arranged */
+};
+
+/* Takes one step in a queue that is not empty, and takes its cost from the turn. */
+enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn);
+
+/* The delay may be SHCA_NEVER. */
+enum shca_progress shca_sender_wait(struct shca_qp *qp, enum shca_stall stall, u64 delay);
+
+/* Gives up the request that is under way, with no completion. */
+void shca_sender_forget(struct shca_qp *qp);
+
+#endif
