@@ -17,7 +17,11 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# The build tree has the shape of an installed one, so the command finds its parts in either.
+include(GNUInstallDirs)
+set(SOFTHCA_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/softhca)
+set(SOFTHCA_PROGRAM_RPATH "" CACHE STRING "Where the installed programs look for libraries first")
+
+# The command runs from the build tree too.
 set(SOFTHCA_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(SOFTHCA_LIB_DIR ${PROJECT_BINARY_DIR}/lib/softhca)
 
@@ -35,9 +39,10 @@ add_subdirectory(providers/softhca)
 add_subdirectory(drivers/common)
 add_subdirectory(drivers/hosted)
 add_subdirectory(tools)
-add_subdirectory(bench)
+include(cmake/install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

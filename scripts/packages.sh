@@ -13,6 +13,8 @@ vm_packages=(busybox-static cpio infiniband-diags iproute2 kmod libelf1 make qem
 	xz-utils zstd)
 lint_packages=(clang-format clang-tidy flake8 git mypy shellcheck sparse)
 bench_packages=(ucx-utils)
+package_packages=(binutils build-essential debhelper dh-dkms file rpm)
+package_test_packages=(cpio git lintian mmdebstrap rpmlint)
 matrix_packages=(bubblewrap mmdebstrap)
 
 die() {

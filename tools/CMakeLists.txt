@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_executable(softhca control.c env.c environment.c fabric_option.c main.c output.c quantity.c run.c status.c)
-target_link_libraries(softhca PRIVATE shca_hosted PkgConfig::JANSSON)
+add_executable(softhca
+  control.c env.c environment.c fabric_option.c main.c output.c quantity.c run.c status.c tree.c
+  doctor/checks.c doctor/doctor.c doctor/probe.c doctor/trial.c
+  ../providers/softhca/rdma-core/release.c)
+target_include_directories(softhca PRIVATE ${IBVERBS_INCLUDE_DIRS})
+target_link_libraries(softhca PRIVATE shca_hosted PkgConfig::JANSSON ${CMAKE_DL_LIBS})
 set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_BIN_DIR})
 add_dependencies(softhca softhca-preload softhcad shca_loader)
+
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/softhca)
+set_source_files_properties(tree.c PROPERTIES
+  COMPILE_DEFINITIONS SHCA_INSTALLED_LIBRARIES="${libraries}")

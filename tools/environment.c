@@ -13,10 +13,7 @@
 #include "drivers/hosted/protocol.h"
 #include "tools/fabric_option.h"
 #include "tools/output.h"
-
-#define PRELOAD "libsofthca-preload.so"
-/* libibverbs adds "-rdmav", its private ABI number and ".so". */
-#define PROVIDER "libsofthca"
+#include "tools/tree.h"
 
 enum {
 	KEY_PRIVATE = 0x100,
@@ -117,27 +114,6 @@ static void check_running_adapter(const char *fabric, const struct shca_identity
 	close(connection);
 }
 
-/* From PREFIX/bin/softhca to PREFIX/lib/softhca. */
-static char *find_libraries(void)
-{
-	char *prefix = realpath("/proc/self/exe", NULL);
-	char *libraries, *preload;
-
-	if (!prefix)
-		shca_die("cannot find myself through /proc/self/exe: %s", strerror(errno));
-	for (int level = 0; level < 2 && strchr(prefix, '/'); level++)
-		*strrchr(prefix, '/') = '\0';
-	libraries = shca_format("%s/lib/softhca", prefix);
-	preload = shca_format("%s/" PRELOAD, libraries);
-	if (access(preload, R_OK))
-		shca_die("cannot read %s: %s", preload, strerror(errno));
-	if (strpbrk(libraries, ":;"))
-		shca_die("the loader cannot take a path with ':' or ';', so move %s", prefix);
-	free(preload);
-	free(prefix);
-	return libraries;
-}
-
 static void set(struct shca_environment *environment, const char *name, char *value)
 {
 	assert(environment->count < SHCA_MAX_VARIABLES);
@@ -179,10 +155,10 @@ static void set_preload(struct shca_environment *environment, const char *librar
 {
 	/* The loader splits LD_PRELOAD at spaces, but not its search path. */
 	bool by_search = strchr(libraries, ' ');
-	char *preload = shca_format("%s/" PRELOAD, libraries);
+	char *preload = shca_format("%s/" SHCA_PRELOAD, libraries);
 
 	set(environment, "LD_PRELOAD",
-	    with_file(getenv("LD_PRELOAD"), ": ", by_search ? PRELOAD : preload));
+	    with_file(getenv("LD_PRELOAD"), ": ", by_search ? SHCA_PRELOAD : preload));
 	if (by_search)
 		set(environment, "LD_LIBRARY_PATH",
 		    with_directory_first(getenv("LD_LIBRARY_PATH"), libraries));
@@ -191,7 +167,7 @@ static void set_preload(struct shca_environment *environment, const char *librar
 
 static void set_provider(struct shca_environment *environment, const char *libraries)
 {
-	char *provider = shca_format("%s/" PROVIDER, libraries);
+	char *provider = shca_format("%s/" SHCA_PROVIDER, libraries);
 	const char *list = getenv("RDMAV_DRIVERS");
 
 	/* libibverbs reads the older name only while the newer one is not set. */
@@ -217,7 +193,7 @@ static void set_identity(struct shca_environment *environment, const struct shca
 void shca_environment_init(struct shca_environment *environment,
 			   const struct shca_settings *settings)
 {
-	char *libraries = find_libraries();
+	char *libraries = shca_find_libraries();
 	char *fabric = settings->private ? shca_choose_private_fabric() :
 					   shca_choose_fabric(settings->fabric);
 

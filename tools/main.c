@@ -15,6 +15,7 @@ static const struct command {
 	{ "run", shca_run_main },
 	{ "env", shca_env_main },
 	{ "status", shca_status_main },
+	{ "doctor", shca_doctor_main },
 };
 
 static int dispatch(int argc, char **argv, struct argp_state *state)
@@ -58,7 +59,12 @@ static const struct argp argp = {
 	       "Commands:\n"
 	       "  run      Run a command with the device softhca0\n"
 	       "  env      Print the variables that do the same without a wrapper\n"
-	       "  status   Show who uses a fabric\n\n"
+	       "  status   Show who uses a fabric\n"
+	       "  doctor   Say what this machine allows\n\n"
+	       "Examples:\n"
+	       "  softhca run -- ibv_devinfo\n"
+	       "  softhca run --private -- ctest\n"
+	       "  eval \"$(softhca env)\"\n\n"
 	       "'softhca COMMAND --help' lists a command's options.",
 };
 

@@ -6,6 +6,7 @@
 #include <linux/platform_device.h>
 
 #include "drivers/linux/verbs.h"
+#include "util/version.h"
 
 #define MAX_ADAPTERS 64
 
@@ -71,4 +72,5 @@ module_init(start);
 module_exit(stop);
 
 MODULE_DESCRIPTION("InfiniBand adapters made of software");
+MODULE_VERSION(__stringify(SHCA_VERSION_MAJOR.SHCA_VERSION_MINOR.SHCA_VERSION_PATCH));
 MODULE_LICENSE("Dual BSD/GPL");

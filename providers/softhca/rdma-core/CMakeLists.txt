@@ -11,9 +11,12 @@ function(add_loader target abi)
     # glibc reads past the end of a shorter string, which Valgrind would report to our users.
     INSTALL_RPATH $ORIGIN/././././././././././././.)
   file(MAKE_DIRECTORY ${SOFTHCA_LIB_DIR})
+  set_property(GLOBAL APPEND PROPERTY SOFTHCA_LOADERS libsofthca-rdmav${abi}.so)
   foreach(other ${ARGN})
-    file(CREATE_LINK libsofthca-rdmav${abi}.so ${SOFTHCA_LIB_DIR}/libsofthca-rdmav${other}.so
-         SYMBOLIC)
+    set(link libsofthca-rdmav${other}.so)
+    file(CREATE_LINK libsofthca-rdmav${abi}.so ${SOFTHCA_LIB_DIR}/${link} SYMBOLIC)
+    set_property(GLOBAL APPEND PROPERTY SOFTHCA_LOADERS ${link})
+    set_property(GLOBAL APPEND PROPERTY SOFTHCA_LOADER_LINKS ${SOFTHCA_LIB_DIR}/${link})
   endforeach()
 endfunction()
 

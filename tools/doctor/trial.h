@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The doctor tries things in other processes, which may need another environment, or crash. */
+#ifndef SHCA_DOCTOR_TRIAL_H
+#define SHCA_DOCTOR_TRIAL_H
+
+#include <stdbool.h>
+
+#define SHCA_LIBIBVERBS "libibverbs.so.1"
+
+struct shca_trial {
+	bool passed;
+	char *output;
+	/* The first line of its errors, ours before any other, or else how it ended. */
+	char *complaint;
+};
+
+/* Runs a program to its end, or to a time limit. */
+void shca_trial_init(struct shca_trial *trial, const char *const argv[], char *const envp[]);
+void shca_trial_uninit(struct shca_trial *trial);
+
+/*
+ * What a trial runs to try a driver: opens the first softhca device and registers memory. Prints a
+ * JSON object with "device" and, under the hosted driver, "copy_reason". May die.
+ */
+void shca_probe(void);
+
+/* Whether this process has the hosted driver. */
+bool shca_is_hosted(void);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The command's other parts, which it finds from its own place so that the tree can be moved. */
+#ifndef SHCA_TOOLS_TREE_H
+#define SHCA_TOOLS_TREE_H
+
+#define SHCA_PRELOAD "libsofthca-preload.so"
+#define SHCA_DAEMON "softhcad"
+/* libibverbs adds "-rdmav", its private ABI number and ".so". */
+#define SHCA_PROVIDER "libsofthca"
+
+/* Each returns an absolute path in a new string, or dies. */
+char *shca_find_command(void);
+char *shca_find_libraries(void);
+
+#endif
