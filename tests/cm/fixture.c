@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tests/cm/fixture.h"
 
-#include <dirent.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -339,37 +338,5 @@ void check_transfer(struct endpoint *from, struct endpoint *to)
 
 pid_t daemon_pid(void)
 {
-	struct ucred creator;
-	socklen_t size = sizeof(creator);
-
-	assert_ok(getsockopt(own_channel()->fd, SOL_SOCKET, SO_PEERCRED, &creator, &size));
-	return creator.pid;
-}
-
-unsigned int count_descriptors(pid_t pid)
-{
-	unsigned int count = 0;
-	char path[64];
-	DIR *directory;
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-	directory = created(opendir(path));
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
-unsigned long status_field(pid_t pid, const char *name)
-{
-	char line[256];
-	FILE *status;
-
-	snprintf(line, sizeof(line), "/proc/%d/status", pid);
-	status = created(fopen(line, "r"));
-	do {
-		require(fgets(line, sizeof(line), status), "there is no field %s", name);
-	} while (strncmp(line, name, strlen(name)) != 0);
-	fclose(status);
-	return strtoul(line + strlen(name), NULL, 10);
+	return serving_process(own_channel()->fd);
 }

@@ -15,6 +15,7 @@
 #include <rdma/rdma_verbs.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/process.h"
 
 #define HERE NULL
 #define RESOLVE_MS 2000
@@ -130,8 +131,5 @@ void check_transfer(struct endpoint *from, struct endpoint *to);
 
 /* The process that serves the channels. */
 pid_t daemon_pid(void);
-unsigned int count_descriptors(pid_t pid);
-/* A number from /proc/PID/status, such as "VmData:". */
-unsigned long status_field(pid_t pid, const char *name);
 
 #endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What /proc says about a process. */
+#ifndef TESTS_SUPPORT_PROCESS_H
+#define TESTS_SUPPORT_PROCESS_H
+
+#include <sys/types.h>
+
+/* The daemon behind a device's or an rdma_cm channel's descriptor, or 0 if the kernel is. */
+pid_t serving_process(int fd);
+
+unsigned int count_descriptors(pid_t pid);
+
+/* How many lines of a file, or of /proc/PID/maps, have the text in them. */
+unsigned int count_lines(const char *path, const char *text);
+unsigned int count_mappings(pid_t pid, const char *text);
+
+/* A number from /proc/PID/status, such as "VmData:". */
+unsigned long status_field(pid_t pid, const char *name);
+
+#endif
