@@ -12,6 +12,7 @@ struct shca_region {
 	u32 pd;
 	u32 access;
 	bool all_in_window; /* saves a check, if it is so */
+	bool watched; /* by Memcheck. It has no window, so that shca_env_copy() sees each access */
 	u64 iova;
 	u64 length;
 	u64 addr; /* of the first byte, in the region's owner */

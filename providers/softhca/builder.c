@@ -3,6 +3,7 @@
  * The ibv_wr_*() interface. It fills in an ordinary work request, which the next builder or
  * ibv_wr_complete() gives to the one encoder.
  */
+#include "providers/softhca/checkers/races.h"
 #include "providers/softhca/direct.h"
 
 struct shca_builder {
@@ -267,5 +268,6 @@ int shca_add_builder(struct shca_qp *qp)
 	ex->wr_set_ud_addr = set_ud_addr;
 	ex->wr_set_xrc_srqn = set_xrc_srqn;
 	shca_extend_qp(&qp->verbs, build_atomic_write, build_unsupported);
+	shca_guard_builder(ex);
 	return 0;
 }

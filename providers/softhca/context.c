@@ -2,7 +2,9 @@
 /* The provider's devices and contexts. */
 #include <stdio.h>
 
+#include "providers/softhca/checkers/races.h"
 #include "providers/softhca/provider.h"
+#include "providers/softhca/unmapped.h"
 
 #define CLOCK_KHZ 1000000
 
@@ -60,6 +62,7 @@ static void free_context(struct ibv_context *ibv_context)
 		shca_method(context, SHCA_METHOD_CLOSE, &req, sizeof(req), NULL, 0), &attempts))
 		;
 
+	shca_stop_explaining_faults(context);
 	/* Any QPs that are left hold mappings, and those would keep the device open. */
 	shca_table_for_each(&context->qps, qpn, qp)
 		shca_free_qp(qp);
@@ -119,6 +122,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 {
 	VERBS_RESPONSE(get_context, struct shca_context_resp) resp = {};
 	struct shca_context *context;
+	struct verbs_context *verbs;
 
 	_Static_assert(!offsetof(struct shca_context, verbs), "shca_open_context() fills it in");
 	context = shca_open_context(device, fd, sizeof(*context), &resp, sizeof(resp));
@@ -130,16 +134,42 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	pthread_mutex_init(&context->mappings_lock, NULL);
 	INIT_LIST_HEAD(&context->peers);
 	INIT_LIST_HEAD(&context->mws);
-	return shca_set_ops(&context->verbs, &context_ops);
+	verbs = shca_set_ops(&context->verbs, &context_ops);
+	shca_guard_context(&context->verbs.context);
+	shca_explain_faults(context);
+	return verbs;
 }
+
+/* libibverbs points only into the middle of a device, which Memcheck would call a possible leak. */
+static struct listed_device {
+	struct verbs_device verbs;
+	struct listed_device *next;
+} * devices;
+static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct verbs_device *alloc_device(struct verbs_sysfs_dev *sysfs)
 {
-	return calloc(1, sizeof(struct verbs_device));
+	struct listed_device *device = calloc(1, sizeof(*device));
+
+	if (!device)
+		return NULL;
+	pthread_mutex_lock(&devices_lock);
+	device->next = devices;
+	devices = device;
+	pthread_mutex_unlock(&devices_lock);
+	return &device->verbs;
 }
 
-static void free_device(struct verbs_device *device)
+static void free_device(struct verbs_device *verbs)
 {
+	struct listed_device **link = &devices, *device;
+
+	pthread_mutex_lock(&devices_lock);
+	while (&(*link)->verbs != verbs)
+		link = &(*link)->next;
+	device = *link;
+	*link = device->next;
+	pthread_mutex_unlock(&devices_lock);
 	free(device);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, resizing, arming and destroying completion queues. */
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/provider.h"
 #include "transport/cq_consumer.h"
 
@@ -39,6 +40,7 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 
 	if (!cq)
 		return NULL;
+	cq->checked = shca_buffers_are_checked();
 	cq->view = calloc(1, sizeof(*cq->view));
 	if (cq->view)
 		err = verbs->ibv_cmd_create_cq(context, entries, channel, vector, &cq->verbs.cq,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The extended poll interface, which reads the fields of one decoded completion at a time. */
+#include "providers/softhca/checkers/races.h"
 #include "providers/softhca/provider.h"
 
 #define TIMESTAMPS \
@@ -112,5 +113,6 @@ struct ibv_cq_ex *shca_create_cq_ex(struct ibv_context *context, struct ibv_cq_i
 	cq->batch_lock.unneeded = flags || (has_parent && to_shca_pd(cq->parent_domain)->td);
 	cq->ring.header->timestamps = !!(init->wc_flags & TIMESTAMPS);
 	set_operations(&cq->verbs.cq_ex);
+	shca_guard_cq(&cq->verbs.cq_ex);
 	return &cq->verbs.cq_ex;
 }

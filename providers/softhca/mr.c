@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The process's own regions. */
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/provider.h"
 
-#define NO_PD 0
 #define NO_WRITER 0
 #define MANY_WRITERS (~0U)
 
@@ -73,7 +73,8 @@ int shca_add_region(struct shca_context *context, const struct shca_region *regi
 	if (!local)
 		return ENOMEM;
 
-	unusable.pd = NO_PD;
+	unusable.pd = SHCA_NO_PD;
+	shca_check_region(&unusable);
 	*local = (struct shca_local_region){ unusable, NO_WRITER };
 	shca_store_release(&local->region.pd, region->pd);
 	return 0;
@@ -83,7 +84,7 @@ int shca_add_region(struct shca_context *context, const struct shca_region *regi
 u32 shca_withdraw_region(struct shca_context *context, u32 key)
 {
 	struct shca_local_region *local = shca_find_region(context, key);
-	u32 pd = shca_exchange(&local->region.pd, NO_PD);
+	u32 pd = shca_exchange(&local->region.pd, SHCA_NO_PD);
 
 	await_writers(context, local);
 	return pd;
@@ -179,6 +180,7 @@ static int change_region(struct verbs_mr *mr, int flags, struct ibv_pd *pd, int 
 	while (shca_should_repeat(err, &attempts));
 	if (!err) {
 		region->access = mr->access = access;
+		shca_check_region(region);
 		shca_count_pd_user(pd, 1);
 		shca_count_pd_user(former, -1);
 	}

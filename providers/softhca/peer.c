@@ -2,6 +2,7 @@
 /* Peers and their regions: mapped where the driver allows it, and copied by it elsewhere. */
 #include <sys/mman.h>
 
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/provider.h"
 
 /* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
@@ -196,7 +197,7 @@ static u32 length_to_edge(struct shca_span span)
 		     into < region->window_length ? region->window_length - into : -into);
 }
 
-enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
+static enum shca_fault copy_with_peer(struct shca_span to, struct shca_span from, bool last)
 {
 	bool from_peer = shca_span_pointer(to);
 	struct shca_span far = from_peer ? from : to;
@@ -227,6 +228,13 @@ enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool l
 		far = shca_span_part(far, part.length, far.length - part.length);
 	}
 	return SHCA_FAULT_NONE;
+}
+
+enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
+{
+	if (unlikely(shca_span_is_watched(to) || shca_span_is_watched(from)))
+		return shca_copy_watched(to, from, last);
+	return copy_with_peer(to, from, last);
 }
 
 /* Only the driver can serialise atomics on memory that is not mapped. */

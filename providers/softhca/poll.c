@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Takes entries from a completion queue. */
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/idle.h"
 #include "providers/softhca/provider.h"
 #include "transport/cq_consumer.h"
@@ -79,7 +80,7 @@ shca_inline void place_staged(struct shca_cq *cq, struct shca_rq *rq, struct shc
 		return;
 	span = (struct shca_span){ &local->region, note->addr + staged.offset, staged.length };
 	if (shca_range_holds(local->region.iova, local->region.length, span.iova, span.length))
-		shca_move(shca_span_pointer(span), staged.data, span.length);
+		shca_move(shca_own_pointer(span.region, span.iova), staged.data, span.length);
 }
 
 /* Frees the request's place in its queue, and returns its wr_id. */
@@ -129,6 +130,8 @@ shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc
 	while (taken < count && shca_cq_peek(&cq->ring, &slot)) {
 		struct origin origin = origin_of(cq, slot.cqe);
 
+		if (unlikely(cq->checked))
+			shca_check_completion(cq, origin.qp, origin.rq, slot.cqe);
 		if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
 			place_staged(cq, origin.rq, slot);
 		if (likely(origin.qp || origin.rq))

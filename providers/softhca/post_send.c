@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Checks work requests, and writes them into the send queue unless they can run at once. */
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/direct.h"
 
 #define KNOWN_FLAGS (SHCA_SEND_FENCE | SHCA_SEND_SIGNALED | SHCA_SEND_SOLICITED | SHCA_SEND_INLINE)
@@ -144,6 +145,8 @@ int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 	if (err)
 		return err;
 
+	if (unlikely(qp->checked))
+		shca_check_send(qp, wqe);
 	qp->wr_ids[qp->tail++ & qp->requester.mask] = wr->wr_id;
 	return 0;
 }
@@ -257,7 +260,8 @@ int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_
 {
 	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 
-	if (likely(wr && qp->link.peer && shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)) {
+	if (likely(wr && qp->link.peer && !qp->checked &&
+		   shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)) {
 		if (wr->opcode == IBV_WR_RDMA_WRITE)
 			return post_writes(qp, wr, bad);
 		if (wr->opcode == IBV_WR_SEND)

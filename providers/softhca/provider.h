@@ -59,6 +59,9 @@ struct shca_td {
 	u32 users;
 };
 
+/* The PD of a region that has been withdrawn. */
+#define SHCA_NO_PD 0
+
 struct shca_local_region {
 	struct shca_region region;
 	u32 writer; /* the QP whose responses land in it, if there has been only one */
@@ -89,6 +92,7 @@ struct shca_cq {
 	struct shca_cq_view *view; /* NULL while it is being resized */
 	struct shca_cq_ring ring;
 	struct shca_qp *last_qp;
+	bool checked; /* see checkers/buffers.h */
 	const struct shca_local_region *last_region;
 
 	/* From ibv_start_poll() to ibv_end_poll(), when the program may do anything. */
@@ -99,6 +103,7 @@ struct shca_cq {
 
 struct shca_rq {
 	struct shca_lock lock;
+	bool checked;
 	struct shca_rq_poster poster;
 	struct shca_ring_req ring_req;
 };
@@ -152,7 +157,8 @@ struct shca_qp {
 	struct shca_lock sq_lock;
 	u32 tail;
 	u32 retired;
-	u32 signal_flag;
+	u8 signal_flag;
+	bool checked;
 	struct ibv_qp_cap cap;
 	u64 *wr_ids;
 	struct shca_local_region *recent_region;
@@ -276,6 +282,11 @@ int shca_dereg_mr(struct verbs_mr *mr);
 static inline struct shca_local_region *shca_find_region(struct shca_context *context, u32 key)
 {
 	return shca_table_find(&context->regions, SHCA_KEY_INDEX(key));
+}
+
+static inline void *shca_own_pointer(const struct shca_region *region, u64 iova)
+{
+	return (void *)(uintptr_t)shca_region_addr(region, iova);
 }
 
 /* Frees every entry too. */

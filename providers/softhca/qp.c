@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, changing and destroying queue pairs. */
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/provider.h"
 
 #define SUPPORTED_INIT_ATTRS                                                           \
@@ -147,6 +148,7 @@ struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 		return &qp->verbs.qp;
 	}
 
+	qp->checked = shca_buffers_are_checked();
 	qp->signal_flag = init->sq_sig_all ? SHCA_SEND_SIGNALED : 0;
 	err = init_qp(qp, &resp);
 	if (!err && (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))

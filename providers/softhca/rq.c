@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Receive queues, shared or not. */
+#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/provider.h"
 
 _Static_assert(sizeof(struct ibv_sge) == sizeof(struct shca_sge) &&
@@ -14,6 +15,7 @@ int shca_init_rq(struct shca_context *context, struct shca_rq *rq,
 	if (!memory)
 		return errno;
 	rq->ring_req = ring_req;
+	rq->checked = shca_buffers_are_checked();
 	return -shca_rq_poster_init(&rq->poster, layout, memory, capacity);
 }
 
@@ -23,6 +25,8 @@ shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv
 	int err = 0;
 
 	for (; wr; wr = wr->next) {
+		if (unlikely(rq->checked))
+			shca_check_receive(to_shca_context(context), rq, wr);
 		err = -shca_rq_post(&rq->poster, wr->wr_id, (const struct shca_sge *)wr->sg_list,
 				    wr->num_sge);
 		if (unlikely(err)) {

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "providers/softhca/checkers/buffers.h"
+
+#include <valgrind/memcheck.h>
+
+#define REMOTE_CHANGES (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)
+#define BOUNCE_SIZE 8192
+
+/* What Memcheck answers when it has read a range's validity bits. Other tools answer 0. */
+#define GOT_VBITS 1
+
+/* NULL unless the program has AddressSanitizer's runtime. */
+__attribute__((weak)) void *
+shca_asan_first_poisoned(void *start, size_t length) __asm__("__asan_region_is_poisoned");
+__attribute__((weak)) void shca_asan_report_load(void *addr,
+						 size_t length) __asm__("__asan_report_load_n");
+__attribute__((weak)) void shca_asan_report_store(void *addr,
+						  size_t length) __asm__("__asan_report_store_n");
+
+static bool under_memcheck(void)
+{
+	u8 byte = 0, vbits;
+
+	return VALGRIND_GET_VBITS(&byte, &vbits, 1) == GOT_VBITS;
+}
+
+bool shca_buffers_are_checked(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	/* It is the provider that is being checked, so it takes its usual paths. */
+	return false;
+#else
+	return shca_asan_first_poisoned || under_memcheck();
+#endif
+}
+
+/* NULL if the adapter would refuse the entry. */
+static void *find_registered(struct shca_context *context, struct shca_sge sge)
+{
+	const struct shca_local_region *local = shca_find_region(context, sge.lkey);
+
+	if (!local || shca_load_acquire(&local->region.pd) == SHCA_NO_PD ||
+	    local->region.key != sge.lkey ||
+	    !shca_range_holds(local->region.iova, local->region.length, sge.addr, sge.length))
+		return NULL;
+	return shca_own_pointer(&local->region, sge.addr);
+}
+
+/* Inlined, since Memcheck merges the errors whose four innermost frames agree. */
+shca_inline void report_if_not_allocated(struct shca_context *context, struct shca_sge sge,
+					 bool written)
+{
+	void *start = find_registered(context, sge);
+	void *poisoned;
+
+	if (!start)
+		return;
+	VALGRIND_CHECK_MEM_IS_ADDRESSABLE(start, sge.length);
+	poisoned = shca_asan_first_poisoned ? shca_asan_first_poisoned(start, sge.length) : NULL;
+	if (poisoned)
+		(written ? shca_asan_report_store : shca_asan_report_load)(poisoned, sge.length);
+}
+
+/* Data stays valid when its region goes, which may be before its completion is polled. */
+static void define(struct shca_context *context, struct shca_sge sge)
+{
+	const struct shca_local_region *local = shca_find_region(context, sge.lkey);
+	u64 addr = local && local->region.key == sge.lkey ?
+			   shca_region_addr(&local->region, sge.addr) :
+			   sge.addr;
+
+	VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(addr, sge.length);
+}
+
+void shca_check_region(struct shca_region *region)
+{
+	if (!under_memcheck())
+		return;
+	region->watched = true;
+	region->all_in_window = false;
+	region->window_length = 0;
+	if (region->access & REMOTE_CHANGES)
+		VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(region->addr, region->length);
+}
+
+static void open_window(struct shca_context *context, const struct shca_send_wqe *wqe)
+{
+	const struct shca_local_region *local = shca_find_region(context, wqe->key);
+
+	if (local && local->region.key == wqe->key && (wqe->bind.access & REMOTE_CHANGES) &&
+	    shca_range_holds(local->region.iova, local->region.length, wqe->bind.iova,
+			     wqe->bind.length))
+		VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(
+			shca_own_pointer(&local->region, wqe->bind.iova), wqe->bind.length);
+}
+
+/*
+ * A program may send undefined bytes, such as padding, and leave unused fields unset. Memcheck must
+ * not remember that of shared memory, which others write without its knowledge.
+ */
+void shca_check_send(struct shca_qp *qp, struct shca_send_wqe *wqe)
+{
+	struct shca_context *context = shca_qp_context(qp);
+
+	if (wqe->opcode == SHCA_OP_FETCH_ADD)
+		VALGRIND_MAKE_MEM_DEFINED(&wqe->remote.swap, sizeof(wqe->remote.swap));
+	if (wqe->opcode == SHCA_OP_BIND_MW)
+		open_window(context, wqe);
+
+	if (wqe->flags & SHCA_SEND_INLINE) {
+		VALGRIND_MAKE_MEM_DEFINED(wqe->sge, wqe->count);
+		return;
+	}
+	for (u32 i = 0; i < wqe->count; i++)
+		report_if_not_allocated(context, wqe->sge[i], shca_op_has_response(wqe->opcode));
+}
+
+void shca_check_receive(struct shca_context *context, const struct shca_rq *rq,
+			const struct ibv_recv_wr *wr)
+{
+	const struct shca_sge *sge = (const struct shca_sge *)wr->sg_list;
+
+	if ((u32)wr->num_sge > rq->poster.ring.max_sge)
+		return;
+	for (int i = 0; i < wr->num_sge; i++)
+		if (sge[i].length)
+			report_if_not_allocated(context, sge[i], true);
+}
+
+/* Requests before it were unsignalled and succeeded, and the program may have freed theirs. */
+static void check_send_completion(struct shca_qp *qp, const struct shca_cqe *cqe)
+{
+	struct shca_context *context = shca_qp_context(qp);
+	u32 end = cqe->wqe_position + (cqe->status == SHCA_WC_SUCCESS);
+
+	for (u32 position = qp->retired; (s32)(end - position) > 0; position++) {
+		const struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, position);
+
+		if (!shca_op_has_response(wqe->opcode))
+			continue;
+		for (u32 i = 0; i < wqe->count; i++) {
+			if (position == cqe->wqe_position)
+				report_if_not_allocated(context, wqe->sge[i], true);
+			define(context, wqe->sge[i]);
+		}
+	}
+}
+
+static void check_receive_completion(struct shca_context *context, const struct shca_qp *qp,
+				     const struct shca_rq *rq, const struct shca_cqe *cqe)
+{
+	bool lacks_grh = qp && qp->requester.type == SHCA_QPT_UD && !(cqe->flags & SHCA_CQE_GRH);
+	u32 skipped = lacks_grh ? SHCA_GRH_SIZE : 0, left = cqe->byte_len;
+	struct shca_receive receive;
+
+	if (cqe->status != SHCA_WC_SUCCESS || cqe->opcode != SHCA_WC_RECV)
+		return;
+	shca_rq_read(&rq->poster.ring, cqe->wqe_position, &receive);
+	for (u32 i = 0; i < receive.count && left; i++) {
+		struct shca_sge sge = receive.sge[i];
+		u32 end = min_t(u32, sge.length, left), start = min_t(u32, end, skipped);
+
+		sge.addr += start;
+		sge.length = end - start;
+		report_if_not_allocated(context, sge, true);
+		define(context, sge);
+		skipped -= start;
+		left -= end;
+	}
+}
+
+void shca_check_completion(struct shca_cq *cq, struct shca_qp *qp, const struct shca_rq *rq,
+			   const struct shca_cqe *cqe)
+{
+	if (rq)
+		check_receive_completion(to_shca_context(cq->verbs.cq.context), qp, rq, cqe);
+	else if (qp)
+		check_send_completion(qp, cqe);
+}
+
+/* Freed memory has been reported at the post, with the program's own stack. */
+static void move_quietly(void *to, const void *from, u32 length)
+{
+	VALGRIND_DISABLE_ERROR_REPORTING;
+	shca_move_last_byte_last(to, from, length);
+	VALGRIND_ENABLE_ERROR_REPORTING;
+}
+
+static enum shca_fault copy_out(struct shca_span to, const void *from, bool last)
+{
+	u8 bounce[BOUNCE_SIZE];
+
+	move_quietly(bounce, from, to.length);
+	VALGRIND_MAKE_MEM_DEFINED(bounce, to.length);
+	return shca_copy_span(to, shca_plain_span(bounce, to.length), last);
+}
+
+static enum shca_fault copy_in(void *to, struct shca_span from)
+{
+	u8 bounce[BOUNCE_SIZE], vbits[BOUNCE_SIZE];
+	enum shca_fault fault = shca_copy_span(shca_plain_span(bounce, from.length), from, false);
+	bool saved;
+
+	if (fault)
+		return fault;
+	saved = VALGRIND_GET_VBITS(to, vbits, from.length) == GOT_VBITS;
+	move_quietly(to, bounce, from.length);
+	if (saved)
+		(void)VALGRIND_SET_VBITS(to, vbits, from.length);
+	return SHCA_FAULT_NONE;
+}
+
+enum shca_fault shca_copy_watched(struct shca_span to, struct shca_span from, bool last)
+{
+	enum shca_fault fault = SHCA_FAULT_NONE;
+
+	for (u32 done = 0, step; done < to.length && !fault; done += step) {
+		step = min_t(u32, to.length - done, BOUNCE_SIZE);
+		if (shca_span_is_watched(from))
+			fault = copy_out(shca_span_part(to, done, step),
+					 shca_own_pointer(from.region, from.iova + done),
+					 last && done + step == to.length);
+		else
+			fault = copy_in(shca_own_pointer(to.region, to.iova + done),
+					shca_span_part(from, done, step));
+	}
+	return fault;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Tells Valgrind's Memcheck and AddressSanitizer what the adapter does to a program's buffers.
+ * Neither sees a peer or the driver at work, and what they see of the direct path comes too soon.
+ */
+#ifndef SHCA_CHECKERS_BUFFERS_H
+#define SHCA_CHECKERS_BUFFERS_H
+
+#include "providers/softhca/provider.h"
+
+/* Whether either is there. A queue keeps the answer in "checked", and makes the calls below. */
+bool shca_buffers_are_checked(void);
+
+/* The entry has been written, and nobody has seen it yet. */
+shca_outlined void shca_check_send(struct shca_qp *qp, struct shca_send_wqe *wqe);
+shca_outlined void shca_check_receive(struct shca_context *context, const struct shca_rq *rq,
+				      const struct ibv_recv_wr *wr);
+
+/* Before the request is retired. "rq" is NULL unless it is a receive, and "qp" is NULL on XRC. */
+shca_outlined void shca_check_completion(struct shca_cq *cq, struct shca_qp *qp,
+					 const struct shca_rq *rq, const struct shca_cqe *cqe);
+
+/* For a region that is new, or has new rights. Under Memcheck it becomes "watched". */
+void shca_check_region(struct shca_region *region);
+
+/* One of the spans is watched. Memcheck's record of its bytes is neither used nor changed. */
+shca_outlined enum shca_fault shca_copy_watched(struct shca_span to, struct shca_span from,
+						bool last);
+
+static inline bool shca_span_is_watched(struct shca_span span)
+{
+	return span.region && span.region->watched;
+}
+
+#endif
