@@ -8,6 +8,9 @@ PATH=$PATH:/usr/sbin:/sbin
 # The status of the harness's own failures, as with env and timeout.
 readonly HARNESS_FAILED=125
 
+# shellcheck source-path=SCRIPTDIR
+source "${BASH_SOURCE%/*}/arm64.sh"
+
 die() {
 	printf '%s: %s\n' "$0" "$*" >&2
 	exit $HARNESS_FAILED
@@ -51,6 +54,7 @@ extract_vmlinux() {
 collect_boot_modules() {
 	local number=10 module
 
+	depmod -b "$PWD" "$1"
 	mkdir boot-modules
 	modprobe -C /dev/null -d "$PWD" -S "$1" --show-depends -a \
 		virtio_pci 9pnet_virtio 9p overlay ib_uverbs ib_umad |
@@ -59,6 +63,11 @@ collect_boot_modules() {
 			xz -dcf "$module" >"boot-modules/$number.ko"
 			number=$((number + 1))
 		done
+}
+
+link_headers() {
+	ln -s "usr/src/linux-headers-$1" headers
+	sed -i "s|/usr/src/|$PWD/usr/src/|" headers/Makefile
 }
 
 # unpack_kernel RELEASE, into the current directory.
@@ -77,9 +86,7 @@ unpack_kernel() {
 		dpkg --fsys-tarfile "$package" | tar -x --keep-directory-symlink --no-same-owner
 		rm "$package"
 	done
-	ln -s "usr/src/$headers" headers
-	sed -i "s|/usr/src/|$PWD/usr/src/|" headers/Makefile
-	depmod -b "$PWD" "$1"
+	link_headers "$1"
 	extract_vmlinux "$1"
 	collect_boot_modules "$1"
 	touch complete
@@ -108,14 +115,17 @@ find_kernel() (
 	case $1 in
 	6.1) metapackage=linux-image-amd64 ;;
 	6.12) metapackage=linux-image-6.12-amd64 ;;
-	*) die "--kernel takes 6.1 or 6.12, not '$1'" ;;
+	arm64) ;;
+	*) die "--kernel takes 6.1, 6.12 or arm64, not '$1'" ;;
 	esac
 	mkdir -p "$cache"
 	exec 9>"$cache/$1.lock"
 	flock 9
-	# Asking apt takes a second, and its answer changes only with its lists.
-	if [[ ! -e $stamp || /var/lib/apt/lists -nt $stamp ]]; then
-		update_kernel "$1" $metapackage
+	if [[ $1 == arm64 ]]; then
+		update_arm64
+	elif [[ ! -e $stamp || /var/lib/apt/lists -nt $stamp ]]; then
+		# Asking apt takes a second, and its answer changes only with its lists.
+		update_kernel "$1" "$metapackage"
 	fi
 	realpath "$cache/$1"
 )
