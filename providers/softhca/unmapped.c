@@ -58,8 +58,7 @@ static void on_fault(int number, siginfo_t *info, void *unused)
 
 void shca_explain_faults(struct shca_context *context)
 {
-	const struct sigaction ours = { .sa_sigaction = on_fault,
-					.sa_flags = SA_SIGINFO | SA_ONSTACK };
+	const struct sigaction ours = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO };
 	struct sigaction current;
 
 	for (int i = 0; i < MAX_CONTEXTS && !shca_cas(&contexts[i], NULL, context); i++)

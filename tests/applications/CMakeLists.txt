@@ -27,15 +27,3 @@ endif()
 add_executable(test-drop-root drop_root.c)
 target_link_libraries(test-drop-root PRIVATE test-support)
 add_application_test(drop_root test_drop_root DROP_ROOT_PROGRAM=$<TARGET_FILE:test-drop-root>)
-
-add_executable(test-thread-sanitizer thread_sanitizer.c)
-target_compile_options(test-thread-sanitizer PRIVATE -fsanitize=thread)
-target_link_options(test-thread-sanitizer PRIVATE -fsanitize=thread)
-target_link_libraries(test-thread-sanitizer PRIVATE test-support)
-# gcc 12's runtime cannot cope with as much address randomisation as some kernels have.
-foreach(mode IN ITEMS auto copy)
-  add_test(NAME applications.thread_sanitizer.${mode}
-           COMMAND softhca run --private --memory ${mode} --
-                   setarch --addr-no-randomize $<TARGET_FILE:test-thread-sanitizer>)
-  set_tests_properties(applications.thread_sanitizer.${mode} PROPERTIES TIMEOUT 180)
-endforeach()

@@ -1,7 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "tests/support/harness.h"
+
+int scaled(int rounds)
+{
+	const char *text = getenv("TEST_DIVISOR");
+	char *end = NULL;
+	long divisor = text ? strtol(text, &end, 10) : 1;
+
+	require(divisor > 0 && !(end && *end), "TEST_DIVISOR is '%s', not a positive number", text);
+	return (int)MAX(rounds / divisor, MIN(rounds, 2));
+}
 
 void prepare_tests(void)
 {

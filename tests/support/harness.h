@@ -54,6 +54,12 @@ enum {
 /* Runs the tests; if TEST_FILTER is set, only those whose names match that wildcard pattern. */
 #define RUN_TESTS(tests) (prepare_tests(), cmocka_run_group_tests(tests, NULL, NULL) != 0)
 
+/*
+ * A number of rounds that only gives a race or a leak more chances. TEST_DIVISOR divides it, down
+ * to 2, for runs under a slow checker.
+ */
+int scaled(int rounds);
+
 void prepare_tests(void);
 int close_endpoints(void **state);
 
