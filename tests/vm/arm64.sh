@@ -33,8 +33,9 @@ unpack_arm64() {
 	collect_boot_modules "$release"
 }
 
+# update_arm64 DIRECTORY
 update_arm64() {
-	local root=$cache/arm64
+	local root=$1
 
 	[[ ! -e $root/complete || $(<"$root/complete") != "${arm64_packages[*]}" ]] || return 0
 	rm -rf "$root"

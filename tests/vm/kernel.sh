@@ -122,7 +122,7 @@ find_kernel() (
 	exec 9>"$cache/$1.lock"
 	flock 9
 	if [[ $1 == arm64 ]]; then
-		update_arm64
+		update_arm64 "$cache/arm64"
 	elif [[ ! -e $stamp || /var/lib/apt/lists -nt $stamp ]]; then
 		# Asking apt takes a second, and its answer changes only with its lists.
 		update_kernel "$1" "$metapackage"
