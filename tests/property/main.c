@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Random sequences of verbs do what the reference says. TEST_SEED gives the first seed and
+ * TEST_SEQUENCES their number, which is one if only the seed is given.
+ */
+#include "tests/property/paths.h"
+#include "tests/property/steps.h"
+
+#define SEQUENCES 24
+#define STEPS 500
+
+struct world world;
+
+static void step_poll(struct side *side)
+{
+	struct cq *cq = pick_where(side->cqs, true);
+
+	if (cq)
+		compare_completions(side, cq, chance(50));
+}
+
+static void step_store(struct side *side)
+{
+	const uint32_t length = pick(4 * KIB), offset = pick(INBOX_START - length);
+
+	note("store %u bytes at offset %#x of side %s", length, offset, side_name(side));
+	fill_at_random(side->expected + offset, length);
+	memcpy(side->memory + offset, side->expected + offset, length);
+}
+
+static void step_compare(struct side *side)
+{
+	compare_everything();
+}
+
+static void step_traffic(struct side *side)
+{
+	struct qp *qp = pick_where(side->qps, true);
+
+	if (!qp)
+		return;
+	/* A queue that is full of unsignalled requests stays so. */
+	if (qp->attr.qp_state == IBV_QPS_RTS && qp->posted - qp->retired == qp->cap.max_send_wr &&
+	    !qp->sends.due.count && chance(50))
+		move_to(qp, IBV_QPS_ERR);
+	else if (qp->attr.qp_state == IBV_QPS_SQD || qp->attr.qp_state == IBV_QPS_SQE)
+		(chance(40) ? step_modify : step_post_send)(qp);
+	else if (qp->attr.qp_state != IBV_QPS_RTS && chance(65))
+		step_connect(qp);
+	else if (chance(7))
+		step_modify(qp);
+	else if (chance(4))
+		step_bind(qp);
+	else if (chance(8))
+		step_post_recv(qp);
+	else
+		step_post_send(qp);
+}
+
+static void step_freely(void)
+{
+	static const struct {
+		void (*run)(struct side *side);
+		unsigned int percent;
+	} steps[] = {
+		{ step_traffic, 70 }, { step_poll, 12 },   { step_region, 4 }, { step_cq, 4 },
+		{ step_qp, 2 },	      { step_srq, 2 },	   { step_window, 2 }, { step_store, 2 },
+		{ step_domain, 1 },   { step_compare, 1 },
+	};
+	unsigned int lot = pick(100), i = 0;
+
+	while (lot >= steps[i].percent)
+		lot -= steps[i++].percent;
+	steps[i].run(pick_from(world.sides));
+}
+
+/* When a stalled sender notices any other change is up to the device. */
+static void step_while_stalled(struct qp *sender)
+{
+	struct qp *receiver = reference_find_qp(sender->attr.dest_qp_num);
+	struct qp *either = chance(50) ? sender : receiver;
+
+	if (chance(55))
+		step_post_recv(receiver);
+	else if (chance(35))
+		step_post_send(sender);
+	else if (chance(60))
+		step_poll(either->side);
+	else if (chance(80))
+		move_to(either, one_of(IBV_QPS_ERR, IBV_QPS_RESET));
+	else
+		destroy_qp(either);
+}
+
+static void run_sequence(uint32_t seed)
+{
+	sequence_begin(seed);
+	world.stalled = NULL;
+	for (EACH(side, world.sides))
+		open_side(side);
+	for (int i = 0; i < STEPS || world.stalled; i++) {
+		if (world.stalled)
+			step_while_stalled(world.stalled);
+		else
+			step_freely();
+		settle();
+	}
+	compare_everything();
+	for (EACH(side, world.sides))
+		close_side(side);
+	sequence_end();
+}
+
+static uint32_t number_from(const char *variable, uint32_t otherwise)
+{
+	const char *text = getenv(variable);
+	unsigned long number;
+	char *end;
+
+	if (!text)
+		return otherwise;
+	number = strtoul(text, &end, 10);
+	require(*text && !*end && number <= UINT32_MAX, "%s is not a 32-bit number", variable);
+	return number;
+}
+
+static void expect_every_status(void)
+{
+	static const enum ibv_wc_status statuses[] = {
+		IBV_WC_SUCCESS,		  IBV_WC_LOC_LEN_ERR, IBV_WC_LOC_PROT_ERR,
+		IBV_WC_WR_FLUSH_ERR,	  IBV_WC_MW_BIND_ERR, IBV_WC_REM_INV_REQ_ERR,
+		IBV_WC_REM_ACCESS_ERR,	  IBV_WC_REM_OP_ERR,  IBV_WC_RETRY_EXC_ERR,
+		IBV_WC_RNR_RETRY_EXC_ERR,
+	};
+
+	for (EACH(status, statuses)) {
+		const unsigned int count = take_count_of(*status);
+
+		print_message("%u x %s\n", count, ibv_wc_status_str(*status));
+		assert_true(count);
+	}
+}
+
+static void sequences_agree_with_the_reference(void **state)
+{
+	const uint32_t first = number_from("TEST_SEED", 1);
+	const uint32_t count = number_from("TEST_SEQUENCES", getenv("TEST_SEED") ? 1 : SEQUENCES);
+
+	use_path(TEST_PARAMETER(state));
+	for (uint32_t i = 0; i < count; i++)
+		run_sequence(first + i);
+	if (count >= SEQUENCES) {
+		expect_path_taken();
+		expect_every_status();
+	}
+}
+
+static int report(void **state)
+{
+	sequence_report();
+	return 0;
+}
+
+#define ON_PATH(path)                                                           \
+	{                                                                       \
+		.name = #path, .test_func = sequences_agree_with_the_reference, \
+		.teardown_func = report, .initial_state = (void *)(path)        \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { ON_PATH(DIRECT), ON_PATH(THROUGH_DRIVER) };
+
+	return RUN_TESTS(tests);
+}

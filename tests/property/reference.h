@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What the verbs should do, by the rules of docs/verbs.md. It shares no code with the product,
+ * calls no verb, and knows nothing of packets, paths or time. Results are errnos.
+ */
+#ifndef TESTS_PROPERTY_REFERENCE_H
+#define TESTS_PROPERTY_REFERENCE_H
+
+#include "tests/property/world.h"
+
+/* ---- reference_keys.c ---- */
+
+/* Where the bytes are in side->expected, or NULL if the key does not grant them. */
+uint8_t *reference_local_bytes(struct side *side, const struct domain *pd, struct ibv_sge sge,
+			       unsigned int access);
+uint8_t *reference_remote_bytes(struct qp *qp, struct ibv_sge sge, unsigned int access);
+
+/* Each fails, with no effect, if the QP may not do that. */
+bool reference_bind(struct qp *qp, const struct send *send);
+bool reference_invalidate(struct qp *qp, uint32_t key);
+
+int reference_check_access(unsigned int access);
+bool reference_backs_window(const struct side *side, const struct region *region);
+
+/* ---- reference_qp.c ---- */
+
+/* Returns whether there is such a transition, and the attributes that it takes. */
+bool reference_transition(const struct qp *qp, enum ibv_qp_state to, int *required, int *optional);
+int reference_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask);
+void reference_enter_error(struct qp *qp);
+void reference_reset(struct qp *qp);
+
+/* NULL if there is none. */
+struct qp *reference_find_qp(uint32_t qpn);
+
+void reference_complete(struct stream *stream, struct completion completion, bool solicited);
+void reference_retire(struct qp *qp, struct stream *stream);
+
+/* ---- reference_responder.c ---- */
+
+int reference_post_recv(struct side *side, struct rq *rq, const struct ibv_recv_wr *wr,
+			unsigned int slot);
+void reference_flush_receives(struct qp *qp);
+
+/* "data" is the message, or the room for the response. The status is what RC would report. */
+enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,
+				     const struct send *send, uint8_t *data);
+
+/* ---- reference_requester.c ---- */
+
+bool reference_suits(enum ibv_wr_opcode opcode, enum ibv_qp_type type);
+
+/* "by_verb" stands for ibv_bind_mw(). */
+int reference_post_send(struct qp *qp, const struct ibv_send_wr *wr, bool by_verb);
+
+/* Runs every request that can run. */
+void reference_run(void);
+
+#endif
