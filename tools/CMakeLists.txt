@@ -2,7 +2,7 @@
 add_executable(softhca
   control.c env.c environment.c fabric_option.c main.c output.c quantity.c run.c status.c tree.c
   doctor/checks.c doctor/doctor.c doctor/probe.c doctor/trial.c
-  ../providers/softhca/rdma-core/release.c)
+  ../providers/softhca/rdma-core/presence.c ../providers/softhca/rdma-core/release.c)
 target_include_directories(softhca PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhca PRIVATE shca_hosted PkgConfig::JANSSON ${CMAKE_DL_LIBS})
 set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_BIN_DIR})

@@ -3,7 +3,7 @@ add_library(shca_provider SHARED
   ah.c builder.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c peer.c
   poll.c post_send.c qp.c rq.c segments.c xrc.c
   unmapped.c checkers/buffers.c checkers/races.c
-  rdma-core/library.c rdma-core/register.c rdma-core/release.c
+  rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
   ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c ../../transport/mw.c
   ../../transport/requester.c ../../transport/responder.c ../../transport/rq.c
   ../../util/table.c)

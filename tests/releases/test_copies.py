@@ -106,6 +106,15 @@ class Supported(Wheels):
                              f"count={b}")
         self.assertEqual(output, "1\n1\n")
 
+    def test_only_the_first_copy_knows_an_installed_provider(self) -> None:
+        installed = shutil.copytree(harness.TREE / "lib/softhca", self.scratch / "installed")
+        (self.scratch / "some").mkdir()
+        (self.scratch / "some/softhca.driver").write_text(f"driver {installed}/libsofthca\n")
+        a = self.wheel("a", change=lambda image: image.replace(b"\0none/", b"\0some/"))
+        b = self.wheel("b")
+        result = self.host(f"load={a}", f"count={a}", f"load={b}", f"count={b}")
+        self.assertEqual((result.stdout, result.stderr), ("1\n1\n", ""))
+
     def test_provider_links_to_no_libibverbs(self) -> None:
         for name in ("provider", "rdmav34"):
             path = harness.TREE / f"lib/softhca/libsofthca-{name}.so"
@@ -140,6 +149,14 @@ class Unsupported(Wheels):
     def test_new_public_abi_in_a_file_with_no_release(self) -> None:
         self.expect_refusal(self.wheel("new", "1", with_new_public_abi),
                             r"ABI 1\.41")
+
+    def test_silence_without_a_softhca_device(self) -> None:
+        """libibverbs loads an installed provider for any vendor's device."""
+        steps = [f"load={self.wheel('new', '1.18.66.0')}",
+                 f"load={harness.TREE}/lib/softhca/libsofthca-rdmav34.so"]
+        self.assertIn(SUPPORTED, self.host(*steps).stderr)
+        bare = self.finish(self.start([sys.executable, HOST, *steps]))
+        self.assertEqual(bool(bare.stderr), Path("/sys/module/softhca").exists())
 
     def test_a_supported_copy_still_works(self) -> None:
         for name, change in (("abi", with_private_abi(70)),

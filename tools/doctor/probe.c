@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "drivers/hosted/fabric.h"
-#include "kernel-abi/commands.h"
+#include "providers/softhca/rdma-core/presence.h"
 #include "tools/control.h"
 #include "tools/doctor/trial.h"
 #include "tools/output.h"
@@ -34,26 +34,12 @@ static void *checked(void *result, const char *action)
 	return result;
 }
 
-static bool is_ours(const struct ibv_device *device)
-{
-	char *path = shca_format("%s/device/modalias", device->ibdev_path);
-	FILE *file = fopen(path, "re");
-	char modalias[64];
-	bool ours = file && fgets(modalias, sizeof(modalias), file) &&
-		    !strcmp(modalias, SHCA_MODALIAS "\n");
-
-	if (file)
-		fclose(file);
-	free(path);
-	return ours;
-}
-
 static struct ibv_device *find_device(void)
 {
 	struct ibv_device **device = VERB(ibv_get_device_list)(NULL);
 
 	for (; device && *device; device++)
-		if (is_ours(*device))
+		if (shca_is_our_device((*device)->name))
 			return *device;
 	shca_die("libibverbs finds no softhca device");
 }

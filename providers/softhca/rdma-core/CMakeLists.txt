@@ -4,6 +4,10 @@
 function(add_loader target abi)
   add_library(${target} MODULE loader.c)
   target_link_libraries(${target} PRIVATE shca_provider)
+  # The name makes the two loaders differ, so that no packaging tool joins them by a hard link.
+  # Distributions want libc named too.
+  target_link_options(${target} PRIVATE LINKER:-soname,libsofthca-rdmav${abi}.so
+                      LINKER:--no-as-needed)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME softhca-rdmav${abi}
     LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR}

@@ -13,10 +13,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "providers/softhca/rdma-core/presence.h"
 #include "providers/softhca/rdma-core/release.h"
 
 /* libibverbs opens the loader once for each time that its configuration names it. */
 #define MAX_LOADER_REFERENCES 16
+/* It opens one for each softhca that it hears of: an installed one and a built one, say. */
+#define MAX_OPEN_LOADERS 8
 
 struct known_library {
 	struct known_library *next;
@@ -27,12 +30,18 @@ struct known_library {
 /* Only constructors use it, and the dynamic linker runs one at a time. */
 static struct known_library *known_libraries;
 
-static char *open_loader;
+static char *open_loaders[MAX_OPEN_LOADERS];
 
-static void close_loader(void)
+static void remember_loader(const char *path)
 {
-	char *path = __atomic_exchange_n(&open_loader, NULL, __ATOMIC_ACQ_REL);
+	static unsigned int count;
 
+	free(__atomic_exchange_n(&open_loaders[count++ % MAX_OPEN_LOADERS], strdup(path),
+				 __ATOMIC_ACQ_REL));
+}
+
+static void close_loader(char *path)
+{
 	for (int i = 0; path && i < MAX_LOADER_REFERENCES; i++) {
 		void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 
@@ -43,15 +52,21 @@ static void close_loader(void)
 	free(path);
 }
 
+static void close_loaders(void)
+{
+	for (int i = 0; i < MAX_OPEN_LOADERS; i++)
+		close_loader(__atomic_exchange_n(&open_loaders[i], NULL, __ATOMIC_ACQ_REL));
+}
+
 static bool match_device(struct verbs_sysfs_dev *sysfs)
 {
-	close_loader();
+	close_loaders();
 	return sysfs->match;
 }
 
 static bool match_no_device(struct verbs_sysfs_dev *sysfs)
 {
-	close_loader();
+	close_loaders();
 	return false;
 }
 
@@ -120,7 +135,10 @@ static void register_with(struct known_library *known, void *handle,
 		register_driver(&known->library.device_ops);
 		return;
 	}
-	shca_report_unsupported(known->object, release);
+	/* An installed provider is loaded for other vendors' devices too, whose users need no
+	 * notice. */
+	if (shca_is_any_device_ours())
+		shca_report_unsupported(known->object, release);
 	if (register_driver)
 		register_driver(&no_device);
 }
@@ -162,5 +180,5 @@ void shca_register_provider(const void *in_loader)
 	/* Nothing says which copy is opening the loader, but it was loaded earlier. */
 	for (const struct link_map *object = loader->l_prev; object; object = object->l_prev)
 		meet(object);
-	free(__atomic_exchange_n(&open_loader, strdup(loader->l_name), __ATOMIC_ACQ_REL));
+	remember_loader(loader->l_name);
 }
