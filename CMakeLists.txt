@@ -31,6 +31,7 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-proto
                     $<$<BOOL:${SOFTHCA_WERROR}>:-Werror>)
 add_link_options(LINKER:-z,relro,-z,now LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
+include(cmake/sanitize.cmake)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
@@ -38,6 +39,7 @@ pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
 add_subdirectory(providers/softhca)
 add_subdirectory(drivers/common)
 add_subdirectory(drivers/hosted)
+target_sources(softhcad PRIVATE ${SOFTHCA_DAEMON_OPTIONS})
 add_subdirectory(tools)
 include(cmake/install.cmake)
 

@@ -5,7 +5,7 @@
 #include "tests/support/harness.h"
 
 #define VALUE 0x0102030405060708
-#define WRITES 2000
+#define WRITES scaled(2000)
 
 static struct pair writing_pair(void)
 {

@@ -3,7 +3,7 @@
 #include "tests/support/harness.h"
 
 #define WORKERS 3
-#define INCREMENTS 3000
+#define INCREMENTS scaled(3000)
 
 /* Returns the word's old value. */
 static uint64_t atomic(struct endpoint *ep, enum ibv_wr_opcode opcode, struct span word,

@@ -5,7 +5,7 @@
 
 #include "tests/support/harness.h"
 
-#define PING_PONG_ROUNDS 10000
+#define PING_PONG_ROUNDS scaled(10000)
 
 enum {
 	ANY,

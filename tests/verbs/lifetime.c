@@ -7,7 +7,7 @@
 
 #include "tests/support/harness.h"
 
-#define WARM_UP_ROUNDS 100
+#define WARM_UP_ROUNDS scaled(100)
 /* Less than the smallest allocation, so that leaking one in each round shows. */
 #define HEAP_NOISE_PER_ROUND 8
 
@@ -129,7 +129,7 @@ static void connect_and_write(struct pair p)
 
 static void connections_leave_nothing_behind(void **state)
 {
-	expect_no_growth(connected_pair(), connect_and_write, 1000);
+	expect_no_growth(connected_pair(), connect_and_write, scaled(1000));
 }
 
 static void visit_from_a_new_context(struct pair p)
@@ -148,7 +148,7 @@ static void visit_from_a_new_context(struct pair p)
 static void contexts_leave_nothing_behind(void **state)
 {
 	expect_no_growth(connected_pair(.type = TEST_PARAMETER(state)), visit_from_a_new_context,
-			 200);
+			 scaled(200));
 }
 
 int main(void)

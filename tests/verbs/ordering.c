@@ -2,7 +2,7 @@
 /* The order in which data reaches memory, whether or not the target polls. */
 #include "tests/support/harness.h"
 
-#define ROUNDS 200
+#define ROUNDS scaled(200)
 #define START 1027
 
 static const uint32_t small_sizes[] = { 8, 16, 33, 64, 200, 4096 };

@@ -2,7 +2,7 @@
 /* Once access has been taken away, a peer in full flow changes no further byte. */
 #include "tests/support/harness.h"
 
-#define ROUNDS 8
+#define ROUNDS scaled(8)
 #define LARGEST (256 * KIB)
 
 enum revocation {

@@ -17,7 +17,7 @@ static void each_message_arrives_once_and_in_order(void **state)
 
 	hub_open(&hub, IBV_QPT_RC, SENDERS, TEST_PARAMETER(state), 5 * KIB);
 	for (int i = 0; i < SENDERS; i++)
-		hub_start(&hub, &hub.lanes[i], 5000);
+		hub_start(&hub, &hub.lanes[i], scaled(5000));
 	for (int i = 0; i < SENDERS; i++)
 		hub_finish(&hub, &hub.lanes[i]);
 	expect_no_completion(hub.lanes[0].receiver);
@@ -29,7 +29,7 @@ static void senders_compete_for_a_scarce_srq(void **state)
 
 	hub_open(&hub, IBV_QPT_RC, SENDERS, 2, KIB);
 	for (int i = 0; i < SENDERS; i++)
-		hub_start(&hub, &hub.lanes[i], 300);
+		hub_start(&hub, &hub.lanes[i], scaled(300));
 	for (int i = 0; i < SENDERS; i++)
 		hub_finish(&hub, &hub.lanes[i]);
 }
@@ -42,7 +42,7 @@ static void datagrams_complete_in_posting_order(void **state)
 	struct hub hub;
 
 	hub_open(&hub, IBV_QPT_UD, SENDERS, NO_SRQ, MTU + GRH_SIZE);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < scaled(100); round++) {
 		for (int i = 0; i < SENDERS; i++)
 			hub_start(&hub, &hub.lanes[i], burst);
 		for (uint32_t i = 0; i < SENDERS * burst; i++)
@@ -80,7 +80,8 @@ static bool reap(struct crowd *crowd)
 		if (wc[i].opcode == IBV_WC_RECV)
 			count_once(crowd->carried, be32toh(wc[i].imm_data));
 	}
-	return atomic_fetch_add(&crowd->completions, count) + count == 2 * MESSAGES;
+	return atomic_fetch_add(&crowd->completions, count) + count ==
+	       2 * THREADS * scaled(MESSAGES_PER_THREAD);
 }
 
 static bool was_accepted(struct crowd *crowd, int error)
@@ -96,7 +97,7 @@ static void *post_and_poll(void *arg)
 	struct crowd *crowd = arg;
 	struct endpoint *ep = crowd->ep;
 
-	for (int i = 0; i < MESSAGES_PER_THREAD; i++) {
+	for (int i = 0; i < scaled(MESSAGES_PER_THREAD); i++) {
 		const int number = crowd->next_number++;
 
 		wait_until(was_accepted(crowd, try_post_recv(ep, ep_span(ep, 0, 64), number)));

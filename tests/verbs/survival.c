@@ -7,7 +7,7 @@
 
 #define STEADY_LANES 2
 #define VICTIMS 10
-#define STOPS 20
+#define STOPS scaled(20)
 #define BURST 32
 #define SLOT_SIZE KIB
 
