@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+if(SOFTHCA_SANITIZE)
+  return() # These bring their own checkers, and checkers do not mix.
+endif()
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 
 # Further arguments are the sanitizer that it is built with, if any.
@@ -35,3 +38,12 @@ foreach(class IN ITEMS Memcheck Sanitizers Unmapped Debuggers)
   string(TOLOWER ${class} name)
   add_checker_test(${name} test_programs.${class})
 endforeach()
+
+# Three programs count a process's system calls, which under Valgrind are not its own.
+get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
+list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-staging verbs-syscalls)
+list(PREPEND suite checked-definedness checked-correct)
+list(TRANSFORM suite REPLACE ".+" "$<TARGET_FILE:\\0>")
+list(JOIN suite : suite)
+set(SOFTHCA_MEMCHECK_DIVISOR 50 CACHE STRING "What the tests' rounds are divided by under Memcheck")
+add_checker_test(suite test_memcheck PROGRAMS=${suite} TEST_DIVISOR=${SOFTHCA_MEMCHECK_DIVISOR})

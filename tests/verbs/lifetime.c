@@ -7,7 +7,7 @@
 
 #include "tests/support/harness.h"
 
-#define WARM_UP_ROUNDS scaled(100)
+#define WARM_UP_ROUNDS 100
 /* Less than the smallest allocation, so that leaking one in each round shows. */
 #define HEAP_NOISE_PER_ROUND 8
 
@@ -71,11 +71,13 @@ static size_t count_descriptors(void)
 static size_t count_mappings(void)
 {
 	FILE *maps = created(fopen("/proc/self/maps", "re"));
-	size_t count = 0;
-	int byte;
+	char *line = NULL;
+	size_t count = 0, size;
 
-	while ((byte = getc(maps)) != EOF)
-		count += byte == '\n';
+	/* Only Valgrind's own memory is both writable and executable. */
+	while (getline(&line, &size, maps) > 0)
+		count += !strstr(line, " rwxp ");
+	free(line);
 	fclose(maps);
 	return count;
 }

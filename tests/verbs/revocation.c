@@ -45,6 +45,13 @@ static void stream_until_failure(struct endpoint *ep, void *arg)
 /* Closes the context with all of its objects alive. */
 static void close_device(struct endpoint *ep)
 {
+	/* No verb can free them afterwards, so they are kept where a leak checker finds them. */
+	static struct endpoint *volatile orphans;
+	struct endpoint *orphan = created(malloc(sizeof(*orphan)));
+
+	*orphan = *ep;
+	orphan->next = orphans;
+	orphans = orphan;
 	assert_ok(ibv_close_device(ep->context));
 	ep->context = NULL;
 	ep->pd = NULL;
