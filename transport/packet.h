@@ -49,6 +49,11 @@ shca_inline bool shca_op_is_send(u8 opcode)
 	return opcode == SHCA_OP_SEND || opcode == SHCA_OP_SEND_IMM || opcode == SHCA_OP_SEND_INV;
 }
 
+shca_inline bool shca_op_takes_receive(u8 opcode)
+{
+	return shca_op_is_send(opcode) || opcode == SHCA_OP_WRITE_IMM;
+}
+
 /* It sends nothing. */
 shca_inline bool shca_op_is_local(u8 opcode)
 {

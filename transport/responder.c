@@ -384,8 +384,8 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 	return fault ? SHCA_REQUESTER_FAULT : SHCA_ACK;
 }
 
-enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
-				     struct shca_delivery *delivery)
+enum shca_verdict shca_respond_error(const struct shca_responder *responder,
+				     struct shca_delivery *delivery, enum shca_wc_status status)
 {
 	/* On a connected queue, a guest may since have used the receive that we held. */
 	bool held = delivery->holding && responder->rq.kind != SHCA_RQ_CONNECTED;
@@ -393,5 +393,5 @@ enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
 
 	if (verdict != SHCA_ACK)
 		return verdict;
-	return fail_receive(responder, delivery, SHCA_WC_WR_FLUSH_ERR, SHCA_ACK);
+	return fail_receive(responder, delivery, status, SHCA_ACK);
 }

@@ -56,9 +56,15 @@ shca_outlined bool shca_mw_resolve(const struct shca_responder *responder,
 shca_outlined void shca_delivery_abort(const struct shca_responder *responder,
 				       struct shca_delivery *delivery);
 
-/* For the driver: completes the held receive, or else the next one, as flushed. */
-enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
-				     struct shca_delivery *delivery);
+/* For the driver: completes the held receive, or else the next one, with an error. */
+enum shca_verdict shca_respond_error(const struct shca_responder *responder,
+				     struct shca_delivery *delivery, enum shca_wc_status status);
+
+static inline enum shca_verdict shca_respond_flush(const struct shca_responder *responder,
+						   struct shca_delivery *delivery)
+{
+	return shca_respond_error(responder, delivery, SHCA_WC_WR_FLUSH_ERR);
+}
 
 shca_inline enum shca_verdict shca_fault_verdict(enum shca_fault fault, bool from_requester)
 {

@@ -99,6 +99,8 @@ class Case(unittest.TestCase):
             "TMPDIR": str(self.scratch),
             "SOFTHCA_FABRIC": str(self.fabric),
         }
+        if "SOFTHCA_CHAOS" in os.environ:
+            self.env["SOFTHCA_CHAOS"] = os.environ["SOFTHCA_CHAOS"]
 
     def wait_until_idle(self) -> None:
         def is_idle() -> bool:
