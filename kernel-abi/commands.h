@@ -107,6 +107,7 @@ enum shca_method {
 	SHCA_METHOD_MAP,
 	SHCA_METHOD_COPY,
 	SHCA_METHOD_CLOSE,
+	SHCA_METHOD_EXPLAIN,
 };
 
 /* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */
@@ -249,5 +250,37 @@ struct shca_close_req {
 	__aligned_u64 reserved[2];
 };
 SHCA_ASSERT_SIZE(shca_close_req, 16);
+
+#define SHCA_NO_QPN 0xffffffffU
+
+/* The note is about the request at "position" in the QP's send queue. */
+#define SHCA_NOTE_REQUEST 1U
+
+/* The explanation of a refused verb, an error completion or a dropped message. */
+struct shca_note {
+	__u32 qpn;
+	__u32 position;
+	__u32 count; /* how often it happened in a row, or 0 if there is no note */
+	__u16 flags;
+	__u16 public_length; /* of the start of the text, which has no address or key */
+	char text[368];
+};
+SHCA_ASSERT_SIZE(shca_note, 384);
+
+/* Fetches the context's oldest note. The driver keeps them from the first such call on. */
+struct shca_explain_req {
+	__u32 qpn; /* for "running" */
+	__u32 reserved[3];
+};
+SHCA_ASSERT_SIZE(shca_explain_req, 16);
+
+struct shca_explain_resp {
+	struct shca_place page;
+	__u32 running; /* the QP has requests that the driver is about to try */
+	__u32 lost; /* notes that came after this one and found no room */
+	struct shca_note note;
+};
+SHCA_ASSERT_SIZE(shca_explain_resp, 408);
+SHCA_ASSERT_OFFSET(shca_explain_resp, note, 24);
 
 #endif

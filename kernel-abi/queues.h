@@ -59,7 +59,9 @@ SHCA_ASSERT_OFFSET(shca_guest, traffic, 24);
 struct shca_context_page {
 	__u32 epoch;
 	__u32 abandoned; /* set before its regions go with no wait for guests */
-	__u32 reserved[14];
+	__u32 notes; /* how many wait for SHCA_METHOD_EXPLAIN */
+	__u32 refusals; /* counts the verbs that have had one */
+	__u32 reserved[12];
 	struct shca_guest guests[SHCA_GUESTS];
 };
 SHCA_ASSERT_SIZE(shca_context_page, 16384);

@@ -155,6 +155,7 @@ void shca_context_destroy(struct shca_context *context)
 			shca_table_remove(&guest->hosts, number_of(context));
 
 	list_del_init(&context->same_space);
+	shca_notebook_destroy(context);
 	shca_keys_uninit(context);
 	shca_block_free(context, context->page_block);
 	shca_arena_uninit(context);
@@ -178,7 +179,7 @@ int shca_pd_create(struct shca_context *context, struct shca_pd **created)
 
 	if (!pd || shca_table_add(&shca_fabric_of(context)->pds, 1, SHCA_TABLE_END, pd, &pd->id)) {
 		shca_free(pd);
-		return -ENOMEM;
+		return shca_no_room(context, "ibv_alloc_pd", context->pd_count, SHCA_MAX_PD);
 	}
 	pd->context = context;
 	context->pd_count++;
@@ -189,7 +190,8 @@ int shca_pd_create(struct shca_context *context, struct shca_pd **created)
 int shca_pd_destroy(struct shca_pd *pd)
 {
 	if (pd->users)
-		return -EBUSY;
+		return shca_refusal(pd->context, "ibv_dealloc_pd", -EBUSY,
+				    "%u objects still use the PD", pd->users);
 	shca_table_remove(&shca_fabric_of(pd->context)->pds, pd->id);
 	pd->context->pd_count--;
 	shca_free(pd);

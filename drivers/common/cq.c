@@ -52,16 +52,32 @@ void shca_cq_overrun(struct shca_cq *cq)
 {
 	struct shca_qp *qp;
 
-	if (!cq->overrun)
+	if (!cq->overrun) {
+		shca_explain(
+			cq->context, SHCA_NO_QPN,
+			"a CQ overran with IBV_EVENT_CQ_ERR, and its QPs go to ERR: all its %u entries were waiting to be polled",
+			cq->layout.capacity);
 		shca_host_event(cq->context, SHCA_EVENT_CQ_ERR, cq->host_data);
-	else if (!cq->has_working_users)
+	} else if (!cq->has_working_users) {
 		return;
+	}
 	cq->overrun = true;
 	cq->has_working_users = false;
 
-	list_for_each_entry(qp, &cq->context->qps, in_context)
-		if ((qp->send_cq == cq || qp->recv_cq == cq) && qp->attr.state != SHCA_QPS_RESET)
+	list_for_each_entry(qp, &cq->context->qps, in_context) {
+		if ((qp->send_cq == cq || qp->recv_cq == cq) && qp->attr.state != SHCA_QPS_RESET) {
+			shca_blame_state(qp, "its CQ overran");
 			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
+		}
+	}
+}
+
+static int check_entries(struct shca_context *context, const char *verb, u32 entries)
+{
+	if (!entries || entries > SHCA_MAX_CQE)
+		return shca_refusal(context, verb, -EINVAL, "cqe is %d, and must be 1 to %u",
+				    (int)entries, SHCA_MAX_CQE);
+	return 0;
 }
 
 /* As much as mlx5 would grant, if that fits beside the slots that parking may cost. */
@@ -85,11 +101,11 @@ int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, 
 {
 	struct shca_cq *cq;
 
-	if (!entries || entries > SHCA_MAX_CQE)
+	if (check_entries(context, "ibv_create_cq", entries))
 		return -EINVAL;
 	cq = context->cq_count < SHCA_MAX_CQ ? shca_zalloc(sizeof(*cq)) : NULL;
 	if (!cq)
-		return -ENOMEM;
+		return shca_no_room(context, "ibv_create_cq", context->cq_count, SHCA_MAX_CQ);
 	cq->block = cq->first_block = lay_out(context, entries, &cq->layout);
 	if (!cq->block)
 		goto err_free;
@@ -164,7 +180,8 @@ int shca_cq_resize(struct shca_cq *cq, u32 entries)
 	struct shca_block *block;
 	struct move move = {};
 	struct shca_qp *qp;
-	int err = entries && entries <= SHCA_MAX_CQE ? shut_out_guests(cq) : -EINVAL;
+	int err = check_entries(cq->context, "ibv_resize_cq", entries) ? -EINVAL :
+									 shut_out_guests(cq);
 
 	if (err)
 		return err;
@@ -177,7 +194,9 @@ int shca_cq_resize(struct shca_cq *cq, u32 entries)
 	shca_cq_for_each_entry(&cq->ring, move_entry, &move);
 	if (move.count > entries) {
 		shca_block_free(cq->context, block);
-		return -EINVAL;
+		return shca_refusal(cq->context, "ibv_resize_cq", -EINVAL,
+				    "cqe is %u, but %u completions are waiting", entries,
+				    move.count);
 	}
 
 	restart_header(move.to.header, move.count);
@@ -196,7 +215,8 @@ int shca_cq_destroy(struct shca_cq *cq)
 	struct shca_context *context = cq->context;
 
 	if (cq->users)
-		return -EBUSY;
+		return shca_refusal(context, "ibv_destroy_cq", -EBUSY,
+				    "a QP or an XRC SRQ still uses the CQ");
 	shca_cancel(context, &cq->watch);
 	shca_table_remove(&shca_fabric_of(context)->cqs, cq->layout.id);
 	if (cq->block != cq->first_block)

@@ -161,11 +161,38 @@ bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av)
 		shca_av_suits_source(av, &port->gids[av->gid_index], port->ethernet));
 }
 
-static bool addresses(const struct shca_av *av, const struct shca_port *port)
+/* Blames a packet's loss on the way from "sender", and returns false. */
+#define lost(sender, kind) (shca_blame(shca_qp_context(sender), kind), false)
+#define lost_with(owner, kind, ...) \
+	(shca_blame_with(shca_qp_context(owner), kind, __VA_ARGS__), false)
+
+/* Whether a vector of "from" leads to the port of "to". It is the peer's if the way is "back". */
+static bool addresses(const struct shca_qp *from, const struct shca_av *av,
+		      const struct shca_qp *to, bool back)
 {
-	if ((!port->ethernet && av->dlid != port->lid) || port->state != SHCA_PORT_ACTIVE)
-		return false;
-	return av->global ? shca_port_find_gid(port, &av->dgid) >= 0 : !port->ethernet;
+	const struct shca_port *port = port_of(to);
+
+	if (!port->ethernet && av->dlid != port->lid)
+		return lost_with(from,
+				 back ? "the peer QP answers to another LID" :
+					"the peer QP is on an adapter with another LID",
+				 "dlid is %u, not %u", av->dlid, port->lid);
+	if (port->state != SHCA_PORT_ACTIVE)
+		return lost(from, back ? "the sender's port is not active" :
+					 "the peer's port is not active");
+	if (av->global ? shca_port_find_gid(port, &av->dgid) < 0 : port->ethernet)
+		return lost_with(
+			from,
+			back ? "the peer QP answers to a GID that the sender's port lacks" :
+			       "the peer's port does not have that GID",
+			"dgid " SHCA_GID_FORMAT, SHCA_GID_ARGS(&av->dgid));
+	return true;
+}
+
+static bool can_leave(const struct shca_qp *sender, const struct shca_av *av)
+{
+	return shca_port_can_send(port_of(sender), av) ||
+	       lost_with(sender, "the source GID has gone", "sgid_index %u", av->gid_index);
 }
 
 static bool share_partition(const struct shca_qp *a, const struct shca_qp *b)
@@ -173,31 +200,60 @@ static bool share_partition(const struct shca_qp *a, const struct shca_qp *b)
 	u16 first = port_of(a)->pkeys[a->attr.pkey_index];
 	u16 second = port_of(b)->pkeys[b->attr.pkey_index];
 
-	return !((first ^ second) & ~PKEY_FULL_MEMBER) && ((first | second) & PKEY_FULL_MEMBER);
+	return (!((first ^ second) & ~PKEY_FULL_MEMBER) && ((first | second) & PKEY_FULL_MEMBER)) ||
+	       lost_with(b, "the P_Keys do not match", "0x%x and 0x%x", first, second);
 }
 
 static bool is_receiving(const struct shca_qp *qp)
 {
-	return qp->attr.state >= SHCA_QPS_RTR && qp->attr.state != SHCA_QPS_ERR &&
-	       !shca_qp_context(qp)->closing;
+	if (shca_qp_context(qp)->closing)
+		return lost(qp, "the peer has closed its device");
+	switch (qp->attr.state) {
+	case SHCA_QPS_RESET:
+		return lost(qp, "the peer QP is in RESET, not yet in RTR");
+	case SHCA_QPS_INIT:
+		return lost(qp, "the peer QP is in INIT, not yet in RTR");
+	case SHCA_QPS_ERR:
+		return lost(qp, "the peer QP is in ERR");
+	default:
+		return true;
+	}
+}
+
+static bool is_connected_to(const struct shca_qp *qp, const struct shca_qp *sender)
+{
+	if (qp->attr.dest_qpn != sender->qpn)
+		return lost_with(qp, "the peer QP is connected to another QP",
+				 "its dest_qp_num is %u", qp->attr.dest_qpn);
+	return addresses(qp, &qp->attr.av, sender, true);
 }
 
 /* Subnet management has a lane to itself, on which there are no partitions. */
 static bool may_talk(const struct shca_qp *a, const struct shca_qp *b)
 {
 	if (a->qpn == SHCA_QPT_SMI || b->qpn == SHCA_QPT_SMI)
-		return a->qpn == b->qpn;
-	return a->type == b->type && a->xrc_initiator == !!b->xrcd && !b->xrc_initiator &&
-	       share_partition(a, b);
+		return a->qpn == b->qpn || lost(a, "QP 0 talks only to QP 0");
+	if (a->type != b->type || a->xrc_initiator != !!b->xrcd || b->xrc_initiator)
+		return lost_with(b, "the peer QP is of another type", "%s",
+				 shca_qp_type_name(shca_qp_full_type(b)));
+	return share_partition(a, b);
 }
 
 /* Ethernet has no LIDs: the QP's number finds it, and the caller checks that it has the GID. */
-static struct shca_qp *find_addressee(const struct shca_adapter *source, u16 lid, u32 qpn)
+static struct shca_qp *find_addressee(const struct shca_context *context, u16 lid, u32 qpn)
 {
+	const struct shca_adapter *source = context->adapter;
 	const struct shca_adapter *adapter =
 		source->port.ethernet ? source : shca_table_find(&source->fabric->adapters, lid);
+	struct shca_qp *qp = adapter ? shca_adapter_qp(adapter, qpn) : NULL;
 
-	return adapter ? shca_adapter_qp(adapter, qpn) : NULL;
+	if (!adapter)
+		shca_blame_with(context, "no adapter has that LID", "dlid %u", lid);
+	else if (!qp)
+		shca_blame(
+			context,
+			"the peer QP does not exist: it was destroyed, its process has ended, or the number is wrong");
+	return qp;
 }
 
 static enum shca_network network_of(const struct shca_port *port, const struct shca_av *av)
@@ -227,8 +283,7 @@ static struct shca_path path_between(const struct shca_qp *sender, const struct 
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
 			  const struct shca_qp *member, struct shca_path *path)
 {
-	if (!may_talk(sender, member) || !is_receiving(member) ||
-	    !shca_port_can_send(port_of(sender), av))
+	if (!may_talk(sender, member) || !is_receiving(member) || !can_leave(sender, av))
 		return false;
 	*path = path_between(sender, av, member);
 	return true;
@@ -239,14 +294,13 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 {
 	bool connected = sender->type != SHCA_QPT_UD;
 	const struct shca_av *av = connected ? &sender->attr.av : ud_av;
-	const struct shca_port *source = port_of(sender);
-	struct shca_qp *qp = find_addressee(shca_qp_context(sender)->adapter, av->dlid,
+	struct shca_qp *qp = find_addressee(shca_qp_context(sender), av->dlid,
 					    connected ? sender->attr.dest_qpn : ud_qpn);
 
-	if (!qp || !may_talk(sender, qp) || !is_receiving(qp) ||
-	    !shca_port_can_send(port_of(sender), av) || !addresses(av, port_of(qp)))
+	if (!qp || !may_talk(sender, qp) || !is_receiving(qp) || !can_leave(sender, av) ||
+	    !addresses(sender, av, qp, false))
 		return NULL;
-	if (connected && (qp->attr.dest_qpn != sender->qpn || !addresses(&qp->attr.av, source)))
+	if (connected && !is_connected_to(qp, sender))
 		return NULL;
 
 	*path = path_between(sender, av, qp);

@@ -24,6 +24,12 @@ void shca_host_clear_segment(struct shca_context *context, struct shca_segment *
 /* Whether "guest" may map, and so corrupt, the memory of "context". They can be the same. */
 bool shca_host_may_share(struct shca_context *guest, struct shca_context *context);
 
+/* Whether each may be told of the other's addresses and keys. It is asked at any time. */
+bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b);
+
+/* For a note that its process has not fetched in time. Returns whether the process has it now. */
+bool shca_host_print_note(struct shca_context *context, const struct shca_note *note);
+
 /*
  * Access to a region, at an address in its owner that has been checked. They return 0, -EFAULT if
  * the memory is not there, or -ESRCH if its owner is not. With "last", the final byte lands last.

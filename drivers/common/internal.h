@@ -3,12 +3,13 @@
 #ifndef SHCA_COMMON_INTERNAL_H
 #define SHCA_COMMON_INTERNAL_H
 
+#include "drivers/common/diagnose.h"
+#include "drivers/common/explain.h"
 #include "drivers/common/host.h"
 
 #define SHCA_MICROSECOND 1000ULL
 #define SHCA_MILLISECOND 1000000ULL
 
-#define SHCA_FIRST_MULTICAST_LID 0xc000
 #define SHCA_PORT_ACTIVE 4
 #define SHCA_MTU_256 1
 #define SHCA_MTU_4096 5
@@ -20,11 +21,21 @@
 #define SHCA_DRIVER_CHUNK (64 * 1024)
 #define SHCA_MAX_SEND_STRIDE ALIGN(sizeof(struct shca_send_wqe) + SHCA_MAX_INLINE, SHCA_LINE)
 
+/* What stops the request that is being run. */
+struct shca_cause {
+	const char *kind;
+	const struct shca_context *owner; /* of what the numbers are about, or NULL for none */
+	char numbers[SHCA_CAUSE_NUMBERS];
+};
+
 /* Too large for a kernel stack; one is enough, since the model does one thing at a time. */
 struct shca_scratch {
 	u64 wqe[SHCA_MAX_SEND_STRIDE / sizeof(u64)];
 	struct shca_payload payload;
 	bool key_not_ready; /* a lookup failed only because staged data is in the way */
+	struct shca_cause cause;
+	struct shca_note draft;
+	struct shca_context *caller; /* during shca_qp_modify_for() */
 	u8 bounce[SHCA_DRIVER_CHUNK];
 };
 
@@ -35,6 +46,7 @@ struct shca_key_slot {
 	struct shca_block *record;
 	u32 index;
 	u8 tag;
+	bool wrapped; /* every tag has been used */
 };
 
 static inline struct shca_fabric *shca_fabric_of(const struct shca_context *context)
@@ -129,6 +141,7 @@ void shca_guests_repair(struct shca_context *context, const struct shca_context 
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key);
 struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key);
 void shca_mr_publish(struct shca_mr *mr);
+bool shca_key_was_issued(const struct shca_context *context, u32 key);
 void shca_keys_renew(struct shca_context *context);
 void shca_keys_uninit(struct shca_context *context);
 
@@ -158,6 +171,14 @@ void shca_srq_check_limit(struct shca_srq *srq, const struct shca_receive *taken
 static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
 {
 	return qp->pd->context;
+}
+
+/* As its creator named it: "type" has XRC as RC. */
+static inline u32 shca_qp_full_type(const struct shca_qp *qp)
+{
+	if (qp->xrcd)
+		return SHCA_QPT_XRC_TARGET;
+	return qp->xrc_initiator ? SHCA_QPT_XRC_INITIATOR : qp->type;
 }
 
 static inline bool shca_qpn_is_management(u32 qpn)
@@ -195,6 +216,22 @@ void shca_sender_wake(struct shca_qp *qp);
 void shca_sender_run(struct shca_qp *qp);
 void shca_sender_check_drained(struct shca_qp *qp);
 void shca_sender_stop(struct shca_qp *qp);
+
+/* ---- report.c: the first four add the cause that was blamed, and come before any change ---- */
+
+void shca_report_failure(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+			 enum shca_wc_status status);
+void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe);
+
+/* For an endless wait for a receive. Returns how soon to call again if it lasts, or SHCA_NEVER. */
+u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe);
+
+/* Tells the responder. "outcome" is NULL for a packet that was only dropped. */
+void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
+			 const struct shca_packet *packet, const char *outcome);
+
+void shca_report_flush(struct shca_qp *qp, bool receives);
+void shca_report_recovery(struct shca_qp *qp);
 
 /* ---- receiver.c ---- */
 

@@ -14,6 +14,7 @@
 #define SHCA_COMMON_MODEL_H
 
 #include "kernel-abi/commands.h"
+#include "transport/objections.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
 #include "util/agenda.h"
@@ -31,7 +32,6 @@
 #define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
 #define SHCA_MAX_XRCD 1024 /* in the fabric: each takes the number of a context */
 #define SHCA_MAX_MCAST_MEMBERS 1024
-#define SHCA_MAX_MR_SIZE (1ULL << 46)
 #define SHCA_MAX_RD_ATOMIC 16
 #define SHCA_COMP_VECTORS 64
 #define SHCA_VENDOR_ID 0x025348 /* the locally administered prefix of our GUIDs */
@@ -51,6 +51,9 @@
 #define SHCA_PKEY_TABLE_LENGTH 1
 
 #define SHCA_NEVER U64_MAX
+
+/* Room for the numbers that go with the cause of an error. */
+#define SHCA_CAUSE_NUMBERS 160
 
 /* These enumerations, too, have the values of libibverbs and of the kernel. */
 enum shca_event {
@@ -135,6 +138,8 @@ struct shca_adapter {
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
 };
 
+struct shca_context;
+
 struct shca_fabric {
 	struct shca_table adapters; /* by number */
 	struct shca_table contexts; /* by number */
@@ -150,6 +155,10 @@ struct shca_fabric {
 	u32 segment_growth_limit; /* the host may lower it */
 	u16 stage_buffers;
 	struct shca_scratch *scratch;
+
+	u32 notebooks;
+	/* The host's to set, if it wants a note of every error. It must not call the model. */
+	void (*on_note)(struct shca_context *context, const struct shca_note *note);
 };
 
 /* What an mmap offset stands for. */
@@ -198,6 +207,7 @@ struct shca_context {
 	struct shca_arena arena;
 	struct shca_block *page_block;
 	struct shca_context_page *page;
+	struct shca_notebook *notebook; /* if its process wants explanations */
 	u32 epoch;
 	u32 fenced_epoch, detour_epoch;
 	bool detour_pending;
@@ -355,6 +365,12 @@ struct shca_sender {
 	bool offer_lapsed; /* and it was not taken */
 	struct shca_task task;
 	struct list_head in_waiters;
+
+	/* Why the request at the head was last dropped, if anyone reads notes. */
+	const char *drop_kind;
+	char drop_numbers[SHCA_CAUSE_NUMBERS];
+	u64 tell_wait_at;
+	bool has_waited;
 };
 
 struct shca_qp {
@@ -383,6 +399,11 @@ struct shca_qp {
 	bool resetting, drained;
 	u32 closed_epoch;
 	struct shca_task drain;
+
+	/* Why it is in SQE or ERR. Any status ends the sentence. */
+	const char *error_cause;
+	u8 error_status;
+	bool told_sends_flush, told_receives_flush;
 
 	struct shca_requester requester;
 	struct shca_sender sender;
@@ -443,7 +464,7 @@ int shca_pd_create(struct shca_context *context, struct shca_pd **pd);
 int shca_pd_destroy(struct shca_pd *pd);
 
 /* The checks of shca_mr_create() that a host should make before it takes hold of the pages. */
-int shca_mr_check(const struct shca_mr_init *init);
+int shca_mr_check(struct shca_context *context, const struct shca_mr_init *init);
 int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **mr);
 
 /* Keeps the key and the pages, so it cannot make a region writable that was not. */
@@ -471,6 +492,10 @@ int shca_srq_destroy(struct shca_srq *srq);
 int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **qp);
 void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
 int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask);
+
+/* The same, with any refusal explained to "caller": an XRC target is no process's own. */
+int shca_qp_modify_for(struct shca_context *caller, struct shca_qp *qp,
+		       const struct shca_qp_attr *attr, u32 mask);
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr);
 int shca_qp_destroy(struct shca_qp *qp);
 
@@ -494,6 +519,8 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
 		    struct shca_map_resp *resp);
 int shca_method_close(struct shca_context *context, const struct shca_close_req *req);
+int shca_method_explain(struct shca_context *context, const struct shca_explain_req *req,
+			struct shca_explain_resp *resp);
 
 /* Each returns NULL unless the object exists and the caller may reach it directly. */
 struct shca_context *shca_find_peer(struct shca_context *context, u32 peer);

@@ -3,14 +3,6 @@
 #include "drivers/common/internal.h"
 #include "transport/mw.h"
 
-#define SMALLEST_PAGE 4096
-
-#define ACCESS_HUGETLB (1U << 7)
-#define ACCESS_OPTIONAL 0x3ff00000U /* hints that a device may ignore */
-#define ACCESS_RIGHTS                                                                   \
-	(SHCA_ACCESS_LOCAL_WRITE | SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_READ | \
-	 SHCA_ACCESS_REMOTE_ATOMIC | SHCA_ACCESS_MW_BIND)
-
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key)
 {
 	struct shca_key_slot *slot = shca_table_find(&context->keys, SHCA_KEY_INDEX(key));
@@ -80,31 +72,46 @@ err_free:
  * The salt keeps a program that sends its own key, not its peer's, from passing by symmetry.
  * Neither salt nor key is ever all zeroes or all ones, which programs use for "no key".
  */
-static u32 make_key(const struct shca_context *context, struct shca_key_slot *slot)
+static u32 key_at(const struct shca_context *context, const struct shca_key_slot *slot, u8 tag)
 {
 	u32 salt = (context->id & SHCA_CONTEXT_NUMBER_MASK) % 62 + 1;
 
-	return (salt << SHCA_KEY_INDEX_BITS | slot->index) << SHCA_KEY_INDEX_SHIFT | ++slot->tag;
+	return (salt << SHCA_KEY_INDEX_BITS | slot->index) << SHCA_KEY_INDEX_SHIFT | tag;
 }
 
-static int check_access(u32 access)
+static u32 make_key(const struct shca_context *context, struct shca_key_slot *slot)
 {
-	if (access & ~(ACCESS_RIGHTS | ACCESS_HUGETLB | ACCESS_OPTIONAL))
-		return -EOPNOTSUPP;
-	if ((access & (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)) &&
-	    !(access & SHCA_ACCESS_LOCAL_WRITE))
-		return -EINVAL;
-	return 0;
+	if (!++slot->tag)
+		slot->wrapped = true;
+	return key_at(context, slot, slot->tag);
 }
 
-int shca_mr_check(const struct shca_mr_init *init)
+bool shca_key_was_issued(const struct shca_context *context, u32 key)
 {
-	if (!init->length || init->length > SHCA_MAX_MR_SIZE ||
-	    init->addr + init->length < init->addr ||
-	    init->iova + (init->length - 1) < init->iova ||
-	    (init->addr ^ init->iova) % SMALLEST_PAGE)
-		return -EINVAL;
-	return check_access(init->access);
+	const struct shca_key_slot *slot = shca_table_find(&context->keys, SHCA_KEY_INDEX(key));
+	u8 tag = key & SHCA_KEY_TAG_MASK;
+
+	return slot && key == key_at(context, slot, tag) &&
+	       (slot->wrapped || (tag && tag <= slot->tag));
+}
+
+static int check_access(struct shca_context *context, const char *verb, u32 access)
+{
+	char why[SHCA_OBJECTION_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
+	int err = shca_object_to_access(access, &text);
+
+	return err ? shca_refusal(context, verb, err, "%s", why) : 0;
+}
+
+int shca_mr_check(struct shca_context *context, const struct shca_mr_init *init)
+{
+	char why[SHCA_OBJECTION_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
+	int err = shca_object_to_range(init->addr, init->length, init->iova, &text);
+
+	return err ? shca_refusal(context, "ibv_reg_mr", err, "%s", why) :
+		     check_access(context, "ibv_reg_mr", init->access);
 }
 
 static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
@@ -114,7 +121,8 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 
 	mr = context->mr_count < SHCA_MAX_MR ? shca_zalloc(sizeof(*mr)) : NULL;
 	if (!mr)
-		return -ENOMEM;
+		return shca_no_room(context, init->length ? "ibv_reg_mr" : "ibv_alloc_mw",
+				    context->mr_count, SHCA_MAX_MR);
 	mr->slot = take_slot(context);
 	if (!mr->slot) {
 		shca_free(mr);
@@ -128,7 +136,7 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 	mr->region = (struct shca_region){
 		.key = make_key(context, mr->slot),
 		.pd = pd->id,
-		.access = init->access & ACCESS_RIGHTS,
+		.access = init->access & SHCA_ACCESS_RIGHTS,
 		.iova = init->iova,
 		.length = init->length,
 		.addr = init->addr,
@@ -143,7 +151,7 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 
 int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
 {
-	int err = shca_mr_check(init);
+	int err = shca_mr_check(pd->context, init);
 
 	return err ? err : create(pd, init, created);
 }
@@ -162,10 +170,13 @@ int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **created)
 int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
 {
 	const struct shca_mr_init init = {};
-	int err = type == SHCA_MW_TYPE_1 || type == SHCA_MW_TYPE_2 ? create(pd, &init, created) :
-								     -EINVAL;
 	struct shca_region *mw;
+	int err;
 
+	if (type != SHCA_MW_TYPE_1 && type != SHCA_MW_TYPE_2)
+		return shca_refusal(pd->context, "ibv_alloc_mw", -EINVAL,
+				    "the type is %u, not 1 or 2", type);
+	err = create(pd, &init, created);
 	if (err)
 		return err;
 	mw = &(*created)->region;
@@ -201,10 +212,11 @@ static int revoke_access(struct shca_mr *mr)
 
 int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 {
-	int err = check_access(access);
+	int err = check_access(pd->context, "ibv_rereg_mr", access);
 
 	if (!err && (access & ~mr->region.access & SHCA_ACCESS_LOCAL_WRITE))
-		err = -EOPNOTSUPP;
+		err = shca_refusal(pd->context, "ibv_rereg_mr", -EOPNOTSUPP,
+				   "a region cannot become writable in place");
 	if (!err)
 		err = revoke_access(mr);
 	if (err)
@@ -214,7 +226,7 @@ int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 	mr->pd = pd;
 	pd->users++;
 	mr->region.pd = pd->id;
-	mr->region.access = access & ACCESS_RIGHTS;
+	mr->region.access = access & SHCA_ACCESS_RIGHTS;
 	mr->use = SHCA_MR_UNUSED;
 	mr->revoked = false;
 	renew_serial(mr);

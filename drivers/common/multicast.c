@@ -2,8 +2,6 @@
 /* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
 #include "drivers/common/internal.h"
 
-#define PERMISSIVE_LID 0xffff
-
 struct group {
 	struct list_head in_fabric;
 	struct list_head members; /* in the order of their serial numbers */
@@ -37,10 +35,14 @@ bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
 					av->dlid >= SHCA_FIRST_MULTICAST_LID;
 }
 
-static bool is_group_address(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
+static int check_address(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
-	return shca_gid_is_multicast(mgid, is_on_ethernet(qp)) &&
-	       (is_on_ethernet(qp) || (mlid >= SHCA_FIRST_MULTICAST_LID && mlid != PERMISSIVE_LID));
+	char why[SHCA_OBJECTION_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
+	int err =
+		shca_object_to_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text);
+
+	return err ? shca_qp_refusal(qp, "ibv_attach_mcast", err, "%s", why) : 0;
 }
 
 static struct group *find_group(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
@@ -84,7 +86,7 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	struct group *group = find_group(qp, mgid, mlid);
 	struct member *member;
 
-	if (qp->type != SHCA_QPT_UD || !is_group_address(qp, mgid, mlid))
+	if (check_address(qp, mgid, mlid))
 		return -EINVAL;
 	if (group && find_member(group, qp))
 		return 0;
@@ -95,7 +97,10 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 		group = add_group(fabric_of(qp), mgid, mlid);
 	if (!member || !group) {
 		shca_free(member);
-		return -ENOMEM;
+		return group ? shca_no_room(shca_qp_context(qp), "ibv_attach_mcast", group->count,
+					    SHCA_MAX_MCAST_MEMBERS) :
+			       shca_no_room(shca_qp_context(qp), "ibv_attach_mcast",
+					    fabric_of(qp)->group_count, SHCA_MAX_MCAST_GROUPS);
 	}
 	member->qp = qp;
 	member->serial = ++fabric_of(qp)->member_serial;
@@ -126,7 +131,11 @@ int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
 	struct group *group = find_group(qp, mgid, mlid);
 
-	return group && leave(group, qp) ? 0 : -EINVAL;
+	if (group && leave(group, qp))
+		return 0;
+	return shca_qp_refusal(qp, "ibv_detach_mcast", -EINVAL,
+			       "the QP is not attached to " SHCA_GID_FORMAT " with LID 0x%x",
+			       SHCA_GID_ARGS(mgid), mlid);
 }
 
 void shca_multicast_forget(struct shca_qp *qp)
@@ -140,26 +149,48 @@ void shca_multicast_forget(struct shca_qp *qp)
 	}
 }
 
+static struct group *find_addressees(const struct shca_qp *sender, const struct shca_send_wqe *wqe)
+{
+	const struct shca_context *context = shca_qp_context(sender);
+	struct group *group = find_group(sender, &wqe->av.dgid, wqe->av.dlid);
+
+	if (!wqe->av.global)
+		shca_blame(context, "its address handle has no GRH");
+	else if (wqe->dest_qpn != SHCA_MULTICAST_QPN)
+		shca_blame_with(context, "its remote_qpn is not 0xffffff", "it is 0x%x",
+				wqe->dest_qpn);
+	else if (!group)
+		shca_blame_with(context, "no QP is attached to the group",
+				SHCA_GID_FORMAT " with LID 0x%x", SHCA_GID_ARGS(&wqe->av.dgid),
+				wqe->av.dlid);
+	else
+		return group;
+	return NULL;
+}
+
 enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet,
 				 bool impatient)
 {
 	const struct shca_av *av = &packet->wqe->av;
-	struct group *group = av->global ? find_group(sender, &av->dgid, av->dlid) : NULL;
+	struct group *group = find_addressees(sender, packet->wqe);
 	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
 	struct shca_packet copy = *packet;
 	struct member *member;
 	struct shca_path path;
 
-	if (!group || packet->wqe->dest_qpn != SHCA_MULTICAST_QPN)
+	if (!group)
 		return SHCA_DROPPED;
 
 	copy.path = &path;
 	list_for_each_entry(member, &group->members, in_group) {
 		enum shca_verdict verdict;
 
-		if (member->serial <= sender->sender.last_member ||
-		    !shca_route_to_member(sender, av, member->qp, &path))
+		if (member->serial <= sender->sender.last_member)
 			continue;
+		if (!shca_route_to_member(sender, av, member->qp, &path)) {
+			shca_report_arrival(member->qp, sender, packet, NULL);
+			continue;
+		}
 		verdict = shca_receive_packet(member->qp, sender, &copy, impatient);
 		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_FAULT)
 			return verdict;

@@ -59,6 +59,8 @@ static bool flush_one_receive(struct shca_qp *qp)
 
 	qp->delivery.taker = SHCA_TAKER_IMPATIENT_DRIVER;
 	verdict = shca_respond_flush(&qp->responder, &qp->delivery);
+	if (verdict == SHCA_ACK)
+		shca_report_flush(qp, true);
 	if (verdict == SHCA_CQ_OVERRUN) {
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 		shca_cq_overrun(qp->recv_cq);
@@ -154,25 +156,44 @@ int shca_qp_reset(struct shca_qp *qp)
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
 	qp->resetting = qp->drained = qp->established = qp->seeks_link = false;
+	shca_report_recovery(qp);
 	qp->may_have_staged = false;
 	return 0;
 }
 
-static int check_init(const struct shca_qp_init *init)
+static int check_caps(struct shca_context *context, const struct shca_qp_init *init)
 {
-	const struct shca_qp_cap *cap = &init->cap;
+	const struct {
+		const char *name;
+		u32 asked, limit;
+	} caps[] = {
+		{ "max_send_wr", init->cap.max_send_wr, SHCA_MAX_WR },
+		{ "max_send_sge", init->cap.max_send_sge, SHCA_MAX_SGE },
+		{ "max_inline_data", init->cap.max_inline_data, SHCA_MAX_INLINE },
+		{ "max_recv_wr", init->srq ? 0 : init->cap.max_recv_wr, SHCA_MAX_WR },
+		{ "max_recv_sge", init->srq ? 0 : init->cap.max_recv_sge, SHCA_MAX_SGE },
+	};
 
-	if (init->type > SHCA_QPT_UD && init->type != SHCA_QPT_XRC_INITIATOR)
-		return -EOPNOTSUPP;
-	if (!init->send_cq || (!init->recv_cq && init->type != SHCA_QPT_XRC_INITIATOR) ||
-	    cap->max_send_wr > SHCA_MAX_WR || cap->max_send_sge > SHCA_MAX_SGE ||
-	    cap->max_inline_data > SHCA_MAX_INLINE)
-		return -EINVAL;
-	if (init->srq && (init->srq->xrcd || init->type == SHCA_QPT_XRC_INITIATOR))
-		return -EINVAL;
-	if (!init->srq && (cap->max_recv_wr > SHCA_MAX_WR || cap->max_recv_sge > SHCA_MAX_SGE))
-		return -EINVAL;
+	for (size_t i = 0; i < ARRAY_SIZE(caps); i++)
+		if (caps[i].asked > caps[i].limit)
+			return shca_refusal(context, "ibv_create_qp", -EINVAL,
+					    "%s is %u, above the device's %u", caps[i].name,
+					    caps[i].asked, caps[i].limit);
 	return 0;
+}
+
+static int check_init(struct shca_context *context, const struct shca_qp_init *init)
+{
+	if (init->type > SHCA_QPT_UD && init->type != SHCA_QPT_XRC_INITIATOR)
+		return shca_refusal(context, "ibv_create_qp", -EOPNOTSUPP,
+				    "the device has no QPs of type %u", init->type);
+	if (!init->send_cq || (!init->recv_cq && init->type != SHCA_QPT_XRC_INITIATOR))
+		return shca_refusal(context, "ibv_create_qp", -EINVAL, "it has no %s",
+				    init->send_cq ? "recv_cq" : "send_cq");
+	if (init->srq && (init->srq->xrcd || init->type == SHCA_QPT_XRC_INITIATOR))
+		return shca_refusal(context, "ibv_create_qp", -EINVAL,
+				    "in XRC, no QP is given an SRQ: each message names one");
+	return check_caps(context, init);
 }
 
 static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked)
@@ -270,7 +291,7 @@ static void release_number(struct shca_qp *qp)
 int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **created)
 {
 	struct shca_context *context = pd->context;
-	int err = check_init(init);
+	int err = check_init(context, init);
 	struct shca_qp *qp;
 
 	if (err)
@@ -279,7 +300,7 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 		return -EBUSY;
 	qp = context->qp_count < SHCA_MAX_QP ? shca_zalloc(sizeof(*qp)) : NULL;
 	if (!qp)
-		return -ENOMEM;
+		return shca_no_room(context, "ibv_create_qp", context->qp_count, SHCA_MAX_QP);
 	qp->pd = pd;
 	qp->host_data = init->host_data;
 	qp->type = init->type <= SHCA_QPT_GSI ? SHCA_QPT_UD : init->type;
@@ -334,8 +355,13 @@ void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp)
 int shca_qp_destroy(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
-	int err = qp->groups && !context->abandoned ? -EBUSY : quiesce(qp);
+	int err;
 
+	if (qp->groups && !context->abandoned)
+		return shca_qp_refusal(qp, "ibv_destroy_qp", -EBUSY,
+				       "the QP is still attached to %u multicast groups",
+				       qp->groups);
+	err = quiesce(qp);
 	if (err)
 		return err;
 	shca_multicast_forget(qp);

@@ -4,6 +4,8 @@
 
 #define PATH_MIGRATED 0
 
+#define refuse(qp, err, ...) shca_qp_refusal(qp, "ibv_modify_qp", err, __VA_ARGS__)
+
 #define IDENTITY (SHCA_QP_PKEY_INDEX | SHCA_QP_PORT)
 #define PEER (SHCA_QP_AV | SHCA_QP_PATH_MTU | SHCA_QP_DEST_QPN | SHCA_QP_RQ_PSN)
 #define RC_RESPONDER (SHCA_QP_MAX_DEST_RD_ATOMIC | SHCA_QP_MIN_RNR_TIMER)
@@ -56,45 +58,89 @@ static u32 attributes_of(const struct shca_qp *qp)
 		       (connected | RC_RESPONDER | RC_REQUESTER) & ~ignored_by(qp);
 }
 
-static bool transition_takes(const struct shca_qp *qp, u32 to, u32 mask)
+static const struct transition *find_transition(u32 from, u32 to)
 {
-	u32 from = qp->attr.state, own = attributes_of(qp);
+	static const struct transition with_no_attributes;
 
-	mask &= ~SHCA_QP_STATE;
 	if (to == SHCA_QPS_RESET || (to == SHCA_QPS_ERR && from != SHCA_QPS_RESET))
-		return !mask;
-
-	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++) {
-		const struct transition *step = &transitions[i];
-
-		if (step->from == from && step->to == to)
-			return !(step->required & own & ~mask) &&
-			       !(mask & ~((step->required | step->optional) & own));
-	}
-	return false;
+		return &with_no_attributes;
+	for (size_t i = 0; i < ARRAY_SIZE(transitions); i++)
+		if (transitions[i].from == from && transitions[i].to == to)
+			return &transitions[i];
+	return NULL;
 }
 
-/* The attributes whose values would be wrong if they were given. */
-static u32 wrong_values(const struct shca_qp *qp, const struct shca_qp_attr *attr)
+static int check_transition(const struct shca_qp *qp, u32 to, u32 mask)
 {
-	u32 wrong = 0;
+	const struct transition *step = find_transition(qp->attr.state, to);
+	u32 own = attributes_of(qp), lacking, extra;
+	char list[sizeof(((struct shca_note *)NULL)->text)];
+	struct shca_text text = SHCA_TEXT(list);
 
-	if (attr->cur_state != qp->attr.state)
-		wrong |= SHCA_QP_CUR_STATE;
-	if (attr->pkey_index >= SHCA_PKEY_TABLE_LENGTH)
-		wrong |= SHCA_QP_PKEY_INDEX;
-	if (attr->port < 1 || attr->port > SHCA_PORTS)
-		wrong |= SHCA_QP_PORT;
-	if (!shca_port_can_send(&shca_qp_context(qp)->adapter->port, &attr->av))
-		wrong |= SHCA_QP_AV;
-	if (attr->path_mtu < SHCA_MTU_256 ||
-	    attr->path_mtu > shca_qp_context(qp)->adapter->port.mtu)
-		wrong |= SHCA_QP_PATH_MTU;
-	if (attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC)
-		wrong |= SHCA_QP_MAX_RD_ATOMIC;
-	if (attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC)
-		wrong |= SHCA_QP_MAX_DEST_RD_ATOMIC;
-	return wrong;
+	if (!step)
+		return refuse(qp, -EINVAL, "a QP cannot go from %s to %s%s",
+			      shca_state_name(qp->attr.state), shca_state_name(to),
+			      mask & SHCA_QP_STATE ? "" : ", and the mask has no IBV_QP_STATE");
+	lacking = step->required & own & ~mask;
+	extra = mask & ~(SHCA_QP_STATE | ((step->required | step->optional) & own));
+	if (!lacking && !extra)
+		return 0;
+
+	shca_text_add(&text, "%s", lacking ? " lacks " : "");
+	shca_text_add_qp_attrs(&text, lacking);
+	shca_text_add(&text, "%s%s", lacking && extra ? " and" : "",
+		      extra ? " must not have " : "");
+	shca_text_add_qp_attrs(&text, extra);
+	return refuse(qp, -EINVAL, "%s from %s to %s%s", shca_qp_type_name(shca_qp_full_type(qp)),
+		      shca_state_name(qp->attr.state), shca_state_name(to), list);
+}
+
+static int check_path(const struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+{
+	const struct shca_port *port = &shca_qp_context(qp)->adapter->port;
+	const struct shca_av *av = &attr->av;
+	char why[SHCA_OBJECTION_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
+
+	if (((mask & SHCA_QP_PORT) && shca_object_to_port(attr->port, SHCA_PORTS, &text)) ||
+	    ((mask & SHCA_QP_AV) &&
+	     shca_object_to_av(av, SHCA_PORTS, port->gid_table_length, port->ethernet,
+			       &port->gids[av->gid_index % ARRAY_SIZE(port->gids)], &text)))
+		return refuse(qp, -EINVAL, "%s", why);
+	if ((mask & SHCA_QP_PKEY_INDEX) && attr->pkey_index >= SHCA_PKEY_TABLE_LENGTH)
+		return refuse(qp, -EINVAL, "pkey_index is %u, and the highest is %u",
+			      attr->pkey_index, SHCA_PKEY_TABLE_LENGTH - 1);
+	if ((mask & SHCA_QP_PATH_MTU) &&
+	    (attr->path_mtu < SHCA_MTU_256 || attr->path_mtu > port->mtu))
+		return refuse(qp, -EINVAL,
+			      "path_mtu is %u, and must be from IBV_MTU_256 (1) to IBV_MTU_%u (%u)",
+			      attr->path_mtu, 128U << port->mtu, port->mtu);
+	return 0;
+}
+
+static int check_values(const struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+{
+	if ((mask & SHCA_QP_CUR_STATE) && attr->cur_state != qp->attr.state)
+		return refuse(qp, -EINVAL, "cur_qp_state is %s, but the QP is in %s",
+			      shca_state_name(attr->cur_state), shca_state_name(qp->attr.state));
+	if (check_path(qp, attr, mask))
+		return -EINVAL;
+	if ((mask & SHCA_QP_MAX_RD_ATOMIC) && attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC)
+		return refuse(qp, -EINVAL, "max_rd_atomic is %u, above the device's %u",
+			      attr->max_rd_atomic, SHCA_MAX_RD_ATOMIC);
+	if ((mask & SHCA_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC)
+		return refuse(qp, -EINVAL, "max_dest_rd_atomic is %u, above the device's %u",
+			      attr->max_dest_rd_atomic, SHCA_MAX_RD_ATOMIC);
+	if ((mask & SHCA_QP_ALT_PATH) ||
+	    ((mask & SHCA_QP_PATH_MIG_STATE) && attr->path_mig_state != PATH_MIGRATED))
+		return refuse(qp, -EOPNOTSUPP, "the device has no alternate paths");
+	return 0;
+}
+
+static int refuse_after_failure(const struct shca_qp *qp)
+{
+	return refuse(qp, -EINVAL, "a request has just failed, and left the QP in %s",
+		      shca_state_name(qp->attr.state));
 }
 
 /* Counts and timers are cut to the width of their fields, as on mlx5: libfabric relies on it. */
@@ -138,22 +184,24 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 {
 	u32 state = mask & SHCA_QP_STATE ? attr->state : qp->attr.state;
 	bool was_sqd = qp->attr.state == SHCA_QPS_SQD;
+	int err;
 
 	mask &= ~ignored_by(qp);
-	if (!transition_takes(qp, state, mask) || (mask & wrong_values(qp, attr)))
-		return -EINVAL;
-	if ((mask & SHCA_QP_ALT_PATH) ||
-	    ((mask & SHCA_QP_PATH_MIG_STATE) && attr->path_mig_state != PATH_MIGRATED))
-		return -EOPNOTSUPP;
+	err = check_transition(qp, state, mask);
+	if (!err)
+		err = check_values(qp, attr, mask);
+	if (err)
+		return err;
 
 	if (state == SHCA_QPS_RESET)
 		return shca_qp_reset(qp);
 	if (qp->resetting)
-		return -EBUSY;
+		return refuse(qp, -EBUSY, "another thread is resetting or destroying the QP");
 	if (qp->attr.sq_draining && state == SHCA_QPS_SQD)
-		return -EINVAL;
+		return refuse(qp, -EINVAL, "the send queue is still draining");
 
 	if (state == SHCA_QPS_ERR) {
+		shca_blame_state(qp, "ibv_modify_qp or rdma_disconnect moved it there");
 		shca_qp_enter_error(qp);
 		shca_sender_run(qp);
 		return shca_qp_flush_receives(qp);
@@ -163,16 +211,17 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	if (state == SHCA_QPS_SQD && !was_sqd && !qp->sender.owns) {
 		shca_sender_run(qp);
 		if (qp->attr.state != SHCA_QPS_RTS)
-			return -EINVAL;
+			return refuse_after_failure(qp);
 	}
 
 	/* What was posted while the send queue was in error must not run after all. */
 	if (qp->attr.state == SHCA_QPS_SQE) {
 		shca_sender_run(qp);
 		if (qp->attr.state != SHCA_QPS_SQE)
-			return -EINVAL;
+			return refuse_after_failure(qp);
 		if (qp->sender.owns)
-			return -EBUSY;
+			return refuse(qp, -EBUSY, "requests are still being flushed");
+		shca_report_recovery(qp);
 	}
 	apply(qp, attr, mask);
 	if (state == SHCA_QPS_RTS && was_sqd && !qp->sender.started)
@@ -184,6 +233,18 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	shca_qp_changed(qp);
 	shca_sender_check_drained(qp);
 	return 0;
+}
+
+int shca_qp_modify_for(struct shca_context *caller, struct shca_qp *qp,
+		       const struct shca_qp_attr *attr, u32 mask)
+{
+	struct shca_scratch *scratch = shca_fabric_of(caller)->scratch;
+	int err;
+
+	scratch->caller = caller;
+	err = shca_qp_modify(qp, attr, mask);
+	scratch->caller = NULL;
+	return err;
 }
 
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr)

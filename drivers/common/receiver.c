@@ -10,7 +10,11 @@ static bool has_expired(const struct shca_qp *sender)
 {
 	u64 since = sender->sender.blocked_since;
 
-	return sender->type == SHCA_QPT_UD && since && shca_host_now() - since > DATAGRAM_LIFETIME;
+	if (sender->type != SHCA_QPT_UD || !since || shca_host_now() - since <= DATAGRAM_LIFETIME)
+		return false;
+	shca_blame(shca_qp_context(sender),
+		   "a stopped process has held the receiver's queue for a second");
+	return true;
 }
 
 /* With different MTUs, the packets of a long message have the wrong size for the responder. */
@@ -19,9 +23,23 @@ static bool is_malformed(const struct shca_qp *qp, const struct shca_qp *sender,
 {
 	u32 own = qp->requester.mtu_shift, theirs = sender->requester.mtu_shift;
 
-	if (shca_op_has_response(packet->opcode) && !qp->attr.max_dest_rd_atomic)
+	if (shca_op_has_response(packet->opcode) && !qp->attr.max_dest_rd_atomic) {
+		shca_blame(shca_qp_context(qp), "the responding QP's max_dest_rd_atomic is 0");
 		return true;
-	return own != theirs && packet->message_length > 1U << min_t(u32, own, theirs);
+	}
+	if (own == theirs || packet->message_length <= 1U << min_t(u32, own, theirs))
+		return false;
+	shca_blame_with(qp->responder.keys, "the path MTUs differ",
+			"the sender's is %u, and the receiver's %u", 1U << theirs, 1U << own);
+	return true;
+}
+
+static bool finds_its_queue(struct shca_qp *qp, const struct shca_packet *packet)
+{
+	if (!qp->xrcd || shca_xrc_aim(qp, packet->wqe->dest_qpn))
+		return true;
+	shca_blame(shca_qp_context(qp), "the target's XRC domain has no SRQ with that number");
+	return false;
 }
 
 static enum shca_verdict respond(struct shca_qp *qp, const struct shca_packet *packet)
@@ -40,24 +58,53 @@ static enum shca_verdict respond(struct shca_qp *qp, const struct shca_packet *p
 	scratch->key_not_ready = false;
 	verdict = shca_respond(&qp->responder, &qp->delivery, packet);
 	shca_mw_end_use(&qp->delivery);
-	return scratch->key_not_ready ? SHCA_BLOCKED : verdict;
+	if (scratch->key_not_ready)
+		return SHCA_BLOCKED;
+	if (verdict != SHCA_ACK)
+		shca_diagnose_packet(qp, packet, verdict);
+	return verdict;
 }
 
-static void refuse(struct shca_qp *qp, enum shca_verdict verdict)
+static const char *receive_outcome(const struct shca_qp *qp, const struct shca_packet *packet,
+				   enum shca_verdict verdict)
 {
+	if (verdict == SHCA_NAK_OPERATION)
+		return "failed its receive with IBV_WC_LOC_PROT_ERR";
+	return shca_receive_room(&qp->delivery.receive) < shca_receive_need(qp, packet) ?
+		       "failed its receive with IBV_WC_LOC_LEN_ERR" :
+		       "failed its receive with IBV_WC_REM_INV_REQ_ERR";
+}
+
+static void refuse(struct shca_qp *qp, const struct shca_qp *sender,
+		   const struct shca_packet *packet, enum shca_verdict verdict)
+{
+	enum shca_event event = SHCA_EVENT_QP_FATAL;
+	const char *outcome = "was refused with IBV_EVENT_QP_FATAL";
+
 	if (qp->delivery.completed) {
+		shca_report_arrival(qp, sender, packet, receive_outcome(qp, packet, verdict));
 		/* The receive's completion tells of it. Anyone can send a UD QP too much. */
-		if (qp->type != SHCA_QPT_UD || verdict != SHCA_NAK_INVALID_REQUEST)
+		if (qp->type != SHCA_QPT_UD || verdict != SHCA_NAK_INVALID_REQUEST) {
+			shca_blame_state(qp, "an earlier receive failed");
 			shca_qp_enter_error(qp);
-	} else if (qp->type != SHCA_QPT_RC) {
-		shca_delivery_abort(&qp->responder, &qp->delivery);
-	} else if (verdict == SHCA_NAK_ACCESS) {
-		shca_qp_fail(qp, SHCA_EVENT_QP_ACCESS_ERR);
-	} else if (verdict == SHCA_NAK_INVALID_REQUEST) {
-		shca_qp_fail(qp, SHCA_EVENT_QP_REQ_ERR);
-	} else {
-		shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
+		}
+		return;
 	}
+	if (qp->type != SHCA_QPT_RC) {
+		shca_report_arrival(qp, sender, packet, NULL);
+		shca_delivery_abort(&qp->responder, &qp->delivery);
+		return;
+	}
+	if (verdict == SHCA_NAK_ACCESS) {
+		event = SHCA_EVENT_QP_ACCESS_ERR;
+		outcome = "was refused with IBV_EVENT_QP_ACCESS_ERR";
+	} else if (verdict == SHCA_NAK_INVALID_REQUEST) {
+		event = SHCA_EVENT_QP_REQ_ERR;
+		outcome = "was refused with IBV_EVENT_QP_REQ_ERR";
+	}
+	shca_report_arrival(qp, sender, packet, outcome);
+	shca_blame_state(qp, "it refused a request of its peer");
+	shca_qp_fail(qp, event);
 }
 
 enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *sender,
@@ -74,11 +121,14 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 
 	delivery->taker = impatient ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
 	delivery->completed = false;
-	if (!is_malformed(qp, sender, packet) &&
-	    (!qp->xrcd || shca_xrc_aim(qp, packet->wqe->dest_qpn)))
+	if (!is_malformed(qp, sender, packet) && finds_its_queue(qp, packet))
 		verdict = respond(qp, packet);
 	if (qp->srq && (delivery->completed || delivery->holding))
 		shca_srq_check_limit(qp->srq, &delivery->receive);
+
+	if (verdict == SHCA_DROPPED || verdict == SHCA_DROPPED_BAD_QKEY ||
+	    (verdict == SHCA_NAK_RNR && qp->type != SHCA_QPT_RC))
+		shca_report_arrival(qp, sender, packet, NULL);
 
 	switch (verdict) {
 	case SHCA_ACK:
@@ -87,7 +137,7 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 	case SHCA_NAK_INVALID_REQUEST:
 	case SHCA_NAK_ACCESS:
 	case SHCA_NAK_OPERATION:
-		refuse(qp, verdict);
+		refuse(qp, sender, packet, verdict);
 		break;
 	case SHCA_CQ_OVERRUN:
 		shca_delivery_abort(&qp->responder, delivery);

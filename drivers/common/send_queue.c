@@ -103,6 +103,7 @@ void shca_sender_run(struct shca_qp *qp)
 		u32 backlog = (u32)doorbell - requester->head;
 
 		if (backlog > qp->cap.max_send_wr) {
+			shca_blame_state(qp, "its doorbell was overwritten");
 			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
 			requester->head = doorbell;
 		} else if (!backlog) {

@@ -32,6 +32,13 @@ static void forget_retries(struct shca_sender *sender)
 	sender->last_member = 0;
 }
 
+static void forget_request(struct shca_sender *sender)
+{
+	forget_retries(sender);
+	sender->drop_kind = NULL;
+	sender->tell_wait_at = 0;
+}
+
 void shca_sender_check_drained(struct shca_qp *qp)
 {
 	if (!qp->attr.sq_draining || qp->sender.started)
@@ -54,7 +61,7 @@ static enum shca_progress finish(struct shca_qp *qp, const struct shca_send_wqe 
 {
 	struct shca_requester *requester = &qp->requester;
 
-	forget_retries(&qp->sender);
+	forget_request(&qp->sender);
 	if (!shca_request_complete(requester, wqe, shca_request_length(wqe), status)) {
 		requester->head++;
 		requester->offset = 0;
@@ -69,6 +76,7 @@ static enum shca_progress finish(struct shca_qp *qp, const struct shca_send_wqe 
 static enum shca_progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 			       enum shca_wc_status status)
 {
+	shca_report_failure(qp, wqe, status);
 	if (qp->type == SHCA_QPT_RC) {
 		shca_qp_enter_error(qp);
 	} else if (!is_flushing(qp)) {
@@ -77,6 +85,13 @@ static enum shca_progress fail(struct shca_qp *qp, const struct shca_send_wqe *w
 		shca_qp_changed(qp);
 	}
 	return finish(qp, wqe, status);
+}
+
+static enum shca_progress fail_locally(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+				       enum shca_wc_status status)
+{
+	shca_diagnose_request(qp, wqe, status);
+	return fail(qp, wqe, status);
 }
 
 static enum shca_progress advance(struct shca_qp *qp, const struct shca_packet *packet)
@@ -116,7 +131,7 @@ static enum shca_progress wait_for_receive(struct shca_qp *qp, const struct shca
 					   struct shca_qp *target)
 {
 	struct shca_sender *sender = &qp->sender;
-	u64 now = shca_host_now(), delay = SHCA_NEVER;
+	u64 now = shca_host_now(), delay;
 
 	/* Pairs with shca_rq_post(): the next attempt sees a new receive, or its poster rings. */
 	if (!shca_exchange(&target->rq->ring.header->wanted, 1))
@@ -130,9 +145,11 @@ static enum shca_progress wait_for_receive(struct shca_qp *qp, const struct shca
 			sender->rnr_due = now + rnr_delay(target->attr.min_rnr_timer);
 		}
 		delay = sender->rnr_due - now;
-	} else if (target->srq) {
+	} else {
+		delay = shca_report_wait(qp, wqe);
 		/* Another sender may give an entry back, and nobody rings for that. */
-		delay = BLOCKED_MAX_DELAY;
+		if (target->srq)
+			delay = BLOCKED_MAX_DELAY;
 	}
 	list_add_tail(&sender->in_waiters, &target->rq->waiters);
 	return shca_sender_wait(qp, SHCA_STALL_RECEIVE, delay);
@@ -150,7 +167,7 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 
 	status = shca_request_packet(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &packet);
 	if (status)
-		return fail(qp, wqe, status);
+		return fail_locally(qp, wqe, status);
 	*turn -= (int)packet.length;
 
 	packet.path = &path;
@@ -165,6 +182,8 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 		return wait_until_unblocked(qp);
 	if (verdict == SHCA_REQUESTER_FAULT)
 		return fail(qp, wqe, SHCA_WC_LOC_PROT_ERR);
+	if (verdict == SHCA_DROPPED || (verdict != SHCA_ACK && qp->type != SHCA_QPT_RC))
+		shca_report_drop(qp, wqe);
 	if (verdict == SHCA_ACK || qp->type != SHCA_QPT_RC)
 		return advance(qp, &packet);
 
@@ -203,7 +222,7 @@ static enum shca_progress change_window(struct shca_qp *qp, const struct shca_se
 
 	if (!shca_mw_request(&qp->requester, wqe, &status))
 		return wait_until_unblocked(qp);
-	return status ? fail(qp, wqe, status) : finish(qp, wqe, status);
+	return status ? fail_locally(qp, wqe, status) : finish(qp, wqe, status);
 }
 
 /* The process can change its queue at any time, so all work is done on a checked copy. */
@@ -225,10 +244,13 @@ enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 	const struct shca_send_wqe *wqe = fetch(qp);
 	struct shca_sender *sender = &qp->sender;
 
+	shca_blame(shca_qp_context(qp), NULL);
 	if (qp->requester.offset == SHCA_OFFSET_DONE)
 		return finish(qp, wqe, SHCA_WC_SUCCESS);
-	if (is_flushing(qp))
+	if (is_flushing(qp)) {
+		shca_report_flush(qp, false);
 		return finish(qp, wqe, SHCA_WC_WR_FLUSH_ERR);
+	}
 	if (qp->attr.state == SHCA_QPS_SQD && !sender->started)
 		return shca_sender_wait(qp, SHCA_STALL_DRAINED, SHCA_NEVER);
 	sender->started = true;
@@ -246,6 +268,6 @@ enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 
 void shca_sender_forget(struct shca_qp *qp)
 {
-	forget_retries(&qp->sender);
+	forget_request(&qp->sender);
 	qp->sender.started = false;
 }

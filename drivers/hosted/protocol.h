@@ -11,7 +11,7 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 6)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 7)"
 
 enum shca_request {
 	/*
@@ -62,6 +62,11 @@ enum shca_request {
 	 * event. A channel is named by its handle, and an option's value follows the command.
 	 */
 	SHCA_REQ_CM_COMMAND,
+	/*
+	 * 32 bits that say whether it is a log, and a file -> . The daemon writes there the
+	 * explanations that the process does not print itself and, to a log, its own messages.
+	 */
+	SHCA_REQ_OUTLET,
 	SHCA_REQUESTS
 };
 

@@ -61,3 +61,16 @@ void shca_host_event(struct shca_context *context, enum shca_event type, void *o
 	if (handler)
 		handler(&event, argument);
 }
+
+/* Others may read the kernel's log, so it gets no numbers. The process can still fetch them. */
+bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
+{
+	const struct shca_ib_context *owner = context->host_data;
+	char queue[sizeof("QP 4294967295: ")] = "";
+
+	if (note->qpn != SHCA_NO_QPN)
+		snprintf(queue, sizeof(queue), "QP %u: ", note->qpn);
+	pr_info_ratelimited(KBUILD_MODNAME "[%d]: %s%.*s\n", pid_nr(owner->process), queue,
+			    note->public_length, note->text);
+	return false;
+}

@@ -12,11 +12,13 @@ union request {
 	struct shca_map_req map;
 	struct shca_copy_req copy;
 	struct shca_close_req close;
+	struct shca_explain_req explain;
 };
 
 union response {
 	struct shca_link_resp link;
 	struct shca_map_resp map;
+	struct shca_explain_resp explain;
 };
 
 typedef int method_fn(struct shca_context *context, const union request *req, union response *resp);
@@ -59,6 +61,20 @@ static int map(struct shca_context *context, const union request *req, union res
 static int close(struct shca_context *context, const union request *req, union response *resp)
 {
 	return locked(shca_method_close(context, &req->close));
+}
+
+/* A caller that waits for its queue to run does the running. */
+static int explain(struct shca_context *context, const union request *req, union response *resp)
+{
+	int err;
+
+	shca_engine_lock();
+	err = shca_method_explain(context, &req->explain, &resp->explain);
+	if (!err && resp->explain.running)
+		shca_engine_run_and_unlock();
+	else
+		shca_engine_unlock();
+	return err;
 }
 
 static int copy(struct shca_context *context, const union request *req, union response *resp)
@@ -129,6 +145,7 @@ METHOD(SHCA_METHOD_LINK, link, sizeof(struct shca_link_resp), RESPONSE(link));
 METHOD(SHCA_METHOD_MAP, map, sizeof(struct shca_map_resp), RESPONSE(map));
 METHOD(SHCA_METHOD_COPY, copy, 0);
 METHOD(SHCA_METHOD_CLOSE, close, 0);
+METHOD(SHCA_METHOD_EXPLAIN, explain, sizeof(struct shca_explain_resp), RESPONSE(explain));
 
 /* The core's macros paste the id into names. */
 enum {
@@ -138,7 +155,8 @@ enum {
 DECLARE_UVERBS_GLOBAL_METHODS(ADAPTER, &UVERBS_METHOD(SHCA_METHOD_RING),
 			      &UVERBS_METHOD(SHCA_METHOD_WAKE), &UVERBS_METHOD(SHCA_METHOD_LINK),
 			      &UVERBS_METHOD(SHCA_METHOD_MAP), &UVERBS_METHOD(SHCA_METHOD_COPY),
-			      &UVERBS_METHOD(SHCA_METHOD_CLOSE));
+			      &UVERBS_METHOD(SHCA_METHOD_CLOSE),
+			      &UVERBS_METHOD(SHCA_METHOD_EXPLAIN));
 
 const struct uapi_definition shca_ib_methods[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE_NAMED(ADAPTER),

@@ -60,7 +60,7 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 		.addr = addr, .length = length, .iova = iova, .access = access
 	};
 	struct shca_ib_pd *pd = to_shca_pd(ib_pd);
-	int err = shca_mr_check(&init);
+	int err = shca_call(pd->context, shca_mr_check(pd->context->model, &init));
 	struct shca_ib_mr *mr;
 
 	if (err)

@@ -38,13 +38,13 @@ static bool same_capabilities(const struct cred *a, const struct cred *b)
 	       same_set(a->cap_ambient, b->cap_ambient) && same_set(a->cap_bset, b->cap_bset);
 }
 
-static bool is_callers_equal(struct task_struct *task)
+static bool are_equals(struct task_struct *one, struct task_struct *other)
 {
-	const struct cred *a = current_cred(), *b = __task_cred(task);
+	const struct cred *a = __task_cred(one), *b = __task_cred(other);
 
 	return a->user_ns == b->user_ns && same_ids(a, b) &&
 	       same_groups(a->group_info, b->group_info) && same_capabilities(a, b) &&
-	       task_active_pid_ns(current) == task_active_pid_ns(task);
+	       task_active_pid_ns(one) == task_active_pid_ns(other);
 }
 
 /* The first thread may have exited, and after an exec none is left in the address space. */
@@ -63,23 +63,37 @@ static bool is_dumpable(const struct shca_ib_context *context)
 	return get_dumpable(context->mm) == SUID_DUMP_USER;
 }
 
-/* The model asks only during the guest's own system calls. */
-bool shca_host_may_share(struct shca_context *guest_model, struct shca_context *owner_model)
+/* "thread" is one of the guest's, or NULL for any. */
+static bool trusts(const struct shca_ib_context *owner, const struct shca_ib_context *guest,
+		   struct task_struct *thread)
 {
-	const struct shca_ib_context *guest = guest_model->host_data;
-	const struct shca_ib_context *owner = owner_model->host_data;
-	struct task_struct *thread;
+	struct task_struct *owners;
 	bool equal;
 
-	if (!direct || !shca_ib_context_is_callers(guest) || !owner->mm)
+	/* The context of an XRC domain is nobody's. */
+	if (!owner || !owner->mm || !guest || !guest->mm)
 		return false;
 
 	rcu_read_lock();
-	thread = find_thread(owner);
-	equal = thread && is_callers_equal(thread);
+	if (!thread)
+		thread = find_thread(guest);
+	owners = find_thread(owner);
+	equal = thread && owners && are_equals(thread, owners);
 	rcu_read_unlock();
 
 	/* Pairs with commit_creds(): whoever sees dropped privileges sees the flag cleared. */
 	smp_rmb();
 	return equal && is_dumpable(guest) && is_dumpable(owner);
+}
+
+/* The model asks only during the guest's own system calls. */
+bool shca_host_may_share(struct shca_context *guest, struct shca_context *owner)
+{
+	return direct && shca_ib_context_is_callers(guest->host_data) &&
+	       trusts(owner->host_data, guest->host_data, current);
+}
+
+bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
+{
+	return trusts(a->host_data, b->host_data, NULL);
 }

@@ -3,6 +3,7 @@
 
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/control.h"
+#include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/methods.h"
 #include "drivers/hosted/daemon/uverbs.h"
 #include "drivers/hosted/message.h"
@@ -19,6 +20,7 @@ struct client {
 	bool joined;
 	struct shca_user *user;
 	struct shca_cm_session *cm_session;
+	struct shca_outlet *outlet;
 };
 
 /* A client that has hung up may not have had its turn yet. */
@@ -68,8 +70,21 @@ static int serve_hello(struct client *client, struct shca_call *call)
 				"; end the programs that use it, or choose another fabric");
 	if (!err && wanted)
 		err = join(client, wanted, answer);
+	if (err && err != -EPIPE)
+		shca_daemon_log("refused process %d: %s", client->pid, answer->text);
 	client->greeted = !err;
 	return err;
+}
+
+static int serve_outlet(struct client *client, struct shca_call *call)
+{
+	const u32 *is_log = shca_call_take(call, sizeof(*is_log));
+
+	if (!is_log || client->outlet || call->request_fd < 0)
+		return -EINVAL;
+	client->outlet = shca_outlet_get(call->request_fd, *is_log);
+	call->request_fd = -1;
+	return client->outlet ? 0 : -ENOMEM;
 }
 
 static int serve_open(struct client *client, struct shca_call *call)
@@ -87,6 +102,8 @@ static int serve_open(struct client *client, struct shca_call *call)
 	if (!client->user)
 		return -ENOMEM;
 	call->request_fd = -1;
+	client->user->outlet = client->outlet;
+	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
 }
 
@@ -100,6 +117,7 @@ static int serve_close(struct client *client)
 		return err;
 	shca_user_destroy(client->user);
 	client->user = NULL;
+	shca_daemon_log("process %d closed the device", client->pid);
 	return 0;
 }
 
@@ -124,6 +142,8 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 	switch (request) {
 	case SHCA_REQ_CONTROL:
 		return shca_control_serve(client->clients->engine, client->pid, call);
+	case SHCA_REQ_OUTLET:
+		return serve_outlet(client, call);
 	case SHCA_REQ_OPEN:
 		return serve_open(client, call);
 	case SHCA_REQ_CLOSE:
@@ -188,8 +208,10 @@ static void destroy_client(struct client *client)
 	if (client->user) {
 		shca_user_destroy(client->user);
 		shca_engine_run(clients->engine);
+		shca_daemon_log("process %d left without closing the device", client->pid);
 	}
 	shca_cm_session_end(client->cm_session);
+	shca_outlet_put(client->outlet);
 	event_free(client->readable);
 	close(client->connection);
 	list_del_init(&client->in_list);
@@ -237,6 +259,7 @@ void shca_client_refuse(int connection, int err, const char *why)
 		.fd = -1,
 	};
 
+	shca_daemon_log("refused a process: %s", why);
 	snprintf(answer.text, sizeof(answer.text), "%s", why);
 	shca_message_send(connection, &message);
 	shca_sys_close(connection);

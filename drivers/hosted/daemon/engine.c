@@ -5,6 +5,7 @@
 
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/recent.h"
 
 #define STAGE_BUFFERS 256
 #define NS_PER_US 1000ULL
@@ -52,6 +53,7 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 	engine->fabric = shca_fabric_create(STAGE_BUFFERS);
 	if (!engine->fabric)
 		goto free_timer;
+	engine->fabric->on_note = shca_recent_add_for;
 	err = shca_adapter_create(engine->fabric, &engine->adapter);
 	if (err)
 		goto destroy_fabric;

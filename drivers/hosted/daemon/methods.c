@@ -43,6 +43,7 @@ int shca_serve_method(struct shca_call *call)
 		[SHCA_METHOD_MAP - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_map_req),
 		[SHCA_METHOD_COPY - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_copy_req),
 		[SHCA_METHOD_CLOSE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_close_req),
+		[SHCA_METHOD_EXPLAIN - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_explain_req),
 	};
 	const u64 *method = shca_call_take(call, sizeof(*method));
 	struct shca_context *context = call->user->context;
@@ -66,6 +67,9 @@ int shca_serve_method(struct shca_call *call)
 				       shca_call_append(call, sizeof(struct shca_map_resp)));
 	case SHCA_METHOD_COPY:
 		return copy(call->user, req);
+	case SHCA_METHOD_EXPLAIN:
+		return shca_method_explain(
+			context, req, shca_call_append(call, sizeof(struct shca_explain_resp)));
 	default:
 		return shca_method_close(context, req);
 	}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/status.h"
 
+#include "drivers/hosted/daemon/recent.h"
 #include "drivers/hosted/daemon/user.h"
 
 static const char *const copy_reasons[] = {
@@ -61,6 +62,7 @@ int shca_status_report(struct shca_control *control)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
 	json_object_set_new(control->result, "contexts", contexts);
+	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",
 			    json_pack("{so so}", "direct", describe_traffic(&engine->closed_direct),
 				      "driver", describe_traffic(&engine->closed_by_driver)));

@@ -134,6 +134,11 @@ bool shca_host_may_share(struct shca_context *guest, struct shca_context *contex
 	return true;
 }
 
+bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
+{
+	return true;
+}
+
 void shca_host_wake(struct shca_cq *cq)
 {
 	const struct shca_object *object = cq->host_data;

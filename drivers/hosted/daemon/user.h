@@ -57,6 +57,7 @@ struct shca_user {
 	pid_t pid;
 	u64 space;
 	struct shca_memory memory;
+	struct shca_outlet *outlet; /* its client's, or NULL */
 
 	/* These exist from GET_CONTEXT on. */
 	struct shca_context *context;

@@ -81,7 +81,7 @@ static int reg_mr(struct shca_command *command)
 		.access = req->access_flags,
 		.host_data = object,
 	};
-	int err = pd ? shca_mr_check(&init) : -EINVAL;
+	int err = pd ? shca_mr_check(command->user->context, &init) : -EINVAL;
 
 	if (!err)
 		err = take_pages(command, &init);
