@@ -4,7 +4,7 @@
 
 #include "tests/verbs/tracer.h"
 
-#define CYCLES 1000000
+#define CYCLES scaled(1000000)
 
 /* These live in the peer, and share its context, PD and region. */
 static struct rival {

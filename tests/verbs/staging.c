@@ -13,7 +13,8 @@ static void small_sends_make_no_calls(void **state)
 	ep_connect(sender, receiver);
 	for (EACH(length, lengths)) {
 		count_send_calls(sender, receiver, *length, UNPOLLED, UNPOLLED);
-		assert_int_equal(count_send_calls(sender, receiver, *length, 2000, UNPOLLED), 0);
+		assert_int_equal(
+			count_send_calls(sender, receiver, *length, scaled(2000), UNPOLLED), 0);
 	}
 }
 

@@ -5,7 +5,7 @@
 #include "tests/verbs/tracer.h"
 
 #define FEW 1000
-#define MANY 1000000
+#define MANY scaled(1000000)
 #define WINDOW 4000
 
 static void expect_flat_cost(struct endpoint *peer, struct workload workload)
