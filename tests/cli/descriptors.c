@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The hosted driver's descriptors behave as the kernel's do, and outlive the daemon safely. */
+/* What only the hosted driver's descriptors have to get right; see also verbs/descriptors.c. */
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -15,8 +14,8 @@
 
 #define HIGH_FD 200
 #define MAX_FD 2048
-#define REGION_SIZE (1 << 20)
 #define MORE_EVENTS_THAN_A_PIPE_HOLDS 20000
+#define MORE_EVENTS_THAN_A_SOCKET_HOLDS 1000
 
 static int query(struct ibv_context *context)
 {
@@ -28,24 +27,6 @@ static int query(struct ibv_context *context)
 static bool hangs_up(int fd)
 {
 	return poll(&(struct pollfd){ .fd = fd }, 1, WAIT_LIMIT_MS) == 1;
-}
-
-static void duplicates_keep_the_context(void **state)
-{
-	struct ibv_context *context = open_device();
-	int first = dup(context->cmd_fd);
-	int second = fcntl(first, F_DUPFD_CLOEXEC, 0);
-	struct stat st;
-
-	assert_int_equal(dup2(second, HIGH_FD), HIGH_FD);
-	assert_int_equal(close(context->cmd_fd), 0);
-	assert_int_equal(close(first), 0);
-	assert_int_equal(close_range(second, second, 0), 0);
-	context->cmd_fd = HIGH_FD;
-	assert_int_equal(query(context), 0);
-	assert_int_equal(fstat(HIGH_FD, &st), 0);
-	assert_true(S_ISCHR(st.st_mode));
-	assert_int_equal(ibv_close_device(context), 0);
 }
 
 static void a_number_reused_unseen_is_the_programs(void **state)
@@ -94,7 +75,7 @@ static void a_child_does_not_keep_the_context_alive(void **state)
 
 		if (fork())
 			_exit(0);
-		/* The daemon closes its end of this pipe when it destroys the context. */
+		/* The daemon closes its end of this when it destroys the context. */
 		_exit(!hangs_up(context->async_fd) || write(lifeline[1], "", 1) != 1);
 	}
 	close(lifeline[1]);
@@ -114,6 +95,23 @@ static void events_outgrow_the_pipe(void **state)
 	for (int i = 0; i < MORE_EVENTS_THAN_A_PIPE_HOLDS; i++)
 		expect_cq_event(p.self);
 	assert_false(is_readable(p.self->channel->fd, 0));
+}
+
+static void async_events_outgrow_the_socket(void **state)
+{
+	struct endpoint *ep = ep_open(.srq_depth = 1), *other = ep_sibling(ep);
+
+	for (int i = 0; i < MORE_EVENTS_THAN_A_SOCKET_HOLDS; i++) {
+		struct endpoint *next = i % 2 ? ep : other;
+
+		ep_bring_up(next, link_attr(next, next), IBV_QPS_INIT);
+		ep_set_state(next, IBV_QPS_ERR);
+		ep_set_state(next, IBV_QPS_RESET);
+	}
+	ep_close(other);
+	for (int i = 0; i < MORE_EVENTS_THAN_A_SOCKET_HOLDS / 2; i++)
+		expect_event(ep, IBV_EVENT_QP_LAST_WQE_REACHED);
+	expect_no_event(ep);
 }
 
 static void exchange_and_wake(struct pair p)
@@ -164,55 +162,16 @@ static void the_librarys_numbers_can_be_taken_over(void **state)
 	assert_ok(close(file));
 }
 
-static void kill_daemon(struct ibv_context *context)
-{
-	socklen_t size = sizeof(struct ucred);
-	struct ucred daemon;
-
-	assert_int_equal(getsockopt(context->cmd_fd, SOL_SOCKET, SO_PEERCRED, &daemon, &size), 0);
-	assert_true(daemon.pid > 0 && daemon.pid != getpid());
-	assert_int_equal(kill(daemon.pid, SIGKILL), 0);
-	assert_true(hangs_up(context->cmd_fd));
-}
-
-static void the_daemons_death_is_fatal_once(void **state)
-{
-	char *memory =
-		mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct ibv_context *context = open_device();
-	struct ibv_mr *mr =
-		ibv_reg_mr(ibv_alloc_pd(context), memory, REGION_SIZE, IBV_ACCESS_LOCAL_WRITE);
-	struct ibv_async_event event;
-
-	assert_non_null(mr);
-	memset(memory, 'x', REGION_SIZE);
-	kill_daemon(context);
-
-	assert_int_equal(ibv_get_async_event(context, &event), 0);
-	assert_int_equal(event.event_type, IBV_EVENT_DEVICE_FATAL);
-	assert_int_equal(ibv_get_async_event(context, &event), -1);
-	assert_int_equal(errno, EIO);
-	assert_int_equal(ibv_dereg_mr(mr), EIO);
-	assert_int_equal(ibv_close_device(context), 0);
-	for (size_t i = 0; i < REGION_SIZE; i++)
-		assert_int_equal(memory[i], 'x');
-
-	context = open_device();
-	assert_int_equal(query(context), 0);
-	assert_int_equal(ibv_close_device(context), 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(duplicates_keep_the_context),
 		TEST(a_number_reused_unseen_is_the_programs),
 		TEST(a_child_cannot_use_or_end_the_context),
 		TEST(a_child_does_not_keep_the_context_alive),
 		TEST(events_outgrow_the_pipe),
+		TEST(async_events_outgrow_the_socket),
 		TEST(traffic_needs_no_free_descriptor),
 		TEST(the_librarys_numbers_can_be_taken_over),
-		TEST(the_daemons_death_is_fatal_once),
 	};
 
 	return RUN_TESTS(tests);

@@ -47,14 +47,7 @@ static void *read_one(void *arg)
 
 static bool is_blocked(const struct reader *reader)
 {
-	char text[64] = "";
-	FILE *file;
-
-	snprintf(text, sizeof(text), "/proc/self/task/%d/syscall", reader->tid);
-	file = created(fopen(text, "r"));
-	assert_non_null(fgets(text, sizeof(text), file));
-	fclose(file);
-	return strtol(text, NULL, 10) == SYS_recvfrom;
+	return is_blocked_in(reader->tid, SYS_recvfrom);
 }
 
 static void start_reader(struct reader *reader)

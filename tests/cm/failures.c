@@ -261,12 +261,47 @@ static void daemon_dies(uintptr_t unused)
 	struct rdma_cm_event *event;
 
 	assert_ok(kill(daemon, SIGKILL));
+	assert_ptr_equal(expect_on(old, RDMA_CM_EVENT_DEVICE_REMOVAL).id, id);
 	assert_fails(rdma_get_cm_event(old, &event), EIO);
 	/* Its other sockets may still be closing. */
 	wait_until((side.channel = rdma_create_event_channel()));
 	assert_int_not_equal(daemon_pid(), daemon);
 	listen_on(HERE, "127.0.0.1", OPTIONS());
 	assert_fails(rdma_listen(id, 1), EIO);
+	assert_ok(rdma_destroy_id(id));
+}
+
+static void daemon_dies_under_a_connection(uintptr_t unused)
+{
+	struct endpoint *client = spawn_peer();
+	struct rdma_event_channel *second;
+	struct rdma_cm_event *event;
+
+	establish(client, HERE, listen_on(HERE, "127.0.0.1", OPTIONS()), OPTIONS());
+	check_transfer(client, HERE);
+	second = created(rdma_create_event_channel());
+	assert_ok(rdma_migrate_id(side.listener, second));
+	assert_ok(kill(daemon_pid(), SIGKILL));
+
+	assert_ptr_equal(expect(HERE, RDMA_CM_EVENT_DEVICE_REMOVAL).id, side.id);
+	assert_fails(rdma_get_cm_event(side.channel, &event), EIO);
+	assert_ptr_equal(expect_on(second, RDMA_CM_EVENT_DEVICE_REMOVAL).id, side.listener);
+	expect(client, RDMA_CM_EVENT_DEVICE_REMOVAL);
+	destroy_id(client);
+	destroy_id(HERE);
+	assert_ok(rdma_destroy_id(side.listener));
+}
+
+static void daemon_dies_during_a_synchronous_call(uintptr_t unused)
+{
+	struct rdma_cm_id *listener, *id;
+
+	assert_ok(rdma_create_id(NULL, &listener, NULL, RDMA_PS_TCP));
+	assert_ok(try_bind(listener, "127.0.0.1", 0));
+	assert_ok(rdma_listen(listener, 1));
+	assert_ok(kill(daemon_pid(), SIGKILL));
+	assert_fails(rdma_get_request(listener, &id), ENODEV);
+	assert_ok(rdma_destroy_id(listener));
 }
 
 int main(void)
@@ -294,6 +329,8 @@ int main(void)
 		CM_TEST(unanswered_disconnect_times_out),
 		CM_TEST(wrong_timeout_setting_is_refused),
 		CM_TEST(daemon_dies),
+		CM_TEST(daemon_dies_under_a_connection),
+		CM_TEST(daemon_dies_during_a_synchronous_call),
 	};
 
 	return RUN_TESTS(tests);

@@ -86,13 +86,6 @@ struct cm_test {
 void run_in_own_process(void **state);
 struct endpoint *spawn_peer(void);
 
-/* For calls that return -1 and set errno. */
-#define assert_fails(call, error)               \
-	do {                                    \
-		assert_int_equal(call, -1);     \
-		assert_int_equal(errno, error); \
-	} while (0)
-
 /* Takes a numeric IP address, or "gid" for the port's GID in the IB port space. */
 union address address_of(const char *host, uint16_t port);
 uint16_t port_of(const union address *address);

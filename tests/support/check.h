@@ -44,6 +44,13 @@
 		created_object;                                            \
 	})
 
+/* For calls that return -1 and set errno. */
+#define assert_fails(call, error)               \
+	do {                                    \
+		assert_int_equal(call, -1);     \
+		assert_int_equal(errno, error); \
+	} while (0)
+
 /* For calls that return NULL and set errno. */
 #define assert_refused(call, error)             \
 	do {                                    \

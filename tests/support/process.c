@@ -67,3 +67,32 @@ unsigned long status_field(pid_t pid, const char *name)
 	fclose(status);
 	return strtoul(line + strlen(name), NULL, 10);
 }
+
+/* Leaves the line empty if the process has gone. */
+static void read_first_line(pid_t pid, const char *name, char line[LINE_SIZE])
+{
+	FILE *file;
+
+	snprintf(line, LINE_SIZE, "/proc/%d/%s", pid, name);
+	file = fopen(line, "re");
+	if (!file || !fgets(line, LINE_SIZE, file))
+		line[0] = '\0';
+	if (file)
+		fclose(file);
+}
+
+bool has_ended(pid_t pid)
+{
+	char line[LINE_SIZE];
+
+	read_first_line(pid, "stat", line);
+	return !line[0] || strstr(line, ") Z ");
+}
+
+bool is_blocked_in(pid_t thread, long call)
+{
+	char line[LINE_SIZE], *end;
+
+	read_first_line(thread, "syscall", line);
+	return strtol(line, &end, 10) == call && end != line;
+}

@@ -3,6 +3,7 @@
 #ifndef TESTS_SUPPORT_PROCESS_H
 #define TESTS_SUPPORT_PROCESS_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* The daemon behind a device's or an rdma_cm channel's descriptor, or 0 if the kernel is. */
@@ -16,5 +17,11 @@ unsigned int count_mappings(pid_t pid, const char *text);
 
 /* A number from /proc/PID/status, such as "VmData:". */
 unsigned long status_field(pid_t pid, const char *name);
+
+/* Whether it has gone, or is a zombie. */
+bool has_ended(pid_t pid);
+
+/* Whether a thread of this process sleeps in the system call with that number. */
+bool is_blocked_in(pid_t thread, long call);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
-#include "drivers/hosted/preload/private_fd.h"
+#include "drivers/hosted/preload/descriptor.h"
 #include "drivers/hosted/preload/spawn.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
@@ -23,7 +23,7 @@ static struct shca_identity identity;
 static const char *bad_name, *bad_link_layer;
 /* Carries nothing after the greeting, so a forked child can share it. */
 static struct shca_private_fd keepalive;
-static bool complained;
+static bool complained, reported_loss;
 
 static void reset_lock(void)
 {
@@ -47,18 +47,22 @@ __attribute__((constructor)) static void init(void)
 	pthread_once(&once, read_setting);
 }
 
-static void complain(const char *what, const char *why)
+static void say(const char *what, const char *why)
 {
 	const char *words[] = { "softhca: ", what, " ", directory, ": ", why, "\n" };
 	struct iovec line[sizeof(words) / sizeof(*words)];
 	size_t count;
 
-	if (complained)
-		return;
-	complained = true;
 	for (count = 0; count < sizeof(line) / sizeof(*line); count++)
 		line[count] = (struct iovec){ (void *)words[count], strlen(words[count]) };
 	shca_sys(writev, STDERR_FILENO, line, count);
+}
+
+static void complain(const char *what, const char *why)
+{
+	if (!complained)
+		say(what, why);
+	complained = true;
 }
 
 static int greet(int connection, struct shca_hello *answer, const char **why)
@@ -113,6 +117,7 @@ static int attach_locked(void)
 	if (connection < 0)
 		return connection;
 	shca_private_fd_adopt(&keepalive, connection);
+	reported_loss = false;
 	return 0;
 }
 
@@ -139,4 +144,21 @@ int shca_attach_connect(void)
 		result = connect_or_start();
 	pthread_mutex_unlock(&lock);
 	return result;
+}
+
+void shca_attach_lost(void)
+{
+	struct shca_file *file;
+
+	pthread_mutex_lock(&lock);
+	if (!reported_loss)
+		say("lost the fabric", "its daemon has ended");
+	reported_loss = true;
+	pthread_mutex_unlock(&lock);
+
+	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
+		if (file->ops->lost)
+			file->ops->lost(file);
+		shca_file_put(file);
+	}
 }

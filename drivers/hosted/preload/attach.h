@@ -14,4 +14,7 @@ int shca_attach(char fabric[PATH_MAX]);
 /* Attaches, and returns one more connection or a negative errno. */
 int shca_attach_connect(void);
 
+/* For whoever finds that the daemon has gone. Says so once, and tells every file. */
+void shca_attach_lost(void);
+
 #endif

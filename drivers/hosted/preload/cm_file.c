@@ -6,10 +6,10 @@
 #include "drivers/hosted/preload/cm_file.h"
 
 #include <linux/capability.h>
-#include <rdma/rdma_user_cm.h>
 #include <sys/sysmacros.h>
 
 #include "drivers/hosted/preload/attach.h"
+#include "drivers/hosted/preload/cm_ids.h"
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/device.h"
 #include "drivers/hosted/preload/memory/memory.h"
@@ -24,7 +24,6 @@
 #define DEFAULT_TIMEOUT_MS 4096
 #define MAX_TIMEOUT_MS 3600000
 
-#define MAX_BODY 512
 #define MAX_OPTION 4096
 
 struct cm_file {
@@ -32,18 +31,8 @@ struct cm_file {
 	u32 handle;
 	pid_t pid;
 	unsigned int session;
-};
-
-struct command {
-	struct rdma_ucm_cmd_hdr header;
-	union {
-		/* Any other command that has a response begins with its address. */
-		u64 response;
-		struct rdma_ucm_create_id create_id;
-		struct rdma_ucm_set_option set_option;
-		struct rdma_ucm_migrate_id migrate_id;
-		char bytes[MAX_BODY];
-	};
+	/* Needs the lock. */
+	struct shca_cm_ids ids;
 };
 
 static const struct shca_file_ops cm_ops;
@@ -76,6 +65,8 @@ static ssize_t call_locked(const struct shca_message *request, struct shca_messa
 	int fd = shca_private_fd_get(&connection);
 	ssize_t result = fd < 0 ? -EPIPE : shca_device_exchange(fd, request, reply);
 
+	if (result == -EPIPE && fd >= 0)
+		shca_attach_lost();
 	return result == -EPIPE ? -EIO : result;
 }
 
@@ -88,38 +79,19 @@ static bool may_bind_low_ports(void)
 	return data[0].effective & 1U << CAP_NET_BIND_SERVICE;
 }
 
-/* Fills the request's first part. */
+/* Needs the lock, and fills the request's first part. */
 static ssize_t call(const struct cm_file *cm, struct shca_message request,
 		    struct shca_message *reply)
 {
 	struct shca_cm_caller caller = { cm->handle, may_bind_low_ports() };
-	ssize_t result;
 
 	request.parts[0] = (struct iovec){ &caller, sizeof(caller) };
 	request.fd = -1;
-	pthread_mutex_lock(&lock);
-	result = cm->session == session ? call_locked(&request, reply) : -EIO;
-	pthread_mutex_unlock(&lock);
-	return result;
-}
-
-/* Puts the handle of the id's present channel in place of its descriptor. */
-static int name_old_channel(const struct cm_file *cm, struct rdma_ucm_migrate_id *req)
-{
-	struct shca_file *file = shca_descriptor_get((int)req->fd);
-	int err = shca_sys(fcntl, req->fd, F_GETFD) < 0 ? -ENOENT : -EINVAL;
-
-	if (file && file->ops == &cm_ops && to_cm_file(file)->pid == cm->pid &&
-	    to_cm_file(file)->session == cm->session) {
-		req->fd = to_cm_file(file)->handle;
-		err = 0;
-	}
-	shca_file_put(file);
-	return err;
+	return cm->session == session ? call_locked(&request, reply) : -EIO;
 }
 
 /* Whether the command is a sound request for an event, and there is none. */
-static bool must_wait(struct shca_file *file, const struct command *command)
+static bool must_wait(struct shca_file *file, const struct shca_cm_command *command)
 {
 	return command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT &&
 	       command->header.in >= sizeof(struct rdma_ucm_get_event) &&
@@ -127,7 +99,7 @@ static bool must_wait(struct shca_file *file, const struct command *command)
 	       !shca_sys_poll(shca_load(&file->fd), POLLIN, 0);
 }
 
-static int forward(const struct cm_file *cm, struct command *command)
+static int forward(struct cm_file *cm, struct shca_cm_command *command)
 {
 	const struct rdma_ucm_set_option *option = &command->set_option;
 	bool creates = command->header.cmd == RDMA_USER_CM_CMD_CREATE_ID;
@@ -136,8 +108,8 @@ static int forward(const struct cm_file *cm, struct command *command)
 		.code = SHCA_REQ_CM_COMMAND,
 		.parts[1] = { command, sizeof(command->header) + command->header.in },
 	};
-	char response[MAX_BODY];
-	struct shca_message reply = { .parts = { { response, sizeof(response) } } };
+	union shca_cm_response response;
+	struct shca_message reply = { .parts = { { &response, sizeof(response) } } };
 	ssize_t size;
 
 	if (command->header.cmd == RDMA_USER_CM_CMD_SET_OPTION) {
@@ -146,35 +118,60 @@ static int forward(const struct cm_file *cm, struct command *command)
 		request.parts[2] =
 			(struct iovec){ (void *)(uintptr_t)option->optval, option->optlen };
 	}
+	pthread_mutex_lock(&lock);
 	size = call(cm, request, &reply);
+	if (size >= 0)
+		shca_cm_ids_note(&cm->ids, command, &response);
+	else if (size == -EIO)
+		size = shca_cm_ids_stand_in(&cm->ids, command, &response);
+	pthread_mutex_unlock(&lock);
 	if (size <= 0)
 		return (int)size;
 	if (!to)
 		return -EFAULT;
-	memcpy(to, response, min_t(size_t, size, command->header.out));
+	memcpy(to, &response, min_t(size_t, size, command->header.out));
 	return 0;
+}
+
+/* The daemon knows the id's present channel by its handle, and not by its descriptor. */
+static int migrate(struct cm_file *cm, struct shca_cm_command *command)
+{
+	struct rdma_ucm_migrate_id *req = &command->migrate_id;
+	struct shca_file *file = shca_descriptor_get((int)req->fd);
+	struct cm_file *old = file && file->ops == &cm_ops ? to_cm_file(file) : NULL;
+	int err = shca_sys(fcntl, req->fd, F_GETFD) < 0 ? -ENOENT : -EINVAL;
+
+	if (old && old->pid == cm->pid && old->session == cm->session) {
+		req->fd = old->handle;
+		err = forward(cm, command);
+	}
+	if (!err) {
+		pthread_mutex_lock(&lock);
+		shca_cm_ids_move(&old->ids, &cm->ids, req->id);
+		pthread_mutex_unlock(&lock);
+	}
+	shca_file_put(file);
+	return err;
 }
 
 static ssize_t cm_write(struct shca_file *file, const void *data, size_t size)
 {
-	const struct cm_file *cm = to_cm_file(file);
-	struct command command = { .bytes = {} };
-	int err = 0;
+	struct cm_file *cm = to_cm_file(file);
+	struct shca_cm_command command = { .bytes = {} };
+	int err;
 
 	if (cm->pid != getpid())
 		return -EACCES;
 	if (size < sizeof(command.header))
 		return -EINVAL;
 	memcpy(&command, data, min_t(size_t, size, sizeof(command)));
-	if (command.header.in > min_t(size_t, size - sizeof(command.header), MAX_BODY))
+	if (command.header.in > min_t(size_t, size - sizeof(command.header), SHCA_CM_MAX_BODY))
 		return -EINVAL;
 
 	if (must_wait(file, &command))
 		return SHCA_WAIT_AND_RETRY;
-	if (command.header.cmd == RDMA_USER_CM_CMD_MIGRATE_ID)
-		err = name_old_channel(cm, &command.migrate_id);
-	if (!err)
-		err = forward(cm, &command);
+	err = command.header.cmd == RDMA_USER_CM_CMD_MIGRATE_ID ? migrate(cm, &command) :
+								  forward(cm, &command);
 	/* Another thread took the event first. */
 	if (err == -EAGAIN)
 		return SHCA_WAIT_AND_RETRY;
@@ -185,12 +182,16 @@ static void cm_close(struct shca_file *file)
 {
 	struct shca_message reply = {};
 
-	if (to_cm_file(file)->pid == getpid())
-		call(to_cm_file(file), (struct shca_message){ .code = SHCA_REQ_CM_CLOSE }, &reply);
+	if (to_cm_file(file)->pid != getpid())
+		return;
+	pthread_mutex_lock(&lock);
+	call(to_cm_file(file), (struct shca_message){ .code = SHCA_REQ_CM_CLOSE }, &reply);
+	pthread_mutex_unlock(&lock);
 }
 
 static void cm_free(struct shca_file *file)
 {
+	shca_cm_ids_uninit(&to_cm_file(file)->ids);
 	shca_free(to_cm_file(file));
 }
 

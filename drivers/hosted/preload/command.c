@@ -169,19 +169,31 @@ void shca_command_forget_objects(struct shca_device *device)
 		forget(device, handle);
 }
 
-static int destroy(struct command *command, u32 handle, u32 *async_events, u32 *comp_events)
+/* What went with the daemon needs no destroying. The provider shuts the peers out. */
+static int undo(struct command *command)
 {
 	int err = forward(command);
+
+	if (err != -EIO)
+		return err;
+	command->response_size =
+		min_t(size_t, (size_t)command->copy.header.out_words * WORD, SHCA_MAX_RESPONSE);
+	return 0;
+}
+
+static int destroy(struct command *command, u32 handle, u32 *async_events, u32 *comp_events)
+{
+	int err = undo(command);
 	struct shca_tracked last;
 
-	if (err && err != -EIO)
+	if (err)
 		return err;
 	last = forget(command->device, handle);
 	if (async_events)
 		*async_events = last.async_events;
 	if (comp_events)
 		*comp_events = last.comp_events;
-	return err;
+	return 0;
 }
 
 static int run(struct command *command)
@@ -219,6 +231,11 @@ static int run(struct command *command)
 	case IB_USER_VERBS_CMD_DESTROY_SRQ:
 		return destroy(command, BODY(command, destroy_srq)->srq_handle,
 			       &RESPONSE(command, destroy_srq)->events_reported, NULL);
+	case IB_USER_VERBS_CMD_DEALLOC_PD:
+	case IB_USER_VERBS_CMD_DEALLOC_MW:
+	case IB_USER_VERBS_CMD_DETACH_MCAST:
+	case IB_USER_VERBS_CMD_CLOSE_XRCD:
+		return undo(command);
 	default:
 		return forward(command);
 	}

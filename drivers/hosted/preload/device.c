@@ -10,6 +10,7 @@
 #include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/preload/command.h"
 #include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/preload/event_file.h"
 #include "drivers/hosted/preload/mapping.h"
 #include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/method.h"
@@ -45,8 +46,8 @@ ssize_t shca_device_exchange(int connection, const struct shca_message *request,
 	return length >= 0 && reply->code ? reply->code : length;
 }
 
-ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
-			 struct shca_message *reply)
+static ssize_t call(struct shca_device *device, const struct shca_message *request,
+		    struct shca_message *reply)
 {
 	int connection = shca_load(&device->file.fd);
 	ssize_t result;
@@ -55,14 +56,33 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 		return -EACCES;
 	if (!shca_file_id_matches(&device->file.id, connection))
 		return -EBADF;
-	if (reply) {
-		pthread_mutex_lock(&device->call_lock);
-		result = shca_device_exchange(connection, request, reply);
-		pthread_mutex_unlock(&device->call_lock);
-	} else {
-		result = send_request(connection, request);
-	}
-	return result == -EPIPE ? -EIO : result;
+	if (!reply)
+		return send_request(connection, request);
+	pthread_mutex_lock(&device->call_lock);
+	result = shca_device_exchange(connection, request, reply);
+	pthread_mutex_unlock(&device->call_lock);
+	return result;
+}
+
+ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
+			 struct shca_message *reply)
+{
+	ssize_t result = call(device, request, reply);
+
+	if (result != -EPIPE)
+		return result;
+	if (!shca_load(&device->lost))
+		shca_attach_lost();
+	return -EIO;
+}
+
+/* A dying daemon's descriptors close one by one, so only a request tells. This one is refused. */
+bool shca_device_is_lost(struct shca_device *device)
+{
+	const struct shca_message request = { .code = SHCA_REQ_CLOSE_CHANNEL, .fd = -1 };
+	struct shca_message reply = {};
+
+	return !shca_load(&device->closed) && call(device, &request, &reply) == -EPIPE;
 }
 
 int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size)
@@ -126,6 +146,14 @@ static void device_close(struct shca_file *file)
 	shca_command_forget_objects(device);
 }
 
+static void device_lost(struct shca_file *file)
+{
+	struct shca_device *device = to_shca_device(file);
+
+	if (shca_device_is_lost(device) && !shca_exchange(&device->lost, true))
+		shca_peer_files_last_use(device, SHCA_REQ_GET_WAKER, shca_channel_pipe_fail);
+}
+
 static void device_free(struct shca_file *file)
 {
 	shca_free(to_shca_device(file));
@@ -171,6 +199,7 @@ static const struct shca_file_ops device_ops = {
 	.verbs_ioctl = shca_method_ioctl,
 	.mmap = shca_mapping_create,
 	.stat = device_stat,
+	.lost = device_lost,
 	.close = device_close,
 	.free = device_free,
 	.forked = device_forked,

@@ -12,7 +12,7 @@ struct shca_device {
 	struct shca_file file;
 	int index;
 	pid_t pid;
-	bool forked, closed;
+	bool forked, closed, lost;
 	/* Held from a request to its reply. */
 	pthread_mutex_t call_lock;
 	/* struct shca_tracked, by handle. Needs the descriptors' lock. */
@@ -44,6 +44,9 @@ void shca_device_stat(int index, struct stat *st);
  */
 ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
 			 struct shca_message *reply);
+
+/* Whether the daemon has gone from under a context that is open. Inside a critical section. */
+bool shca_device_is_lost(struct shca_device *device);
 
 /* The bare exchange, for a connection that the caller has to itself. -EPIPE if it has ended. */
 ssize_t shca_device_exchange(int connection, const struct shca_message *request,

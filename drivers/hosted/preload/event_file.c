@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 #include <rdma/ib_user_verbs.h>
 
+#include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
@@ -38,11 +39,38 @@ static bool claim(struct event_file *events, void *record, bool is_async)
 	return exists;
 }
 
+/* Whoever has woken a channel holds its pipe open, so the daemon's death does not end it. */
+static const struct ib_uverbs_comp_event_desc last_record;
+
+void shca_channel_pipe_fail(int pipe)
+{
+	shca_sys(write, pipe, &last_record, sizeof(last_record));
+}
+
+/* The record is put back whenever it is read, so it wakes every reader. */
+static void channel_lost(struct shca_file *file)
+{
+	char path[sizeof("/proc/thread-self/fd/2147483647")];
+	int fd = shca_load(&file->fd), pipe;
+
+	if (!shca_device_is_lost(to_event_file(file)->device) ||
+	    !shca_file_id_matches(&file->id, fd) || shca_sys_poll(fd, POLLIN, 0) & POLLHUP)
+		return;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
+	pipe = shca_sys_open(AT_FDCWD, path, O_RDWR | O_NONBLOCK);
+	shca_channel_pipe_fail(pipe);
+	shca_sys_close(pipe);
+}
+
 static ssize_t translate_completion(struct shca_file *file, void *record, size_t size)
 {
-	if (size != file->ops->record_size)
-		return -EIO;
-	return claim(to_event_file(file), record, false) ? (ssize_t)size : 0;
+	struct event_file *events = to_event_file(file);
+
+	if (size == sizeof(last_record) && memcmp(record, &last_record, size) != 0)
+		return claim(events, record, false) ? (ssize_t)size : 0;
+	if (shca_device_is_lost(events->device))
+		shca_attach_lost();
+	return -EIO;
 }
 
 static bool is_about_port(const void *record)
@@ -63,9 +91,11 @@ static ssize_t translate_async(struct shca_file *file, void *record, size_t size
 	if (size == file->ops->record_size)
 		return is_about_port(record) || claim(events, record, true) ? (ssize_t)size : 0;
 
-	/* Only the daemon writes to this pipe, so its end is the daemon's or the context's. */
+	/* Only the daemon writes to this socket, so its end is the daemon's or the context's. */
 	if (shca_load(&events->device->closed) || shca_exchange(&events->reported_fatal, true))
 		return -EIO;
+	if (shca_device_is_lost(events->device))
+		shca_attach_lost();
 	memcpy(record, &fatal, sizeof(fatal));
 	return sizeof(fatal);
 }
@@ -95,6 +125,7 @@ static const struct shca_file_ops async_ops = {
 static const struct shca_file_ops channel_ops = {
 	.record_size = sizeof(struct ib_uverbs_comp_event_desc),
 	.translate = translate_completion,
+	.lost = channel_lost,
 	.close = close_channel,
 	.free = free_events,
 };

@@ -5,10 +5,12 @@
  */
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "drivers/hosted/preload/critical.h"
@@ -69,7 +71,7 @@ SHCA_INTERPOSE(ssize_t, write, (int fd, const void *data, size_t size))
 	do {
 		result = access.file->ops->write ?
 				 access.file->ops->write(access.file, data, size) :
-				 -EINVAL;
+				 -EBADF;
 		if (result != SHCA_WAIT_AND_RETRY)
 			return end_access(&access, result);
 		end_access(&access, 0);
@@ -112,6 +114,37 @@ SHCA_INTERPOSE(ssize_t, __read_chk, (int fd, void *data, size_t size, size_t roo
 		return SHCA_NEXT(__read_chk)(fd, data, size, room);
 	return shca_wrap_read(fd, data, size);
 }
+
+/* As for any driver without vectored calls: one call for each part, until one falls short. */
+static ssize_t for_each_part(int fd, const struct iovec *parts, int count, bool writes)
+{
+	ssize_t total = 0;
+
+	if (count < 0 || count > IOV_MAX)
+		return shca_libc_result(-EINVAL, 0);
+	for (const struct iovec *part = parts; part < parts + count; part++) {
+		ssize_t done = !part->iov_len ? 0 :
+			       writes	      ? shca_wrap_write(fd, part->iov_base, part->iov_len) :
+						shca_wrap_read(fd, part->iov_base, part->iov_len);
+
+		if (done < 0)
+			return total ? total : done;
+		total += done;
+		if ((size_t)done != part->iov_len)
+			break;
+	}
+	return total;
+}
+
+#define VECTORED(name, writes)                                                        \
+	SHCA_INTERPOSE(ssize_t, name, (int fd, const struct iovec *parts, int count)) \
+	{                                                                             \
+		struct access access;                                                 \
+		if (!begin_access(&access, fd))                                       \
+			return SHCA_NEXT(name)(fd, parts, count);                     \
+		end_access(&access, 0);                                               \
+		return for_each_part(fd, parts, count, writes);                       \
+	}
 
 /* Nothing else takes this request, and its caller keeps the device open, so a peek is enough. */
 SHCA_INTERPOSE(int, ioctl, (int fd, unsigned long request, ...))
@@ -173,6 +206,9 @@ static void before_closing(unsigned int first, unsigned int last)
 
 SHCA_INTERPOSE(int, close, (int fd))
 {
+	/* A thread that is cancelled here has closed nothing. */
+	if (shca_descriptor_peek(fd))
+		pthread_testcancel();
 	before_closing(fd, fd);
 	return SHCA_NEXT(close)(fd);
 }
@@ -236,6 +272,8 @@ SHCA_INTERPOSE(int, dup3, (int fd, int target, int flags))
 	}
 
 /* clang-format off */
+VECTORED(readv, false)
+VECTORED(writev, true)
 MAPPER(mmap)
 MAPPER(mmap64)
 FSTATTER(fstat, (int fd, struct stat *st), (fd, st))

@@ -132,6 +132,16 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 	return result;
 }
 
+void shca_peer_files_last_use(const struct shca_device *device, int code, void (*use)(int fd))
+{
+	pthread_rwlock_rdlock(&lock);
+	for (const struct entry *entry = entries; entry < entries + count; entry++)
+		if (entry->device == device && entry->code == code)
+			use(shca_private_fd_get(&entry->file));
+	pthread_rwlock_unlock(&lock);
+	shca_peer_files_forget(device);
+}
+
 void shca_peer_files_forget(const struct shca_device *device)
 {
 	pthread_rwlock_wrlock(&lock);

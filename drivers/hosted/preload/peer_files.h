@@ -21,4 +21,7 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 /* Closes the context's descriptors. Those that it still needs are fetched again. */
 void shca_peer_files_forget(const struct shca_device *device);
 
+/* The same, after a last call for each that the request "code" gave. */
+void shca_peer_files_last_use(const struct shca_device *device, int code, void (*use)(int fd));
+
 #endif
