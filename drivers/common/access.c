@@ -46,10 +46,12 @@ enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool l
 
 	if (!data) {
 		mr = mr_of(from);
-		data = shca_fabric_of(mr->pd->context)->scratch->bounce;
+		/* An atomic write's operand is fetched into the driver's own memory. */
+		data = to.region ? shca_fabric_of(mr->pd->context)->scratch->bounce :
+				   shca_span_pointer(to);
 		err = shca_host_read(mr, shca_region_addr(&mr->region, from.iova), data,
 				     from.length);
-		if (err)
+		if (err || !to.region)
 			return fault_of(err, SHCA_FAULT_SOURCE);
 	}
 	mr = mr_of(to);
