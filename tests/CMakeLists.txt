@@ -1,4 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+if(SOFTHCA_FUZZERS)
+  add_subdirectory(fuzz)
+  return()
+endif()
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   # The product still builds, but a test run must not pass for lack of tests.
@@ -11,6 +16,8 @@ add_subdirectory(support)
 add_subdirectory(unit)
 add_subdirectory(verbs)
 add_subdirectory(property)
+add_subdirectory(limits)
+add_subdirectory(fuzz)
 add_subdirectory(memory)
 add_subdirectory(models)
 add_subdirectory(cli)
