@@ -8,9 +8,6 @@
 #include <unistd.h>
 
 #include "drivers/hosted/fabric.h"
-#include "drivers/hosted/identity.h"
-#include "drivers/hosted/message.h"
-#include "drivers/hosted/protocol.h"
 #include "tools/fabric_option.h"
 #include "tools/output.h"
 #include "tools/tree.h"
@@ -18,8 +15,6 @@
 enum {
 	KEY_PRIVATE = 0x100,
 	KEY_MEMORY,
-	KEY_DEVICE_NAME,
-	KEY_LINK_LAYER
 };
 
 static error_t parse_setting(int key, char *arg, struct argp_state *state)
@@ -29,18 +24,13 @@ static error_t parse_setting(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &settings->fabric;
+		state->child_inputs[1] = &settings->node;
 		return 0;
 	case KEY_PRIVATE:
 		settings->private = true;
 		return 0;
 	case KEY_MEMORY:
 		settings->memory = arg;
-		return 0;
-	case KEY_DEVICE_NAME:
-		settings->device_name = arg;
-		return 0;
-	case KEY_LINK_LAYER:
-		settings->link_layer = arg;
 		return 0;
 	case ARGP_KEY_END:
 		if (settings->private && settings->fabric)
@@ -61,18 +51,12 @@ const struct argp shca_settings_argp = {
 			  .key = KEY_MEMORY,
 			  .arg = "MODE",
 			  .doc = "How peers reach registered memory: auto (the default), map or copy" },
-			{ .name = "device-name",
-			  .key = KEY_DEVICE_NAME,
-			  .arg = "NAME",
-			  .doc = "Call the adapter NAME in place of softhca0" },
-			{ .name = "link-layer",
-			  .key = KEY_LINK_LAYER,
-			  .arg = "LAYER",
-			  .doc = "infiniband (the default), or ethernet for a RoCE adapter" },
 			{},
 		},
 	.parser = parse_setting,
-	.children = (const struct argp_child[]){ { .argp = &shca_fabric_argp }, {} },
+	.children = (const struct argp_child[]){ { .argp = &shca_fabric_argp },
+						 { .argp = &shca_node_argp },
+						 {} },
 };
 
 static const char *choose_memory(const char *option)
@@ -85,33 +69,6 @@ static const char *choose_memory(const char *option)
 		shca_die("%s must be auto, map or copy, not '%s'",
 			 option ? "--memory" : SHCA_ENV_MEMORY, mode);
 	return mode;
-}
-
-static void choose_property(struct shca_identity *identity,
-			    const char *(*set_property)(struct shca_identity *, const char *),
-			    const char *option, const char *given, const char *variable)
-{
-	const char *value = given ? given : getenv(variable);
-	const char *objection = set_property(identity, value);
-
-	if (given && !*given)
-		shca_die("%s needs a value", option);
-	if (objection)
-		shca_die("%s %s, not '%s'", given ? option : variable, objection, value);
-}
-
-/* Any other trouble with the daemon matters only to a program that looks for the device. */
-static void check_running_adapter(const char *fabric, const struct shca_identity *identity)
-{
-	struct shca_hello answer;
-	const char *why;
-	int connection = shca_fabric_connect(fabric, &why);
-
-	if (connection < 0)
-		return;
-	if (shca_message_greet(connection, identity, &answer, &why) == -EMEDIUMTYPE)
-		shca_die("cannot use the fabric %s: %s", fabric, why);
-	close(connection);
 }
 
 static void set(struct shca_environment *environment, const char *name, char *value)
@@ -179,15 +136,12 @@ static void set_provider(struct shca_environment *environment, const char *libra
 static void set_identity(struct shca_environment *environment, const struct shca_settings *settings,
 			 const char *fabric)
 {
-	struct shca_identity identity;
+	char *values[SHCA_PROPERTIES];
 
-	choose_property(&identity, shca_identity_set_name, "--device-name", settings->device_name,
-			SHCA_ENV_DEVICE_NAME);
-	choose_property(&identity, shca_identity_set_link_layer, "--link-layer",
-			settings->link_layer, SHCA_ENV_LINK_LAYER);
-	check_running_adapter(fabric, &identity);
-	set(environment, SHCA_ENV_DEVICE_NAME, shca_format("%s", identity.name));
-	set(environment, SHCA_ENV_LINK_LAYER, shca_format("%s", identity.link_layer));
+	shca_choose_node(&settings->node, fabric, values);
+	for (int i = 0; i < SHCA_PROPERTIES; i++)
+		if (values[i])
+			set(environment, shca_properties[i].variable, values[i]);
 }
 
 void shca_environment_init(struct shca_environment *environment,

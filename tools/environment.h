@@ -7,14 +7,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define SHCA_MAX_VARIABLES 8
+#include "tools/node_options.h"
+
+#define SHCA_MAX_VARIABLES 11
 
 struct shca_settings {
 	const char *fabric;
 	bool private;
 	const char *memory;
-	const char *device_name;
-	const char *link_layer;
+	struct shca_node_options node;
 };
 
 struct shca_environment {

@@ -88,6 +88,15 @@ static void init_port(struct shca_port *port, u16 lid, __be64 guid)
 	port->pkeys[0] = DEFAULT_PKEY;
 }
 
+static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabric, u32 number,
+			 __be64 guid)
+{
+	adapter->fabric = fabric;
+	adapter->number = number;
+	adapter->guid = guid;
+	init_port(&adapter->port, number, guid);
+}
+
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
 {
 	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
@@ -98,10 +107,21 @@ int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **create
 		shca_free(adapter);
 		return -ENOMEM;
 	}
-	adapter->fabric = fabric;
-	adapter->number = lid;
-	adapter->guid = cpu_to_be64((u64)SHCA_VENDOR_ID << 40 | lid);
-	init_port(&adapter->port, lid, adapter->guid);
+	init_adapter(adapter, fabric, lid, cpu_to_be64((u64)SHCA_VENDOR_ID << 40 | lid));
+	*created = adapter;
+	return 0;
+}
+
+int shca_adapter_create_at(struct shca_fabric *fabric, u32 number, __be64 guid,
+			   struct shca_adapter **created)
+{
+	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
+
+	if (!adapter || shca_table_insert(&fabric->adapters, number, adapter)) {
+		shca_free(adapter);
+		return -ENOMEM;
+	}
+	init_adapter(adapter, fabric, number, guid);
 	*created = adapter;
 	return 0;
 }

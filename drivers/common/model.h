@@ -132,6 +132,7 @@ struct shca_port {
 
 struct shca_adapter {
 	struct shca_fabric *fabric;
+	void *host_data;
 	u32 number; /* from 1, and the LID of an InfiniBand port */
 	__be64 guid;
 	struct shca_port port;
@@ -425,6 +426,9 @@ u64 shca_fabric_due(const struct shca_fabric *fabric);
 
 /* Its port is active, with a GUID and a LID that follow from the count of earlier adapters. */
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **adapter);
+/* The same with a GUID, and a number below the multicast LIDs, that no adapter has. */
+int shca_adapter_create_at(struct shca_fabric *fabric, u32 number, __be64 guid,
+			   struct shca_adapter **adapter);
 void shca_adapter_destroy(struct shca_adapter *adapter);
 
 /* Makes a new adapter a RoCE adapter: it has no LID, and its first two GIDs are link-local. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * A fabric is a directory that only its user can enter. While its daemon runs, the directory holds
- * one entry of ours, SHCA_STATE_DIR, with the daemon's socket and the "sys" and "dev" trees.
+ * one entry of ours, SHCA_STATE_DIR, with the daemon's socket and each node's "sys" and "dev".
  */
 #ifndef SHCA_HOSTED_FABRIC_H
 #define SHCA_HOSTED_FABRIC_H
@@ -14,6 +14,8 @@
 #define SHCA_ENV_MEMORY "SOFTHCA_MEMORY"
 
 #define SHCA_STATE_DIR ".softhca-daemon"
+/* In it, with a directory for each node. */
+#define SHCA_NODES_DIR "nodes"
 
 /* Leaves room for the paths inside a fabric. */
 #define SHCA_FABRIC_MAX (PATH_MAX - 256)

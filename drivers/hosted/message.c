@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "drivers/hosted/identity.h"
+#include "drivers/hosted/namespace.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
@@ -109,15 +110,15 @@ int shca_message_ask(int connection, const struct shca_message *request, struct 
 	return (int)result;
 }
 
-int shca_message_greet(int connection, const struct shca_identity *identity,
-		       struct shca_hello *answer, const char **why)
+static int say_hello(int connection, const struct shca_identity *identity, int parcel,
+		     struct shca_hello *answer, const char **why)
 {
 	static const struct shca_hello hello = { .text = SHCA_PROTOCOL };
 	const struct shca_message request = {
 		.code = SHCA_REQ_HELLO,
 		.parts = { { (void *)&hello, sizeof(hello) },
 			   { (void *)identity, identity ? sizeof(*identity) : 0 } },
-		.fd = -1,
+		.fd = parcel,
 	};
 	struct shca_message reply = { .parts = { { answer, sizeof(*answer) } } };
 	int err;
@@ -129,4 +130,22 @@ int shca_message_greet(int connection, const struct shca_identity *identity,
 	answer->text[sizeof(answer->text) - 1] = '\0';
 	*why = answer->text;
 	return reply.code;
+}
+
+int shca_message_greet(int connection, const struct shca_identity *identity,
+		       struct shca_hello *answer, const char **why)
+{
+	int err = say_hello(connection, identity, -1, answer, why);
+	int parcel;
+
+	if (err != -ENONET)
+		return err;
+	parcel = shca_namespace_pack();
+	if (parcel < 0) {
+		*why = strerror(-parcel);
+		return parcel;
+	}
+	err = say_hello(connection, identity, parcel, answer, why);
+	shca_sys_close(parcel);
+	return err;
 }

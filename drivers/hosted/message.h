@@ -33,7 +33,7 @@ struct shca_hello;
 struct shca_identity;
 
 /*
- * The same for the first exchange on a connection. Without an identity, any adapter will do. The
+ * The same for the first exchange on a connection. With an identity, it joins that node. The
  * reason may point into "answer".
  */
 int shca_message_greet(int connection, const struct shca_identity *identity,

@@ -11,13 +11,14 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 7)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 8)"
 
 enum shca_request {
 	/*
 	 * shca_hello -> shca_hello. Comes first, and keeps this form in every version. The
-	 * shca_identity that the client expects may follow. If the adapter has another, the reply
-	 * is -EMEDIUMTYPE or, from a daemon that nobody uses and that now leaves, -EPIPE.
+	 * shca_identity of the node to join may follow. -ENONET asks for the same again, with the
+	 * parcel of namespace.h. If the node cannot be had like that, the reply is -EMEDIUMTYPE or,
+	 * from a daemon that nobody uses and that now leaves, -EPIPE.
 	 */
 	SHCA_REQ_HELLO,
 	/*

@@ -68,11 +68,10 @@ static int rebuild(struct shca_addresses *addresses, struct nl_cache *entries,
 		count += describe(entry, link, &list[count]);
 		rtnl_link_put(link);
 	}
-	changed = count != addresses->count ||
-		  (count && memcmp(list, addresses->list, count * sizeof(*list)) != 0);
-	free(addresses->list);
-	addresses->list = list;
-	addresses->count = count;
+	changed = count != addresses->current.count ||
+		  (count && memcmp(list, addresses->current.list, count * sizeof(*list)) != 0);
+	free(addresses->current.list);
+	addresses->current = (struct shca_address_list){ list, count };
 	addresses->stale = false;
 	if (changed)
 		list_for_each_entry_safe(watcher, later, &addresses->watchers, in_addresses)
@@ -119,67 +118,70 @@ static void stop_following(struct shca_addresses *addresses)
 	addresses->requests = addresses->notices = NULL;
 }
 
-static int start_following(struct shca_addresses *addresses, struct event_base *base)
+/* Takes over the descriptor if it succeeds. */
+static struct nl_sock *adopt(int *fd)
 {
-	addresses->notices = nl_socket_alloc();
-	addresses->requests = nl_socket_alloc();
-	if (!addresses->notices || !addresses->requests)
-		return -ENOMEM;
-	if (nl_connect(addresses->notices, NETLINK_ROUTE) ||
-	    nl_connect(addresses->requests, NETLINK_ROUTE) ||
+	const struct sockaddr_nl any_port = { .nl_family = AF_NETLINK };
+	struct nl_sock *adopted = nl_socket_alloc();
+
+	if (!adopted || bind(*fd, (const struct sockaddr *)&any_port, sizeof(any_port)) ||
+	    nl_socket_set_fd(adopted, NETLINK_ROUTE, *fd)) {
+		nl_socket_free(adopted);
+		return NULL;
+	}
+	*fd = -1;
+	return adopted;
+}
+
+static bool start_following(struct shca_addresses *addresses, struct shca_namespace *namespace,
+			    struct event_base *base)
+{
+	addresses->notices = adopt(&namespace->sockets[0]);
+	addresses->requests = adopt(&namespace->sockets[1]);
+	if (!addresses->notices || !addresses->requests ||
 	    nl_socket_add_memberships(addresses->notices, RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR,
 				      RTNLGRP_IPV6_IFADDR, 0))
-		return errno ? -errno : -EIO;
-
+		return false;
 	addresses->readable = event_new(base, nl_socket_get_fd(addresses->notices),
 					EV_READ | EV_PERSIST, on_notice, addresses);
-	if (!addresses->readable || event_add(addresses->readable, NULL))
-		return -ENOMEM;
-	return reload(addresses);
+	return addresses->readable && !event_add(addresses->readable, NULL);
 }
 
-int shca_addresses_follow(struct shca_addresses *addresses, struct event_base *base)
+struct shca_addresses *shca_addresses_create(struct shca_namespace *namespace,
+					     struct event_base *base)
 {
-	int err = addresses->readable ? 0 : start_following(addresses, base);
+	struct shca_addresses *addresses = shca_zalloc(sizeof(*addresses));
 
-	if (err)
+	if (!addresses)
+		return NULL;
+	addresses->namespace = namespace->id;
+	addresses->stale = true;
+	INIT_LIST_HEAD(&addresses->watchers);
+	if (!start_following(addresses, namespace, base))
 		stop_following(addresses);
-	return err;
+	shca_addresses_refresh(addresses);
+	return addresses;
 }
 
-const struct shca_address *shca_addresses_primary(const struct shca_addresses *addresses)
+void shca_addresses_destroy(struct shca_addresses *addresses)
+{
+	stop_following(addresses);
+	free(addresses->current.list);
+	shca_free(addresses);
+}
+
+const struct shca_address *shca_addresses_primary(const struct shca_address_list *addresses,
+						  unsigned int adapter)
 {
 	const struct shca_address *address, *ipv6 = NULL;
 
 	shca_for_each_address(address, addresses) {
-		if (address->interface_flags & IFF_LOOPBACK)
+		if (address->adapter != adapter || address->interface_flags & IFF_LOOPBACK)
 			continue;
-		if (address->family == AF_INET)
+		if (address->given || address->family == AF_INET)
 			return address;
 		if (!ipv6 && !IN6_IS_ADDR_LINKLOCAL(&address->ip))
 			ipv6 = address;
 	}
 	return ipv6 ? ipv6 : &shca_loopback_address;
-}
-
-void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher)
-{
-	list_add_tail(&watcher->in_addresses, addresses->watchers.next);
-}
-
-void shca_addresses_unwatch(struct shca_address_watcher *watcher)
-{
-	list_del_init(&watcher->in_addresses);
-}
-
-void shca_addresses_init(struct shca_addresses *addresses)
-{
-	*addresses = (struct shca_addresses){};
-	INIT_LIST_HEAD(&addresses->watchers);
-}
-
-void shca_addresses_uninit(struct shca_addresses *addresses)
-{
-	stop_following(addresses);
-	free(addresses->list);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The IP addresses of the daemon's network namespace, kept up to date from the kernel's notices. */
+/* The IP addresses of a network namespace, kept up to date from the kernel's notices. */
 #ifndef SHCA_DAEMON_ADDRESSES_H
 #define SHCA_DAEMON_ADDRESSES_H
 
@@ -7,6 +7,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 
+#include "drivers/hosted/namespace.h"
 #include "util/list.h"
 
 struct shca_address {
@@ -18,6 +19,14 @@ struct shca_address {
 	/* IFF_LOOPBACK, if it applies. */
 	unsigned int interface_flags;
 	char interface_name[IF_NAMESIZE];
+	/* In a node's list: the index of its adapter, and whether it was given to that one. */
+	unsigned int adapter;
+	bool given;
+};
+
+struct shca_address_list {
+	struct shca_address *list;
+	size_t count;
 };
 
 struct shca_address_watcher {
@@ -27,9 +36,10 @@ struct shca_address_watcher {
 };
 
 struct shca_addresses {
+	struct list_head in_nodes;
+	u64 namespace;
 	/* The usable addresses of the interfaces that are up, in the kernel's order. */
-	struct shca_address *list;
-	size_t count;
+	struct shca_address_list current;
 
 	struct list_head watchers;
 	struct nl_sock *notices, *requests;
@@ -41,22 +51,17 @@ struct shca_addresses {
 	for ((address) = (addresses)->list; (address) != (addresses)->list + (addresses)->count; \
 	     (address)++)
 
-/* The list is empty until it is followed. */
-void shca_addresses_init(struct shca_addresses *addresses);
-void shca_addresses_uninit(struct shca_addresses *addresses);
-
-/* Reads the list and keeps it current. Once it has succeeded, further calls do nothing. */
-int shca_addresses_follow(struct shca_addresses *addresses, struct event_base *base);
+/* Takes the namespace's sockets. Verbs need no netlink: where it is refused, the list is empty. */
+struct shca_addresses *shca_addresses_create(struct shca_namespace *namespace,
+					     struct event_base *base);
+void shca_addresses_destroy(struct shca_addresses *addresses);
 
 /* Takes in the changes that the event loop has not come to yet. It may call the watchers. */
 void shca_addresses_refresh(struct shca_addresses *addresses);
 
-/* The latest watcher is called first. */
-void shca_addresses_watch(struct shca_addresses *addresses, struct shca_address_watcher *watcher);
-void shca_addresses_unwatch(struct shca_address_watcher *watcher);
-
-/* The address that stands for the machine: IPv4 before IPv6, and 127.0.0.1 if it has no other. */
-const struct shca_address *shca_addresses_primary(const struct shca_addresses *addresses);
+/* The one that stands for an adapter: as given, or IPv4 before IPv6, or else 127.0.0.1. */
+const struct shca_address *shca_addresses_primary(const struct shca_address_list *addresses,
+						  unsigned int adapter);
 
 /* 127.0.0.1, which serves within a fabric even while its interface is down. */
 extern const struct shca_address shca_loopback_address;

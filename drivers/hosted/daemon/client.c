@@ -16,44 +16,68 @@ struct client {
 	struct event *readable;
 	pid_t pid;
 	bool greeted;
-	/* It has asked for the adapter that we have. */
-	bool joined;
+	/* The one that it has joined, or NULL. */
+	struct shca_node *node;
 	struct shca_user *user;
 	struct shca_cm_session *cm_session;
 	struct shca_outlet *outlet;
 };
 
-/* A client that has hung up may not have had its turn yet. */
-static bool is_in_use(struct shca_clients *clients)
-{
-	struct client *client;
+_Static_assert(sizeof(((struct shca_hello *)0)->text) == SHCA_WHY_SIZE, "it carries a reason");
 
-	list_for_each_entry(client, &clients->list, in_list)
-		if (client->joined && shca_sys_poll(client->connection, POLLRDHUP, 0) <= 0)
+static void destroy_client(struct client *client);
+
+/*
+ * Members that have hung up may not have had their turn yet. This ends them, up to the first that
+ * is alive: in one node or, for NULL, in the fabric. Returns whether it found that one.
+ */
+static bool is_in_use(struct shca_clients *clients, const struct shca_node *node)
+{
+	struct client *client, *later;
+
+	list_for_each_entry_safe(client, later, &clients->list, in_list) {
+		if (!client->node || (node && client->node != node))
+			continue;
+		if (shca_sys_poll(client->connection, POLLRDHUP, 0) <= 0)
 			return true;
+		destroy_client(client);
+	}
 	return false;
 }
 
-static int join(struct client *client, const struct shca_identity *wanted,
+static int join(struct client *client, const struct shca_identity *wanted, int parcel,
 		struct shca_hello *answer)
 {
 	struct shca_engine *engine = client->clients->engine;
-	const struct shca_identity *own = &engine->identity;
+	struct shca_node *node;
 
-	client->joined = !memcmp(wanted, own, sizeof(*own));
-	if (client->joined)
-		return 0;
-	if (!is_in_use(client->clients)) {
+	if (client->node || !shca_identity_is_valid(wanted))
+		return shca_refuse(answer->text, -EINVAL, "the greeting is malformed");
+	if (strcmp(wanted->link_layer, engine->identity.link_layer) != 0 &&
+	    !is_in_use(client->clients, NULL)) {
 		/* The client starts another daemon, as it would a moment later. */
 		event_base_loopbreak(engine->base);
 		return -EPIPE;
 	}
-	snprintf(
-		answer->text, sizeof(answer->text),
-		"its adapter is %s (%s), not %.*s (%.*s); end the programs that use it, or choose another fabric",
-		own->name, own->link_layer, (int)sizeof(wanted->name), wanted->name,
-		(int)sizeof(wanted->link_layer), wanted->link_layer);
-	return -EMEDIUMTYPE;
+	/* A node whose programs have ended gives up its shape and its addresses. */
+	shca_for_each_node(node, engine) if (node->members && (!strcmp(node->name, wanted->node) ||
+							       (wanted->address_count &&
+								node->identity.address_count)))
+		is_in_use(client->clients, node);
+	return shca_node_join(engine, wanted, parcel, &client->node, answer->text);
+}
+
+/* A connection that has named no node joins the default one, if that is in use. */
+static struct shca_node *own_node(struct client *client)
+{
+	struct shca_engine *engine = client->clients->engine;
+	const struct shca_node *node =
+		client->node ? NULL : shca_node_find(engine, SHCA_DEFAULT_NODE);
+	char why[SHCA_WHY_SIZE];
+
+	if (node)
+		shca_node_join(engine, &node->identity, -1, &client->node, why);
+	return client->node;
 }
 
 static int serve_hello(struct client *client, struct shca_call *call)
@@ -69,7 +93,7 @@ static int serve_hello(struct client *client, struct shca_call *call)
 				"its daemon is of another version, " SHCA_PROTOCOL
 				"; end the programs that use it, or choose another fabric");
 	if (!err && wanted)
-		err = join(client, wanted, answer);
+		err = join(client, wanted, call->request_fd, answer);
 	if (err && err != -EPIPE)
 		shca_daemon_log("refused process %d: %s", client->pid, answer->text);
 	client->greeted = !err;
@@ -95,9 +119,9 @@ static int serve_open(struct client *client, struct shca_call *call)
 		return -ENFILE;
 	if (!req || client->user || call->request_fd < 0)
 		return -EINVAL;
-	if (req->device)
+	if (!own_node(client) || req->device >= client->node->hca_count)
 		return -ENOENT;
-	client->user = shca_user_create(client->clients->engine, client->pid, req->space,
+	client->user = shca_user_create(&client->node->hcas[req->device], client->pid, req->space,
 					call->request_fd);
 	if (!client->user)
 		return -ENOMEM;
@@ -153,8 +177,9 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 	case SHCA_REQ_CM_OPEN:
 	case SHCA_REQ_CM_CLOSE:
 	case SHCA_REQ_CM_COMMAND:
-		return shca_cm_serve(client->clients->engine->cm, &client->cm_session, request,
-				     call);
+		if (!own_node(client))
+			return -ENOENT;
+		return shca_cm_serve(client->node, &client->cm_session, request, call);
 	default:
 		return client->user && client->user->context ? for_context[request](call) : -EINVAL;
 	}
@@ -211,6 +236,8 @@ static void destroy_client(struct client *client)
 		shca_daemon_log("process %d left without closing the device", client->pid);
 	}
 	shca_cm_session_end(client->cm_session);
+	if (client->node)
+		shca_node_leave(client->node);
 	shca_outlet_put(client->outlet);
 	event_free(client->readable);
 	close(client->connection);

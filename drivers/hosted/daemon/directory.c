@@ -148,6 +148,14 @@ int shca_directory_listen(const struct shca_directory *directory)
 	return err;
 }
 
+void shca_directory_clear_node(const struct shca_directory *directory, const char *node)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), SHCA_NODES_DIR "/%s", node);
+	empty_directory(directory->state, path, "");
+}
+
 void shca_directory_release(struct shca_directory *directory)
 {
 	bool made = !faccessat(directory->state, MADE_MARK, F_OK, 0);

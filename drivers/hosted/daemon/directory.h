@@ -20,6 +20,9 @@ int shca_directory_claim(struct shca_directory *directory, const char *path, con
 /* Returns the listening socket or a negative errno. */
 int shca_directory_listen(const struct shca_directory *directory);
 
+/* Removes a node's trees. */
+void shca_directory_clear_node(const struct shca_directory *directory, const char *node);
+
 /* Removes everything that a daemon made. */
 void shca_directory_release(struct shca_directory *directory);
 

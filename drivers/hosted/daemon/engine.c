@@ -40,13 +40,13 @@ static void on_timer(evutil_socket_t fd, short what, void *engine)
 }
 
 int shca_engine_init(struct shca_engine *engine, struct event_base *base,
-		     const struct shca_identity *identity)
+		     const struct shca_identity *identity, const struct shca_directory *directory)
 {
 	int err = -ENOMEM;
 
 	*engine = (struct shca_engine){ .base = base, .identity = *identity };
 	INIT_LIST_HEAD(&engine->users);
-	shca_addresses_init(&engine->addresses);
+	shca_nodes_init(&engine->nodes, directory);
 	engine->timer = evtimer_new(base, on_timer, engine);
 	if (!engine->timer)
 		return err;
@@ -54,18 +54,10 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 	if (!engine->fabric)
 		goto free_timer;
 	engine->fabric->on_note = shca_recent_add_for;
-	err = shca_adapter_create(engine->fabric, &engine->adapter);
-	if (err)
-		goto destroy_fabric;
-	if (shca_identity_is_ethernet(identity))
-		shca_adapter_use_ethernet(engine->adapter);
 	engine->cm = shca_cm_create(engine);
 	if (engine->cm)
 		return 0;
 
-	err = -ENOMEM;
-	shca_adapter_destroy(engine->adapter);
-destroy_fabric:
 	shca_fabric_destroy(engine->fabric);
 free_timer:
 	event_free(engine->timer);
@@ -75,8 +67,7 @@ free_timer:
 void shca_engine_uninit(struct shca_engine *engine)
 {
 	shca_cm_destroy(engine->cm);
-	shca_addresses_uninit(&engine->addresses);
-	shca_adapter_destroy(engine->adapter);
+	shca_nodes_uninit(&engine->nodes);
 	shca_fabric_destroy(engine->fabric);
 	event_free(engine->timer);
 }

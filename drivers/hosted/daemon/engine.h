@@ -6,16 +6,15 @@
 #include <event2/event.h>
 
 #include "drivers/common/model.h"
-#include "drivers/hosted/daemon/addresses.h"
-#include "drivers/hosted/identity.h"
+#include "drivers/hosted/daemon/node.h"
 
 struct shca_engine {
 	struct event_base *base;
 	struct event *timer;
 	struct shca_fabric *fabric;
-	struct shca_adapter *adapter;
+	/* Has the link layer, which all nodes share. */
 	struct shca_identity identity;
-	struct shca_addresses addresses;
+	struct shca_nodes nodes;
 	struct shca_cm *cm;
 	/* struct shca_user */
 	struct list_head users;
@@ -24,7 +23,7 @@ struct shca_engine {
 };
 
 int shca_engine_init(struct shca_engine *engine, struct event_base *base,
-		     const struct shca_identity *identity);
+		     const struct shca_identity *identity, const struct shca_directory *directory);
 void shca_engine_uninit(struct shca_engine *engine);
 
 /* To be called after any call of the model. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * softhcad FABRIC DEVICE-NAME LINK-LAYER
+ * softhcad FABRIC LINK-LAYER
  *
  * The preload library starts it, with the starter's connection as its standard input. That is also
  * where it says why it cannot start.
@@ -11,7 +11,6 @@
 
 #include "drivers/hosted/daemon/client.h"
 #include "drivers/hosted/daemon/directory.h"
-#include "drivers/hosted/daemon/netdev.h"
 #include "drivers/hosted/daemon/server.h"
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/sys.h"
@@ -84,18 +83,12 @@ static struct event_base *create_base(void)
 	return base;
 }
 
-static int publish_and_serve(struct shca_engine *engine, const struct shca_directory *directory)
+static int listen_and_serve(struct shca_engine *engine, const struct shca_directory *directory)
 {
-	struct shca_netdev netdev;
-	int err = shca_netdev_init(&netdev, engine, directory->state);
-	int listener;
+	int listener = shca_directory_listen(directory);
+	int err = listener < 0 ? listener : shca_server_run(engine, listener, FIRST_CONNECTION);
 
-	if (err)
-		return err;
-	listener = shca_directory_listen(directory);
-	err = listener < 0 ? listener : shca_server_run(engine, listener, FIRST_CONNECTION);
 	shca_sys_close(listener);
-	shca_netdev_uninit(&netdev);
 	return err;
 }
 
@@ -107,9 +100,9 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 
 	if (!base)
 		return -ENOMEM;
-	err = shca_engine_init(&engine, base, identity);
+	err = shca_engine_init(&engine, base, identity, directory);
 	if (!err) {
-		err = publish_and_serve(&engine, directory);
+		err = listen_and_serve(&engine, directory);
 		shca_engine_uninit(&engine);
 	}
 	event_base_free(base);
@@ -119,13 +112,12 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 int main(int argc, char **argv)
 {
 	struct shca_directory directory;
-	struct shca_identity identity;
+	struct shca_identity identity = {};
 	const char *why = NULL;
 	pid_t starter;
 	int err;
 
-	if (argc != 4 || shca_identity_set_name(&identity, argv[2]) ||
-	    shca_identity_set_link_layer(&identity, argv[3]) ||
+	if (argc != 3 || shca_identity_set_link_layer(&identity, argv[2]) ||
 	    shca_fabric_check_peer(STDIN_FILENO, &starter) == -ENOTSOCK) {
 		fputs("softhcad starts by itself when needed: see 'softhca --help'\n", stderr);
 		return EXIT_FAILURE;

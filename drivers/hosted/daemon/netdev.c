@@ -7,7 +7,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "drivers/hosted/daemon/user.h"
+#include "drivers/hosted/daemon/engine.h"
 
 #define PAIRS (SHCA_ROCE_GID_TABLE_LENGTH / 2)
 /* Scripts take index 3 to be RoCE v2 over IPv4, so no IPv6 address gets this pair. */
@@ -45,55 +45,62 @@ static void add(struct plan *plan, const struct shca_address *address)
 		plan->pairs[i] = address;
 }
 
-static struct plan make_plan(const struct shca_port *port, const struct shca_addresses *addresses)
+static const struct shca_address *primary_address(const struct shca_hca *hca)
 {
+	return shca_addresses_primary(&hca->node->addresses, hca->index);
+}
+
+static struct plan make_plan(const struct shca_hca *hca)
+{
+	const struct shca_port *port = &hca->adapter->port;
 	const struct shca_address *address;
 	struct plan plan = {};
 
-	shca_for_each_address(address, addresses)
-		keep(&plan, port, address);
+	shca_for_each_address(address, &hca->node->addresses)
+		if (address->adapter == hca->index)
+			keep(&plan, port, address);
 	keep(&plan, port, &shca_loopback_address);
 
-	add(&plan, shca_addresses_primary(addresses));
+	add(&plan, primary_address(hca));
 	add(&plan, &shca_loopback_address);
-	shca_for_each_address(address, addresses)
-		add(&plan, address);
+	shca_for_each_address(address, &hca->node->addresses)
+		if (address->adapter == hca->index)
+			add(&plan, address);
 	return plan;
 }
 
-static int show_pair(struct shca_netdev *netdev, unsigned int pair, const struct shca_gid *gid,
+static int show_pair(struct shca_hca *hca, unsigned int pair, const struct shca_gid *gid,
 		     const char *interface)
 {
-	int err = shca_sysfs_set_gid(&netdev->sysfs, 2 * pair, gid, interface);
+	int err = shca_sysfs_set_gid(&hca->sysfs, 2 * pair, gid, interface);
 
-	return err ? err : shca_sysfs_set_gid(&netdev->sysfs, 2 * pair + 1, gid, interface);
+	return err ? err : shca_sysfs_set_gid(&hca->sysfs, 2 * pair + 1, gid, interface);
 }
 
 /* Returns whether that changed it. */
-static bool set_pair(struct shca_netdev *netdev, unsigned int pair, const struct shca_gid *gid,
+static bool set_pair(struct shca_hca *hca, unsigned int pair, const struct shca_gid *gid,
 		     const char *interface)
 {
-	struct shca_adapter *adapter = netdev->engine->adapter;
+	struct shca_adapter *adapter = hca->adapter;
 	unsigned int index = 2 * pair;
 
 	if (shca_gid_equal(gid, &adapter->port.gids[index]) &&
-	    !strcmp(interface, netdev->interfaces[pair]))
+	    !strcmp(interface, hca->netdev.interfaces[pair]))
 		return false;
 	/* Programs learn of GIDs from sysfs. If it cannot be written, the next change tries again.
 	 */
-	if (show_pair(netdev, pair, gid, interface))
+	if (show_pair(hca, pair, gid, interface))
 		return false;
-	snprintf(netdev->interfaces[pair], IF_NAMESIZE, "%s", interface);
+	snprintf(hca->netdev.interfaces[pair], IF_NAMESIZE, "%s", interface);
 	shca_adapter_set_gid(adapter, index, gid);
 	shca_adapter_set_gid(adapter, index + 1, gid);
 	return true;
 }
 
-static bool update_gids(struct shca_netdev *netdev)
+static bool update_gids(struct shca_hca *hca)
 {
-	const struct shca_port *port = &netdev->engine->adapter->port;
-	struct plan plan = make_plan(port, &netdev->engine->addresses);
-	bool changed = set_pair(netdev, 0, &port->gids[0], netdev->sysfs.interface);
+	struct plan plan = make_plan(hca);
+	bool changed = set_pair(hca, 0, &hca->adapter->port.gids[0], hca->sysfs.interface);
 
 	for (unsigned int i = IPV4_PAIR; i < PAIRS; i++) {
 		const struct shca_address *address = plan.pairs[i];
@@ -101,61 +108,24 @@ static bool update_gids(struct shca_netdev *netdev)
 
 		if (address)
 			memcpy(&gid, &address->ip, sizeof(gid));
-		changed |= set_pair(netdev, i, &gid, address ? address->interface_name : "");
+		changed |= set_pair(hca, i, &gid, address ? address->interface_name : "");
 	}
 	return changed;
 }
 
-static void announce_gid_change(struct shca_engine *engine)
+void shca_netdev_update(struct shca_hca *hca)
 {
-	static const struct ib_uverbs_async_event_desc event = {
-		.element = 1,
-		.event_type = IBV_EVENT_GID_CHANGE,
-	};
-	struct shca_user *user;
-
-	list_for_each_entry(user, &engine->users, in_engine)
-		if (user->async)
-			shca_channel_post(user->async, &event);
-}
-
-static const char *primary_interface(const struct shca_netdev *netdev)
-{
-	return shca_addresses_primary(&netdev->engine->addresses)->interface_name;
-}
-
-static void on_change(struct shca_address_watcher *watcher)
-{
-	struct shca_netdev *netdev = container_of(watcher, struct shca_netdev, watcher);
-	struct shca_engine *engine = netdev->engine;
-
-	shca_sysfs_set_interface(&netdev->sysfs, primary_interface(netdev));
-	if (engine->adapter->port.ethernet && update_gids(netdev)) {
-		announce_gid_change(engine);
-		shca_engine_run(engine);
+	shca_sysfs_set_interface(&hca->sysfs, primary_address(hca)->interface_name);
+	if (hca->adapter->port.ethernet && update_gids(hca)) {
+		shca_hca_post_port_event(hca, IBV_EVENT_GID_CHANGE);
+		shca_engine_run(hca->node->engine);
 	}
 }
 
-int shca_netdev_init(struct shca_netdev *netdev, struct shca_engine *engine, int root)
+int shca_netdev_publish(struct shca_hca *hca)
 {
-	int err;
-
-	*netdev = (struct shca_netdev){
-		.engine = engine,
-		.watcher.changed = on_change,
-		.sysfs = { .root = root, .name = engine->identity.name },
-	};
-	/* Verbs need no netlink: where it is refused, the adapter has only the loopback address. */
-	shca_addresses_follow(&engine->addresses, engine->base);
-	err = shca_sysfs_publish(&netdev->sysfs, engine->adapter, primary_interface(netdev));
-	if (err)
-		return err;
-	on_change(&netdev->watcher);
-	shca_addresses_watch(&engine->addresses, &netdev->watcher);
-	return 0;
-}
-
-void shca_netdev_uninit(struct shca_netdev *netdev)
-{
-	shca_addresses_unwatch(&netdev->watcher);
+	hca->netdev = (struct shca_netdev){};
+	for (unsigned int i = 2 * IPV4_PAIR; i < hca->adapter->port.gid_table_length; i++)
+		shca_adapter_set_gid(hca->adapter, i, &(struct shca_gid){});
+	return shca_sysfs_publish(&hca->sysfs, hca->adapter, primary_address(hca)->interface_name);
 }

@@ -12,7 +12,7 @@
 #include "drivers/hosted/daemon/query.h"
 #include "drivers/hosted/fabric.h"
 
-#define MAX_PATH 160
+#define MAX_PATH 224
 /* Where a file is written before it replaces another, so that no reader sees a part of it. */
 #define DRAFT "draft"
 #define PCI_ADDRESS SHCA_PCI_DOMAIN ":%02x:00.0"
@@ -27,6 +27,7 @@
 /* Writes into one directory at a time, and does nothing after its first failure. */
 struct writer {
 	int root;
+	const char *node;
 	char directory[MAX_PATH];
 	int err;
 };
@@ -42,16 +43,19 @@ static void check(struct writer *writer, int result)
 		writer->err = -errno;
 }
 
-/* Makes the directory and its parents, and moves the writer there. */
+/* Makes a directory of the node's, and its parents, and moves the writer there. */
 static __attribute__((format(printf, 2, 3))) void enter(struct writer *writer, const char *format,
 							...)
 {
 	char *path = writer->directory;
+	int used = snprintf(path, MAX_PATH, SHCA_NODES_DIR "/%s/", writer->node);
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(path, MAX_PATH, format, args);
+	vsnprintf(path + used, MAX_PATH - used, format, args);
 	va_end(args);
+	if (!mkdirat(writer->root, path, 0755) || errno == EEXIST)
+		return;
 	for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
 		*slash = '\0';
 		mkdirat(writer->root, path, 0755);
@@ -178,14 +182,18 @@ static void put_device(struct writer *writer, const struct shca_sysfs *sysfs,
 	put(writer, "node_type", "1: CA\n");
 	put(writer, "node_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
 	put(writer, "sys_image_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
-	put(writer, "node_desc", "%s\n", sysfs->name);
+	if (!strcmp(sysfs->node, SHCA_DEFAULT_NODE))
+		put(writer, "node_desc", "%s\n", sysfs->name);
+	else
+		put(writer, "node_desc", "%s %s\n", sysfs->node, sysfs->name);
 	put(writer, "fw_ver", SHCA_VERSION "\n");
 	put(writer, "hw_rev", "%x\n", SHCA_HARDWARE_VERSION);
 	put(writer, "hca_type", "softhca\n");
 	put(writer, "board_id", "softhca\n");
 	put_link(writer, "device", "../../../" PCI_ADDRESS, sysfs->index);
 	put_port(writer, device, &adapter->port);
-	check(writer, utimensat(writer->root, device, fixed_times, 0));
+	enter(writer, "%s", device);
+	check(writer, utimensat(writer->root, writer->directory, fixed_times, 0));
 
 	enter(writer, "sys/class/infiniband");
 	put_link(writer, sysfs->name, "../../%s", device + strlen("sys/"));
@@ -254,7 +262,7 @@ static void put_interface(struct writer *writer, const struct shca_sysfs *sysfs)
 int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adapter,
 		       const char *interface)
 {
-	struct writer writer = { .root = sysfs->root };
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
 
 	snprintf(sysfs->interface, sizeof(sysfs->interface), "%s", interface);
 	put_parent(&writer, sysfs->index, adapter->port.ethernet);
@@ -266,7 +274,7 @@ int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adap
 
 void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface)
 {
-	struct writer writer = { .root = sysfs->root };
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
 	char from[2 * MAX_PATH], to[2 * MAX_PATH];
 
 	enter(&writer, "sys/" PCI_DEVICE "/net", sysfs->index);
@@ -277,7 +285,7 @@ void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface)
 
 static void start_draft(struct writer *writer)
 {
-	enter(writer, ".");
+	snprintf(writer->directory, MAX_PATH, ".");
 	unlinkat(writer->root, DRAFT, 0);
 }
 
@@ -301,7 +309,7 @@ static void finish_draft(struct writer *writer, const char *path)
 int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
 		       const struct shca_gid *gid, const char *interface)
 {
-	struct writer writer = { .root = sysfs->root };
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
 	char gid_path[2 * MAX_PATH], interface_path[2 * MAX_PATH];
 
 	entry_path(&writer, sysfs, "gids", index, gid_path);

@@ -6,9 +6,11 @@
 
 #include "drivers/common/model.h"
 
-/* What Linux would show of an adapter, as "sys" and "dev" in the directory "root". */
+/* What Linux would show of an adapter, as "sys" and "dev" in its node's directory. */
 struct shca_sysfs {
+	/* SHCA_STATE_DIR, which has the nodes' directories. */
 	int root;
+	const char *node;
 	unsigned int index;
 	const char *name;
 	/* The one in device/net. */

@@ -78,19 +78,19 @@ int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 
 	return object ? shca_object_destroy(user, object) : -EINVAL;
 }
 
-struct shca_user *shca_user_create(struct shca_engine *engine, pid_t pid, u64 space,
-				   int memory_file)
+struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, u64 space, int memory_file)
 {
 	struct shca_user *user = shca_zalloc(sizeof(*user));
 
 	if (!user)
 		return NULL;
-	user->engine = engine;
+	user->engine = hca->node->engine;
+	user->hca = hca;
 	user->pid = pid;
 	user->space = space;
 	user->segment_file = -1;
 	shca_memory_init(&user->memory, memory_file);
-	list_add_tail(&user->in_engine, &engine->users);
+	list_add_tail(&user->in_engine, &user->engine->users);
 	return user;
 }
 

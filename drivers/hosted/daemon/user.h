@@ -54,6 +54,8 @@ struct shca_object {
 struct shca_user {
 	struct shca_engine *engine;
 	struct list_head in_engine;
+	/* Its node is hca->node. */
+	struct shca_hca *hca;
 	pid_t pid;
 	u64 space;
 	struct shca_memory memory;
@@ -70,8 +72,7 @@ struct shca_user {
 };
 
 /* Takes over "memory_file", unless it returns NULL. */
-struct shca_user *shca_user_create(struct shca_engine *engine, pid_t pid, u64 space,
-				   int memory_file);
+struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, u64 space, int memory_file);
 void shca_user_destroy(struct shca_user *user);
 
 /* Gives an object with a handle, and as yet nothing in the model. */

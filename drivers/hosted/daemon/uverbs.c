@@ -25,7 +25,7 @@ static int get_context(struct shca_command *command)
 
 	if (err)
 		return err;
-	err = shca_context_create(user->engine->adapter, user->space, user, &user->context);
+	err = shca_context_create(user->hca->adapter, user->space, user, &user->context);
 	if (err) {
 		shca_channel_put(user->async);
 		user->async = NULL;

@@ -20,7 +20,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char setting[PATH_MAX];
 static char directory[PATH_MAX];
 static struct shca_identity identity;
-static const char *bad_name, *bad_link_layer;
+/* The first property that has a bad value, and what is wrong with that. */
+static char bad_variable[64];
+static const char *objection;
 /* Carries nothing after the greeting, so a forked child can share it. */
 static struct shca_private_fd keepalive;
 static bool complained, reported_loss;
@@ -30,14 +32,24 @@ static void reset_lock(void)
 	pthread_mutex_init(&lock, NULL);
 }
 
+static void read_identity(void)
+{
+	for (int i = 0; i < SHCA_PROPERTIES && !objection; i++) {
+		const char *variable = shca_properties[i].variable;
+
+		objection = shca_properties[i].set(&identity, getenv(variable));
+		if (objection)
+			snprintf(bad_variable, sizeof(bad_variable), "bad %s for", variable);
+	}
+}
+
 static void read_setting(void)
 {
 	const char *value = getenv(SHCA_ENV_FABRIC);
 
 	if (value)
 		memcpy(setting, value, strnlen(value, sizeof(setting) - 1));
-	bad_name = shca_identity_set_name(&identity, getenv(SHCA_ENV_DEVICE_NAME));
-	bad_link_layer = shca_identity_set_link_layer(&identity, getenv(SHCA_ENV_LINK_LAYER));
+	read_identity();
 	pthread_atfork(NULL, NULL, reset_lock);
 }
 
@@ -107,10 +119,8 @@ static int attach_locked(void)
 		return 0;
 	shca_private_fd_close(&keepalive);
 	shca_fabric_resolve(setting, directory);
-	if (bad_name || bad_link_layer) {
-		complain(bad_name ? "bad " SHCA_ENV_DEVICE_NAME " for" :
-				    "bad " SHCA_ENV_LINK_LAYER " for",
-			 bad_name ? bad_name : bad_link_layer);
+	if (objection) {
+		complain(bad_variable, objection);
 		return -EINVAL;
 	}
 	connection = connect_or_start();
@@ -121,14 +131,16 @@ static int attach_locked(void)
 	return 0;
 }
 
-int shca_attach(char fabric[PATH_MAX])
+int shca_attach(char root[PATH_MAX])
 {
 	int err;
 
 	init();
 	pthread_mutex_lock(&lock);
 	err = attach_locked();
-	memcpy(fabric, directory, strlen(directory) + 1);
+	if (!err && snprintf(root, PATH_MAX, "%s/" SHCA_STATE_DIR "/" SHCA_NODES_DIR "/%s",
+			     directory, identity.node) >= PATH_MAX)
+		err = -ENAMETOOLONG;
 	pthread_mutex_unlock(&lock);
 	return err;
 }

@@ -7,9 +7,10 @@
 
 /*
  * Makes sure that the daemon runs, and keeps it running for the life of the process. Gives the
- * fabric's directory, or returns a negative errno after saying why on the standard error, once.
+ * directory that holds the node's "sys" and "dev", or returns a negative errno after saying why on
+ * the standard error, once.
  */
-int shca_attach(char fabric[PATH_MAX]);
+int shca_attach(char root[PATH_MAX]);
 
 /* Attaches, and returns one more connection or a negative errno. */
 int shca_attach_connect(void);

@@ -46,12 +46,12 @@ bool shca_is_rdma_path(const char *path)
 
 char *shca_make_public(char *resolved, const char *path)
 {
-	static const char state[] = "/" SHCA_STATE_DIR "/";
-	const char *inside = resolved && shca_is_rdma_path(path) ? strstr(resolved, state) : NULL;
+	static const char nodes[] = "/" SHCA_STATE_DIR "/" SHCA_NODES_DIR "/";
+	const char *inside = resolved && shca_is_rdma_path(path) ? strstr(resolved, nodes) : NULL;
 
 	if (!inside)
 		return resolved;
-	inside += strlen(state) - 1;
+	inside = strchrnul(inside + strlen(nodes), '/');
 	return memmove(resolved, inside, strlen(inside) + 1);
 }
 
@@ -85,6 +85,6 @@ const char *shca_redirect(const char *path, char buffer[PATH_MAX])
 	if (err)
 		return "";
 	used = strlen(buffer);
-	used += snprintf(buffer + used, PATH_MAX - used, "/" SHCA_STATE_DIR "%s", path);
+	used += snprintf(buffer + used, PATH_MAX - used, "%s", path);
 	return used < PATH_MAX ? buffer : "";
 }

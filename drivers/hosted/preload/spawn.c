@@ -33,8 +33,8 @@ struct launch {
 static int run_daemon(void *arg)
 {
 	struct launch *launch = arg;
-	const char *argv[] = { launch->program, launch->fabric, launch->identity->name,
-			       launch->identity->link_layer, NULL };
+	const char *argv[] = { launch->program, launch->fabric, launch->identity->link_layer,
+			       NULL };
 	const char *envp[] = { NULL };
 
 	if (launch->connection != STDIN_FILENO)

@@ -9,32 +9,29 @@ struct shca_cm *shca_cm_create(struct shca_engine *engine)
 	if (!cm)
 		return NULL;
 	cm->base = engine->base;
-	cm->node.adapter = engine->adapter;
-	cm->node.addresses = &engine->addresses;
+	cm->engine = engine;
 	INIT_LIST_HEAD(&cm->in_flight);
 	INIT_LIST_HEAD(&cm->resolving);
-	cm->watcher.changed = shca_cm_addresses_changed;
-	shca_addresses_watch(cm->node.addresses, &cm->watcher);
 	return cm;
 }
 
 void shca_cm_destroy(struct shca_cm *cm)
 {
-	shca_addresses_unwatch(&cm->watcher);
+	struct shca_node *node;
+
+	shca_for_each_node(node, cm->engine) shca_free(node->cm);
 	shca_free(cm);
 }
 
-static int start_session(struct shca_cm *cm, struct shca_cm_session **session)
+static int start_session(struct shca_node *node, struct shca_cm_session **session)
 {
-	int err = shca_addresses_follow(cm->node.addresses, cm->base);
-
-	if (err)
-		return err;
-	*session = shca_zalloc(sizeof(**session));
+	if (!node->cm)
+		node->cm = shca_zalloc(sizeof(*node->cm));
+	*session = node->cm ? shca_zalloc(sizeof(**session)) : NULL;
 	if (!*session)
 		return -ENOMEM;
-	(*session)->cm = cm;
-	(*session)->node = &cm->node;
+	(*session)->cm = node->engine->cm;
+	(*session)->node = node;
 	return 0;
 }
 
@@ -51,7 +48,8 @@ void shca_cm_session_end(struct shca_cm_session *session)
 	shca_free(session);
 }
 
-static int serve_open(struct shca_cm *cm, struct shca_cm_session **session, struct shca_call *call)
+static int serve_open(struct shca_node *node, struct shca_cm_session **session,
+		      struct shca_call *call)
 {
 	const struct shca_cm_open *req = shca_call_take(call, sizeof(*req));
 	struct shca_cm_channel *channel;
@@ -59,7 +57,7 @@ static int serve_open(struct shca_cm *cm, struct shca_cm_session **session, stru
 
 	if (!req || !req->response_timeout_ms)
 		return -EINVAL;
-	err = *session ? 0 : start_session(cm, session);
+	err = *session ? 0 : start_session(node, session);
 	if (!err)
 		err = shca_cm_channel_create(*session, &channel);
 	if (err)
@@ -70,7 +68,7 @@ static int serve_open(struct shca_cm *cm, struct shca_cm_session **session, stru
 	return 0;
 }
 
-int shca_cm_serve(struct shca_cm *cm, struct shca_cm_session **session, u32 request,
+int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 request,
 		  struct shca_call *call)
 {
 	const struct shca_cm_caller *caller;
@@ -78,7 +76,7 @@ int shca_cm_serve(struct shca_cm *cm, struct shca_cm_session **session, u32 requ
 	int err = 0;
 
 	if (request == SHCA_REQ_CM_OPEN)
-		return serve_open(cm, session, call);
+		return serve_open(node, session, call);
 	caller = shca_call_take(call, sizeof(*caller));
 	channel = caller && *session ? shca_cm_channel_find(*session, caller->channel) : NULL;
 	if (!channel)
@@ -89,6 +87,6 @@ int shca_cm_serve(struct shca_cm *cm, struct shca_cm_session **session, u32 requ
 		shca_cm_channel_close(channel);
 	else
 		err = shca_cm_command(channel, call);
-	shca_cm_deliver(cm);
+	shca_cm_deliver(node->engine->cm);
 	return err;
 }

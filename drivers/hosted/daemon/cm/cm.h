@@ -14,8 +14,11 @@ struct shca_cm *shca_cm_create(struct shca_engine *engine);
 void shca_cm_destroy(struct shca_cm *cm);
 
 /* Serves one of the SHCA_REQ_CM_ requests. The first opening of a channel starts the session. */
-int shca_cm_serve(struct shca_cm *cm, struct shca_cm_session **session, u32 request,
+int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 request,
 		  struct shca_call *call);
+
+/* Looks again for the addresses that are being resolved. */
+void shca_cm_addresses_changed(struct shca_cm *cm);
 
 /* Tells its peers what Linux would when a process dies. Accepts NULL. */
 void shca_cm_session_end(struct shca_cm_session *session);

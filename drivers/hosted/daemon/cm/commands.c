@@ -366,7 +366,7 @@ static int run(const struct handler *handler, struct command *command, const cha
 			return err;
 	}
 	/* A program that has just added an address must find it. */
-	shca_addresses_refresh(command->channel->session->node->addresses);
+	shca_addresses_refresh(command->channel->session->node->network);
 	err = handler->run(command);
 	command->call->reply_size = min_t(size_t, command->call->reply_size, command->room);
 	return err;

@@ -131,6 +131,7 @@ int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *par
 
 	if (!param->valid || id->state != SHCA_CM_ROUTE_RESOLVED || !can_connect(id->qp_type))
 		return -EINVAL;
+	shca_cm_aim(id);
 	make_offer(id, param, ece);
 	request = compose(id, shca_cm_is_datagram(id) ? SHCA_CM_SIDR_REQ : SHCA_CM_REQ);
 	request.service = shca_sockaddr_service(&id->destination, id->port_space);
@@ -251,7 +252,7 @@ void shca_cm_connection_end(struct shca_cm_id *id)
 		tdelete(id, &cm_of(id)->requesters, compare_requesters);
 }
 
-static struct shca_cm_id *find_receiver(struct shca_cm *cm, const struct shca_cm_node *node,
+static struct shca_cm_id *find_receiver(struct shca_cm *cm, const struct shca_node *node,
 					const struct shca_cm_message *message)
 {
 	const struct shca_cm_id key = { .remote_id = message->sender,
@@ -387,7 +388,7 @@ static void receive_drep(struct shca_cm_id *id)
 		enter(id, SHCA_CM_TIMEWAIT);
 }
 
-void shca_cm_receive(struct shca_cm *cm, struct shca_cm_node *node,
+void shca_cm_receive(struct shca_cm *cm, struct shca_node *node,
 		     const struct shca_cm_message *message)
 {
 	bool is_request = message->kind == SHCA_CM_REQ || message->kind == SHCA_CM_SIDR_REQ;

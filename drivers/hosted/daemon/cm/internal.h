@@ -6,7 +6,8 @@
  *	channel.c, id.c		a session's objects
  *	ports.c			binding and listening
  *	resolve.c		address and route resolution
- *	route.c			where addresses are on the fabric, and the paths to them
+ *	locate.c		which node and adapter has an address
+ *	route.c			the GIDs of addresses, and the paths between them
  *	connection.c		the protocol, for the messages of message.h
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
@@ -68,10 +69,8 @@ enum shca_cm_state {
 	SHCA_CM_FINISHED,
 };
 
-/* A machine on the fabric: an adapter, its IP addresses, and a port space. */
+/* A node's port spaces. */
 struct shca_cm_node {
-	struct shca_adapter *adapter;
-	struct shca_addresses *addresses;
 	/* Lists of the ids that are bound, by service ID. */
 	struct shca_table ports;
 	u16 last_ephemeral_port;
@@ -79,7 +78,7 @@ struct shca_cm_node {
 
 struct shca_cm {
 	struct event_base *base;
-	struct shca_cm_node node;
+	struct shca_engine *engine;
 	/* Ids by communication ID, and a tsearch() tree of the passive ones by their requester. */
 	struct shca_table connections;
 	void *requesters;
@@ -87,14 +86,13 @@ struct shca_cm {
 	struct list_head in_flight;
 	/* Ids that wait for an address to appear. */
 	struct list_head resolving;
-	struct shca_address_watcher watcher;
 	/* Multicast groups, by LID. */
 	struct shca_table groups;
 };
 
 struct shca_cm_session {
 	struct shca_cm *cm;
-	struct shca_cm_node *node;
+	struct shca_node *node;
 	/* By handle. */
 	struct shca_table channels, ids, memberships;
 	u32 unread_events;
@@ -220,22 +218,41 @@ int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr);
 void shca_cm_unbind(struct shca_cm_id *id);
 int shca_cm_listen(struct shca_cm_id *id, u32 backlog);
 /* The ids that are bound to a service, linked by "in_port", or NULL. */
-struct list_head *shca_cm_port_owners(struct shca_cm_node *node, u64 service);
+struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service);
 
 /* ---- resolve.c ---- */
 
 int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *source,
 			 const union shca_sockaddr *destination, u32 timeout_ms);
 void shca_cm_resolve_expired(struct shca_cm_id *id);
-void shca_cm_addresses_changed(struct shca_address_watcher *watcher);
 int shca_cm_resolve_route(struct shca_cm_id *id);
 int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path);
 
-/* ---- route.c ---- */
+/* ---- locate.c ---- */
+
+/* An address on the fabric. "ip" is NULL for a loopback address, which every node has. */
+struct shca_cm_place {
+	struct shca_hca *hca;
+	const struct shca_address *ip;
+};
 
 /* The node's own entry for an IP address, or NULL. A scope of 0 stands for any interface. */
-const struct shca_address *shca_cm_local_address(const struct shca_cm_node *node,
+const struct shca_address *shca_cm_local_address(const struct shca_node *node,
 						 const union shca_sockaddr *addr);
+/* The node's address from which it would reach "addr", or NULL if it has none on that link. */
+const struct shca_address *shca_cm_address_towards(const struct shca_node *node,
+						   const union shca_sockaddr *addr);
+/* The node's first address of a family that others can use, or NULL. */
+const struct shca_address *shca_cm_public_address(const struct shca_node *node, int family);
+/* Where the id's destination, an IP address, is. Has no adapter if it is nowhere. */
+struct shca_cm_place shca_cm_find_destination(const struct shca_cm_id *id);
+/* The adapter of "node" that has a GID, or NULL. */
+struct shca_hca *shca_cm_local_gid(struct shca_node *node, const struct shca_gid *gid);
+/* The same in the whole fabric, where "own" comes first. */
+struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *gid);
+
+/* ---- route.c ---- */
+
 /* Gives the id the adapter and the GID of its source address, if that names an adapter. */
 int shca_cm_attach(struct shca_cm_id *id);
 /*
@@ -245,6 +262,10 @@ int shca_cm_attach(struct shca_cm_id *id);
 int shca_cm_locate(struct shca_cm_id *id);
 /* Completes a path between two GIDs, as a subnet administrator would. */
 int shca_cm_find_path(struct shca_cm_id *id);
+/* Takes a path that the program made, and finds the adapter at its end. */
+void shca_cm_use_path(struct shca_cm_id *id, const struct shca_cm_path *path);
+/* Turns the path to the node that listens by now, if several have the destination's address. */
+void shca_cm_aim(struct shca_cm_id *id);
 struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_sockaddr *addr);
 struct shca_cm_path shca_cm_group_path(const struct shca_cm_id *id, const struct shca_gid *mgid,
 				       u16 mlid);
@@ -272,7 +293,7 @@ int shca_cm_connection_begin(struct shca_cm_id *id);
 /* Takes leave of the peer, for an id that is being destroyed. */
 void shca_cm_connection_end(struct shca_cm_id *id);
 void shca_cm_connection_expired(struct shca_cm_id *id);
-void shca_cm_receive(struct shca_cm *cm, struct shca_cm_node *node,
+void shca_cm_receive(struct shca_cm *cm, struct shca_node *node,
 		     const struct shca_cm_message *message);
 /* Answers a message that no id takes. */
 void shca_cm_answer(struct shca_cm *cm, const struct shca_cm_message *message,
@@ -281,7 +302,9 @@ void shca_cm_answer(struct shca_cm *cm, const struct shca_cm_message *message,
 struct shca_cm_event *shca_cm_report_message(struct shca_cm_id *id, enum shca_cm_event_type type,
 					     const struct shca_cm_message *message);
 
-void shca_cm_receive_request(struct shca_cm *cm, struct shca_cm_node *node,
+/* Whether the node listens on the port and the address of the id's destination. */
+bool shca_cm_is_awaited(const struct shca_cm_id *id, const struct shca_node *node);
+void shca_cm_receive_request(struct shca_cm *cm, struct shca_node *node,
 			     const struct shca_cm_message *request);
 
 u32 shca_cm_qkey(const struct shca_cm_id *id);

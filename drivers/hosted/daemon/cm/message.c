@@ -78,6 +78,8 @@ struct shca_cm_path shca_cm_reverse_path(const struct shca_cm_path *path)
 
 	reverse.sgid = path->dgid;
 	reverse.dgid = path->sgid;
+	reverse.from = path->to;
+	reverse.to = path->from;
 	reverse.slid = path->dlid;
 	reverse.dlid = path->slid;
 	return reverse;

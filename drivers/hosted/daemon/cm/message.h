@@ -43,6 +43,8 @@ struct shca_cm_path {
 	struct shca_gid sgid, dgid;
 	u32 flow_label;
 	u16 slid, dlid, pkey;
+	/* The numbers of the adapters at its ends, or 0. Ethernet has no LIDs to tell them by. */
+	u16 from, to;
 	u8 sl, mtu, rate, hop_limit, traffic_class, packet_lifetime;
 };
 

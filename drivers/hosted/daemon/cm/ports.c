@@ -30,9 +30,10 @@ static bool is_af_only_by_default(sa_family_t family)
 	return af_only;
 }
 
-struct list_head *shca_cm_port_owners(struct shca_cm_node *node, u64 service)
+struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service)
 {
-	return service < SHCA_TABLE_END ? shca_table_find(&node->ports, service) : NULL;
+	return node->cm && service < SHCA_TABLE_END ? shca_table_find(&node->cm->ports, service) :
+						      NULL;
 }
 
 static int check_sharing(const struct shca_cm_id *id, u32 service, bool reuse)
@@ -70,7 +71,17 @@ static int choose_port_space(const struct shca_cm_id *id)
 	return -EPROTONOSUPPORT;
 }
 
-static int choose_ephemeral_port(struct shca_cm_node *node, u32 space)
+/* Nodes that share their addresses are told apart by their ports. */
+static bool is_held_nearby(const struct shca_node *own, u32 service)
+{
+	const struct shca_node *node;
+
+	shca_for_each_node(node, own->engine) if (node->network == own->network &&
+						  shca_cm_port_owners(node, service)) return true;
+	return false;
+}
+
+static int choose_ephemeral_port(struct shca_node *node, u32 space)
 {
 	unsigned long range[2] = { 32768, 60999 };
 	u32 count, start;
@@ -81,21 +92,21 @@ static int choose_ephemeral_port(struct shca_cm_node *node, u32 space)
 	for (u32 i = 0; i < count; i++) {
 		u16 port = range[0] + (start + i) % count;
 
-		if (port != node->last_ephemeral_port &&
-		    !shca_cm_port_owners(node, space << 16 | port))
-			return node->last_ephemeral_port = port;
+		if (port != node->cm->last_ephemeral_port &&
+		    !is_held_nearby(node, space << 16 | port))
+			return node->cm->last_ephemeral_port = port;
 	}
 	return -EADDRNOTAVAIL;
 }
 
 static int hold(struct shca_cm_id *id, u32 service)
 {
-	struct shca_cm_node *node = id->session->node;
+	struct shca_node *node = id->session->node;
 	struct list_head *owners = shca_cm_port_owners(node, service);
 
 	if (!owners) {
 		owners = shca_zalloc(sizeof(*owners));
-		if (!owners || shca_table_insert(&node->ports, service, owners)) {
+		if (!owners || shca_table_insert(&node->cm->ports, service, owners)) {
 			shca_free(owners);
 			return -ENOMEM;
 		}
@@ -158,12 +169,12 @@ int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr)
 
 void shca_cm_unbind(struct shca_cm_id *id)
 {
-	struct shca_cm_node *node = id->session->node;
+	struct shca_node *node = id->session->node;
 	struct list_head *owners = shca_cm_port_owners(node, id->service);
 
 	list_del_init(&id->in_port);
 	if (owners && list_empty(owners)) {
-		shca_table_remove(&node->ports, id->service);
+		shca_table_remove(&node->cm->ports, id->service);
 		shca_free(owners);
 	}
 }

@@ -9,8 +9,7 @@ struct ends {
 	union shca_sockaddr local, remote;
 };
 
-static struct ends ip_ends_of(const struct shca_cm_node *node,
-			      const struct shca_cm_message *request)
+static struct ends ip_ends_of(const struct shca_node *node, const struct shca_cm_message *request)
 {
 	const struct shca_address *address;
 	struct ends ends;
@@ -42,6 +41,27 @@ static bool listens_on(const struct shca_cm_id *listener, const union shca_socka
 	return shca_sockaddr_same_host(own, local);
 }
 
+/* One that is bound to a GID hears only that adapter. */
+static bool hears(const struct shca_cm_id *listener, const struct shca_cm_path *path)
+{
+	return listener->source.family != AF_IB || !listener->adapter ||
+	       listener->adapter->number == path->to;
+}
+
+bool shca_cm_is_awaited(const struct shca_cm_id *id, const struct shca_node *node)
+{
+	struct list_head *owners =
+		shca_cm_port_owners(node, shca_sockaddr_service(&id->destination, id->port_space));
+	const struct shca_cm_id *owner;
+
+	if (owners)
+		list_for_each_entry(owner, owners, in_port)
+			if (owner->state == SHCA_CM_LISTENING &&
+			    listens_on(owner, &id->destination))
+				return true;
+	return false;
+}
+
 static u8 passive_qp_type(const struct shca_cm_message *request)
 {
 	u8 requester = request->offer.qp_type;
@@ -67,7 +87,7 @@ static union shca_sockaddr gid_address(const struct shca_cm_path *path, const st
 static void describe(struct shca_cm_id *id, const struct shca_cm_id *listener,
 		     const struct shca_cm_message *request, const struct ends *ends)
 {
-	id->adapter = id->session->node->adapter;
+	id->adapter = shca_table_find(&id->session->cm->engine->fabric->adapters, request->path.to);
 	id->path = shca_cm_reverse_path(&request->path);
 	id->has_route = !shca_cm_is_datagram(id);
 	if (listener->source.family == AF_IB) {
@@ -111,7 +131,7 @@ static void admit(struct shca_cm_id *listener, const struct shca_cm_message *req
 	listener->backlog--;
 }
 
-void shca_cm_receive_request(struct shca_cm *cm, struct shca_cm_node *node,
+void shca_cm_receive_request(struct shca_cm *cm, struct shca_node *node,
 			     const struct shca_cm_message *request)
 {
 	struct list_head *owners = shca_cm_port_owners(node, request->service);
@@ -123,7 +143,7 @@ void shca_cm_receive_request(struct shca_cm *cm, struct shca_cm_node *node,
 		list_for_each_entry(id, owners, in_port) {
 			if (id->state != SHCA_CM_LISTENING)
 				continue;
-			if (listens_on(id, &ends.local) &&
+			if (listens_on(id, &ends.local) && hears(id, &request->path) &&
 			    takes_qp_type(id, passive_qp_type(request))) {
 				admit(id, request, &ends);
 				return;

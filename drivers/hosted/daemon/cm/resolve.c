@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The steps before a connection, and their events. */
 #include "drivers/hosted/daemon/cm/internal.h"
+#include "drivers/hosted/daemon/network.h"
 
 static void finish(struct shca_cm_id *id, int status)
 {
@@ -35,6 +36,7 @@ int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *sourc
 		return -EINVAL;
 
 	id->destination = *destination;
+	shca_networks_refresh(id->session->cm->engine);
 	err = shca_cm_locate(id);
 	/* Nothing is asked about a GID, so there is no answer to wait for. */
 	if (err && destination->family == AF_IB)
@@ -54,9 +56,8 @@ void shca_cm_resolve_expired(struct shca_cm_id *id)
 	finish(id, -ETIMEDOUT);
 }
 
-void shca_cm_addresses_changed(struct shca_address_watcher *watcher)
+void shca_cm_addresses_changed(struct shca_cm *cm)
 {
-	struct shca_cm *cm = container_of(watcher, struct shca_cm, watcher);
 	struct shca_cm_id *id, *later;
 
 	list_for_each_entry_safe(id, later, &cm->resolving, in_resolving) {
@@ -71,7 +72,8 @@ int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path)
 {
 	if (id->state != SHCA_CM_ADDR_RESOLVED)
 		return -EINVAL;
-	id->path = *path;
+	if (path != &id->path)
+		shca_cm_use_path(id, path);
 	id->has_route = true;
 	id->state = SHCA_CM_ROUTE_RESOLVED;
 	shca_cm_report(id, SHCA_CM_EVENT_ROUTE_RESOLVED, 0);

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * All that the connection manager knows of the fabric's shape and its link layer: which node has
- * an address, the GID that stands for it, and how a message gets there. On InfiniBand, each of a
- * node's IP addresses leads to its adapter's first GID, as if the interface were IPoIB. On
- * Ethernet each is a GID, and paths are RoCE v2.
+ * All that the connection manager knows of the link layer: the GID that stands for an address, and
+ * how a message gets there. On InfiniBand, each of an adapter's IP addresses leads to its first
+ * GID, as if the interface were IPoIB. On Ethernet each is a GID, and paths are RoCE v2.
  */
 #include <infiniband/verbs.h>
 
@@ -19,11 +18,6 @@ struct letter {
 	struct shca_cm_message message;
 };
 
-static bool has_gid(const struct shca_cm_node *node, const struct shca_gid *gid)
-{
-	return shca_port_find_gid(&node->adapter->port, gid) >= 0;
-}
-
 static struct shca_gid to_gid(struct in6_addr ip)
 {
 	struct shca_gid gid;
@@ -33,110 +27,65 @@ static struct shca_gid to_gid(struct in6_addr ip)
 }
 
 /* An address that is not in the table gets a GID of its family that always is. */
-static struct shca_gid gid_for(const struct shca_cm_node *node, const union shca_sockaddr *addr)
+static struct shca_gid gid_for(const struct shca_hca *hca, const union shca_sockaddr *addr)
 {
-	const struct shca_port *port = &node->adapter->port;
+	const struct shca_port *port = &hca->adapter->port;
 	struct shca_gid gid = to_gid(shca_sockaddr_host(addr));
 
-	if (!port->ethernet)
-		return port->gids[0];
-	if (has_gid(node, &gid))
+	if (shca_port_find_gid(port, &gid) >= 0 && (port->ethernet || addr->family == AF_IB))
 		return gid;
-	return addr->family == AF_INET ? to_gid(shca_loopback_address.ip) : port->gids[0];
+	return port->ethernet && addr->family == AF_INET ? to_gid(shca_loopback_address.ip) :
+							   port->gids[0];
 }
 
-static struct shca_cm_node *node_with_gid(struct shca_cm *cm, const struct shca_gid *gid)
+static struct shca_adapter *adapter_numbered(const struct shca_cm *cm, u32 number)
 {
-	return has_gid(&cm->node, gid) ? &cm->node : NULL;
+	return shca_table_find(&cm->engine->fabric->adapters, number);
 }
 
-static struct shca_cm_node *node_with_ip(struct shca_cm *cm, const union shca_sockaddr *addr)
+static void use_adapter(struct shca_cm_id *id, const struct shca_hca *hca)
 {
-	return shca_cm_local_address(&cm->node, addr) ? &cm->node : NULL;
-}
-
-static struct shca_cm_node *node_at_end(struct shca_cm *cm, const struct shca_cm_path *path)
-{
-	const struct shca_port *port = &cm->node.adapter->port;
-
-	if (port->ethernet)
-		return node_with_gid(cm, &path->dgid);
-	return port->lid == path->dlid ? &cm->node : NULL;
-}
-
-static bool is_in_scope(const struct shca_address *address, const union shca_sockaddr *addr)
-{
-	return address->family == addr->family &&
-	       (!shca_sockaddr_is_link_local(addr) || !addr->in6.sin6_scope_id ||
-		addr->in6.sin6_scope_id == address->interface_index);
-}
-
-const struct shca_address *shca_cm_local_address(const struct shca_cm_node *node,
-						 const union shca_sockaddr *addr)
-{
-	struct in6_addr host = shca_sockaddr_host(addr);
-	const struct shca_address *address;
-
-	shca_for_each_address(address, node->addresses)
-		if (is_in_scope(address, addr) && IN6_ARE_ADDR_EQUAL(&address->ip, &host))
-			return address;
-	return NULL;
-}
-
-static bool is_in_subnet(const struct shca_address *address, const struct in6_addr *host)
-{
-	for (unsigned int bit = 0; bit < address->prefix_length; bit++)
-		if ((address->ip.s6_addr[bit / 8] ^ host->s6_addr[bit / 8]) & 0x80 >> bit % 8)
-			return false;
-	return true;
-}
-
-/* The node's address on the link where it would look for "addr", or NULL. */
-static const struct shca_address *address_towards(const struct shca_cm_node *node,
-						  const union shca_sockaddr *addr)
-{
-	struct in6_addr host = shca_sockaddr_host(addr);
-	const struct shca_address *address;
-
-	shca_for_each_address(address, node->addresses)
-		if (is_in_scope(address, addr) &&
-		    (shca_sockaddr_is_multicast(addr) ? !(address->interface_flags & IFF_LOOPBACK) :
-							is_in_subnet(address, &host)))
-			return address;
-	return NULL;
-}
-
-static void use_adapter(struct shca_cm_id *id)
-{
-	id->adapter = id->session->node->adapter;
-	id->path.sgid = gid_for(id->session->node, &id->source);
+	id->adapter = hca->adapter;
+	id->path.from = id->adapter->number;
+	id->path.sgid = gid_for(hca, &id->source);
 	id->path.pkey = id->adapter->port.pkeys[0];
 }
 
-/* A loopback address names no adapter, as on Linux, unless sysfs gives lo as the adapter's. */
-static bool names_adapter(const struct shca_cm_node *node, const union shca_sockaddr *addr)
+/* A loopback address names no adapter, as on Linux, unless sysfs gives lo as the first one's. */
+static bool names_adapter(const struct shca_node *node, const union shca_sockaddr *addr)
 {
 	return !shca_sockaddr_is_any(addr) ||
 	       (addr->family != AF_IB && shca_sockaddr_is_loopback(addr) &&
-		shca_addresses_primary(node->addresses) == &shca_loopback_address);
+		shca_addresses_primary(&node->addresses, 0)->interface_index ==
+			shca_loopback_address.interface_index);
+}
+
+static int attach_to_gid(struct shca_cm_id *id)
+{
+	struct shca_gid gid = to_gid(shca_sockaddr_host(&id->source));
+	const struct shca_hca *hca = shca_cm_local_gid(id->session->node, &gid);
+
+	if (!hca)
+		return -ENODEV;
+	use_adapter(id, hca);
+	id->path.pkey = be16_to_cpu(id->source.ib.sib_pkey);
+	return 0;
 }
 
 int shca_cm_attach(struct shca_cm_id *id)
 {
-	const struct shca_cm_node *node = id->session->node;
-	struct shca_gid host = to_gid(shca_sockaddr_host(&id->source));
-	bool is_gid = id->source.family == AF_IB;
+	const struct shca_node *node = id->session->node;
+	const struct shca_address *ip;
 
 	if (!names_adapter(node, &id->source))
 		return 0;
-	if (is_gid && !has_gid(node, &host))
-		return -ENODEV;
-	if (!is_gid && !shca_sockaddr_is_loopback(&id->source) &&
-	    !shca_cm_local_address(node, &id->source))
+	if (id->source.family == AF_IB)
+		return attach_to_gid(id);
+	ip = shca_sockaddr_is_loopback(&id->source) ? &shca_loopback_address :
+						      shca_cm_local_address(node, &id->source);
+	if (!ip)
 		return -EADDRNOTAVAIL;
-	use_adapter(id);
-	if (is_gid)
-		id->path.pkey = be16_to_cpu(id->source.ib.sib_pkey);
+	use_adapter(id, &node->hcas[ip->adapter]);
 	return 0;
 }
 
@@ -165,51 +114,79 @@ static void choose_source(struct shca_cm_id *id, const struct shca_address *ip)
 	} else {
 		shca_sockaddr_set_loopback(&id->source);
 	}
-	use_adapter(id);
+	use_adapter(id, &id->session->node->hcas[ip ? ip->adapter : 0]);
 }
 
 static int locate_gid(struct shca_cm_id *id)
 {
-	const struct shca_cm_node *node = id->session->node;
-	const struct shca_port *port = &node->adapter->port;
+	struct shca_node *node = id->session->node;
 	struct shca_gid dgid = to_gid(shca_sockaddr_host(&id->destination));
+	const struct shca_hca *hca = shca_cm_local_gid(node, &dgid);
 
+	if (!hca)
+		hca = &node->hcas[0];
 	if (!id->adapter) {
-		struct shca_gid sgid = gid_for(node, &id->destination);
+		struct shca_gid sgid = gid_for(hca, &id->destination);
 
 		if (dgid.prefix != sgid.prefix ||
-		    find_pkey(port, be16_to_cpu(id->destination.ib.sib_pkey)) < 0)
+		    find_pkey(&hca->adapter->port, be16_to_cpu(id->destination.ib.sib_pkey)) < 0)
 			return -ENODEV;
 		shca_sockaddr_set_host(&id->source, &sgid);
-		use_adapter(id);
+		use_adapter(id, hca);
 	}
 	id->path.dgid = dgid;
 	return 0;
 }
 
+static const struct shca_address *source_for(const struct shca_cm_id *id,
+					     const struct shca_cm_place *place)
+{
+	const struct shca_node *own = id->session->node;
+	const struct shca_address *ip;
+
+	if (!place->ip || place->hca->node == own)
+		return place->ip;
+	ip = shca_cm_address_towards(own, &id->destination);
+	return ip ? ip : shca_cm_public_address(own, id->destination.family);
+}
+
+/* A request to its own node's loopback address stays on the adapter that it starts from. */
+static void set_end(struct shca_cm_id *id, const struct shca_cm_place *place)
+{
+	bool loops_back = !place->ip && place->hca->node == id->session->node;
+
+	id->path.to = loops_back ? id->path.from : place->hca->adapter->number;
+	id->path.dgid = loops_back ? id->path.sgid : gid_for(place->hca, &id->destination);
+}
+
+static bool goes_to_a_host(const struct shca_cm_id *id)
+{
+	const union shca_sockaddr *destination = &id->destination;
+
+	return shca_sockaddr_is_any(destination) ||
+	       (destination->family != AF_IB && !shca_sockaddr_is_multicast(destination));
+}
+
 int shca_cm_locate(struct shca_cm_id *id)
 {
 	const union shca_sockaddr *destination = &id->destination;
-	const struct shca_cm_node *own = id->session->node, *owner;
+	const struct shca_node *own = id->session->node;
+	struct shca_cm_place place;
 
-	if (shca_sockaddr_is_any(destination)) {
-		choose_source(id, NULL);
-		id->path.dgid = id->path.sgid;
+	if (goes_to_a_host(id)) {
+		place = shca_cm_find_destination(id);
+		if (!place.hca)
+			return shca_cm_address_towards(own, destination) ? -EHOSTDOWN :
+									   -ENETUNREACH;
+		choose_source(id, source_for(id, &place));
+		set_end(id, &place);
 		return 0;
 	}
+	id->path.to = 0;
 	if (destination->family == AF_IB)
 		return locate_gid(id);
-	if (shca_sockaddr_is_multicast(destination)) {
-		choose_source(id, address_towards(own, destination));
-		id->path.dgid = shca_cm_group_gid(id, destination);
-		return 0;
-	}
-
-	owner = node_with_ip(id->session->cm, destination);
-	if (!owner)
-		return address_towards(own, destination) ? -EHOSTDOWN : -ENETUNREACH;
-	choose_source(id, shca_cm_local_address(own, destination));
-	id->path.dgid = gid_for(owner, destination);
+	choose_source(id, shca_cm_address_towards(own, destination));
+	id->path.dgid = shca_cm_group_gid(id, destination);
 	return 0;
 }
 
@@ -220,6 +197,7 @@ static struct shca_cm_path path_to(const struct shca_cm_id *id, const struct shc
 	return (struct shca_cm_path){
 		.sgid = id->path.sgid,
 		.dgid = *gid,
+		.from = id->adapter->number,
 		.slid = port->lid,
 		.dlid = port->ethernet ? 0 : lid,
 		.hop_limit = port->ethernet ? ROCE_HOP_LIMIT : 0,
@@ -231,14 +209,53 @@ static struct shca_cm_path path_to(const struct shca_cm_id *id, const struct shc
 	};
 }
 
+/* Several adapters may have a GID. It then means the one to which the address led. */
+static const struct shca_adapter *adapter_with_gid(const struct shca_cm_id *id,
+						   const struct shca_gid *gid)
+{
+	const struct shca_adapter *located = adapter_numbered(id->session->cm, id->path.to);
+	const struct shca_hca *hca;
+
+	if (located && shca_port_find_gid(&located->port, gid) >= 0)
+		return located;
+	hca = shca_cm_find_gid(id->session->node, gid);
+	return hca ? hca->adapter : NULL;
+}
+
 int shca_cm_find_path(struct shca_cm_id *id)
 {
-	const struct shca_cm_node *node = node_with_gid(id->session->cm, &id->path.dgid);
+	const struct shca_adapter *end = adapter_with_gid(id, &id->path.dgid);
 
-	if (!node || shca_cm_pkey_index(id) < 0)
+	if (!end || shca_cm_pkey_index(id) < 0)
 		return -EINVAL;
-	id->path = path_to(id, &id->path.dgid, node->adapter->port.lid);
+	id->path = path_to(id, &id->path.dgid, end->port.lid);
+	id->path.to = end->number;
 	return 0;
+}
+
+void shca_cm_use_path(struct shca_cm_id *id, const struct shca_cm_path *path)
+{
+	const struct shca_adapter *end = id->adapter->port.ethernet ?
+						 adapter_with_gid(id, &path->dgid) :
+						 adapter_numbered(id->session->cm, path->dlid);
+
+	id->path = *path;
+	id->path.from = id->adapter->number;
+	id->path.to = end ? end->number : 0;
+}
+
+void shca_cm_aim(struct shca_cm_id *id)
+{
+	const struct shca_adapter *end = adapter_numbered(id->session->cm, id->path.to);
+	struct shca_cm_place place;
+
+	if (!end || !goes_to_a_host(id) || shca_cm_is_awaited(id, shca_hca_of(end)->node))
+		return;
+	place = shca_cm_find_destination(id);
+	if (!place.hca || !shca_cm_is_awaited(id, place.hca->node))
+		return;
+	set_end(id, &place);
+	id->path.dlid = adapter_numbered(id->session->cm, id->path.to)->port.lid;
 }
 
 /*
@@ -317,13 +334,22 @@ void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
 	list_add_tail(&letter->in_flight, &cm->in_flight);
 }
 
+static struct shca_node *node_at_end(const struct shca_cm *cm, const struct shca_cm_path *path)
+{
+	const struct shca_adapter *end = adapter_numbered(cm, path->to);
+
+	if (!end || (end->port.ethernet && shca_port_find_gid(&end->port, &path->dgid) < 0))
+		return NULL;
+	return shca_hca_of(end)->node;
+}
+
 void shca_cm_deliver(struct shca_cm *cm)
 {
 	struct letter *letter, *later;
 
 	/* Answers join the end of the list while it is walked. */
 	list_for_each_entry(letter, &cm->in_flight, in_flight) {
-		struct shca_cm_node *node = node_at_end(cm, &letter->message.path);
+		struct shca_node *node = node_at_end(cm, &letter->message.path);
 
 		if (node)
 			shca_cm_receive(cm, node, &letter->message);

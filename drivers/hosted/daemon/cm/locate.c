@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Which node, and which of its adapters, has an IP address or a GID. */
+#include "drivers/hosted/daemon/cm/internal.h"
+
+/* What speaks for a node when several have an address. Each outweighs all before it. */
+enum claim {
+	CLAIM_HAS_IT = 1 << 0,
+	CLAIM_IS_OWN_NODE = 1 << 1,
+	CLAIM_LISTENS = 1 << 2,
+	CLAIM_SHARES_NAMESPACE = 1 << 3,
+	CLAIM_WAS_GIVEN_IT = 1 << 4,
+};
+
+static bool is_in_scope(const struct shca_address *address, const union shca_sockaddr *addr)
+{
+	return address->family == addr->family &&
+	       (!shca_sockaddr_is_link_local(addr) || !addr->in6.sin6_scope_id ||
+		addr->in6.sin6_scope_id == address->interface_index);
+}
+
+const struct shca_address *shca_cm_local_address(const struct shca_node *node,
+						 const union shca_sockaddr *addr)
+{
+	struct in6_addr host = shca_sockaddr_host(addr);
+	const struct shca_address *address;
+
+	shca_for_each_address(address, &node->addresses)
+		if (is_in_scope(address, addr) && IN6_ARE_ADDR_EQUAL(&address->ip, &host))
+			return address;
+	return NULL;
+}
+
+static bool is_in_subnet(const struct shca_address *address, const struct in6_addr *host)
+{
+	for (unsigned int bit = 0; bit < address->prefix_length; bit++)
+		if ((address->ip.s6_addr[bit / 8] ^ host->s6_addr[bit / 8]) & 0x80 >> bit % 8)
+			return false;
+	return true;
+}
+
+const struct shca_address *shca_cm_address_towards(const struct shca_node *node,
+						   const union shca_sockaddr *addr)
+{
+	struct in6_addr host = shca_sockaddr_host(addr);
+	const struct shca_address *address;
+
+	shca_for_each_address(address, &node->addresses)
+		if (is_in_scope(address, addr) &&
+		    (shca_sockaddr_is_multicast(addr) ? !(address->interface_flags & IFF_LOOPBACK) :
+							is_in_subnet(address, &host)))
+			return address;
+	return NULL;
+}
+
+const struct shca_address *shca_cm_public_address(const struct shca_node *node, int family)
+{
+	const struct shca_address *address;
+
+	shca_for_each_address(address, &node->addresses)
+		if (address->family == family && !(address->interface_flags & IFF_LOOPBACK) &&
+		    !IN6_IS_ADDR_LINKLOCAL(&address->ip))
+			return address;
+	return NULL;
+}
+
+/* Returns a sum of enum claim, or 0 if the node does not have the id's destination. */
+static unsigned int claim_of(struct shca_node *node, const struct shca_cm_id *id,
+			     struct shca_cm_place *place)
+{
+	const struct shca_node *own = id->session->node;
+	bool is_near = node->network == own->network;
+	union shca_sockaddr destination = id->destination;
+	const struct shca_address *ip = NULL;
+
+	/* An interface's index means nothing in another namespace. */
+	if (!is_near && shca_sockaddr_is_link_local(&destination))
+		destination.in6.sin6_scope_id = 0;
+	if (!shca_sockaddr_is_any(&destination)) {
+		ip = shca_cm_local_address(node, &destination);
+		if (!ip)
+			return 0;
+	} else if (!is_near) {
+		return 0;
+	}
+	*place = (struct shca_cm_place){ &node->hcas[ip ? ip->adapter : 0], ip };
+	return CLAIM_HAS_IT | (node == own ? CLAIM_IS_OWN_NODE : 0) |
+	       (shca_cm_is_awaited(id, node) ? CLAIM_LISTENS : 0) |
+	       (is_near ? CLAIM_SHARES_NAMESPACE : 0) | (ip && ip->given ? CLAIM_WAS_GIVEN_IT : 0);
+}
+
+struct shca_cm_place shca_cm_find_destination(const struct shca_cm_id *id)
+{
+	struct shca_cm_place best = {}, place;
+	unsigned int strongest = 0;
+	struct shca_node *node;
+
+	shca_for_each_node(node, id->session->cm->engine)
+	{
+		unsigned int claim = claim_of(node, id, &place);
+
+		if (claim > strongest) {
+			strongest = claim;
+			best = place;
+		}
+	}
+	return best;
+}
+
+struct shca_hca *shca_cm_local_gid(struct shca_node *node, const struct shca_gid *gid)
+{
+	struct shca_hca *hca;
+
+	shca_for_each_hca(hca,
+			  node) if (shca_port_find_gid(&hca->adapter->port, gid) >= 0) return hca;
+	return NULL;
+}
+
+struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *gid)
+{
+	struct shca_hca *hca = shca_cm_local_gid(own, gid);
+	struct shca_node *node;
+
+	shca_for_each_node(node, own->engine) if (!hca && node->members) hca =
+		shca_cm_local_gid(node, gid);
+	return hca;
+}
