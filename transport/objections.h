@@ -19,6 +19,9 @@
 /* Room for any of the reasons. */
 #define SHCA_OBJECTION_SIZE 160
 
+#define SHCA_NO_SRQ_IN_XRC "in XRC, no QP is given an SRQ: each message names one"
+#define SHCA_NOT_ATTACHED "the QP is not attached to " SHCA_GID_FORMAT " with LID 0x%x"
+
 int shca_object_to_access(u32 access, struct shca_text *why);
 int shca_object_to_range(u64 addr, u64 length, u64 iova, struct shca_text *why);
 int shca_object_to_port(u32 port, u32 ports, struct shca_text *why);

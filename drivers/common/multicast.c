@@ -133,8 +133,7 @@ int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 
 	if (group && leave(group, qp))
 		return 0;
-	return shca_qp_refusal(qp, "ibv_detach_mcast", -EINVAL,
-			       "the QP is not attached to " SHCA_GID_FORMAT " with LID 0x%x",
+	return shca_qp_refusal(qp, "ibv_detach_mcast", -EINVAL, SHCA_NOT_ATTACHED,
 			       SHCA_GID_ARGS(mgid), mlid);
 }
 

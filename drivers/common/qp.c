@@ -191,8 +191,7 @@ static int check_init(struct shca_context *context, const struct shca_qp_init *i
 		return shca_refusal(context, "ibv_create_qp", -EINVAL, "it has no %s",
 				    init->send_cq ? "recv_cq" : "send_cq");
 	if (init->srq && (init->srq->xrcd || init->type == SHCA_QPT_XRC_INITIATOR))
-		return shca_refusal(context, "ibv_create_qp", -EINVAL,
-				    "in XRC, no QP is given an SRQ: each message names one");
+		return shca_refusal(context, "ibv_create_qp", -EINVAL, SHCA_NO_SRQ_IN_XRC);
 	return check_caps(context, init);
 }
 

@@ -3,10 +3,12 @@ add_library(shca_provider SHARED
   ah.c builder.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c peer.c
   poll.c post_send.c qp.c rq.c segments.c xrc.c
   unmapped.c checkers/buffers.c checkers/races.c
+  explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c
   rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
   ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c ../../transport/mw.c
   ../../transport/requester.c ../../transport/responder.c ../../transport/rq.c
-  ../../util/table.c)
+  ../../transport/names.c ../../transport/objections.c
+  ../../util/table.c ../../util/text.c ../../util/user/log.c)
 
 # Only libibverbs' headers: linking to it would load a second copy beside a program's own.
 target_include_directories(shca_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})

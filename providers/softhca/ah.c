@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Address handles. A request carries a copy of its vector, so the driver never hears of them. */
 #include "providers/softhca/provider.h"
+#include "transport/objections.h"
 
 #define AH_PAGE_SIZE 4096
 
@@ -55,33 +56,43 @@ static struct shca_av make_av(const struct ibv_ah_attr *attr)
 	return av;
 }
 
-static bool can_send(struct ibv_context *context, const struct shca_av *av)
+static struct shca_gid source_of(struct ibv_context *context, const struct shca_av *av)
 {
-	const struct shca_context_resp *driver = &to_shca_context(context)->driver;
 	union ibv_gid gid;
 
-	if (!shca_av_is_valid(av, driver->ports, driver->gid_table_length, driver->ethernet))
-		return false;
+	if (shca_verbs(context)->ibv_query_gid(context, av->port, av->gid_index, &gid))
+		return (struct shca_gid){};
+	return (struct shca_gid){ gid.global.subnet_prefix, gid.global.interface_id };
+}
+
+int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *attr, int err)
+{
+	const struct shca_context_resp *driver = &to_shca_context(context)->driver;
+	struct shca_av av = make_av(attr);
 	/* An InfiniBand port always has its first GID, so the usual case needs no system call. */
-	if (!av->global || (!driver->ethernet && !av->gid_index))
-		return true;
-	return !shca_verbs(context)->ibv_query_gid(context, av->port, av->gid_index, &gid) &&
-	       shca_av_suits_source(
-		       av, &(struct shca_gid){ gid.global.subnet_prefix, gid.global.interface_id },
-		       driver->ethernet);
+	bool asks = av.global && (driver->ethernet || av.gid_index);
+	struct shca_gid sgid = asks ? source_of(context, &av) : (struct shca_gid){};
+	char why[SHCA_OBJECTION_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
+
+	if (shca_object_to_av(&av, driver->ports, driver->gid_table_length, driver->ethernet,
+			      asks ? &sgid : NULL, &text))
+		return shca_because(err, "%s", why);
+	return 0;
 }
 
 struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct shca_context *context = to_shca_context(pd->context);
-	struct shca_av av = make_av(attr);
 	struct shca_ah *ah;
 
-	if (!can_send(pd->context, &av))
+	if (shca_check_ah_attr(pd->context, attr, EINVAL))
 		return shca_refuse(EINVAL, NULL);
 
 	shca_lock(&context->ah_lock);
-	ah = context->ah_count < SHCA_MAX_AH ? take_ah(context) : NULL;
+	ah = context->ah_count < SHCA_MAX_AH ?
+		     take_ah(context) :
+		     shca_none_because(ENOMEM, "all %u that the device allows exist", SHCA_MAX_AH);
 	if (ah)
 		context->ah_count++;
 	shca_unlock(&context->ah_lock);
@@ -89,7 +100,7 @@ struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return shca_refuse(ENOMEM, NULL);
 
 	shca_count_pd_user(pd, 1);
-	*ah = (struct shca_ah){ .av = av };
+	*ah = (struct shca_ah){ .av = make_av(attr) };
 	return &ah->ibv;
 }
 

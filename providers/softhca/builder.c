@@ -74,7 +74,7 @@ static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sg
 	struct shca_builder *builder = to_qp(qp)->builder;
 
 	if (count > to_qp(qp)->cap.max_send_sge) {
-		refuse(builder, EINVAL);
+		refuse(builder, shca_refuse_sges(to_qp(qp), (long)count));
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -95,7 +95,7 @@ static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 
 	for (size_t i = 0; i < count; i++) {
 		if (buffers[i].length > to_qp(qp)->cap.max_inline_data - length) {
-			refuse(builder, EINVAL);
+			refuse(builder, shca_refuse_inline(to_qp(qp), length + buffers[i].length));
 			return;
 		}
 		if (buffers[i].length)
@@ -190,7 +190,8 @@ static void build_fetch_add(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, 
 
 static void build_unsupported(struct ibv_qp_ex *qp)
 {
-	refuse(to_qp(qp)->builder, EOPNOTSUPP);
+	refuse(to_qp(qp)->builder,
+	       shca_because(EOPNOTSUPP, "the device has neither TSO nor FLUSH"));
 }
 
 static void build_tso(struct ibv_qp_ex *qp, void *header, uint16_t header_size, uint16_t mss)

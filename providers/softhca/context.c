@@ -36,7 +36,8 @@ static int query_device(struct ibv_context *context, const struct ibv_query_devi
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
 	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
-		return EINVAL;
+		return shca_because(EINVAL, "comp_mask 0x%x asks for more than the raw clock",
+				    values->comp_mask);
 	/* The raw clock is all in one field, as on mlx5. */
 	if (values->comp_mask)
 		values->raw_clock = (struct timespec){ .tv_nsec = (long)shca_clock_ns() };
@@ -136,6 +137,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	INIT_LIST_HEAD(&context->mws);
 	verbs = shca_set_ops(&context->verbs, &context_ops);
 	shca_guard_context(&context->verbs.context);
+	shca_explain_verbs(context, &context_ops);
 	shca_explain_faults(context);
 	return verbs;
 }

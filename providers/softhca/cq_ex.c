@@ -5,6 +5,7 @@
 
 #define TIMESTAMPS \
 	(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
+#define WC_FLAGS ((u64)(IBV_WC_STANDARD_FLAGS | TIMESTAMPS))
 
 static struct shca_cq *to_cq(struct ibv_cq_ex *cq)
 {
@@ -32,7 +33,7 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 	int err;
 
 	if (attr && attr->comp_mask)
-		return EINVAL;
+		return shca_because(EINVAL, "comp_mask is 0x%x, not 0", attr->comp_mask);
 	shca_lock(&to_cq(cq)->batch_lock);
 	err = next_poll(cq);
 	if (err)
@@ -97,12 +98,18 @@ struct ibv_cq_ex *shca_create_cq_ex(struct ibv_context *context, struct ibv_cq_i
 	struct ibv_cq *ibv_cq;
 	struct shca_cq *cq;
 
-	if ((init->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
-	    (init->wc_flags & ~(u64)(IBV_WC_STANDARD_FLAGS | TIMESTAMPS)) ||
-	    (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
-		return shca_refuse(EOPNOTSUPP, NULL);
+	if (init->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
+		return shca_none_because(EOPNOTSUPP, "comp_mask 0x%x has unknown bits",
+					 init->comp_mask);
+	if (init->wc_flags & ~WC_FLAGS)
+		return shca_none_because(EOPNOTSUPP, "the device lacks bits 0x%llx of wc_flags",
+					 init->wc_flags & ~WC_FLAGS);
+	if (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED)
+		return shca_none_because(EOPNOTSUPP, "the device lacks bits 0x%x of flags",
+					 flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
 	if (has_parent && (!init->parent_domain || !to_shca_pd(init->parent_domain)->protection))
-		return shca_refuse(EINVAL, NULL);
+		return shca_none_because(EINVAL,
+					 "parent_domain is not from ibv_alloc_parent_domain");
 	ibv_cq = shca_create_cq(context, init->cqe, init->channel, init->comp_vector);
 	if (!ibv_cq)
 		return NULL;

@@ -27,9 +27,11 @@ struct ibv_pd *shca_alloc_parent_domain(struct ibv_context *context,
 
 	if (init->comp_mask &
 	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
-		return shca_refuse(EOPNOTSUPP, NULL);
+		return shca_none_because(EOPNOTSUPP, "comp_mask 0x%x has unknown bits",
+					 init->comp_mask);
 	if (!init->pd || init->pd->context != context || (init->td && init->td->context != context))
-		return shca_refuse(EINVAL, NULL);
+		return shca_none_because(
+			EINVAL, "its PD is missing, or its PD or TD belongs to another context");
 	parent = calloc(1, sizeof(*parent));
 	if (!parent)
 		return NULL;
@@ -51,7 +53,10 @@ int shca_dealloc_pd(struct ibv_pd *ibv_pd)
 	int err = 0;
 
 	if (shca_load(&pd->users))
-		return EBUSY;
+		return shca_because(
+			EBUSY,
+			"the PD still has %u QPs, SRQs, regions, windows, address handles or parent domains",
+			shca_load(&pd->users));
 	if (pd->protection)
 		shca_count_pd_user(&pd->protection->ibv, -1);
 	else
@@ -65,7 +70,9 @@ int shca_dealloc_pd(struct ibv_pd *ibv_pd)
 
 struct ibv_td *shca_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *init)
 {
-	struct shca_td *td = init->comp_mask ? shca_refuse(EINVAL, NULL) : calloc(1, sizeof(*td));
+	struct shca_td *td = init->comp_mask ? shca_none_because(EINVAL, "comp_mask is 0x%x, not 0",
+								 init->comp_mask) :
+					       calloc(1, sizeof(*td));
 
 	if (!td)
 		return NULL;
@@ -78,7 +85,7 @@ int shca_dealloc_td(struct ibv_td *ibv_td)
 	struct shca_td *td = container_of(ibv_td, struct shca_td, ibv);
 
 	if (shca_load(&td->users))
-		return EBUSY;
+		return shca_because(EBUSY, "a parent domain still uses the thread domain");
 	free(td);
 	return 0;
 }

@@ -6,6 +6,8 @@
 #define NO_WRITER 0
 #define MANY_WRITERS (~0U)
 
+#define STILL_BOUND "a memory window is still bound to the region"
+
 /* Each atomic step is the barrier before the caller checks the region; see await_writers(). */
 static void add_writer(struct shca_local_region *local, u32 qpn)
 {
@@ -100,7 +102,8 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 
 	/* Linux 6.1 would say EINVAL, on which programs do not fall back. */
 	if (access & IBV_ACCESS_ON_DEMAND)
-		return EOPNOTSUPP;
+		return shca_because(EOPNOTSUPP,
+				    "the device has no on-demand paging (IBV_ACCESS_ON_DEMAND)");
 	err = verbs->ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
 				    sizeof(resp));
 	if (err)
@@ -216,10 +219,12 @@ int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr,
 	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
 		access = mr->access;
 
-	if (!flags || !pd || pd->context != mr->mr.context)
-		err = EINVAL;
+	if (!flags)
+		err = shca_because(EINVAL, "the flags ask for no change");
+	else if (!pd || pd->context != mr->mr.context)
+		err = shca_because(EINVAL, "the PD is missing, or belongs to another context");
 	else if (backs_window(mr))
-		err = EBUSY;
+		err = shca_because(EBUSY, STILL_BOUND);
 	else if (flags & IBV_REREG_MR_CHANGE_TRANSLATION)
 		err = replace_region(mr, pd, addr, length, (uintptr_t)addr, access);
 	else if (access & ~mr->access & IBV_ACCESS_LOCAL_WRITE)
@@ -236,7 +241,7 @@ int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr,
 
 int shca_dereg_mr(struct verbs_mr *mr)
 {
-	int err = backs_window(mr) ? EBUSY : deregister_region(mr);
+	int err = backs_window(mr) ? shca_because(EBUSY, STILL_BOUND) : deregister_region(mr);
 
 	if (!err)
 		free(mr);

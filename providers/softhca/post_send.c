@@ -18,16 +18,46 @@ static bool is_unbuilt(u32 opcode)
 	return opcode > SHCA_OP_SEND_INV && opcode < SHCA_OP_ATOMIC_WRITE;
 }
 
+int shca_refuse_sges(const struct shca_qp *qp, long count)
+{
+	return shca_because(EINVAL, "num_sge is %ld, above the QP's max_send_sge of %u", count,
+			    qp->cap.max_send_sge);
+}
+
+int shca_refuse_inline(const struct shca_qp *qp, u64 length)
+{
+	return shca_because(EINVAL, "%llu inline bytes are above the QP's max_inline_data of %u",
+			    length, qp->cap.max_inline_data);
+}
+
+shca_outlined static int refuse_state(const struct shca_qp *qp)
+{
+	if (qp->verbs.qp.qp_type == IBV_QPT_XRC_RECV)
+		return shca_because(EINVAL, "a QP of type XRC_RECV has no send queue");
+	return shca_because(EINVAL, "the QP is in %s, not yet in RTS",
+			    shca_state_name(shca_load(&qp->requester.record->state)));
+}
+
+shca_outlined static int refuse_opcode(const struct shca_qp *qp, u32 opcode)
+{
+	if (!shca_op_suits(opcode, SHCA_QPT_RC))
+		return shca_because(is_unbuilt(opcode) ? EOPNOTSUPP : EINVAL,
+				    "the device has no opcode %u", opcode);
+	return shca_because(EINVAL, "a %s QP cannot do %s", shca_qp_type_name(qp->requester.type),
+			    shca_opcode_name(opcode));
+}
+
 shca_inline int encode_inline(const struct shca_qp *qp, struct shca_send_wqe *wqe,
 			      const struct ibv_sge *sge, int count)
 {
 	u32 length = 0;
 
 	if (shca_op_has_response(wqe->opcode))
-		return EINVAL;
+		return shca_because(EINVAL, "%s cannot have IBV_SEND_INLINE",
+				    shca_opcode_name(wqe->opcode));
 	for (int i = 0; i < count; i++) {
 		if (sge[i].length > qp->cap.max_inline_data - length)
-			return EINVAL;
+			return shca_refuse_inline(qp, (u64)length + sge[i].length);
 		if (sge[i].length)
 			shca_move((u8 *)wqe->sge + length, (void *)(uintptr_t)sge[i].addr,
 				  sge[i].length);
@@ -79,7 +109,7 @@ static int encode_destination(const struct shca_qp *qp, struct shca_send_wqe *wq
 	if (qp->requester.type != SHCA_QPT_UD)
 		return 0;
 	if (!wr->wr.ud.ah)
-		return EINVAL;
+		return shca_because(EINVAL, "a datagram needs an address handle");
 	wqe->av = to_shca_ah(wr->wr.ud.ah)->av;
 	wqe->dest_qpn = wr->wr.ud.remote_qpn & SHCA_QPN_MASK;
 	wqe->key = wr->wr.ud.remote_qkey;
@@ -92,9 +122,12 @@ static int encode_bind(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
 	const struct ibv_mw_bind_info *info = &wr->bind_mw.bind_info;
 	const struct ibv_mw *mw = wr->bind_mw.mw;
 
-	if (!mw || (mw->type == IBV_MW_TYPE_1) != !!(wr->send_flags & SHCA_SEND_TYPE_1) ||
-	    (!info->mr && info->length))
-		return EINVAL;
+	if (!mw || (!info->mr && info->length))
+		return shca_because(EINVAL, "the bind names no %s", mw ? "region" : "window");
+	if ((mw->type == IBV_MW_TYPE_1) != !!(wr->send_flags & SHCA_SEND_TYPE_1))
+		return shca_because(
+			EINVAL,
+			"ibv_bind_mw binds windows of type 1, and a posted request those of type 2");
 	wqe->window_key = (mw->rkey & ~SHCA_KEY_TAG_MASK) | (wr->bind_mw.rkey & SHCA_KEY_TAG_MASK);
 	wqe->key = info->mr ? info->mr->lkey : 0;
 	wqe->bind.iova = info->addr;
@@ -111,7 +144,7 @@ static int encode_data(const struct shca_qp *qp, struct shca_send_wqe *wqe,
 		return wqe->opcode == SHCA_OP_BIND_MW ? encode_bind(wqe, wr) : 0;
 	}
 	if ((u32)wr->num_sge > qp->cap.max_send_sge)
-		return EINVAL;
+		return shca_refuse_sges(qp, wr->num_sge);
 	if (wqe->opcode == SHCA_OP_ATOMIC_WRITE)
 		wqe->flags |= SHCA_SEND_INLINE;
 	if (wqe->flags & SHCA_SEND_INLINE)
@@ -132,11 +165,11 @@ int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 	int err;
 
 	if (shca_load(&qp->requester.record->state) < SHCA_QPS_RTS)
-		return EINVAL;
+		return refuse_state(qp);
 	if (!shca_op_suits(wr->opcode, qp->requester.type))
-		return is_unbuilt(wr->opcode) ? EOPNOTSUPP : EINVAL;
+		return refuse_opcode(qp, wr->opcode);
 	if (is_full(qp))
-		return ENOMEM;
+		return shca_send_queue_is_full(qp);
 
 	encode_header(qp, wqe, wr, wr->opcode);
 	err = encode_destination(qp, wqe, wr);

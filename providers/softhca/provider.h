@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 
+#include "providers/softhca/explain.h"
 #include "providers/softhca/lock.h"
 #include "providers/softhca/rdma-core/library.h"
 #include "transport/requester.h"
@@ -31,7 +32,7 @@ struct shca_context {
 	struct shca_table regions; /* by key index; entries stay, for lookups take no lock */
 	struct shca_table qps, xrc_srqs; /* by number */
 	struct list_head mws;
-	struct shca_context_page *page; /* once there has been a window */
+	struct shca_context_page *page; /* once there has been a window, or if it explains */
 
 	pthread_mutex_t mappings_lock;
 	struct shca_mapping *segments;
@@ -296,6 +297,9 @@ void shca_free_table(struct shca_table *table);
 
 struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr);
 int shca_destroy_ah(struct ibv_ah *ah);
+
+/* Returns 0 if the port can send with these attributes, and else explains and returns "err". */
+int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *attr, int err);
 void shca_free_ah_pages(struct shca_context *context);
 
 /* ---- cq.c, cq_ex.c and poll.c ---- */
@@ -343,6 +347,10 @@ int shca_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr
 /* These two need the send queue's lock. The first releases it; the second only writes an entry. */
 int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr);
+
+/* They explain that a request has too much of either, and return EINVAL. */
+shca_outlined int shca_refuse_sges(const struct shca_qp *qp, long count);
+shca_outlined int shca_refuse_inline(const struct shca_qp *qp, u64 length);
 
 /* Not one of libibverbs': binds a window of type 1, which ibv_post_send() must not. */
 #define SHCA_SEND_TYPE_1 (1U << 31)

@@ -80,25 +80,54 @@ static bool has_builders(const struct ibv_qp_init_attr_ex *init)
 	return init->qp_type != IBV_QPT_XRC_RECV && !(init->send_ops_flags & ~offered);
 }
 
+static bool is_xrc(const struct ibv_qp_init_attr_ex *init)
+{
+	return init->qp_type == IBV_QPT_XRC_SEND || init->qp_type == IBV_QPT_XRC_RECV;
+}
+
+static int check_features(struct ibv_context *context, const struct ibv_qp_init_attr_ex *init)
+{
+	if (!is_xrc(init) && (init->qp_type < IBV_QPT_RC || init->qp_type > IBV_QPT_UD))
+		return shca_because(EOPNOTSUPP, "the device has no QPs of type %u", init->qp_type);
+	if (init->comp_mask & ~SUPPORTED_INIT_ATTRS)
+		return shca_because(EOPNOTSUPP, "the device lacks bits 0x%x of comp_mask",
+				    init->comp_mask & ~SUPPORTED_INIT_ATTRS);
+	if ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags)
+		return shca_because(EOPNOTSUPP, "the device lacks create_flags 0x%x",
+				    init->create_flags);
+	if (!(init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+		return 0;
+	if (!has_builders(init))
+		return shca_because(EOPNOTSUPP,
+				    "a QP of type %s cannot do all of send_ops_flags 0x%llx",
+				    shca_qp_type_name(init->qp_type), (u64)init->send_ops_flags);
+	if ((init->send_ops_flags & SEND_OP_ATOMIC_WRITE) && !shca_has_wr_atomic_write(context))
+		return shca_because(EOPNOTSUPP, "this libibverbs has no ibv_wr_atomic_write");
+	return 0;
+}
+
+static int refuse_member(const char *name)
+{
+	return shca_because(EINVAL, "its %s is missing, or belongs to another context", name);
+}
+
 static int check_init(struct ibv_context *context, const struct ibv_qp_init_attr_ex *init)
 {
-	bool xrc = init->qp_type == IBV_QPT_XRC_SEND || init->qp_type == IBV_QPT_XRC_RECV;
+	int err = check_features(context, init);
 
-	if ((!xrc && (init->qp_type < IBV_QPT_RC || init->qp_type > IBV_QPT_UD)) ||
-	    (init->comp_mask & ~SUPPORTED_INIT_ATTRS) ||
-	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags) ||
-	    ((init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
-	     (!has_builders(init) || ((init->send_ops_flags & SEND_OP_ATOMIC_WRITE) &&
-				      !shca_has_wr_atomic_write(context)))))
-		return EOPNOTSUPP;
+	if (err)
+		return err;
 	if (init->qp_type == IBV_QPT_XRC_RECV)
-		return (init->comp_mask & IBV_QP_INIT_ATTR_XRCD) && init->xrcd ? 0 : EINVAL;
-	if (!(init->comp_mask & IBV_QP_INIT_ATTR_PD) || !init->pd || init->pd->context != context ||
-	    !init->send_cq || init->send_cq->context != context ||
-	    (!xrc && (!init->recv_cq || init->recv_cq->context != context)) ||
-	    (init->srq && init->srq->context != context))
-		return EINVAL;
-	return 0;
+		return (init->comp_mask & IBV_QP_INIT_ATTR_XRCD) && init->xrcd ?
+			       0 :
+			       refuse_member("xrcd");
+	if (!(init->comp_mask & IBV_QP_INIT_ATTR_PD) || !init->pd || init->pd->context != context)
+		return refuse_member("pd");
+	if (!init->send_cq || init->send_cq->context != context)
+		return refuse_member("send_cq");
+	if (!is_xrc(init) && (!init->recv_cq || init->recv_cq->context != context))
+		return refuse_member("recv_cq");
+	return init->srq && init->srq->context != context ? refuse_member("srq") : 0;
 }
 
 static int create_in_driver(struct ibv_context *context, struct shca_qp *qp,

@@ -30,6 +30,7 @@ shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv
 		err = -shca_rq_post(&rq->poster, wr->wr_id, (const struct shca_sge *)wr->sg_list,
 				    wr->num_sge);
 		if (unlikely(err)) {
+			err = shca_receive_was_refused(rq, wr, err);
 			*bad = wr;
 			break;
 		}
@@ -39,15 +40,24 @@ shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv
 	return err;
 }
 
+shca_outlined static int refuse_receives(struct shca_qp *qp, struct ibv_recv_wr *wr,
+					 struct ibv_recv_wr **bad)
+{
+	*bad = wr;
+	if (qp->rq == &qp->own_rq)
+		return shca_because(EINVAL, "the QP is in RESET, not yet in INIT");
+	return shca_because(EINVAL, "the QP has no receive queue of its own: post to the SRQ");
+}
+
 int shca_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	struct shca_qp *qp = to_shca_qp(ibv_qp);
-	int err = EINVAL;
+	int err;
 
 	shca_lock(&qp->own_rq.lock);
 	if (unlikely(qp->rq != &qp->own_rq ||
 		     shca_load(&qp->requester.record->state) == SHCA_QPS_RESET))
-		*bad = wr;
+		err = refuse_receives(qp, wr, bad);
 	else
 		err = post(ibv_qp->context, &qp->own_rq, wr, bad);
 	shca_unlock(&qp->own_rq.lock);
@@ -127,10 +137,13 @@ struct ibv_srq *shca_create_srq_ex(struct ibv_context *context, struct ibv_srq_i
 
 	if ((init->comp_mask & ~xrc_mask) ||
 	    ((init->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) && init->srq_type > IBV_SRQT_XRC))
-		return shca_refuse(EOPNOTSUPP, NULL);
+		return shca_none_because(EOPNOTSUPP, "the device has only basic and XRC SRQs");
 	if (init->comp_mask != xrc_mask || init->srq_type != IBV_SRQT_XRC || !init->pd ||
 	    !init->xrcd || !init->cq)
-		return shca_refuse(EINVAL, NULL);
+		return shca_none_because(
+			EINVAL,
+			"an XRC SRQ needs its type, a PD, an XRC domain and a CQ, each named in comp_mask (0x%x)",
+			init->comp_mask);
 
 	srq = calloc(1, sizeof(*srq));
 	if (!srq)
@@ -149,7 +162,7 @@ int shca_get_srq_num(struct ibv_srq *ibv_srq, uint32_t *number)
 	struct shca_srq *srq = to_shca_srq(ibv_srq);
 
 	if (!srq->verbs.cq)
-		return EOPNOTSUPP;
+		return shca_because(EOPNOTSUPP, "only an XRC SRQ has a number");
 	*number = srq->rq.ring_req.id;
 	return 0;
 }

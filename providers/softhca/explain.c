@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Prints the provider's own explanations, and the driver's notes. */
+#include "providers/softhca/explain.h"
+
+#include <sched.h>
+
+#include "providers/softhca/provider.h"
+#include "transport/note.h"
+#include "util/user/log.h"
+
+#define SHOWN_REPEATS 10
+#define LONGEST_SETTLING_NS 1000000000ULL
+
+static __thread struct shca_verb verb;
+
+static __thread struct {
+	u64 hash, count, next_shown;
+} repeats;
+
+static u64 hash_of(const struct shca_note *note)
+{
+	u64 hash = note->qpn;
+
+	for (const char *c = note->text; *c; c++)
+		hash = hash * 1000003 + *c;
+	return hash;
+}
+
+/* A program that retries in a loop gets the line ten times, and then at each power of ten. */
+static void print(const struct shca_note *note, const u64 *wr_id)
+{
+	char buffer[SHCA_LOG_LINE];
+	struct shca_text text = SHCA_TEXT(buffer);
+	u64 hash = hash_of(note), before = hash == repeats.hash ? repeats.count : 0;
+
+	repeats.hash = hash;
+	repeats.count = before + note->count;
+	if (before >= SHOWN_REPEATS && repeats.count < repeats.next_shown)
+		return;
+	for (repeats.next_shown = SHOWN_REPEATS; repeats.next_shown <= repeats.count;)
+		repeats.next_shown *= 10;
+
+	shca_text_add_note(&text, note, wr_id);
+	if (before && repeats.count >= SHOWN_REPEATS)
+		shca_text_add(&text, " (%llu in a row so far)", repeats.count);
+	shca_log_print(buffer);
+}
+
+/* It only tries the lock, since the caller may be between ibv_wr_start() and its end. */
+static bool find_wr_id(struct shca_context *context, const struct shca_note *note, u64 *wr_id)
+{
+	const struct shca_qp *qp;
+	bool found;
+
+	if (!(note->flags & SHCA_NOTE_REQUEST) || pthread_mutex_trylock(&context->objects_lock))
+		return false;
+	qp = shca_table_find(&context->qps, note->qpn);
+	found = qp && shca_load(&qp->tail) - note->position - 1 <= qp->requester.mask;
+	if (found)
+		*wr_id = shca_load(&qp->wr_ids[note->position & qp->requester.mask]);
+	pthread_mutex_unlock(&context->objects_lock);
+	return found;
+}
+
+static int fetch(struct shca_context *context, u32 qpn, struct shca_explain_resp *resp)
+{
+	struct shca_explain_req req = { .qpn = qpn };
+	int saved_errno = errno;
+	int err = shca_method(context, SHCA_METHOD_EXPLAIN, &req, sizeof(req), resp, sizeof(*resp));
+	u64 wr_id;
+
+	errno = saved_errno;
+	if (err)
+		return err;
+	if (resp->note.count)
+		print(&resp->note, find_wr_id(context, &resp->note, &wr_id) ? &wr_id : NULL);
+	if (resp->lost) {
+		struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
+
+		snprintf(note.text, sizeof(note.text),
+			 "%u more explanations were lost while the program made no verbs call",
+			 resp->lost);
+		print(&note, NULL);
+	}
+	return 0;
+}
+
+void shca_print_notes(struct shca_context *context)
+{
+	struct shca_explain_resp resp;
+
+	/* Only those that are there now: a peer may be causing more all the time. */
+	for (u32 left = shca_load(&context->page->notes); left; left--) {
+		int err = fetch(context, SHCA_NO_QPN, &resp);
+
+		if (err == EIO)
+			shca_store(&context->page->notes, 0);
+		if (err || !resp.note.count)
+			return;
+	}
+}
+
+void shca_print_notes_of_error(struct shca_context *context)
+{
+	struct shca_explain_resp resp;
+
+	fetch(context, SHCA_NO_QPN, &resp);
+	shca_print_notes(context);
+}
+
+/* The program may go to sleep next, waiting for the answer to a message that is being dropped. */
+void shca_print_notes_of_post(struct shca_qp *qp)
+{
+	const __u64 *doorbell = &qp->requester.record->doorbell;
+	struct shca_context *context = shca_qp_context(qp);
+	struct shca_explain_resp resp;
+	u64 start = 0;
+
+	while (shca_doorbell_owner(shca_load_acquire(doorbell)) != SHCA_SQ_PROVIDER &&
+	       !fetch(context, qp->requester.qpn, &resp) && resp.running) {
+		if (!start)
+			start = shca_clock_ns();
+		else if (shca_clock_ns() - start > LONGEST_SETTLING_NS)
+			break;
+		sched_yield();
+	}
+	shca_print_notes(context);
+}
+
+bool shca_explain_start(struct shca_context *context)
+{
+	struct shca_explain_resp resp;
+
+	if (!fetch(context, SHCA_NO_QPN, &resp))
+		context->page = shca_map_own(context, resp.page);
+	if (!context->page)
+		shca_log_print("cannot explain errors on this context: the driver makes no notes");
+	return context->page;
+}
+
+int shca_because(int err, const char *format, ...)
+{
+	struct shca_text text;
+	struct shca_note note;
+	va_list arguments;
+
+	if (!verb.name || verb.explained)
+		return err;
+	verb.explained = true;
+	note = (struct shca_note){ .qpn = verb.qpn, .count = 1 };
+	text = SHCA_TEXT(note.text);
+	shca_text_add_failure(&text, verb.name, err);
+	shca_text_add(&text, ": ");
+	va_start(arguments, format);
+	shca_text_add_list(&text, format, arguments);
+	va_end(arguments);
+	print(&note, NULL);
+	return err;
+}
+
+struct shca_verb shca_verb_begin(struct ibv_context *ibv_context, const char *name, u32 qpn)
+{
+	struct shca_context *context = to_shca_context(ibv_context);
+	struct shca_verb former = verb;
+
+	shca_print_notes(context);
+	verb = (struct shca_verb){ name, context, qpn, shca_load(&context->page->refusals), false };
+	return former;
+}
+
+bool shca_verb_is_unexplained(int err)
+{
+	return err && verb.name && !verb.explained &&
+	       verb.refusals == shca_load(&verb.context->page->refusals) && err != EIO &&
+	       err != EACCES;
+}
+
+static const char *general_cause(int err)
+{
+	switch (err) {
+	case EIO:
+		return "the driver has gone";
+	case EACCES:
+		return "the context was opened by another process, before a fork";
+	case ENOMEM:
+		return "the process or the driver has run out of memory or mappings";
+	case EMFILE:
+	case ENFILE:
+		return "the process or the driver has run out of file descriptors";
+	case EOPNOTSUPP:
+		return "libibverbs or the RDMA core does not support one of its arguments";
+	default:
+		return "libibverbs or the RDMA core refused an argument, or an object that no longer exists";
+	}
+}
+
+int shca_verb_end(struct shca_verb former, int err)
+{
+	if (err == EIO || err == EACCES || shca_verb_is_unexplained(err))
+		shca_because(err, "%s", general_cause(err));
+	shca_print_notes(verb.context);
+	verb = former;
+	return err;
+}

@@ -1,0 +1,422 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The verbs of a context that explains. Each runs the usual one, and sees that it gets its line. */
+#include "providers/softhca/explain.h"
+#include "providers/softhca/explain_core.h"
+#include "providers/softhca/provider.h"
+#include "util/user/log.h"
+
+/* These are the same for all contexts, CQs and QPs. */
+static struct verbs_context_ops plain;
+static struct ibv_cq_ex plain_cq;
+static struct ibv_qp_ex plain_qp;
+
+static __thread struct shca_verb before_builder;
+
+/* "diagnosis" is for a failure that nobody has explained, and may use "err". */
+#define RUN_NAMED(name, context, qpn, call, diagnosis)                         \
+	({                                                                     \
+		struct shca_verb former = shca_verb_begin(context, name, qpn); \
+		int err = (call);                                              \
+                                                                               \
+		if (shca_verb_is_unexplained(err))                             \
+			diagnosis;                                             \
+		shca_verb_end(former, err);                                    \
+	})
+
+#define CHECK(context, qpn, diagnosis, verb, ...) \
+	RUN_NAMED("ibv_" #verb, context, qpn, plain.verb(__VA_ARGS__), diagnosis)
+#define RUN(context, verb, ...) CHECK(context, SHCA_NO_QPN, (void)0, verb, __VA_ARGS__)
+#define RUN_ON_QP(qp, verb, ...) CHECK((qp)->context, (qp)->qp_num, (void)0, verb, qp, __VA_ARGS__)
+
+#define CHECK_NEW(context, diagnosis, verb, ...)                                      \
+	({                                                                            \
+		typeof(plain.verb(__VA_ARGS__)) object;                               \
+                                                                                      \
+		RUN_NAMED("ibv_" #verb, context, SHCA_NO_QPN,                         \
+			  (object = plain.verb(__VA_ARGS__)) ? 0 : errno, diagnosis); \
+		object;                                                               \
+	})
+#define CREATE(context, verb, ...) CHECK_NEW(context, (void)0, verb, __VA_ARGS__)
+
+/* ---- The data path ---- */
+
+static void after_poll(struct ibv_context *context, bool found_error)
+{
+	if (found_error)
+		shca_print_notes_of_error(to_shca_context(context));
+	else
+		shca_print_notes(to_shca_context(context));
+}
+
+static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
+{
+	int taken = plain.poll_cq(cq, count, wc);
+	bool found_error = false;
+
+	for (int i = 0; i < taken; i++)
+		found_error |= wc[i].status != IBV_WC_SUCCESS;
+	after_poll(cq->context, found_error);
+	return taken;
+}
+
+static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	struct shca_verb former = shca_verb_begin(cq->context, "ibv_start_poll", SHCA_NO_QPN);
+	int err = plain_cq.start_poll(cq, attr);
+
+	shca_verb_end(former, err == ENOENT ? 0 : err);
+	after_poll(cq->context, !err && cq->status);
+	return err;
+}
+
+static int next_poll(struct ibv_cq_ex *cq)
+{
+	int err = plain_cq.next_poll(cq);
+
+	after_poll(cq->context, !err && cq->status);
+	return err;
+}
+
+static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
+{
+	return RUN(cq->context, req_notify_cq, cq, solicited_only);
+}
+
+static int after_post(struct ibv_qp *qp, int err)
+{
+	shca_print_notes_of_post(to_shca_qp(qp));
+	return err;
+}
+
+static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	return after_post(qp, RUN_ON_QP(qp, post_send, wr, bad));
+}
+
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	return after_post(qp, RUN_ON_QP(qp, bind_mw, mw, bind));
+}
+
+static void wr_start(struct ibv_qp_ex *qp)
+{
+	before_builder =
+		shca_verb_begin(qp->qp_base.context, "ibv_wr_complete", qp->qp_base.qp_num);
+	plain_qp.wr_start(qp);
+}
+
+static int wr_complete(struct ibv_qp_ex *qp)
+{
+	return after_post(&qp->qp_base, shca_verb_end(before_builder, plain_qp.wr_complete(qp)));
+}
+
+static void wr_abort(struct ibv_qp_ex *qp)
+{
+	plain_qp.wr_abort(qp);
+	shca_verb_end(before_builder, 0);
+}
+
+static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	return RUN_ON_QP(qp, post_recv, wr, bad);
+}
+
+static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	return RUN(srq->context, post_srq_recv, srq, wr, bad);
+}
+
+/* ---- The device and its domains ---- */
+
+static int query_device_ex(struct ibv_context *context,
+			   const struct ibv_query_device_ex_input *input,
+			   struct ibv_device_attr_ex *attr, size_t size)
+{
+	return RUN(context, query_device_ex, context, input, attr, size);
+}
+
+static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
+{
+	return CHECK(context, SHCA_NO_QPN, shca_core_port(err, context, port), query_port, context,
+		     port, attr);
+}
+
+static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	return RUN(context, query_rt_values, context, values);
+}
+
+static void free_context(struct ibv_context *context)
+{
+	shca_print_notes(to_shca_context(context));
+	plain.free_context(context);
+}
+
+static struct ibv_pd *alloc_pd(struct ibv_context *context)
+{
+	return CREATE(context, alloc_pd, context);
+}
+
+static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
+					  struct ibv_parent_domain_init_attr *init)
+{
+	return CREATE(context, alloc_parent_domain, context, init);
+}
+
+static int dealloc_pd(struct ibv_pd *pd)
+{
+	return RUN(pd->context, dealloc_pd, pd);
+}
+
+static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *init)
+{
+	return CREATE(context, alloc_td, context, init);
+}
+
+static int dealloc_td(struct ibv_td *td)
+{
+	return RUN(td->context, dealloc_td, td);
+}
+
+static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *init)
+{
+	return CHECK_NEW(context, shca_core_open_xrcd(err, init), open_xrcd, context, init);
+}
+
+static int close_xrcd(struct ibv_xrcd *xrcd)
+{
+	return CHECK(xrcd->context, SHCA_NO_QPN,
+		     shca_core_busy(err, "an SRQ or a QP of the domain still exists"), close_xrcd,
+		     xrcd);
+}
+
+static struct ibv_ah *create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	return CREATE(pd->context, create_ah, pd, attr);
+}
+
+/* ---- Memory ---- */
+
+static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+			     int access)
+{
+	return CHECK_NEW(pd->context, shca_core_reg_mr(err, addr, length, iova, access), reg_mr, pd,
+			 addr, length, iova, access);
+}
+
+static int rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		    int access)
+{
+	return CHECK(mr->mr.context, SHCA_NO_QPN,
+		     shca_core_rereg_mr(err, mr, flags, addr, length, access), rereg_mr, mr, flags,
+		     pd, addr, length, access);
+}
+
+static int dereg_mr(struct verbs_mr *mr)
+{
+	return RUN(mr->mr.context, dereg_mr, mr);
+}
+
+static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	return CHECK_NEW(pd->context, shca_core_alloc_mw(err, type), alloc_mw, pd, type);
+}
+
+static int dealloc_mw(struct ibv_mw *mw)
+{
+	return RUN(mw->context, dealloc_mw, mw);
+}
+
+/* ---- Queues ---- */
+
+static struct ibv_cq *create_cq(struct ibv_context *context, int entries,
+				struct ibv_comp_channel *channel, int vector)
+{
+	return CHECK_NEW(context, shca_core_create_cq(err, context, channel, vector), create_cq,
+			 context, entries, channel, vector);
+}
+
+static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *init)
+{
+	struct ibv_cq_ex *cq = CHECK_NEW(
+		context, shca_core_create_cq(err, context, init->channel, init->comp_vector),
+		create_cq_ex, context, init);
+
+	if (cq) {
+		shca_cas(&plain_cq.start_poll, NULL, cq->start_poll);
+		shca_cas(&plain_cq.next_poll, NULL, cq->next_poll);
+		cq->start_poll = start_poll;
+		cq->next_poll = next_poll;
+	}
+	return cq;
+}
+
+static int resize_cq(struct ibv_cq *cq, int entries)
+{
+	return RUN(cq->context, resize_cq, cq, entries);
+}
+
+static int destroy_cq(struct ibv_cq *cq)
+{
+	return CHECK(cq->context, SHCA_NO_QPN,
+		     shca_core_busy(err, "a QP or an XRC SRQ still uses the CQ"), destroy_cq, cq);
+}
+
+static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
+{
+	return CREATE(pd->context, create_srq, pd, init);
+}
+
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init)
+{
+	return CREATE(context, create_srq_ex, context, init);
+}
+
+static int get_srq_num(struct ibv_srq *srq, uint32_t *number)
+{
+	return RUN(srq->context, get_srq_num, srq, number);
+}
+
+static int modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
+{
+	return RUN(srq->context, modify_srq, srq, attr, mask);
+}
+
+static int query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
+{
+	return RUN(srq->context, query_srq, srq, attr);
+}
+
+static int destroy_srq(struct ibv_srq *srq)
+{
+	return CHECK(srq->context, SHCA_NO_QPN, shca_core_busy(err, "a QP still uses the SRQ"),
+		     destroy_srq, srq);
+}
+
+static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
+{
+	return CHECK_NEW(pd->context, shca_core_create_qp(err, init->srq), create_qp, pd, init);
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+{
+	struct ibv_qp *qp = CHECK_NEW(context, shca_core_create_qp(err, init->srq), create_qp_ex,
+				      context, init);
+
+	if (qp && to_shca_qp(qp)->builder) {
+		struct ibv_qp_ex *ex = &to_shca_qp(qp)->verbs.qp_ex;
+
+		shca_cas(&plain_qp.wr_start, NULL, ex->wr_start);
+		shca_cas(&plain_qp.wr_complete, NULL, ex->wr_complete);
+		shca_cas(&plain_qp.wr_abort, NULL, ex->wr_abort);
+		ex->wr_start = wr_start;
+		ex->wr_complete = wr_complete;
+		ex->wr_abort = wr_abort;
+	}
+	return qp;
+}
+
+static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	return CHECK_NEW(context, shca_core_open_qp(err, attr), open_qp, context, attr);
+}
+
+static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+	return CHECK(qp->context, qp->qp_num, shca_core_modify_qp(err, qp, attr, mask), modify_qp,
+		     qp, attr, mask);
+}
+
+static int query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
+		    struct ibv_qp_init_attr *init)
+{
+	return RUN_ON_QP(qp, query_qp, attr, mask, init);
+}
+
+static int destroy_qp(struct ibv_qp *qp)
+{
+	return CHECK(qp->context, qp->qp_num,
+		     shca_core_busy(err, "the QP is still attached to a multicast group"),
+		     destroy_qp, qp);
+}
+
+static int attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return CHECK(qp->context, qp->qp_num, shca_core_attach_mcast(err, qp, gid, lid),
+		     attach_mcast, qp, gid, lid);
+}
+
+static int detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return CHECK(qp->context, qp->qp_num, shca_core_detach_mcast(err, gid, lid), detach_mcast,
+		     qp, gid, lid);
+}
+
+static const struct verbs_context_ops explaining_ops = {
+	.alloc_mw = alloc_mw,
+	.alloc_parent_domain = alloc_parent_domain,
+	.alloc_pd = alloc_pd,
+	.alloc_td = alloc_td,
+	.attach_mcast = attach_mcast,
+	.bind_mw = bind_mw,
+	.close_xrcd = close_xrcd,
+	.create_ah = create_ah,
+	.create_cq = create_cq,
+	.create_cq_ex = create_cq_ex,
+	.create_qp = create_qp,
+	.create_qp_ex = create_qp_ex,
+	.create_srq = create_srq,
+	.create_srq_ex = create_srq_ex,
+	.dealloc_mw = dealloc_mw,
+	.dealloc_pd = dealloc_pd,
+	.dealloc_td = dealloc_td,
+	.dereg_mr = dereg_mr,
+	.destroy_cq = destroy_cq,
+	.destroy_qp = destroy_qp,
+	.destroy_srq = destroy_srq,
+	.detach_mcast = detach_mcast,
+	.free_context = free_context,
+	.get_srq_num = get_srq_num,
+	.modify_qp = modify_qp,
+	.modify_srq = modify_srq,
+	.open_qp = open_qp,
+	.open_xrcd = open_xrcd,
+	.poll_cq = poll_cq,
+	.post_recv = post_recv,
+	.post_send = post_send,
+	.post_srq_recv = post_srq_recv,
+	.query_device_ex = query_device_ex,
+	.query_port = query_port,
+	.query_qp = query_qp,
+	.query_rt_values = query_rt_values,
+	.query_srq = query_srq,
+	.reg_mr = reg_mr,
+	.req_notify_cq = req_notify_cq,
+	.rereg_mr = rereg_mr,
+	.resize_cq = resize_cq,
+};
+
+/* A checker may have wrapped the data path already. */
+static void remember_plain(const struct ibv_context *context, const struct verbs_context_ops *ops)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	if (!plain.poll_cq) {
+		plain = *ops;
+		plain.poll_cq = context->ops.poll_cq;
+		plain.post_recv = context->ops.post_recv;
+		plain.post_send = context->ops.post_send;
+		plain.post_srq_recv = context->ops.post_srq_recv;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+void shca_explain_verbs(struct shca_context *context, const struct verbs_context_ops *ops)
+{
+	if (!shca_log_is_on() || !shca_explain_start(context))
+		return;
+	remember_plain(&context->verbs.context, ops);
+	shca_set_ops(&context->verbs, &explaining_ops);
+	shca_explain_absent_verbs(&context->verbs.context);
+}
