@@ -65,9 +65,11 @@ static ssize_t call_locked(const struct shca_message *request, struct shca_messa
 	int fd = shca_private_fd_get(&connection);
 	ssize_t result = fd < 0 ? -EPIPE : shca_device_exchange(fd, request, reply);
 
-	if (result == -EPIPE && fd >= 0)
+	if (result != -EPIPE || reply->code)
+		return result;
+	if (fd >= 0)
 		shca_attach_lost();
-	return result == -EPIPE ? -EIO : result;
+	return -EIO;
 }
 
 static bool may_bind_low_ports(void)
@@ -173,7 +175,7 @@ static ssize_t cm_write(struct shca_file *file, const void *data, size_t size)
 	err = command.header.cmd == RDMA_USER_CM_CMD_MIGRATE_ID ? migrate(cm, &command) :
 								  forward(cm, &command);
 	/* Another thread took the event first. */
-	if (err == -EAGAIN)
+	if (err == -EAGAIN && command.header.cmd == RDMA_USER_CM_CMD_GET_EVENT)
 		return SHCA_WAIT_AND_RETRY;
 	return err ? err : (ssize_t)size;
 }

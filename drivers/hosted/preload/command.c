@@ -174,7 +174,7 @@ static int undo(struct command *command)
 {
 	int err = forward(command);
 
-	if (err != -EIO)
+	if (err != -EIO || !shca_device_is_lost(command->device))
 		return err;
 	command->response_size =
 		min_t(size_t, (size_t)command->copy.header.out_words * WORD, SHCA_MAX_RESPONSE);

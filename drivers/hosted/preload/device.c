@@ -69,7 +69,7 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 {
 	ssize_t result = call(device, request, reply);
 
-	if (result != -EPIPE)
+	if (result != -EPIPE || (reply && reply->code))
 		return result;
 	if (!shca_load(&device->lost))
 		shca_attach_lost();
@@ -218,8 +218,7 @@ static int open_own_memory(void)
 	return file;
 }
 
-/* Random, since processes in different namespaces can have the same pid. */
-static int own_space(u64 *result)
+int shca_own_space(u64 *result)
 {
 	static pid_t pid;
 	static u64 space;
@@ -234,7 +233,7 @@ static int own_space(u64 *result)
 static int introduce(struct shca_device *device)
 {
 	u64 space = 0;
-	int err = own_space(&space);
+	int err = shca_own_space(&space);
 	struct shca_open opening = { .space = space, .device = device->index };
 	struct shca_message request = {
 		.code = SHCA_REQ_OPEN,

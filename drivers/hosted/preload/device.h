@@ -35,6 +35,9 @@ static inline struct shca_device *to_shca_device(struct shca_file *file)
 /* Returns a descriptor or a negative errno. */
 int shca_device_open(int index, int flags);
 
+/* Names the process. It is random, since those in different namespaces can have the same pid. */
+int shca_own_space(u64 *result);
+
 /* Makes a file's status that of the character device. */
 void shca_device_stat(int index, struct stat *st);
 
@@ -48,7 +51,10 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 /* Whether the daemon has gone from under a context that is open. Inside a critical section. */
 bool shca_device_is_lost(struct shca_device *device);
 
-/* The bare exchange, for a connection that the caller has to itself. -EPIPE if it has ended. */
+/*
+ * The bare exchange, for a connection that the caller has to itself. If that has ended, it returns
+ * -EPIPE and leaves the reply's code alone: a daemon that injects faults may answer with any errno.
+ */
 ssize_t shca_device_exchange(int connection, const struct shca_message *request,
 			     struct shca_message *reply);
 

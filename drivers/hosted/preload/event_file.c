@@ -73,12 +73,13 @@ static ssize_t translate_completion(struct shca_file *file, void *record, size_t
 	return -EIO;
 }
 
-static bool is_about_port(const void *record)
+static bool has_no_object(const void *record)
 {
 	struct ib_uverbs_async_event_desc event;
 
 	memcpy(&event, record, sizeof(event));
-	return event.event_type == IBV_EVENT_GID_CHANGE;
+	return event.event_type == IBV_EVENT_GID_CHANGE ||
+	       event.event_type == IBV_EVENT_DEVICE_FATAL;
 }
 
 static ssize_t translate_async(struct shca_file *file, void *record, size_t size)
@@ -89,7 +90,7 @@ static ssize_t translate_async(struct shca_file *file, void *record, size_t size
 	struct event_file *events = to_event_file(file);
 
 	if (size == file->ops->record_size)
-		return is_about_port(record) || claim(events, record, true) ? (ssize_t)size : 0;
+		return has_no_object(record) || claim(events, record, true) ? (ssize_t)size : 0;
 
 	/* Only the daemon writes to this socket, so its end is the daemon's or the context's. */
 	if (shca_load(&events->device->closed) || shca_exchange(&events->reported_fatal, true))
