@@ -12,9 +12,8 @@ static const struct command {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } commands[] = {
-	{ "run", shca_run_main },
-	{ "env", shca_env_main },
-	{ "status", shca_status_main },
+	{ "run", shca_run_main },	{ "env", shca_env_main },
+	{ "status", shca_status_main }, { "daemon", shca_daemon_main },
 	{ "doctor", shca_doctor_main },
 };
 
@@ -60,6 +59,7 @@ static const struct argp argp = {
 	       "  run      Run a command with the device softhca0\n"
 	       "  env      Print the variables that do the same without a wrapper\n"
 	       "  status   Show who uses a fabric\n"
+	       "  daemon   Run a fabric in the foreground\n"
 	       "  doctor   Say what this machine allows\n\n"
 	       "Examples:\n"
 	       "  softhca run -- ibv_devinfo\n"

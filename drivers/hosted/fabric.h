@@ -17,6 +17,9 @@
 /* In it, with a directory for each node. */
 #define SHCA_NODES_DIR "nodes"
 
+/* The last argument of a softhcad that is to last until a signal ends it. */
+#define SHCA_FOREGROUND "foreground"
+
 /* Leaves room for the paths inside a fabric. */
 #define SHCA_FABRIC_MAX (PATH_MAX - 256)
 

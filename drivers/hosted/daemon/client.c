@@ -53,7 +53,7 @@ static int join(struct client *client, const struct shca_identity *wanted, int p
 
 	if (client->node || !shca_identity_is_valid(wanted))
 		return shca_refuse(answer->text, -EINVAL, "the greeting is malformed");
-	if (strcmp(wanted->link_layer, engine->identity.link_layer) != 0 &&
+	if (!engine->foreground && strcmp(wanted->link_layer, engine->identity.link_layer) != 0 &&
 	    !is_in_use(client->clients, NULL)) {
 		/* The client starts another daemon, as it would a moment later. */
 		event_base_loopbreak(engine->base);
@@ -111,18 +111,27 @@ static int serve_outlet(struct client *client, struct shca_call *call)
 	return client->outlet ? 0 : -ENOMEM;
 }
 
+static struct shca_hca *find_device(struct shca_node *node, u32 uverbs_index)
+{
+	struct shca_hca *hca;
+
+	shca_for_each_hca(hca, node) if (hca->sysfs.index == uverbs_index) return hca;
+	return NULL;
+}
+
 static int serve_open(struct client *client, struct shca_call *call)
 {
 	const struct shca_open *req = shca_call_take(call, sizeof(*req));
+	struct shca_hca *hca;
 
 	if (call->request_fd == -EMFILE)
 		return -ENFILE;
 	if (!req || client->user || call->request_fd < 0)
 		return -EINVAL;
-	if (!own_node(client) || req->device >= client->node->hca_count)
+	hca = own_node(client) ? find_device(client->node, req->device) : NULL;
+	if (!hca)
 		return -ENOENT;
-	client->user = shca_user_create(&client->node->hcas[req->device], client->pid, req->space,
-					call->request_fd);
+	client->user = shca_user_create(hca, client->pid, req->space, call->request_fd);
 	if (!client->user)
 		return -ENOMEM;
 	call->request_fd = -1;

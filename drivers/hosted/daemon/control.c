@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "drivers/common/detour.h"
+#include "drivers/hosted/daemon/server.h"
 #include "drivers/hosted/daemon/status.h"
 
 static const struct handler {
 	const char *name;
 	int (*handle)(struct shca_control *control);
 } handlers[] = {
+	{ "make-way", shca_server_make_way },
 	{ "status", shca_status_report },
 };
 

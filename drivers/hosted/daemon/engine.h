@@ -15,6 +15,8 @@ struct shca_engine {
 	/* Has the link layer, which all nodes share. */
 	struct shca_identity identity;
 	struct shca_nodes nodes;
+	/* It stays while nobody uses it. */
+	bool foreground;
 	struct shca_cm *cm;
 	/* struct shca_user */
 	struct list_head users;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * softhcad FABRIC LINK-LAYER
+ * softhcad FABRIC LINK-LAYER [foreground]
  *
  * The preload library starts it, with the starter's connection as its standard input. That is also
- * where it says why it cannot start.
+ * where it says why it cannot start. "softhca daemon" starts it in the foreground.
  */
 #include <sched.h>
 #include <signal.h>
@@ -16,6 +16,8 @@
 #include "drivers/hosted/sys.h"
 
 #define FIRST_CONNECTION 3
+/* As the softhca command has it. */
+#define EXIT_OWN_FAILURE 125
 
 static void raise_limit(int resource)
 {
@@ -33,8 +35,6 @@ static void reset_signals(void)
 
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
@@ -56,16 +56,23 @@ static int disown_starter(void)
 	if (null > STDERR_FILENO)
 		close(null);
 
-	umask(S_IRWXG | S_IRWXO);
 	reset_signals();
 	memset(&all_cpus, 0xff, sizeof(all_cpus));
 	sched_setaffinity(0, sizeof(all_cpus), &all_cpus);
+	return 0;
+}
+
+static void prepare_process(void)
+{
+	umask(S_IRWXG | S_IRWXO);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	shca_server_hold_signals();
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_FSIZE);
 	raise_limit(RLIMIT_AS);
 	raise_limit(RLIMIT_DATA);
 	raise_limit(RLIMIT_CPU);
-	return 0;
 }
 
 static struct event_base *create_base(void)
@@ -92,7 +99,8 @@ static int listen_and_serve(struct shca_engine *engine, const struct shca_direct
 	return err;
 }
 
-static int serve(const struct shca_directory *directory, const struct shca_identity *identity)
+static int serve(const struct shca_directory *directory, const struct shca_identity *identity,
+		 bool foreground)
 {
 	struct event_base *base = create_base();
 	struct shca_engine engine;
@@ -102,6 +110,7 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 		return -ENOMEM;
 	err = shca_engine_init(&engine, base, identity, directory);
 	if (!err) {
+		engine.foreground = foreground;
 		err = listen_and_serve(&engine, directory);
 		shca_engine_uninit(&engine);
 	}
@@ -109,33 +118,59 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 	return err;
 }
 
-int main(int argc, char **argv)
+/* Returns 0, or a negative errno and the reason. */
+static int claim_and_serve(const char *fabric, const struct shca_identity *identity,
+			   bool foreground, const char **why)
 {
 	struct shca_directory directory;
-	struct shca_identity identity = {};
-	const char *why = NULL;
-	pid_t starter;
 	int err;
 
-	if (argc != 3 || shca_identity_set_link_layer(&identity, argv[2]) ||
-	    shca_fabric_check_peer(STDIN_FILENO, &starter) == -ENOTSOCK) {
-		fputs("softhcad starts by itself when needed: see 'softhca --help'\n", stderr);
-		return EXIT_FAILURE;
-	}
-	err = disown_starter();
-	if (!err)
-		err = shca_directory_claim(&directory, argv[1], &why);
-	if (err == -EEXIST) {
-		/* A hang-up would say as much, but a child of the starter may hold this end too. */
-		shca_client_refuse(FIRST_CONNECTION, -EPIPE, "another daemon serves it");
-		return EXIT_SUCCESS;
-	}
-	if (!err) {
-		why = NULL;
-		err = serve(&directory, &identity);
-		shca_directory_release(&directory);
-	}
+	prepare_process();
+	err = shca_directory_claim(&directory, fabric, why);
+	if (err == -EEXIST)
+		*why = "another daemon serves it";
 	if (err)
-		shca_client_refuse(FIRST_CONNECTION, err, why ? why : strerror(-err));
-	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+		return err;
+	err = serve(&directory, identity, foreground);
+	shca_directory_release(&directory);
+	*why = strerror(-err);
+	return err;
+}
+
+static int run_on_demand(const char *fabric, const struct shca_identity *identity)
+{
+	int err = disown_starter();
+	const char *why = strerror(-err);
+
+	if (!err)
+		err = claim_and_serve(fabric, identity, false, &why);
+	/* A hang-up would say as much as -EPIPE, but a child of the starter may hold this end too.
+	 */
+	if (err)
+		shca_client_refuse(FIRST_CONNECTION, err == -EEXIST ? -EPIPE : err, why);
+	return err && err != -EEXIST ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run_in_foreground(const char *fabric, const struct shca_identity *identity)
+{
+	const char *why;
+
+	if (!claim_and_serve(fabric, identity, true, &why))
+		return EXIT_SUCCESS;
+	fprintf(stderr, "softhca: cannot serve the fabric: %s\n", why);
+	return EXIT_OWN_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	struct shca_identity identity = {};
+	bool has_fabric = argc >= 3 && !shca_identity_set_link_layer(&identity, argv[2]);
+	pid_t starter;
+
+	if (has_fabric && argc == 4 && !strcmp(argv[3], SHCA_FOREGROUND))
+		return run_in_foreground(argv[1], &identity);
+	if (has_fabric && argc == 3 && shca_fabric_check_peer(STDIN_FILENO, &starter) != -ENOTSOCK)
+		return run_on_demand(argv[1], &identity);
+	fputs("softhcad starts by itself when needed: see 'softhca --help'\n", stderr);
+	return EXIT_FAILURE;
 }

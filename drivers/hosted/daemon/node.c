@@ -128,7 +128,7 @@ static int create_adapter(struct shca_node *node, unsigned int index)
 	return 0;
 }
 
-static int publish_hca(struct shca_node *node, unsigned int index)
+static int publish_hca(struct shca_node *node, unsigned int index, unsigned int uverbs_index)
 {
 	struct shca_hca *hca = &node->hcas[index];
 	int err = hca->adapter ? 0 : create_adapter(node, index);
@@ -139,7 +139,7 @@ static int publish_hca(struct shca_node *node, unsigned int index)
 	hca->sysfs = (struct shca_sysfs){
 		.root = node->engine->nodes.directory->state,
 		.node = node->name,
-		.index = index,
+		.index = uverbs_index,
 		.name = hca->name,
 	};
 	return shca_netdev_publish(hca);
@@ -149,11 +149,14 @@ static int publish_hca(struct shca_node *node, unsigned int index)
 static int publish_node(struct shca_node *node)
 {
 	unsigned int count = shca_identity_adapter_count(&node->identity);
-	int err = 0;
+	const struct shca_directory *directory = node->engine->nodes.directory;
+	unsigned int uverbs_indexes[SHCA_MAX_ADAPTERS];
+	int err;
 
-	shca_directory_clear_node(node->engine->nodes.directory, node->name);
+	shca_directory_clear_node(directory, node->name);
+	err = shca_sysfs_allot(directory->state, node->name, count, uverbs_indexes);
 	for (unsigned int i = 0; i < count && !err; i++)
-		err = publish_hca(node, i);
+		err = publish_hca(node, i, uverbs_indexes[i]);
 	node->hca_count = err ? 0 : count;
 	return err;
 }
@@ -178,10 +181,14 @@ static int wake_node(struct shca_node *node, const struct shca_identity *wanted,
 static int check_link_layer(const struct shca_engine *engine, const struct shca_identity *wanted,
 			    char why[SHCA_WHY_SIZE])
 {
-	if (!strcmp(engine->identity.link_layer, wanted->link_layer))
+	const char *own = engine->identity.link_layer;
+
+	if (!strcmp(own, wanted->link_layer))
 		return 0;
-	return shca_refuse(why, -EMEDIUMTYPE, "its link layer is %s, not %s" ADVICE "fabric",
-			   engine->identity.link_layer, wanted->link_layer);
+	return shca_refuse(
+		why, -EMEDIUMTYPE,
+		"its link layer is %s, not %s; give --link-layer %s, or choose another fabric", own,
+		wanted->link_layer, own);
 }
 
 /* A program that asks for neither adapters nor addresses takes those that the node has. */
@@ -190,13 +197,14 @@ static int check_agreement(const struct shca_node *node, const struct shca_ident
 {
 	const struct shca_identity *own = &node->identity;
 	unsigned int count = shca_identity_adapter_count(wanted);
+	bool is_named = strcmp(node->name, SHCA_DEFAULT_NODE) != 0;
 
 	if (strcmp(own->link_layer, wanted->link_layer) != 0 ||
 	    strcmp(own->name, wanted->name) != 0)
-		return shca_refuse(
-			why, -EMEDIUMTYPE,
-			"on the node %s, its adapter is %s (%s), not %s (%s)" ADVICE "fabric",
-			node->name, own->name, own->link_layer, wanted->name, wanted->link_layer);
+		return shca_refuse(why, -EMEDIUMTYPE,
+				   "its adapter%s%s is %s (%s), not %s (%s)" ADVICE "fabric",
+				   is_named ? " on the node " : "", is_named ? node->name : "",
+				   own->name, own->link_layer, wanted->name, wanted->link_layer);
 	if (wanted->adapter_count && count != node->hca_count)
 		return shca_refuse(why, -EMEDIUMTYPE,
 				   "its node %s has %u adapter%s, not %u" ADVICE "node", node->name,

@@ -30,7 +30,8 @@ static void on_empty(struct shca_clients *clients)
 {
 	struct server *server = container_of(clients, struct server, clients);
 
-	evtimer_add(server->events[ON_IDLE], (&(struct timeval){ .tv_usec = LINGER_US }));
+	if (!clients->engine->foreground)
+		evtimer_add(server->events[ON_IDLE], (&(struct timeval){ .tv_usec = LINGER_US }));
 }
 
 static void admit(struct server *server, int connection)
@@ -83,6 +84,35 @@ static int watch(struct server *server, struct event_base *base, int listener)
 	return 0;
 }
 
+static void mask_signals(int how)
+{
+	sigset_t ending;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGINT);
+	sigprocmask(how, &ending, NULL);
+}
+
+void shca_server_hold_signals(void)
+{
+	mask_signals(SIG_BLOCK);
+}
+
+int shca_server_make_way(struct shca_control *control)
+{
+	const struct shca_node *node;
+
+	if (control->engine->foreground)
+		return shca_control_fail(control, "another 'softhca daemon' serves the fabric");
+	shca_for_each_node(node, control->engine) if (node->members) return shca_control_fail(
+		control,
+		"the fabric has a daemon, which programs on the node %s use; end them first",
+		node->name);
+	event_base_loopbreak(control->engine->base);
+	return 0;
+}
+
 int shca_server_run(struct shca_engine *engine, int listener, int first)
 {
 	struct server server = { .spare = fcntl(listener, F_DUPFD_CLOEXEC, 0) };
@@ -91,8 +121,13 @@ int shca_server_run(struct shca_engine *engine, int listener, int first)
 	if (!err) {
 		shca_clients_init(&server.clients, engine, on_empty);
 		on_empty(&server.clients);
-		admit(&server, first);
+		if (engine->foreground)
+			dprintf(STDOUT_FILENO, "softhca: the fabric is ready\n");
+		else
+			admit(&server, first);
+		mask_signals(SIG_UNBLOCK);
 		event_base_dispatch(engine->base);
+		mask_signals(SIG_BLOCK);
 		shca_clients_uninit(&server.clients);
 	}
 	for (int i = 0; i < EVENTS; i++)

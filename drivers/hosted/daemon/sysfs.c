@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/sysfs.h"
 
+#include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
@@ -11,6 +12,7 @@
 
 #include "drivers/hosted/daemon/query.h"
 #include "drivers/hosted/fabric.h"
+#include "drivers/hosted/sys.h"
 
 #define MAX_PATH 224
 /* Where a file is written before it replaces another, so that no reader sees a part of it. */
@@ -222,7 +224,6 @@ static void put_uverbs(struct writer *writer, const struct shca_sysfs *sysfs)
 	enter(writer, "sys/class/infiniband_verbs");
 	if (!index)
 		put(writer, "abi_version", "%u\n", IB_USER_VERBS_ABI_VERSION);
-	put_link(writer, name, "../../" PCI_DEVICE "/infiniband_verbs/%s", index, name);
 
 	put_node(writer, name);
 	if (!index)
@@ -257,6 +258,43 @@ static void put_interface(struct writer *writer, const struct shca_sysfs *sysfs)
 	enter(writer, "sys/" PCI_DEVICE "/net/%s", sysfs->index, sysfs->interface);
 	put(writer, "dev_id", "0x0\n");
 	put(writer, "dev_port", "0\n");
+}
+
+static int read_indexes(const struct writer *writer, unsigned int count, unsigned int *indexes)
+{
+	int fd = openat(writer->root, writer->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	unsigned int found = 0;
+
+	if (!dir) {
+		int err = -errno;
+
+		shca_sys_close(fd);
+		return err;
+	}
+	while (found < count && (entry = readdir(dir)))
+		if (!strncmp(entry->d_name, "uverbs", strlen("uverbs")))
+			indexes[found++] = strtoul(entry->d_name + strlen("uverbs"), NULL, 10);
+	closedir(dir);
+	return found == count ? 0 : -ENOENT;
+}
+
+/*
+ * libibverbs lists devices in the order of a directory, which the file system chooses, and programs
+ * take the first. So the entries are made first, and the adapters then follow their order.
+ */
+int shca_sysfs_allot(int root, const char *node, unsigned int count, unsigned int *indexes)
+{
+	struct writer writer = { .root = root, .node = node };
+	char name[32];
+
+	enter(&writer, "sys/class/infiniband_verbs");
+	for (unsigned int i = 0; i < count; i++) {
+		snprintf(name, sizeof(name), "uverbs%u", i);
+		put_link(&writer, name, "../../" PCI_DEVICE "/infiniband_verbs/%s", i, name);
+	}
+	return writer.err ? writer.err : read_indexes(&writer, count, indexes);
 }
 
 int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adapter,

@@ -11,11 +11,15 @@ struct shca_sysfs {
 	/* SHCA_STATE_DIR, which has the nodes' directories. */
 	int root;
 	const char *node;
+	/* The N of its uverbsN, and its PCI bus. */
 	unsigned int index;
 	const char *name;
 	/* The one in device/net. */
 	char interface[IF_NAMESIZE];
 };
+
+/* Comes before a node's adapters are published, and gives the "index" of each, in their order. */
+int shca_sysfs_allot(int root, const char *node, unsigned int count, unsigned int *indexes);
 
 int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adapter,
 		       const char *interface);
