@@ -11,6 +11,7 @@
 #include "tools/fabric_option.h"
 #include "tools/output.h"
 #include "tools/tree.h"
+#include "util/user/log.h"
 
 enum {
 	KEY_PRIVATE = 0x100,
@@ -25,6 +26,7 @@ static error_t parse_setting(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &settings->fabric;
 		state->child_inputs[1] = &settings->node;
+		state->child_inputs[2] = &settings->explain;
 		return 0;
 	case KEY_PRIVATE:
 		settings->private = true;
@@ -56,6 +58,7 @@ const struct argp shca_settings_argp = {
 	.parser = parse_setting,
 	.children = (const struct argp_child[]){ { .argp = &shca_fabric_argp },
 						 { .argp = &shca_node_argp },
+						 { .argp = &shca_explain_argp },
 						 {} },
 };
 
@@ -144,6 +147,19 @@ static void set_identity(struct shca_environment *environment, const struct shca
 			set(environment, shca_properties[i].variable, values[i]);
 }
 
+static void set_explanations(struct shca_environment *environment,
+			     const struct shca_explain_options *options)
+{
+	char *log;
+
+	if (!shca_choose_explain(options))
+		return;
+	set(environment, SHCA_ENV_EXPLAIN, shca_format("1"));
+	log = shca_choose_log(options);
+	if (log)
+		set(environment, SHCA_ENV_LOG, log);
+}
+
 void shca_environment_init(struct shca_environment *environment,
 			   const struct shca_settings *settings)
 {
@@ -155,6 +171,7 @@ void shca_environment_init(struct shca_environment *environment,
 	set(environment, SHCA_ENV_FABRIC, fabric);
 	set(environment, SHCA_ENV_MEMORY, shca_format("%s", choose_memory(settings->memory)));
 	set_identity(environment, settings, fabric);
+	set_explanations(environment, &settings->explain);
 	set_preload(environment, libraries);
 	set_provider(environment, libraries);
 	free(libraries);

@@ -7,15 +7,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "tools/explain_options.h"
 #include "tools/node_options.h"
 
-#define SHCA_MAX_VARIABLES 11
+#define SHCA_MAX_VARIABLES 13
 
 struct shca_settings {
 	const char *fabric;
 	bool private;
 	const char *memory;
 	struct shca_node_options node;
+	struct shca_explain_options explain;
 };
 
 struct shca_environment {

@@ -137,7 +137,8 @@ int shca_ib_modify_qp(struct ib_qp *ib_qp, struct ib_qp_attr *attr, int mask,
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
-	err = shca_call(context, shca_qp_modify(qp->model, &model_attr, mask));
+	err = shca_call(context, shca_qp_modify_for(shca_caller(ib_qp->device, udata)->model,
+						    qp->model, &model_attr, mask));
 	if (!err && is_kernels(ib_qp) && (mask & IB_QP_STATE) && attr->qp_state == IB_QPS_RESET)
 		shca_ib_queues_reset(qp);
 	return err;

@@ -4,7 +4,7 @@ add_executable(softhcad
   network.c node.c numbering.c pages.c
   query.c queue_pair.c segment.c server.c status.c sysfs.c user.c uverbs.c xrc.c
   log.c recent.c
-  cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/id.c cm/locate.c
+  cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/explain.c cm/id.c cm/locate.c
   cm/message.c cm/multicast.c cm/ports.c
   cm/qp_attr.c cm/query.c cm/request.c cm/resolve.c cm/route.c cm/sockaddr.c)
 target_include_directories(softhcad PRIVATE ${IBVERBS_INCLUDE_DIRS})

@@ -7,6 +7,8 @@
 
 struct shca_call {
 	struct shca_user *user;
+	pid_t pid;
+	struct shca_outlet *outlet; /* or NULL */
 
 	/* What is left of the request, and the descriptor that came with it, or a negative number.
 	 */

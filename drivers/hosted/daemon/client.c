@@ -215,6 +215,8 @@ static int serve_one(struct client *client)
 	ssize_t size = shca_message_receive(client->connection, &message);
 	struct shca_call call = {
 		.user = client->user,
+		.pid = client->pid,
+		.outlet = client->outlet,
 		.request = request_buffer,
 		.request_size = size,
 		.request_fd = message.fd,

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "drivers/hosted/daemon/client.h"
+#include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/sys.h"
 
@@ -69,15 +70,27 @@ static void on_end(evutil_socket_t fd, short what, void *base)
 	event_base_loopbreak(base);
 }
 
+static void on_signal(evutil_socket_t number, short what, void *base)
+{
+	shca_daemon_log("ends on signal %d", number);
+	event_base_loopbreak(base);
+}
+
+static void on_libevent_message(int severity, const char *message)
+{
+	shca_daemon_log("libevent: %s", message);
+}
+
 static int watch(struct server *server, struct event_base *base, int listener)
 {
 	struct event **events = server->events;
 
+	event_set_log_callback(on_libevent_message);
 	events[ON_CONNECTION] =
 		event_new(base, listener, EV_READ | EV_PERSIST, on_connection, server);
 	events[ON_IDLE] = evtimer_new(base, on_end, base);
-	events[ON_SIGTERM] = evsignal_new(base, SIGTERM, on_end, base);
-	events[ON_SIGINT] = evsignal_new(base, SIGINT, on_end, base);
+	events[ON_SIGTERM] = evsignal_new(base, SIGTERM, on_signal, base);
+	events[ON_SIGINT] = evsignal_new(base, SIGINT, on_signal, base);
 	for (int i = 0; i < EVENTS; i++)
 		if (!events[i] || (i != ON_IDLE && event_add(events[i], NULL)))
 			return -ENOMEM;

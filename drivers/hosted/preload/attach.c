@@ -8,9 +8,11 @@
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/preload/descriptor.h"
+#include "drivers/hosted/preload/outlet.h"
 #include "drivers/hosted/preload/spawn.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
+#include "util/user/log.h"
 
 /* Each attempt that fails met a daemon that was leaving, or lost a race to start one. */
 #define MAX_ATTEMPTS 32
@@ -61,6 +63,7 @@ __attribute__((constructor)) static void init(void)
 
 static void say(const char *what, const char *why)
 {
+	char text[SHCA_LOG_LINE];
 	const char *words[] = { "softhca: ", what, " ", directory, ": ", why, "\n" };
 	struct iovec line[sizeof(words) / sizeof(*words)];
 	size_t count;
@@ -68,6 +71,9 @@ static void say(const char *what, const char *why)
 	for (count = 0; count < sizeof(line) / sizeof(*line); count++)
 		line[count] = (struct iovec){ (void *)words[count], strlen(words[count]) };
 	shca_sys(writev, STDERR_FILENO, line, count);
+	if (shca_log_is_on() && shca_log_path() &&
+	    snprintf(text, sizeof(text), "%s %s: %s", what, directory, why) > 0)
+		shca_log_print(text);
 }
 
 static void complain(const char *what, const char *why)
@@ -126,6 +132,7 @@ static int attach_locked(void)
 	connection = connect_or_start();
 	if (connection < 0)
 		return connection;
+	shca_outlet_lend(connection, false);
 	shca_private_fd_adopt(&keepalive, connection);
 	reported_loss = false;
 	return 0;
@@ -154,6 +161,8 @@ int shca_attach_connect(void)
 	result = attach_locked();
 	if (!result)
 		result = connect_or_start();
+	if (result >= 0)
+		shca_outlet_lend(result, true);
 	pthread_mutex_unlock(&lock);
 	return result;
 }

@@ -35,6 +35,7 @@ struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_t
 
 	if (!event)
 		return NULL;
+	shca_cm_explain_event(id, type, status);
 	event->id = id;
 	event->resp.uid = id->uid;
 	event->resp.id = id->handle;

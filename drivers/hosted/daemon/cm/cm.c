@@ -62,6 +62,8 @@ static int serve_open(struct shca_node *node, struct shca_cm_session **session,
 		err = shca_cm_channel_create(*session, &channel);
 	if (err)
 		return err;
+	(*session)->pid = call->pid;
+	(*session)->outlet = call->outlet;
 	(*session)->response_timeout_ms = req->response_timeout_ms;
 	*(u32 *)shca_call_append(call, sizeof(u32)) = channel->handle;
 	call->reply_fd = channel->outer;

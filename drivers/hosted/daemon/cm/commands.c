@@ -46,8 +46,9 @@ static size_t take_address(union shca_sockaddr *addr, const void *field, size_t 
 	memset(addr, 0, sizeof(*addr));
 	memcpy(&addr->family, field, sizeof(addr->family));
 	size = shca_sockaddr_size(addr);
-	if (size > field_size)
-		return 0;
+	if (!size || size > field_size)
+		return shca_cm_because(0, "the call cannot take an address of family %u",
+				       addr->family);
 	memcpy(addr, field, size);
 	return size;
 }
@@ -72,7 +73,7 @@ static int create_id(struct command *command)
 	else if (req->ps == RDMA_PS_IB)
 		qp_type = req->qp_type;
 	else
-		return -EINVAL;
+		return shca_cm_because(-EINVAL, "0x%x is no port space", req->ps);
 
 	id = shca_cm_id_create(command->channel->session, req->ps, qp_type);
 	if (!id)
@@ -202,7 +203,7 @@ static int reject(struct command *command)
 	u32 reason = req->reason ? req->reason : SHCA_CM_REJ_CONSUMER;
 
 	if (reason != SHCA_CM_REJ_CONSUMER && reason != SHCA_CM_REJ_VENDOR_OPTION)
-		return -EINVAL;
+		return shca_cm_because(-EINVAL, "a program cannot give reason %u", reason);
 	return shca_cm_reject(command->id, reason, req->private_data, req->private_data_len);
 }
 
@@ -242,7 +243,8 @@ static int set_option(struct command *command)
 static int notify(struct command *command)
 {
 	if (command->notify.event != IBV_EVENT_COMM_EST)
-		return -EINVAL;
+		return shca_cm_because(-EINVAL, "event %u is not IBV_EVENT_COMM_EST",
+				       command->notify.event);
 	return shca_cm_establish(command->id);
 }
 
@@ -372,10 +374,10 @@ static int run(const struct handler *handler, struct command *command, const cha
 	return err;
 }
 
-int shca_cm_command(struct shca_cm_channel *channel, struct shca_call *call)
+static int check_and_run(struct shca_cm_channel *channel, const struct rdma_ucm_cmd_hdr *header,
+			 struct shca_call *call)
 {
-	const struct rdma_ucm_cmd_hdr *header = shca_call_take(call, sizeof(*header));
-	const char *body = header ? shca_call_take(call, header->in) : NULL;
+	const char *body = shca_call_take(call, header->in);
 	const size_t start = offsetof(struct command, create_id);
 	const struct handler *handler;
 	struct command command;
@@ -396,4 +398,18 @@ int shca_cm_command(struct shca_cm_channel *channel, struct shca_call *call)
 	command.room = header->out;
 	memcpy((char *)&command + start, body, min_t(size_t, header->in, sizeof(command) - start));
 	return run(handler, &command, body);
+}
+
+int shca_cm_command(struct shca_cm_channel *channel, struct shca_call *call)
+{
+	const struct rdma_ucm_cmd_hdr *header = shca_call_take(call, sizeof(*header));
+	int err;
+
+	if (!header)
+		return -EINVAL;
+	shca_cm_explain_begin();
+	err = check_and_run(channel, header, call);
+	if (err && err != -EAGAIN)
+		shca_cm_explain_refusal(channel->session, header->cmd, err);
+	return err;
 }

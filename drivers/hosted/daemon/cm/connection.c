@@ -129,7 +129,12 @@ int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *par
 	struct shca_cm_message request;
 	int err;
 
-	if (!param->valid || id->state != SHCA_CM_ROUTE_RESOLVED || !can_connect(id->qp_type))
+	if (id->state != SHCA_CM_ROUTE_RESOLVED)
+		return shca_cm_out_of_turn(id, "have resolved its route and no more");
+	if (!can_connect(id->qp_type))
+		return shca_cm_because(-EINVAL, "an id for QPs of type %u cannot connect",
+				       id->qp_type);
+	if (!param->valid)
 		return -EINVAL;
 	shca_cm_aim(id);
 	make_offer(id, param, ece);
@@ -156,7 +161,7 @@ static int send_reply(struct shca_cm_id *id, const struct rdma_ucm_conn_param *p
 	int err;
 
 	if (id->state != SHCA_CM_REQ_RECEIVED)
-		return -EINVAL;
+		return shca_cm_out_of_turn(id, "have a request to accept");
 	make_offer(id, param, ece);
 	reply = compose(id, is_last ? SHCA_CM_SIDR_REP : SHCA_CM_REP);
 	err = shca_cm_put_private(&reply, 0, param->private_data, param->private_data_len);
@@ -165,26 +170,32 @@ static int send_reply(struct shca_cm_id *id, const struct rdma_ucm_conn_param *p
 	return err;
 }
 
+static bool is_connecting(const struct shca_cm_id *id)
+{
+	return id->state >= SHCA_CM_REQ_SENT && id->state < SHCA_CM_ESTABLISHED;
+}
+
+static bool may_reject(const struct shca_cm_id *id)
+{
+	return is_connecting(id) && (!shca_cm_is_datagram(id) || id->passive);
+}
+
 /* Without parameters, it is the active side that accepts the reply. */
 int shca_cm_accept(struct shca_cm_id *id, const struct rdma_ucm_conn_param *param,
 		   const struct rdma_ucm_ece *ece)
 {
-	int err = -EINVAL;
+	int err = 0;
 
 	if (param->valid) {
 		err = send_reply(id, param, ece);
 	} else if (id->state == SHCA_CM_REP_RECEIVED) {
 		say_only(id, SHCA_CM_RTU, SHCA_CM_ESTABLISHED);
-		err = 0;
+	} else {
+		err = shca_cm_out_of_turn(id, "have had a reply");
 	}
-	if (err)
+	if (err && may_reject(id))
 		shca_cm_reject(id, SHCA_CM_REJ_CONSUMER, NULL, 0);
 	return err;
-}
-
-static bool is_connecting(const struct shca_cm_id *id)
-{
-	return id->state >= SHCA_CM_REQ_SENT && id->state < SHCA_CM_ESTABLISHED;
 }
 
 int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t size)
@@ -192,8 +203,9 @@ int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t s
 	bool is_datagram = shca_cm_is_datagram(id);
 	struct shca_cm_message refusal = compose(id, is_datagram ? SHCA_CM_SIDR_REP : SHCA_CM_REJ);
 
-	if (!is_connecting(id) || (is_datagram && !id->passive) ||
-	    shca_cm_put_private(&refusal, 0, data, size))
+	if (!may_reject(id))
+		return shca_cm_out_of_turn(id, "have a request or a reply to reject");
+	if (shca_cm_put_private(&refusal, 0, data, size))
 		return -EINVAL;
 	refusal.status = is_datagram ? SHCA_CM_SIDR_REJECT : reason;
 	say(id, &refusal, SHCA_CM_FINISHED);
@@ -202,8 +214,10 @@ int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t s
 
 int shca_cm_establish(struct shca_cm_id *id)
 {
+	if (id->state == SHCA_CM_ESTABLISHED)
+		return shca_cm_because(-EISCONN, "the id is connected already");
 	if (id->state != SHCA_CM_REP_SENT)
-		return id->state == SHCA_CM_ESTABLISHED ? -EISCONN : -EINVAL;
+		return shca_cm_out_of_turn(id, "have accepted");
 	enter(id, SHCA_CM_ESTABLISHED);
 	shca_cm_report(id, SHCA_CM_EVENT_ESTABLISHED, 0);
 	return 0;
@@ -215,7 +229,7 @@ int shca_cm_disconnect(struct shca_cm_id *id)
 		say_only(id, SHCA_CM_DREQ, SHCA_CM_DREQ_SENT);
 	else if (id->state == SHCA_CM_DREQ_RECEIVED)
 		say_only(id, SHCA_CM_DREP, SHCA_CM_TIMEWAIT);
-	return id->state >= SHCA_CM_REQ_SENT ? 0 : -EINVAL;
+	return id->state >= SHCA_CM_REQ_SENT ? 0 : shca_cm_out_of_turn(id, "have begun to connect");
 }
 
 /* ---- Communication IDs ---- */

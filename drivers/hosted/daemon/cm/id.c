@@ -96,7 +96,8 @@ int shca_cm_id_set_option(struct shca_cm_id *id, u32 name, const void *value, si
 	if (name > RDMA_OPTION_ID_ACK_TIMEOUT)
 		return -ENOSYS;
 	if (size != (is_byte ? sizeof(u8) : sizeof(flag)))
-		return -EINVAL;
+		return shca_cm_because(-EINVAL, "optlen is %zu, and the option is %s", size,
+				       is_byte ? "one byte" : "an int");
 	if (!is_byte)
 		memcpy(&flag, value, sizeof(flag));
 
@@ -106,18 +107,20 @@ int shca_cm_id_set_option(struct shca_cm_id *id, u32 name, const void *value, si
 		return 0;
 	case RDMA_OPTION_ID_REUSEADDR:
 		if (id->state != SHCA_CM_IDLE && (!flag || id->state == SHCA_CM_LISTENING))
-			return -EINVAL;
+			return shca_cm_out_of_turn(
+				id, "be new for this change of RDMA_OPTION_ID_REUSEADDR");
 		id->reuse_address = flag;
 		return 0;
 	case RDMA_OPTION_ID_AFONLY:
 		if (id->state != SHCA_CM_IDLE && id->state != SHCA_CM_BOUND)
-			return -EINVAL;
+			return shca_cm_out_of_turn(id, "be new or bound for RDMA_OPTION_ID_AFONLY");
 		id->af_only = flag;
 		id->has_af_only = true;
 		return 0;
 	default:
 		if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_XRC_SEND)
-			return -EINVAL;
+			return shca_cm_because(-EINVAL,
+					       "only an id for RC or XRC has an ACK timeout");
 		id->ack_timeout = *(const u8 *)value;
 		id->has_ack_timeout = true;
 		return 0;

@@ -12,6 +12,7 @@
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
  *	multicast.c		groups and their members
+ *	explain.c		the lines for refusals and error events
  *
  * Functions return 0 or the negative errno that Linux gives.
  */
@@ -98,6 +99,8 @@ struct shca_cm_session {
 	u32 unread_events;
 	u32 response_timeout_ms;
 	bool may_bind_low_ports;
+	pid_t pid;
+	struct shca_outlet *outlet; /* its client's, or NULL */
 };
 
 struct shca_cm_channel {
@@ -309,6 +312,23 @@ void shca_cm_receive_request(struct shca_cm *cm, struct shca_node *node,
 
 u32 shca_cm_qkey(const struct shca_cm_id *id);
 int shca_cm_qp_attr(const struct shca_cm_id *id, u32 state, struct ib_uverbs_qp_attr *attr);
+
+/* ---- explain.c ---- */
+
+struct shca_cm_name {
+	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+};
+
+struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr);
+
+/* Says why the running command fails, and returns "err". */
+shca_formats(2) int shca_cm_because(int err, const char *format, ...);
+/* The same for -EINVAL, with what the id "must" be or have done. */
+int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need);
+
+void shca_cm_explain_begin(void);
+void shca_cm_explain_refusal(const struct shca_cm_session *session, u32 command, int err);
+void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type type, int status);
 
 /* ---- multicast.c ---- */
 

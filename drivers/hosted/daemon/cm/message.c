@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/daemon/cm/message.h"
+#include "drivers/hosted/daemon/cm/internal.h"
 
 /* From annex A11 of the InfiniBand specification. An IPv4 address follows twelve zeroes. */
 struct ip_header {
@@ -25,7 +25,9 @@ int shca_cm_put_private(struct shca_cm_message *message, size_t offset, const vo
 			size_t size)
 {
 	if (offset + size > shca_cm_private_size(message->kind))
-		return -EINVAL;
+		return shca_cm_because(-EINVAL,
+				       "private_data_len is %zu, and the message has room for %zu",
+				       size, shca_cm_private_size(message->kind) - offset);
 	if (size)
 		memcpy(message->private_data + offset, data, size);
 	return 0;

@@ -91,9 +91,11 @@ int shca_cm_join(struct shca_cm_id *id, const union shca_sockaddr *addr, u64 uid
 {
 	struct shca_cm_membership *membership;
 
-	if (!id->adapter || !shca_cm_is_datagram(id) ||
-	    (id->state != SHCA_CM_BOUND && id->state != SHCA_CM_ADDR_RESOLVED))
-		return -EINVAL;
+	if (!shca_cm_is_datagram(id))
+		return shca_cm_because(-EINVAL, "only an id for datagrams can join a group");
+	if (!id->adapter || (id->state != SHCA_CM_BOUND && id->state != SHCA_CM_ADDR_RESOLVED))
+		return shca_cm_out_of_turn(id,
+					   "be bound to an adapter's address or have resolved one");
 	membership = shca_zalloc(sizeof(*membership));
 	if (!membership || shca_table_add(&id->session->memberships, 0, SHCA_CM_MAX_MEMBERSHIPS,
 					  membership, &membership->handle)) {

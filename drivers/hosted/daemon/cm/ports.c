@@ -36,6 +36,12 @@ struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service)
 						      NULL;
 }
 
+static int refuse_taken_port(int err, const struct shca_cm_id *owner)
+{
+	return shca_cm_because(err, "process %d has an id bound to %s", owner->session->pid,
+			       shca_cm_name(&owner->source).text);
+}
+
 static int check_sharing(const struct shca_cm_id *id, u32 service, bool reuse)
 {
 	struct list_head *owners = shca_cm_port_owners(id->session->node, service);
@@ -48,9 +54,9 @@ static int check_sharing(const struct shca_cm_id *id, u32 service, bool reuse)
 		    (id->af_only && other->af_only && id->source.family != other->source.family))
 			continue;
 		if (shca_sockaddr_is_any(&id->source) || shca_sockaddr_is_any(&other->source))
-			return -EADDRNOTAVAIL;
+			return refuse_taken_port(-EADDRNOTAVAIL, other);
 		if (shca_sockaddr_same_host(&id->source, &other->source))
-			return -EADDRINUSE;
+			return refuse_taken_port(-EADDRINUSE, other);
 	}
 	return 0;
 }
@@ -68,7 +74,7 @@ static int choose_port_space(const struct shca_cm_id *id)
 		if ((id->port_space == RDMA_PS_IB || id->port_space == spaces[i]) &&
 		    !((be64_to_cpu(ib->sib_sid) ^ (u64)spaces[i] << 16) & mask))
 			return spaces[i];
-	return -EPROTONOSUPPORT;
+	return shca_cm_because(-EPROTONOSUPPORT, "the service ID is not in the id's port space");
 }
 
 /* Nodes that share their addresses are told apart by their ports. */
@@ -96,7 +102,8 @@ static int choose_ephemeral_port(struct shca_node *node, u32 space)
 		    !is_held_nearby(node, space << 16 | port))
 			return node->cm->last_ephemeral_port = port;
 	}
-	return -EADDRNOTAVAIL;
+	return shca_cm_because(-EADDRNOTAVAIL, "all ports from %lu to %lu are taken", range[0],
+			       range[1]);
 }
 
 static int hold(struct shca_cm_id *id, u32 service)
@@ -134,7 +141,7 @@ static int take_port(struct shca_cm_id *id)
 	if (!port)
 		port = choose_ephemeral_port(id->session->node, space);
 	else if (port < IPPORT_RESERVED && !id->session->may_bind_low_ports)
-		return -EACCES;
+		return shca_cm_because(-EACCES, "port %d needs CAP_NET_BIND_SERVICE", port);
 	if (port < 0)
 		return port;
 	err = check_sharing(id, space << 16 | port, id->reuse_address);
@@ -146,10 +153,13 @@ int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr)
 	int err;
 
 	if (!shca_sockaddr_size(addr))
-		return -EAFNOSUPPORT;
-	if (id->state != SHCA_CM_IDLE ||
-	    (shca_sockaddr_is_link_local(addr) && !addr->in6.sin6_scope_id))
-		return -EINVAL;
+		return shca_cm_because(-EAFNOSUPPORT, "rdma_cm has no addresses of family %u",
+				       addr->family);
+	if (id->state != SHCA_CM_IDLE)
+		return shca_cm_out_of_turn(id, "be new");
+	if (shca_sockaddr_is_link_local(addr) && !addr->in6.sin6_scope_id)
+		return shca_cm_because(-EINVAL, "%s is link-local, and has no scope",
+				       shca_cm_name(addr).text);
 
 	id->source = *addr;
 	if (!id->has_af_only)
@@ -187,7 +197,7 @@ int shca_cm_listen(struct shca_cm_id *id, u32 backlog)
 	if (err)
 		return err;
 	if (id->state != SHCA_CM_BOUND)
-		return -EINVAL;
+		return shca_cm_out_of_turn(id, "be new or bound");
 	/* An address can be shared only until one of its users listens. */
 	err = id->reuse_address ? check_sharing(id, id->service, false) : 0;
 	if (err)

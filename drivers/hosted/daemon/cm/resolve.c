@@ -32,8 +32,12 @@ int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *sourc
 
 	if (err)
 		return err;
-	if (id->state != SHCA_CM_BOUND || id->source.family != destination->family)
-		return -EINVAL;
+	if (id->state != SHCA_CM_BOUND)
+		return shca_cm_out_of_turn(id, "be new or bound");
+	if (id->source.family != destination->family)
+		return shca_cm_because(
+			-EINVAL, "the source %s and the destination %s are of different families",
+			shca_cm_name(&id->source).text, shca_cm_name(destination).text);
 
 	id->destination = *destination;
 	shca_networks_refresh(id->session->cm->engine);
@@ -71,7 +75,7 @@ void shca_cm_addresses_changed(struct shca_cm *cm)
 int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path)
 {
 	if (id->state != SHCA_CM_ADDR_RESOLVED)
-		return -EINVAL;
+		return shca_cm_out_of_turn(id, "have resolved its address and no more");
 	if (path != &id->path)
 		shca_cm_use_path(id, path);
 	id->has_route = true;
@@ -85,7 +89,7 @@ int shca_cm_resolve_route(struct shca_cm_id *id)
 	int status;
 
 	if (id->state != SHCA_CM_ADDR_RESOLVED)
-		return -EINVAL;
+		return shca_cm_out_of_turn(id, "have resolved its address and no more");
 	status = shca_cm_find_path(id);
 	if (!status)
 		return shca_cm_set_route(id, &id->path);

@@ -66,7 +66,8 @@ static int attach_to_gid(struct shca_cm_id *id)
 	const struct shca_hca *hca = shca_cm_local_gid(id->session->node, &gid);
 
 	if (!hca)
-		return -ENODEV;
+		return shca_cm_because(-ENODEV, "no adapter of this node has the GID of %s",
+				       shca_cm_name(&id->source).text);
 	use_adapter(id, hca);
 	id->path.pkey = be16_to_cpu(id->source.ib.sib_pkey);
 	return 0;
@@ -84,7 +85,8 @@ int shca_cm_attach(struct shca_cm_id *id)
 	ip = shca_sockaddr_is_loopback(&id->source) ? &shca_loopback_address :
 						      shca_cm_local_address(node, &id->source);
 	if (!ip)
-		return -EADDRNOTAVAIL;
+		return shca_cm_because(-EADDRNOTAVAIL, "this node does not have the address of %s",
+				       shca_cm_name(&id->source).text);
 	use_adapter(id, &node->hcas[ip->adapter]);
 	return 0;
 }
@@ -94,7 +96,7 @@ static int find_pkey(const struct shca_port *port, u16 pkey)
 	for (size_t i = 0; i < ARRAY_SIZE(port->pkeys); i++)
 		if (!((port->pkeys[i] ^ pkey) & ~PKEY_FULL_MEMBER))
 			return (int)i;
-	return -ENOENT;
+	return shca_cm_because(-ENOENT, "the port has no P_Key 0x%x", pkey);
 }
 
 int shca_cm_pkey_index(const struct shca_cm_id *id)
@@ -130,7 +132,9 @@ static int locate_gid(struct shca_cm_id *id)
 
 		if (dgid.prefix != sgid.prefix ||
 		    find_pkey(&hca->adapter->port, be16_to_cpu(id->destination.ib.sib_pkey)) < 0)
-			return -ENODEV;
+			return shca_cm_because(
+				-ENODEV, "no adapter of this node has the subnet and P_Key of %s",
+				shca_cm_name(&id->destination).text);
 		shca_sockaddr_set_host(&id->source, &sgid);
 		use_adapter(id, hca);
 	}

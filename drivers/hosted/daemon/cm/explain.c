@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Explains refused commands and error events. The daemon prints these lines itself. */
+#include <arpa/inet.h>
+
+#include "drivers/hosted/daemon/cm/internal.h"
+#include "drivers/hosted/daemon/log.h"
+#include "drivers/hosted/daemon/recent.h"
+
+/* Of the command that is running. */
+static char reason[SHCA_OBJECTION_SIZE + sizeof(struct shca_cm_name)];
+
+struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr)
+{
+	struct in6_addr host = shca_sockaddr_host(addr);
+	bool is_ipv4 = addr->family == AF_INET;
+	char text[INET6_ADDRSTRLEN];
+	struct shca_cm_name name;
+
+	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, is_ipv4 ? (const void *)&addr->in.sin_addr : &host,
+		  text, sizeof(text));
+	snprintf(name.text, sizeof(name.text), is_ipv4 ? "%s:%u" : "[%s]:%u", text,
+		 shca_sockaddr_port(addr));
+	return name;
+}
+
+int shca_cm_because(int err, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	return err;
+}
+
+int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need)
+{
+	static const char *const states[] = {
+		[SHCA_CM_IDLE] = "is new",
+		[SHCA_CM_BOUND] = "is bound",
+		[SHCA_CM_LISTENING] = "is listening",
+		[SHCA_CM_ADDR_QUERY] = "is still resolving its address",
+		[SHCA_CM_ADDR_RESOLVED] = "has resolved its address",
+		[SHCA_CM_ROUTE_RESOLVED] = "has resolved its route",
+		[SHCA_CM_REQ_SENT] = "has sent its request",
+		[SHCA_CM_REQ_RECEIVED] = "has a request to accept or reject",
+		[SHCA_CM_REP_SENT] = "has accepted",
+		[SHCA_CM_REP_RECEIVED] = "has had its reply",
+		[SHCA_CM_ESTABLISHED] = "is connected",
+		[SHCA_CM_DREQ_SENT] = "is disconnecting",
+		[SHCA_CM_DREQ_RECEIVED] = "was disconnected by its peer",
+		[SHCA_CM_TIMEWAIT] = "is disconnected",
+		[SHCA_CM_FINISHED] = "has finished, or was rejected",
+	};
+
+	return shca_cm_because(-EINVAL, "the id %s, and must %s", states[id->state], need);
+}
+
+static void tell(const struct shca_cm_session *session, const struct shca_note *note)
+{
+	shca_recent_add(session->pid, note);
+	shca_outlet_print(session->outlet, session->pid, note);
+}
+
+static const char *call_name(u32 command)
+{
+#define CALL(command, name) [RDMA_USER_CM_CMD_##command] = "rdma_" #name
+	static const char *const names[] = {
+		CALL(CREATE_ID, create_id),
+		CALL(DESTROY_ID, destroy_id),
+		CALL(BIND_IP, bind_addr),
+		CALL(BIND, bind_addr),
+		CALL(RESOLVE_IP, resolve_addr),
+		CALL(RESOLVE_ADDR, resolve_addr),
+		CALL(RESOLVE_ROUTE, resolve_route),
+		CALL(CONNECT, connect),
+		CALL(LISTEN, listen),
+		CALL(ACCEPT, accept),
+		CALL(REJECT, reject),
+		CALL(DISCONNECT, disconnect),
+		CALL(INIT_QP_ATTR, init_qp_attr),
+		CALL(GET_EVENT, get_cm_event),
+		CALL(SET_OPTION, set_option),
+		CALL(NOTIFY, notify),
+		CALL(JOIN_IP_MCAST, join_multicast),
+		CALL(JOIN_MCAST, join_multicast),
+		CALL(LEAVE_MCAST, leave_multicast),
+		CALL(MIGRATE_ID, migrate_id),
+	};
+
+	return command < ARRAY_SIZE(names) && names[command] ? names[command] :
+							       "a command of rdma_cm";
+}
+
+static const char *general_reason(int err)
+{
+	switch (err) {
+	case -ENOMEM:
+		return "the process has all the ids, groups or unread events that it may, or memory has run out";
+	case -ENOSYS:
+		return "softhca does not have that command or option";
+	case -ENOENT:
+		return "the id or the group does not exist";
+	default:
+		return "the command is malformed, or its id belongs to another channel";
+	}
+}
+
+void shca_cm_explain_begin(void)
+{
+	reason[0] = '\0';
+}
+
+void shca_cm_explain_refusal(const struct shca_cm_session *session, u32 command, int err)
+{
+	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
+	struct shca_text text = SHCA_TEXT(note.text);
+
+	shca_text_add_failure(&text, call_name(command), -err);
+	shca_text_add(&text, ": %s", *reason ? reason : general_reason(err));
+	tell(session, &note);
+}
+
+static const char *why_rejected(int status)
+{
+	if (status == SHCA_CM_REJ_INVALID_SERVICE_ID)
+		return "nobody listens on that port";
+	if (status == SHCA_CM_REJ_TIMEOUT)
+		return "the peer gave up its request";
+	return "the peer rejected it, destroyed its id or has ended, or listens on another address or for another type of QP";
+}
+
+static const char *why_unreachable(int status)
+{
+	if (status == SHCA_CM_SIDR_UNSUPPORTED)
+		return why_rejected(SHCA_CM_REJ_INVALID_SERVICE_ID);
+	if (status > 0)
+		return why_rejected(SHCA_CM_REJ_CONSUMER);
+	return "the peer did not answer in time, or its backlog is full";
+}
+
+static const char *why_unresolved(int status)
+{
+	return status == -ETIMEDOUT ? "no node of the fabric has that address" :
+				      "no address of this node leads there";
+}
+
+static void explain_event(const struct shca_cm_id *id, const char *event, int status,
+			  const char *why)
+{
+	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
+
+	snprintf(note.text, sizeof(note.text), "RDMA_CM_EVENT_%s for %s, with status %d: %s", event,
+		 shca_cm_name(&id->destination).text, status, why);
+	tell(id->session, &note);
+}
+
+void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type type, int status)
+{
+	if (type == SHCA_CM_EVENT_ADDR_ERROR)
+		explain_event(id, "ADDR_ERROR", status, why_unresolved(status));
+	else if (type == SHCA_CM_EVENT_ROUTE_ERROR)
+		explain_event(id, "ROUTE_ERROR", status, "no adapter has its GID and P_Key");
+	else if (type == SHCA_CM_EVENT_UNREACHABLE)
+		explain_event(id, "UNREACHABLE", status, why_unreachable(status));
+	else if (type == SHCA_CM_EVENT_REJECTED)
+		explain_event(id, "REJECTED", status, why_rejected(status));
+	else if (type == SHCA_CM_EVENT_MULTICAST_ERROR)
+		explain_event(
+			id, "MULTICAST_ERROR", status,
+			status == -ENOMEM ?
+				"the fabric has no multicast LID left" :
+				"the address is not a group's, or the group has another Q_Key");
+}
