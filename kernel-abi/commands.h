@@ -58,8 +58,9 @@ struct shca_context_resp {
 	__u8 ports;
 	__u8 ethernet;
 	__aligned_u64 comp_mask;
+	struct shca_place page;
 };
-SHCA_ASSERT_SIZE(shca_context_resp, 16);
+SHCA_ASSERT_SIZE(shca_context_resp, 32);
 
 struct shca_pd_resp {
 	__u32 id;
@@ -68,9 +69,8 @@ SHCA_ASSERT_SIZE(shca_pd_resp, 4);
 
 struct shca_mw_resp {
 	struct shca_place record;
-	struct shca_place page;
 };
-SHCA_ASSERT_SIZE(shca_mw_resp, 32);
+SHCA_ASSERT_SIZE(shca_mw_resp, 16);
 
 /* Also to RESIZE_CQ, whose caller holds the consumer's lock and keeps its own producers out. */
 struct shca_cq_resp {
@@ -275,12 +275,11 @@ struct shca_explain_req {
 SHCA_ASSERT_SIZE(shca_explain_req, 16);
 
 struct shca_explain_resp {
-	struct shca_place page;
 	__u32 running; /* the QP has requests that the driver is about to try */
 	__u32 lost; /* notes that came after this one and found no room */
 	struct shca_note note;
 };
-SHCA_ASSERT_SIZE(shca_explain_resp, 408);
-SHCA_ASSERT_OFFSET(shca_explain_resp, note, 24);
+SHCA_ASSERT_SIZE(shca_explain_resp, 392);
+SHCA_ASSERT_OFFSET(shca_explain_resp, note, 8);
 
 #endif

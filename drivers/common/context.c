@@ -65,6 +65,7 @@ void shca_context_describe(const struct shca_context *context, struct shca_conte
 		.gid_table_length = context->adapter->port.gid_table_length,
 		.ports = SHCA_PORTS,
 		.ethernet = context->adapter->port.ethernet,
+		.page = shca_block_place(context->page_block),
 	};
 }
 

@@ -221,7 +221,6 @@ int shca_method_explain(struct shca_context *context, const struct shca_explain_
 	book = context->notebook;
 
 	memset(resp, 0, sizeof(*resp));
-	resp->page = shca_block_place(context->page_block);
 	resp->running = qp && is_about_to_run(qp);
 	if (book->head != book->tail) {
 		resp->note = *note_at(book, book->head);

@@ -188,10 +188,7 @@ int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
 
 void shca_mw_describe(const struct shca_mr *mw, struct shca_mw_resp *resp)
 {
-	*resp = (struct shca_mw_resp){
-		.record = shca_block_place(mw->slot->record),
-		.page = shca_block_place(mw->pd->context->page_block),
-	};
+	*resp = (struct shca_mw_resp){ .record = shca_block_place(mw->slot->record) };
 }
 
 static int revoke_access(struct shca_mr *mr)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "providers/softhca/checkers/races.h"
+#include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
 #include "providers/softhca/unmapped.h"
 
@@ -62,6 +63,7 @@ static void free_context(struct ibv_context *ibv_context)
 	while (shca_should_repeat(
 		shca_method(context, SHCA_METHOD_CLOSE, &req, sizeof(req), NULL, 0), &attempts))
 		;
+	shca_fence_if_orphaned(context);
 
 	shca_stop_explaining_faults(context);
 	/* Any QPs that are left hold mappings, and those would keep the device open. */
@@ -135,6 +137,13 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	pthread_mutex_init(&context->mappings_lock, NULL);
 	INIT_LIST_HEAD(&context->peers);
 	INIT_LIST_HEAD(&context->mws);
+	context->page = shca_map_own(context, resp.driver.page);
+	if (!context->page) {
+		int err = errno;
+
+		shca_close_context(&context->verbs);
+		return shca_refuse(err, NULL);
+	}
 	verbs = shca_set_ops(&context->verbs, &context_ops);
 	shca_guard_context(&context->verbs.context);
 	shca_explain_verbs(context, &context_ops);

@@ -46,8 +46,8 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 		err = verbs->ibv_cmd_create_cq(context, entries, channel, vector, &cq->verbs.cq,
 					       &cmd, sizeof(cmd), &resp, sizeof(resp));
 	if (!err && !map_ring(cq, &resp.driver.cq, cq->view)) {
+		err = errno;
 		verbs->ibv_cmd_destroy_cq(&cq->verbs.cq);
-		err = ENOMEM;
 	}
 	if (err) {
 		free_cq(cq);

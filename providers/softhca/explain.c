@@ -132,10 +132,9 @@ bool shca_explain_start(struct shca_context *context)
 	struct shca_explain_resp resp;
 
 	if (!fetch(context, SHCA_NO_QPN, &resp))
-		context->page = shca_map_own(context, resp.page);
-	if (!context->page)
-		shca_log_print("cannot explain errors on this context: the driver makes no notes");
-	return context->page;
+		return true;
+	shca_log_print("cannot explain errors on this context: the driver makes no notes");
+	return false;
 }
 
 int shca_because(int err, const char *format, ...)

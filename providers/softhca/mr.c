@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The process's own regions. */
 #include "providers/softhca/checkers/buffers.h"
+#include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
 
 #define NO_WRITER 0
@@ -148,6 +149,7 @@ static int deregister_region(struct verbs_mr *mr)
 	do
 		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
 	while (shca_should_repeat(err, &attempts));
+	shca_fence_if_orphaned(context);
 
 	if (err)
 		shca_store(&shca_find_region(context, mr->mr.lkey)->region.pd, pd);

@@ -2,6 +2,7 @@
 /* Memory windows. The driver only allocates them; transport/mw.c binds and invalidates. */
 #include "transport/mw.h"
 
+#include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
 
 /* Some 20 us, after which the driver does the waiting. */
@@ -17,14 +18,12 @@ struct shca_mw {
 static int add_window(struct shca_mw *mw, const struct shca_mw_resp *resp)
 {
 	struct shca_context *context = to_shca_context(mw->ibv.context);
-	struct shca_context_page *page = shca_map_own(context, resp->page);
 	int err;
 
 	mw->key = mw->ibv.rkey;
 	mw->record = shca_map_own(context, resp->record);
-	if (!page || !mw->record)
-		return ENOMEM;
-	shca_store(&context->page, page);
+	if (!mw->record)
+		return errno;
 	err = shca_add_region(context, &(struct shca_region){
 					       .key = mw->ibv.rkey,
 					       .pd = to_shca_pd(mw->ibv.pd)->id,
@@ -73,6 +72,7 @@ int shca_dealloc_mw(struct ibv_mw *ibv_mw)
 	do
 		err = shca_verbs(ibv_mw->context)->ibv_cmd_dealloc_mw(ibv_mw);
 	while (shca_should_repeat(err, &attempts));
+	shca_fence_if_orphaned(context);
 	if (err) {
 		shca_store(&shca_find_region(context, mw->key)->region.pd, pd);
 		return err;

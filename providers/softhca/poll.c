@@ -2,6 +2,7 @@
 /* Takes entries from a completion queue. */
 #include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/idle.h"
+#include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
 #include "transport/cq_consumer.h"
 
@@ -154,9 +155,12 @@ shca_inline int poll(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *time
 {
 	int taken = may_have_entries(cq) ? take_entries(cq, count, wc, timestamp) : 0;
 
-	/* After a yield "empty" is stale: the caller might see a disconnect before its data. */
-	if (!taken && shca_idle_found_nothing() && may_have_entries(cq))
-		taken = take_entries(cq, count, wc, timestamp);
+	if (!taken && (shca_idle_found_nothing() || unlikely(shca_load(&cq->orphaned)))) {
+		shca_flush_if_orphaned(cq);
+		/* "Empty" is stale: the caller might see a disconnect before its data. */
+		if (may_have_entries(cq))
+			taken = take_entries(cq, count, wc, timestamp);
+	}
 	if (taken)
 		shca_idle_found_work();
 	return taken;
@@ -172,6 +176,23 @@ int shca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
 {
 	return poll(cq, 1, &wc->wc, &wc->timestamp);
+}
+
+static void place_entry(void *cq, struct shca_cq_slot slot)
+{
+	struct origin origin = origin_of(cq, slot.cqe);
+
+	if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED)) {
+		place_staged(cq, origin.rq, slot);
+		slot.cqe->flags &= ~SHCA_CQE_STAGED;
+	}
+}
+
+void shca_place_all_staged(struct shca_cq *cq)
+{
+	shca_lock_cq(cq);
+	shca_cq_for_each_entry(&cq->ring, place_entry, cq);
+	shca_unlock_cq(cq);
 }
 
 struct purge {

@@ -32,7 +32,9 @@ struct shca_context {
 	struct shca_table regions; /* by key index; entries stay, for lookups take no lock */
 	struct shca_table qps, xrc_srqs; /* by number */
 	struct list_head mws;
-	struct shca_context_page *page; /* once there has been a window, or if it explains */
+	struct shca_context_page *page;
+	bool orphaned; /* see orphan.h */
+	u64 next_probe_ns;
 
 	pthread_mutex_t mappings_lock;
 	struct shca_mapping *segments;
@@ -91,6 +93,7 @@ struct shca_wc {
 struct shca_cq {
 	union verbs_cq verbs;
 	struct shca_cq_view *view; /* NULL while it is being resized */
+	bool orphaned;
 	struct shca_cq_ring ring;
 	struct shca_qp *last_qp;
 	bool checked; /* see checkers/buffers.h */
@@ -314,6 +317,8 @@ int shca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc);
 bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc);
 void shca_lock_cq(struct shca_cq *cq);
 void shca_unlock_cq(struct shca_cq *cq);
+
+void shca_place_all_staged(struct shca_cq *cq);
 
 /* Drops the completions of a QP, or else of an XRC SRQ, that can produce no more. */
 void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp, struct shca_rq *xrc_rq);

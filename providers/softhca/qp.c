@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, changing and destroying queue pairs. */
 #include "providers/softhca/checkers/buffers.h"
+#include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
 
 #define SUPPORTED_INIT_ATTRS                                                           \
@@ -27,7 +28,7 @@ static int init_send_queue(struct shca_qp *qp, const struct shca_qp_resp *resp)
 		.type = ibv->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_RC : ibv->qp_type,
 	};
 	qp->wr_ids = calloc(resp->sq_size, sizeof(*qp->wr_ids));
-	return qp->requester.record && qp->requester.entries && qp->wr_ids ? 0 : ENOMEM;
+	return qp->requester.record && qp->requester.entries && qp->wr_ids ? 0 : errno;
 }
 
 static int init_qp(struct shca_qp *qp, const struct shca_qp_resp *resp)
@@ -301,6 +302,7 @@ int shca_destroy_qp(struct ibv_qp *ibv_qp)
 	while (shca_should_repeat(err, &attempts));
 	if (err)
 		return err;
+	shca_fence_if_orphaned(shca_qp_context(qp));
 	purge_completions(qp);
 	shca_count_pd_user(ibv_qp->pd, -1);
 	shca_free_qp(qp);

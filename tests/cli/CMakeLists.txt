@@ -16,3 +16,7 @@ add_executable(test-sysfs-reader readers/reader.c)
 add_executable(test-descriptors descriptors.c)
 target_link_libraries(test-descriptors PRIVATE test-support)
 softhca_add_test(NAME cli.descriptors TARGET test-descriptors)
+
+add_executable(test-daemon-death daemon_death.c)
+target_link_libraries(test-daemon-death PRIVATE test-support)
+softhca_add_test(NAME cli.daemon_death TARGET test-daemon-death)

@@ -3,7 +3,9 @@
 
 #include <event2/buffer.h>
 #include <limits.h>
+#include <rdma/ib_user_verbs.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "drivers/hosted/sys.h"
 
@@ -41,16 +43,18 @@ void shca_channel_post(struct shca_channel *channel, const void *record)
 /* Moves what the pipe holds to the front of the overflow. */
 static void take_back(struct shca_channel *channel)
 {
+	bool is_socket = channel->far_end >= 0;
 	ssize_t length;
 	void *records;
 	int unread;
 
-	if (ioctl(channel->pipe, FIONREAD, &unread) || !unread)
+	if (ioctl(is_socket ? channel->far_end : channel->pipe, FIONREAD, &unread) || !unread)
 		return;
 	records = malloc(unread);
 	if (!records)
 		return;
-	length = read(channel->pipe, records, unread);
+	length = is_socket ? recv(channel->far_end, records, unread, MSG_DONTWAIT) :
+			     read(channel->pipe, records, unread);
 	if (length > 0)
 		evbuffer_prepend(channel->overflow, records,
 				 length - length % channel->record_size);
@@ -89,21 +93,42 @@ static int open_pipe(int *reader)
 	return both;
 }
 
-int shca_channel_create(struct event_base *base, size_t record_size, struct shca_channel **result,
-			int *reader)
+static int open_socket(int *reader, int *far_end)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return -errno;
+	*far_end = ends[1];
+	*reader = fcntl(ends[1], F_DUPFD_CLOEXEC, 0);
+	if (*reader >= 0 && !evutil_make_socket_nonblocking(ends[0]))
+		return ends[0];
+	close(ends[0]);
+	return -EMFILE;
+}
+
+int shca_channel_create(struct event_base *base, enum shca_channel_kind kind,
+			struct shca_channel **result, int *reader)
 {
 	struct shca_channel *channel = shca_zalloc(sizeof(*channel));
 	int err, end = -1;
 
 	if (!channel)
 		return -ENOMEM;
-	channel->record_size = record_size;
 	channel->references = 1;
-	channel->pipe = open_pipe(&end);
+	channel->far_end = -1;
+	if (kind == SHCA_CHANNEL_ASYNC) {
+		channel->record_size = sizeof(struct ib_uverbs_async_event_desc);
+		channel->pipe = open_socket(&end, &channel->far_end);
+	} else {
+		channel->record_size = sizeof(struct ib_uverbs_comp_event_desc);
+		channel->pipe = open_pipe(&end);
+	}
 	channel->overflow = evbuffer_new();
 	channel->has_room = event_new(base, channel->pipe, EV_WRITE, on_room, channel);
 	if (channel->pipe < 0 || !channel->overflow || !channel->has_room) {
-		err = channel->pipe < 0 ? channel->pipe : -ENOMEM;
+		/* EMFILE would point at the client's own limit. */
+		err = channel->pipe == -EMFILE || channel->pipe == -ENFILE ? -ENFILE : -ENOMEM;
 		shca_sys_close(end);
 		shca_channel_put(channel);
 		return err;
@@ -129,5 +154,6 @@ void shca_channel_put(struct shca_channel *channel)
 	if (channel->overflow)
 		evbuffer_free(channel->overflow);
 	shca_sys_close(channel->pipe);
+	shca_sys_close(channel->far_end);
 	shca_free(channel);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A queue of events that a process reads from a pipe. Each record starts with its object's id.
- * Peers may write completion events to the pipe themselves.
+ * A queue of events that a process reads. Each record starts with its object's id. Completion
+ * events go through a pipe, to which peers may write too. Asynchronous events go through a socket,
+ * because the end of a socket is readable: that is how DEVICE_FATAL shows once the daemon is dead.
  */
 #ifndef SHCA_DAEMON_CHANNEL_H
 #define SHCA_DAEMON_CHANNEL_H
@@ -10,9 +11,16 @@
 
 #include "util/base.h"
 
+enum shca_channel_kind {
+	SHCA_CHANNEL_COMPLETIONS,
+	SHCA_CHANNEL_ASYNC,
+};
+
 struct shca_channel {
 	/* Open for reading too, so that writing raises no SIGPIPE and records can be taken back. */
 	int pipe;
+	/* If "pipe" is a socket, the process's end of it. Otherwise -1. */
+	int far_end;
 	size_t record_size;
 	unsigned int references;
 	/* What the pipe has no room for. */
@@ -21,8 +29,8 @@ struct shca_channel {
 };
 
 /* Gives the reading end in "reader", which is the caller's to close. */
-int shca_channel_create(struct event_base *base, size_t record_size, struct shca_channel **channel,
-			int *reader);
+int shca_channel_create(struct event_base *base, enum shca_channel_kind kind,
+			struct shca_channel **channel, int *reader);
 struct shca_channel *shca_channel_get(struct shca_channel *channel);
 void shca_channel_put(struct shca_channel *channel);
 

@@ -9,11 +9,11 @@
 
 #define WORD 4
 
-static int open_channel(struct shca_command *command, size_t record_size,
+static int open_channel(struct shca_command *command, enum shca_channel_kind kind,
 			struct shca_channel **channel)
 {
 	command->call->gives_fd = true;
-	return shca_channel_create(command->user->engine->base, record_size, channel,
+	return shca_channel_create(command->user->engine->base, kind, channel,
 				   &command->call->reply_fd);
 }
 
@@ -21,7 +21,7 @@ static int get_context(struct shca_command *command)
 {
 	struct ib_uverbs_get_context_resp *resp = command->response;
 	struct shca_user *user = command->user;
-	int err = open_channel(command, sizeof(struct ib_uverbs_async_event_desc), &user->async);
+	int err = open_channel(command, SHCA_CHANNEL_ASYNC, &user->async);
 
 	if (err)
 		return err;
@@ -133,8 +133,7 @@ static int alloc_mw(struct shca_command *command)
 
 static int create_comp_channel(struct shca_command *command)
 {
-	return open_channel(command, sizeof(struct ib_uverbs_comp_event_desc),
-			    &command->object->channel);
+	return open_channel(command, SHCA_CHANNEL_COMPLETIONS, &command->object->channel);
 }
 
 static int create_cq(struct shca_command *command)

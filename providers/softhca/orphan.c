@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "providers/softhca/orphan.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "transport/cq_consumer.h"
+
+#define PROBE_INTERVAL_NS 10000000ULL
+
+/* Nobody is left to end the visit of a guest that has died. */
+#define GUEST_PATIENCE_NS 5000000000ULL
+
+/* The first look cannot block and is no cancellation point, but a forked child passes it too. */
+static bool driver_is_gone(struct shca_context *context)
+{
+	struct pollfd connection = { .fd = context->verbs.context.cmd_fd };
+	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
+	int saved = errno;
+	bool gone = syscall(SYS_ppoll, &connection, 1L, &(struct timespec){}, NULL, 0L) > 0 &&
+		    shca_query_port(&context->verbs.context, 1, attr) == EIO;
+
+	errno = saved;
+	return gone;
+}
+
+static void await_guests(const struct shca_context_page *page)
+{
+	u64 deadline = shca_clock_ns() + GUEST_PATIENCE_NS;
+	unsigned int attempts = 0;
+
+	for (int i = 0; i < SHCA_GUESTS; i++)
+		while (shca_load_acquire(&page->guests[i].visit) && shca_clock_ns() < deadline)
+			shca_should_repeat(EAGAIN, &attempts);
+}
+
+static void fence(struct shca_context *context)
+{
+	struct shca_qp *qp;
+	u32 qpn;
+
+	/* The addition is the barrier before the visits are read. */
+	shca_table_for_each(&context->qps, qpn, qp) {
+		shca_store(&qp->requester.record->state, SHCA_QPS_ERR);
+		shca_add32(&qp->requester.record->generation, 1);
+	}
+	await_guests(context->page);
+	shca_table_for_each(&context->qps, qpn, qp)
+		if (qp->rq)
+			shca_place_all_staged(to_shca_cq(qp->verbs.qp.recv_cq));
+}
+
+void shca_fence_if_orphaned(struct shca_context *context)
+{
+	if (shca_load_acquire(&context->orphaned) || !driver_is_gone(context))
+		return;
+	pthread_mutex_lock(&context->objects_lock);
+	if (!context->orphaned)
+		fence(context);
+	shca_store_release(&context->orphaned, true);
+	pthread_mutex_unlock(&context->objects_lock);
+}
+
+static bool flush_one(struct shca_cq *cq, const struct shca_qp *qp, u8 opcode, u32 position)
+{
+	struct shca_cq_slot slot;
+
+	if (!shca_cq_claim(&cq->ring, (struct shca_producer){ .party = SHCA_PARTY_OWNER }, false,
+			   &slot))
+		return false;
+	slot.cqe->qpn = qp->requester.qpn;
+	slot.cqe->wqe_position = position;
+	slot.cqe->byte_len = 0;
+	slot.cqe->opcode = opcode;
+	slot.cqe->status = SHCA_WC_WR_FLUSH_ERR;
+	slot.cqe->flags = 0;
+	shca_cq_publish(&cq->ring, slot);
+	return true;
+}
+
+/* The record does not say how far the driver got, so some of these may have had their effect. */
+static void flush_sends(struct shca_cq *cq, struct shca_qp *qp)
+{
+	const struct shca_qp_record *record = qp->requester.record;
+	u32 position, retired;
+
+	shca_lock(&qp->sq_lock);
+	position = shca_doorbell_owner(shca_load(&record->doorbell)) == SHCA_SQ_PROVIDER ?
+			   qp->tail :
+			   shca_load(&record->head);
+	retired = shca_load_acquire(&qp->retired);
+	if (qp->tail - position > qp->tail - retired)
+		position = retired;
+	while (position != qp->tail && flush_one(cq, qp, SHCA_WC_SEND, position))
+		position++;
+	shca_unlock(&qp->sq_lock);
+}
+
+static void flush_receives(struct shca_cq *cq, struct shca_qp *qp)
+{
+	const struct shca_rq_poster *rq = &qp->own_rq.poster;
+
+	shca_lock(&qp->own_rq.lock);
+	if (rq->posted != shca_load_acquire(&rq->retired))
+		for (u32 at = rq->position - rq->ring.mask - 1; at != rq->position; at++)
+			if (shca_load_acquire(&shca_rq_note(rq, at)->outstanding) &&
+			    !flush_one(cq, qp, SHCA_WC_RECV, at))
+				break;
+	shca_unlock(&qp->own_rq.lock);
+}
+
+static bool is_empty(struct shca_cq *cq)
+{
+	struct shca_cq_slot slot;
+	bool empty;
+
+	shca_lock_cq(cq);
+	empty = !shca_cq_peek(&cq->ring, &slot);
+	shca_unlock_cq(cq);
+	return empty;
+}
+
+/* Only with the CQ empty is a request that has not been retired one that has no completion. */
+static void flush(struct shca_context *context, struct shca_cq *cq)
+{
+	struct shca_qp *qp;
+	u32 qpn;
+
+	if (!is_empty(cq))
+		return;
+	shca_table_for_each(&context->qps, qpn, qp) {
+		if (qp->verbs.qp.send_cq == &cq->verbs.cq)
+			flush_sends(cq, qp);
+		if (qp->rq == &qp->own_rq && qp->verbs.qp.recv_cq == &cq->verbs.cq)
+			flush_receives(cq, qp);
+	}
+}
+
+void shca_flush_if_orphaned(struct shca_cq *cq)
+{
+	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
+	u64 now = shca_clock_ns();
+
+	if (now >= shca_load(&context->next_probe_ns)) {
+		shca_store(&context->next_probe_ns, now + PROBE_INTERVAL_NS);
+		shca_fence_if_orphaned(context);
+	}
+	if (!shca_load_acquire(&context->orphaned))
+		return;
+	shca_store(&cq->orphaned, true);
+	pthread_mutex_lock(&context->objects_lock);
+	flush(context, cq);
+	pthread_mutex_unlock(&context->objects_lock);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A context whose driver has died. Links outlive the driver, so the provider does the last of its
+ * work: it shuts peers out, and flushes what was outstanding. Callers hold no lock.
+ */
+#ifndef SHCA_PROVIDER_ORPHAN_H
+#define SHCA_PROVIDER_ORPHAN_H
+
+#include "providers/softhca/provider.h"
+
+/* After a command that ends access to memory, which also succeeds when nobody was there to run it.
+ */
+void shca_fence_if_orphaned(struct shca_context *context);
+
+/* For a CQ that is polled in vain. Once it is "orphaned", each empty poll is to call this. */
+shca_outlined void shca_flush_if_orphaned(struct shca_cq *cq);
+
+#endif

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The daemon's death is a fatal error of the device: programs learn of it, and can tear down. */
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/support/harness.h"
+#include "tests/support/process.h"
+
+#define REQUESTS 8
+#define LONG_WRITE (256 * KIB)
+
+static void kill_daemon(const struct endpoint *ep)
+{
+	pid_t daemon = serving_process(ep->context->cmd_fd);
+
+	assert_int_not_equal(daemon, 0);
+	assert_ok(kill(daemon, SIGKILL));
+	wait_until(has_ended(daemon));
+}
+
+static void expect_fatal_event(struct endpoint *ep, void *unused)
+{
+	struct pollfd events = { .fd = ep->context->async_fd, .events = POLLIN };
+	struct ibv_async_event event;
+
+	assert_int_equal(poll(&events, 1, WAIT_LIMIT_MS), 1);
+	assert_true(events.revents & POLLIN);
+	assert_ok(ibv_get_async_event(ep->context, &event));
+	assert_int_equal(event.event_type, IBV_EVENT_DEVICE_FATAL);
+	ibv_ack_async_event(&event);
+	assert_int_equal(ibv_get_async_event(ep->context, &event), -1);
+	assert_int_equal(errno, EIO);
+}
+
+static void each_context_gets_one_fatal_event_after_its_others(void **state)
+{
+	struct pair p = connected_pair(.srq_depth = 1);
+
+	ep_set_state(p.self, IBV_QPS_ERR);
+	kill_daemon(p.self);
+	expect_event(p.self, IBV_EVENT_QP_LAST_WQE_REACHED);
+	ep_call(p.self, expect_fatal_event, NULL, 0);
+	ep_call(p.peer, expect_fatal_event, NULL, 0);
+}
+
+static void other_commands_fail_and_a_new_context_works(void **state)
+{
+	struct endpoint *old = ep_open(), *fresh;
+
+	kill_daemon(old);
+	assert_refused(ibv_alloc_pd(old->context), EIO);
+	assert_int_equal(
+		ep_try_modify(old, (struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE),
+		EIO);
+	fresh = ep_open();
+	ep_connect(fresh, fresh);
+	transfer(fresh, IBV_WR_RDMA_WRITE, ep_span(fresh, 0, KIB), ep_span(fresh, 4 * KIB, KIB));
+}
+
+/* Closing an endpoint asserts that each call succeeds. */
+static void everything_can_be_destroyed(void **state)
+{
+	const union ibv_gid group = { .raw = { 0xff, 0x12, 0x40, 0x1b } };
+	const int xrc_file = memfd_create("domain", MFD_CLOEXEC);
+	struct pair p = connected_pair(.channel = true, .srq_depth = 4, .window = IBV_MW_TYPE_2);
+	struct endpoint *member = ep_open(.type = IBV_QPT_UD);
+
+	ep_open(.type = IBV_QPT_XRC_RECV, .srq_depth = 4, .xrc_file = xrc_file);
+	ep_connect(member, member);
+	assert_ok(ibv_attach_mcast(member->qp, &group, 0xc001));
+	assert_ok(ibv_req_notify_cq(p.self->cq, 0));
+	expect_delivery(p.peer, p.self);
+	expect_cq_event(p.self);
+	bind_window(p.self, ep_span(p.self, 0, KIB), IBV_ACCESS_REMOTE_WRITE);
+
+	kill_daemon(p.self);
+	assert_ok(ibv_detach_mcast(member->qp, &group, 0xc001));
+	dealloc_window(p.self);
+	ep_close_all();
+	assert_ok(close(xrc_file));
+}
+
+static void memory_stays_and_becomes_private_again(void **state)
+{
+	struct pair p = connected_pair(.size = MIB);
+	struct span all = ep_span(p.self, 0, MIB);
+	uint32_t seed = transfer(p.peer, IBV_WR_RDMA_WRITE, ep_span(p.peer, 0, MIB), all);
+
+	kill_daemon(p.self);
+	expect_pattern(all, seed);
+	ep_close(p.peer);
+	ep_destroy_qp(p.self);
+	ep_dereg_buffer(p.self);
+	expect_pattern(all, seed);
+	assert_int_equal(count_mappings(getpid(), "/memfd:softhca-pages"), 0);
+}
+
+static void write_until_it_fails(struct endpoint *ep, void *target)
+{
+	struct ibv_wc wc;
+
+	fill(ep_span(ep, 0, LONG_WRITE), 1);
+	do {
+		post(ep, IBV_WR_RDMA_WRITE, ep_span(ep, 0, LONG_WRITE), *(struct span *)target);
+		wc = wait_completion(ep);
+	} while (!wc.status);
+	assert_int_equal(wc.status, IBV_WC_WR_FLUSH_ERR);
+}
+
+/* The parameter says whether it is the QP that goes, or the region. */
+static void revocation_still_stops_a_writer(void **state)
+{
+	struct pair p = connected_pair(.size = LONG_WRITE);
+	struct span target = ep_span(p.self, 0, LONG_WRITE);
+
+	transfer(p.peer, IBV_WR_RDMA_WRITE, ep_span(p.peer, 0, LONG_WRITE), target);
+	fill(target, BLANK);
+	peer_start(p.peer, write_until_it_fails, &target, sizeof(target));
+	wait_until(*(volatile uint8_t *)p.self->buffer != BLANK_BYTE);
+	kill_daemon(p.self);
+	if (TEST_PARAMETER(state))
+		ep_destroy_qp(p.self);
+	else
+		ep_dereg_buffer(p.self);
+	fill(target, BLANK);
+	peer_join(p.peer, NULL, 0);
+	expect_pattern(target, BLANK);
+}
+
+static void staged_data_is_placed_before_deregistration(void **state)
+{
+	struct pair p = connected_pair();
+	struct span from = ep_span(p.peer, 0, 16), to = ep_span(p.self, KIB, 16);
+
+	expect_delivery(p.peer, p.self);
+	post_recv(p.self, to, 1);
+	fill(from, 5);
+	perform(p.peer, IBV_WR_SEND, from);
+	kill_daemon(p.self);
+	ep_dereg_buffer(p.self);
+	expect_pattern(to, 5);
+	fill(to, BLANK);
+	expect_success(p.self, 1);
+	expect_pattern(to, BLANK);
+}
+
+static void expect_flushes(struct endpoint *ep, uint64_t first)
+{
+	for (uint64_t id = first; id < first + REQUESTS; id++)
+		expect_completion(ep, id, IBV_WC_WR_FLUSH_ERR);
+	expect_no_completion(ep);
+}
+
+static void a_poller_gets_its_receives_flushed(void **state)
+{
+	struct pair p = connected_pair(.type = TEST_PARAMETER(state));
+	struct span buffer = ep_span(p.self, 0, KIB);
+
+	for (uint64_t id = 0; id <= REQUESTS; id++)
+		post_recv(p.self, buffer, id);
+	perform(p.peer, IBV_WR_SEND);
+	kill_daemon(p.self);
+	expect_success(p.self, 0);
+	expect_flushes(p.self, 1);
+
+	for (uint64_t id = 100; id < 100 + REQUESTS; id++)
+		post_recv(p.self, buffer, id);
+	expect_flushes(p.self, 100);
+}
+
+static void a_poller_gets_its_sends_flushed(void **state)
+{
+	struct pair p = connected_pair();
+
+	/* This one has succeeded, and must not be heard of again. */
+	post(p.self, IBV_WR_RDMA_WRITE, .id = 99, .unsignaled = true);
+	/* With no receive posted, these wait in the daemon. */
+	for (uint64_t id = 0; id < REQUESTS; id++)
+		post(p.self, IBV_WR_SEND, .id = id, .unsignaled = id % 2);
+	kill_daemon(p.self);
+	expect_flushes(p.self, 0);
+
+	for (uint64_t id = 100; id < 100 + REQUESTS; id++)
+		post(p.self, IBV_WR_RDMA_WRITE, .id = id);
+	expect_flushes(p.self, 100);
+}
+
+static void expect_channel_to_fail(struct endpoint *ep, void *unused)
+{
+	struct ibv_cq *cq;
+	void *owner;
+
+	for (int i = 0; i < 2; i++) {
+		wait_readable(ep->channel->fd);
+		assert_int_equal(ibv_get_cq_event(ep->channel, &cq, &owner), -1);
+		assert_int_equal(errno, EIO);
+	}
+}
+
+static void a_channel_that_nobody_has_woken_fails_at_once(void **state)
+{
+	struct endpoint *ep = ep_open(.channel = true);
+
+	kill_daemon(ep);
+	expect_channel_to_fail(ep, NULL);
+}
+
+static void wake_through(struct endpoint *ep, void *arm)
+{
+	if (*(bool *)arm)
+		assert_ok(ibv_req_notify_cq(ep->cq, 0));
+	else
+		expect_cq_event(ep);
+}
+
+static void wake(struct endpoint *waker, struct endpoint *sleeper)
+{
+	ep_call(sleeper, wake_through, &(bool){ true }, sizeof(bool));
+	if (waker == sleeper)
+		perform(sleeper, IBV_WR_RDMA_WRITE);
+	else
+		expect_delivery(waker, sleeper);
+	ep_call(sleeper, wake_through, &(bool){ false }, sizeof(bool));
+}
+
+static void one_who_notices_wakes_all_sleepers(void **state)
+{
+	struct pair p = connected_pair(.channel = true);
+
+	wake(p.self, p.peer);
+	wake(p.peer, p.self);
+	wake(p.peer, p.peer);
+	peer_start(p.peer, expect_channel_to_fail, NULL, 0);
+	kill_daemon(p.self);
+	expect_fatal_event(p.self, NULL);
+	expect_channel_to_fail(p.self, NULL);
+	peer_join(p.peer, NULL, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(each_context_gets_one_fatal_event_after_its_others),
+		TEST(other_commands_fail_and_a_new_context_works),
+		TEST(everything_can_be_destroyed),
+		TEST(memory_stays_and_becomes_private_again),
+		TEST_WITH(revocation_still_stops_a_writer, false),
+		TEST_WITH(revocation_still_stops_a_writer, true),
+		TEST(staged_data_is_placed_before_deregistration),
+		TEST_EACH_TYPE(a_poller_gets_its_receives_flushed),
+		TEST(a_poller_gets_its_sends_flushed),
+		TEST(a_channel_that_nobody_has_woken_fails_at_once),
+		TEST(one_who_notices_wakes_all_sleepers),
+	};
+
+	return RUN_TESTS(tests);
+}
