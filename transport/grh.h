@@ -55,51 +55,61 @@ static inline __be16 shca_ipv4_checksum(const struct shca_ipv4_header *header)
 	return cpu_to_be16((u16) ~(sum + (sum >> 16)));
 }
 
-/* The bytes that follow the network header on a wire. */
-static inline u16 shca_network_payload(const struct shca_packet *packet)
+/* The size of a datagram from its BTH to its ICRC. */
+static inline u32 shca_datagram_size(const struct shca_packet *packet)
 {
-	return (packet->path->network == SHCA_NETWORK_GRH ? 0 : SHCA_UDP_HEADER_SIZE) +
-	       SHCA_UD_HEADERS_AND_ICRC + (shca_op_has_imm(packet->opcode) ? 4 : 0) +
+	return SHCA_UD_HEADERS_AND_ICRC + (shca_op_has_imm(packet->opcode) ? 4 : 0) +
 	       ALIGN(packet->length, 4);
 }
 
-static inline void shca_make_ipv4_header(const struct shca_packet *packet,
-					 struct shca_ipv4_header *header)
+static inline u32 shca_udp_size(enum shca_network network)
 {
-	const struct shca_av *av = &packet->wqe->av;
+	return network == SHCA_NETWORK_GRH ? 0 : SHCA_UDP_HEADER_SIZE;
+}
 
+/* The size of the network header, with any UDP header. */
+static inline u32 shca_network_size(enum shca_network network)
+{
+	return (network == SHCA_NETWORK_IPV4 ? sizeof(struct shca_ipv4_header) : SHCA_GRH_SIZE) +
+	       shca_udp_size(network);
+}
+
+static inline void shca_make_ipv4_header(const struct shca_av *av, const struct shca_path *path,
+					 u32 payload, struct shca_ipv4_header *header)
+{
 	*header = (struct shca_ipv4_header){
 		.version_and_words = 4 << 4 | sizeof(*header) / 4,
 		.tos = av->traffic_class,
-		.total_length = cpu_to_be16(sizeof(*header) + shca_network_payload(packet)),
+		.total_length = cpu_to_be16(sizeof(*header) + payload),
 		.fragment = cpu_to_be16(SHCA_IPV4_DONT_FRAGMENT),
 		.ttl = av->hop_limit,
 		.protocol = SHCA_NEXT_HEADER_UDP,
-		.source = cpu_to_be32(shca_gid_ipv4(&packet->path->sgid)),
+		.source = cpu_to_be32(shca_gid_ipv4(&path->sgid)),
 		.destination = cpu_to_be32(shca_gid_ipv4(&av->dgid)),
 	};
 	header->checksum = shca_ipv4_checksum(header);
 }
 
-static inline void shca_make_network_header(const struct shca_packet *packet,
-					    union shca_network_header *header)
+/* "size" is that of the packet from its BTH to its ICRC. */
+static inline void shca_make_network_header(const struct shca_av *av, const struct shca_path *path,
+					    u32 size, union shca_network_header *header)
 {
-	const struct shca_av *av = &packet->wqe->av;
-	u8 network = packet->path->network;
+	u8 network = path->network;
+	u32 payload = shca_udp_size(network) + size;
 
 	if (network == SHCA_NETWORK_IPV4) {
 		memset(header->unused, 0, sizeof(header->unused));
-		shca_make_ipv4_header(packet, &header->ipv4);
+		shca_make_ipv4_header(av, path, payload, &header->ipv4);
 		return;
 	}
 	header->grh = (struct shca_grh){
 		.version_class_flow = cpu_to_be32(6U << 28 | av->traffic_class << 20 |
 						  (av->flow_label & SHCA_FLOW_LABEL_MASK)),
-		.payload_length = cpu_to_be16(shca_network_payload(packet)),
+		.payload_length = cpu_to_be16(payload),
 		.next_header =
 			network == SHCA_NETWORK_GRH ? SHCA_NEXT_HEADER_BTH : SHCA_NEXT_HEADER_UDP,
 		.hop_limit = av->hop_limit,
-		.sgid = packet->path->sgid,
+		.sgid = path->sgid,
 		.dgid = av->dgid,
 	};
 }

@@ -62,7 +62,7 @@ enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
 		return status;
 	if (length > longest || (is_one_word(wqe->opcode) && length != sizeof(u64)))
 		return SHCA_WC_LOC_LEN_ERR;
-	if (offset && (offset >= length || offset % SHCA_MAX_MTU))
+	if (offset && (offset >= length || offset % (1U << requester->mtu_shift)))
 		return SHCA_WC_LOC_QP_OP_ERR;
 
 	*packet = shca_request_part(requester, wqe, payload->spans, length, offset,

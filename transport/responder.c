@@ -20,7 +20,8 @@ static enum shca_fault write_grh(const struct shca_packet *packet, const struct 
 	union shca_network_header header;
 	struct shca_span from = shca_plain_span(&header, sizeof(header));
 
-	shca_make_network_header(packet, &header);
+	shca_make_network_header(&packet->wqe->av, packet->path, shca_datagram_size(packet),
+				 &header);
 	return shca_copy_scattered(buffer, 0, &from, 0, sizeof(header), false);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Grants the direct path: links between QPs, the use of keys, and the mappings that they need. */
 #include "drivers/common/detour.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/transit.h"
 
 static bool was_admitted(const struct shca_context *guest, const struct shca_context *context)
 {
@@ -87,15 +87,16 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		return -EPERM;
 	qp->seeks_link = true;
 	target = shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
-	if (!target)
+	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
 	peer = shca_qp_context(target);
 	if (!shca_host_may_share(context, peer) || shca_is_detoured(qp, target) ||
-	    target->requester.mtu_shift != qp->requester.mtu_shift) {
+	    shca_needs_wire(qp, target) || target->requester.mtu_shift != qp->requester.mtu_shift) {
 		qp->seeks_link = false;
 		return -EPERM;
 	}
-	if (peer->suspended || target->recv_cq->resizing || shca_qp_awaits_first_packet(target))
+	if (peer->suspended || target->recv_cq->resizing || shca_qp_awaits_first_packet(target) ||
+	    shca_takes_wire(qp, target))
 		return -EAGAIN;
 	if (admit(context, peer))
 		return -ENOMEM;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The switch and its adapters, and the agenda that they share. */
+#include "drivers/common/cable.h"
 #include "drivers/common/internal.h"
 
 #define TASKS_PER_RUN 16
@@ -9,7 +10,6 @@
 #define DEFAULT_PKEY 0xffff
 #define PKEY_FULL_MEMBER 0x8000
 
-#define PHYS_LINK_UP 5
 #define WIDTH_4X 2
 #define SPEED_EDR 32
 #define VL_CAP_ONE_LANE 1
@@ -26,6 +26,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	fabric->stage_buffers = stage_buffers;
 	INIT_LIST_HEAD(&fabric->groups);
 	INIT_LIST_HEAD(&fabric->detours);
+	INIT_LIST_HEAD(&fabric->wire.taps);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
 	if (!fabric->scratch) {
@@ -77,7 +78,7 @@ static void init_port(struct shca_port *port, u16 lid, __be64 guid)
 {
 	port->lid = lid;
 	port->state = SHCA_PORT_ACTIVE;
-	port->phys_state = PHYS_LINK_UP;
+	port->phys_state = SHCA_PHYS_LINK_UP;
 	port->mtu = SHCA_MTU_4096;
 	port->width = WIDTH_4X;
 	port->speed = SPEED_EDR;
@@ -95,6 +96,7 @@ static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabri
 	adapter->number = number;
 	adapter->guid = guid;
 	init_port(&adapter->port, number, guid);
+	shca_cable_init(adapter);
 }
 
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
@@ -128,6 +130,7 @@ int shca_adapter_create_at(struct shca_fabric *fabric, u32 number, __be64 guid,
 
 void shca_adapter_destroy(struct shca_adapter *adapter)
 {
+	shca_cable_uninit(adapter);
 	shca_table_remove(&adapter->fabric->adapters, adapter->number);
 	shca_free(adapter);
 }
@@ -197,9 +200,6 @@ static bool addresses(const struct shca_qp *from, const struct shca_av *av,
 				 back ? "the peer QP answers to another LID" :
 					"the peer QP is on an adapter with another LID",
 				 "dlid is %u, not %u", av->dlid, port->lid);
-	if (port->state != SHCA_PORT_ACTIVE)
-		return lost(from, back ? "the sender's port is not active" :
-					 "the peer's port is not active");
 	if (av->global ? shca_port_find_gid(port, &av->dgid) < 0 : port->ethernet)
 		return lost_with(
 			from,
@@ -224,7 +224,7 @@ static bool share_partition(const struct shca_qp *a, const struct shca_qp *b)
 	       lost_with(b, "the P_Keys do not match", "0x%x and 0x%x", first, second);
 }
 
-static bool is_receiving(const struct shca_qp *qp)
+bool shca_qp_is_receiving(const struct shca_qp *qp)
 {
 	if (shca_qp_context(qp)->closing)
 		return lost(qp, "the peer has closed its device");
@@ -285,8 +285,7 @@ static enum shca_network network_of(const struct shca_port *port, const struct s
 		       SHCA_NETWORK_IPV6;
 }
 
-static struct shca_path path_between(const struct shca_qp *sender, const struct shca_av *av,
-				     const struct shca_qp *qp)
+struct shca_path shca_path_from(const struct shca_qp *sender, const struct shca_av *av)
 {
 	const struct shca_port *port = port_of(sender);
 	enum shca_network network = network_of(port, av);
@@ -296,14 +295,22 @@ static struct shca_path path_between(const struct shca_qp *sender, const struct 
 		.slid = port->lid,
 		.sl = port->ethernet ? network : av->sl & 0xf,
 		.network = network,
-		.pkey_index = qp->attr.pkey_index,
 	};
+}
+
+static struct shca_path path_between(const struct shca_qp *sender, const struct shca_av *av,
+				     const struct shca_qp *qp)
+{
+	struct shca_path path = shca_path_from(sender, av);
+
+	path.pkey_index = qp->attr.pkey_index;
+	return path;
 }
 
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
 			  const struct shca_qp *member, struct shca_path *path)
 {
-	if (!may_talk(sender, member) || !is_receiving(member) || !can_leave(sender, av))
+	if (!may_talk(sender, member) || !shca_qp_is_receiving(member) || !can_leave(sender, av))
 		return false;
 	*path = path_between(sender, av, member);
 	return true;
@@ -317,7 +324,7 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 	struct shca_qp *qp = find_addressee(shca_qp_context(sender), av->dlid,
 					    connected ? sender->attr.dest_qpn : ud_qpn);
 
-	if (!qp || !may_talk(sender, qp) || !is_receiving(qp) || !can_leave(sender, av) ||
+	if (!qp || !may_talk(sender, qp) || !shca_qp_is_receiving(qp) || !can_leave(sender, av) ||
 	    !addresses(sender, av, qp, false))
 		return NULL;
 	if (connected && !is_connected_to(qp, sender))

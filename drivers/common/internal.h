@@ -10,7 +10,6 @@
 #define SHCA_MICROSECOND 1000ULL
 #define SHCA_MILLISECOND 1000000ULL
 
-#define SHCA_PORT_ACTIVE 4
 #define SHCA_MTU_256 1
 #define SHCA_MTU_4096 5
 #define SHCA_RNR_RETRY_ENDLESS 7
@@ -54,6 +53,11 @@ static inline struct shca_fabric *shca_fabric_of(const struct shca_context *cont
 	return context->adapter->fabric;
 }
 
+static inline bool shca_is_blamed(const struct shca_context *context)
+{
+	return shca_fabric_of(context)->scratch->cause.kind;
+}
+
 /* ---- fabric.c ---- */
 
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay);
@@ -62,7 +66,13 @@ void shca_cancel(struct shca_context *context, struct shca_task *task);
 /* Whether the vector is one that the port can send with. */
 bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av);
 
-/* The QP that would accept the sender's packet and could answer it, or NULL. */
+/* What a packet tells of its source. The port must be able to send with the vector. */
+struct shca_path shca_path_from(const struct shca_qp *sender, const struct shca_av *av);
+
+/* Blames a packet's loss if it is not. */
+bool shca_qp_is_receiving(const struct shca_qp *qp);
+
+/* The QP that would accept the sender's packet and could answer it, cables aside, or NULL. */
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path);
 
@@ -80,8 +90,8 @@ u32 shca_context_end_links(struct shca_context *context);
 bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av);
 
 /* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
-enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet,
-				 bool impatient);
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet);
+void shca_multicast_frame(const struct shca_qp *sender, const struct shca_frame *frame);
 void shca_multicast_forget(struct shca_qp *qp);
 
 /* ---- xrc.c ---- */
@@ -173,6 +183,12 @@ static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
 	return qp->pd->context;
 }
 
+static inline const struct shca_av *shca_qp_av(const struct shca_qp *qp,
+					       const struct shca_send_wqe *wqe)
+{
+	return qp->type == SHCA_QPT_UD ? &wqe->av : &qp->attr.av;
+}
+
 /* As its creator named it: "type" has XRC as RC. */
 static inline u32 shca_qp_full_type(const struct shca_qp *qp)
 {
@@ -226,17 +242,33 @@ void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 /* For an endless wait for a receive. Returns how soon to call again if it lasts, or SHCA_NEVER. */
 u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 
-/* Tells the responder. "outcome" is NULL for a packet that was only dropped. */
+/* Tells the responder. "outcome" is NULL for a mere drop, and "sender" for a frame. */
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 			 const struct shca_packet *packet, const char *outcome);
+
+/* A pipeline hears of a loss or a NAK later. These keep any cause until then, and blame it anew. */
+void shca_report_keep_cause(struct shca_qp *qp);
+void shca_report_recall_cause(struct shca_qp *qp);
 
 void shca_report_flush(struct shca_qp *qp, bool receives);
 void shca_report_recovery(struct shca_qp *qp);
 
 /* ---- receiver.c ---- */
 
+struct shca_origin {
+	const struct shca_qp *sender; /* NULL for a frame, which may outlive it */
+	u8 mtu_shift;
+	u64 blocked_since;
+};
+
+static inline struct shca_origin shca_origin_of(const struct shca_qp *sender)
+{
+	return (struct shca_origin){ sender, sender->requester.mtu_shift,
+				     sender->sender.blocked_since };
+}
+
 /* Runs the responder in the driver, with the events and state changes that follow. */
-enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *sender,
-				      const struct shca_packet *packet, bool impatient);
+enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_origin *origin,
+				      const struct shca_packet *packet);
 
 #endif

@@ -13,6 +13,7 @@
 #ifndef SHCA_COMMON_MODEL_H
 #define SHCA_COMMON_MODEL_H
 
+#include "drivers/common/wire.h"
 #include "kernel-abi/commands.h"
 #include "transport/objections.h"
 #include "transport/requester.h"
@@ -32,7 +33,6 @@
 #define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
 #define SHCA_MAX_XRCD 1024 /* in the fabric: each takes the number of a context */
 #define SHCA_MAX_MCAST_MEMBERS 1024
-#define SHCA_MAX_RD_ATOMIC 16
 #define SHCA_COMP_VECTORS 64
 #define SHCA_VENDOR_ID 0x025348 /* the locally administered prefix of our GUIDs */
 
@@ -51,9 +51,6 @@
 #define SHCA_PKEY_TABLE_LENGTH 1
 
 #define SHCA_NEVER U64_MAX
-
-/* Room for the numbers that go with the cause of an error. */
-#define SHCA_CAUSE_NUMBERS 160
 
 /* These enumerations, too, have the values of libibverbs and of the kernel. */
 enum shca_event {
@@ -110,6 +107,10 @@ enum shca_srq_attr_mask {
 	SHCA_SRQ_LIMIT = 1 << 1,
 };
 
+#define SHCA_PORT_DOWN 1
+#define SHCA_PORT_ACTIVE 4
+#define SHCA_PHYS_LINK_UP 5
+
 /* Fields hold the codes of InfiniBand's PortInfo. */
 struct shca_port {
 	u16 lid;
@@ -124,6 +125,10 @@ struct shca_port {
 	u8 vl_cap;
 	u32 cap_mask;
 	u32 qkey_violations;
+	u64 link_downs;
+	u64 discards; /* packets, for a link that was down or cut, or a member too slow for
+			 multicast */
+	u64 losses; /* packets that its cable's shape lost, in either direction */
 	bool ethernet;
 	u16 gid_table_length;
 	struct shca_gid gids[SHCA_ROCE_GID_TABLE_LENGTH]; /* an empty entry is all zeroes */
@@ -136,6 +141,7 @@ struct shca_adapter {
 	u32 number; /* from 1, and the LID of an InfiniBand port */
 	__be64 guid;
 	struct shca_port port;
+	struct shca_cable cable;
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
 };
 
@@ -149,6 +155,7 @@ struct shca_fabric {
 	struct shca_table mappables; /* by mmap offset */
 	struct list_head groups; /* multicast */
 	struct list_head detours;
+	struct shca_wire wire;
 	u32 group_count, xrcd_count;
 	u64 member_serial;
 	struct shca_agenda agenda;
@@ -410,6 +417,8 @@ struct shca_qp {
 	struct shca_sender sender;
 	struct shca_responder responder;
 	struct shca_delivery delivery;
+	struct shca_pipeline pipeline;
+	struct shca_answerer answerer;
 };
 
 /* ---- The fabric ---- */

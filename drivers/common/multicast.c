@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
-#include "drivers/common/internal.h"
+#include "drivers/common/transit.h"
 
 struct group {
 	struct list_head in_fabric;
@@ -167,30 +167,50 @@ static struct group *find_addressees(const struct shca_qp *sender, const struct 
 	return NULL;
 }
 
-enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet,
-				 bool impatient)
+static bool reaches(const struct shca_qp *sender, const struct shca_packet *packet,
+		    struct shca_qp *member, struct shca_path *path)
 {
-	const struct shca_av *av = &packet->wqe->av;
+	if (shca_route_to_member(sender, &packet->wqe->av, member, path) &&
+	    shca_transit_passes(sender, member, 1))
+		return true;
+	shca_report_arrival(member, sender, packet, NULL);
+	return false;
+}
+
+void shca_multicast_frame(const struct shca_qp *sender, const struct shca_frame *frame)
+{
+	struct group *group = find_addressees(sender, &frame->wqe);
+	struct member *member;
+	struct shca_path path;
+
+	if (!group)
+		return;
+	list_for_each_entry(member, &group->members, in_group)
+		if (reaches(sender, &frame->packet, member->qp, &path))
+			shca_transit_copy_to(frame, sender, member->qp);
+	shca_blame(shca_qp_context(sender), NULL);
+}
+
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet)
+{
+	const struct shca_origin origin = shca_origin_of(sender);
 	struct group *group = find_addressees(sender, packet->wqe);
 	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
 	struct shca_packet copy = *packet;
 	struct member *member;
 	struct shca_path path;
 
-	if (!group)
+	if (!group || !shca_transit_passes(sender, sender, 1))
 		return SHCA_DROPPED;
 
 	copy.path = &path;
 	list_for_each_entry(member, &group->members, in_group) {
 		enum shca_verdict verdict;
 
-		if (member->serial <= sender->sender.last_member)
+		if (member->serial <= sender->sender.last_member ||
+		    !reaches(sender, packet, member->qp, &path))
 			continue;
-		if (!shca_route_to_member(sender, av, member->qp, &path)) {
-			shca_report_arrival(member->qp, sender, packet, NULL);
-			continue;
-		}
-		verdict = shca_receive_packet(member->qp, sender, &copy, impatient);
+		verdict = shca_receive_packet(member->qp, &origin, &copy);
 		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_FAULT)
 			return verdict;
 		sender->sender.last_member = member->serial;

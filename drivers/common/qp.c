@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A queue pair's life: its queues, and how it enters the error and reset states. */
-#include "drivers/common/internal.h"
+#include "drivers/common/transit.h"
 
 /* All ones is for multicast. */
 #define END_QPN SHCA_QPN_MASK
@@ -114,6 +114,7 @@ void shca_qp_enter_error(struct shca_qp *qp)
 	if (qp->attr.state == SHCA_QPS_ERR)
 		return;
 	close_to_guests(qp, SHCA_QPS_ERR);
+	shca_pipeline_close(qp);
 	shca_sender_wake(qp);
 	shca_schedule(shca_qp_context(qp), &qp->drain, 0);
 }
@@ -137,6 +138,8 @@ static int quiesce(struct shca_qp *qp)
 	}
 	/* At each attempt, since the doorbell may have been rung after the last. */
 	shca_sender_stop(qp);
+	shca_pipeline_reset(qp);
+	shca_answerer_reset(qp);
 	if (guests_linger(qp))
 		return -EAGAIN;
 	/* A host that undoes a creation cannot try again, whoever holds the CQ's lock. */
@@ -311,6 +314,8 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	qp->srq = init->srq;
 	qp->drain.run = drain;
 	shca_sender_init(qp);
+	shca_pipeline_init(qp);
+	shca_answerer_init(qp);
 
 	if (take_number(qp, init->type))
 		goto err_free;

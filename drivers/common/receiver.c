@@ -1,27 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a packet does to the QP that it reaches, beyond the transport's memory effects. */
-#include "drivers/common/internal.h"
+#include "drivers/common/timers.h"
 #include "transport/mw.h"
+
+#define PATIENCE (100 * SHCA_MILLISECOND)
 
 /* A datagram's sender has other addressees, so none of them may hold its queue for ever. */
 #define DATAGRAM_LIFETIME (1000 * SHCA_MILLISECOND)
 
-static bool has_expired(const struct shca_qp *sender)
+static bool has_expired(const struct shca_qp *qp, u64 blocked)
 {
-	u64 since = sender->sender.blocked_since;
-
-	if (sender->type != SHCA_QPT_UD || !since || shca_host_now() - since <= DATAGRAM_LIFETIME)
+	if (qp->type != SHCA_QPT_UD || blocked <= DATAGRAM_LIFETIME)
 		return false;
-	shca_blame(shca_qp_context(sender),
+	shca_blame(shca_qp_context(qp),
 		   "a stopped process has held the receiver's queue for a second");
 	return true;
 }
 
 /* With different MTUs, the packets of a long message have the wrong size for the responder. */
-static bool is_malformed(const struct shca_qp *qp, const struct shca_qp *sender,
-			 const struct shca_packet *packet)
+static bool is_malformed(const struct shca_qp *qp, u32 theirs, const struct shca_packet *packet)
 {
-	u32 own = qp->requester.mtu_shift, theirs = sender->requester.mtu_shift;
+	u32 own = qp->requester.mtu_shift;
 
 	if (shca_op_has_response(packet->opcode) && !qp->attr.max_dest_rd_atomic) {
 		shca_blame(shca_qp_context(qp), "the responding QP's max_dest_rd_atomic is 0");
@@ -107,9 +106,11 @@ static void refuse(struct shca_qp *qp, const struct shca_qp *sender,
 	shca_qp_fail(qp, event);
 }
 
-enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *sender,
-				      const struct shca_packet *packet, bool impatient)
+enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_origin *origin,
+				      const struct shca_packet *packet)
 {
+	u64 blocked = shca_time_blocked(origin->blocked_since);
+	const struct shca_qp *sender = origin->sender;
 	struct shca_context *context = shca_qp_context(qp);
 	struct shca_delivery *delivery = &qp->delivery;
 	enum shca_verdict verdict = SHCA_NAK_INVALID_REQUEST;
@@ -119,9 +120,9 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 		shca_host_event(context, SHCA_EVENT_COMM_EST, qp->host_data);
 	}
 
-	delivery->taker = impatient ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
+	delivery->taker = blocked > PATIENCE ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
 	delivery->completed = false;
-	if (!is_malformed(qp, sender, packet) && finds_its_queue(qp, packet))
+	if (!is_malformed(qp, origin->mtu_shift, packet) && finds_its_queue(qp, packet))
 		verdict = respond(qp, packet);
 	if (qp->srq && (delivery->completed || delivery->holding))
 		shca_srq_check_limit(qp->srq, &delivery->receive);
@@ -147,7 +148,7 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_qp *
 		context->adapter->port.qkey_violations++;
 		return SHCA_DROPPED;
 	case SHCA_BLOCKED:
-		return !context->suspended && has_expired(sender) ? SHCA_DROPPED : verdict;
+		return !context->suspended && has_expired(qp, blocked) ? SHCA_DROPPED : verdict;
 	case SHCA_DROPPED:
 	case SHCA_REQUESTER_FAULT:
 		shca_delivery_abort(&qp->responder, delivery);

@@ -133,26 +133,55 @@ u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	return SHCA_NEVER;
 }
 
+/* A frame's sender has moved on, so the receiver's note is the only one of its message. */
+static bool is_repeated(const struct shca_qp *qp, const struct shca_qp *sender,
+			const struct shca_packet *packet)
+{
+	if (!sender)
+		return packet->offset;
+	return !shca_is_multicast(sender, &packet->wqe->av) &&
+	       (qp->responder.keys == shca_qp_context(sender) || drop_was_told(sender));
+}
+
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 			 const struct shca_packet *packet, const char *outcome)
 {
 	/* A sender's own note tells its process and the host of a drop, unless it is a member's. */
-	bool is_news = outcome || shca_is_multicast(sender, &packet->wqe->av);
+	bool is_news = outcome || !sender || shca_is_multicast(sender, &packet->wqe->av);
 	struct shca_context *context = qp->responder.keys;
 	struct shca_note *note;
 	struct shca_text text;
 
-	if (!shca_is_heard(context) ||
-	    (!is_news && (context == shca_qp_context(sender) || drop_was_told(sender))))
+	if (!shca_is_heard(context) || (!outcome && is_repeated(qp, sender, packet)))
 		return;
 	note = shca_note_begin(context, qp->qpn, &text);
 	shca_text_add(&text, "incoming %s from QP %u %s", shca_opcode_name(packet->opcode),
-		      sender->qpn, outcome ? outcome : "was dropped");
-	add_cause(note, &text, cause_of(sender)->kind, numbers_for(sender));
+		      packet->src_qpn, outcome ? outcome : "was dropped");
+	add_cause(note, &text, cause_of(qp)->kind, numbers_for(sender ?: qp));
 	if (is_news)
 		shca_note_send(context);
 	else
 		shca_note_tell(context);
+}
+
+void shca_report_keep_cause(struct shca_qp *qp)
+{
+	struct shca_text text;
+
+	if (!shca_is_heard(shca_qp_context(qp)) || !cause_of(qp)->kind)
+		return;
+	qp->pipeline.cause = cause_of(qp)->kind;
+	text = SHCA_TEXT(qp->pipeline.cause_numbers);
+	shca_text_add(&text, "%s", numbers_for(qp));
+}
+
+void shca_report_recall_cause(struct shca_qp *qp)
+{
+	if (qp->pipeline.cause)
+		shca_blame_with(shca_qp_context(qp), qp->pipeline.cause, "%s",
+				qp->pipeline.cause_numbers);
+	else
+		shca_blame(shca_qp_context(qp), "no answer came within the QP's timeout");
 }
 
 void shca_report_flush(struct shca_qp *qp, bool receives)

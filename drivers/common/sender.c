@@ -1,23 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of the request at the head of a send queue: retries, timers, errors and flushing. */
-#include "drivers/common/sender.h"
-
+#include "drivers/common/transit.h"
 #include "transport/mw.h"
-
-#define BLOCKED_MIN_DELAY (10 * SHCA_MICROSECOND)
-#define BLOCKED_MAX_DELAY (10 * SHCA_MILLISECOND)
-#define PATIENCE (100 * SHCA_MILLISECOND)
-#define ACK_TIMEOUT_UNIT 4096ULL
-
-/* InfiniBand's codes: 1 is 10 us, each two more double it from 20 us on, and 0 comes last. */
-static u64 rnr_delay(u8 code)
-{
-	u32 step = code ? code : 32;
-
-	if (step == 1)
-		return 10 * SHCA_MICROSECOND;
-	return (step % 2 ? 30 : 20) * SHCA_MICROSECOND << (step / 2 - 1);
-}
 
 static bool is_flushing(const struct shca_qp *qp)
 {
@@ -67,14 +51,14 @@ static enum shca_progress finish(struct shca_qp *qp, const struct shca_send_wqe 
 		requester->offset = 0;
 		shca_cq_overrun(qp->send_cq);
 	}
-	qp->sender.started = false;
+	qp->sender.started = qp->pipeline.open;
 	shca_sender_check_drained(qp);
 	return SHCA_GO_ON;
 }
 
 /* The state changes first, so that whoever polls the error finds it changed. */
-static enum shca_progress fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-			       enum shca_wc_status status)
+enum shca_progress shca_sender_fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+				    enum shca_wc_status status)
 {
 	shca_report_failure(qp, wqe, status);
 	if (qp->type == SHCA_QPT_RC) {
@@ -91,10 +75,10 @@ static enum shca_progress fail_locally(struct shca_qp *qp, const struct shca_sen
 				       enum shca_wc_status status)
 {
 	shca_diagnose_request(qp, wqe, status);
-	return fail(qp, wqe, status);
+	return shca_sender_fail(qp, wqe, status);
 }
 
-static enum shca_progress advance(struct shca_qp *qp, const struct shca_packet *packet)
+enum shca_progress shca_sender_advance(struct shca_qp *qp, const struct shca_packet *packet)
 {
 	forget_retries(&qp->sender);
 	shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
@@ -103,27 +87,42 @@ static enum shca_progress advance(struct shca_qp *qp, const struct shca_packet *
 	return SHCA_GO_ON;
 }
 
-static u64 time_blocked(const struct shca_sender *sender)
-{
-	return sender->blocked_since ? shca_host_now() - sender->blocked_since : 0;
-}
-
 static enum shca_progress wait_until_unblocked(struct shca_qp *qp)
 {
-	u64 delay = BLOCKED_MIN_DELAY + time_blocked(&qp->sender) / 2;
-
-	if (!qp->sender.blocked_since)
-		qp->sender.blocked_since = shca_host_now();
-	return shca_sender_wait(qp, SHCA_STALL_BUSY, min_t(u64, delay, BLOCKED_MAX_DELAY));
+	return shca_sender_wait(qp, SHCA_STALL_BUSY, shca_back_off(&qp->sender.blocked_since));
 }
 
-/* A time-out of 0 is endless. */
 static enum shca_progress wait_for_ack(struct shca_qp *qp)
 {
 	qp->sender.timing_out = true;
-	return shca_sender_wait(qp, SHCA_STALL_ACK,
-				qp->attr.timeout ? ACK_TIMEOUT_UNIT << qp->attr.timeout :
-						   SHCA_NEVER);
+	return shca_sender_wait(qp, SHCA_STALL_ACK, shca_ack_timeout(qp));
+}
+
+bool shca_sender_may_retry(struct shca_qp *qp, const struct shca_send_wqe *wqe)
+{
+	if (qp->sender.retries++ < qp->attr.retry_cnt)
+		return true;
+	shca_sender_fail(qp, wqe, SHCA_WC_RETRY_EXC_ERR);
+	return false;
+}
+
+bool shca_sender_may_await_receive(struct shca_qp *qp, const struct shca_send_wqe *wqe)
+{
+	qp->sender.retries = 0;
+	if (qp->attr.rnr_retry == SHCA_RNR_RETRY_ENDLESS ||
+	    qp->sender.rnr_retries++ < qp->attr.rnr_retry)
+		return true;
+	shca_sender_fail(qp, wqe, SHCA_WC_RNR_RETRY_EXC_ERR);
+	return false;
+}
+
+enum shca_progress shca_sender_take_nak(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+					enum shca_verdict verdict)
+{
+	if (verdict == SHCA_NAK_INVALID_REQUEST)
+		return shca_sender_fail(qp, wqe, SHCA_WC_REM_INV_REQ_ERR);
+	return shca_sender_fail(
+		qp, wqe, verdict == SHCA_NAK_ACCESS ? SHCA_WC_REM_ACCESS_ERR : SHCA_WC_REM_OP_ERR);
 }
 
 /* A posted receive ends the wait early, so endless retries need no timer. */
@@ -140,26 +139,62 @@ static enum shca_progress wait_for_receive(struct shca_qp *qp, const struct shca
 	sender->retries = 0;
 	if (qp->attr.rnr_retry != SHCA_RNR_RETRY_ENDLESS) {
 		if (now >= sender->rnr_due) {
-			if (sender->rnr_retries++ >= qp->attr.rnr_retry)
-				return fail(qp, wqe, SHCA_WC_RNR_RETRY_EXC_ERR);
-			sender->rnr_due = now + rnr_delay(target->attr.min_rnr_timer);
+			if (!shca_sender_may_await_receive(qp, wqe))
+				return SHCA_GO_ON;
+			sender->rnr_due = now + shca_rnr_delay(target->attr.min_rnr_timer);
 		}
 		delay = sender->rnr_due - now;
 	} else {
 		delay = shca_report_wait(qp, wqe);
 		/* Another sender may give an entry back, and nobody rings for that. */
 		if (target->srq)
-			delay = BLOCKED_MAX_DELAY;
+			delay = SHCA_BLOCKED_MAX_DELAY;
 	}
 	list_add_tail(&sender->in_waiters, &target->rq->waiters);
 	return shca_sender_wait(qp, SHCA_STALL_RECEIVE, delay);
 }
 
-static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wqe, int *turn)
+/* Has the responder take the packet here and now. */
+static enum shca_progress deliver(struct shca_qp *qp, struct shca_qp *target,
+				  const struct shca_packet *packet)
+{
+	const struct shca_origin origin = shca_origin_of(qp);
+	const struct shca_send_wqe *wqe = packet->wqe;
+	enum shca_verdict verdict = SHCA_DROPPED;
+
+	if (shca_is_multicast(qp, &wqe->av))
+		verdict = shca_multicast(qp, packet);
+	else if (target &&
+		 shca_transit_passes(qp, target,
+				     shca_op_has_response(wqe->opcode) ? 1 : packet->psns))
+		verdict = shca_receive_packet(target, &origin, packet);
+
+	if (verdict == SHCA_BLOCKED)
+		return wait_until_unblocked(qp);
+	if (verdict == SHCA_REQUESTER_FAULT)
+		return shca_sender_fail(qp, wqe, SHCA_WC_LOC_PROT_ERR);
+	if (verdict == SHCA_DROPPED || (verdict != SHCA_ACK && qp->type != SHCA_QPT_RC))
+		shca_report_drop(qp, wqe);
+	if (verdict == SHCA_ACK || qp->type != SHCA_QPT_RC)
+		return shca_sender_advance(qp, packet);
+
+	switch (target ? verdict : SHCA_DROPPED) {
+	case SHCA_NAK_RNR:
+		return wait_for_receive(qp, wqe, target);
+	case SHCA_NAK_INVALID_REQUEST:
+	case SHCA_NAK_ACCESS:
+	case SHCA_NAK_OPERATION:
+		return shca_sender_take_nak(qp, wqe, verdict);
+	default:
+		return is_flushing(qp) ? SHCA_GO_ON : wait_for_ack(qp);
+	}
+}
+
+static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wqe *wqe, u32 tail,
+				   int *turn)
 {
 	struct shca_payload *payload = &shca_fabric_of(shca_qp_context(qp))->scratch->payload;
-	bool impatient = time_blocked(&qp->sender) > PATIENCE;
-	enum shca_verdict verdict = SHCA_DROPPED;
+	bool multicast = shca_is_multicast(qp, &wqe->av);
 	struct shca_qp *target = NULL;
 	enum shca_wc_status status;
 	struct shca_packet packet;
@@ -168,37 +203,14 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 	status = shca_request_packet(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &packet);
 	if (status)
 		return fail_locally(qp, wqe, status);
-	*turn -= (int)packet.length;
-
-	packet.path = &path;
-	if (shca_is_multicast(qp, &wqe->av))
-		verdict = shca_multicast(qp, &packet, impatient);
-	else
+	if (!multicast)
 		target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
-	if (target)
-		verdict = shca_receive_packet(target, qp, &packet, impatient);
+	if (multicast ? shca_multicast_needs_wire(qp) : shca_takes_wire(qp, target))
+		return shca_pipeline_start(qp, target, &packet, tail, turn);
 
-	if (verdict == SHCA_BLOCKED)
-		return wait_until_unblocked(qp);
-	if (verdict == SHCA_REQUESTER_FAULT)
-		return fail(qp, wqe, SHCA_WC_LOC_PROT_ERR);
-	if (verdict == SHCA_DROPPED || (verdict != SHCA_ACK && qp->type != SHCA_QPT_RC))
-		shca_report_drop(qp, wqe);
-	if (verdict == SHCA_ACK || qp->type != SHCA_QPT_RC)
-		return advance(qp, &packet);
-
-	switch (target ? verdict : SHCA_DROPPED) {
-	case SHCA_NAK_RNR:
-		return wait_for_receive(qp, wqe, target);
-	case SHCA_NAK_INVALID_REQUEST:
-		return fail(qp, wqe, SHCA_WC_REM_INV_REQ_ERR);
-	case SHCA_NAK_ACCESS:
-		return fail(qp, wqe, SHCA_WC_REM_ACCESS_ERR);
-	case SHCA_NAK_OPERATION:
-		return fail(qp, wqe, SHCA_WC_REM_OP_ERR);
-	default:
-		return is_flushing(qp) ? SHCA_GO_ON : wait_for_ack(qp);
-	}
+	*turn -= (int)packet.length;
+	packet.path = &path;
+	return deliver(qp, target, &packet);
 }
 
 bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_region *mw)
@@ -226,11 +238,11 @@ static enum shca_progress change_window(struct shca_qp *qp, const struct shca_se
 }
 
 /* The process can change its queue at any time, so all work is done on a checked copy. */
-static const struct shca_send_wqe *fetch(struct shca_qp *qp)
+const struct shca_send_wqe *shca_sender_fetch(struct shca_qp *qp, u32 position)
 {
 	struct shca_send_wqe *wqe = (void *)shca_fabric_of(shca_qp_context(qp))->scratch->wqe;
 
-	memcpy(wqe, shca_send_entry(&qp->requester, qp->requester.head), qp->requester.stride);
+	memcpy(wqe, shca_send_entry(&qp->requester, position), qp->requester.stride);
 	if (wqe->count >
 	    (wqe->flags & SHCA_SEND_INLINE ? qp->cap.max_inline_data : qp->cap.max_send_sge)) {
 		wqe->opcode = SHCA_OPCODES;
@@ -241,7 +253,7 @@ static const struct shca_send_wqe *fetch(struct shca_qp *qp)
 
 enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 {
-	const struct shca_send_wqe *wqe = fetch(qp);
+	const struct shca_send_wqe *wqe = shca_sender_fetch(qp, qp->requester.head);
 	struct shca_sender *sender = &qp->sender;
 
 	shca_blame(shca_qp_context(qp), NULL);
@@ -259,11 +271,14 @@ enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 
 	if (sender->timing_out) {
 		sender->timing_out = false;
-		if (sender->retries++ >= qp->attr.retry_cnt)
-			return fail(qp, wqe, SHCA_WC_RETRY_EXC_ERR);
+		if (!shca_sender_may_retry(qp, wqe))
+			return SHCA_GO_ON;
 	}
 	*turn -= SHCA_PACKET_COST;
-	return shca_op_is_local(wqe->opcode) ? change_window(qp, wqe) : transmit(qp, wqe, turn);
+	if (qp->pipeline.open)
+		return shca_pipeline_step(qp, tail, turn);
+	return shca_op_is_local(wqe->opcode) ? change_window(qp, wqe) :
+					       transmit(qp, wqe, tail, turn);
 }
 
 void shca_sender_forget(struct shca_qp *qp)

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/common/cable.h"
+
+#include "drivers/common/detour.h"
+#include "drivers/common/transit.h"
+#include "util/random.h"
+
+#define PHYS_POLLING 2
+#define PHYS_DISABLED 3
+
+void shca_cable_init(struct shca_adapter *adapter)
+{
+	shca_pipe_init(&adapter->cable.out, adapter->fabric);
+	shca_pipe_init(&adapter->cable.in, adapter->fabric);
+}
+
+void shca_cable_uninit(struct shca_adapter *adapter)
+{
+	struct shca_adapter *other;
+	u32 number;
+
+	adapter->fabric->wire.shaped_cables -= shca_cable_is_shaped(adapter);
+	shca_pipe_reset(&adapter->cable.out);
+	shca_pipe_reset(&adapter->cable.in);
+	shca_table_for_each(&adapter->cable.cuts, number, other)
+		shca_cable_set_cut(adapter, other, false);
+}
+
+bool shca_cable_set_up(struct shca_adapter *adapter, bool up)
+{
+	struct shca_port *port = &adapter->port;
+
+	if (up == shca_cable_is_up(adapter))
+		return false;
+	port->state = up ? SHCA_PORT_ACTIVE : SHCA_PORT_DOWN;
+	port->phys_state = up ? SHCA_PHYS_LINK_UP : port->ethernet ? PHYS_DISABLED : PHYS_POLLING;
+	port->link_downs += !up;
+	shca_detours_changed(adapter->fabric);
+	return true;
+}
+
+static bool are_cut(const struct shca_adapter *a, const struct shca_adapter *b)
+{
+	return shca_table_find(&a->cable.cuts, b->number);
+}
+
+int shca_cable_set_cut(struct shca_adapter *a, struct shca_adapter *b, bool cut)
+{
+	int err = 0;
+
+	if (a == b)
+		return -EINVAL;
+	if (cut == are_cut(a, b))
+		return 0;
+	if (cut)
+		err = shca_table_insert(&a->cable.cuts, b->number, b) ?:
+			      shca_table_insert(&b->cable.cuts, a->number, a);
+	if (err || !cut) {
+		shca_table_remove(&a->cable.cuts, b->number);
+		shca_table_remove(&b->cable.cuts, a->number);
+	}
+	shca_detours_changed(a->fabric);
+	return err;
+}
+
+int shca_cable_set_shape(struct shca_adapter *adapter, const struct shca_shape *shape)
+{
+	struct shca_wire *wire = &adapter->fabric->wire;
+	struct shca_cable *cable = &adapter->cable;
+
+	if ((shape->rate && shape->rate < SHCA_MIN_RATE) || shape->rate > SHCA_MAX_RATE ||
+	    shape->delay > SHCA_MAX_DELAY || shape->loss > SHCA_TOTAL_LOSS)
+		return -ERANGE;
+	if (shape->rate != cable->shape.rate) {
+		shca_pipe_reset(&cable->out);
+		shca_pipe_reset(&cable->in);
+	}
+	wire->shaped_cables -= shca_cable_is_shaped(adapter);
+	cable->shape = *shape;
+	wire->shaped_cables += shca_cable_is_shaped(adapter);
+	/* No two pipes lose in step, even with one seed. */
+	cable->out.seed = shca_random_at(shape->seed, 2ULL * adapter->number);
+	cable->in.seed = shca_random_at(shape->seed, 2ULL * adapter->number + 1);
+	cable->out.draws = cable->in.draws = 0;
+	shca_detours_changed(adapter->fabric);
+	return 0;
+}
+
+void shca_tap_attach(struct shca_fabric *fabric, struct shca_tap *tap)
+{
+	list_add_tail(&tap->in_wire, &fabric->wire.taps);
+	shca_detours_changed(fabric);
+}
+
+void shca_tap_detach(struct shca_fabric *fabric, struct shca_tap *tap)
+{
+	list_del_init(&tap->in_wire);
+	shca_detours_changed(fabric);
+}
+
+bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to)
+{
+	return shca_cable_is_up(from) && shca_cable_is_up(to) && !are_cut(from, to);
+}
+
+bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets)
+{
+	if (shca_cables_connect(from, to))
+		return true;
+	(shca_cable_is_up(from) && !shca_cable_is_up(to) ? to : from)->port.discards += packets;
+	return false;
+}
+
+u64 shca_cables_delay(const struct shca_adapter *from, const struct shca_adapter *to)
+{
+	return from->cable.shape.delay + (to && to != from ? to->cable.shape.delay : 0);
+}
+
+u64 shca_pipe_lose(struct shca_adapter *adapter, struct shca_pipe *pipe, u32 packets, u64 lost)
+{
+	u32 loss = adapter->cable.shape.loss;
+
+	for (u32 i = 0; loss && i < packets; i++) {
+		if (!(lost >> i & 1) &&
+		    shca_random_at(pipe->seed, pipe->draws++) % SHCA_TOTAL_LOSS < loss) {
+			lost |= 1ULL << i;
+			adapter->port.losses++;
+		}
+	}
+	return lost;
+}
+
+u64 shca_cables_carry(struct shca_adapter *from, struct shca_adapter *to)
+{
+	if (!shca_cables_pass(from, to, 1) || shca_pipe_lose(from, &from->cable.out, 1, 0) ||
+	    (to != from && shca_pipe_lose(to, &to->cable.in, 1, 0)))
+		return SHCA_NEVER;
+	return shca_host_now() + shca_cables_delay(from, to);
+}
