@@ -52,6 +52,9 @@ SHCA_ASSERT_SIZE(shca_rq_layout, 24);
 /* A context's id is a serial number above the 16-bit number that its visits carry. */
 #define SHCA_CONTEXT_NUMBER_MASK 0xffffU
 
+/* In "comp_mask": completions are to have garbage in their undefined fields. */
+#define SHCA_CONTEXT_CHAOS 1U
+
 struct shca_context_resp {
 	__u32 id;
 	__u16 gid_table_length;
@@ -59,8 +62,9 @@ struct shca_context_resp {
 	__u8 ethernet;
 	__aligned_u64 comp_mask;
 	struct shca_place page;
+	__aligned_u64 chaos_seed;
 };
-SHCA_ASSERT_SIZE(shca_context_resp, 32);
+SHCA_ASSERT_SIZE(shca_context_resp, 40);
 
 struct shca_pd_resp {
 	__u32 id;
@@ -108,6 +112,7 @@ enum shca_method {
 	SHCA_METHOD_COPY,
 	SHCA_METHOD_CLOSE,
 	SHCA_METHOD_EXPLAIN,
+	SHCA_METHOD_CONFIRM_AH,
 };
 
 /* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */
@@ -250,6 +255,12 @@ struct shca_close_req {
 	__aligned_u64 reserved[2];
 };
 SHCA_ASSERT_SIZE(shca_close_req, 16);
+
+/* Gives a driver that has asked for it the chance to fail ibv_create_ah(). */
+struct shca_confirm_ah_req {
+	__aligned_u64 reserved[2];
+};
+SHCA_ASSERT_SIZE(shca_confirm_ah_req, 16);
 
 #define SHCA_NO_QPN 0xffffffffU
 

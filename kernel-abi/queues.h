@@ -61,7 +61,8 @@ struct shca_context_page {
 	__u32 abandoned; /* set before its regions go with no wait for guests */
 	__u32 notes; /* how many wait for SHCA_METHOD_EXPLAIN */
 	__u32 refusals; /* counts the verbs that have had one */
-	__u32 reserved[12];
+	__u32 confirms_ahs; /* each new address handle needs SHCA_METHOD_CONFIRM_AH */
+	__u32 reserved[11];
 	struct shca_guest guests[SHCA_GUESTS];
 };
 SHCA_ASSERT_SIZE(shca_context_page, 16384);
@@ -166,7 +167,8 @@ struct shca_qp_record {
 	/* The driver's. Any change to the QP changes the generation, and so ends its links. */
 	__u32 generation;
 	__u32 state;
-	__u32 reserved0[14];
+	__u32 supervised; /* even the requests that send nothing are left to the driver */
+	__u32 reserved0[13];
 
 	/* The send queue's owner's. "head" and "offset" are current when ownership passes. */
 	__aligned_u64 doorbell;

@@ -64,6 +64,8 @@ void shca_context_describe(const struct shca_context *context, struct shca_conte
 		.id = context->id,
 		.gid_table_length = context->adapter->port.gid_table_length,
 		.ports = SHCA_PORTS,
+		.comp_mask = context->chaos.on ? SHCA_CONTEXT_CHAOS : 0,
+		.chaos_seed = context->chaos.seed,
 		.ethernet = context->adapter->port.ethernet,
 		.page = shca_block_place(context->page_block),
 	};
@@ -108,7 +110,7 @@ void shca_context_resume(struct shca_context *context)
 	context->suspended = false;
 }
 
-static void start_closing(struct shca_context *context)
+void shca_context_start_closing(struct shca_context *context)
 {
 	if (!context->closing) {
 		context->closing = true;
@@ -122,7 +124,7 @@ int shca_method_close(struct shca_context *context, const struct shca_close_req 
 
 	if (req->reserved[0] || req->reserved[1])
 		return -EINVAL;
-	start_closing(context);
+	shca_context_start_closing(context);
 	err = await_guests(context);
 	return err ? err : shca_staging_place_all(context);
 }
@@ -132,7 +134,7 @@ void shca_context_abandon(struct shca_context *context)
 	struct shca_context *host;
 	u32 number;
 
-	start_closing(context);
+	shca_context_start_closing(context);
 	context->abandoned = true;
 	/* Pairs with shca_visit_was_in_vain(). */
 	shca_exchange(&context->page->abandoned, 1);

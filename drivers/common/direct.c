@@ -72,6 +72,12 @@ static int admit(struct shca_context *guest, struct shca_context *context)
 	return 0;
 }
 
+static bool needs_driver(const struct shca_qp *qp, const struct shca_qp *target)
+{
+	return shca_qp_context(qp)->chaos.on || (target->srq && target->srq->broken) ||
+	       shca_is_detoured(qp, target);
+}
+
 int shca_method_link(struct shca_context *context, const struct shca_link_req *req,
 		     struct shca_link_resp *resp)
 {
@@ -90,7 +96,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
 	peer = shca_qp_context(target);
-	if (!shca_host_may_share(context, peer) || shca_is_detoured(qp, target) ||
+	if (!shca_host_may_share(context, peer) || needs_driver(qp, target) ||
 	    shca_needs_wire(qp, target) || target->requester.mtu_shift != qp->requester.mtu_shift) {
 		qp->seeks_link = false;
 		return -EPERM;

@@ -82,6 +82,8 @@ bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av
 
 /* ---- context.c ---- */
 
+void shca_context_start_closing(struct shca_context *context);
+
 /* Returns the new epoch. */
 u32 shca_context_end_links(struct shca_context *context);
 

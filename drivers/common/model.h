@@ -60,6 +60,8 @@ enum shca_event {
 	SHCA_EVENT_QP_ACCESS_ERR = 3,
 	SHCA_EVENT_COMM_EST = 4,
 	SHCA_EVENT_SQ_DRAINED = 5,
+	SHCA_EVENT_DEVICE_FATAL = 8, /* has no object */
+	SHCA_EVENT_SRQ_ERR = 14,
 	SHCA_EVENT_SRQ_LIMIT_REACHED = 15,
 	SHCA_EVENT_QP_LAST_WQE_REACHED = 16,
 };
@@ -147,6 +149,14 @@ struct shca_adapter {
 
 struct shca_context;
 
+#define SHCA_FREED_QPNS 64
+
+/* The latest that contexts in chaos have given up. */
+struct shca_freed_qpns {
+	u32 numbers[SHCA_FREED_QPNS];
+	u32 next, count;
+};
+
 struct shca_fabric {
 	struct shca_table adapters; /* by number */
 	struct shca_table contexts; /* by number */
@@ -155,6 +165,8 @@ struct shca_fabric {
 	struct shca_table mappables; /* by mmap offset */
 	struct list_head groups; /* multicast */
 	struct list_head detours;
+	struct shca_injector *injector; /* the host may set one */
+	struct shca_freed_qpns freed_qpns;
 	struct shca_wire wire;
 	u32 group_count, xrcd_count;
 	u64 member_serial;
@@ -204,6 +216,12 @@ struct shca_arena {
 	struct shca_block *free_qp_records;
 };
 
+struct shca_context_chaos {
+	bool on;
+	u32 qps_created;
+	u64 seed;
+};
+
 struct shca_context {
 	struct shca_adapter *adapter;
 	void *host_data;
@@ -211,6 +229,8 @@ struct shca_context {
 	u64 space;
 	struct list_head same_space; /* a ring with no head */
 	bool suspended, closing, abandoned;
+	bool broken; /* and so closing, though its process is not */
+	struct shca_context_chaos chaos;
 
 	struct shca_arena arena;
 	struct shca_block *page_block;
@@ -314,6 +334,7 @@ struct shca_srq {
 	u32 id;
 	u32 users;
 	u32 limit;
+	bool broken;
 	struct shca_rq rq;
 
 	/* For XRC. */
@@ -353,6 +374,13 @@ enum shca_stall {
 	SHCA_STALL_DRAINED, /* its program to move the QP out of SQD */
 	SHCA_STALL_LINK, /* its turn on a link with a rate, or room on one with a delay */
 	SHCA_STALL_CAPTURE, /* a capture's reader to catch up */
+	SHCA_STALL_CHAOS, /* the moment that chaos has drawn for the next request */
+};
+
+struct shca_queue_chaos {
+	u64 seed, draws;
+	u64 due; /* of the request at the head, or 0 */
+	u32 aged; /* requests, from the head on, that have had their long wait */
 };
 
 /* The driver's progress on a send queue that it owns. */
@@ -361,6 +389,8 @@ struct shca_sender {
 	bool owns;
 	bool listening; /* has asked the poster to ring */
 	bool started; /* on the request at the head */
+	u8 injected; /* the status that it is to fail with, or 0 */
+	struct shca_queue_chaos chaos;
 	bool timing_out;
 	bool awaits_guests;
 	u32 awaited_epoch, awaited_bindings;
@@ -400,6 +430,7 @@ struct shca_qp {
 	struct shca_qp_record *record;
 	u32 generation;
 
+	bool supervised; /* by chaos or by an injector, who must see each request start */
 	bool established; /* has had a packet since it reached RTR */
 	bool seeks_link; /* its provider has asked for the direct path, and may get it */
 	bool visited; /* has been open to guests, who may not all have left */
@@ -417,6 +448,7 @@ struct shca_qp {
 	struct shca_sender sender;
 	struct shca_responder responder;
 	struct shca_delivery delivery;
+	u8 injected; /* the status with which the last packet failed a receive, or 0 */
 	struct shca_pipeline pipeline;
 	struct shca_answerer answerer;
 };

@@ -81,7 +81,8 @@ static u32 key_at(const struct shca_context *context, const struct shca_key_slot
 
 static u32 make_key(const struct shca_context *context, struct shca_key_slot *slot)
 {
-	if (!++slot->tag)
+	/* In chaos, the key that was freed last comes back as it was. */
+	if ((!context->chaos.on || !slot->tag) && !++slot->tag)
 		slot->wrapped = true;
 	return key_at(context, slot, slot->tag);
 }

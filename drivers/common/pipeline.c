@@ -5,6 +5,7 @@
  * head and sends everything again. Whatever is not a packet to send waits until all before it is
  * acknowledged; the pipeline then closes, and an ordinary step deals with it.
  */
+#include "drivers/common/inject.h"
 #include "drivers/common/transit.h"
 
 /* With each packet counted as full. */
@@ -162,6 +163,15 @@ static bool may_send_new(const struct shca_qp *qp, const struct shca_qp *target)
 	       (pipeline->offset || qp->attr.state != SHCA_QPS_SQD);
 }
 
+/* Whether a supervised request would leave before the ordinary step that starts it. */
+static bool starts_ahead(const struct shca_qp *qp)
+{
+	const struct shca_pipeline *pipeline = &qp->pipeline;
+
+	return qp->supervised && pipeline->psn == pipeline->end_psn && !pipeline->offset &&
+	       pipeline->position != qp->requester.head;
+}
+
 static void move_past(struct shca_qp *qp, const struct shca_packet *packet)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
@@ -218,6 +228,8 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 	if (must_await_reads(qp, wqe) ||
 	    (pipeline->psn == pipeline->end_psn && !may_send_new(qp, target)))
 		return drain(qp);
+	if (starts_ahead(qp) && (shca_qp_context(qp)->chaos.on || !shca_inject_spares(qp, wqe)))
+		return drain(qp);
 	status = packet_to_send(qp, wqe, &packet);
 	if (status) {
 		shca_diagnose_request(qp, wqe, status);
@@ -228,6 +240,8 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 	if (!emit(qp, target, &packet, turn))
 		return fail_in_turn(qp, wqe, SHCA_WC_LOC_PROT_ERR);
 	report_loss(qp, target, wqe);
+	if (starts_ahead(qp))
+		shca_inject_request(qp, wqe);
 	move_past(qp, &packet);
 	return SHCA_GO_ON;
 }

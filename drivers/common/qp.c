@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A queue pair's life: its queues, and how it enters the error and reset states. */
+#include "drivers/common/chaos.h"
+#include "drivers/common/inject.h"
 #include "drivers/common/transit.h"
 
 /* All ones is for multicast. */
@@ -12,6 +14,15 @@ struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn)
 	struct shca_qp *qp = shca_adapter_qp(context->adapter, qpn);
 
 	return qp && shca_qp_context(qp) == context ? qp : NULL;
+}
+
+static bool is_supervised(const struct shca_qp *qp)
+{
+	const struct shca_context *context = shca_qp_context(qp);
+	const struct shca_injector *injector = shca_fabric_of(context)->injector;
+
+	return context->chaos.on || context->broken ||
+	       (injector && injector->watches(injector, qp));
 }
 
 void shca_qp_changed(struct shca_qp *qp)
@@ -30,6 +41,8 @@ void shca_qp_changed(struct shca_qp *qp)
 		qp->generation = ++context->generation;
 	while (!qp->generation);
 	shca_store(&qp->record->state, attr->state);
+	qp->supervised = is_supervised(qp);
+	shca_store(&qp->record->supervised, qp->supervised);
 	shca_store_release(&qp->record->generation, qp->generation);
 	shca_rq_wake_waiters(qp->rq);
 }
@@ -272,6 +285,8 @@ static int take_number(struct shca_qp *qp, u32 type)
 {
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
 
+	if (shca_qp_context(qp)->chaos.on && shca_chaos_reuse_qpn(qp))
+		return 0;
 	if (type > SHCA_QPT_GSI)
 		return shca_table_add(&adapter->fabric->qps, SHCA_MANAGEMENT_QPS, END_QPN, qp,
 				      &qp->qpn);
@@ -284,6 +299,8 @@ static void release_number(struct shca_qp *qp)
 {
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
 
+	if (shca_qp_context(qp)->chaos.on)
+		shca_chaos_keep_qpn(qp);
 	if (shca_qpn_is_management(qp->qpn))
 		adapter->management_qps[qp->qpn] = NULL;
 	else
@@ -314,6 +331,8 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	qp->srq = init->srq;
 	qp->drain.run = drain;
 	shca_sender_init(qp);
+	if (context->chaos.on)
+		shca_chaos_init_qp(qp);
 	shca_pipeline_init(qp);
 	shca_answerer_init(qp);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a packet does to the QP that it reaches, beyond the transport's memory effects. */
+#include "drivers/common/inject.h"
 #include "drivers/common/timers.h"
 #include "transport/mw.h"
 
@@ -64,14 +65,27 @@ static enum shca_verdict respond(struct shca_qp *qp, const struct shca_packet *p
 	return verdict;
 }
 
-static const char *receive_outcome(const struct shca_qp *qp, const struct shca_packet *packet,
-				   enum shca_verdict verdict)
+static u8 receive_status(const struct shca_qp *qp, const struct shca_packet *packet,
+			 enum shca_verdict verdict)
 {
+	if (qp->injected)
+		return qp->injected;
 	if (verdict == SHCA_NAK_OPERATION)
-		return "failed its receive with IBV_WC_LOC_PROT_ERR";
+		return SHCA_WC_LOC_PROT_ERR;
 	return shca_receive_room(&qp->delivery.receive) < shca_receive_need(qp, packet) ?
-		       "failed its receive with IBV_WC_LOC_LEN_ERR" :
-		       "failed its receive with IBV_WC_REM_INV_REQ_ERR";
+		       SHCA_WC_LOC_LEN_ERR :
+		       SHCA_WC_REM_INV_REQ_ERR;
+}
+
+static void report_failed_receive(struct shca_qp *qp, const struct shca_qp *sender,
+				  const struct shca_packet *packet, enum shca_verdict verdict)
+{
+	char outcome[64];
+	struct shca_text text = SHCA_TEXT(outcome);
+
+	shca_text_add(&text, "failed its receive with %s",
+		      shca_status_name(receive_status(qp, packet, verdict)));
+	shca_report_arrival(qp, sender, packet, outcome);
 }
 
 static void refuse(struct shca_qp *qp, const struct shca_qp *sender,
@@ -81,7 +95,7 @@ static void refuse(struct shca_qp *qp, const struct shca_qp *sender,
 	const char *outcome = "was refused with IBV_EVENT_QP_FATAL";
 
 	if (qp->delivery.completed) {
-		shca_report_arrival(qp, sender, packet, receive_outcome(qp, packet, verdict));
+		report_failed_receive(qp, sender, packet, verdict);
 		/* The receive's completion tells of it. Anyone can send a UD QP too much. */
 		if (qp->type != SHCA_QPT_UD || verdict != SHCA_NAK_INVALID_REQUEST) {
 			shca_blame_state(qp, "an earlier receive failed");
@@ -122,10 +136,14 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 
 	delivery->taker = blocked > PATIENCE ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
 	delivery->completed = false;
-	if (!is_malformed(qp, origin->mtu_shift, packet) && finds_its_queue(qp, packet))
+	qp->injected = SHCA_WC_SUCCESS;
+	if (!is_malformed(qp, origin->mtu_shift, packet) && finds_its_queue(qp, packet) &&
+	    !shca_inject_response(qp, packet, &verdict))
 		verdict = respond(qp, packet);
 	if (qp->srq && (delivery->completed || delivery->holding))
 		shca_srq_check_limit(qp->srq, &delivery->receive);
+	if (delivery->completed && (verdict == SHCA_ACK || qp->injected))
+		shca_inject_count_receive(qp, packet);
 
 	if (verdict == SHCA_DROPPED || verdict == SHCA_DROPPED_BAD_QKEY ||
 	    (verdict == SHCA_NAK_RNR && qp->type != SHCA_QPT_RC))

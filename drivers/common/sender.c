@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of the request at the head of a send queue: retries, timers, errors and flushing. */
+#include "drivers/common/chaos.h"
+#include "drivers/common/inject.h"
 #include "drivers/common/transit.h"
 #include "transport/mw.h"
 
@@ -21,6 +23,7 @@ static void forget_request(struct shca_sender *sender)
 	forget_retries(sender);
 	sender->drop_kind = NULL;
 	sender->tell_wait_at = 0;
+	sender->injected = SHCA_WC_SUCCESS;
 }
 
 void shca_sender_check_drained(struct shca_qp *qp)
@@ -251,20 +254,38 @@ const struct shca_send_wqe *shca_sender_fetch(struct shca_qp *qp, u32 position)
 	return wqe;
 }
 
+/* A fault may break the QP or its device, which the next step finds. */
+static enum shca_progress start(struct shca_qp *qp, const struct shca_send_wqe *wqe, u32 tail)
+{
+	u64 delay = shca_qp_context(qp)->chaos.on ? shca_chaos_delay(qp, tail) : 0;
+	u8 status;
+
+	if (delay)
+		return shca_sender_wait(qp, SHCA_STALL_CHAOS, delay);
+	qp->sender.started = true;
+	status = shca_inject_request(qp, wqe);
+	return status ? shca_sender_fail(qp, wqe, status) : SHCA_GO_ON;
+}
+
 enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 {
 	const struct shca_send_wqe *wqe = shca_sender_fetch(qp, qp->requester.head);
 	struct shca_sender *sender = &qp->sender;
 
 	shca_blame(shca_qp_context(qp), NULL);
+	if (shca_qp_context(qp)->broken)
+		return SHCA_WAIT;
 	if (qp->requester.offset == SHCA_OFFSET_DONE)
 		return finish(qp, wqe, SHCA_WC_SUCCESS);
 	if (is_flushing(qp)) {
 		shca_report_flush(qp, false);
+		shca_chaos_forget(qp);
 		return finish(qp, wqe, SHCA_WC_WR_FLUSH_ERR);
 	}
 	if (qp->attr.state == SHCA_QPS_SQD && !sender->started)
 		return shca_sender_wait(qp, SHCA_STALL_DRAINED, SHCA_NEVER);
+	if (!sender->started && qp->supervised)
+		return start(qp, wqe, tail);
 	sender->started = true;
 	if (shca_qp_context(qp)->suspended)
 		return wait_until_unblocked(qp);
@@ -284,5 +305,6 @@ enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 void shca_sender_forget(struct shca_qp *qp)
 {
 	forget_request(&qp->sender);
+	shca_chaos_forget(qp);
 	qp->sender.started = false;
 }

@@ -81,13 +81,24 @@ int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *at
 	return 0;
 }
 
+/* The driver asks for this only while it injects faults. */
+static int confirm(struct shca_context *context)
+{
+	const struct shca_confirm_ah_req req = {};
+
+	if (likely(!shca_load(&context->page->confirms_ahs)))
+		return 0;
+	return shca_method(context, SHCA_METHOD_CONFIRM_AH, &req, sizeof(req), NULL, 0);
+}
+
 struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct shca_context *context = to_shca_context(pd->context);
+	int err = shca_check_ah_attr(pd->context, attr, EINVAL) ?: confirm(context);
 	struct shca_ah *ah;
 
-	if (shca_check_ah_attr(pd->context, attr, EINVAL))
-		return shca_refuse(EINVAL, NULL);
+	if (err)
+		return shca_refuse(err, NULL);
 
 	shca_lock(&context->ah_lock);
 	ah = context->ah_count < SHCA_MAX_AH ?

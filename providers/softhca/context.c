@@ -133,6 +133,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 		return NULL;
 
 	context->driver = resp.driver;
+	context->numbers_lock.unneeded = !shca_has_chaos(context);
 	pthread_mutex_init(&context->objects_lock, NULL);
 	pthread_mutex_init(&context->mappings_lock, NULL);
 	INIT_LIST_HEAD(&context->peers);

@@ -41,6 +41,7 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 	if (!cq)
 		return NULL;
 	cq->checked = shca_buffers_are_checked();
+	cq->garbles = shca_has_chaos(to_shca_context(context));
 	cq->view = calloc(1, sizeof(*cq->view));
 	if (cq->view)
 		err = verbs->ibv_cmd_create_cq(context, entries, channel, vector, &cq->verbs.cq,

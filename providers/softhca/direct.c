@@ -49,6 +49,7 @@ static bool change_window(struct shca_requester *requester)
 	enum shca_wc_status status;
 
 	if (shca_load(&requester->record->state) != SHCA_QPS_RTS ||
+	    shca_load(&requester->record->supervised) ||
 	    !shca_mw_request(requester, wqe, &status) || status)
 		return false;
 	requester->offset = SHCA_OFFSET_DONE;

@@ -121,8 +121,7 @@ shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, struct ibv_wc *wc
 }
 
 /* "timestamp" gets that of the last entry. */
-shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc,
-				    u64 *timestamp)
+shca_inline int take(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp, bool plain)
 {
 	struct shca_cq_slot slot;
 	int taken = 0;
@@ -131,17 +130,34 @@ shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc
 	while (taken < count && shca_cq_peek(&cq->ring, &slot)) {
 		struct origin origin = origin_of(cq, slot.cqe);
 
-		if (unlikely(cq->checked))
+		if (!plain && cq->checked)
 			shca_check_completion(cq, origin.qp, origin.rq, slot.cqe);
 		if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
 			place_staged(cq, origin.rq, slot);
-		if (likely(origin.qp || origin.rq))
+		if (likely(origin.qp || origin.rq)) {
 			decode(slot.cqe, retire(origin, slot.cqe->wqe_position), &wc[taken++]);
+			if (!plain && cq->garbles)
+				shca_garble(cq, origin.qp, &wc[taken - 1]);
+		}
 		*timestamp = slot.cqe->timestamp;
 		shca_cq_consume(&cq->ring, slot);
 	}
 	shca_unlock_cq(cq);
 	return taken;
+}
+
+shca_outlined static int take_with_care(struct shca_cq *cq, int count, struct ibv_wc *wc,
+					u64 *timestamp)
+{
+	return take(cq, count, wc, timestamp, false);
+}
+
+shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc,
+				    u64 *timestamp)
+{
+	if (unlikely(cq->checked || cq->garbles))
+		return take_with_care(cq, count, wc, timestamp);
+	return take(cq, count, wc, timestamp, true);
 }
 
 shca_inline bool may_have_entries(const struct shca_cq *cq)

@@ -2,8 +2,8 @@
 /*
  * The provider's objects. Its functions return 0 or a positive errno, or NULL with errno set.
  *
- * Locks are taken in this order: a context's objects_lock, a send queue's, a receive queue's, a
- * CQ's, and a context's mappings_lock.
+ * Locks are taken in this order: a context's numbers_lock and objects_lock, a send queue's, a
+ * receive queue's, a CQ's, and a context's mappings_lock.
  */
 #ifndef SHCA_PROVIDER_H
 #define SHCA_PROVIDER_H
@@ -27,6 +27,9 @@ struct shca_peer_region;
 struct shca_context {
 	struct shca_verbs_context verbs;
 	struct shca_context_resp driver;
+
+	/* In chaos, a new QP can get the number of one that another thread is still destroying. */
+	struct shca_lock numbers_lock;
 
 	pthread_mutex_t objects_lock;
 	struct shca_table regions; /* by key index; entries stay, for lookups take no lock */
@@ -97,6 +100,8 @@ struct shca_cq {
 	struct shca_cq_ring ring;
 	struct shca_qp *last_qp;
 	bool checked; /* see checkers/buffers.h */
+	bool garbles;
+	u32 garbled;
 	const struct shca_local_region *last_region;
 
 	/* From ibv_start_poll() to ibv_end_poll(), when the program may do anything. */
@@ -217,6 +222,16 @@ static inline void *shca_refuse(int err, void *to_free)
 	errno = err;
 	return NULL;
 }
+
+/* ---- chaos.c ---- */
+
+static inline bool shca_has_chaos(const struct shca_context *context)
+{
+	return context->driver.comp_mask & SHCA_CONTEXT_CHAOS;
+}
+
+/* Needs the CQ's lock. "qp" is NULL for XRC. */
+void shca_garble(struct shca_cq *cq, const struct shca_qp *qp, struct ibv_wc *wc);
 
 /* ---- command.c ---- */
 

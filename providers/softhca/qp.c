@@ -180,7 +180,9 @@ struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 
 	qp->checked = shca_buffers_are_checked();
 	qp->signal_flag = init->sq_sig_all ? SHCA_SEND_SIGNALED : 0;
+	shca_lock(&to_shca_context(context)->numbers_lock);
 	err = init_qp(qp, &resp);
+	shca_unlock(&to_shca_context(context)->numbers_lock);
 	if (!err && (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 		err = shca_add_builder(qp);
 	if (err) {
@@ -291,7 +293,7 @@ int shca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 	return err;
 }
 
-int shca_destroy_qp(struct ibv_qp *ibv_qp)
+static int destroy_qp(struct ibv_qp *ibv_qp)
 {
 	struct shca_qp *qp = to_shca_qp(ibv_qp);
 	unsigned int attempts = 0;
@@ -307,4 +309,15 @@ int shca_destroy_qp(struct ibv_qp *ibv_qp)
 	shca_count_pd_user(ibv_qp->pd, -1);
 	shca_free_qp(qp);
 	return 0;
+}
+
+int shca_destroy_qp(struct ibv_qp *qp)
+{
+	struct shca_lock *lock = &to_shca_context(qp->context)->numbers_lock;
+	int err;
+
+	shca_lock(lock);
+	err = destroy_qp(qp);
+	shca_unlock(lock);
+	return err;
 }
