@@ -16,13 +16,21 @@ function(add_checked_program source)
   endif()
 endfunction()
 
-# Runs a class of Python tests. Further arguments are added to its environment.
+# add_checker_test(name class [CONFIGURATIONS configuration] [ENVIRONMENT variable=value...])
 function(add_checker_test name class)
-  add_test(NAME checkers.${name} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v ${class}
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" ENVIRONMENT)
+  add_test(NAME checkers.${name} ${ARG_UNPARSED_ARGUMENTS}
+           COMMAND ${SYSTEM_PYTHON} -B -m unittest -v ${class}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set(environment SOFTHCA_TREE=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli
-                  ${ARGN})
-  set_tests_properties(checkers.${name} PROPERTIES TIMEOUT 1200 ENVIRONMENT "${environment}")
+                  ${ARG_ENVIRONMENT})
+  set_tests_properties(checkers.${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT "${environment}")
+endfunction()
+
+function(join_paths variable)
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_FILE:\\0>")
+  list(JOIN ARGN : paths)
+  set(${variable} ${paths} PARENT_SCOPE)
 endfunction()
 
 foreach(source IN ITEMS correct mistakes)
@@ -39,11 +47,15 @@ foreach(class IN ITEMS Memcheck Sanitizers Unmapped Debuggers)
   add_checker_test(${name} test_programs.${class})
 endforeach()
 
+add_vm_test(checkers LONG PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/on-module)
+
 # Three programs count a process's system calls, which under Valgrind are not its own.
 get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-staging verbs-syscalls)
-list(PREPEND suite checked-definedness checked-correct)
-list(TRANSFORM suite REPLACE ".+" "$<TARGET_FILE:\\0>")
-list(JOIN suite : suite)
-set(SOFTHCA_MEMCHECK_DIVISOR 50 CACHE STRING "What the tests' rounds are divided by under Memcheck")
-add_checker_test(suite test_memcheck PROGRAMS=${suite} TEST_DIVISOR=${SOFTHCA_MEMCHECK_DIVISOR})
+join_paths(verbs checked-definedness checked-correct ${suite})
+add_checker_test(suite test_memcheck ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)
+add_checker_test(suite-in-full test_memcheck CONFIGURATIONS long ENVIRONMENT PROGRAMS=${verbs})
+
+join_paths(cm test-cm-channels test-cm-churn test-cm-commands test-cm-connections
+           test-cm-datagrams test-cm-failures)
+add_checker_test(suite-cm test_memcheck CONFIGURATIONS long ENVIRONMENT PROGRAMS=${cm})

@@ -26,6 +26,9 @@ STATE = ".softhca-daemon"
 DEVICE = "/sys/class/infiniband/softhca0"
 NOBODY = 65534
 
+# What a whole run of the tests may be given.
+INHERITED = ["SOFTHCA_CHAOS", "ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"]
+
 # Looks at the device, says so, and waits for the end of its input.
 HOLD = f"test -d {DEVICE} && echo ready && read -r _; exit 0"
 
@@ -99,8 +102,10 @@ class Case(unittest.TestCase):
             "TMPDIR": str(self.scratch),
             "SOFTHCA_FABRIC": str(self.fabric),
         }
-        if "SOFTHCA_CHAOS" in os.environ:
-            self.env["SOFTHCA_CHAOS"] = os.environ["SOFTHCA_CHAOS"]
+        self.env.update({name: os.environ[name] for name in INHERITED
+                         if name in os.environ})
+        if "SANITIZER_RUNTIME" in os.environ:
+            self.env["LD_PRELOAD"] = os.environ["SANITIZER_RUNTIME"]
 
     def wait_until_idle(self) -> None:
         def is_idle() -> bool:

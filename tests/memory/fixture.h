@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/support/harness.h"
@@ -16,6 +17,9 @@
 #define PAGE ((size_t)getpagesize())
 #define SIZE (16 * PAGE)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
+
+/* The sanitizers' mlock() does nothing. */
+#define lock_pages(addr, length) syscall(SYS_mlock, addr, length)
 
 #define SCENARIO(function)                                                                        \
 	{                                                                                         \

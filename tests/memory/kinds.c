@@ -106,7 +106,7 @@ static void locked_memory_stays_locked(void)
 {
 	uint8_t *area = map_pages(PAGE);
 
-	assert_ok(mlock(area, PAGE));
+	assert_ok(lock_pages(area, PAGE));
 	round_trip(area, PAGE, false);
 	assert_true(has_vm_flag(area, "lo"));
 }
@@ -179,7 +179,7 @@ static void a_copied_page_does_not_move(void)
 	uint8_t *area = map_pages(SIZE);
 	struct ibv_mr *inner, *outer;
 
-	assert_ok(mlock(area + PAGE, PAGE));
+	assert_ok(lock_pages(area + PAGE, PAGE));
 	inner = enrol(area + PAGE, PAGE);
 	assert_ok(munlock(area + PAGE, PAGE));
 	outer = enrol(area, SIZE);

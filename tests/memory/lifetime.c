@@ -142,7 +142,7 @@ static void protections_are_kept(void)
 
 	assert_ok(mprotect(area, PAGE, PROT_NONE));
 	assert_ok(mprotect(area + PAGE, PAGE, PROT_READ));
-	assert_ok(mlock(area + 2 * PAGE, PAGE));
+	assert_ok(lock_pages(area + 2 * PAGE, PAGE));
 	assert_ok(ibv_dereg_mr(mr));
 	expect_moved(area, SIZE, false);
 	assert_false(has_vm_flag(area, "rd"));

@@ -4,6 +4,9 @@
 
 #include "tests/support/harness.h"
 
+/* NULL without AddressSanitizer. */
+__attribute__((weak)) void check_for_leaks(void) __asm__("__lsan_do_leak_check");
+
 int scaled(int rounds)
 {
 	const char *text = getenv("TEST_DIVISOR");
@@ -22,6 +25,9 @@ void prepare_tests(void)
 		cmocka_set_test_filter(filter);
 	/* A run that is killed at its time limit should still show which test hung. */
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	/* scripts/sanitize turns that off for other people's programs. */
+	if (check_for_leaks)
+		atexit(check_for_leaks);
 }
 
 int close_endpoints(void **state)
