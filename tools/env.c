@@ -25,7 +25,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.parser = parse,
 	.doc = "Print the variables that give programs the device softhca0."
-	       "\vIn a shell: eval \"$(softhca env)\"",
+	       "\vExamples:\n"
+	       "  eval \"$(softhca env)\"\n"
+	       "  softhca env --private --json",
 	.children = (const struct argp_child[]){ { .argp = &shca_settings_argp },
 						 { .argp = &shca_json_argp },
 						 {} },
