@@ -47,9 +47,9 @@ struct shca_addresses {
 	bool stale;
 };
 
-#define shca_for_each_address(address, addresses)                                                \
-	for ((address) = (addresses)->list; (address) != (addresses)->list + (addresses)->count; \
-	     (address)++)
+#define shca_for_each_address(address, addresses) \
+	for ((address) = (addresses)->list;       \
+	     (address) && (address) != (addresses)->list + (addresses)->count; (address)++)
 
 /* Takes the namespace's sockets. Verbs need no netlink: where it is refused, the list is empty. */
 struct shca_addresses *shca_addresses_create(struct shca_namespace *namespace,

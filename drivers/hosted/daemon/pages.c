@@ -118,7 +118,9 @@ void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr)
 
 	mr->window_addr = 0;
 	mr->window_length = 0;
-	for (const struct shca_extent *e = pages->extents; e < pages->extents + pages->count; e++) {
+	for (size_t i = 0; i < pages->count; i++) {
+		const struct shca_extent *e = &pages->extents[i];
+
 		if (e->addr != end)
 			start = e->addr;
 		end = e->addr + e->length;
