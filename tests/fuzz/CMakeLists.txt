@@ -1,8 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The fuzzers need clang and instrumented code, so `run` builds them in a tree of their own.
-set(daemon_fuzzers)
+set(daemon_fuzzers uverbs methods cm control)
 
 add_library(fuzz-model OBJECT host.c memory.c stage.c)
+add_library(fuzz-script OBJECT daemon.c edit.c script.c verbs.c)
+get_target_property(libraries softhcad LINK_LIBRARIES)
+target_link_libraries(fuzz-script PUBLIC ${libraries} PkgConfig::IBVERBS)
+foreach(name IN LISTS daemon_fuzzers)
+  add_library(fuzz-script-${name} OBJECT ${name}.c)
+  target_link_libraries(fuzz-script-${name} PUBLIC fuzz-script)
+endforeach()
 
 if(NOT SOFTHCA_FUZZERS)
   add_test(NAME fuzz.build COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} build)
@@ -20,7 +27,7 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/util/table.c TARGET_DIRECTORY 
                             PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=fuzzer-no-link")
 
 function(add_fuzzer name)
-  add_executable(fuzz-${name} ${ARGN})
+  add_executable(fuzz-${name})
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_dependencies(fuzzers fuzz-${name})
@@ -30,3 +37,18 @@ add_custom_target(fuzzers)
 add_fuzzer(memory)
 target_link_libraries(fuzz-memory PRIVATE fuzz-model shca_model)
 target_link_options(fuzz-memory PRIVATE LINKER:--wrap=shca_block_alloc)
+
+get_target_property(directory softhcad SOURCE_DIR)
+get_target_property(sources softhcad SOURCES)
+list(REMOVE_ITEM sources main.c)
+list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")
+add_library(fuzz-daemon OBJECT ${sources})
+target_link_libraries(fuzz-daemon PUBLIC ${libraries} PkgConfig::IBVERBS)
+foreach(writer shca_sysfs_publish shca_sysfs_set_gid shca_sysfs_set_interface)
+  target_link_options(fuzz-daemon INTERFACE
+                      LINKER:--wrap=${writer},--defsym=__wrap_${writer}=write_no_sysfs)
+endforeach()
+foreach(name IN LISTS daemon_fuzzers)
+  add_fuzzer(${name})
+  target_link_libraries(fuzz-${name} PRIVATE fuzz-script-${name} fuzz-script fuzz-daemon)
+endforeach()

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Fuzzes the driver's own methods, and the requests for files that follow them. */
+#include <unistd.h>
+
+#include "tests/fuzz/verbs.h"
+
+static void map_file(const struct user *user, u64 offset, u64 length)
+{
+	ASK(user->client, SHCA_REQ_MMAP, NO_FILE, PART(((struct shca_mmap){ offset, length })));
+}
+
+static void link_to(const struct user *user, const struct user *peer, bool ethernet)
+{
+	struct shca_av av = { .dlid = peer->lid, .port = 1, .global = ethernet, .gid_index = 3 };
+	const struct shca_link_resp *link;
+
+	memcpy(&av.dgid, peer->gid, sizeof(av.dgid));
+	METHOD(user->client, LINK, link, user->ud_qpn, peer->ud_qpn, av);
+	link = METHOD(user->client, LINK, link, .qpn = user->rc_qpn);
+	map_file(user, link->page.mmap_offset, link->page.segment_size);
+}
+
+static void use_memory(const struct user *user, const struct user *peer)
+{
+	const struct shca_map_resp *map;
+
+	METHOD(user->client, MAP, map, peer->id, peer->key, SHCA_USE_RECEIVE, 0);
+	map = METHOD(user->client, MAP, map, peer->id, peer->key, SHCA_USE_ONE_SIDED, 0);
+	map_file(user, map->window_mmap_offset, map->window_length);
+	ASK(user->client, SHCA_REQ_GET_MEMORY, NO_FILE, PART(peer->id));
+	METHOD(user->client, COPY, copy, peer->id, peer->key, 0x11000, SHCA_COPY_LAST_BYTE_LAST,
+	       REGION_ADDR + 1, 0);
+	METHOD(user->client, COPY, copy, peer->id, peer->key, 3 * getpagesize(),
+	       SHCA_COPY_FROM_PEER, REGION_ADDR, 0);
+}
+
+static void ring_and_wake(const struct user *user, const struct user *peer)
+{
+	ASK(user->client, SHCA_REQ_NOTIFY, NO_FILE, PART((u64){ SHCA_METHOD_RING }),
+	    PART(((struct shca_ring_req){ SHCA_RING_SEND, user->rc_qpn, 0 })));
+	METHOD(user->client, RING, ring, SHCA_RING_RECEIVE, user->rc_qpn, 0);
+	METHOD(user->client, RING, ring, SHCA_RING_SRQ, user->srq_id, 0);
+	METHOD(user->client, WAKE, wake, peer->cq_id, 0, 0);
+	METHOD(user->client, WAKE, wake, user->cq_id, SHCA_WAKE_WATCH, 0);
+	ASK(user->client, SHCA_REQ_GET_WAKER, NO_FILE, PART(peer->cq_id));
+}
+
+void run_script(bool ethernet)
+{
+	struct user users[2], *user = &users[0], *peer = &users[1];
+
+	open_users(users, ethernet);
+	allow_edits();
+	METHOD(user->client, EXPLAIN, explain, .qpn = user->rc_qpn);
+	link_to(user, peer, ethernet);
+	use_memory(user, peer);
+	ring_and_wake(user, peer);
+
+	ask(peer->client, SHCA_REQ_STOP, NO_FILE, NULL, 0);
+	ask(peer->client, SHCA_REQ_RESUME, NO_FILE, NULL, 0);
+	COMMAND(peer->client, DEREG_MR, dereg_mr, peer->mr);
+	METHOD(peer->client, CLOSE, close, { 0 });
+	ask(peer->client, SHCA_REQ_CLOSE, NO_FILE, NULL, 0);
+	METHOD(user->client, EXPLAIN, explain, .qpn = SHCA_NO_QPN);
+}
