@@ -4,6 +4,8 @@
 
 /* As env(1) and timeout(1) have them, to stay clear of a command's own statuses. */
 enum {
+	SHCA_EXIT_NO_TRAFFIC = 123,
+	SHCA_EXIT_TIMED_OUT = 124,
 	SHCA_EXIT_FAILURE = 125,
 	SHCA_EXIT_CANNOT_RUN = 126,
 	SHCA_EXIT_NOT_FOUND = 127,

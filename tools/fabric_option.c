@@ -84,17 +84,23 @@ char *shca_choose_fabric(const char *name)
 	return checked(inherited);
 }
 
+uint64_t shca_random_token(void)
+{
+	uint64_t token;
+
+	if (getrandom(&token, sizeof(token), 0) != sizeof(token))
+		shca_die("cannot get a random number: %s", strerror(errno));
+	return token;
+}
+
 char *shca_choose_private_fabric(void)
 {
 	const char *parent = getenv("TMPDIR");
 	char *name, *path;
-	uint64_t token;
 
 	if (!parent || eaccess(parent, W_OK | X_OK))
 		parent = "/tmp";
-	if (getrandom(&token, sizeof(token), 0) != sizeof(token))
-		shca_die("cannot name a private fabric: %s", strerror(errno));
-	name = shca_format("%s/softhca-private-%016" PRIx64, parent, token);
+	name = shca_format("%s/softhca-private-%016" PRIx64, parent, shca_random_token());
 	path = checked(name);
 	free(name);
 	return path;

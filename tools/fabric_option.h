@@ -4,6 +4,7 @@
 #define SHCA_TOOLS_FABRIC_OPTION_H
 
 #include <argp.h>
+#include <stdint.h>
 
 /* The --fabric option. Its input is a "const char *". */
 extern const struct argp shca_fabric_argp;
@@ -14,5 +15,8 @@ extern const struct argp shca_fabric_argp;
  */
 char *shca_choose_fabric(const char *name);
 char *shca_choose_private_fabric(void);
+
+/* For a name that nobody else has. May die. */
+uint64_t shca_random_token(void);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* softhca run. It becomes the command, so statuses, signals and streams need no forwarding. */
+/* softhca run. Unless it supervises, it becomes the command, and has nothing to pass on. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,9 +9,11 @@
 #include "tools/command.h"
 #include "tools/environment.h"
 #include "tools/output.h"
+#include "tools/supervise.h"
 
 struct arguments {
 	struct shca_settings settings;
+	struct shca_supervision supervision;
 	char **command;
 };
 
@@ -22,6 +24,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &arguments->settings;
+		state->child_inputs[1] = &arguments->supervision;
 		return 0;
 	case ARGP_KEY_ARGS:
 		arguments->command = state->argv + state->next;
@@ -38,7 +41,9 @@ static const struct argp argp = {
 	.parser = parse,
 	.args_doc = "[--] COMMAND [ARG...]",
 	.doc = "Run a command, and its children, with the device softhca0.",
-	.children = (const struct argp_child[]){ { .argp = &shca_settings_argp }, {} },
+	.children = (const struct argp_child[]){ { .argp = &shca_settings_argp },
+						 { .argp = &shca_supervision_argp },
+						 {} },
 };
 
 int shca_run_main(int argc, char **argv)
@@ -55,6 +60,7 @@ int shca_run_main(int argc, char **argv)
 			shca_die("cannot set the environment: %s", strerror(errno));
 	shca_environment_uninit(&environment);
 
+	shca_supervise(&arguments.supervision);
 	execvp(arguments.command[0], arguments.command);
 	err = errno;
 	name = shca_printable(arguments.command[0]);

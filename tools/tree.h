@@ -3,8 +3,9 @@
 #ifndef SHCA_TOOLS_TREE_H
 #define SHCA_TOOLS_TREE_H
 
+#include "drivers/hosted/fabric.h"
+
 #define SHCA_PRELOAD "libsofthca-preload.so"
-#define SHCA_DAEMON "softhcad"
 /* libibverbs adds "-rdmav", its private ABI number and ".so". */
 #define SHCA_PROVIDER "libsofthca"
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_model STATIC
-  access.c arena.c chaos.c context.c cq.c detour.c direct.c fabric.c guests.c inject.c mr.c qp.c qp_modify.c
+  access.c arena.c chaos.c context.c cq.c detour.c direct.c fabric.c guests.c inspect.c inject.c mr.c qp.c qp_modify.c
   receiver.c rq.c multicast.c send_queue.c sender.c staging.c xrc.c
   diagnose.c diagnose_key.c explain.c report.c
   answerer.c cable.c frame.c inbox.c pipeline.c transit.c

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Contexts and their protection domains. */
+#include "drivers/common/inspect.h"
 #include "drivers/common/internal.h"
 
 static u32 number_of(const struct shca_context *context)
@@ -47,6 +48,7 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 		goto err_remove;
 	context->page = shca_block_memory(context->page_block);
 	join_space(context);
+	list_add_tail(&context->in_adapter, &adapter->contexts);
 	*created = context;
 	return 0;
 
@@ -157,23 +159,14 @@ void shca_context_destroy(struct shca_context *context)
 		shca_table_for_each(&fabric->contexts, number, guest)
 			shca_table_remove(&guest->hosts, number_of(context));
 
+	shca_context_add_port_traffic(context, &context->adapter->former_traffic);
+	list_del_init(&context->in_adapter);
 	list_del_init(&context->same_space);
 	shca_notebook_destroy(context);
 	shca_keys_uninit(context);
 	shca_block_free(context, context->page_block);
 	shca_arena_uninit(context);
 	shca_free(context);
-}
-
-void shca_context_traffic(const struct shca_context *context, struct shca_traffic *direct,
-			  struct shca_traffic *by_driver)
-{
-	const struct shca_qp *qp;
-
-	*by_driver = context->driver_traffic;
-	*direct = context->former_direct_traffic;
-	list_for_each_entry(qp, &context->qps, in_context)
-		shca_traffic_add(direct, &qp->record->traffic);
 }
 
 int shca_pd_create(struct shca_context *context, struct shca_pd **created)

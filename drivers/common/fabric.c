@@ -96,6 +96,7 @@ static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabri
 	adapter->number = number;
 	adapter->guid = guid;
 	init_port(&adapter->port, number, guid);
+	INIT_LIST_HEAD(&adapter->contexts);
 	shca_cable_init(adapter);
 }
 

@@ -137,6 +137,21 @@ struct shca_port {
 	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
 };
 
+/* Requests and the data that answers them, without headers. Acknowledgements are left out. */
+struct shca_port_traffic {
+	u64 sent_packets, sent_bytes;
+	u64 received_packets, received_bytes;
+};
+
+struct shca_transport_errors {
+	/* As a requester. The first includes the next four, but no flushed request. */
+	u64 failed_requests;
+	u64 remote_access_errors, remote_invalid_requests, retries_exceeded, rnr_retries_exceeded;
+	u64 ack_timeouts;
+	/* As a responder. */
+	u64 refused_accesses, missing_receives;
+};
+
 struct shca_adapter {
 	struct shca_fabric *fabric;
 	void *host_data;
@@ -145,6 +160,9 @@ struct shca_adapter {
 	struct shca_port port;
 	struct shca_cable cable;
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
+	struct list_head contexts;
+	struct shca_port_traffic former_traffic; /* of contexts that have gone */
+	struct shca_transport_errors errors;
 };
 
 struct shca_context;
@@ -224,6 +242,7 @@ struct shca_context_chaos {
 
 struct shca_context {
 	struct shca_adapter *adapter;
+	struct list_head in_adapter;
 	void *host_data;
 	u32 id;
 	u64 space;
@@ -498,10 +517,6 @@ void shca_context_destroy(struct shca_context *context);
  */
 int shca_context_suspend(struct shca_context *context);
 void shca_context_resume(struct shca_context *context);
-
-/* What its QPs have sent, by each path. */
-void shca_context_traffic(const struct shca_context *context, struct shca_traffic *direct,
-			  struct shca_traffic *by_driver);
 
 /* ---- Verbs ---- */
 

@@ -149,6 +149,8 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	    (verdict == SHCA_NAK_RNR && qp->type != SHCA_QPT_RC))
 		shca_report_arrival(qp, sender, packet, NULL);
 
+	context->adapter->errors.refused_accesses += verdict == SHCA_NAK_ACCESS;
+	context->adapter->errors.missing_receives += verdict == SHCA_NAK_RNR;
 	switch (verdict) {
 	case SHCA_ACK:
 		shca_count_packet(&context->received_traffic, packet);

@@ -59,11 +59,21 @@ static enum shca_progress finish(struct shca_qp *qp, const struct shca_send_wqe 
 	return SHCA_GO_ON;
 }
 
+static void count_failure(struct shca_transport_errors *errors, enum shca_wc_status status)
+{
+	errors->failed_requests++;
+	errors->remote_access_errors += status == SHCA_WC_REM_ACCESS_ERR;
+	errors->remote_invalid_requests += status == SHCA_WC_REM_INV_REQ_ERR;
+	errors->retries_exceeded += status == SHCA_WC_RETRY_EXC_ERR;
+	errors->rnr_retries_exceeded += status == SHCA_WC_RNR_RETRY_EXC_ERR;
+}
+
 /* The state changes first, so that whoever polls the error finds it changed. */
 enum shca_progress shca_sender_fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 				    enum shca_wc_status status)
 {
 	shca_report_failure(qp, wqe, status);
+	count_failure(&shca_qp_context(qp)->adapter->errors, status);
 	if (qp->type == SHCA_QPT_RC) {
 		shca_qp_enter_error(qp);
 	} else if (!is_flushing(qp)) {
@@ -103,6 +113,7 @@ static enum shca_progress wait_for_ack(struct shca_qp *qp)
 
 bool shca_sender_may_retry(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
+	shca_qp_context(qp)->adapter->errors.ack_timeouts++;
 	if (qp->sender.retries++ < qp->attr.retry_cnt)
 		return true;
 	shca_sender_fail(qp, wqe, SHCA_WC_RETRY_EXC_ERR);

@@ -4,7 +4,7 @@ pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET GLOBAL libevent_core)
 pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0)
 
 # What the preload library, the daemon and the command share.
-add_library(shca_hosted STATIC fabric.c identity.c message.c namespace.c transfer.c
+add_library(shca_hosted STATIC fabric.c identity.c message.c namespace.c spawn.c transfer.c
   ../../util/text.c ../../util/user/log.c)
 
 add_subdirectory(daemon)

@@ -7,11 +7,17 @@
 #define SHCA_HOSTED_FABRIC_H
 
 #include <limits.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
 #define SHCA_ENV_FABRIC "SOFTHCA_FABRIC"
 #define SHCA_ENV_MEMORY "SOFTHCA_MEMORY"
+/* The number of the innermost command that "softhca run" supervises. */
+#define SHCA_ENV_JOB "SOFTHCA_JOB"
+
+#define SHCA_DAEMON "softhcad"
 
 #define SHCA_STATE_DIR ".softhca-daemon"
 /* In it, with a directory for each node. */
@@ -31,6 +37,13 @@
 /* The character device numbers that Linux gives to uverbs0. */
 #define SHCA_UVERBS_MAJOR 231
 #define SHCA_UVERBS_MINOR 192
+
+static inline uint32_t shca_inherited_job(void)
+{
+	const char *number = getenv(SHCA_ENV_JOB);
+
+	return number ? strtoul(number, NULL, 10) : 0;
+}
 
 /* Turns the value of SHCA_ENV_FABRIC, which may be NULL or empty, into the caller's fabric. */
 void shca_fabric_resolve(const char *setting, char path[PATH_MAX]);

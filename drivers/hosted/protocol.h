@@ -68,6 +68,8 @@ enum shca_request {
 	 * explanations that the process does not print itself and, to a log, its own messages.
 	 */
 	SHCA_REQ_OUTLET,
+	/* Brings the counters in the sysfs of the caller's node up to date. */
+	SHCA_REQ_COUNTERS,
 	SHCA_REQUESTS
 };
 
@@ -80,7 +82,8 @@ struct shca_open {
 	/* The same for all of one process's contexts. */
 	uint64_t space;
 	uint32_t device;
-	uint32_t reserved;
+	/* The value of SHCA_ENV_JOB, or 0. */
+	uint32_t job;
 };
 
 struct shca_pinning {

@@ -2,8 +2,8 @@
 # The system's interpreter, which an unprivileged user can run too.
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 
-foreach(name IN ITEMS run fabric discovery identity sysfs protocol stock.Status stock.Root
-        stock.Unprivileged)
+foreach(name IN ITEMS run fabric discovery identity sysfs protocol status supervise stock.Status
+        stock.Root stock.Unprivileged)
   string(TOLOWER cli.${name} test)
   add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
@@ -12,6 +12,9 @@ foreach(name IN ITEMS run fabric discovery identity sysfs protocol stock.Status 
 endforeach()
 
 add_executable(test-sysfs-reader readers/reader.c)
+
+add_executable(test-stuck stuck.c)
+target_link_libraries(test-stuck PRIVATE test-support)
 
 add_executable(test-descriptors descriptors.c)
 target_link_libraries(test-descriptors PRIVATE test-support)

@@ -79,10 +79,8 @@ class Directory(Case):
         self.softhca = Path("/tmp/tree/bin/softhca")
         self.hold()
         self.env.update(HOME="/", XDG_RUNTIME_DIR="/usr", TMPDIR="/var")
-        self.assertEqual(self.status(), {
-            "fabric": "/tmp/softhca-0", "running": True, "contexts": [],
-            "closed": dict.fromkeys(["direct", "driver"],
-                                    {"messages": 0, "bytes": 0})})
+        status = self.status()
+        self.assertEqual((status["fabric"], status["running"]), ("/tmp/softhca-0", True))
 
 
 class Daemon(Case):

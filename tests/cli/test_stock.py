@@ -102,10 +102,10 @@ class Status(Pairs):
         copied = 65536 if copy_reason else 0
         for context in contexts:
             self.assertEqual(context["qps"], 1)
-            self.assertEqual(context["regions"], [{
-                "mapped_bytes": 65536 - copied, "copied_bytes": copied,
-                "copy_reason": copy_reason}])
-        self.assertIn(f"pid {pair[0].pid}\n", self.call("status").stdout)
+            self.assertEqual([(r["mapped_bytes"], r["copied_bytes"], r["copy_reason"])
+                              for r in context["regions"]],
+                             [(65536 - copied, copied, copy_reason)])
+        self.assertIn(f"pid {pair[0].pid} (ibv_rc_pingpong) ", self.call("status").stdout)
 
         self.hold()
         for process in pair:

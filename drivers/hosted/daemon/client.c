@@ -60,10 +60,10 @@ static int join(struct client *client, const struct shca_identity *wanted, int p
 		return -EPIPE;
 	}
 	/* A node whose programs have ended gives up its shape and its addresses. */
-	shca_for_each_node(node, engine) if (node->members && (!strcmp(node->name, wanted->node) ||
-							       (wanted->address_count &&
-								node->identity.address_count)))
-		is_in_use(client->clients, node);
+	shca_for_each_node(node, engine)
+		if (node->members && (!strcmp(node->name, wanted->node) ||
+				      (wanted->address_count && node->identity.address_count)))
+			is_in_use(client->clients, node);
 	return shca_node_join(engine, wanted, parcel, &client->node, answer->text);
 }
 
@@ -115,7 +115,9 @@ static struct shca_hca *find_device(struct shca_node *node, u32 uverbs_index)
 {
 	struct shca_hca *hca;
 
-	shca_for_each_hca(hca, node) if (hca->sysfs.index == uverbs_index) return hca;
+	shca_for_each_hca(hca, node)
+		if (hca->sysfs.index == uverbs_index)
+			return hca;
 	return NULL;
 }
 
@@ -136,6 +138,7 @@ static int serve_open(struct client *client, struct shca_call *call)
 		return -ENOMEM;
 	call->request_fd = -1;
 	client->user->outlet = client->outlet;
+	client->user->job = req->job;
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
 }
@@ -177,6 +180,8 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		return shca_control_serve(client->clients->engine, client->pid, call);
 	case SHCA_REQ_OUTLET:
 		return serve_outlet(client, call);
+	case SHCA_REQ_COUNTERS:
+		return own_node(client) ? shca_counters_refresh(client->node) : -ENOENT;
 	case SHCA_REQ_OPEN:
 		return serve_open(client, call);
 	case SHCA_REQ_CLOSE:

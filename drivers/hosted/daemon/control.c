@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "drivers/common/detour.h"
+#include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/server.h"
 #include "drivers/hosted/daemon/status.h"
 
@@ -14,6 +15,8 @@ static const struct handler {
 	int (*handle)(struct shca_control *control);
 } handlers[] = {
 	{ "make-way", shca_server_make_way },
+	{ "begin-job", shca_serve_begin_job },
+	{ "job", shca_serve_job },
 	{ "status", shca_status_report },
 };
 

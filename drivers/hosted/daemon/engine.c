@@ -5,6 +5,7 @@
 
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/recent.h"
 
 #define STAGE_BUFFERS 256
@@ -46,6 +47,7 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 
 	*engine = (struct shca_engine){ .base = base, .identity = *identity };
 	INIT_LIST_HEAD(&engine->users);
+	INIT_LIST_HEAD(&engine->jobs);
 	shca_nodes_init(&engine->nodes, directory);
 	engine->timer = evtimer_new(base, on_timer, engine);
 	if (!engine->timer)
@@ -66,6 +68,7 @@ free_timer:
 
 void shca_engine_uninit(struct shca_engine *engine)
 {
+	shca_jobs_uninit(engine);
 	shca_cm_destroy(engine->cm);
 	shca_nodes_uninit(&engine->nodes);
 	shca_fabric_destroy(engine->fabric);

@@ -20,6 +20,7 @@ struct shca_engine {
 	struct shca_cm *cm;
 	/* struct shca_user */
 	struct list_head users;
+	struct list_head jobs;
 	/* What the contexts that have closed sent, on each path. */
 	struct shca_traffic closed_direct, closed_by_driver;
 };

@@ -33,12 +33,9 @@ int shca_network_check_addresses(struct shca_engine *engine, const struct shca_i
 	struct shca_node *node;
 
 	for (unsigned int i = 0; i < wanted->address_count; i++)
-		shca_for_each_node(node, engine) if (
-			node->members &&
-			was_given(&node->identity,
-				  &wanted->addresses[i]
-					   .ip)) return refuse_address(&wanted->addresses[i].ip,
-								       node, why);
+		shca_for_each_node(node, engine)
+			if (node->members && was_given(&node->identity, &wanted->addresses[i].ip))
+				return refuse_address(&wanted->addresses[i].ip, node, why);
 	return 0;
 }
 
@@ -84,7 +81,8 @@ void shca_network_announce(struct shca_node *node)
 {
 	struct shca_hca *hca;
 
-	shca_for_each_hca(hca, node) shca_netdev_update(hca);
+	shca_for_each_hca(hca, node)
+		shca_netdev_update(hca);
 	shca_cm_addresses_changed(node->engine->cm);
 }
 

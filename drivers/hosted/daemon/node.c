@@ -26,8 +26,9 @@ static struct shca_node *find_node(struct shca_engine *engine, const char *name,
 {
 	struct shca_node *node;
 
-	shca_for_each_node(node, engine) if (strlen(node->name) == length &&
-					     !memcmp(node->name, name, length)) return node;
+	shca_for_each_node(node, engine)
+		if (strlen(node->name) == length && !memcmp(node->name, name, length))
+			return node;
 	return NULL;
 }
 
@@ -40,9 +41,12 @@ static struct shca_hca *find_hca(struct shca_node *node, const char *name)
 {
 	struct shca_hca *hca;
 
-	shca_for_each_hca(hca, node) if (!strcmp(hca->name, name)) return hca;
-	shca_for_each_hca(hca,
-			  node) if (name[0] == (char)('0' + hca->index) && !name[1]) return hca;
+	shca_for_each_hca(hca, node)
+		if (!strcmp(hca->name, name))
+			return hca;
+	shca_for_each_hca(hca, node)
+		if (name[0] == (char)('0' + hca->index) && !name[1])
+			return hca;
 	return NULL;
 }
 
@@ -142,7 +146,7 @@ static int publish_hca(struct shca_node *node, unsigned int index, unsigned int 
 		.index = uverbs_index,
 		.name = hca->name,
 	};
-	return shca_netdev_publish(hca);
+	return shca_netdev_publish(hca) ?: shca_counters_publish(hca);
 }
 
 /* Gives an idle node the adapters that its identity asks for, and a new sysfs tree for them. */
@@ -253,8 +257,10 @@ int shca_node_join(struct shca_engine *engine, const struct shca_identity *wante
 
 void shca_node_leave(struct shca_node *node)
 {
-	if (!--node->members)
-		shca_network_leave(node);
+	if (--node->members)
+		return;
+	shca_counters_stop(node);
+	shca_network_leave(node);
 }
 
 void shca_nodes_init(struct shca_nodes *nodes, const struct shca_directory *directory)

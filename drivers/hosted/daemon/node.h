@@ -9,6 +9,7 @@
 #ifndef SHCA_DAEMON_NODE_H
 #define SHCA_DAEMON_NODE_H
 
+#include "drivers/hosted/daemon/counters.h"
 #include "drivers/hosted/daemon/netdev.h"
 #include "drivers/hosted/identity.h"
 
@@ -29,6 +30,7 @@ struct shca_hca {
 	struct shca_adapter *adapter;
 	struct shca_sysfs sysfs;
 	struct shca_netdev netdev;
+	struct shca_counter_files counter_files;
 };
 
 struct shca_node {
@@ -48,6 +50,9 @@ struct shca_node {
 	struct shca_addresses *network;
 	struct shca_address_list addresses;
 	struct shca_address_watcher watcher;
+
+	/* From its programs' first look at a counter. */
+	struct event *counter_timer;
 
 	/* Exists from its first use of rdma_cm on. */
 	struct shca_cm_node *cm;

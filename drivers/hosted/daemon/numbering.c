@@ -128,7 +128,9 @@ static const struct shca_node *node_at(struct shca_engine *engine, int lid)
 {
 	const struct shca_node *node;
 
-	shca_for_each_node(node, engine) if (node->number == (u32)lid) return node;
+	shca_for_each_node(node, engine)
+		if (node->number == (u32)lid)
+			return node;
 	return NULL;
 }
 
@@ -139,7 +141,8 @@ static int first_free_lid(struct shca_engine *engine, json_t *lids, u64 home)
 	const char *name;
 	json_t *lid;
 
-	shca_for_each_node(node, engine) taken[node->number / SHCA_MAX_ADAPTERS] = true;
+	shca_for_each_node(node, engine)
+		taken[node->number / SHCA_MAX_ADAPTERS] = true;
 	json_object_foreach(lids, name, lid)
 		taken[json_integer_value(lid) / SHCA_MAX_ADAPTERS] = true;
 	for (u64 block = home; block < home + BLOCKS; block++)
@@ -174,13 +177,11 @@ static int check_guid(struct shca_engine *engine, const char *name, char why[SHC
 {
 	const struct shca_node *node;
 
-	shca_for_each_node(node, engine) if (
-		shca_guid_for(node->name, 0) ==
-		shca_guid_for(
-			name,
-			0)) return shca_refuse(why, -EMEDIUMTYPE,
-					       "the names %s and %s give the same GUID; change one",
-					       node->name, name);
+	shca_for_each_node(node, engine)
+		if (shca_guid_for(node->name, 0) == shca_guid_for(name, 0))
+			return shca_refuse(why, -EMEDIUMTYPE,
+					   "the names %s and %s give the same GUID; change one",
+					   node->name, name);
 	return 0;
 }
 

@@ -118,10 +118,12 @@ int shca_server_make_way(struct shca_control *control)
 
 	if (control->engine->foreground)
 		return shca_control_fail(control, "another 'softhca daemon' serves the fabric");
-	shca_for_each_node(node, control->engine) if (node->members) return shca_control_fail(
-		control,
-		"the fabric has a daemon, which programs on the node %s use; end them first",
-		node->name);
+	shca_for_each_node(node, control->engine)
+		if (node->members)
+			return shca_control_fail(
+				control,
+				"the fabric has a daemon, which programs on the node %s use; end them first",
+				node->name);
 	event_base_loopbreak(control->engine->base);
 	return 0;
 }

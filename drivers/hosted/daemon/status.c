@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/status.h"
 
+#include "drivers/common/inspect.h"
 #include "drivers/hosted/daemon/recent.h"
+#include "drivers/hosted/daemon/status_queues.h"
 #include "drivers/hosted/daemon/user.h"
+#include "drivers/hosted/sys.h"
 
 static const char *const copy_reasons[] = {
 	[SHCA_COPY_NONE] = NULL,
@@ -25,8 +28,9 @@ static json_t *describe_region(const struct shca_object *object)
 	u64 mapped = shca_pages_mapped_bytes(&object->pages, mr->region.addr, mr->region.length);
 	u64 copied = mr->region.length - mapped;
 
-	return json_pack("{sI sI ss?}", "mapped_bytes", (json_int_t)mapped, "copied_bytes",
-			 (json_int_t)copied, "copy_reason",
+	return json_pack("{sI sI sI sI ss?}", "key", (json_int_t)mr->region.key, "address",
+			 (json_int_t)mr->region.addr, "mapped_bytes", (json_int_t)mapped,
+			 "copied_bytes", (json_int_t)copied, "copy_reason",
 			 copied ? copy_reasons[object->pages.copy_reason] : NULL);
 }
 
@@ -36,9 +40,30 @@ static json_t *describe_traffic(const struct shca_traffic *traffic)
 			 (json_int_t)(traffic->request_bytes + traffic->response_bytes));
 }
 
+/* The kernel may cut a name in the middle of a character, and JSON holds only UTF-8. */
+static json_t *describe_process(pid_t pid)
+{
+	char path[32], name[32] = "";
+	ssize_t length;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	length = fd < 0 ? 0 : read(fd, name, sizeof(name)) - 1;
+	shca_sys_close(fd);
+	for (; length > 0; length--) {
+		json_t *text = json_stringn(name, length);
+
+		if (text)
+			return text;
+	}
+	return json_string("");
+}
+
 static json_t *describe_user(struct shca_user *user)
 {
-	struct shca_traffic direct, by_driver;
+	const struct shca_context *context = user->context;
+	struct shca_traffic direct, by_driver, served = shca_context_received(context);
 	json_t *regions = json_array();
 	struct shca_object *object;
 	u32 handle;
@@ -46,10 +71,50 @@ static json_t *describe_user(struct shca_user *user)
 	shca_table_for_each(&user->objects, handle, object)
 		if (object->kind == SHCA_KIND_MR)
 			json_array_append_new(regions, describe_region(object));
-	shca_context_traffic(user->context, &direct, &by_driver);
-	return json_pack("{si si so so so}", "pid", user->pid, "qps", user->context->qp_count,
-			 "regions", regions, "direct", describe_traffic(&direct), "driver",
-			 describe_traffic(&by_driver));
+	shca_context_traffic(context, &direct, &by_driver);
+	return json_pack("{sI si so ss ss si so so so so so so}", "id", (json_int_t)context->id,
+			 "pid", user->pid, "name", describe_process(user->pid), "node",
+			 user->hca->node->name, "adapter", user->hca->name, "qps",
+			 context->qp_count, "queue_pairs", shca_describe_qps(context),
+			 "completion_queues", shca_describe_cqs(context), "regions", regions,
+			 "direct", describe_traffic(&direct), "driver",
+			 describe_traffic(&by_driver), "served", describe_traffic(&served));
+}
+
+static json_t *describe_packets(u64 packets, u64 bytes)
+{
+	return json_pack("{sI sI}", "packets", (json_int_t)packets, "bytes", (json_int_t)bytes);
+}
+
+static json_t *describe_hca(const struct shca_hca *hca)
+{
+	const struct shca_adapter *adapter = hca->adapter;
+	const struct shca_port_traffic traffic = shca_port_traffic(adapter);
+
+	return json_pack("{ss so si ss ss so so so}", "name", hca->name, "guid",
+			 json_sprintf("%016llx", (u64)be64_to_cpu(adapter->guid)), "lid",
+			 adapter->port.lid, "link_layer", hca->node->identity.link_layer, "state",
+			 adapter->port.state == SHCA_PORT_DOWN ? "down" : "active", "sent",
+			 describe_packets(traffic.sent_packets, traffic.sent_bytes), "received",
+			 describe_packets(traffic.received_packets, traffic.received_bytes),
+			 "errors", shca_counters_describe_errors(adapter));
+}
+
+static json_t *describe_nodes(struct shca_engine *engine)
+{
+	json_t *nodes = json_array();
+	struct shca_node *node;
+	struct shca_hca *hca;
+
+	shca_for_each_node(node, engine) {
+		json_t *adapters = json_array();
+
+		shca_for_each_hca(hca, node)
+			json_array_append_new(adapters, describe_hca(hca));
+		json_array_append_new(
+			nodes, json_pack("{ss so}", "name", node->name, "adapters", adapters));
+	}
+	return nodes;
 }
 
 int shca_status_report(struct shca_control *control)
@@ -61,6 +126,7 @@ int shca_status_report(struct shca_control *control)
 	list_for_each_entry(user, &engine->users, in_engine)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
+	json_object_set_new(control->result, "nodes", describe_nodes(engine));
 	json_object_set_new(control->result, "contexts", contexts);
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",

@@ -364,3 +364,17 @@ int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
 		unlinkat(sysfs->root, interface_path, 0);
 	return writer.err;
 }
+
+int shca_sysfs_set_counter(const struct shca_sysfs *sysfs, const char *table, const char *name,
+			   u64 value)
+{
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
+	char path[2 * MAX_PATH];
+
+	enter(&writer, "sys/" IB_DEVICE "/ports/1/%s", sysfs->index, sysfs->name, table);
+	path_of(&writer, name, path);
+	start_draft(&writer);
+	put(&writer, DRAFT, "%llu\n", value);
+	finish_draft(&writer, path);
+	return writer.err;
+}

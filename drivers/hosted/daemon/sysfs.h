@@ -29,4 +29,8 @@ void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface);
 int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
 		       const struct shca_gid *gid, const char *interface);
 
+/* "table" is a directory of the port's. */
+int shca_sysfs_set_counter(const struct shca_sysfs *sysfs, const char *table, const char *name,
+			   u64 value);
+
 #endif

@@ -4,6 +4,8 @@
 #include <rdma/ib_user_verbs.h>
 
 #include "drivers/common/host.h"
+#include "drivers/common/inspect.h"
+#include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/xrc.h"
 #include "drivers/hosted/sys.h"
 
@@ -101,6 +103,7 @@ static void keep_traffic(struct shca_user *user)
 	shca_context_traffic(user->context, &direct, &by_driver);
 	shca_traffic_add(&user->engine->closed_direct, &direct);
 	shca_traffic_add(&user->engine->closed_by_driver, &by_driver);
+	shca_jobs_keep_traffic(user);
 }
 
 static void destroy_context(struct shca_user *user)

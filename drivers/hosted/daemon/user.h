@@ -58,6 +58,7 @@ struct shca_user {
 	struct shca_hca *hca;
 	pid_t pid;
 	u64 space;
+	u32 job;
 	struct shca_memory memory;
 	struct shca_outlet *outlet; /* its client's, or NULL */
 

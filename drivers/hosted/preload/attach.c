@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/attach.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,19 +10,16 @@
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/preload/descriptor.h"
 #include "drivers/hosted/preload/outlet.h"
-#include "drivers/hosted/preload/spawn.h"
-#include "drivers/hosted/protocol.h"
+#include "drivers/hosted/spawn.h"
 #include "drivers/hosted/sys.h"
 #include "util/user/log.h"
-
-/* Each attempt that fails met a daemon that was leaving, or lost a race to start one. */
-#define MAX_ATTEMPTS 32
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char setting[PATH_MAX];
 static char directory[PATH_MAX];
 static struct shca_identity identity;
+static uint32_t job;
 /* The first property that has a bad value, and what is wrong with that. */
 static char bad_variable[64];
 static const char *objection;
@@ -52,6 +50,7 @@ static void read_setting(void)
 	if (value)
 		memcpy(setting, value, strnlen(value, sizeof(setting) - 1));
 	read_identity();
+	job = shca_inherited_job();
 	pthread_atfork(NULL, NULL, reset_lock);
 }
 
@@ -83,37 +82,30 @@ static void complain(const char *what, const char *why)
 	complained = true;
 }
 
-static int greet(int connection, struct shca_hello *answer, const char **why)
+/* The daemon lies beside this library. */
+static int find_daemon(char program[PATH_MAX])
 {
-	int err = shca_message_greet(connection, &identity, answer, why);
+	const char *slash;
+	Dl_info self;
+	int length;
 
-	if (!err)
-		return connection;
-	shca_sys_close(connection);
-	return err;
+	if (!dladdr((void *)find_daemon, &self))
+		return -ENOENT;
+	slash = strrchr(self.dli_fname, '/');
+	length = snprintf(program, PATH_MAX, "%.*s" SHCA_DAEMON,
+			  slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
 static int connect_or_start(void)
 {
+	const struct shca_spawn spawn = { directory, identity.link_layer, find_daemon, &identity };
 	struct shca_hello answer;
-	int connection = -EPIPE;
 	const char *why = NULL;
+	int connection = shca_connect_or_spawn(&spawn, &answer, &why);
 
-	for (int attempt = 0; attempt < MAX_ATTEMPTS && connection == -EPIPE; attempt++) {
-		connection = shca_fabric_connect(directory, &why);
-		if (connection == -ENOENT) {
-			connection = shca_spawn_daemon(directory, &identity);
-			if (connection < 0) {
-				complain("cannot run softhcad for", strerror(-connection));
-				return connection;
-			}
-		}
-		if (connection >= 0)
-			connection = greet(connection, &answer, &why);
-	}
 	if (connection < 0)
-		complain("cannot use the fabric",
-			 connection == -EPIPE ? "its daemon keeps exiting" : why);
+		complain("cannot use the fabric", why);
 	return connection;
 }
 
@@ -165,6 +157,24 @@ int shca_attach_connect(void)
 		shca_outlet_lend(result, true);
 	pthread_mutex_unlock(&lock);
 	return result;
+}
+
+uint32_t shca_attach_job(void)
+{
+	init();
+	return job;
+}
+
+void shca_attach_refresh_counters(void)
+{
+	const struct shca_message request = { .code = SHCA_REQ_COUNTERS, .fd = -1 };
+	int connection = shca_attach_connect();
+	struct shca_message reply = {};
+	const char *why;
+
+	if (connection >= 0)
+		shca_message_ask(connection, &request, &reply, &why);
+	shca_sys_close(connection);
 }
 
 void shca_attach_lost(void)

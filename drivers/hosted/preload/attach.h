@@ -4,6 +4,7 @@
 #define SHCA_PRELOAD_ATTACH_H
 
 #include <limits.h>
+#include <stdint.h>
 
 /*
  * Makes sure that the daemon runs, and keeps it running for the life of the process. Gives the
@@ -14,6 +15,12 @@ int shca_attach(char root[PATH_MAX]);
 
 /* Attaches, and returns one more connection or a negative errno. */
 int shca_attach_connect(void);
+
+/* The number of the supervised command that the process is part of, or 0. */
+uint32_t shca_attach_job(void);
+
+/* Has the daemon bring the counters in sysfs up to date. */
+void shca_attach_refresh_counters(void);
 
 /* For whoever finds that the daemon has gone. Says so once, and tells every file. */
 void shca_attach_lost(void);

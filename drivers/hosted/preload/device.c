@@ -234,7 +234,9 @@ static int introduce(struct shca_device *device)
 {
 	u64 space = 0;
 	int err = shca_own_space(&space);
-	struct shca_open opening = { .space = space, .device = device->index };
+	struct shca_open opening = { .space = space,
+				     .device = device->index,
+				     .job = shca_attach_job() };
 	struct shca_message request = {
 		.code = SHCA_REQ_OPEN,
 		.parts = { { &opening, sizeof(opening) } },

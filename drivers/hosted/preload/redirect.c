@@ -80,6 +80,8 @@ const char *shca_redirect(const char *path, char buffer[PATH_MAX])
 
 	shca_critical_enter();
 	err = shca_attach(buffer);
+	if (!err && strstr(path, "counters"))
+		shca_attach_refresh_counters();
 	shca_critical_leave();
 	errno = saved;
 	if (err)

@@ -19,7 +19,8 @@ void shca_cm_destroy(struct shca_cm *cm)
 {
 	struct shca_node *node;
 
-	shca_for_each_node(node, cm->engine) shca_free(node->cm);
+	shca_for_each_node(node, cm->engine)
+		shca_free(node->cm);
 	shca_free(cm);
 }
 

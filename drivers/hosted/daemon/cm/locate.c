@@ -94,8 +94,7 @@ struct shca_cm_place shca_cm_find_destination(const struct shca_cm_id *id)
 	unsigned int strongest = 0;
 	struct shca_node *node;
 
-	shca_for_each_node(node, id->session->cm->engine)
-	{
+	shca_for_each_node(node, id->session->cm->engine) {
 		unsigned int claim = claim_of(node, id, &place);
 
 		if (claim > strongest) {
@@ -110,8 +109,9 @@ struct shca_hca *shca_cm_local_gid(struct shca_node *node, const struct shca_gid
 {
 	struct shca_hca *hca;
 
-	shca_for_each_hca(hca,
-			  node) if (shca_port_find_gid(&hca->adapter->port, gid) >= 0) return hca;
+	shca_for_each_hca(hca, node)
+		if (shca_port_find_gid(&hca->adapter->port, gid) >= 0)
+			return hca;
 	return NULL;
 }
 
@@ -120,7 +120,8 @@ struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *
 	struct shca_hca *hca = shca_cm_local_gid(own, gid);
 	struct shca_node *node;
 
-	shca_for_each_node(node, own->engine) if (!hca && node->members) hca =
-		shca_cm_local_gid(node, gid);
+	shca_for_each_node(node, own->engine)
+		if (!hca && node->members)
+			hca = shca_cm_local_gid(node, gid);
 	return hca;
 }

@@ -82,8 +82,9 @@ static bool is_held_nearby(const struct shca_node *own, u32 service)
 {
 	const struct shca_node *node;
 
-	shca_for_each_node(node, own->engine) if (node->network == own->network &&
-						  shca_cm_port_owners(node, service)) return true;
+	shca_for_each_node(node, own->engine)
+		if (node->network == own->network && shca_cm_port_owners(node, service))
+			return true;
 	return false;
 }
 

@@ -4,10 +4,8 @@
  * SIGCHLD and its wait() does not see it. Both borrow the caller's memory, as after vfork(): no
  * fork handler runs and no page table is copied.
  */
-#include "drivers/hosted/preload/spawn.h"
+#include "drivers/hosted/spawn.h"
 
-#include <dlfcn.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -15,17 +13,19 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "drivers/hosted/fabric.h"
+#include "drivers/hosted/message.h"
 #include "drivers/hosted/sys.h"
 
 #define STACK_SIZE 65536
-#define DAEMON_NAME "softhcad"
+/* Each attempt that fails met a daemon that was leaving, or lost a race to start one. */
+#define MAX_ATTEMPTS 32
 
 struct launch {
 	char child_stack[STACK_SIZE];
 	char daemon_stack[STACK_SIZE];
 	char program[PATH_MAX];
-	const char *fabric;
-	const struct shca_identity *identity;
+	const struct shca_spawn *spawn;
 	int connection;
 	int err;
 };
@@ -33,7 +33,7 @@ struct launch {
 static int run_daemon(void *arg)
 {
 	struct launch *launch = arg;
-	const char *argv[] = { launch->program, launch->fabric, launch->identity->link_layer,
+	const char *argv[] = { launch->program, launch->spawn->fabric, launch->spawn->link_layer,
 			       NULL };
 	const char *envp[] = { NULL };
 
@@ -55,24 +55,9 @@ static int run_child(void *arg)
 	return sigqueue(getpid(), SIGKILL, (union sigval){});
 }
 
-/* The daemon lies beside this library. */
-static int find_program(char program[PATH_MAX])
-{
-	const char *slash;
-	Dl_info self;
-	int length;
-
-	if (!dladdr((void *)find_program, &self))
-		return -ENOENT;
-	slash = strrchr(self.dli_fname, '/');
-	length = snprintf(program, PATH_MAX, "%.*s" DAEMON_NAME,
-			  slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
-	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
-}
-
 static int start(struct launch *launch)
 {
-	int err = find_program(launch->program);
+	int err = launch->spawn->find_daemon(launch->program);
 	pid_t child;
 
 	if (err)
@@ -101,7 +86,8 @@ static int start_connected(struct launch *launch)
 	return err;
 }
 
-int shca_spawn_daemon(const char *fabric, const struct shca_identity *identity)
+/* Greeting the connection gives -EPIPE if another daemon serves the fabric already. */
+static int spawn_daemon(const struct shca_spawn *spawn)
 {
 	long memory = shca_sys(mmap, NULL, sizeof(struct launch), PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
@@ -110,9 +96,42 @@ int shca_spawn_daemon(const char *fabric, const struct shca_identity *identity)
 
 	if (memory < 0)
 		return (int)memory;
-	launch->fabric = fabric;
-	launch->identity = identity;
+	launch->spawn = spawn;
 	connection = start_connected(launch);
 	shca_sys(munmap, launch, sizeof(*launch));
 	return connection;
+}
+
+static int attempt(const struct shca_spawn *spawn, struct shca_hello *answer, const char **why)
+{
+	int connection = shca_fabric_connect(spawn->fabric, why), err;
+
+	if (connection == -ENOENT) {
+		connection = spawn_daemon(spawn);
+		if (connection < 0) {
+			snprintf(answer->text, sizeof(answer->text),
+				 "cannot run " SHCA_DAEMON ": %s", strerror(-connection));
+			*why = answer->text;
+		}
+	}
+	if (connection < 0)
+		return connection;
+	err = shca_message_greet(connection, spawn->identity, answer, why);
+	if (!err)
+		return connection;
+	shca_sys_close(connection);
+	return err;
+}
+
+int shca_connect_or_spawn(const struct shca_spawn *spawn, struct shca_hello *answer,
+			  const char **why)
+{
+	for (int i = 0; i < MAX_ATTEMPTS; i++) {
+		int connection = attempt(spawn, answer, why);
+
+		if (connection != -EPIPE)
+			return connection;
+	}
+	*why = "its daemon keeps exiting";
+	return -EPIPE;
 }

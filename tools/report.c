@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "tools/report.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/output.h"
+#include "tools/quantity.h"
+
+/* Of one process. The JSON has them all. */
+#define MAX_REGIONS_SHOWN 16
+
+#define for_each_member(element, object, key)                                             \
+	for (size_t element##_index = 0;                                                  \
+	     ((element) = json_array_get(json_object_get(object, key), element##_index)); \
+	     element##_index++)
+
+long long shca_member_number(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+const char *shca_member_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static void print_text(FILE *out, const char *before, const json_t *object, const char *key)
+{
+	char *text = shca_printable(shca_member_text(object, key));
+
+	fprintf(out, "%s%s", before, text);
+	free(text);
+}
+
+/* "unit" is what the traffic counts beside its bytes. */
+static void print_traffic(FILE *out, const char *label, const json_t *traffic, const char *unit)
+{
+	const json_t *rates = json_object_get(traffic, "per_second");
+
+	fprintf(out, "%s: %lld %s, %lld bytes", label, shca_member_number(traffic, unit), unit,
+		shca_member_number(traffic, "bytes"));
+	if (rates) {
+		char *rate = shca_quantity_text(SHCA_RATE, 8 * shca_member_number(rates, "bytes"));
+
+		fprintf(out, " (%lld %s/s, %s)", shca_member_number(rates, unit), unit, rate);
+		free(rate);
+	}
+	fputc('\n', out);
+}
+
+static void print_adapter(FILE *out, const json_t *adapter)
+{
+	const json_t *count;
+	const char *name;
+
+	print_text(out, "  ", adapter, "name");
+	fprintf(out, ": %s, %s, GUID %s, LID %lld\n", shca_member_text(adapter, "state"),
+		shca_member_text(adapter, "link_layer"), shca_member_text(adapter, "guid"),
+		shca_member_number(adapter, "lid"));
+	print_traffic(out, "    sent", json_object_get(adapter, "sent"), "packets");
+	print_traffic(out, "    received", json_object_get(adapter, "received"), "packets");
+	json_object_foreach(json_object_get(adapter, "errors"), name, count)
+		if (json_integer_value(count))
+			fprintf(out, "    %s: %lld\n", name, json_integer_value(count));
+}
+
+void shca_report_nodes(FILE *out, const json_t *status)
+{
+	const json_t *node, *adapter;
+
+	for_each_member(node, status, "nodes") {
+		print_text(out, "node ", node, "name");
+		fputc('\n', out);
+		for_each_member(adapter, node, "adapters")
+			print_adapter(out, adapter);
+	}
+}
+
+static void print_depth(FILE *out, const char *label, const json_t *queue)
+{
+	fprintf(out, "%s %lld/%lld", label, shca_member_number(queue, "depth"),
+		shca_member_number(queue, "capacity"));
+}
+
+static void print_wait(FILE *out, const json_t *qp)
+{
+	static const char *const words[][2] = {
+		{ "connection", "its program to bring it to RTR" },
+		{ "message", "a message" },
+		{ "ack", "an acknowledgement" },
+		{ "receive", "its peer to post a receive" },
+		{ "busy", "another process to leave a queue, a region or a window" },
+		{ "drained", "its program to move it out of SQD" },
+		{ "link", "its turn on a shaped link" },
+		{ "capture", "the capture's reader" },
+		{ "chaos", "chaos to let it go on" },
+	};
+	long long retries = shca_member_number(qp, "retries");
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+		if (strcmp(shca_member_text(qp, "waits_for"), words[i][0]) != 0)
+			continue;
+		fprintf(out, "    waits for %s", words[i][1]);
+		if (retries)
+			fprintf(out, ", at retry %lld", retries);
+		fputc('\n', out);
+	}
+}
+
+static void print_peer(FILE *out, const json_t *peer)
+{
+	fprintf(out, ", to QP %#llx", shca_member_number(peer, "qpn"));
+	if (!json_object_get(peer, "node")) {
+		fputs(", which does not exist", out);
+		return;
+	}
+	fprintf(out, " (%s) of pid %lld", shca_member_text(peer, "state"),
+		shca_member_number(peer, "pid"));
+	print_text(out, " on ", peer, "node");
+}
+
+static void print_qp(FILE *out, const json_t *qp)
+{
+	const json_t *peer = json_object_get(qp, "peer");
+	const json_t *receives = json_object_get(qp, "receive_queue");
+
+	fprintf(out, "  QP %#llx: %s, %s", shca_member_number(qp, "qpn"),
+		shca_member_text(qp, "type"), shca_member_text(qp, "state"));
+	if (json_is_object(peer))
+		print_peer(out, peer);
+	print_depth(out, "; sends", json_object_get(qp, "send_queue"));
+	print_depth(out,
+		    json_is_true(json_object_get(receives, "shared")) ? ", shared receives" :
+									", receives",
+		    receives);
+	fputc('\n', out);
+	print_wait(out, qp);
+}
+
+void shca_report_queues(FILE *out, const json_t *context)
+{
+	const json_t *queue;
+
+	fprintf(out, "pid %lld", shca_member_number(context, "pid"));
+	print_text(out, " (", context, "name");
+	print_text(out, ") on ", context, "node");
+	print_text(out, "/", context, "adapter");
+	fputc('\n', out);
+	for_each_member(queue, context, "queue_pairs")
+		print_qp(out, queue);
+	for_each_member(queue, context, "completion_queues") {
+		fprintf(out, "  CQ %lld", shca_member_number(queue, "id"));
+		print_depth(out, ": unpolled", queue);
+		fprintf(out, "%s%s\n",
+			json_is_true(json_object_get(queue, "armed")) ? ", armed" : "",
+			json_is_true(json_object_get(queue, "overrun")) ? ", overrun" : "");
+	}
+}
+
+static void print_regions(FILE *out, const json_t *regions)
+{
+	size_t count = json_array_size(regions);
+
+	for (size_t i = 0; i < count && i < MAX_REGIONS_SHOWN; i++) {
+		const json_t *region = json_array_get(regions, i);
+		const char *reason = shca_member_text(region, "copy_reason");
+
+		fprintf(out, "  region %#llx at %#llx: %lld bytes mapped, %lld copied",
+			shca_member_number(region, "key"), shca_member_number(region, "address"),
+			shca_member_number(region, "mapped_bytes"),
+			shca_member_number(region, "copied_bytes"));
+		fprintf(out, *reason ? " (%s)\n" : "%s\n", reason);
+	}
+	if (count > MAX_REGIONS_SHOWN)
+		fprintf(out, "  and %zu more regions\n", count - MAX_REGIONS_SHOWN);
+}
+
+static void print_paths(FILE *out, const json_t *sender)
+{
+	print_traffic(out, "  sent, direct path", json_object_get(sender, "direct"), "messages");
+	print_traffic(out, "  sent, driver path", json_object_get(sender, "driver"), "messages");
+}
+
+void shca_report_context(FILE *out, const json_t *context)
+{
+	shca_report_queues(out, context);
+	print_regions(out, json_object_get(context, "regions"));
+	print_paths(out, context);
+	print_traffic(out, "  served", json_object_get(context, "served"), "messages");
+}
+
+void shca_report_closed(FILE *out, const json_t *status)
+{
+	fputs("closed contexts\n", out);
+	print_paths(out, json_object_get(status, "closed"));
+}
+
+void shca_report_errors(FILE *out, const json_t *status)
+{
+	const json_t *error;
+
+	if (json_array_size(json_object_get(status, "recent_errors")))
+		fputs("recent errors\n", out);
+	for_each_member(error, status, "recent_errors") {
+		fprintf(out, "  pid %lld", shca_member_number(error, "pid"));
+		print_text(out, ": ", error, "text");
+		fputc('\n', out);
+	}
+}

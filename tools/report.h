@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The daemon's status, as text for people. */
+#ifndef SHCA_TOOLS_REPORT_H
+#define SHCA_TOOLS_REPORT_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+void shca_report_nodes(FILE *out, const json_t *status);
+
+/* Its process, and its QPs with what each waits for. */
+void shca_report_queues(FILE *out, const json_t *context);
+
+/* The same, with its regions and its traffic. */
+void shca_report_context(FILE *out, const json_t *context);
+
+void shca_report_closed(FILE *out, const json_t *status);
+void shca_report_errors(FILE *out, const json_t *status);
+
+/* Members of an object. One that is missing is 0, or empty. */
+long long shca_member_number(const json_t *object, const char *key);
+const char *shca_member_text(const json_t *object, const char *key);
+
+#endif
