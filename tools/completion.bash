@@ -66,7 +66,7 @@ _softhca() {
 	elif [[ ${command[1]-} == run ]]; then
 		_softhca_wrapped "$COMP_CWORD" "$current"
 	elif [[ ${help%%$'\n'*} == *FILE* ]]; then
-		_softhca_value =FILE "$current"
+		_softhca_value '=FILE' "$current"
 	else
 		_softhca_offer "$current" -W "$(_softhca_commands "$help")"
 	fi

@@ -63,8 +63,8 @@ class Tree(test_stock.Pairs):
                      if not re.fullmatch(r"__\w+san_default_\w+", name)}
         self.assertEqual(strangers, set())
         for name in ("provider", "preload"):
-            self.assertEqual({library for library in needed(self.libraries / f"libsofthca-{name}.so")
-                              if not library.startswith("ld-linux")}, {"libc.so.6"})
+            libraries = needed(self.libraries / f"libsofthca-{name}.so")
+            self.assertEqual({each for each in libraries if "ld-linux" not in each}, {"libc.so.6"})
 
     def binaries(self, *more):
         names = ("softhcad", "libsofthca-provider.so", "libsofthca-preload.so", *more)
