@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import signal
-from typing import Callable
+from typing import Callable, Sequence
 
 import harness
 from harness import Argument, Process, Result, wait_for
@@ -56,6 +56,7 @@ class Case(harness.Case):
         self.assertEqual(results[-1].returncode, 0, results[-1])
         return results[-1].stdout
 
-    def sent_bytes(self) -> int:
+    def sent_bytes(self, paths: Sequence[str] = ("direct", "driver")) -> int:
         wait_for(lambda: not self.status()["contexts"], "contexts to close")
-        return sum(path["bytes"] for path in self.status()["closed"].values())
+        closed = self.status()["closed"]
+        return sum(closed[path]["bytes"] for path in paths)

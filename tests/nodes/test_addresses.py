@@ -44,11 +44,11 @@ class InfiniBand(Case):
         return self.on(node, f"{CALLER} call {address} {port} {source}")
 
     def converse(self, server_node, server_line, client_node, client_line):
-        before = self.sent_bytes()
+        before = self.sent_bytes(["direct"])
         server = self.launch(server_node, server_line)
         output = self.insist(lambda: self.launch(client_node, client_line))
         self.finish(server)
-        self.assertGreater(self.sent_bytes(), before)
+        self.assertGreater(self.sent_bytes(["direct"]), before)
         return output
 
     def test_each_address_leads_to_its_adapter(self):
