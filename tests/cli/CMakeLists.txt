@@ -2,7 +2,7 @@
 # The system's interpreter, which an unprivileged user can run too.
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 
-foreach(name IN ITEMS run fabric discovery identity sysfs protocol status supervise stock.Status
+foreach(name IN ITEMS run fabric hardship discovery identity sysfs protocol status supervise stock.Status
         stock.Root stock.Unprivileged)
   string(TOLOWER cli.${name} test)
   add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
@@ -23,3 +23,7 @@ softhca_add_test(NAME cli.descriptors TARGET test-descriptors)
 add_executable(test-daemon-death daemon_death.c)
 target_link_libraries(test-daemon-death PRIVATE test-support)
 softhca_add_test(NAME cli.daemon_death TARGET test-daemon-death)
+
+add_executable(test-shortages shortages.c)
+target_link_libraries(test-shortages PRIVATE test-support rdmacm)
+softhca_add_test(NAME cli.shortages TARGET test-shortages)

@@ -212,6 +212,16 @@ static int reply(struct client *client, u32 request, int result, const struct sh
 	return request == SHCA_REQ_NOTIFY ? 0 : shca_message_send(client->connection, &message);
 }
 
+/* The device model has one error for whatever its host could not supply. */
+static int serve_naming_shortages(struct client *client, u32 request, struct shca_call *call)
+{
+	int err;
+
+	errno = call->request_fd == -EMFILE ? EMFILE : 0;
+	err = serve(client, request, call);
+	return err == -ENOMEM && (errno == EMFILE || errno == ENFILE) ? -ENFILE : err;
+}
+
 static int serve_one(struct client *client)
 {
 	static u64 request_buffer[SHCA_MAX_REQUEST / sizeof(u64)];
@@ -232,7 +242,7 @@ static int serve_one(struct client *client)
 
 	if (size < 0)
 		return size == -EAGAIN ? 0 : (int)size;
-	err = serve(client, message.code, &call);
+	err = serve_naming_shortages(client, message.code, &call);
 	/* Before the reply, so that a command's effects are there when it returns. */
 	shca_engine_run(client->clients->engine);
 	err = reply(client, message.code, err, &call);

@@ -63,7 +63,12 @@ static int lock_fabric(struct shca_directory *directory, bool made)
 	/* Before the lock, since the daemon that made the fabric may not be the one to serve it. */
 	if (made) {
 		mkdirat(directory->fabric, SHCA_STATE_DIR, S_IRWXU);
-		mknodat(directory->fabric, SHCA_STATE_DIR "/" MADE_MARK, S_IFREG | S_IRUSR, 0);
+		if (mknodat(directory->fabric, SHCA_STATE_DIR "/" MADE_MARK, S_IFREG | S_IRUSR,
+			    0) &&
+		    errno == ENOSPC) {
+			unlinkat(directory->fabric, SHCA_STATE_DIR, AT_REMOVEDIR);
+			return -ENOSPC;
+		}
 	}
 	if (flock(directory->fabric, LOCK_EX | LOCK_NB))
 		return -errno;
@@ -93,7 +98,7 @@ static int try_claim(struct shca_directory *directory, bool *made, const char **
 	directory->fabric = shca_sys_open(checked, ".", O_RDONLY | O_DIRECTORY);
 	close(checked);
 	err = directory->fabric < 0 ? directory->fabric : lock_fabric(directory, *made);
-	*why = strerror(-err);
+	*why = err == -ENOTDIR ? "its " SHCA_STATE_DIR " is not a directory" : strerror(-err);
 	return err == -ENOENT ? -EAGAIN : err;
 }
 
@@ -119,8 +124,11 @@ int shca_directory_claim(struct shca_directory *directory, const char *path, con
 			return 0;
 		}
 		close_directory(directory);
-		if (err != -EAGAIN)
+		if (err != -EAGAIN) {
+			if (made)
+				rmdir(path);
 			return err;
+		}
 		if (is_served(path))
 			return -EEXIST;
 		/* The lock's holder is about to listen or to leave, and no one call waits for both.

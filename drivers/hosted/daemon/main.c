@@ -16,6 +16,9 @@
 #include "drivers/hosted/sys.h"
 
 #define FIRST_CONNECTION 3
+
+/* With fewer, libevent may end the process without a word. */
+#define MIN_DESCRIPTORS 24
 /* As the softhca command has it. */
 #define EXIT_OWN_FAILURE 125
 
@@ -126,6 +129,10 @@ static int claim_and_serve(const char *fabric, const struct shca_identity *ident
 	int err;
 
 	prepare_process();
+	if (sysconf(_SC_OPEN_MAX) < MIN_DESCRIPTORS) {
+		*why = "the hard limit on open files is too low for its daemon (ulimit -Hn)";
+		return -ENFILE;
+	}
 	err = shca_directory_claim(&directory, fabric, why);
 	if (err == -EEXIST)
 		*why = "another daemon serves it";

@@ -59,7 +59,7 @@ static void on_connection(evutil_socket_t listener, short what, void *arg)
 		admit(server, connection);
 	} else if (errno == EMFILE || errno == ENFILE) {
 		shca_sys_close(server->spare);
-		shca_client_refuse(accept4(listener, NULL, NULL, SOCK_CLOEXEC), -EMFILE,
+		shca_client_refuse(accept4(listener, NULL, NULL, SOCK_CLOEXEC), -ENFILE,
 				   "its daemon has run out of file descriptors");
 		server->spare = fcntl(listener, F_DUPFD_CLOEXEC, 0);
 	}

@@ -45,6 +45,12 @@ static void check(struct writer *writer, int result)
 		writer->err = -errno;
 }
 
+static void make_directory(struct writer *writer, const char *path)
+{
+	if (mkdirat(writer->root, path, 0755) && errno != EEXIST)
+		check(writer, -1);
+}
+
 /* Makes a directory of the node's, and its parents, and moves the writer there. */
 static __attribute__((format(printf, 2, 3))) void enter(struct writer *writer, const char *format,
 							...)
@@ -60,10 +66,9 @@ static __attribute__((format(printf, 2, 3))) void enter(struct writer *writer, c
 		return;
 	for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
 		*slash = '\0';
-		mkdirat(writer->root, path, 0755);
+		make_directory(writer, path);
 	}
-	if (mkdirat(writer->root, path, 0755) && errno != EEXIST)
-		check(writer, -1);
+	make_directory(writer, path);
 }
 
 static const char *path_of(const struct writer *writer, const char *name, char path[2 * MAX_PATH])

@@ -177,6 +177,17 @@ void shca_attach_refresh_counters(void)
 	shca_sys_close(connection);
 }
 
+void shca_attach_note_error(long err)
+{
+	if (err != -EMFILE && err != -ENFILE)
+		return;
+	pthread_mutex_lock(&lock);
+	complain("cannot use the fabric",
+		 err == -EMFILE ? "this process has run out of file descriptors (ulimit -n)" :
+				  "its daemon has run out of file descriptors (ulimit -Hn)");
+	pthread_mutex_unlock(&lock);
+}
+
 void shca_attach_lost(void)
 {
 	struct shca_file *file;

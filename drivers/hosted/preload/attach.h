@@ -22,6 +22,9 @@ uint32_t shca_attach_job(void);
 /* Has the daemon bring the counters in sysfs up to date. */
 void shca_attach_refresh_counters(void);
 
+/* Says once whose descriptors have run out, if that is the error. Few programs print the errno. */
+void shca_attach_note_error(long err);
+
 /* For whoever finds that the daemon has gone. Says so once, and tells every file. */
 void shca_attach_lost(void);
 

@@ -303,6 +303,7 @@ int shca_device_open(int index, int flags)
 	shca_memory_begin_registration();
 	fd = open_device(index, flags);
 	shca_memory_end_registration();
+	shca_attach_note_error(fd);
 	shca_critical_leave();
 	return fd;
 }

@@ -13,6 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/descriptor.h"
 #include "drivers/hosted/preload/interpose.h"
@@ -56,6 +57,7 @@ static bool begin_access(struct access *access, int fd)
 static long end_access(struct access *access, long result)
 {
 	shca_file_put(access->file);
+	shca_attach_note_error(result);
 	shca_critical_leave();
 	return shca_libc_result(result, access->saved_errno);
 }
