@@ -9,6 +9,7 @@
 
 #include "drivers/hosted/fabric.h"
 #include "tools/fabric_option.h"
+#include "tools/memlock_option.h"
 #include "tools/output.h"
 #include "tools/tree.h"
 #include "util/user/log.h"
@@ -16,6 +17,7 @@
 enum {
 	KEY_PRIVATE = 0x100,
 	KEY_MEMORY,
+	KEY_MEMLOCK,
 };
 
 static error_t parse_setting(int key, char *arg, struct argp_state *state)
@@ -33,6 +35,9 @@ static error_t parse_setting(int key, char *arg, struct argp_state *state)
 		return 0;
 	case KEY_MEMORY:
 		settings->memory = arg;
+		return 0;
+	case KEY_MEMLOCK:
+		settings->memlock = arg;
 		return 0;
 	case ARGP_KEY_END:
 		if (settings->private && settings->fabric)
@@ -53,6 +58,10 @@ const struct argp shca_settings_argp = {
 			  .key = KEY_MEMORY,
 			  .arg = "MODE",
 			  .doc = "How peers reach registered memory: auto (the default), map or copy" },
+			{ .name = "memlock",
+			  .key = KEY_MEMLOCK,
+			  .arg = "SIZE",
+			  .doc = "Hold each process to SIZE (64M, say) of regions and queues, as ulimit -l does on hardware; unlimited by default" },
 			{},
 		},
 	.parser = parse_setting,
@@ -170,6 +179,7 @@ void shca_environment_init(struct shca_environment *environment,
 	environment->count = 0;
 	set(environment, SHCA_ENV_FABRIC, fabric);
 	set(environment, SHCA_ENV_MEMORY, shca_format("%s", choose_memory(settings->memory)));
+	set(environment, SHCA_ENV_MEMLOCK, shca_choose_memlock(settings->memlock));
 	set_identity(environment, settings, fabric);
 	set_explanations(environment, &settings->explain);
 	set_preload(environment, libraries);

@@ -10,12 +10,13 @@
 #include "tools/explain_options.h"
 #include "tools/node_options.h"
 
-#define SHCA_MAX_VARIABLES 13
+#define SHCA_MAX_VARIABLES 14
 
 struct shca_settings {
 	const char *fabric;
 	bool private;
 	const char *memory;
+	const char *memlock;
 	struct shca_node_options node;
 	struct shca_explain_options explain;
 };

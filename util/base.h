@@ -30,6 +30,11 @@ static inline u64 shca_clock_ns(void)
 	return ktime_get_ns();
 }
 
+static inline u64 shca_machine_memory(void)
+{
+	return (u64)totalram_pages() << PAGE_SHIFT;
+}
+
 #else
 
 #include <endian.h>
@@ -41,6 +46,7 @@ static inline u64 shca_clock_ns(void)
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 typedef __u8 u8;
 typedef __u16 u16;
@@ -107,6 +113,11 @@ static inline u64 shca_clock_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static inline u64 shca_machine_memory(void)
+{
+	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
 #endif

@@ -14,6 +14,8 @@
 
 #define SHCA_ENV_FABRIC "SOFTHCA_FABRIC"
 #define SHCA_ENV_MEMORY "SOFTHCA_MEMORY"
+#define SHCA_ENV_MEMLOCK "SOFTHCA_MEMLOCK"
+#define SHCA_UNLIMITED "unlimited"
 /* The number of the innermost command that "softhca run" supervises. */
 #define SHCA_ENV_JOB "SOFTHCA_JOB"
 

@@ -11,7 +11,7 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 9)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 10)"
 
 enum shca_request {
 	/*
@@ -35,7 +35,7 @@ enum shca_request {
 	 * A command of the uverbs write() ABI -> the id of the object that it made, or 0, and its
 	 * response. A completion channel is named by its handle, and descriptors travel beside the
 	 * response. REG_MR is followed by shca_pinning, and comes with the page file if it needs
-	 * it.
+	 * it. GET_CONTEXT may be followed by a 64-bit limit on locked memory.
 	 */
 	SHCA_REQ_COMMAND,
 	/* A 64-bit enum shca_method and its request -> its response */
@@ -85,6 +85,8 @@ struct shca_open {
 	/* The value of SHCA_ENV_JOB, or 0. */
 	uint32_t job;
 };
+
+#define SHCA_NO_MEMLOCK UINT64_MAX
 
 struct shca_pinning {
 	/* Why the pages could not be held. It is reported unless the command is wrong anyway. */

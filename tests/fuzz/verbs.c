@@ -77,8 +77,9 @@ static void open_user(struct user *user, unsigned int client)
 	*user = (struct user){ client, .gid = { [10] = 0xff, 0xff, 192, 0, 2, client + 1 } };
 	join_node(client, client + 1);
 	ASK(client, SHCA_REQ_OUTLET, SINK, PART((u32){ client }));
-	ASK(client, SHCA_REQ_OPEN, PROCESS_MEMORY, PART(opening), PART((u64){ MEMLOCK }));
-	context = CREATE(client, GET_CONTEXT, get_context, 0);
+	ASK(client, SHCA_REQ_OPEN, PROCESS_MEMORY, PART(opening));
+	context = command(client, IB_USER_VERBS_CMD_GET_CONTEXT, NO_FILE,
+			  PART((struct ib_uverbs_get_context){}), PART((u64){ MEMLOCK }));
 	user->id = ((const struct shca_context_resp *)(context + 1))->id;
 	user->lid = CREATE(client, QUERY_PORT, query_port, .port_num = 1)->lid;
 	user->pd = CREATE(client, ALLOC_PD, alloc_pd, 0)->pd_handle;

@@ -42,7 +42,9 @@ int shca_uverbs_create_qp(struct shca_command *command)
 	if (!pd || (req->is_srq && !init.srq))
 		return -EINVAL;
 	COPY_CAP(init.cap, *req);
-	err = shca_qp_create(pd, &init, &object->qp);
+	err = shca_memlock_add_qp(command->user, object, &init);
+	if (!err)
+		err = shca_qp_create(pd, &init, &object->qp);
 	if (err)
 		return err;
 	object->signals_all = req->sq_sig_all;
@@ -186,8 +188,10 @@ int shca_uverbs_make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr
 	struct ib_uverbs_create_srq_resp *resp = command->response;
 	struct shca_pd *pd = model_of(command, SHCA_KIND_PD, pd_handle);
 	struct shca_object *object = command->object;
-	int err = pd ? shca_srq_create(pd, max_wr, max_sge, object, &object->srq) : -EINVAL;
+	int err = pd ? shca_memlock_add_srq(command->user, object, max_wr, max_sge) : -EINVAL;
 
+	if (!err)
+		err = shca_srq_create(pd, max_wr, max_sge, object, &object->srq);
 	if (err)
 		return err;
 	resp->srq_handle = SHCA_HANDLE_OF(object->id);

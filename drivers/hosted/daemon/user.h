@@ -7,6 +7,7 @@
 
 #include "drivers/hosted/daemon/channel.h"
 #include "drivers/hosted/daemon/engine.h"
+#include "drivers/hosted/daemon/memlock.h"
 #include "drivers/hosted/daemon/pages.h"
 #include "drivers/hosted/protocol.h"
 
@@ -46,6 +47,7 @@ struct shca_object {
 	/* A channel's own, or a CQ's. */
 	struct shca_channel *channel;
 	struct shca_pages pages;
+	u64 locked; /* its share of the memlock limit */
 	bool signals_all;
 	bool had_async_event;
 };
@@ -60,6 +62,7 @@ struct shca_user {
 	u64 space;
 	u32 job;
 	struct shca_memory memory;
+	struct shca_memlock memlock;
 	struct shca_outlet *outlet; /* its client's, or NULL */
 
 	/* These exist from GET_CONTEXT on. */

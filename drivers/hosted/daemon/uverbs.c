@@ -20,6 +20,7 @@ static int open_channel(struct shca_command *command, enum shca_channel_kind kin
 static int get_context(struct shca_command *command)
 {
 	struct ib_uverbs_get_context_resp *resp = command->response;
+	const void *memlock = shca_call_take(command->call, sizeof(u64));
 	struct shca_user *user = command->user;
 	int err = open_channel(command, SHCA_CHANNEL_ASYNC, &user->async);
 
@@ -32,6 +33,9 @@ static int get_context(struct shca_command *command)
 		user->context = NULL;
 		return err;
 	}
+	user->memlock.limit = SHCA_NO_MEMLOCK;
+	if (memlock)
+		memcpy(&user->memlock.limit, memlock, sizeof(u64));
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
 	shca_context_describe(user->context, command->driver_response);
 	return 0;
@@ -83,6 +87,8 @@ static int reg_mr(struct shca_command *command)
 	};
 	int err = pd ? shca_mr_check(command->user->context, &init) : -EINVAL;
 
+	if (!err)
+		err = shca_memlock_add_region(command->user, object, init.addr, init.length);
 	if (!err)
 		err = take_pages(command, &init);
 	if (!err)
@@ -148,7 +154,10 @@ static int create_cq(struct shca_command *command)
 
 	if (req->comp_vector >= SHCA_COMP_VECTORS || (req->comp_channel >= 0 && !channel))
 		return -EINVAL;
-	err = shca_cq_create(command->user->context, req->cqe, channel, object, &object->cq);
+	err = shca_memlock_add_cq(command->user, object, req->cqe);
+	if (!err)
+		err = shca_cq_create(command->user->context, req->cqe, channel, object,
+				     &object->cq);
 	if (err)
 		return err;
 	if (channel)
@@ -165,7 +174,7 @@ static int resize_cq(struct shca_command *command)
 	struct ib_uverbs_resize_cq_resp *resp = command->response;
 	struct shca_cq_resp *driver_resp = command->driver_response;
 	struct shca_object *object = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
-	int err = object ? shca_cq_resize(object->cq, req->cqe) : -EINVAL;
+	int err = object ? shca_memlock_resize_cq(command->user, object, req->cqe) : -EINVAL;
 
 	if (err)
 		return err;

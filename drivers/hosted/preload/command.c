@@ -10,6 +10,7 @@
 #include <rdma/ib_user_verbs.h>
 
 #include "drivers/hosted/preload/event_file.h"
+#include "drivers/hosted/preload/memlock.h"
 #include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/peer_files.h"
 #include "drivers/hosted/protocol.h"
@@ -55,8 +56,13 @@ static int forward(struct command *command)
 
 static int get_context(struct command *command)
 {
-	int err = forward(command);
+	uint64_t memlock;
+	int err = shca_memlock_limit(&memlock);
 
+	command->request.parts[1] = (struct iovec){ &memlock, sizeof(memlock) };
+	if (!err)
+		err = forward(command);
+	command->request.parts[1] = (struct iovec){};
 	if (err)
 		return err;
 	RESPONSE(command, get_context)->async_fd = command->fd;
@@ -115,8 +121,10 @@ static int reg_mr(struct command *command)
 	int err;
 
 	shca_memory_begin_registration();
-	pinning.err = shca_memory_hold(req->start, req->length, req->access_flags & WRITING_ACCESS,
-				       &hold);
+	pinning.err = shca_memlock_screen(req->length);
+	if (!pinning.err)
+		pinning.err = shca_memory_hold(req->start, req->length,
+					       req->access_flags & WRITING_ACCESS, &hold);
 	if (!pinning.err) {
 		pinning.copy_reason = shca_hold_copy_reason(hold);
 		count = shca_hold_extents(hold, &extents);
