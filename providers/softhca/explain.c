@@ -17,6 +17,26 @@ static __thread struct {
 	u64 hash, count, next_shown;
 } repeats;
 
+static u32 forks;
+
+static void count_fork(void)
+{
+	forks++;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, count_fork);
+}
+
+/* A forked child may not have the page, and its verbs must fail rather than crash. */
+static const struct shca_context_page *page_of(const struct shca_context *context)
+{
+	static struct shca_context_page blank;
+
+	return context->forks == forks ? context->page : &blank;
+}
+
 static u64 hash_of(const struct shca_note *note)
 {
 	u64 hash = note->qpn;
@@ -90,7 +110,7 @@ void shca_print_notes(struct shca_context *context)
 	struct shca_explain_resp resp;
 
 	/* Only those that are there now: a peer may be causing more all the time. */
-	for (u32 left = shca_load(&context->page->notes); left; left--) {
+	for (u32 left = shca_load(&page_of(context)->notes); left; left--) {
 		int err = fetch(context, SHCA_NO_QPN, &resp);
 
 		if (err == EIO)
@@ -129,8 +149,11 @@ void shca_print_notes_of_post(struct shca_qp *qp)
 
 bool shca_explain_start(struct shca_context *context)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct shca_explain_resp resp;
 
+	pthread_once(&once, watch_forks);
+	context->forks = forks;
 	if (!fetch(context, SHCA_NO_QPN, &resp))
 		return true;
 	shca_log_print("cannot explain errors on this context: the driver makes no notes");
@@ -163,14 +186,15 @@ struct shca_verb shca_verb_begin(struct ibv_context *ibv_context, const char *na
 	struct shca_verb former = verb;
 
 	shca_print_notes(context);
-	verb = (struct shca_verb){ name, context, qpn, shca_load(&context->page->refusals), false };
+	verb = (struct shca_verb){ name, context, qpn, shca_load(&page_of(context)->refusals),
+				   false };
 	return former;
 }
 
 bool shca_verb_is_unexplained(int err)
 {
 	return err && verb.name && !verb.explained &&
-	       verb.refusals == shca_load(&verb.context->page->refusals) && err != EIO &&
+	       verb.refusals == shca_load(&page_of(verb.context)->refusals) && err != EIO &&
 	       err != EACCES;
 }
 

@@ -36,6 +36,7 @@ struct shca_context {
 	struct shca_table qps, xrc_srqs; /* by number */
 	struct list_head mws;
 	struct shca_context_page *page;
+	u32 forks; /* that had led to its process, if it explains */
 	bool orphaned; /* see orphan.h */
 	u64 next_probe_ns;
 
