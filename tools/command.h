@@ -16,6 +16,7 @@ int shca_run_main(int argc, char **argv);
 int shca_env_main(int argc, char **argv);
 int shca_status_main(int argc, char **argv);
 int shca_daemon_main(int argc, char **argv);
+int shca_fault_main(int argc, char **argv);
 int shca_doctor_main(int argc, char **argv);
 
 #endif

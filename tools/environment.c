@@ -29,6 +29,7 @@ static error_t parse_setting(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = &settings->fabric;
 		state->child_inputs[1] = &settings->node;
 		state->child_inputs[2] = &settings->explain;
+		state->child_inputs[3] = &settings->scenario;
 		return 0;
 	case KEY_PRIVATE:
 		settings->private = true;
@@ -68,6 +69,7 @@ const struct argp shca_settings_argp = {
 	.children = (const struct argp_child[]){ { .argp = &shca_fabric_argp },
 						 { .argp = &shca_node_argp },
 						 { .argp = &shca_explain_argp },
+						 { .argp = &shca_scenario_argp },
 						 {} },
 };
 
@@ -169,6 +171,17 @@ static void set_explanations(struct shca_environment *environment,
 		set(environment, SHCA_ENV_LOG, log);
 }
 
+static void set_scenario(struct shca_environment *environment,
+			 const struct shca_scenario_options *options)
+{
+	char *faults = shca_choose_faults(options), *chaos = shca_choose_chaos(options);
+
+	if (faults)
+		set(environment, SHCA_ENV_FAULTS, faults);
+	if (chaos)
+		set(environment, SHCA_ENV_CHAOS, chaos);
+}
+
 void shca_environment_init(struct shca_environment *environment,
 			   const struct shca_settings *settings)
 {
@@ -182,6 +195,7 @@ void shca_environment_init(struct shca_environment *environment,
 	set(environment, SHCA_ENV_MEMLOCK, shca_choose_memlock(settings->memlock));
 	set_identity(environment, settings, fabric);
 	set_explanations(environment, &settings->explain);
+	set_scenario(environment, &settings->scenario);
 	set_preload(environment, libraries);
 	set_provider(environment, libraries);
 	free(libraries);

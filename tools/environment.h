@@ -9,8 +9,9 @@
 
 #include "tools/explain_options.h"
 #include "tools/node_options.h"
+#include "tools/scenario_options.h"
 
-#define SHCA_MAX_VARIABLES 14
+#define SHCA_MAX_VARIABLES 16
 
 struct shca_settings {
 	const char *fabric;
@@ -19,6 +20,7 @@ struct shca_settings {
 	const char *memlock;
 	struct shca_node_options node;
 	struct shca_explain_options explain;
+	struct shca_scenario_options scenario;
 };
 
 struct shca_environment {

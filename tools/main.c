@@ -14,7 +14,7 @@ static const struct command {
 } commands[] = {
 	{ "run", shca_run_main },	{ "env", shca_env_main },
 	{ "status", shca_status_main }, { "daemon", shca_daemon_main },
-	{ "doctor", shca_doctor_main },
+	{ "fault", shca_fault_main },	{ "doctor", shca_doctor_main },
 };
 
 static int dispatch(int argc, char **argv, struct argp_state *state)
@@ -60,6 +60,7 @@ static const struct argp argp = {
 	       "  env      Print the variables that do the same without a wrapper\n"
 	       "  status   Show who uses a fabric\n"
 	       "  daemon   Run a fabric in the foreground\n"
+	       "  fault    Make verbs, work requests or connections fail\n"
 	       "  doctor   Say what this machine allows\n\n"
 	       "Examples:\n"
 	       "  softhca run -- ibv_devinfo\n"

@@ -11,7 +11,7 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 10)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 11)"
 
 enum shca_request {
 	/*
@@ -70,6 +70,8 @@ enum shca_request {
 	SHCA_REQ_OUTLET,
 	/* Brings the counters in the sysfs of the caller's node up to date. */
 	SHCA_REQ_COUNTERS,
+	/* shca_scenario and the value of SHCA_ENV_FAULTS -> . Comes before any device is opened. */
+	SHCA_REQ_SCENARIO,
 	SHCA_REQUESTS
 };
 
@@ -87,6 +89,12 @@ struct shca_open {
 };
 
 #define SHCA_NO_MEMLOCK UINT64_MAX
+
+struct shca_scenario {
+	uint64_t space;
+	uint64_t chaos_seed;
+	uint64_t has_chaos;
+};
 
 struct shca_pinning {
 	/* Why the pages could not be held. It is reported unless the command is wrong anyway. */

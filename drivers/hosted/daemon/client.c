@@ -3,6 +3,7 @@
 
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/control.h"
+#include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/methods.h"
 #include "drivers/hosted/daemon/uverbs.h"
@@ -21,6 +22,7 @@ struct client {
 	struct shca_user *user;
 	struct shca_cm_session *cm_session;
 	struct shca_outlet *outlet;
+	struct shca_scenario scenario;
 };
 
 _Static_assert(sizeof(((struct shca_hello *)0)->text) == SHCA_WHY_SIZE, "it carries a reason");
@@ -121,6 +123,19 @@ static struct shca_hca *find_device(struct shca_node *node, u32 uverbs_index)
 	return NULL;
 }
 
+static int serve_scenario(struct client *client, struct shca_call *call)
+{
+	const struct shca_scenario *scenario = shca_call_take(call, sizeof(*scenario));
+
+	if (!scenario || client->user)
+		return -EINVAL;
+	client->scenario = *scenario;
+	if (!call->request_size)
+		return 0;
+	return shca_faults_inherit(client->clients->engine->faults, client->pid, scenario->space,
+				   call->request, call->request_size);
+}
+
 static int serve_open(struct client *client, struct shca_call *call)
 {
 	const struct shca_open *req = shca_call_take(call, sizeof(*req));
@@ -138,6 +153,7 @@ static int serve_open(struct client *client, struct shca_call *call)
 		return -ENOMEM;
 	call->request_fd = -1;
 	client->user->outlet = client->outlet;
+	client->user->scenario = &client->scenario;
 	client->user->job = req->job;
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
@@ -182,6 +198,8 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		return serve_outlet(client, call);
 	case SHCA_REQ_COUNTERS:
 		return own_node(client) ? shca_counters_refresh(client->node) : -ENOENT;
+	case SHCA_REQ_SCENARIO:
+		return serve_scenario(client, call);
 	case SHCA_REQ_OPEN:
 		return serve_open(client, call);
 	case SHCA_REQ_CLOSE:
@@ -231,6 +249,7 @@ static int serve_one(struct client *client)
 	struct shca_call call = {
 		.user = client->user,
 		.pid = client->pid,
+		.space = client->scenario.space,
 		.outlet = client->outlet,
 		.request = request_buffer,
 		.request_size = size,

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "drivers/common/detour.h"
+#include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/server.h"
 #include "drivers/hosted/daemon/status.h"
@@ -17,6 +18,9 @@ static const struct handler {
 	{ "make-way", shca_server_make_way },
 	{ "begin-job", shca_serve_begin_job },
 	{ "job", shca_serve_job },
+	{ "fault-add", shca_fault_add },
+	{ "fault-clear", shca_fault_clear },
+	{ "fault-list", shca_fault_list },
 	{ "status", shca_status_report },
 };
 

@@ -5,6 +5,7 @@
 
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/recent.h"
 
@@ -56,10 +57,15 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 	if (!engine->fabric)
 		goto free_timer;
 	engine->fabric->on_note = shca_recent_add_for;
+	engine->faults = shca_faults_create(engine);
+	if (!engine->faults)
+		goto destroy_fabric;
 	engine->cm = shca_cm_create(engine);
 	if (engine->cm)
 		return 0;
 
+	shca_faults_destroy(engine->faults);
+destroy_fabric:
 	shca_fabric_destroy(engine->fabric);
 free_timer:
 	event_free(engine->timer);
@@ -70,6 +76,7 @@ void shca_engine_uninit(struct shca_engine *engine)
 {
 	shca_jobs_uninit(engine);
 	shca_cm_destroy(engine->cm);
+	shca_faults_destroy(engine->faults);
 	shca_nodes_uninit(&engine->nodes);
 	shca_fabric_destroy(engine->fabric);
 	event_free(engine->timer);

@@ -2,6 +2,7 @@
 #include "drivers/hosted/daemon/methods.h"
 
 #include "drivers/common/host.h"
+#include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/transfer.h"
 
 #define COPY_CHUNK 65536U
@@ -44,6 +45,8 @@ int shca_serve_method(struct shca_call *call)
 		[SHCA_METHOD_COPY - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_copy_req),
 		[SHCA_METHOD_CLOSE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_close_req),
 		[SHCA_METHOD_EXPLAIN - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_explain_req),
+		[SHCA_METHOD_CONFIRM_AH - SHCA_DRIVER_NAMESPACE] =
+			sizeof(struct shca_confirm_ah_req),
 	};
 	const u64 *method = shca_call_take(call, sizeof(*method));
 	struct shca_context *context = call->user->context;
@@ -67,6 +70,8 @@ int shca_serve_method(struct shca_call *call)
 				       shca_call_append(call, sizeof(struct shca_map_resp)));
 	case SHCA_METHOD_COPY:
 		return copy(call->user, req);
+	case SHCA_METHOD_CONFIRM_AH:
+		return shca_fault_confirm_ah(call->user);
 	case SHCA_METHOD_EXPLAIN:
 		return shca_method_explain(
 			context, req, shca_call_append(call, sizeof(struct shca_explain_resp)));

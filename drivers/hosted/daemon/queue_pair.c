@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/queue_pair.h"
 
+#include "drivers/common/explain.h"
 #include "drivers/hosted/daemon/xrc.h"
 
 /* The uverbs structures spell out the members of struct shca_qp_cap. */
@@ -209,10 +210,21 @@ int shca_uverbs_create_srq(struct shca_command *command)
 	return shca_uverbs_make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
 }
 
+static struct shca_srq *working_srq(const struct shca_command *command, const char *verb,
+				    u32 handle)
+{
+	struct shca_srq *srq = model_of(command, SHCA_KIND_SRQ, handle);
+
+	if (!srq || !srq->broken)
+		return srq;
+	shca_refusal(command->user->context, verb, -EINVAL, "the SRQ is in error");
+	return NULL;
+}
+
 int shca_uverbs_modify_srq(struct shca_command *command)
 {
 	const struct ib_uverbs_modify_srq *req = command->request;
-	struct shca_srq *srq = model_of(command, SHCA_KIND_SRQ, req->srq_handle);
+	struct shca_srq *srq = working_srq(command, "ibv_modify_srq", req->srq_handle);
 
 	return srq ? shca_srq_modify(srq, req->attr_mask, req->srq_limit) : -EINVAL;
 }
@@ -221,7 +233,7 @@ int shca_uverbs_query_srq(struct shca_command *command)
 {
 	const struct ib_uverbs_query_srq *req = command->request;
 	struct ib_uverbs_query_srq_resp *resp = command->response;
-	const struct shca_srq *srq = model_of(command, SHCA_KIND_SRQ, req->srq_handle);
+	const struct shca_srq *srq = working_srq(command, "ibv_query_srq", req->srq_handle);
 
 	if (!srq)
 		return -EINVAL;

@@ -163,8 +163,13 @@ void shca_object_post_event(struct shca_user *user, struct shca_object *object,
 
 void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
 {
-	if (context->host_data)
-		shca_object_post_event(context->host_data, host_data, event);
+	const struct ib_uverbs_async_event_desc bare = { .event_type = event };
+	struct shca_user *user = context->host_data;
+
+	if (event == SHCA_EVENT_DEVICE_FATAL)
+		shca_channel_post(user->async, &bare);
+	else if (user)
+		shca_object_post_event(user, host_data, event);
 	else
 		shca_xrc_post_event(host_data, event);
 }

@@ -61,6 +61,7 @@ struct shca_user {
 	pid_t pid;
 	u64 space;
 	u32 job;
+	const struct shca_scenario *scenario; /* its client's */
 	struct shca_memory memory;
 	struct shca_memlock memlock;
 	struct shca_outlet *outlet; /* its client's, or NULL */

@@ -3,6 +3,9 @@
 
 #include <infiniband/verbs.h>
 
+#include "drivers/common/chaos.h"
+#include "drivers/common/explain.h"
+#include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/query.h"
 #include "drivers/hosted/daemon/queue_pair.h"
 #include "drivers/hosted/daemon/xrc.h"
@@ -36,6 +39,8 @@ static int get_context(struct shca_command *command)
 	user->memlock.limit = SHCA_NO_MEMLOCK;
 	if (memlock)
 		memcpy(&user->memlock.limit, memlock, sizeof(u64));
+	if (user->scenario->has_chaos)
+		shca_context_use_chaos(user->context, user->scenario->chaos_seed);
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
 	shca_context_describe(user->context, command->driver_response);
 	return 0;
@@ -263,6 +268,23 @@ static int run(const struct verb *verb, struct shca_command *command, u64 *id)
 	return 0;
 }
 
+static int run_unless_failed(u32 number, struct shca_command *command, u64 *id)
+{
+	struct shca_user *user = command->user;
+	const struct shca_attempt attempt = shca_verb_attempt(user, number, command->request);
+	bool cleans_up = !verbs[number].serve || number == IB_USER_VERBS_CMD_DETACH_MCAST;
+	int err;
+
+	if (user->context && user->context->broken && !cleans_up)
+		return shca_refusal(user->context, "a verb", -EIO, "the device has failed");
+	err = shca_fault_before_verb(user, &attempt);
+	if (err)
+		return err;
+	err = run(&verbs[number], command, id);
+	shca_fault_after_verb(user, &attempt, err);
+	return err;
+}
+
 int shca_uverbs_serve(struct shca_call *call)
 {
 	const struct ib_uverbs_cmd_hdr *header = shca_call_take(call, sizeof(*header));
@@ -287,5 +309,5 @@ int shca_uverbs_serve(struct shca_call *call)
 	id = shca_call_append(call, sizeof(*id));
 	command.response = shca_call_append(call, verb->response_size);
 	command.driver_response = shca_call_append(call, verb->driver_response_size);
-	return run(verb, &command, id);
+	return run_unless_failed(header->command, &command, id);
 }

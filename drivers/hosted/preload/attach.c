@@ -10,6 +10,7 @@
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/preload/descriptor.h"
 #include "drivers/hosted/preload/outlet.h"
+#include "drivers/hosted/preload/scenario.h"
 #include "drivers/hosted/spawn.h"
 #include "drivers/hosted/sys.h"
 #include "util/user/log.h"
@@ -144,6 +145,16 @@ int shca_attach(char root[PATH_MAX])
 	return err;
 }
 
+static int introduce(int connection)
+{
+	int err = shca_scenario_announce(connection);
+
+	if (!err)
+		return connection;
+	shca_sys_close(connection);
+	return err;
+}
+
 int shca_attach_connect(void)
 {
 	int result;
@@ -153,6 +164,8 @@ int shca_attach_connect(void)
 	result = attach_locked();
 	if (!result)
 		result = connect_or_start();
+	if (result >= 0)
+		result = introduce(result);
 	if (result >= 0)
 		shca_outlet_lend(result, true);
 	pthread_mutex_unlock(&lock);

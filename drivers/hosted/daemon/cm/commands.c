@@ -369,7 +369,10 @@ static int run(const struct handler *handler, struct command *command, const cha
 	}
 	/* A program that has just added an address must find it. */
 	shca_addresses_refresh(command->channel->session->node->network);
-	err = handler->run(command);
+	err = shca_cm_inject(command->channel->session, command->id, handler - handlers,
+			     command->call->space);
+	if (!err)
+		err = handler->run(command);
 	command->call->reply_size = min_t(size_t, command->call->reply_size, command->room);
 	return err;
 }
@@ -409,7 +412,7 @@ int shca_cm_command(struct shca_cm_channel *channel, struct shca_call *call)
 		return -EINVAL;
 	shca_cm_explain_begin();
 	err = check_and_run(channel, header, call);
-	if (err && err != -EAGAIN)
+	if (err && (err != -EAGAIN || header->cmd != RDMA_USER_CM_CMD_GET_EVENT))
 		shca_cm_explain_refusal(channel->session, header->cmd, err);
 	return err;
 }

@@ -123,6 +123,26 @@ static bool can_connect(u8 qp_type)
 	       qp_type == IBV_QPT_XRC_SEND;
 }
 
+static void give_up(struct shca_cm_id *id)
+{
+	enter(id, SHCA_CM_FINISHED);
+	shca_cm_report(id, SHCA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+}
+
+/* An injected fault may take the peer's place. */
+static void send_request(struct shca_cm_id *id, const struct shca_cm_message *request)
+{
+	if (id->injected == SHCA_CM_EVENT_UNREACHABLE) {
+		give_up(id);
+	} else if (id->injected == SHCA_CM_EVENT_REJECTED) {
+		id->sent = *request;
+		enter(id, SHCA_CM_REQ_SENT);
+		shca_cm_answer(cm_of(id), request, SHCA_CM_REJ, SHCA_CM_REJ_INVALID_SERVICE_ID);
+	} else {
+		say(id, request, SHCA_CM_REQ_SENT);
+	}
+}
+
 int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *param,
 		    const struct rdma_ucm_ece *ece)
 {
@@ -149,7 +169,7 @@ int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *par
 	if (err)
 		return err;
 	request.sender = id->local_id;
-	say(id, &request, SHCA_CM_REQ_SENT);
+	send_request(id, &request);
 	return 0;
 }
 
@@ -351,6 +371,16 @@ static void receive_rej(struct shca_cm_id *id, const struct shca_cm_message *ref
 	shca_cm_report_message(id, SHCA_CM_EVENT_REJECTED, refusal);
 }
 
+static void offer_reply(struct shca_cm_id *id, const struct shca_cm_message *reply)
+{
+	if (!id->injected) {
+		shca_cm_report_message(id, SHCA_CM_EVENT_CONNECT_RESPONSE, reply);
+		return;
+	}
+	shca_cm_reject(id, SHCA_CM_REJ_CONSUMER, NULL, 0);
+	shca_cm_report(id, SHCA_CM_EVENT_CONNECT_ERROR, -EINVAL);
+}
+
 static void receive_rep(struct shca_cm_id *id, const struct shca_cm_message *reply)
 {
 	if (id->state == SHCA_CM_REQ_SENT) {
@@ -359,7 +389,7 @@ static void receive_rep(struct shca_cm_id *id, const struct shca_cm_message *rep
 		id->local.responder_resources = reply->offer.initiator_depth;
 		id->local.initiator_depth = reply->offer.responder_resources;
 		enter(id, SHCA_CM_REP_RECEIVED);
-		shca_cm_report_message(id, SHCA_CM_EVENT_CONNECT_RESPONSE, reply);
+		offer_reply(id, reply);
 	} else if (id->state == SHCA_CM_REP_RECEIVED) {
 		shca_cm_answer(cm_of(id), reply, SHCA_CM_MRA, 0);
 	} else if (id->state == SHCA_CM_ESTABLISHED) {
@@ -456,7 +486,6 @@ void shca_cm_connection_expired(struct shca_cm_id *id)
 	} else if (id->state == SHCA_CM_DREQ_SENT) {
 		become_disconnected(id, SHCA_CM_TIMEWAIT, -ETIMEDOUT);
 	} else {
-		enter(id, SHCA_CM_FINISHED);
-		shca_cm_report(id, SHCA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+		give_up(id);
 	}
 }

@@ -151,7 +151,8 @@ static void explain_event(const struct shca_cm_id *id, const char *event, int st
 	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
 
 	snprintf(note.text, sizeof(note.text), "RDMA_CM_EVENT_%s for %s, with status %d: %s", event,
-		 shca_cm_name(&id->destination).text, status, why);
+		 shca_cm_name(&id->destination).text, status,
+		 id->injected ? "a fault was injected" : why);
 	tell(id->session, &note);
 }
 
@@ -161,6 +162,8 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 		explain_event(id, "ADDR_ERROR", status, why_unresolved(status));
 	else if (type == SHCA_CM_EVENT_ROUTE_ERROR)
 		explain_event(id, "ROUTE_ERROR", status, "no adapter has its GID and P_Key");
+	else if (type == SHCA_CM_EVENT_CONNECT_ERROR)
+		explain_event(id, "CONNECT_ERROR", status, "the reply could not be used");
 	else if (type == SHCA_CM_EVENT_UNREACHABLE)
 		explain_event(id, "UNREACHABLE", status, why_unreachable(status));
 	else if (type == SHCA_CM_EVENT_REJECTED)

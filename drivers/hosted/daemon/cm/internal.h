@@ -11,6 +11,7 @@
  *	connection.c		the protocol, for the messages of message.h
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
+ *	fault.c			the failures that "softhca fault" asks for
  *	multicast.c		groups and their members
  *	explain.c		the lines for refusals and error events
  *
@@ -20,6 +21,7 @@
 #define SHCA_CM_INTERNAL_H
 
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/cm/event.h"
 #include "drivers/hosted/daemon/cm/message.h"
 
 /* After <netinet/in.h>, whose types it would otherwise define again. */
@@ -33,23 +35,6 @@
 #define SHCA_CM_MAX_EVENTS 65536
 
 #define SHCA_CM_PORT 1
-
-/* The values of librdmacm, whose header cannot be included beside the kernel's. */
-enum shca_cm_event_type {
-	SHCA_CM_EVENT_ADDR_RESOLVED,
-	SHCA_CM_EVENT_ADDR_ERROR,
-	SHCA_CM_EVENT_ROUTE_RESOLVED,
-	SHCA_CM_EVENT_ROUTE_ERROR,
-	SHCA_CM_EVENT_CONNECT_REQUEST,
-	SHCA_CM_EVENT_CONNECT_RESPONSE,
-	SHCA_CM_EVENT_UNREACHABLE = 7,
-	SHCA_CM_EVENT_REJECTED,
-	SHCA_CM_EVENT_ESTABLISHED,
-	SHCA_CM_EVENT_DISCONNECTED,
-	SHCA_CM_EVENT_MULTICAST_JOIN = 12,
-	SHCA_CM_EVENT_MULTICAST_ERROR,
-	SHCA_CM_EVENT_TIMEWAIT_EXIT = 15,
-};
 
 enum shca_cm_state {
 	SHCA_CM_IDLE,
@@ -159,6 +144,9 @@ struct shca_cm_id {
 	struct shca_cm_message sent;
 	u8 retries_left;
 	bool peer_is_slow;
+
+	/* The error event with which its latest step is to end, or 0. */
+	u8 injected;
 };
 
 struct shca_cm_membership {
@@ -329,6 +317,11 @@ int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need);
 void shca_cm_explain_begin(void);
 void shca_cm_explain_refusal(const struct shca_cm_session *session, u32 command, int err);
 void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type type, int status);
+
+/* ---- fault.c ---- */
+
+/* Counts a command, whose id may be NULL. Returns the errno with which it fails, or 0. */
+int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command, u64 space);
 
 /* ---- multicast.c ---- */
 

@@ -40,6 +40,10 @@ int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *sourc
 			shca_cm_name(&id->source).text, shca_cm_name(destination).text);
 
 	id->destination = *destination;
+	if (id->injected) {
+		finish(id, -ETIMEDOUT);
+		return 0;
+	}
 	shca_networks_refresh(id->session->cm->engine);
 	err = shca_cm_locate(id);
 	/* Nothing is asked about a GID, so there is no answer to wait for. */
@@ -90,7 +94,7 @@ int shca_cm_resolve_route(struct shca_cm_id *id)
 
 	if (id->state != SHCA_CM_ADDR_RESOLVED)
 		return shca_cm_out_of_turn(id, "have resolved its address and no more");
-	status = shca_cm_find_path(id);
+	status = id->injected ? -ETIMEDOUT : shca_cm_find_path(id);
 	if (!status)
 		return shca_cm_set_route(id, &id->path);
 	shca_cm_report(id, SHCA_CM_EVENT_ROUTE_ERROR, status);

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The names in a fault's description. Case, a library's prefix, "()" and the choice between '-' and
+ * '_' make no difference. Each function dies if it does not know the name.
+ */
+#ifndef SHCA_TOOLS_FAULT_NAMES_H
+#define SHCA_TOOLS_FAULT_NAMES_H
+
+#include <stdint.h>
+
+#include "drivers/hosted/fault.h"
+
+enum shca_operation_traits {
+	SHCA_NAMES_QP = 1 << 0,
+	SHCA_TAKES_STATE = 1 << 1,
+	/* EAGAIN means that a peer is still in the way, and the provider tries again. */
+	SHCA_REPEATED = 1 << 2,
+};
+
+struct shca_operation {
+	const char *name;
+	/* Separated by spaces. */
+	const char *aliases;
+	enum shca_fault_site site;
+	uint64_t commands;
+	unsigned int traits;
+	/* What it does if no error is named, or SHCA_EFFECT_ERRNO if one must be. */
+	enum shca_fault_effect effect;
+};
+
+struct shca_outcome {
+	const char *name;
+	enum shca_fault_effect effect;
+	int code;
+};
+
+const struct shca_operation *shca_find_operation(const char *typed);
+
+/* "typed" is NULL if no error was named. */
+struct shca_outcome shca_find_outcome(const struct shca_operation *operation, const char *typed);
+
+/* These two give a number below 32, and its name. */
+unsigned int shca_find_opcode(const char *typed, const char **name);
+unsigned int shca_find_qp_state(const char *typed, const char **name);
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* From the words that describe a fault to the object of drivers/hosted/fault.h. */
+#ifndef SHCA_TOOLS_FAULT_SPEC_H
+#define SHCA_TOOLS_FAULT_SPEC_H
+
+#include <argp.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SHCA_FAULT_OPTIONS 10
+
+/* As they were typed. All zeroes is none. */
+struct shca_fault_words {
+	const char *operation, *error;
+	const char *options[SHCA_FAULT_OPTIONS];
+};
+
+/* Its input is a struct shca_fault_words. An argument with spaces is split, and must last. */
+extern const struct argp shca_fault_argp;
+
+/* The rest die if anything is wrong. */
+json_t *shca_fault_describe(const struct shca_fault_words *words);
+
+/* The same for the value of --fault. */
+json_t *shca_fault_describe_for_run(const char *text);
+
+/* A whole number from "least" to "most", in decimal or with 0x in hexadecimal. */
+uint64_t shca_parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
+
+#endif
