@@ -25,9 +25,12 @@ int shca_object_to_access(u32 access, struct shca_text *why)
 
 int shca_object_to_range(u64 addr, u64 length, u64 iova, struct shca_text *why)
 {
-	if (!length || length > SHCA_MAX_MR_SIZE)
+	/* Each page is pinned, or at least touched. */
+	u64 longest = shca_machine_memory();
+
+	if (!length || length > longest)
 		return object(-EINVAL, "the length is %llu, and must be 1 to %llu", length,
-			      SHCA_MAX_MR_SIZE);
+			      longest);
 	if (addr + length < addr || iova + (length - 1) < iova)
 		return object(-EINVAL, "%llu bytes at 0x%llx run past the end of the address space",
 			      length, max_t(u64, addr, iova));

@@ -9,7 +9,6 @@
 #include "transport/address.h"
 #include "transport/names.h"
 
-#define SHCA_MAX_MR_SIZE (1ULL << 46)
 #define SHCA_FIRST_MULTICAST_LID 0xc000
 
 #define SHCA_ACCESS_RIGHTS                                                              \

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Each limit can be used to the full, and one more is refused. slow.c has the rest. */
+#include <sys/mman.h>
+
 #include "tests/limits/fixture.h"
 
 static void address_handles_in_a_context(void **state)
@@ -314,12 +316,18 @@ static void completion_vectors(void **state)
 	assert_refused(ibv_create_cq(context, 1, NULL, NULL, count), EINVAL);
 }
 
-static void too_long_a_region(void **state)
+static void too_long_a_region_is_not_touched(void **state)
 {
 	struct endpoint *self = ep_open();
+	const uint64_t length = limits_of(self).max_mr_size + 1;
+	void *area = mmap(NULL, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	unsigned char resident;
 
-	assert_refused(ibv_reg_mr(self->pd, self->buffer, limits_of(self).max_mr_size + 1, 0),
-		       EINVAL);
+	assert_ptr_not_equal(area, MAP_FAILED);
+	assert_refused(ibv_reg_mr(self->pd, area, length, 0), EINVAL);
+	assert_ok(mincore(area, 1, &resident));
+	assert_false(resident & 1);
+	assert_ok(munmap(area, length));
 }
 
 /* Whoever adds one of these must add a test that reaches it. */
@@ -355,7 +363,7 @@ int main(void)
 		TEST(attributes_of_a_connection),
 		TEST(gid_table),
 		TEST(completion_vectors),
-		TEST(too_long_a_region),
+		TEST(too_long_a_region_is_not_touched),
 		TEST(no_other_limit_is_advertised),
 	};
 

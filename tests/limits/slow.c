@@ -128,6 +128,23 @@ static void longest_one_sided_messages(void **state)
 	}
 }
 
+/* Pages that are only read take no memory, beyond their page tables. */
+static void longest_region(void **state)
+{
+	struct endpoint *peer = ep_open(), *self = ep_open();
+	const uint64_t longest = limits_of(self).max_mr_size;
+	uint8_t *area = mmap(NULL, longest, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr;
+
+	assert_ptr_not_equal(area, MAP_FAILED);
+	mr = created(ibv_reg_mr(peer->pd, area, longest, IBV_ACCESS_REMOTE_READ));
+	ep_connect(self, peer);
+	perform(self, IBV_WR_RDMA_READ, ep_span(self, 0, 8), mr_span(mr, longest - 8, 8));
+	assert_int_equal(load_word(ep_span(self, 0, 8)), 0);
+	assert_ok(ibv_dereg_mr(mr));
+	assert_ok(munmap(area, longest));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -140,6 +157,7 @@ int main(void)
 		TEST(queue_pairs),
 		TEST(multicast_attachments),
 		TEST(longest_one_sided_messages),
+		TEST(longest_region),
 	};
 
 	return RUN_TESTS(tests);

@@ -13,7 +13,7 @@ int shca_uverbs_query_device(struct shca_command *command)
 		.fw_ver = SHCA_FIRMWARE_VERSION,
 		.node_guid = adapter->guid,
 		.sys_image_guid = adapter->guid,
-		.max_mr_size = SHCA_MAX_MR_SIZE,
+		.max_mr_size = shca_machine_memory(),
 		.page_size_cap = ~((u64)getpagesize() - 1),
 		.vendor_id = SHCA_VENDOR_ID,
 		.hw_ver = SHCA_HARDWARE_VERSION,
