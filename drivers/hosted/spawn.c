@@ -30,7 +30,10 @@ struct launch {
 	int err;
 };
 
-static int run_daemon(void *arg)
+/* The two never return, so a sanitizer would keep its marks on their stacks for ever. */
+#define UNSANITIZED __attribute__((no_sanitize("address", "thread")))
+
+UNSANITIZED static int run_daemon(void *arg)
 {
 	struct launch *launch = arg;
 	const char *argv[] = { launch->program, launch->spawn->fabric, launch->spawn->link_layer,
@@ -44,7 +47,7 @@ static int run_daemon(void *arg)
 	return 1;
 }
 
-static int run_child(void *arg)
+UNSANITIZED static int run_child(void *arg)
 {
 	struct launch *launch = arg;
 

@@ -18,7 +18,8 @@
 #define SIZE (16 * PAGE)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
-/* The sanitizers' mlock() does nothing. */
+/* The sanitizers' mlock() and munlock() do nothing. */
+#define unlock_pages(addr, length) syscall(SYS_munlock, addr, length)
 #define lock_pages(addr, length) syscall(SYS_mlock, addr, length)
 
 #define SCENARIO(function)                                                                        \

@@ -181,7 +181,7 @@ static void a_copied_page_does_not_move(void)
 
 	assert_ok(lock_pages(area + PAGE, PAGE));
 	inner = enrol(area + PAGE, PAGE);
-	assert_ok(munlock(area + PAGE, PAGE));
+	assert_ok(unlock_pages(area + PAGE, PAGE));
 	outer = enrol(area, SIZE);
 	expect_moved(area + PAGE, PAGE, false);
 	assert_int_equal(moved_pages(area, SIZE), moves() ? SIZE / PAGE - 1 : 0);

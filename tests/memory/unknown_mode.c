@@ -6,7 +6,8 @@ static void registration_fails_and_says_why_once(void **state)
 {
 	static const char expected[] =
 		"softhca: cannot register memory: SOFTHCA_MEMORY must be auto, map or copy\n";
-	struct ibv_pd *pd = created(ibv_alloc_pd(open_device()));
+	struct ibv_context *context = open_device();
+	struct ibv_pd *pd = created(ibv_alloc_pd(context));
 	int log = memfd_create("log", 0), saved = dup(STDERR_FILENO);
 	char text[2 * sizeof(expected)] = {};
 
@@ -16,6 +17,8 @@ static void registration_fails_and_says_why_once(void **state)
 	assert_int_equal(dup2(saved, STDERR_FILENO), STDERR_FILENO);
 	assert_return_code(pread(log, text, sizeof(text) - 1, 0), errno);
 	assert_string_equal(text, expected);
+	assert_ok(ibv_dealloc_pd(pd));
+	assert_ok(ibv_close_device(context));
 }
 
 int main(void)

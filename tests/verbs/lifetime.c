@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Objects in use cannot be destroyed, and destroyed ones leave nothing behind. */
-#include <dirent.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <sys/param.h>
+#include <unistd.h>
+#include <valgrind/valgrind.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/process.h"
 
 #define WARM_UP_ROUNDS 100
 /* Less than the smallest allocation, so that leaking one in each round shows. */
@@ -57,34 +58,22 @@ struct usage {
 	size_t heap;
 };
 
-static size_t count_descriptors(void)
+/* A checker's own anonymous memory keeps growing, with the blocks that it holds back. */
+static size_t count_own_mappings(void)
 {
-	DIR *directory = created(opendir("/proc/self/fd"));
-	size_t count = 0;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+	const bool checked = true;
+#else
+	const bool checked = RUNNING_ON_VALGRIND;
+#endif
 
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
-static size_t count_mappings(void)
-{
-	FILE *maps = created(fopen("/proc/self/maps", "re"));
-	char *line = NULL;
-	size_t count = 0, size;
-
-	/* Only Valgrind's own memory is both writable and executable. */
-	while (getline(&line, &size, maps) > 0)
-		count += !strstr(line, " rwxp ");
-	free(line);
-	fclose(maps);
-	return count;
+	return count_mappings(getpid(), checked ? "/" : "");
 }
 
 static void raise_peak(struct endpoint *ep, void *arg)
 {
-	const struct usage now = { count_descriptors(), count_mappings(), mallinfo2().uordblks };
+	const struct usage now = { count_descriptors(getpid()), count_own_mappings(),
+				   mallinfo2().uordblks };
 	struct usage *peak = arg;
 
 	peak->descriptors = MAX(peak->descriptors, now.descriptors);

@@ -16,7 +16,10 @@
 
 #define SHCA_EXPORT __attribute__((visibility("default")))
 
-static inline void *shca_find_next(void **cache, const char *name)
+/* For what ThreadSanitizer's runtime calls before it can serve instrumented code. */
+#define SHCA_EARLY __attribute__((no_sanitize("thread")))
+
+SHCA_EARLY static inline void *shca_find_next(void **cache, const char *name)
 {
 	void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
 

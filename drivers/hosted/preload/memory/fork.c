@@ -123,7 +123,7 @@ __attribute__((constructor)) static void set_up(void);
  * What pthread_atfork() calls. The handlers registered first run last before a fork and first
  * after it. Ours must be those, even if another library's constructor runs before ours.
  */
-SHCA_INTERPOSE(int, __register_atfork,
+SHCA_INTERPOSE(SHCA_EARLY int, __register_atfork,
 	       (fork_handler * prepare, fork_handler *parent, fork_handler *child, void *library))
 {
 	set_up();
@@ -135,7 +135,7 @@ SHCA_INTERPOSE(int, __register_atfork,
  * First runs before or among the constructors. pthread_once() will not do: ThreadSanitizer
  * replaces it, and registers its fork handlers before the replacement can work.
  */
-static void set_up(void)
+SHCA_EARLY static void set_up(void)
 {
 	static atomic_flag done = ATOMIC_FLAG_INIT;
 
