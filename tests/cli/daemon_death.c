@@ -9,6 +9,7 @@
 #include "tests/support/process.h"
 
 #define REQUESTS 8
+#define DEATHS 16
 #define LONG_WRITE (256 * KIB)
 
 static void kill_daemon(const struct endpoint *ep)
@@ -187,6 +188,58 @@ static void a_poller_gets_its_sends_flushed(void **state)
 	expect_flushes(p.self, 100);
 }
 
+struct stream {
+	uint64_t posted, completed, succeeded;
+	bool sends;
+};
+
+/* Receives are few, so the daemon has the send queue for much of the time. */
+static void run_stream(struct endpoint *ep, void *arg)
+{
+	struct stream *stream = arg;
+	const unsigned int window = stream->sends ? ep->config.depth : 2;
+	struct ibv_wc wc = { 0 };
+
+	do {
+		while (!wc.status && stream->posted < stream->completed + window) {
+			if (stream->sends)
+				post(ep, IBV_WR_SEND, ep_span(ep, 0, 8 * KIB),
+				     .id = stream->posted);
+			else
+				post_recv(ep, ep_span(ep, 8 * KIB, 8 * KIB), stream->posted);
+			stream->posted++;
+		}
+		wc = wait_completion(ep);
+		assert_int_equal(wc.wr_id, stream->completed);
+		if (wc.status)
+			assert_int_equal(wc.status, IBV_WC_WR_FLUSH_ERR);
+		else
+			assert_int_equal(stream->succeeded++, stream->completed);
+		stream->completed++;
+	} while (!wc.status || stream->completed < stream->posted);
+	expect_no_completion(ep);
+}
+
+static void in_mid_stream_each_request_completes_once(void **state)
+{
+	for (int i = 0; i < DEATHS; i++) {
+		struct endpoint *sender = ep_spawn(), *receiver = ep_spawn(), *self = ep_open();
+		struct stream sent = { .sends = true }, received = { 0 };
+
+		ep_connect(sender, receiver);
+		peer_start(sender, run_stream, &sent, sizeof(sent));
+		peer_start(receiver, run_stream, &received, sizeof(received));
+		/* Only to vary the moment. */
+		for (int j = 0; j < i * i; j++)
+			ep_query(self);
+		kill_daemon(self);
+		peer_join(sender, &sent, sizeof(sent));
+		peer_join(receiver, &received, sizeof(received));
+		assert_in_range(received.succeeded, sent.succeeded, sent.posted);
+		ep_close_all();
+	}
+}
+
 static void expect_channel_to_fail(struct endpoint *ep, void *unused)
 {
 	struct ibv_cq *cq;
@@ -251,6 +304,7 @@ int main(void)
 		TEST(staged_data_is_placed_before_deregistration),
 		TEST_EACH_TYPE(a_poller_gets_its_receives_flushed),
 		TEST(a_poller_gets_its_sends_flushed),
+		TEST(in_mid_stream_each_request_completes_once),
 		TEST(a_channel_that_nobody_has_woken_fails_at_once),
 		TEST(one_who_notices_wakes_all_sleepers),
 	};
