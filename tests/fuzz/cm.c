@@ -9,6 +9,7 @@
 #define SERVER 0
 #define CLIENT 1
 #define PORT 7471
+#define REJECTED 8
 #define TIMEOUT_MS 2000
 #define SERVER_ADDRESS 0xc0000201
 #define NOBODYS_ADDRESS 0xc0000209
@@ -193,6 +194,8 @@ void run_script(bool ethernet)
 	for (unsigned int side = SERVER; side <= CLIENT; side++)
 		join_node(side, side + 1);
 	allow_edits();
+	/* Only an edit brings it within reach. */
+	add_fault(SHCA_SITE_CM, SHCA_EFFECT_CM_EVENT, REJECTED, ",'nth':1000");
 	for (unsigned int side = SERVER; side <= CLIENT; side++)
 		open_channel(side);
 

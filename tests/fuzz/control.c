@@ -1,37 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Fuzzes the requests of the softhca command. Each handler of the daemon's control.c has a step. */
-#include <jansson.h>
-
+/* Fuzzes the requests of the softhca command, with traffic for them to act on. */
 #include "tests/fuzz/verbs.h"
 
-#define TOOL 2
-
-/* The arguments have ' in place of ". */
-static void control(const char *name, const char *arguments, enum enclosure enclosure)
+static void use_faults(struct user *user, const struct user *peer)
 {
-	char text[MAX_MESSAGE];
-	const int size =
-		snprintf(text, sizeof(text), "{'name':'%s','arguments':%s}", name, arguments);
-	json_t *reply;
+	char qp[32];
 
-	for (char *quote = text; (quote = strchr(quote, '\''));)
-		*quote = '"';
-	ASK(TOOL, SHCA_REQ_CONTROL, enclosure, { text, size });
-	reply = json_loadfd(daemon_reply_file(), 0, NULL);
-	if (json_object_get(reply, "error"))
-		fprintf(stderr, "%s: %s\n", text,
-			json_string_value(json_object_get(reply, "error")));
-	insist(reply && !json_object_get(reply, "error"));
-	json_decref(reply);
+	add_fault(SHCA_SITE_VERB, SHCA_EFFECT_ERRNO, ENOMEM, ",'node':'node2/0','nth':2,'every':3");
+	COMMAND(peer->client, ALLOC_PD, alloc_pd, 0);
+	add_fault(SHCA_SITE_WORK, SHCA_EFFECT_STATUS, IBV_WC_REM_ACCESS_ERR,
+		  ",'details':-1,'share':1000000000,'seed':1,'times':1");
+	post_write(user, peer);
+	control("fault-list", NO_FILE, "{}");
+	control("fault-clear", NO_FILE, "{'ids':[2]}");
+
+	snprintf(qp, sizeof(qp), ",'qp':%u", peer->ud_qpn);
+	add_fault(SHCA_SITE_WORK, SHCA_EFFECT_QP, 0, qp);
+	add_fault(SHCA_SITE_WORK, SHCA_EFFECT_SRQ, 0, ",'node':'node1'");
+	add_fault(SHCA_SITE_WORK, SHCA_EFFECT_CQ, 0, ",'node':'node1'");
+	add_fault(SHCA_SITE_WORK, SHCA_EFFECT_DEVICE, 0, ",'node':'node2'");
+	control("fault-clear", NO_FILE, "{}");
 }
 
 void run_script(bool ethernet)
 {
-	static const struct shca_hello hello = { SHCA_PROTOCOL };
 	struct user users[2];
 
 	open_users(users, ethernet);
-	ASK(TOOL, SHCA_REQ_HELLO, NO_FILE, PART(hello));
 	allow_edits();
-	control("status", "{}", NO_FILE);
+	control("begin-job", QUIET_SOCKET, "{'job':1,'parent':0}");
+	post_write(&users[0], &users[1]);
+	use_faults(&users[0], &users[1]);
+	control("job", NO_FILE, "{'job':1}");
+	control("status", NO_FILE, "{}");
+	for (unsigned int i = 0; i < 2; i++)
+		ask(i, SHCA_REQ_CLOSE, NO_FILE, NULL, 0);
 }

@@ -22,6 +22,7 @@ static struct shca_clients clients;
 static struct event_base *base;
 
 static int connections[CLIENTS + 1], files[ENCLOSURES];
+static int quiet_ends[2];
 static unsigned int descriptors_at_start;
 static u64 now;
 static unsigned short random_state[3];
@@ -115,6 +116,8 @@ void daemon_start(const char *link_layer)
 	files[PROCESS_MEMORY] = create_memory();
 	files[PAGE_FILE] = create_memory();
 	files[SINK] = memfd_create("sink", 0);
+	insist(!socketpair(AF_UNIX, SOCK_STREAM, 0, quiet_ends));
+	files[QUIET_SOCKET] = quiet_ends[0];
 
 	base = event_base_new();
 	insist(base && !shca_identity_set_link_layer(&identity, link_layer));
@@ -129,7 +132,22 @@ static void let_daemon_run(void)
 	insist(event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK) >= 0);
 }
 
-int daemon_exchange(const struct message *message)
+static int store(const struct message *message)
+{
+	struct stat file;
+	u64 offset;
+
+	memcpy(&offset, message->bytes, sizeof(offset));
+	if (message->size < sizeof(offset) || fstat(reply_file, &file) ||
+	    offset > (u64)file.st_size || message->size > file.st_size - offset)
+		return -EINVAL;
+	return pwrite(reply_file, message->bytes + sizeof(offset), message->size - sizeof(offset),
+		      (off_t)offset) < 0 ?
+		       -errno :
+		       0;
+}
+
+static int exchange(const struct message *message)
 {
 	const int parcel = message->enclosure == NAMESPACE ? shca_namespace_pack() : -1;
 	const struct shca_message request = {
@@ -152,6 +170,11 @@ int daemon_exchange(const struct message *message)
 		return result == -EPIPE ? -EPIPE : 0;
 	insist(result >= 0 && answer.code <= 0);
 	return answer.code;
+}
+
+int daemon_exchange(const struct message *message)
+{
+	return message->request == STORE ? store(message) : exchange(message);
 }
 
 const void *daemon_reply(void)
@@ -201,5 +224,6 @@ void daemon_stop(void)
 	event_base_free(base);
 	for (int i = 0; i < ENCLOSURES; i++)
 		shca_sys_close(files[i]);
+	close(quiet_ends[1]);
 	insist(count_descriptors() == descriptors_at_start);
 }

@@ -19,8 +19,12 @@ enum enclosure {
 	PAGE_FILE,
 	NAMESPACE,
 	SINK,
+	QUIET_SOCKET,
 	ENCLOSURES
 };
+
+/* In place of a request: a 64-bit offset, and bytes to put there in the last reply's file. */
+#define STORE (-1)
 
 struct message {
 	unsigned int client;

@@ -43,7 +43,8 @@ static void list_members(json_t *json, struct members *members)
 			members->at[members->count++] = (struct member){ json, key };
 		list_members(value, members);
 	}
-	json_array_foreach(json, index, value) list_members(value, members);
+	json_array_foreach(json, index, value)
+		list_members(value, members);
 }
 
 static struct member choose_member(json_t *json, u32 choice)
@@ -119,7 +120,7 @@ void edit_message(struct message *message, const struct edit *edit, const struct
 		if (edit->place % 2)
 			message->enclosure = edit->value % ENCLOSURES;
 		else
-			message->request = (int)(edit->value % (SHCA_REQUESTS + 2)) - 1;
+			message->request = (int)(edit->value % (SHCA_REQUESTS + 3)) - 2;
 		break;
 	case 3:
 		change_field(message, edit);

@@ -55,6 +55,8 @@ void run_script(bool ethernet)
 	link_to(user, peer, ethernet);
 	use_memory(user, peer);
 	ring_and_wake(user, peer);
+	post_write(user, peer);
+	insist(expected_psn(peer));
 
 	ask(peer->client, SHCA_REQ_STOP, NO_FILE, NULL, 0);
 	ask(peer->client, SHCA_REQ_RESUME, NO_FILE, NULL, 0);

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tests/fuzz/script.h"
 
+#include <jansson.h>
+#include <stdarg.h>
+
 #include "drivers/hosted/identity.h"
 #include "tests/fuzz/edit.h"
 
 #define MAX_STEPS 160
 #define MAX_EDITS 32
+#define TOOL (CLIENTS - 1)
+
+static const struct shca_hello hello = { SHCA_PROTOCOL };
 
 /* The kinds of edit that change the conversation, and not one message. */
 enum {
@@ -21,7 +27,7 @@ static struct recording {
 	struct message steps[MAX_STEPS];
 } recordings[] = { { .link_layer = "infiniband" }, { .link_layer = "ethernet" } }, *current;
 
-const void *ask(unsigned int client, enum shca_request request, enum enclosure enclosure,
+const void *ask(unsigned int client, int request, enum enclosure enclosure,
 		const struct iovec *parts, size_t count)
 {
 	struct message *message = &current->steps[current->count];
@@ -42,9 +48,41 @@ const void *ask(unsigned int client, enum shca_request request, enum enclosure e
 	return daemon_reply();
 }
 
+void control(const char *name, enum enclosure enclosure, const char *arguments, ...)
+{
+	char text[MAX_MESSAGE];
+	size_t size = sprintf(text, "{'name':'%s','arguments':", name);
+	const char *error;
+	json_t *reply;
+	va_list list;
+
+	va_start(list, arguments);
+	size += vsnprintf(text + size, sizeof(text) - size, arguments, list);
+	va_end(list);
+	insist(size < sizeof(text));
+	text[size++] = '}';
+	for (size_t i = 0; i < size; i++)
+		if (text[i] == '\'')
+			text[i] = '"';
+
+	ASK(TOOL, SHCA_REQ_CONTROL, enclosure, { text, size });
+	reply = json_loadfd(daemon_reply_file(), 0, NULL);
+	error = json_string_value(json_object_get(reply, "error"));
+	if (error)
+		fprintf(stderr, "%.*s: %s\n", (int)size, text, error);
+	insist(reply && !error);
+	json_decref(reply);
+}
+
+void add_fault(enum shca_fault_site site, enum shca_fault_effect effect, int code, const char *more)
+{
+	control("fault-add", NO_FILE,
+		"{'text':'t','operation':'o','error':'e','site':%d,'commands':-1,'effect':%d,'code':%d%s}",
+		site, effect, code, more);
+}
+
 void join_node(unsigned int client, unsigned int node)
 {
-	static const struct shca_hello hello = { SHCA_PROTOCOL };
 	char name[16], address[32];
 	const char *values[SHCA_PROPERTIES] = {
 		[SHCA_PROPERTY_LINK_LAYER] = current->link_layer,
@@ -70,6 +108,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	for (size_t i = 0; i < ARRAY_SIZE(recordings); i++) {
 		current = &recordings[i];
 		daemon_start(current->link_layer);
+		ASK(TOOL, SHCA_REQ_HELLO, NO_FILE, PART(hello));
 		run_script(i);
 		daemon_stop();
 	}

@@ -9,6 +9,7 @@
 
 #include <sys/uio.h>
 
+#include "drivers/hosted/fault.h"
 #include "tests/fuzz/daemon.h"
 
 /* The fuzzer's own. */
@@ -20,8 +21,16 @@ void run_script(bool ethernet);
 #define ASK(client, request, enclosure, ...)                                   \
 	ask(client, request, enclosure, (const struct iovec[]){ __VA_ARGS__ }, \
 	    sizeof((const struct iovec[]){ __VA_ARGS__ }) / sizeof(struct iovec))
-const void *ask(unsigned int client, enum shca_request request, enum enclosure enclosure,
+const void *ask(unsigned int client, int request, enum enclosure enclosure,
 		const struct iovec *parts, size_t count);
+
+/* A request of the softhca command, whose arguments are a format with ' in place of ". */
+__attribute__((format(printf, 3, 4))) void control(const char *name, enum enclosure enclosure,
+						   const char *arguments, ...);
+
+/* Adds a fault. "more" has further members, each after a comma. */
+void add_fault(enum shca_fault_site site, enum shca_fault_effect effect, int code,
+	       const char *more);
 
 /* Puts the client on a node, with the address 192.0.2.N, N being the node's number. */
 void join_node(unsigned int client, unsigned int node);

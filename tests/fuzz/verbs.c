@@ -3,7 +3,10 @@
 
 #include <unistd.h>
 
+#include "transport/requester.h"
+
 #define WORD 4
+#define WRITE_LENGTH 9000
 #define ROCE_V2_IPV4_INDEX 3
 #define MEMLOCK (64 << 20)
 
@@ -64,6 +67,7 @@ static void create_queues(struct user *user)
 	qp = create_qp(user, IBV_QPT_RC);
 	user->rc = qp->qp_handle;
 	user->rc_qpn = qp->qpn;
+	user->rc_queues = *(const struct shca_qp_resp *)(qp + 1);
 	qp = create_qp(user, IBV_QPT_UD);
 	user->ud = qp->qp_handle;
 	user->ud_qpn = qp->qpn;
@@ -71,12 +75,16 @@ static void create_queues(struct user *user)
 
 static void open_user(struct user *user, unsigned int client)
 {
-	const struct shca_open opening = { .space = client };
+	static const char faults[] =
+		"[{\"text\":\"t\",\"operation\":\"o\",\"error\":\"e\",\"site\":0,\"commands\":-1,\"effect\":0,\"code\":12,\"nth\":1000}]";
+	const struct shca_open opening = { .space = client, .job = client };
 	const struct ib_uverbs_get_context_resp *context;
 
 	*user = (struct user){ client, .gid = { [10] = 0xff, 0xff, 192, 0, 2, client + 1 } };
 	join_node(client, client + 1);
 	ASK(client, SHCA_REQ_OUTLET, SINK, PART((u32){ client }));
+	ASK(client, SHCA_REQ_SCENARIO, NO_FILE, PART((struct shca_scenario){ .space = client }),
+	    { (void *)faults, client ? strlen(faults) : 0 });
 	ASK(client, SHCA_REQ_OPEN, PROCESS_MEMORY, PART(opening));
 	context = command(client, IB_USER_VERBS_CMD_GET_CONTEXT, NO_FILE,
 			  PART((struct ib_uverbs_get_context){}), PART((u64){ MEMLOCK }));
@@ -126,4 +134,36 @@ void open_users(struct user users[2], bool ethernet)
 		open_user(&users[i], i);
 	for (unsigned int i = 0; i < 2; i++)
 		bring_up(&users[i], &users[!i], ethernet);
+}
+
+static void store(const struct user *user, struct shca_place place, size_t at, struct iovec bytes)
+{
+	const struct shca_mmap req = { place.mmap_offset + place.offset + at, bytes.iov_len };
+	const struct shca_extent *extent = ASK(user->client, SHCA_REQ_MMAP, NO_FILE, PART(req));
+
+	ASK(user->client, STORE, NO_FILE, PART(extent->offset), bytes);
+}
+
+void post_write(struct user *user, const struct user *peer)
+{
+	const struct shca_qp_resp *queues = &user->rc_queues;
+	union {
+		struct shca_send_wqe wqe;
+		u8 room[sizeof(struct shca_send_wqe) + sizeof(struct shca_sge)];
+	} entry = { .wqe = { .opcode = SHCA_OP_WRITE,
+			     .flags = SHCA_SEND_SIGNALED,
+			     .count = 1,
+			     .key = peer->key,
+			     .remote.addr = REGION_ADDR } };
+
+	entry.wqe.sge[0] = (struct shca_sge){ REGION_ADDR, WRITE_LENGTH, user->key };
+	store(user, queues->sq, user->posted++ % queues->sq_size * queues->sq_stride, PART(entry));
+	store(user, queues->record, offsetof(struct shca_qp_record, doorbell),
+	      PART((u64){ shca_doorbell(SHCA_SQ_DRIVER, user->posted) }));
+	METHOD(user->client, RING, ring, SHCA_RING_SEND, user->rc_qpn, 0);
+}
+
+u32 expected_psn(const struct user *user)
+{
+	return CREATE(user->client, QUERY_QP, query_qp, .qp_handle = user->rc)->rq_psn;
 }

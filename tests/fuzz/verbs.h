@@ -33,9 +33,17 @@ struct user {
 
 	u32 pd, channel, cq, srq, mr, rc, ud;
 	u32 cq_id, srq_id, key, rc_qpn, ud_qpn;
+	struct shca_qp_resp rc_queues;
+	u32 posted;
 };
 
 /* On node1 and node2, as clients 0 and 1. Their RC QPs are connected, and all QPs are in RTS. */
 void open_users(struct user users[2], bool ethernet);
+
+/* Hands a WRITE of several packets to the driver, as a provider would. */
+void post_write(struct user *user, const struct user *peer);
+
+/* The PSN that the RC QP expects next. */
+u32 expected_psn(const struct user *user);
 
 #endif
