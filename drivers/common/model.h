@@ -456,6 +456,7 @@ struct shca_qp {
 	bool may_have_staged; /* has been open to guests since it was last reset */
 	bool resetting, drained;
 	u32 closed_epoch;
+	u64 given_up_until; /* datagrams that find it blocked are dropped at once */
 	struct shca_task drain;
 
 	/* Why it is in SQE or ERR. Any status ends the sentence. */

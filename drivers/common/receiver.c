@@ -9,10 +9,14 @@
 /* A datagram's sender has other addressees, so none of them may hold its queue for ever. */
 #define DATAGRAM_LIFETIME (1000 * SHCA_MILLISECOND)
 
-static bool has_expired(const struct shca_qp *qp, u64 blocked)
+/* Once one has expired, those that follow closely do not each wait as long again. */
+static bool has_expired(struct shca_qp *qp, u64 blocked)
 {
-	if (qp->type != SHCA_QPT_UD || blocked <= DATAGRAM_LIFETIME)
+	u64 now = shca_host_now();
+
+	if (qp->type != SHCA_QPT_UD || (blocked <= DATAGRAM_LIFETIME && now >= qp->given_up_until))
 		return false;
+	qp->given_up_until = now + DATAGRAM_LIFETIME;
 	shca_blame(shca_qp_context(qp),
 		   "a stopped process has held the receiver's queue for a second");
 	return true;
@@ -153,6 +157,7 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	context->adapter->errors.missing_receives += verdict == SHCA_NAK_RNR;
 	switch (verdict) {
 	case SHCA_ACK:
+		qp->given_up_until = 0;
 		shca_count_packet(&context->received_traffic, packet);
 		break;
 	case SHCA_NAK_INVALID_REQUEST:

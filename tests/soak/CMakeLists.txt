@@ -7,3 +7,7 @@ foreach(mode map copy)
                                      --kills 500)
   set_tests_properties(soak.${mode} PROPERTIES TIMEOUT 600)
 endforeach()
+
+add_executable(stopped-poller stopped_poller.c)
+target_link_libraries(stopped-poller PRIVATE test-support)
+softhca_add_test(NAME soak.stopped_poller TARGET stopped-poller MODES map)
