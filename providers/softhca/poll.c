@@ -65,6 +65,20 @@ shca_inline struct origin origin_of(struct shca_cq *cq, const struct shca_cqe *c
 	return (struct origin){ qp, qp && (cqe->opcode & SHCA_WC_RECV) ? qp->rq : NULL };
 }
 
+/*
+ * A post comes before its completion by way of another process, which ThreadSanitizer cannot see.
+ * It is shown the word that the other process has read.
+ */
+shca_inline void follow_post(struct origin origin, u32 position)
+{
+#ifdef __SANITIZE_THREAD__
+	if (origin.rq)
+		shca_load_acquire(&shca_rq_entry(&origin.rq->poster.ring, position)->visited);
+	else if (origin.qp)
+		shca_load_acquire(&origin.qp->requester.record->doorbell);
+#endif
+}
+
 /* The region is still there: the driver would have placed the data before it let it go. */
 shca_inline void place_staged(struct shca_cq *cq, struct shca_rq *rq, struct shca_cq_slot slot)
 {
@@ -130,6 +144,7 @@ shca_inline int take(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *time
 	while (taken < count && shca_cq_peek(&cq->ring, &slot)) {
 		struct origin origin = origin_of(cq, slot.cqe);
 
+		follow_post(origin, slot.cqe->wqe_position);
 		if (!plain && cq->checked)
 			shca_check_completion(cq, origin.qp, origin.rq, slot.cqe);
 		if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
