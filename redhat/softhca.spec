@@ -28,6 +28,8 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(libevent_core)
+BuildRequires:  pkgconfig(libpcap)
+BuildRequires:  pkgconfig(zlib)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  rdma-core-devel >= %{first_release}

@@ -4,12 +4,12 @@
 
 # valgrind is here for its header.
 build_packages=(cmake gcc libc6-dev libevent-dev libibverbs-dev libjansson-dev libnl-route-3-dev
-	librdmacm-dev ninja-build pkgconf valgrind)
+	libpcap-dev librdmacm-dev ninja-build pkgconf valgrind zlib1g-dev)
 demo_packages=(ibverbs-utils perftest python3)
 fuzz_packages=(clang libclang-rt-14-dev)
 test_packages=(default-jdk-headless fio g++ gdb infiniband-diags iproute2 libaio-dev
 	libcmocka-dev libfabric-bin libopenmpi-dev liburing-dev mandoc openmpi-bin patchelf
-	python3-pyverbs python3-seccomp qperf rdmacm-utils spin strace ucx-utils uidmap util-linux
+	python3-pyverbs python3-seccomp qperf rdmacm-utils spin strace tshark ucx-utils uidmap util-linux
 	"${fuzz_packages[@]}")
 vm_packages=(busybox-static cpio infiniband-diags iproute2 kmod libelf1 make qemu-system-x86
 	xz-utils zstd)

@@ -15,6 +15,8 @@ enum {
 int shca_run_main(int argc, char **argv);
 int shca_env_main(int argc, char **argv);
 int shca_status_main(int argc, char **argv);
+int shca_link_main(int argc, char **argv);
+int shca_capture_main(int argc, char **argv);
 int shca_daemon_main(int argc, char **argv);
 int shca_fault_main(int argc, char **argv);
 int shca_doctor_main(int argc, char **argv);

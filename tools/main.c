@@ -12,9 +12,10 @@ static const struct command {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } commands[] = {
-	{ "run", shca_run_main },	{ "env", shca_env_main },
-	{ "status", shca_status_main }, { "daemon", shca_daemon_main },
-	{ "fault", shca_fault_main },	{ "doctor", shca_doctor_main },
+	{ "run", shca_run_main },	  { "env", shca_env_main },
+	{ "status", shca_status_main },	  { "link", shca_link_main },
+	{ "capture", shca_capture_main }, { "daemon", shca_daemon_main },
+	{ "fault", shca_fault_main },	  { "doctor", shca_doctor_main },
 };
 
 static int dispatch(int argc, char **argv, struct argp_state *state)
@@ -59,6 +60,8 @@ static const struct argp argp = {
 	       "  run      Run a command with the device softhca0\n"
 	       "  env      Print the variables that do the same without a wrapper\n"
 	       "  status   Show who uses a fabric\n"
+	       "  link     Pull, shape or show a node's links\n"
+	       "  capture  Write a fabric's packets to a file for Wireshark\n"
 	       "  daemon   Run a fabric in the foreground\n"
 	       "  fault    Make verbs, work requests or connections fail\n"
 	       "  doctor   Say what this machine allows\n\n"

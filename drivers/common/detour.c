@@ -15,6 +15,15 @@ void shca_detour_end(struct shca_fabric *fabric, struct shca_detour *detour)
 	shca_detours_changed(fabric);
 }
 
+/* A queue that never drains gets back to its provider only by an offer. */
+static void forget_refusals(struct shca_context *context)
+{
+	struct shca_qp *qp;
+
+	list_for_each_entry(qp, &context->qps, in_context)
+		qp->seeks_link = qp->attr.state == SHCA_QPS_RTS && !qp->xrc_initiator;
+}
+
 /* A provider remembers a refusal until its QP's generation changes. */
 void shca_detours_changed(struct shca_fabric *fabric)
 {
@@ -24,6 +33,7 @@ void shca_detours_changed(struct shca_fabric *fabric)
 	shca_table_for_each(&fabric->contexts, number, context) {
 		context->detour_epoch = shca_context_end_links(context);
 		context->detour_pending = true;
+		forget_refusals(context);
 	}
 }
 

@@ -2,6 +2,8 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET GLOBAL libevent_core)
 pkg_check_modules(LIBNL REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0)
+pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET GLOBAL libpcap)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
 
 # What the preload library, the daemon and the command share.
 add_library(shca_hosted STATIC fabric.c identity.c message.c namespace.c spawn.c transfer.c

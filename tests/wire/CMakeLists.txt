@@ -8,3 +8,22 @@ foreach(name timing loss)
   add_test(NAME wire.${name} COMMAND test-wire-${name})
   set_tests_properties(wire.${name} PROPERTIES TIMEOUT 180)
 endforeach()
+
+add_executable(test-wire-verbs verbs.c)
+add_executable(test-wire-cm cm.c)
+foreach(name verbs cm)
+  target_link_libraries(test-wire-${name} PRIVATE test-cm-fixture)
+  target_compile_definitions(test-wire-${name} PRIVATE SOFTHCA="$<TARGET_FILE:softhca>")
+  softhca_add_test(NAME wire.${name} TARGET test-wire-${name} MODES auto)
+endforeach()
+
+add_executable(test-wire-script script.c)
+target_link_libraries(test-wire-script PRIVATE test-support)
+
+foreach(name link.Command link.Traffic link.Suite capture.Packets capture.Command)
+  string(TOLOWER wire.${name} test)
+  add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${test} PROPERTIES TIMEOUT 600 ENVIRONMENT
+                       "SOFTHCA_TREE=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+endforeach()

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "drivers/common/detour.h"
+#include "drivers/hosted/daemon/capture.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/job.h"
+#include "drivers/hosted/daemon/link.h"
 #include "drivers/hosted/daemon/server.h"
 #include "drivers/hosted/daemon/status.h"
 
@@ -15,6 +17,8 @@ static const struct handler {
 	const char *name;
 	int (*handle)(struct shca_control *control);
 } handlers[] = {
+	{ "capture", shca_capture_control },
+	{ "link", shca_link_control },
 	{ "make-way", shca_server_make_way },
 	{ "begin-job", shca_serve_begin_job },
 	{ "job", shca_serve_job },

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "drivers/common/host.h"
+#include "drivers/hosted/daemon/capture.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/job.h"
@@ -21,19 +22,23 @@ u64 shca_host_now(void)
 	return now.tv_sec * US_PER_S * NS_PER_US + now.tv_nsec;
 }
 
+void shca_timer_set(struct event *timer, u64 due)
+{
+	u64 now = shca_host_now();
+	u64 us = due > now ? (due - now + NS_PER_US - 1) / NS_PER_US : 0;
+
+	evtimer_add(timer, (&(struct timeval){ .tv_sec = (time_t)(us / US_PER_S),
+					       .tv_usec = (suseconds_t)(us % US_PER_S) }));
+}
+
 void shca_engine_run(struct shca_engine *engine)
 {
 	u64 due = shca_fabric_run(engine->fabric);
-	u64 now, us;
 
-	if (due == SHCA_NEVER) {
+	if (due == SHCA_NEVER)
 		evtimer_del(engine->timer);
-		return;
-	}
-	now = shca_host_now();
-	us = due > now ? (due - now + NS_PER_US - 1) / NS_PER_US : 0;
-	evtimer_add(engine->timer, (&(struct timeval){ .tv_sec = (time_t)(us / US_PER_S),
-						       .tv_usec = (suseconds_t)(us % US_PER_S) }));
+	else
+		shca_timer_set(engine->timer, due);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *engine)
@@ -48,6 +53,7 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 
 	*engine = (struct shca_engine){ .base = base, .identity = *identity };
 	INIT_LIST_HEAD(&engine->users);
+	INIT_LIST_HEAD(&engine->captures);
 	INIT_LIST_HEAD(&engine->jobs);
 	shca_nodes_init(&engine->nodes, directory);
 	engine->timer = evtimer_new(base, on_timer, engine);
@@ -75,6 +81,7 @@ free_timer:
 void shca_engine_uninit(struct shca_engine *engine)
 {
 	shca_jobs_uninit(engine);
+	shca_captures_end(engine);
 	shca_cm_destroy(engine->cm);
 	shca_faults_destroy(engine->faults);
 	shca_nodes_uninit(&engine->nodes);

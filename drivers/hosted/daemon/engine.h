@@ -21,6 +21,7 @@ struct shca_engine {
 	struct shca_faults *faults;
 	/* struct shca_user */
 	struct list_head users;
+	struct list_head captures;
 	struct list_head jobs;
 	/* What the contexts that have closed sent, on each path. */
 	struct shca_traffic closed_direct, closed_by_driver;
@@ -29,6 +30,9 @@ struct shca_engine {
 int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 		     const struct shca_identity *identity, const struct shca_directory *directory);
 void shca_engine_uninit(struct shca_engine *engine);
+
+/* Has the timer go off at a time of shca_host_now(), or at once if that has passed. */
+void shca_timer_set(struct event *timer, u64 due);
 
 /* To be called after any call of the model. */
 void shca_engine_run(struct shca_engine *engine);

@@ -144,12 +144,18 @@ static void put_gid_types(struct writer *writer, const char *device, const struc
 	}
 }
 
+static const char *const states[] = { "NOP", "DOWN", "INIT", "ARMED", "ACTIVE" };
+static const char *const phys_states[] = {
+	"<unknown>", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp"
+};
+
+static void put_code(struct writer *writer, const char *name, u8 code, const char *const *meanings)
+{
+	put(writer, name, "%u: %s\n", code, meanings[code]);
+}
+
 static void put_port(struct writer *writer, const char *device, const struct shca_port *port)
 {
-	static const char *const states[] = { "NOP", "DOWN", "INIT", "ARMED", "ACTIVE" };
-	static const char *const phys_states[] = {
-		"<unknown>", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp"
-	};
 	char name[16];
 
 	enter(writer, "%s/ports/1", device);
@@ -158,8 +164,8 @@ static void put_port(struct writer *writer, const char *device, const struct shc
 	put(writer, "sm_lid", "0x%x\n", port->sm_lid);
 	put(writer, "sm_sl", "%u\n", port->sm_sl);
 	put(writer, "cap_mask", "0x%08x\n", port->cap_mask);
-	put(writer, "state", "%u: %s\n", port->state, states[port->state]);
-	put(writer, "phys_state", "%u: %s\n", port->phys_state, phys_states[port->phys_state]);
+	put_code(writer, "state", port->state, states);
+	put_code(writer, "phys_state", port->phys_state, phys_states);
 	put(writer, "link_layer", "%s\n", port->ethernet ? "Ethernet" : "InfiniBand");
 	put_rate(writer, port);
 
@@ -381,5 +387,26 @@ int shca_sysfs_set_counter(const struct shca_sysfs *sysfs, const char *table, co
 	start_draft(&writer);
 	put(&writer, DRAFT, "%llu\n", value);
 	finish_draft(&writer, path);
+	return writer.err;
+}
+
+static void replace_code(struct writer *writer, const struct shca_sysfs *sysfs, const char *name,
+			 u8 code, const char *const *meanings)
+{
+	char path[2 * MAX_PATH];
+
+	enter(writer, "sys/" IB_DEVICE "/ports/1", sysfs->index, sysfs->name);
+	path_of(writer, name, path);
+	start_draft(writer);
+	put_code(writer, DRAFT, code, meanings);
+	finish_draft(writer, path);
+}
+
+int shca_sysfs_set_state(const struct shca_sysfs *sysfs, const struct shca_port *port)
+{
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
+
+	replace_code(&writer, sysfs, "phys_state", port->phys_state, phys_states);
+	replace_code(&writer, sysfs, "state", port->state, states);
 	return writer.err;
 }

@@ -25,6 +25,8 @@ int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adap
 		       const char *interface);
 void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface);
 
+int shca_sysfs_set_state(const struct shca_sysfs *sysfs, const struct shca_port *port);
+
 /* For an Ethernet port. The interface of an empty entry is "". */
 int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
 		       const struct shca_gid *gid, const char *interface);

@@ -79,7 +79,8 @@ static bool has_no_object(const void *record)
 
 	memcpy(&event, record, sizeof(event));
 	return event.event_type == IBV_EVENT_GID_CHANGE ||
-	       event.event_type == IBV_EVENT_DEVICE_FATAL;
+	       event.event_type == IBV_EVENT_PORT_ACTIVE ||
+	       event.event_type == IBV_EVENT_PORT_ERR || event.event_type == IBV_EVENT_DEVICE_FATAL;
 }
 
 static ssize_t translate_async(struct shca_file *file, void *record, size_t size)

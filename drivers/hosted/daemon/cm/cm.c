@@ -10,9 +10,11 @@ struct shca_cm *shca_cm_create(struct shca_engine *engine)
 		return NULL;
 	cm->base = engine->base;
 	cm->engine = engine;
-	INIT_LIST_HEAD(&cm->in_flight);
 	INIT_LIST_HEAD(&cm->resolving);
-	return cm;
+	if (!shca_cm_post_init(cm))
+		return cm;
+	shca_free(cm);
+	return NULL;
 }
 
 void shca_cm_destroy(struct shca_cm *cm)
@@ -21,6 +23,7 @@ void shca_cm_destroy(struct shca_cm *cm)
 
 	shca_for_each_node(node, cm->engine)
 		shca_free(node->cm);
+	shca_cm_post_uninit(cm);
 	shca_free(cm);
 }
 

@@ -150,6 +150,8 @@ static void explain_event(const struct shca_cm_id *id, const char *event, int st
 {
 	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
 
+	if (status < 0 && !shca_cm_is_linked(id))
+		why = "a link on the way is down or cut";
 	snprintf(note.text, sizeof(note.text), "RDMA_CM_EVENT_%s for %s, with status %d: %s", event,
 		 shca_cm_name(&id->destination).text, status,
 		 id->injected ? "a fault was injected" : why);

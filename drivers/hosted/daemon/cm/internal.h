@@ -8,6 +8,7 @@
  *	resolve.c		address and route resolution
  *	locate.c		which node and adapter has an address
  *	route.c			the GIDs of addresses, and the paths between them
+ *	post.c			how messages get there
  *	connection.c		the protocol, for the messages of message.h
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
@@ -70,6 +71,7 @@ struct shca_cm {
 	void *requesters;
 	/* Messages that are on their way. */
 	struct list_head in_flight;
+	struct event *next_arrival;
 	/* Ids that wait for an address to appear. */
 	struct list_head resolving;
 	/* Multicast groups, by LID. */
@@ -264,6 +266,15 @@ void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *
 			struct ib_uverbs_ah_attr *ah);
 /* Returns the index of the id's P_Key on its port. */
 int shca_cm_pkey_index(const struct shca_cm_id *id);
+
+struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number);
+/* False if a link is down or cut on the way to the adapter that the id has found. */
+bool shca_cm_is_linked(const struct shca_cm_id *id);
+
+/* ---- post.c ---- */
+
+int shca_cm_post_init(struct shca_cm *cm);
+void shca_cm_post_uninit(struct shca_cm *cm);
 
 /* The receiver sees a message in shca_cm_deliver(), so never in the middle of the sender's step. */
 void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message);

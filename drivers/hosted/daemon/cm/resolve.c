@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The steps before a connection, and their events. */
+#include "drivers/common/cable.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/network.h"
 
@@ -94,6 +95,8 @@ int shca_cm_resolve_route(struct shca_cm_id *id)
 
 	if (id->state != SHCA_CM_ADDR_RESOLVED)
 		return shca_cm_out_of_turn(id, "have resolved its address and no more");
+	if (!id->adapter->port.ethernet && !shca_cable_is_up(id->adapter))
+		return shca_cm_because(-EAGAIN, "the port's link is down");
 	status = id->injected ? -ETIMEDOUT : shca_cm_find_path(id);
 	if (!status)
 		return shca_cm_set_route(id, &id->path);

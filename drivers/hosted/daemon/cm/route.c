@@ -1,22 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * All that the connection manager knows of the link layer: the GID that stands for an address, and
- * how a message gets there. On InfiniBand, each of an adapter's IP addresses leads to its first
+ * the path to it. On InfiniBand, each of an adapter's IP addresses leads to its first
  * GID, as if the interface were IPoIB. On Ethernet each is a GID, and paths are RoCE v2.
  */
 #include <infiniband/verbs.h>
 
+#include "drivers/common/cable.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* 4.096 microseconds times two to this power: 268 ms. */
 #define PACKET_LIFETIME 16
 #define PKEY_FULL_MEMBER 0x8000
 #define ROCE_HOP_LIMIT 64
-
-struct letter {
-	struct list_head in_flight;
-	struct shca_cm_message message;
-};
 
 static struct shca_gid to_gid(struct in6_addr ip)
 {
@@ -38,7 +34,7 @@ static struct shca_gid gid_for(const struct shca_hca *hca, const union shca_sock
 							   port->gids[0];
 }
 
-static struct shca_adapter *adapter_numbered(const struct shca_cm *cm, u32 number)
+struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number)
 {
 	return shca_table_find(&cm->engine->fabric->adapters, number);
 }
@@ -171,6 +167,13 @@ static bool goes_to_a_host(const struct shca_cm_id *id)
 	       (destination->family != AF_IB && !shca_sockaddr_is_multicast(destination));
 }
 
+bool shca_cm_is_linked(const struct shca_cm_id *id)
+{
+	const struct shca_adapter *end = shca_cm_adapter(id->session->cm, id->path.to);
+
+	return !id->adapter || !end || shca_cables_connect(id->adapter, end);
+}
+
 int shca_cm_locate(struct shca_cm_id *id)
 {
 	const union shca_sockaddr *destination = &id->destination;
@@ -184,7 +187,8 @@ int shca_cm_locate(struct shca_cm_id *id)
 									   -ENETUNREACH;
 		choose_source(id, source_for(id, &place));
 		set_end(id, &place);
-		return 0;
+		/* A node knows its own addresses. Another's must be asked for. */
+		return place.hca->node == own || shca_cm_is_linked(id) ? 0 : -EHOSTDOWN;
 	}
 	id->path.to = 0;
 	if (destination->family == AF_IB)
@@ -217,7 +221,7 @@ static struct shca_cm_path path_to(const struct shca_cm_id *id, const struct shc
 static const struct shca_adapter *adapter_with_gid(const struct shca_cm_id *id,
 						   const struct shca_gid *gid)
 {
-	const struct shca_adapter *located = adapter_numbered(id->session->cm, id->path.to);
+	const struct shca_adapter *located = shca_cm_adapter(id->session->cm, id->path.to);
 	const struct shca_hca *hca;
 
 	if (located && shca_port_find_gid(&located->port, gid) >= 0)
@@ -232,6 +236,11 @@ int shca_cm_find_path(struct shca_cm_id *id)
 
 	if (!end || shca_cm_pkey_index(id) < 0)
 		return -EINVAL;
+	/* A port that is down is not in the subnet. */
+	if (!end->port.ethernet && !shca_cable_is_up(end)) {
+		id->path.to = end->number;
+		return -EINVAL;
+	}
 	id->path = path_to(id, &id->path.dgid, end->port.lid);
 	id->path.to = end->number;
 	return 0;
@@ -241,7 +250,7 @@ void shca_cm_use_path(struct shca_cm_id *id, const struct shca_cm_path *path)
 {
 	const struct shca_adapter *end = id->adapter->port.ethernet ?
 						 adapter_with_gid(id, &path->dgid) :
-						 adapter_numbered(id->session->cm, path->dlid);
+						 shca_cm_adapter(id->session->cm, path->dlid);
 
 	id->path = *path;
 	id->path.from = id->adapter->number;
@@ -250,7 +259,7 @@ void shca_cm_use_path(struct shca_cm_id *id, const struct shca_cm_path *path)
 
 void shca_cm_aim(struct shca_cm_id *id)
 {
-	const struct shca_adapter *end = adapter_numbered(id->session->cm, id->path.to);
+	const struct shca_adapter *end = shca_cm_adapter(id->session->cm, id->path.to);
 	struct shca_cm_place place;
 
 	if (!end || !goes_to_a_host(id) || shca_cm_is_awaited(id, shca_hca_of(end)->node))
@@ -259,7 +268,7 @@ void shca_cm_aim(struct shca_cm_id *id)
 	if (!place.hca || !shca_cm_is_awaited(id, place.hca->node))
 		return;
 	set_end(id, &place);
-	id->path.dlid = adapter_numbered(id->session->cm, id->path.to)->port.lid;
+	id->path.dlid = shca_cm_adapter(id->session->cm, id->path.to)->port.lid;
 }
 
 /*
@@ -325,40 +334,4 @@ void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *
 	ah->grh.flow_label = path->flow_label;
 	ah->grh.hop_limit = path->hop_limit;
 	ah->grh.traffic_class = path->traffic_class;
-}
-
-/* Without memory the message is lost, which the protocol allows for. */
-void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
-{
-	struct letter *letter = shca_zalloc(sizeof(*letter));
-
-	if (!letter)
-		return;
-	letter->message = *message;
-	list_add_tail(&letter->in_flight, &cm->in_flight);
-}
-
-static struct shca_node *node_at_end(const struct shca_cm *cm, const struct shca_cm_path *path)
-{
-	const struct shca_adapter *end = adapter_numbered(cm, path->to);
-
-	if (!end || (end->port.ethernet && shca_port_find_gid(&end->port, &path->dgid) < 0))
-		return NULL;
-	return shca_hca_of(end)->node;
-}
-
-void shca_cm_deliver(struct shca_cm *cm)
-{
-	struct letter *letter, *later;
-
-	/* Answers join the end of the list while it is walked. */
-	list_for_each_entry(letter, &cm->in_flight, in_flight) {
-		struct shca_node *node = node_at_end(cm, &letter->message.path);
-
-		if (node)
-			shca_cm_receive(cm, node, &letter->message);
-	}
-	list_for_each_entry_safe(letter, later, &cm->in_flight, in_flight)
-		shca_free(letter);
-	INIT_LIST_HEAD(&cm->in_flight);
 }
