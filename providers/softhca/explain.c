@@ -191,11 +191,15 @@ struct shca_verb shca_verb_begin(struct ibv_context *ibv_context, const char *na
 	return former;
 }
 
-bool shca_verb_is_unexplained(int err)
+static bool has_no_explanation(int err)
 {
 	return err && verb.name && !verb.explained &&
-	       verb.refusals == shca_load(&page_of(verb.context)->refusals) && err != EIO &&
-	       err != EACCES;
+	       verb.refusals == shca_load(&page_of(verb.context)->refusals);
+}
+
+bool shca_verb_is_unexplained(int err)
+{
+	return has_no_explanation(err) && err != EIO && err != EACCES;
 }
 
 static const char *general_cause(int err)
@@ -219,7 +223,7 @@ static const char *general_cause(int err)
 
 int shca_verb_end(struct shca_verb former, int err)
 {
-	if (err == EIO || err == EACCES || shca_verb_is_unexplained(err))
+	if (has_no_explanation(err))
 		shca_because(err, "%s", general_cause(err));
 	shca_print_notes(verb.context);
 	verb = former;

@@ -8,25 +8,44 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* "words" may be NULL. */
-static json_t *softhca(const char *command, const char *words)
+struct command start_softhca(const char *name, const char *first, const char *second)
 {
-	const char *argv[] = { SOFTHCA_PROGRAM, command, "--json", words, NULL };
+	const char *argv[] = { SOFTHCA_PROGRAM, name, "--json", first, second, NULL };
 	posix_spawn_file_actions_t actions;
-	int ends[2], status;
-	json_t *output;
-	pid_t child;
+	struct command command;
+	int ends[2];
 
 	assert_ok(pipe2(ends, O_CLOEXEC));
 	assert_ok(posix_spawn_file_actions_init(&actions));
 	assert_ok(posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO));
-	assert_ok(posix_spawn(&child, argv[0], &actions, NULL, (char **)argv, environ));
+	assert_ok(posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO));
+	assert_ok(posix_spawn(&command.pid, argv[0], &actions, NULL, (char **)argv, environ));
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
-	output = json_loadfd(ends[0], 0, NULL);
-	close(ends[0]);
-	assert_int_equal(waitpid(child, &status, 0), child);
-	require(!status && output, "softhca %s %s failed", command, words ?: "");
+	command.output = created(fdopen(ends[0], "r"));
+	return command;
+}
+
+char *finish_softhca(struct command command)
+{
+	char *text = NULL;
+	size_t size = 0;
+	bool printed = getdelim(&text, &size, '\0', command.output) > 0;
+	int status;
+
+	fclose(command.output);
+	assert_int_equal(waitpid(command.pid, &status, 0), command.pid);
+	require(!status && printed, "softhca failed: %s", printed ? text : "in silence");
+	return text;
+}
+
+static json_t *softhca(const char *name, const char *words)
+{
+	char *text = finish_softhca(start_softhca(name, words, NULL));
+	const char *object = created(strchr(text, '{'));
+	json_t *output = created(json_loads(object, 0, NULL));
+
+	free(text);
 	return output;
 }
 

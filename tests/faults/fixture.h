@@ -3,6 +3,7 @@
 #ifndef TESTS_FAULTS_FIXTURE_H
 #define TESTS_FAULTS_FIXTURE_H
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "tests/support/harness.h"
@@ -14,7 +15,19 @@
 		.teardown_func = end_fault_test, .initial_state = (void *)(uintptr_t)(parameter), \
 	}
 
-/* The command must succeed. */
+struct command {
+	pid_t pid;
+	/* Both of its streams. */
+	FILE *output;
+};
+
+/* Starts "softhca NAME --json" with up to two more arguments. */
+struct command start_softhca(const char *name, const char *first, const char *second);
+
+/* The command must succeed. Gives the rest of what it printed, in a new string. */
+char *finish_softhca(struct command command);
+
+/* The same for "softhca fault" and the words. */
 __attribute__((format(printf, 1, 2))) void fault(const char *format, ...);
 
 /* There must be one fault, with these counts. */

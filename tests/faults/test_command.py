@@ -170,9 +170,14 @@ class Running(test_stock.Pairs):
                       self.finish(client, 1).stderr)
 
     def test_an_explanation_says_that_it_was_injected(self):
-        result = self.call("run", "--explain", "--fault", "reg_mr ENOMEM",
-                           "ibv_rc_pingpong", status=1)
-        self.assertRegex(result.stderr, "ibv_reg_mr.*ENOMEM.*injected")
+        for fault, line in [
+            ("open_device ENODEV", "ibv_open_device failed with ENODEV"),
+            ("reg_mr EIO", "ibv_reg_mr failed with EIO"),
+        ]:
+            result = self.call("run", "--explain", "--fault", fault,
+                               "ibv_rc_pingpong", status=1)
+            self.assertEqual(result.stderr.count("softhca:"), 1, result.stderr)
+            self.assertRegex(result.stderr, rf"{line}: fault \d was injected")
 
         self.env["SOFTHCA_EXPLAIN"] = "1"
         self.hold()
@@ -194,7 +199,7 @@ class Perftest(isolation.Case):
 
         def got_through():
             self.call("fault", "clear")
-            results.append(self.call("run", *options, *line.split(),
+            results.append(self.call("run", "--explain", *options, *line.split(),
                                      "127.0.0.1", status=None))
             return "CM event bl blka 8" not in results[-1].stderr
 
@@ -212,6 +217,7 @@ class Perftest(isolation.Case):
 
     def test_it_gives_up_after_ten(self):
         _, client = self.run_client("address")
+        self.assertRegex(client.stderr, "RDMA_CM_EVENT_ADDR_ERROR .* was injected")
         self.assertIn("Received 10 times ADDR_ERROR", client.stderr)
         self.assertEqual([fault["hits"] for fault in listed(self)], [10])
 

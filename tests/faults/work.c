@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Work requests that are made to fail, with what follows on both sides. */
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/faults/fixture.h"
@@ -237,6 +239,44 @@ static void a_fault_is_in_effect_when_its_command_returns(void **state)
 	assert_int_equal(load_word(word), last);
 }
 
+static void *trap;
+
+static void stop_in_trap(int number)
+{
+	raise(SIGSTOP);
+	mprotect(trap, 1, PROT_READ | PROT_WRITE);
+}
+
+/* The posting thread reads a short message itself, in the middle of its visit. */
+static void stop_while_sending(struct endpoint *ep, void *unused)
+{
+	trap = ep->buffer;
+	signal(SIGSEGV, stop_in_trap);
+	assert_ok(mprotect(trap, 1, PROT_NONE));
+	perform(ep, IBV_WR_SEND, ep_span(ep, 0, sizeof(uint64_t)));
+}
+
+static void the_command_waits_for_a_stopped_sender(void **state)
+{
+	struct pair pair = connected_pair();
+	struct command command;
+	char line[128];
+
+	expect_delivery(pair.peer, pair.self);
+	post_recv(pair.self, ep_span(pair.self, 0, SIZE), 1);
+	peer_start(pair.peer, stop_while_sending, NULL, 0);
+	peer_await_signal(pair.peer, SIGSTOP);
+	command = start_softhca("fault", "recv", "fatal_err");
+	assert_non_null(strstr(created(fgets(line, sizeof(line), command.output)),
+			       "waiting for a process that is stopped"));
+
+	peer_continue(pair.peer);
+	free(finish_softhca(command));
+	peer_join(pair.peer, NULL, 0);
+	expect_success(pair.self, 1);
+	expect_counts(0, 0);
+}
+
 static void only_watched_traffic_leaves_the_direct_path(void **state)
 {
 	struct pair pair = connected_pair();
@@ -267,6 +307,27 @@ static void traffic_returns_when_a_fault_is_spent(void **state)
 	expect_direct_path(pair);
 }
 
+/* There, requests leave before those ahead of them have completed. */
+static void a_fault_waits_its_turn_on_a_long_link(void **state)
+{
+	enum ibv_wc_status status = TEST_PARAMETER(state);
+	struct pair pair = connected_pair();
+
+	free(finish_softhca(start_softhca("link", "default", "--delay=2ms")));
+	fault("send %d --nth 5", status);
+	for (int id = 1; id <= 8; id++)
+		post_write(pair, id);
+	for (int id = 1; id <= 8; id++)
+		expect_completion(pair.self, id,
+				  id < 5  ? IBV_WC_SUCCESS :
+				  id == 5 ? status :
+					    IBV_WC_WR_FLUSH_ERR);
+	expect_counts(1, 5);
+	assert_int_equal(ep_query(pair.peer).qp_state,
+			 status == IBV_WC_REM_ACCESS_ERR ? IBV_QPS_ERR : IBV_QPS_RTS);
+	free(finish_softhca(start_softhca("link", "default", "clear")));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -283,8 +344,11 @@ int main(void)
 		FAULT_TEST(a_bind_fails),
 		FAULT_TEST(an_xrc_receive_belongs_to_the_srq_owner),
 		FAULT_TEST(a_fault_is_in_effect_when_its_command_returns),
+		FAULT_TEST(the_command_waits_for_a_stopped_sender),
 		FAULT_TEST(only_watched_traffic_leaves_the_direct_path),
 		FAULT_TEST(traffic_returns_when_a_fault_is_spent),
+		FAULT_TEST_WITH(a_fault_waits_its_turn_on_a_long_link, IBV_WC_LOC_PROT_ERR),
+		FAULT_TEST_WITH(a_fault_waits_its_turn_on_a_long_link, IBV_WC_REM_ACCESS_ERR),
 	};
 
 	return RUN_TESTS(tests);

@@ -276,7 +276,8 @@ static int run_unless_failed(u32 number, struct shca_command *command, u64 *id)
 	int err;
 
 	if (user->context && user->context->broken && !cleans_up)
-		return shca_refusal(user->context, "a verb", -EIO, "the device has failed");
+		return shca_refusal(user->context, "a verb", -EIO,
+				    "an injected fault has broken the device");
 	err = shca_fault_before_verb(user, &attempt);
 	if (err)
 		return err;

@@ -31,5 +31,5 @@ int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 c
 		return 0;
 	if (id && command == RDMA_USER_CM_CMD_ACCEPT)
 		shca_cm_reject(id, SHCA_CM_REJ_CONSUMER, NULL, 0);
-	return shca_cm_because(-rule->code, "fault %u was injected", rule->id);
+	return shca_cm_because(-rule->code, SHCA_FAULT_CAUSE, rule->id);
 }

@@ -95,6 +95,7 @@ static bool breaks_at_once(const struct shca_rule *rule)
 static int break_now(struct shca_control *control, const struct shca_rule *rule)
 {
 	struct shca_faults *faults = control->engine->faults;
+	int err;
 
 	if (!control->again) {
 		json_t *broken = shca_fault_break_all(faults, rule);
@@ -105,9 +106,10 @@ static int break_now(struct shca_control *control, const struct shca_rule *rule)
 						 rule->text);
 		shca_detours_changed(control->engine->fabric);
 	}
-	if (shca_fault_is_flushing(faults, rule))
+	err = shca_control_await_detours(control);
+	if (!err && shca_fault_is_flushing(faults, rule))
 		return shca_control_not_yet(control, "work requests to be flushed");
-	return shca_control_await_detours(control);
+	return err;
 }
 
 static int add_rule(struct shca_control *control, const struct shca_rule *draft)

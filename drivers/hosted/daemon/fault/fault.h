@@ -18,6 +18,9 @@
 #include "drivers/hosted/daemon/node.h"
 #include "drivers/hosted/fault.h"
 
+/* The format of an explanation, for a rule's id. */
+#define SHCA_FAULT_CAUSE "fault %u was injected"
+
 /* Who does something. A process has a pid only if the daemon's namespace shows it. */
 struct shca_actor {
 	const struct shca_node *node;

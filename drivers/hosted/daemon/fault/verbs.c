@@ -2,6 +2,8 @@
 /* Fails verbs. */
 #include "drivers/common/explain.h"
 #include "drivers/hosted/daemon/fault/fault.h"
+#include "drivers/hosted/daemon/log.h"
+#include "drivers/hosted/daemon/recent.h"
 #include "drivers/hosted/daemon/uverbs.h"
 #include "util/atomic.h"
 
@@ -48,6 +50,18 @@ struct shca_attempt shca_verb_attempt(struct shca_user *user, u32 command, const
 	};
 }
 
+/* Without a context, the process has no way to fetch a note. */
+static void explain_opening(const struct shca_user *user, const struct shca_rule *rule)
+{
+	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
+	struct shca_text text = SHCA_TEXT(note.text);
+
+	shca_text_add_failure(&text, rule->operation, rule->code);
+	shca_text_add(&text, ": " SHCA_FAULT_CAUSE, rule->id);
+	shca_recent_add(user->pid, &note);
+	shca_outlet_print(user->outlet, user->pid, &note);
+}
+
 int shca_fault_before_verb(struct shca_user *user, const struct shca_attempt *attempt)
 {
 	struct shca_faults *faults = user->engine->faults;
@@ -57,8 +71,10 @@ int shca_fault_before_verb(struct shca_user *user, const struct shca_attempt *at
 		return 0;
 	rule = shca_faults_count(faults, attempt);
 	if (user->context)
-		shca_refusal(user->context, rule->operation, -rule->code, "fault %u was injected",
+		shca_refusal(user->context, rule->operation, -rule->code, SHCA_FAULT_CAUSE,
 			     rule->id);
+	else
+		explain_opening(user, rule);
 	return -rule->code;
 }
 
