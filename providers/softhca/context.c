@@ -124,6 +124,7 @@ static const struct verbs_context_ops context_ops = {
 static struct verbs_context *alloc_context(struct ibv_device *device, int fd, void *private_data)
 {
 	VERBS_RESPONSE(get_context, struct shca_context_resp) resp = {};
+	struct verbs_context_ops ops = context_ops;
 	struct shca_context *context;
 	struct verbs_context *verbs;
 
@@ -145,9 +146,9 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 		shca_close_context(&context->verbs);
 		return shca_refuse(err, NULL);
 	}
-	verbs = shca_set_ops(&context->verbs, &context_ops);
-	shca_guard_context(&context->verbs.context);
-	shca_explain_verbs(context, &context_ops);
+	shca_guard_ops(&ops);
+	verbs = shca_set_ops(&context->verbs, &ops);
+	shca_explain_verbs(context, &ops);
 	shca_explain_faults(context);
 	return verbs;
 }

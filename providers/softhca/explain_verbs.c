@@ -397,18 +397,13 @@ static const struct verbs_context_ops explaining_ops = {
 };
 
 /* A checker may have wrapped the data path already. */
-static void remember_plain(const struct ibv_context *context, const struct verbs_context_ops *ops)
+static void remember_plain(const struct verbs_context_ops *ops)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	pthread_mutex_lock(&lock);
-	if (!plain.poll_cq) {
+	if (!plain.poll_cq)
 		plain = *ops;
-		plain.poll_cq = context->ops.poll_cq;
-		plain.post_recv = context->ops.post_recv;
-		plain.post_send = context->ops.post_send;
-		plain.post_srq_recv = context->ops.post_srq_recv;
-	}
 	pthread_mutex_unlock(&lock);
 }
 
@@ -416,7 +411,7 @@ void shca_explain_verbs(struct shca_context *context, const struct verbs_context
 {
 	if (!shca_log_is_on() || !shca_explain_start(context))
 		return;
-	remember_plain(&context->verbs.context, ops);
+	remember_plain(ops);
 	shca_set_ops(&context->verbs, &explaining_ops);
 	shca_explain_absent_verbs(&context->verbs.context);
 }

@@ -74,6 +74,11 @@ class Sanitizers(Programs):
                                               *FIXED_ADDRESSES, mode=mode)
                     self.assertEqual(result.stderr, PASSED + "\n")
 
+    def test_explaining_adds_no_race(self):
+        result = self.call("run", "--explain", "--memory", "map",
+                           *FIXED_ADDRESSES, PROGRAMS / "correct-thread")
+        self.assertEqual(result.stderr, PASSED + "\n")
+
     def test_the_users_own_options_still_apply(self):
         result = self.run_correct("correct-address", *FIXED_ADDRESSES,
                                   ASAN_OPTIONS="atexit=1")

@@ -140,7 +140,8 @@ static void device_close(struct shca_file *file)
 	struct shca_device *device = to_shca_device(file);
 
 	shca_store(&device->closed, true);
-	if (insist(device, SHCA_REQ_CLOSE) == -EACCES)
+	/* A child of fork() has its own copy of the records, but one of vfork() has not. */
+	if (insist(device, SHCA_REQ_CLOSE) == -EACCES && !device->forked)
 		return;
 	shca_peer_files_forget(device);
 	shca_command_forget_objects(device);

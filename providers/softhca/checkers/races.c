@@ -77,14 +77,14 @@ static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 	return taken;
 }
 
-void shca_guard_context(struct ibv_context *context)
+void shca_guard_ops(struct verbs_context_ops *ops)
 {
 	if (!is_wanted())
 		return;
-	context->ops.post_send = post_send;
-	context->ops.post_recv = post_recv;
-	context->ops.post_srq_recv = post_srq_recv;
-	context->ops.poll_cq = poll_cq;
+	ops->post_send = post_send;
+	ops->post_recv = post_recv;
+	ops->post_srq_recv = post_srq_recv;
+	ops->poll_cq = poll_cq;
 }
 
 /* Any builder may copy inline data, so the whole batch is ignored. */

@@ -4,14 +4,14 @@
  * but not the atomics that order them, so it is told to ignore them, as it would an adapter's DMA.
  * It is also told that a post happens before its completion.
  *
- * Each of these wraps the object's data path if the program has that runtime.
+ * Each of these wraps the data path's functions if the program has that runtime.
  */
 #ifndef SHCA_CHECKERS_RACES_H
 #define SHCA_CHECKERS_RACES_H
 
-#include <infiniband/verbs.h>
+#include "providers/softhca/rdma-core/driver.h"
 
-void shca_guard_context(struct ibv_context *context);
+void shca_guard_ops(struct verbs_context_ops *ops);
 void shca_guard_builder(struct ibv_qp_ex *qp);
 void shca_guard_cq(struct ibv_cq_ex *cq);
 
