@@ -396,7 +396,6 @@ static const struct verbs_context_ops explaining_ops = {
 	.resize_cq = resize_cq,
 };
 
-/* A checker may have wrapped the data path already. */
 static void remember_plain(const struct verbs_context_ops *ops)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
