@@ -13,7 +13,8 @@
 enum action {
 	ADD,
 	LIST,
-	CLEAR
+	CLEAR,
+	CLEAR_ALL
 };
 
 struct arguments {
@@ -27,8 +28,13 @@ struct arguments {
 /* Returns false for a word that belongs to a fault's description. */
 static bool take_word(struct arguments *arguments, const char *word)
 {
-	if (arguments->action == LIST)
-		shca_die("list takes no '%s'", word);
+	if (arguments->action == LIST || arguments->action == CLEAR_ALL)
+		shca_die("'%s' is a word too many", word);
+	if (arguments->action == CLEAR && !json_array_size(arguments->ids) &&
+	    !strcasecmp(word, "all")) {
+		arguments->action = CLEAR_ALL;
+		return true;
+	}
 	if (arguments->action == CLEAR) {
 		json_array_append_new(arguments->ids,
 				      json_integer((json_int_t)shca_parse_number(
@@ -154,7 +160,7 @@ int shca_fault_main(int argc, char **argv)
 	json_t *result;
 	char *fabric;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	shca_fault_parse_arguments(&argp, argc, argv, 0, &arguments);
 	fabric = shca_choose_fabric(arguments.fabric);
 	result = ask(&arguments, fabric);
 	if (arguments.json)

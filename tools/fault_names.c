@@ -144,7 +144,7 @@ static const struct {
 
 static bool spells(const char *typed, const char *name)
 {
-	for (; *name; name++, typed++)
+	for (; *name && (*typed || strcmp(name, "_ERR") != 0); name++, typed++)
 		if (tolower((unsigned char)*name) !=
 		    (*typed == '-' ? '_' : tolower((unsigned char)*typed)))
 			return false;

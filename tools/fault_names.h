@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The names in a fault's description. Case, a library's prefix, "()" and the choice between '-' and
- * '_' make no difference. Each function dies if it does not know the name.
+ * The names in a fault's description. Case, a library's prefix, a final "_ERR" or "()" and the
+ * choice between '-' and '_' make no difference. Each function dies if it does not know the name.
  */
 #ifndef SHCA_TOOLS_FAULT_NAMES_H
 #define SHCA_TOOLS_FAULT_NAMES_H

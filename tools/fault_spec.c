@@ -50,6 +50,15 @@ static const struct argp_option options[] = {
 	{},
 };
 
+void shca_fault_parse_arguments(const struct argp *argp, int argc, char **argv, unsigned int flags,
+				void *input)
+{
+	for (int i = 1; i < argc; i++)
+		if (!strncmp(argv[i], "-E", 2))
+			argv[i]++;
+	argp_parse(argp, argc, argv, flags, NULL, input);
+}
+
 /* The words point into the sentence. */
 static void take_sentence(struct shca_fault_words *words, char *sentence)
 {
@@ -62,7 +71,7 @@ static void take_sentence(struct shca_fault_words *words, char *sentence)
 	while ((word = strsep(&sentence, SPACES)))
 		if (*word)
 			argv[argc++] = word;
-	argp_parse(&shca_fault_argp, argc, argv, ARGP_NO_HELP, NULL, words);
+	shca_fault_parse_arguments(&shca_fault_argp, argc, argv, ARGP_NO_HELP, words);
 	free(argv);
 }
 

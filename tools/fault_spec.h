@@ -19,6 +19,10 @@ struct shca_fault_words {
 /* Its input is a struct shca_fault_words. An argument with spaces is split, and must last. */
 extern const struct argp shca_fault_argp;
 
+/* argp_parse(), for which "-ENOMEM" is no cluster of options. */
+void shca_fault_parse_arguments(const struct argp *argp, int argc, char **argv, unsigned int flags,
+				void *input);
+
 /* The rest die if anything is wrong. */
 json_t *shca_fault_describe(const struct shca_fault_words *words);
 

@@ -12,7 +12,7 @@ bool shca_qp_break(struct shca_qp *qp)
 		return false;
 	shca_blame_state(qp, CAUSE);
 	shca_explain(shca_qp_context(qp), qp->qpn,
-		     "it goes to ERR with IBV_EVENT_QP_FATAL: " CAUSE);
+		     "the QP goes to ERR with IBV_EVENT_QP_FATAL: " CAUSE);
 	shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
 	return true;
 }

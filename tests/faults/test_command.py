@@ -24,13 +24,13 @@ class Words(harness.Case):
         for clean, spellings in {
             "ibv_reg_mr ENOMEM --nth 10": [
                 "reg_mr enomem --nth=010", "'ibv_reg_mr()' 12 --nth 0xa",
-                "--nth 10 -- IBV_REG_MR -ENOMEM", "'reg-mr  ENOMEM --nth 10'"],
+                "--nth 10 IBV_REG_MR -ENOMEM", "'reg-mr  ENOMEM --nth 10'"],
             "ibv_create_cq EOPNOTSUPP": ["create_cq_ex ENOTSUP"],
             "send IBV_WC_RETRY_EXC_ERR --opcode IBV_WR_RDMA_WRITE,IBV_WR_SEND": [
                 "ibv_post_send retry_exc_err --opcode write,send",
                 "SEND 12 --opcode 'rdma_write, IBV_WR_SEND'"],
             "recv IBV_WC_LOC_LEN_ERR --share 2.5% --seed 7": [
-                "receive loc-len-err --seed 7 --share 1/40"],
+                "receive loc-len --seed 7 --share 1/40"],
             "rdma_resolve_addr RDMA_CM_EVENT_ADDR_ERROR": [
                 "address", "resolve_addr addr_error"],
             "rdma_connect RDMA_CM_EVENT_REJECTED": ["connect rejected"],
@@ -111,7 +111,7 @@ class Scopes(harness.Case):
         self.assertEqual([f["hits"] for f in listed(self, "clear", "3", "2")], [1, 1])
         self.assertTrue(self.devinfo_works())
         self.assertEqual([fault["id"] for fault in listed(self)], [1])
-        self.call("fault", "clear")
+        self.call("fault", "clear", "all")
         self.assertEqual(listed(self), [])
 
     def test_a_node_fails_alone(self):
