@@ -2,6 +2,7 @@
 #include "tests/property/steps.h"
 
 #define BAD_PKEY_INDEX 0x7fff
+#define ATTRIBUTES 21
 
 struct qp *pick_partner(struct qp *qp)
 {
@@ -52,11 +53,26 @@ void move_to(struct qp *qp, enum ibv_qp_state state)
 	modify(qp, (struct ibv_qp_attr){ 0 }, state, IBV_QP_STATE);
 }
 
+static int without_one_attribute(int mask)
+{
+	int bit;
+
+	do
+		bit = 1 << pick(ATTRIBUTES);
+	while (!(mask & bit));
+	return mask & ~bit;
+}
+
 static void bring_up(struct qp *qp, struct ibv_qp_attr attr, enum ibv_qp_state goal)
 {
 	move_to(qp, IBV_QPS_RESET);
-	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= goal; state++)
-		modify(qp, attr, state, required_mask(qp->type, state));
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= goal; state++) {
+		const int mask = required_mask(qp->type, state);
+
+		if (chance(10))
+			modify(qp, attr, state, without_one_attribute(mask));
+		modify(qp, attr, state, mask);
+	}
 }
 
 void step_connect(struct qp *qp)
@@ -97,7 +113,7 @@ void step_modify(struct qp *qp)
 	reference_transition(qp, state, &required, &optional);
 	mask = IBV_QP_STATE | required | (optional & pick(1U << 31));
 	if (chance(15))
-		mask ^= 1 << pick(21) & ~unmodelled;
+		mask ^= 1 << pick(ATTRIBUTES) & ~unmodelled;
 	if (chance(10)) {
 		attr.port_num += chance(30);
 		attr.pkey_index = chance(30) ? BAD_PKEY_INDEX : 0;
