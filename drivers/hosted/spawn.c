@@ -30,6 +30,9 @@ struct launch {
 	int err;
 };
 
+/* glibc's other name for clone(), which newer ThreadSanitizers would take for a fork(). */
+int shca_clone(int (*function)(void *), void *stack, int flags, void *arg, ...) __asm__("__clone");
+
 /* The two never return, so a sanitizer would keep its marks on their stacks for ever. */
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread")))
 
@@ -52,7 +55,8 @@ UNSANITIZED static int run_child(void *arg)
 	struct launch *launch = arg;
 
 	shca_sys(setsid);
-	if (clone(run_daemon, launch->daemon_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, arg) < 0)
+	if (shca_clone(run_daemon, launch->daemon_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, arg) <
+	    0)
 		launch->err = -errno;
 	/* Valgrind would answer an exit, or a kill(), with a leak report on this child. */
 	return sigqueue(getpid(), SIGKILL, (union sigval){});
@@ -65,7 +69,8 @@ static int start(struct launch *launch)
 
 	if (err)
 		return err;
-	child = clone(run_child, launch->child_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, launch);
+	child = shca_clone(run_child, launch->child_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK,
+			   launch);
 	if (child < 0)
 		return -errno;
 	while (shca_sys(wait4, child, NULL, __WALL, NULL) == -EINTR)

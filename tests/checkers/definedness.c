@@ -166,6 +166,19 @@ static void a_scatter_list_is_defined_as_far_as_it_is_filled(void **state)
 		expect_defined({ 0, 30 }, { 1000, 1500 }, { 2000, 2070 });
 }
 
+static void an_xrc_receive(void **state)
+{
+	struct endpoint *peer = ep_spawn(.type = IBV_QPT_XRC_SEND);
+	struct endpoint *self = ep_open(.type = IBV_QPT_XRC_RECV, .srq_depth = 16, .xrc_file = -1);
+
+	ep_connect(peer, self);
+	post_recv(self, register_block(self, LOCAL_ONLY), 0);
+	perform(peer, IBV_WR_SEND, ep_span(peer, 0, 100), .srqn = self->info.srqn);
+	expect_nothing_defined();
+	complete(self);
+	expect_defined({ 0, 100 });
+}
+
 /* The first message to a QP in RTR is the driver's to deliver. */
 static void the_driver_delivers(void **state)
 {
@@ -369,6 +382,7 @@ int main(void)
 		TEST_WITH(a_scatter_list_is_defined_as_far_as_it_is_filled, PLAIN),
 		TEST_WITH(a_scatter_list_is_defined_as_far_as_it_is_filled, DATAGRAM),
 		TEST_WITH(a_scatter_list_is_defined_as_far_as_it_is_filled, DATAGRAM_WITH_GRH),
+		TEST(an_xrc_receive),
 		TEST(the_driver_delivers),
 		TEST(a_region_may_go_before_the_poll),
 		TEST(a_region_may_have_its_own_addresses),

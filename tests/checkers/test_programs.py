@@ -3,9 +3,11 @@
 
 import re
 import signal
+from pathlib import Path
 
 from harness import TREE, Case
 
+HERE = Path(__file__).resolve().parent
 PROGRAMS = TREE / "tests/checkers"
 PASSED = "[  PASSED  ] 4 test(s)."
 MODES = ("auto", "map", "copy")
@@ -73,6 +75,19 @@ class Sanitizers(Programs):
                     result = self.run_correct(f"correct-{sanitizer}",
                                               *FIXED_ADDRESSES, mode=mode)
                     self.assertEqual(result.stderr, PASSED + "\n")
+
+    def test_clangs_runtimes(self):
+        for sanitizer in ("address,undefined", "thread"):
+            with self.subTest(sanitizer):
+                program = self.scratch / sanitizer
+                self.finish(self.start([
+                    "clang", f"-fsanitize={sanitizer}", "-D_GNU_SOURCE",
+                    "-I", HERE.parent.parent, HERE / "correct.c",
+                    TREE / "tests/support/libtest-support.a", "-lcmocka",
+                    "-libverbs", "-o", program]))
+                result = self.run_correct(program, *FIXED_ADDRESSES,
+                                          mode="map")
+                self.assertEqual(result.stderr, PASSED + "\n")
 
     def test_explaining_adds_no_race(self):
         result = self.call("run", "--explain", "--memory", "map",
