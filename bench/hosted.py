@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Stock perftest on the hosted driver, beside the machine's limits and UCX's shared memory."""
 
+import os
 import sys
 from functools import partial
 
@@ -16,6 +17,38 @@ LARGE_MESSAGES = 60_000
 
 def figure(*command: str) -> Measure:
     return lambda: float(programs.output_of(command))
+
+
+def link_comparisons(softhca: str) -> list[Comparison]:
+    """What a shaped link gives, beside what it was set to."""
+
+    def shaped(shape: str, measure: Measure) -> Measure:
+        def measure_shaped() -> float:
+            # Looking at the device keeps the daemon, and so the shape, alive.
+            os.listdir("/sys/class/infiniband")
+            programs.output_of([softhca, "link", "--json", "default", *shape.split()])
+            try:
+                return measure()
+            finally:
+                programs.output_of([softhca, "link", "--json", "default", "clear"])
+
+        return measure_shaped
+
+    def rate(program: str, gigabits: int, delay: str = "0") -> Comparison:
+        one_second = int(gigabits * 1e9 / 8 / LARGE)
+        measure = shaped(f"--rate {gigabits}Gb --delay {delay}", lambda: 8 * (
+            programs.gigabytes_per_second(program, LARGE, one_second)))
+        return Comparison(f"link, {program}" + (f", {delay}" if delay != "0" else ""), "Gb/s",
+                          measure, "its rate", lambda: gigabits, at_least=0.9)
+
+    def round_trip(delay_us: int) -> Comparison:
+        measure = shaped(f"--delay {delay_us}us", lambda: (
+            programs.latency_ns("ib_read_lat", 500_000 // delay_us) / 1e3))
+        return Comparison("link, ib_read_lat", "us", measure, "two delays", lambda: 2 * delay_us,
+                          at_most=1.1)
+
+    return [rate("ib_write_bw", 1), rate("ib_write_bw", 10), rate("ib_read_bw", 10),
+            rate("ib_write_bw", 10, "1ms"), round_trip(50), round_trip(1000)]
 
 
 def comparisons(built: str, line: Measure) -> list[Comparison]:
@@ -59,6 +92,7 @@ def comparisons(built: str, line: Measure) -> list[Comparison]:
         Comparison(*latency("ib_write_lat"), *ucx_latency("put_lat")),
         Comparison(*latency("ib_send_lat"), *ucx_latency("am_lat")),
         Comparison(*rate("ib_send_bw"), *ucx_rate("am_bw")),
+        *link_comparisons(f"{built}/../bin/softhca"),
     ]
 
 

@@ -175,7 +175,7 @@ struct shca_qp_record {
 	__u32 head;
 	__u32 offset;
 	__u32 psn;
-	__u32 reserved1;
+	__u32 posted_at; /* when the driver last got more: the low bits of CLOCK_MONOTONIC, in ns */
 	struct shca_traffic traffic;
 
 	/* Written by whoever runs the connected peer's send queue. */

@@ -14,12 +14,20 @@ void shca_cable_init(struct shca_adapter *adapter)
 	shca_pipe_init(&adapter->cable.in, adapter->fabric);
 }
 
+static void count_shape(const struct shca_adapter *adapter, int change)
+{
+	struct shca_wire *wire = &adapter->fabric->wire;
+
+	wire->shaped_cables += shca_cable_is_shaped(adapter) ? change : 0;
+	wire->delaying_cables += adapter->cable.shape.delay ? change : 0;
+}
+
 void shca_cable_uninit(struct shca_adapter *adapter)
 {
 	struct shca_adapter *other;
 	u32 number;
 
-	adapter->fabric->wire.shaped_cables -= shca_cable_is_shaped(adapter);
+	count_shape(adapter, -1);
 	shca_pipe_reset(&adapter->cable.out);
 	shca_pipe_reset(&adapter->cable.in);
 	shca_table_for_each(&adapter->cable.cuts, number, other)
@@ -65,7 +73,6 @@ int shca_cable_set_cut(struct shca_adapter *a, struct shca_adapter *b, bool cut)
 
 int shca_cable_set_shape(struct shca_adapter *adapter, const struct shca_shape *shape)
 {
-	struct shca_wire *wire = &adapter->fabric->wire;
 	struct shca_cable *cable = &adapter->cable;
 
 	if ((shape->rate && shape->rate < SHCA_MIN_RATE) || shape->rate > SHCA_MAX_RATE ||
@@ -75,9 +82,9 @@ int shca_cable_set_shape(struct shca_adapter *adapter, const struct shca_shape *
 		shca_pipe_reset(&cable->out);
 		shca_pipe_reset(&cable->in);
 	}
-	wire->shaped_cables -= shca_cable_is_shaped(adapter);
+	count_shape(adapter, -1);
 	cable->shape = *shape;
-	wire->shaped_cables += shca_cable_is_shaped(adapter);
+	count_shape(adapter, 1);
 	/* No two pipes lose in step, even with one seed. */
 	cable->out.seed = shca_random_at(shape->seed, 2ULL * adapter->number);
 	cable->in.seed = shca_random_at(shape->seed, 2ULL * adapter->number + 1);

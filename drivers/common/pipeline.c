@@ -11,15 +11,25 @@
 /* With each packet counted as full. */
 #define MAX_BYTES_AHEAD (64U << 20)
 
+/* Any older post has waited for more than our wake-up, or comes from another clock. */
+#define MAX_POST_AGE (200 * SHCA_MICROSECOND)
+
 /* ---- Sending ---- */
 
-/* A request cannot have been ready before we saw that it was posted. */
-static void notice(struct shca_pipeline *pipeline, u32 position, u32 tail)
+/* Requests that we have not seen before were ready once the last of them was posted. */
+static void notice(struct shca_qp *qp, u32 position, u32 tail)
 {
+	struct shca_pipeline *pipeline = &qp->pipeline;
+	u32 posted_at, age;
+	u64 now;
+
 	if (pipeline->seen_tail - position - 1 < tail - position)
 		return;
+	posted_at = shca_load(&qp->record->posted_at);
+	now = shca_host_now();
+	age = (u32)now - posted_at;
 	pipeline->seen_tail = tail;
-	pipeline->flow.ready_since = 0;
+	pipeline->flow.ready_since = age <= MAX_POST_AGE ? now - age : now;
 }
 
 static void cut_to_burst(const struct shca_qp *qp, const struct shca_qp *target,
@@ -91,7 +101,7 @@ enum shca_progress shca_pipeline_start(struct shca_qp *qp, struct shca_qp *targe
 		pipeline->open = true;
 		return SHCA_GO_ON;
 	}
-	notice(pipeline, qp->requester.head, tail);
+	notice(qp, qp->requester.head, tail);
 	if (!is_admitted(qp, target))
 		return SHCA_WAIT;
 	if (!emit(qp, target, &sent, turn))
@@ -222,7 +232,7 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 	if (pipeline->position == tail)
 		return drain(qp) == SHCA_WAIT ? SHCA_WAIT_FOR_POST : SHCA_GO_ON;
 
-	notice(pipeline, pipeline->position, tail);
+	notice(qp, pipeline->position, tail);
 	wqe = shca_sender_fetch(qp, pipeline->position);
 	target = shca_route(qp, NULL, 0, &path);
 	if (must_await_reads(qp, wqe) ||

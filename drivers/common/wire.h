@@ -71,7 +71,7 @@ struct shca_tap {
 
 struct shca_wire {
 	struct list_head taps;
-	u32 shaped_cables;
+	u32 shaped_cables, delaying_cables;
 	u64 bytes_in_flight;
 };
 

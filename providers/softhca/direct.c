@@ -133,6 +133,12 @@ shca_outlined static void ring(struct shca_qp *qp)
 	shca_ring(shca_qp_context(qp), &req);
 }
 
+/* A link's delay counts from here, however long the driver takes to wake. */
+shca_outlined static void note_time(struct shca_qp *qp)
+{
+	shca_store(&qp->requester.record->posted_at, (u32)shca_clock_ns());
+}
+
 /* Returns whether the queue is ours; if not, the driver now knows of the new requests. */
 static bool take_back_or_extend(struct shca_qp *qp)
 {
@@ -145,6 +151,7 @@ static bool take_back_or_extend(struct shca_qp *qp)
 		if (shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)
 			return true;
 		if (shca_doorbell_owner(doorbell) != SHCA_SQ_OFFERED) {
+			note_time(qp);
 			if (shca_doorbell_extend(record, doorbell, qp->tail)) {
 				qp->requester.head = qp->tail;
 				if (shca_doorbell_owner(doorbell) == SHCA_SQ_LISTENING)
@@ -161,6 +168,7 @@ static bool take_back_or_extend(struct shca_qp *qp)
 
 static void hand_over(struct shca_qp *qp)
 {
+	note_time(qp);
 	shca_request_hand_over(&qp->requester, qp->tail);
 	qp->requester.head = qp->tail;
 	qp->requester.offset = 0;

@@ -214,6 +214,7 @@ static void submit(struct end *end)
 		record->head = end->tail;
 		record->offset = 0;
 	}
+	record->posted_at = now;
 	record->doorbell = shca_doorbell(SHCA_SQ_DRIVER, ++end->tail);
 	if (owner != SHCA_SQ_DRIVER)
 		ring(end, SHCA_RING_SEND);

@@ -169,6 +169,19 @@ static void a_request_leaves_when_it_is_posted(void **state)
 	}
 }
 
+static void a_delay_counts_from_the_post(void **state)
+{
+	struct end *end = open_pair(0, 1, SHCA_QPT_RC);
+	u64 start = now;
+
+	shape(0, .delay = 50 * US);
+	post(end, SHCA_OP_READ, .length = 8);
+	now += 30 * US;
+	lateness = 2 * US;
+	expect(end, SHCA_WC_SUCCESS);
+	assert_int_equal(now - start, 100 * US + lateness);
+}
+
 static void reads_are_limited_by_max_rd_atomic(void **state)
 {
 	connection.max_rd_atomic = 4;
@@ -316,6 +329,7 @@ int main(void)
 		SIMULATION(delays_add_up_along_the_way),
 		SIMULATION(a_delay_costs_one_round_trip_for_all_messages),
 		SIMULATION(a_request_leaves_when_it_is_posted),
+		SIMULATION(a_delay_counts_from_the_post),
 		SIMULATION(reads_are_limited_by_max_rd_atomic),
 		SIMULATION(a_fence_waits_for_reads),
 		SIMULATION(receiver_not_ready_costs_the_time_that_it_names),

@@ -13,6 +13,7 @@
 #define STAGE_BUFFERS 256
 #define NS_PER_US 1000ULL
 #define US_PER_S 1000000ULL
+#define MAX_LEAD_TIME (50 * NS_PER_US)
 
 u64 shca_host_now(void)
 {
@@ -31,18 +32,37 @@ void shca_timer_set(struct event *timer, u64 due)
 					       .tv_usec = (suseconds_t)(us % US_PER_S) }));
 }
 
+/* A wake-up takes as long as a short delay. So while a link has one, we wake early, and spin. */
+static u64 lead_time(const struct shca_engine *engine)
+{
+	return engine->fabric->wire.delaying_cables ? engine->oversleep : 0;
+}
+
 void shca_engine_run(struct shca_engine *engine)
 {
 	u64 due = shca_fabric_run(engine->fabric);
 
-	if (due == SHCA_NEVER)
+	if (due == SHCA_NEVER) {
 		evtimer_del(engine->timer);
-	else
-		shca_timer_set(engine->timer, due);
+		return;
+	}
+	due -= lead_time(engine);
+	engine->alarm = due > shca_host_now() ? due : 0;
+	shca_timer_set(engine->timer, due);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *engine)
+static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
+	struct shca_engine *engine = argument;
+	u64 now = shca_host_now(), due = shca_fabric_due(engine->fabric);
+	u64 limit = now + lead_time(engine);
+
+	if (engine->alarm && now >= engine->alarm)
+		engine->oversleep =
+			(7 * engine->oversleep + min_t(u64, now - engine->alarm, MAX_LEAD_TIME)) /
+			8;
+	while (now < due && due <= limit)
+		now = shca_host_now();
 	shca_engine_run(engine);
 }
 

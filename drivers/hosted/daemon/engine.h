@@ -11,6 +11,8 @@
 struct shca_engine {
 	struct event_base *base;
 	struct event *timer;
+	/* When that is to go off, if it has to wait, and how late it does so on average. */
+	u64 alarm, oversleep;
 	struct shca_fabric *fabric;
 	/* Has the link layer, which all nodes share. */
 	struct shca_identity identity;
