@@ -12,6 +12,25 @@ if(NOT CMOCKA_FOUND)
   return()
 endif()
 
+# The system's interpreter, which an unprivileged user can run too, and which has Debian's modules.
+find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
+
+# add_python_test(name TESTS module-or-class... [WRAPPER word...] [ENVIRONMENT name=value...]
+#                 [TIMEOUT seconds] [CONFIGURATIONS name...])
+function(add_python_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "TIMEOUT" "TESTS;WRAPPER;ENVIRONMENT;CONFIGURATIONS")
+  if(NOT ARG_TIMEOUT)
+    set(ARG_TIMEOUT 600)
+  endif()
+  add_test(NAME ${name} CONFIGURATIONS ${ARG_CONFIGURATIONS}
+           COMMAND ${ARG_WRAPPER} ${SYSTEM_PYTHON} -B -m unittest -v ${ARG_TESTS}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set(tests ${PROJECT_SOURCE_DIR}/tests)
+  set(environment SOFTHCA_TREE=${PROJECT_BINARY_DIR} ${ARG_ENVIRONMENT}
+                  PYTHONPATH=${tests}/cli:${tests}/cm:${tests}/applications)
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${ARG_TIMEOUT} ENVIRONMENT "${environment}")
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(unit)
 add_subdirectory(verbs)
@@ -28,6 +47,7 @@ add_subdirectory(wire)
 add_subdirectory(faults)
 add_subdirectory(applications)
 add_subdirectory(nodes)
+add_subdirectory(guide)
 add_subdirectory(vm)
 add_subdirectory(checkers)
 add_subdirectory(module)

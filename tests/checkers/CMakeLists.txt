@@ -2,7 +2,6 @@
 if(SOFTHCA_SANITIZE)
   return() # These bring their own checkers, and checkers do not mix.
 endif()
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 
 # Further arguments are the sanitizer that it is built with, if any.
 function(add_checked_program source)
@@ -14,17 +13,6 @@ function(add_checked_program source)
     target_compile_options(checked-${name} PRIVATE -fsanitize=${ARGN})
     target_link_options(checked-${name} PRIVATE -fsanitize=${ARGN})
   endif()
-endfunction()
-
-# add_checker_test(name class [CONFIGURATIONS configuration] [ENVIRONMENT variable=value...])
-function(add_checker_test name class)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" ENVIRONMENT)
-  add_test(NAME checkers.${name} ${ARG_UNPARSED_ARGUMENTS}
-           COMMAND ${SYSTEM_PYTHON} -B -m unittest -v ${class}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set(environment SOFTHCA_TREE=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli
-                  ${ARG_ENVIRONMENT})
-  set_tests_properties(checkers.${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT "${environment}")
 endfunction()
 
 function(join_paths variable)
@@ -44,7 +32,7 @@ add_library(interposer MODULE interposer.c)
 
 foreach(class IN ITEMS Memcheck Sanitizers Unmapped Debuggers)
   string(TOLOWER ${class} name)
-  add_checker_test(${name} test_programs.${class})
+  add_python_test(checkers.${name} TESTS test_programs.${class})
 endforeach()
 
 add_vm_test(checkers LONG PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/on-module)
@@ -53,9 +41,12 @@ add_vm_test(checkers LONG PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/on-module)
 get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-staging verbs-syscalls)
 join_paths(verbs checked-definedness checked-correct ${suite})
-add_checker_test(suite test_memcheck ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)
-add_checker_test(suite-in-full test_memcheck CONFIGURATIONS long ENVIRONMENT PROGRAMS=${verbs})
+add_python_test(checkers.suite TESTS test_memcheck TIMEOUT 1800
+                ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)
+add_python_test(checkers.suite-in-full TESTS test_memcheck TIMEOUT 1800
+                CONFIGURATIONS long ENVIRONMENT PROGRAMS=${verbs})
 
 join_paths(cm test-cm-channels test-cm-churn test-cm-commands test-cm-connections
            test-cm-datagrams test-cm-failures)
-add_checker_test(suite-cm test_memcheck CONFIGURATIONS long ENVIRONMENT PROGRAMS=${cm})
+add_python_test(checkers.suite-cm TESTS test_memcheck TIMEOUT 1800
+                CONFIGURATIONS long ENVIRONMENT PROGRAMS=${cm})

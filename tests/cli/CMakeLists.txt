@@ -1,14 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The system's interpreter, which an unprivileged user can run too.
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
-
 foreach(name IN ITEMS run fabric hardship discovery identity sysfs protocol status supervise stock.Status
         stock.Root stock.Unprivileged)
   string(TOLOWER cli.${name} test)
-  add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${test} PROPERTIES TIMEOUT 600
-                       ENVIRONMENT "SOFTHCA_TREE=${PROJECT_BINARY_DIR}")
+  add_python_test(${test} TESTS test_${name})
 endforeach()
 
 add_executable(test-sysfs-reader readers/reader.c)

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 pkg_check_modules(RDMACM REQUIRED IMPORTED_TARGET librdmacm)
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 
 add_library(test-cm-fixture STATIC fixture.c)
 target_link_libraries(test-cm-fixture PUBLIC test-support PkgConfig::RDMACM)
@@ -21,8 +20,5 @@ set_tests_properties(cm.addresses PROPERTIES TIMEOUT 180)
 
 foreach(user IN ITEMS Root Unprivileged)
   string(TOLOWER cm.stock.${user} test)
-  add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_programs.${user}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${test} PROPERTIES TIMEOUT 600 ENVIRONMENT
-                       "SOFTHCA_TREE=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+  add_python_test(${test} TESTS test_programs.${user})
 endforeach()

@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 set(isolate unshare --map-root-user --net)
 
 add_executable(test-roce roce.c)
@@ -11,7 +10,4 @@ foreach(mode map copy)
   set_tests_properties(ethernet.verbs.${mode} PROPERTIES TIMEOUT 180)
 endforeach()
 
-add_test(NAME ethernet.stock COMMAND ${isolate} ${SYSTEM_PYTHON} -B -m unittest -v test_roce
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(ethernet.stock PROPERTIES TIMEOUT 600 ENVIRONMENT
-                     "SOFTHCA_TREE=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+add_python_test(ethernet.stock TESTS test_roce WRAPPER ${isolate})

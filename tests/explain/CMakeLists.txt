@@ -11,7 +11,4 @@ add_executable(explain-mistakes mistakes.c)
 set_target_properties(explain-mistakes PROPERTIES OUTPUT_NAME mistakes)
 target_link_libraries(explain-mistakes PRIVATE test-support)
 
-add_test(NAME explain.command COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_explain
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(explain.command PROPERTIES TIMEOUT 600 ENVIRONMENT
-                     "SOFTHCA_TREE=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+add_python_test(explain.command TESTS test_explain)

@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
-
 add_executable(test-node-caller caller.c)
 target_link_libraries(test-node-caller PRIVATE rdmacm ibverbs)
 
@@ -12,13 +10,9 @@ set_tests_properties(nodes.lids PROPERTIES TIMEOUT 180)
 
 # Further arguments come before the interpreter.
 function(add_node_test name tests)
-  add_test(NAME nodes.${name} COMMAND ${ARGN} ${SYSTEM_PYTHON} -B -m unittest -v ${tests}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set(top ${PROJECT_SOURCE_DIR}/tests)
-  set(environment SOFTHCA_TREE=${PROJECT_BINARY_DIR} CALLER_PROGRAM=$<TARGET_FILE:test-node-caller>
-                  MPI_PROGRAM=${PROJECT_BINARY_DIR}/tests/applications/test-collectives
-                  PYTHONPATH=${top}/cli:${top}/cm:${top}/applications)
-  set_tests_properties(nodes.${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+  add_python_test(nodes.${name} TESTS ${tests} WRAPPER ${ARGN}
+                  ENVIRONMENT CALLER_PROGRAM=$<TARGET_FILE:test-node-caller>
+                              MPI_PROGRAM=${PROJECT_BINARY_DIR}/tests/applications/test-collectives)
 endfunction()
 
 # So many sysfs trees would take minutes on a disk.

@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# Debian's pyverbs is built for the system's interpreter.
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(check ${SYSTEM_PYTHON} -B ${here}/check.py ${here}/skips.txt)
 

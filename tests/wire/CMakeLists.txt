@@ -22,8 +22,5 @@ target_link_libraries(test-wire-script PRIVATE test-support)
 
 foreach(name link.Command link.Traffic link.Suite capture.Packets capture.Command)
   string(TOLOWER wire.${name} test)
-  add_test(NAME ${test} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${test} PROPERTIES TIMEOUT 600 ENVIRONMENT
-                       "SOFTHCA_TREE=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+  add_python_test(${test} TESTS test_${name})
 endforeach()
