@@ -4,11 +4,12 @@ add_library(module-fixtures STATIC apart.c identity.c inspect.c region.c scribbl
             ${PROJECT_SOURCE_DIR}/providers/softhca/command.c)
 target_link_libraries(module-fixtures PUBLIC verbs-fixtures)
 
-foreach(subject garbage indirect isolation memory pinning windows)
+foreach(subject explain garbage indirect isolation memory pinning windows)
   add_executable(module-${subject} ${subject}.c)
   set_target_properties(module-${subject} PROPERTIES OUTPUT_NAME ${subject})
   target_link_libraries(module-${subject} PRIVATE module-fixtures)
 endforeach()
+target_link_libraries(module-explain PRIVATE explain-suite)
 
 set(suite module-isolation module-memory module-pinning module-windows module-garbage)
 set(stock ${CMAKE_CURRENT_SOURCE_DIR}/stock)
