@@ -11,7 +11,8 @@ foreach(subject explain garbage indirect isolation memory pinning windows)
 endforeach()
 target_link_libraries(module-explain PRIVATE explain-suite)
 
-set(suite module-isolation module-memory module-pinning module-windows module-garbage)
+set(suite module-isolation module-memory module-pinning module-windows module-garbage
+          soak)
 set(stock ${CMAKE_CURRENT_SOURCE_DIR}/stock)
 add_vm_test(module-6.1 PROGRAMS ${suite})
 add_vm_test(module-6.12 LONG OPTIONS --kernel 6.12 PROGRAMS ${suite})
