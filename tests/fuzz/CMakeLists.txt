@@ -45,7 +45,7 @@ list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")
 add_library(fuzz-daemon OBJECT ${sources})
 target_link_libraries(fuzz-daemon PUBLIC ${libraries} PkgConfig::IBVERBS)
 foreach(writer shca_sysfs_publish shca_sysfs_set_counter shca_sysfs_set_gid
-               shca_sysfs_set_interface)
+               shca_sysfs_set_interface shca_sysfs_set_state)
   target_link_options(fuzz-daemon INTERFACE
                       LINKER:--wrap=${writer},--defsym=__wrap_${writer}=write_no_sysfs)
 endforeach()

@@ -22,6 +22,19 @@ static void use_faults(struct user *user, const struct user *peer)
 	control("fault-clear", NO_FILE, "{}");
 }
 
+static void use_links(struct user *user, const struct user *peer)
+{
+	control("link", NO_FILE,
+		"{'node':'node1/0','rate':100000000000,'delay':10,'loss':1,'seed':1}");
+	post_write(user, peer);
+	control("link", NO_FILE, "{'node':'node1','peer':'node2','up':false}");
+	control("link", NO_FILE, "{}");
+	control("link", NO_FILE, "{'node':'node1','peer':'node2','up':true}");
+	control("link", NO_FILE, "{'node':'node2','up':false}");
+	control("link", NO_FILE, "{'node':'node2','up':true}");
+	control("link", NO_FILE, "{'node':'node1','rate':0,'delay':0,'loss':0}");
+}
+
 void run_script(bool ethernet)
 {
 	struct user users[2];
@@ -29,7 +42,9 @@ void run_script(bool ethernet)
 	open_users(users, ethernet);
 	allow_edits();
 	control("begin-job", QUIET_SOCKET, "{'job':1,'parent':0}");
-	post_write(&users[0], &users[1]);
+	control("capture", QUIET_SOCKET, "{}");
+	use_links(&users[0], &users[1]);
+	insist(expected_psn(&users[1]));
 	use_faults(&users[0], &users[1]);
 	control("job", NO_FILE, "{'job':1}");
 	control("status", NO_FILE, "{}");
