@@ -177,15 +177,18 @@ static enum outcome respond(struct shca_qp *qp, const struct shca_frame *request
 	return UNFINISHED;
 }
 
-/* Whether the two QPs were given different PSNs: no loss leads to that. */
-static bool is_out_of_step(const struct shca_qp *qp, const struct shca_packet *packet)
+/* No loss leads to a PSN outside of all that is unacknowledged, only a wrong one to start with. */
+static void report_wrong_psn(const struct shca_qp *qp, const struct shca_packet *packet)
 {
-	const struct shca_qp *requester = requester_of(qp);
+	struct shca_qp *requester = requester_of(qp);
 	const struct shca_pipeline *theirs = requester ? &requester->pipeline : NULL;
 
-	return packet->psn != expected_psn(qp) && theirs && theirs->open &&
-	       (shca_psn_distance(theirs->head_psn, expected_psn(qp)) < 0 ||
-		shca_psn_distance(theirs->end_psn, expected_psn(qp)) > 0);
+	if (!theirs || !theirs->open || packet->psn != theirs->head_psn ||
+	    (shca_psn_distance(theirs->head_psn, expected_psn(qp)) >= 0 &&
+	     shca_psn_distance(theirs->end_psn, expected_psn(qp)) <= 0))
+		return;
+	shca_diagnose_packet(qp, packet, SHCA_DROPPED);
+	shca_report_drop(requester, shca_sender_fetch(requester, requester->requester.head));
 }
 
 static enum outcome take_reliably(struct shca_qp *qp, const struct shca_frame *request)
@@ -194,8 +197,8 @@ static enum outcome take_reliably(struct shca_qp *qp, const struct shca_frame *r
 	s32 known = shca_psn_distance(packet->psn, expected_psn(qp));
 	struct shca_packet news;
 
-	if (is_out_of_step(qp, packet))
-		shca_diagnose_packet(qp, packet, SHCA_DROPPED);
+	if (known)
+		report_wrong_psn(qp, packet);
 	if (known < 0)
 		return qp->answerer.awaits_resend ?
 			       DONE :

@@ -133,7 +133,7 @@ u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	return SHCA_NEVER;
 }
 
-/* A frame's sender has moved on, so the receiver's note is the only one of its message. */
+/* A message in frames gets its line with the first of them. */
 static bool is_repeated(const struct shca_qp *qp, const struct shca_qp *sender,
 			const struct shca_packet *packet)
 {
@@ -141,6 +141,25 @@ static bool is_repeated(const struct shca_qp *qp, const struct shca_qp *sender,
 		return packet->offset;
 	return !shca_is_multicast(sender, &packet->wqe->av) &&
 	       (qp->responder.keys == shca_qp_context(sender) || drop_was_told(sender));
+}
+
+/* Its request has completed by now, so the line cannot name that. */
+static void tell_sender_of_frame(const struct shca_qp *qp, const struct shca_packet *packet)
+{
+	struct shca_fabric *fabric = shca_fabric_of(shca_qp_context(qp));
+	const struct shca_qp *sender = shca_table_find(&fabric->qps, packet->src_qpn);
+	struct shca_note *note;
+	struct shca_text text;
+
+	if (!sender || sender->type == SHCA_QPT_RC ||
+	    shca_qp_context(sender) == qp->responder.keys ||
+	    shca_is_multicast(qp, &packet->wqe->av))
+		return;
+	note = shca_note_begin(shca_qp_context(sender), sender->qpn, &text);
+	shca_text_add(&text, "an earlier %s of %u bytes to QP %u was dropped",
+		      shca_opcode_name(packet->opcode), packet->message_length, qp->qpn);
+	add_cause(note, &text, cause_of(qp)->kind, numbers_for(sender));
+	shca_note_tell(shca_qp_context(sender));
 }
 
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
@@ -162,6 +181,8 @@ void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 		shca_note_send(context);
 	else
 		shca_note_tell(context);
+	if (!sender && !outcome)
+		tell_sender_of_frame(qp, packet);
 }
 
 void shca_report_keep_cause(struct shca_qp *qp)

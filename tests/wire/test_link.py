@@ -8,7 +8,8 @@ from harness import DEVICE, TREE, Process, wait_for
 
 ENDLESS_WRITES = "ib_write_bw -F -s 65536 -D 600"
 HASTY_WRITES = "ib_write_bw -F -s 64 -n 100 --qp-timeout 8"
-SUITE = ["atomic_write", "datagrams", "multicast", "protection", "xrc"]
+SUITE = ["atomic_write", "draining", "flushing", "multicast", "protection", "retries", "windows",
+         "xrc"]
 
 
 class Command(fabric.Case):
@@ -98,6 +99,13 @@ class Traffic(fabric.Case):
         self.run_pair("ibv_rc_pingpong -e -c -n 50 -s 20000")
         self.run_pair("ib_read_bw -F -e -n 50 --qp-timeout 12")
         self.assertGreater(self.links("b")[0]["lost_packets"], 0)
+
+    def test_both_ends_hear_why_a_datagram_was_dropped(self) -> None:
+        self.call("link", "b", "--delay", "10us")
+        self.env["SOFTHCA_EXPLAIN"] = "1"
+        output = self.call("run", "--node", "b", "--", TREE / "tests/verbs/datagrams").stderr
+        self.assertRegex(output, "incoming SEND from QP .* was dropped: the Q_Keys differ")
+        self.assertRegex(output, "an earlier SEND .* was dropped: the Q_Keys differ")
 
     def test_an_address_resolves_once_its_link_is_back(self) -> None:
         def rping(node: str, address: str, *options: str) -> Process:
