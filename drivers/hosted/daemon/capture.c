@@ -131,6 +131,7 @@ static int start(struct shca_engine *engine, int socket)
 	bufferevent_set_timeouts(stream, NULL, &(struct timeval){ .tv_sec = PATIENCE_S });
 	bufferevent_enable(stream, EV_READ | EV_WRITE);
 	list_add_tail(&capture->in_engine, &engine->captures);
+	shca_engine_expect_frames();
 	shca_tap_attach(engine->fabric, &capture->tap);
 	return 0;
 }

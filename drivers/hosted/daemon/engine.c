@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/engine.h"
 
+#include <malloc.h>
 #include <time.h>
 
 #include "drivers/common/host.h"
@@ -11,6 +12,7 @@
 #include "drivers/hosted/daemon/recent.h"
 
 #define STAGE_BUFFERS 256
+#define KEPT_HEAP (64 << 20)
 #define NS_PER_US 1000ULL
 #define US_PER_S 1000000ULL
 #define MAX_LEAD_TIME (50 * NS_PER_US)
@@ -30,6 +32,12 @@ void shca_timer_set(struct event *timer, u64 due)
 
 	evtimer_add(timer, (&(struct timeval){ .tv_sec = (time_t)(us / US_PER_S),
 					       .tv_usec = (suseconds_t)(us % US_PER_S) }));
+}
+
+/* Otherwise malloc returns their pages at each lull, and faults cost as much as the copies. */
+void shca_engine_expect_frames(void)
+{
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
 }
 
 /* A wake-up takes as long as a short delay. So while a link has one, we wake early, and spin. */
