@@ -27,9 +27,11 @@ install(CODE "
        DESTINATION \"\${configuration}/libibverbs.d\")" COMPONENT provider)
 install(FILES man/softhca.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7 COMPONENT provider)
 
-set_target_properties(softhca softhcad PROPERTIES INSTALL_RPATH "${SOFTHCA_PROGRAM_RPATH}")
+set_target_properties(softhca softhca-capture softhcad PROPERTIES
+  INSTALL_RPATH "${SOFTHCA_PROGRAM_RPATH}")
 install(TARGETS softhca DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT command)
-install(TARGETS softhcad softhca-preload DESTINATION ${SOFTHCA_INSTALL_DIR} COMPONENT command)
+install(TARGETS softhca-capture softhca-preload softhcad
+        DESTINATION ${SOFTHCA_INSTALL_DIR} COMPONENT command)
 install(FILES man/softhca.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
 install(FILES tools/completion.bash RENAME softhca
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT command)

@@ -68,9 +68,8 @@ def format_option(line: str) -> list[str]:
     assert match
     if match[1].endswith(COMMON_OPTIONS):
         return []
-    name, equals, value = escape(match[1]).partition("=")
-    return [".TP", rf"\fB{name}\fR{equals}\fI{value}\fR" if value else rf"\fB{name}\fR",
-            *prose(match[2] or "")]
+    heading = re.sub(r"^([^[=]+)", r"\\fB\1\\fR", escape(match[1]))
+    return [".TP", re.sub(r"=([A-Z]+)", r"=\\fI\1\\fR", heading), *prose(match[2] or "")]
 
 
 def format_help(words: list[str], text: str) -> Iterator[str]:

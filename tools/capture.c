@@ -77,7 +77,10 @@ static const struct argp argp = {
 	.args_doc = "FILE",
 	.doc = "Write a fabric's packets to FILE, or to the standard output if that is -, "
 	       "until interrupted.\v"
-	       "Wireshark and tshark read the file.",
+	       "Wireshark and tshark read the file.\n\n"
+	       "Examples:\n"
+	       "  softhca capture trace.pcap\n"
+	       "  softhca capture --count 100 - | tshark -r -",
 	.children = (const struct argp_child[]){ { .argp = &shca_fabric_argp }, {} },
 };
 
@@ -210,7 +213,7 @@ static bool copy_packets(struct capture *capture, u64 count)
 	return capture->written == count;
 }
 
-int shca_capture_main(int argc, char **argv)
+int main(int argc, char **argv)
 {
 	struct options options = { .count = U64_MAX };
 	struct capture capture = { .epoch = find_epoch() };
@@ -218,6 +221,8 @@ int shca_capture_main(int argc, char **argv)
 	char *fabric;
 	bool whole;
 
+	argp_program_version = "softhca " SHCA_VERSION;
+	argp_err_exit_status = SHCA_EXIT_FAILURE;
 	argp_parse(&argp, argc, argv, 0, NULL, &options);
 	if (!strcmp(options.file, "-") && isatty(STDOUT_FILENO))
 		shca_die(

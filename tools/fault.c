@@ -90,7 +90,11 @@ static const struct argp argp = {
 	       "  send, recv                      a completion status, such as retry_exc_err\n"
 	       "  qp, cq, srq, device             none: the object enters its error state\n\n"
 	       "Without --nth, --every or --share, each match fails until the fault is cleared, and "
-	       "an object fails at once. With them, an object fails at that work request.",
+	       "an object fails at once. With them, an object fails at that work request.\n\n"
+	       "Examples:\n"
+	       "  softhca fault ibv_reg_mr ENOMEM --nth 3\n"
+	       "  softhca fault send retry_exc_err --opcode rdma_write --every 1000\n"
+	       "  softhca fault clear",
 	.children = (const struct argp_child[]){ { .argp = &shca_fault_argp },
 						 { .argp = &shca_fabric_argp },
 						 { .argp = &shca_json_argp },

@@ -40,7 +40,11 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.parser = parse,
 	.args_doc = "[--] COMMAND [ARG...]",
-	.doc = "Run a command, and its children, with the device softhca0.",
+	.doc = "Run a command, and its children, with the device softhca0.\v"
+	       "Examples:\n"
+	       "  softhca run -- ibv_devinfo\n"
+	       "  softhca run --private --explain -- ./my-test\n"
+	       "  softhca run --device-name mlx5_0 --link-layer ethernet -- ./my-test",
 	.children = (const struct argp_child[]){ { .argp = &shca_settings_argp },
 						 { .argp = &shca_supervision_argp },
 						 {} },

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 set(environment SOFTHCA_TREE=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli)
 
-foreach(name IN ITEMS completion doctor install)
+foreach(name IN ITEMS completion doctor install manual metadata)
   add_test(NAME package.${name} COMMAND ${SYSTEM_PYTHON} -B -m unittest -v test_${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(package.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")

@@ -52,6 +52,7 @@ class Rpms(trees.Tree):
         self.check_package(root)
         self.assertEqual(self.libraries, root / "usr/lib64/softhca")
         for name in ("usr/lib64/libibverbs/libsofthca-rdmav34.so",
+                     "usr/share/man/man1/softhca.1.gz",
                      "etc/libibverbs.d/softhca.driver", f"usr/src/softhca-{VERSION}/dkms.conf"):
             self.assertTrue((root / name).is_file(), name)
 

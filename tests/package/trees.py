@@ -49,6 +49,7 @@ class Tree(test_stock.Pairs):
     def check_traffic(self):
         self.assertEqual(self.call("--version").stdout, f"softhca {VERSION}\n")
         self.call("doctor")
+        self.assertIn("Usage: softhca capture", self.call("capture", "--help").stdout)
         _, report = self.run_pair("ib_write_bw", "-n", "20")
         self.assertRegex(report, r"\n 65536 +20 ")
 
@@ -62,12 +63,15 @@ class Tree(test_stock.Pairs):
         strangers = {name for name in exports("preload") - libc_symbols()
                      if not re.fullmatch(r"__\w+san_default_\w+", name)}
         self.assertEqual(strangers, set())
+        self.assertEqual({each for each in needed(self.softhca) if "ld-linux" not in each},
+                         {"libc.so.6", "libjansson.so.4"}, "the tarball brings only Jansson")
         for name in ("provider", "preload"):
             libraries = needed(self.libraries / f"libsofthca-{name}.so")
             self.assertEqual({each for each in libraries if "ld-linux" not in each}, {"libc.so.6"})
 
     def binaries(self, *more):
-        names = ("softhcad", "libsofthca-provider.so", "libsofthca-preload.so", *more)
+        names = ("softhcad", "softhca-capture", "libsofthca-provider.so", "libsofthca-preload.so",
+                 *more)
         return [self.softhca, *(self.libraries / name for name in names)]
 
     def check_linking(self):
