@@ -2,12 +2,12 @@
 /* Finds out why the transport refused a request or a packet. */
 #include "drivers/common/internal.h"
 
-static bool diagnose_list(const struct shca_context *context, u32 pd, u32 access,
+static bool diagnose_list(const struct shca_context *context, const char *name, u32 pd, u32 access,
 			  const struct shca_sge *sge, u32 count, u64 length)
 {
 	for (u32 i = 0; i < count && length; i++) {
 		struct shca_key_claim use = { context,
-					      "lkey",
+					      name,
 					      sge[i].lkey,
 					      pd,
 					      access,
@@ -46,7 +46,7 @@ void shca_diagnose_request(const struct shca_qp *qp, const struct shca_send_wqe 
 	if (!shca_is_heard(context))
 		return;
 	if (status == SHCA_WC_LOC_PROT_ERR)
-		diagnose_list(context, qp->requester.pd,
+		diagnose_list(context, "lkey", qp->requester.pd,
 			      shca_op_has_response(wqe->opcode) ? SHCA_ACCESS_LOCAL_WRITE : 0,
 			      wqe->sge, wqe->count, U64_MAX);
 	else if (status == SHCA_WC_LOC_LEN_ERR)
@@ -91,8 +91,8 @@ static void diagnose_receive(const struct shca_qp *qp, const struct shca_packet 
 	u64 needed = shca_receive_need(qp, packet), room = shca_receive_room(receive);
 
 	if (verdict == SHCA_NAK_OPERATION) {
-		if (!diagnose_list(responder->keys, responder->receive_pd, SHCA_ACCESS_LOCAL_WRITE,
-				   receive->sge, receive->count, needed))
+		if (!diagnose_list(responder->keys, "the receive's lkey", responder->receive_pd,
+				   SHCA_ACCESS_LOCAL_WRITE, receive->sge, receive->count, needed))
 			blame_unmapped_target(qp);
 	} else if (room < needed) {
 		shca_blame_with(responder->keys, "the receive is too short",

@@ -11,7 +11,7 @@
 #include "drivers/hosted/extent.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 12)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 13)"
 
 enum shca_request {
 	/*

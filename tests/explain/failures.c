@@ -141,8 +141,10 @@ static void receives(void **state)
 	junk.lkey = JUNK_KEY;
 	post_recv(pair.peer, junk, 0);
 	perform_expecting(pair.self, IBV_WC_REM_OP_ERR, IBV_WR_SEND, ep_span(pair.self, 0, 64));
-	expect_line(NULL, "* failed its receive with IBV_WC_LOC_PROT_ERR: * (lkey 0xdeadbeef)");
-	expect_line(NULL, "* failed with IBV_WC_REM_OP_ERR: * (lkey 0xdeadbeef)");
+	expect_line(
+		NULL,
+		"* failed its receive with IBV_WC_LOC_PROT_ERR: * (the receive's lkey 0xdeadbeef)");
+	expect_line(NULL, "* failed with IBV_WC_REM_OP_ERR: * (the receive's lkey 0xdeadbeef)");
 }
 
 static void restart(struct endpoint *ep, struct ibv_qp_attr attr, enum ibv_qp_state state)
