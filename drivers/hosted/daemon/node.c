@@ -12,14 +12,13 @@
 #define MAX_QUOTED 64
 #define ADVICE "; end the programs that use it, or choose another "
 
-int shca_refuse(char why[SHCA_WHY_SIZE], int err, const char *format, ...)
+void shca_give_reason(char why[SHCA_WHY_SIZE], const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(why, SHCA_WHY_SIZE, format, args);
 	va_end(args);
-	return err;
 }
 
 static struct shca_node *find_node(struct shca_engine *engine, const char *name, size_t length)

@@ -107,8 +107,10 @@ void shca_node_leave(struct shca_node *node);
 /* Sends an enum ibv_event_type about the port to each context of the adapter. */
 void shca_hca_post_port_event(const struct shca_hca *hca, u32 event_type);
 
-/* Writes the reason, and returns "err". */
-__attribute__((format(printf, 3, 4))) int shca_refuse(char why[SHCA_WHY_SIZE], int err,
-						      const char *format, ...);
+__attribute__((format(printf, 2, 3))) void shca_give_reason(char why[SHCA_WHY_SIZE],
+							    const char *format, ...);
+
+/* Yields "err". It is a macro so that static analysis sees that. */
+#define shca_refuse(why, err, ...) (shca_give_reason(why, __VA_ARGS__), (err))
 
 #endif

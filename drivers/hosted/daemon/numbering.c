@@ -96,12 +96,12 @@ static json_t *load_record(const struct shca_directory *directory, char why[SHCA
 		return lids;
 	json_decref(lids);
 	if (file < 0)
-		shca_refuse(why, 0, "cannot read its file " RECORD ": %s", strerror(-file));
+		shca_give_reason(why, "cannot read its file " RECORD ": %s", strerror(-file));
 	else if (version != RECORD_VERSION)
-		shca_refuse(why, 0, "its file " RECORD " has version %d, not %d", version,
-			    RECORD_VERSION);
+		shca_give_reason(why, "its file " RECORD " has version %d, not %d", version,
+				 RECORD_VERSION);
 	else
-		shca_refuse(why, 0, "its file " RECORD " is damaged; remove it");
+		shca_give_reason(why, "its file " RECORD " is damaged; remove it");
 	return NULL;
 }
 
