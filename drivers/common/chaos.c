@@ -45,6 +45,8 @@ u64 shca_chaos_delay(struct shca_qp *qp, u32 tail)
 	struct shca_queue_chaos *chaos = &qp->sender.chaos;
 	u64 now = shca_host_now();
 
+	if (chaos->hurried)
+		return 0;
 	if (!chaos->due) {
 		chaos->due = now + draw_delay(chaos);
 		if (!chaos->aged)
@@ -55,6 +57,26 @@ u64 shca_chaos_delay(struct shca_qp *qp, u32 tail)
 	chaos->due = 0;
 	chaos->aged--;
 	return 0;
+}
+
+static bool is_ready_to_run(const struct shca_qp *qp)
+{
+	return shca_task_is_scheduled(&qp->sender.task) &&
+	       (qp->sender.stall == SHCA_STALL_CHAOS || qp->sender.stall == SHCA_STALL_NONE);
+}
+
+void shca_chaos_hurry(struct shca_qp *qp)
+{
+	u64 deadline;
+
+	if (!shca_qp_context(qp)->chaos.on)
+		return;
+	deadline = shca_host_now() + SHCA_TIME_SLICE;
+	shca_chaos_forget(qp);
+	qp->sender.chaos.hurried = true;
+	while (is_ready_to_run(qp) && shca_host_now() < deadline)
+		shca_sender_run(qp);
+	qp->sender.chaos.hurried = false;
 }
 
 bool shca_chaos_reuse_qpn(struct shca_qp *qp)

@@ -15,6 +15,12 @@ void shca_chaos_init_qp(struct shca_qp *qp);
 /* How much longer the request at the head must wait. After an answer of 0 it is taken to start. */
 u64 shca_chaos_delay(struct shca_qp *qp, u32 tail);
 
+/*
+ * Runs what is waiting, before the QP or its CQ is changed. Hardware is done with it in the time
+ * that such a verb takes, and stock programs count on that.
+ */
+void shca_chaos_hurry(struct shca_qp *qp);
+
 /* For a queue whose requests will never start. */
 static inline void shca_chaos_forget(struct shca_qp *qp)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion queues: their size, their events and their overrun. */
+#include "drivers/common/chaos.h"
 #include "drivers/common/internal.h"
 
 /* Long enough that a waker which was only preempted seldom causes an extra event. */
@@ -136,9 +137,12 @@ static int shut_out_guests(struct shca_cq *cq)
 
 	if (!cq->resizing) {
 		cq->resizing = true;
-		list_for_each_entry(qp, &cq->context->qps, in_context)
+		list_for_each_entry(qp, &cq->context->qps, in_context) {
+			if (qp->send_cq == cq)
+				shca_chaos_hurry(qp);
 			if (qp->recv_cq == cq)
 				shca_qp_changed(qp);
+		}
 		cq->resize_epoch = shca_guests_new_epoch(cq->context);
 	}
 	cq->resizing =

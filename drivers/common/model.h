@@ -399,6 +399,7 @@ enum shca_stall {
 struct shca_queue_chaos {
 	u64 seed, draws;
 	u64 due; /* of the request at the head, or 0 */
+	bool hurried;
 	u32 aged; /* requests, from the head on, that have had their long wait */
 };
 

@@ -384,6 +384,7 @@ int shca_qp_destroy(struct shca_qp *qp)
 		return shca_qp_refusal(qp, "ibv_destroy_qp", -EBUSY,
 				       "the QP is still attached to %u multicast groups",
 				       qp->groups);
+	shca_chaos_hurry(qp);
 	err = quiesce(qp);
 	if (err)
 		return err;

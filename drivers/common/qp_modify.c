@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP state machine, and the attributes that each of its transitions takes. */
+#include "drivers/common/chaos.h"
 #include "drivers/common/internal.h"
 
 #define PATH_MIGRATED 0
@@ -193,6 +194,8 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	if (err)
 		return err;
 
+	if (state == SHCA_QPS_RESET || state == SHCA_QPS_ERR)
+		shca_chaos_hurry(qp);
 	if (state == SHCA_QPS_RESET)
 		return shca_qp_reset(qp);
 	if (qp->resetting)

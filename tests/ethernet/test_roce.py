@@ -33,14 +33,16 @@ class Programs(harness.Case):
     def launch(self, line: str) -> Process:
         return self.start([self.softhca, "run", "--", *line.split()])
 
-    def sent_directly(self) -> int:
+    def sent(self) -> int:
+        """Gives the bytes on the direct path, of which chaos has none."""
         wait_for(lambda: not self.status()["contexts"], "contexts to close")
-        return int(self.status()["closed"]["direct"]["bytes"])
+        path = "driver" if "SOFTHCA_CHAOS" in self.env else "direct"
+        return int(self.status()["closed"][path]["bytes"])
 
     def converse(self, line: str, client_options: str = HOST,
                  server_options: str = "") -> str:
-        """Gives the client's output. Data must have taken the direct path."""
-        before = self.sent_directly()
+        """Gives the client's output. Data must have crossed the device."""
+        before = self.sent()
         server = self.launch(f"{line} {server_options}")
         attempts = []
 
@@ -53,7 +55,7 @@ class Programs(harness.Case):
         status, output = attempts[-1]
         self.assertEqual(status, 0, output)
         self.finish(server)
-        self.assertGreater(self.sent_directly(), before)
+        self.assertGreater(self.sent(), before)
         return output
 
     def test_pingpongs(self) -> None:

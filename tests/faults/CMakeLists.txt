@@ -21,6 +21,6 @@ add_python_test(chaos.habits TESTS test_command.Habits)
 
 # "./dev chaos" runs all of these programs, and the rest.
 add_python_test(chaos.stock TESTS
-  test_stock.Root.test_pingpong test_programs.Root.test_rping test_programs.Root.test_perftest
+  test_stock.Root.test_pingpong test_programs.Root.test_rping test_programs.Root.test_mckey
   test_applications.Root.test_ucx_rc test_applications.Root.test_fi_pingpong
   ENVIRONMENT SOFTHCA_CHAOS=1)

@@ -36,6 +36,22 @@ static void each_qp_keeps_its_order(void **state)
 	assert_true(switches > ROUNDS);
 }
 
+static void requests_leave_before_their_qp_ends(void **state)
+{
+	struct pair pair = connected_pair();
+
+	for (uint64_t id = 0; id < DEPTH; id++) {
+		post_recv(pair.peer, ep_span(pair.peer, 0, SIZE), id);
+		post(pair.self, IBV_WR_SEND, ep_span(pair.self, 0, SIZE), .unsignaled = true);
+	}
+	if (TEST_PARAMETER(state))
+		ep_destroy_qp(pair.self);
+	else
+		ep_set_state(pair.self, IBV_QPS_ERR);
+	for (uint64_t id = 0; id < DEPTH; id++)
+		expect_success(pair.peer, id);
+}
+
 static void inline_data_is_taken_at_once(void **state)
 {
 	struct pair pair = connected_pair(.max_inline = SIZE);
@@ -125,6 +141,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(each_qp_keeps_its_order),
+		TEST_WITH(requests_leave_before_their_qp_ends, true),
+		TEST_WITH(requests_leave_before_their_qp_ends, false),
 		TEST(inline_data_is_taken_at_once),
 		TEST_EACH_TYPE(a_receive_keeps_its_defined_fields),
 		TEST(the_extended_interface_has_garbage_too),

@@ -223,7 +223,7 @@ class Perftest(isolation.Case):
 
 
 class Habits(harness.Case):
-    """The programs of habits.c."""
+    """What chaos makes of the programs of habits.c, and of a lone client."""
 
     def check(self, habit, complaint):
         program = harness.TREE / "tests/faults/test-faults-habits"
@@ -246,3 +246,8 @@ class Habits(harness.Case):
     def test_numbers_are_reused(self):
         self.check("takes_qp_numbers_for_unique", "the QP number came again")
         self.check("takes_keys_for_unique", "the key came again")
+
+    def test_a_request_that_nobody_awaits_is_still_rejected(self):
+        result = self.call("run", "--chaos", "1", "rping", "-c", "-a",
+                           "127.0.0.1", status=None)
+        self.assertIn("RDMA_CM_EVENT_REJECTED, error 8", result.stderr)

@@ -8,7 +8,7 @@
 struct shca_call {
 	struct shca_user *user;
 	pid_t pid;
-	u64 space; /* 0 unless the process has a scenario */
+	const struct shca_scenario *scenario; /* all zeroes if the process has none */
 	struct shca_outlet *outlet; /* or NULL */
 
 	/* What is left of the request, and the descriptor that came with it, or a negative number.

@@ -249,7 +249,7 @@ static int serve_one(struct client *client)
 	struct shca_call call = {
 		.user = client->user,
 		.pid = client->pid,
-		.space = client->scenario.space,
+		.scenario = &client->scenario,
 		.outlet = client->outlet,
 		.request = request_buffer,
 		.request_size = size,

@@ -67,6 +67,7 @@ static int serve_open(struct shca_node *node, struct shca_cm_session **session,
 	if (err)
 		return err;
 	(*session)->pid = call->pid;
+	(*session)->scenario = call->scenario;
 	(*session)->outlet = call->outlet;
 	(*session)->response_timeout_ms = req->response_timeout_ms;
 	*(u32 *)shca_call_append(call, sizeof(u32)) = channel->handle;

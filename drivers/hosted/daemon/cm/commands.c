@@ -369,8 +369,7 @@ static int run(const struct handler *handler, struct command *command, const cha
 	}
 	/* A program that has just added an address must find it. */
 	shca_addresses_refresh(command->channel->session->node->network);
-	err = shca_cm_inject(command->channel->session, command->id, handler - handlers,
-			     command->call->space);
+	err = shca_cm_inject(command->channel->session, command->id, handler - handlers);
 	if (!err)
 		err = handler->run(command);
 	command->call->reply_size = min_t(size_t, command->call->reply_size, command->room);

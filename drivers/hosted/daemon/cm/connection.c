@@ -23,6 +23,7 @@
 #define RETRIES 15
 #define MRA_PATIENCE 16
 #define MAX_RETRY_COUNT 7
+#define CHAOS_REPEAT_MS 300
 
 static struct shca_cm *cm_of(const struct shca_cm_id *id)
 {
@@ -363,8 +364,22 @@ static void receive_mra(struct shca_cm_id *id)
 	wait_for_answer(id);
 }
 
+/*
+ * Programs such as perftest say that they are ready just before they listen. Chaos lets the client
+ * get ahead of that, so it also loses the first answer that nobody listens.
+ */
+static bool is_lost_in_chaos(const struct shca_cm_id *id, const struct shca_cm_message *refusal)
+{
+	return id->session->scenario->has_chaos && !id->injected && id->state == SHCA_CM_REQ_SENT &&
+	       id->retries_left == RETRIES && refusal->status == SHCA_CM_REJ_INVALID_SERVICE_ID;
+}
+
 static void receive_rej(struct shca_cm_id *id, const struct shca_cm_message *refusal)
 {
+	if (is_lost_in_chaos(id, refusal)) {
+		shca_cm_id_set_timer(id, CHAOS_REPEAT_MS);
+		return;
+	}
 	if (id->state > SHCA_CM_DREQ_SENT)
 		return;
 	enter(id, SHCA_CM_FINISHED);

@@ -10,11 +10,11 @@ static bool is_step(u32 command)
 	       command == RDMA_USER_CM_CMD_RESOLVE_ROUTE || command == RDMA_USER_CM_CMD_CONNECT;
 }
 
-int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command, u64 space)
+int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command)
 {
 	const struct shca_attempt attempt = {
 		.actor = { session->node, id && id->adapter ? shca_hca_of(id->adapter) : NULL,
-			   session->pid, space },
+			   session->pid, session->scenario->space },
 		.site = SHCA_SITE_CM,
 		.command = command,
 		.is_datagram_id = id && shca_cm_is_datagram(id),

@@ -87,6 +87,7 @@ struct shca_cm_session {
 	u32 response_timeout_ms;
 	bool may_bind_low_ports;
 	pid_t pid;
+	const struct shca_scenario *scenario; /* its client's */
 	struct shca_outlet *outlet; /* its client's, or NULL */
 };
 
@@ -332,7 +333,7 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 /* ---- fault.c ---- */
 
 /* Counts a command, whose id may be NULL. Returns the errno with which it fails, or 0. */
-int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command, u64 space);
+int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command);
 
 /* ---- multicast.c ---- */
 
