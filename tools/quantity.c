@@ -22,7 +22,8 @@ struct unit {
 /* Micro has two code points: the sign, and the Greek letter. */
 static const struct unit time_units[] = {
 	{ "ns nsec nsecs nanosecond nanoseconds", 1 },
-	{ "us \u00b5s \u03bcs usec usecs \u00b5sec \u03bcsec microsecond microseconds", 1000 },
+	/* The micro sign and the Greek letter look alike. */
+	{ "us µs μs usec usecs µsec μsec microsecond microseconds", 1000 },
 	{ "ms msec msecs millisecond milliseconds", 1000000 },
 	{ "s sec secs second seconds", 1000000000 },
 	{ "min mins minute minutes", 60000000000 },
@@ -172,7 +173,9 @@ static const struct kind {
 /* Text pasted from a document may have a no-break or a thin space. */
 static size_t space_length(const char *text)
 {
-	static const char *const spaces[] = { " ", "\t", "\n", "\u00a0", "\u2009", "\u202f" };
+	/* With the no-break, thin and narrow spaces of UTF-8. */
+	static const char *const spaces[] = { " ",	  "\t",		  "\n",
+					      "\xc2\xa0", "\xe2\x80\x89", "\xe2\x80\xaf" };
 
 	for (size_t i = 0; i < sizeof(spaces) / sizeof(*spaces); i++)
 		if (!strncmp(text, spaces[i], strlen(spaces[i])))

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Runs the examples of docs/testing.md.
 
-A block of sh must succeed, and print each line of the block of text that follows it. Any other block
-is a file, which its first line names.
+A block of sh must succeed, and print each line of the block of text that follows it. Any other
+block is a file, which its first line names.
 """
 
 import re
