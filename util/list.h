@@ -37,7 +37,14 @@ static inline void list_del_init(struct list_head *item)
 	INIT_LIST_HEAD(item);
 }
 
-#define list_first_entry(head, type, member) container_of((head)->next, type, member)
+#ifdef __clang_analyzer__
+/* It cannot tell that deleting an item changes the head, and would find freed items there. */
+struct list_head *shca_list_next(const struct list_head *place);
+#else
+#define shca_list_next(place) ((place)->next)
+#endif
+
+#define list_first_entry(head, type, member) container_of(shca_list_next(head), type, member)
 #define list_next_entry(item, member) list_first_entry(&(item)->member, typeof(*(item)), member)
 
 #define list_for_each_entry(item, head, member)                                                   \

@@ -66,7 +66,7 @@ json_t *shca_describe_qps(const struct shca_context *context)
 
 	list_for_each_entry(qp, &context->qps, in_context) {
 		/* Thousands of QPs may share one long queue. */
-		if (qp->rq != counted)
+		if (!counted || qp->rq != counted)
 			receives = shca_rq_depth(qp->rq);
 		counted = qp->rq;
 		json_array_append_new(qps, describe_qp(qp, receives));

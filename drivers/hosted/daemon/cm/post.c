@@ -60,7 +60,7 @@ static void arrive(struct shca_cm *cm, const struct letter *letter)
 void shca_cm_deliver(struct shca_cm *cm)
 {
 	while (!list_empty(&cm->in_flight)) {
-		struct letter *letter = letter_at(cm->in_flight.next);
+		struct letter *letter = list_first_entry(&cm->in_flight, struct letter, in_flight);
 
 		if (letter->arrival > shca_host_now()) {
 			shca_timer_set(cm->next_arrival, letter->arrival);
