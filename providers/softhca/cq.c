@@ -13,9 +13,16 @@ static bool map_ring(struct shca_cq *cq, const struct shca_cq_layout *layout,
 	pthread_mutex_lock(&context->mappings_lock);
 	mapped = shca_map_cq(context, &context->segments, layout, &view->ring);
 	pthread_mutex_unlock(&context->mappings_lock);
-	if (mapped)
-		cq->ring = view->ring;
 	return mapped;
+}
+
+/* The header stays, and other threads use it to lock and to arm. */
+static void replace_entries(struct shca_cq_ring *ring, const struct shca_cq_ring *fresh)
+{
+	const size_t kept = sizeof(void *);
+
+	_Static_assert(!offsetof(struct shca_cq_ring, header), "the header comes first");
+	memcpy((void *)ring + kept, (const void *)fresh + kept, sizeof(*ring) - kept);
 }
 
 static void free_cq(struct shca_cq *cq)
@@ -54,6 +61,7 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 		free_cq(cq);
 		return shca_refuse(err, NULL);
 	}
+	cq->ring = cq->view->ring;
 	return &cq->verbs.cq;
 }
 
@@ -75,6 +83,8 @@ static int replace_ring(struct shca_cq *cq, int entries, struct shca_cq_view *vi
 	while (shca_should_repeat(err, &attempts));
 	if (!err && !map_ring(cq, &resp.driver.cq, view))
 		err = ENOMEM;
+	if (!err)
+		replace_entries(&cq->ring, &view->ring);
 	shca_store_release(&cq->view, err ? view->older : view);
 	shca_unlock_cq(cq);
 	return err;

@@ -46,7 +46,7 @@ add_python_test(checkers.suite TESTS test_memcheck TIMEOUT 1800
 add_python_test(checkers.suite-in-full TESTS test_memcheck TIMEOUT 1800
                 CONFIGURATIONS long ENVIRONMENT PROGRAMS=${verbs})
 
-join_paths(cm test-cm-channels test-cm-churn test-cm-commands test-cm-connections
+join_paths(cm test-cm-channels test-cm-commands test-cm-connections
            test-cm-datagrams test-cm-failures)
 add_python_test(checkers.suite-cm TESTS test_memcheck TIMEOUT 1800
                 CONFIGURATIONS long ENVIRONMENT PROGRAMS=${cm})

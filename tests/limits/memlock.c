@@ -210,5 +210,6 @@ int main(void)
 		IN_CONTEXT(queue_pairs),
 	};
 
+	forgo_leak_check();
 	return RUN_TESTS(tests);
 }

@@ -51,8 +51,11 @@ enum {
 #define TEST_WITH_AND_WITHOUT_SRQ(function) \
 	TEST_WITH(function, NO_SRQ), TEST_WITH(function, WITH_SRQ)
 
-/* Runs the tests; if TEST_FILTER is set, only those whose names match that wildcard pattern. */
-#define RUN_TESTS(tests) (prepare_tests(), cmocka_run_group_tests(tests, NULL, NULL) != 0)
+/*
+ * Runs the tests; if TEST_FILTER is set, only those whose names match that wildcard pattern. Those
+ * that match the extended pattern TEST_SKIP, such as "@(a|b*)", are reported as skipped.
+ */
+#define RUN_TESTS(tests) run_chosen_tests(tests, COUNT_OF(tests))
 
 /*
  * A number of rounds that only gives a race or a leak more chances. TEST_DIVISOR divides it, down
@@ -60,7 +63,11 @@ enum {
  */
 int scaled(int rounds);
 
+/* Before RUN_TESTS(), in a program that closes contexts without destroying their objects. */
+void forgo_leak_check(void);
+
 void prepare_tests(void);
+int run_chosen_tests(const struct CMUnitTest *tests, size_t count);
 int close_endpoints(void **state);
 
 #endif

@@ -8,7 +8,7 @@
 struct shca_table shca_descriptors;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pid_t owner;
+static _Atomic pid_t owner;
 
 void shca_descriptors_lock(void)
 {
