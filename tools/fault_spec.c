@@ -182,7 +182,7 @@ static void refuse_unless(const struct description *description, enum option_ind
 
 static bool any_takes_receive(uint32_t opcodes)
 {
-	for (u8 opcode = 0; opcode < SHCA_OPCODES; opcode++)
+	for (int opcode = 0; opcode < SHCA_OPCODES; opcode++)
 		if ((opcodes & 1U << opcode) && shca_op_takes_receive(opcode))
 			return true;
 	return false;

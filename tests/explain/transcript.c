@@ -20,7 +20,7 @@ static long test_start;
 
 static void remove_log(void)
 {
-	unlink(getenv(LOG_VARIABLE));
+	unlink(created(getenv(LOG_VARIABLE)));
 }
 
 void start_transcript(char **argv)
@@ -106,7 +106,7 @@ int close_transcript(void **state)
 
 	close_endpoints(state);
 	unread = read_line(getpid());
-	assert_ok(stat(getenv(LOG_VARIABLE), &log));
+	assert_ok(stat(created(getenv(LOG_VARIABLE)), &log));
 	test_start = log.st_size;
 	memset(readers, 0, sizeof(readers));
 	require(!unread, "there is another line: %s", unread);

@@ -239,20 +239,10 @@ static void a_fault_is_in_effect_when_its_command_returns(void **state)
 	assert_int_equal(load_word(word), last);
 }
 
-static void *trap;
-
-static void stop_in_trap(int number)
-{
-	raise(SIGSTOP);
-	mprotect(trap, 1, PROT_READ | PROT_WRITE);
-}
-
 /* The posting thread reads a short message itself, in the middle of its visit. */
 static void stop_while_sending(struct endpoint *ep, void *unused)
 {
-	trap = ep->buffer;
-	signal(SIGSEGV, stop_in_trap);
-	assert_ok(mprotect(trap, 1, PROT_NONE));
+	stop_at_buffer_access(ep, PROT_NONE);
 	perform(ep, IBV_WR_SEND, ep_span(ep, 0, sizeof(uint64_t)));
 }
 

@@ -372,7 +372,7 @@ static void check_atomic_write_from_a_region(void)
 /* If a plain SEND did not arrive on each kind of QP, the inputs would test only refusals. */
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-	for (u8 index = 0; index < QPS; index++) {
+	for (int index = 0; index < QPS; index++) {
 		const struct action receive = { .party_and_object =
 							2 * (index == XRC ? XRC_SRQ : index) + 1 };
 		const struct action send = { .party_and_object = 2 * index };

@@ -340,7 +340,7 @@ void step_post_send(struct qp *qp)
 {
 	struct qp *peer = reference_find_qp(qp->attr.dest_qp_num);
 	const unsigned int count = chance(60) ? 1 : 1 + pick(MAX_LIST);
-	struct draft drafts[MAX_LIST];
+	struct draft drafts[MAX_LIST] = { 0 };
 
 	if (!peer)
 		peer = pick_partner(qp);

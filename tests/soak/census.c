@@ -34,7 +34,7 @@ static long kmalloc_kib(void)
 	while (fgets(line, sizeof(line), file)) {
 		long objects;
 
-		if (strncmp(line, "kmalloc-", strlen("kmalloc-")))
+		if (strncmp(line, "kmalloc-", strlen("kmalloc-")) != 0)
 			continue;
 		/* The name, the objects in use, all objects, and their size. */
 		objects = strtol(strchr(line, ' '), &rest, 10);

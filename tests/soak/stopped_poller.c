@@ -13,20 +13,11 @@
 #define DATAGRAMS 1000
 
 static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
-static struct endpoint *own;
-
-static void stop_then_go_on(int number)
-{
-	raise(SIGSTOP);
-	mprotect(own->buffer, own->config.size, PROT_READ | PROT_WRITE);
-}
 
 /* The poll faults as it places a staged message. */
 static void stop_inside_poll(struct endpoint *ep, void *unused)
 {
-	own = ep;
-	signal(SIGSEGV, stop_then_go_on);
-	assert_ok(mprotect(ep->buffer, ep->config.size, PROT_READ));
+	stop_at_buffer_access(ep, PROT_READ);
 	expect_success(ep, 1);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -178,4 +179,21 @@ void peer_finish(struct endpoint *ep, ep_function last)
 		require(status == 0, "peer %d ended with status %#x", ep->pid, status);
 	}
 	close(ep->socket);
+}
+
+static const struct endpoint *trapped;
+
+static void stop_then_allow_access(int number)
+{
+	raise(SIGSTOP);
+	mprotect(trapped->buffer, trapped->config.size, PROT_READ | PROT_WRITE);
+}
+
+void stop_at_buffer_access(struct endpoint *ep, int protection)
+{
+	const struct sigaction action = { .sa_handler = stop_then_allow_access };
+
+	trapped = ep;
+	assert_ok(sigaction(SIGSEGV, &action, NULL));
+	assert_ok(mprotect(ep->buffer, ep->config.size, protection));
 }

@@ -32,6 +32,12 @@ void peer_kill(struct endpoint *ep);
 /* Waits for a peer that sends itself SIGSTOP or SIGKILL. */
 void peer_await_signal(struct endpoint *ep, int number);
 
+/*
+ * In the endpoint's process: restricts its buffer to "protection". The first access beyond that
+ * stops the process, in the middle of whatever made it, and succeeds once the process continues.
+ */
+void stop_at_buffer_access(struct endpoint *ep, int protection);
+
 /* For endpoint.c. */
 void peer_fork(struct endpoint *ep);
 void peer_abandon_if_busy(struct endpoint *ep);

@@ -120,7 +120,7 @@ int end_simulation(void **state)
 struct end *open_end(int adapter, u8 type)
 {
 	struct end *end = created(calloc(1, sizeof(*end)));
-	struct shca_qp_init qp = { .type = type, .cap = { DEPTH, DEPTH, 1, 1 } };
+	struct shca_qp_init qp = { .type = type, .cap = { DEPTH, DEPTH, 1, 1, 0 } };
 	struct shca_mr_init mr = { .length = BUFFER_SIZE, .access = ACCESS };
 	struct shca_pd *pd;
 
