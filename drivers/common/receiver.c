@@ -59,6 +59,10 @@ static enum shca_verdict respond(struct shca_qp *qp, const struct shca_packet *p
 	    shca_staging_place_cq(qp->recv_cq))
 		return SHCA_BLOCKED;
 
+	/* Its loads must not pass the stores of an earlier request. */
+	if (shca_op_has_response(packet->opcode))
+		shca_full_barrier();
+
 	scratch->key_not_ready = false;
 	verdict = shca_respond(&qp->responder, &qp->delivery, packet);
 	shca_mw_end_use(&qp->delivery);

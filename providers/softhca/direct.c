@@ -38,9 +38,14 @@ static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 	return shca_deliver(qp, link, &packet);
 }
 
+static u8 next_opcode(const struct shca_qp *qp)
+{
+	return shca_send_entry(&qp->requester, qp->requester.head)->opcode;
+}
+
 static bool is_local(const struct shca_qp *qp)
 {
-	return shca_op_is_local(shca_send_entry(&qp->requester, qp->requester.head)->opcode);
+	return shca_op_is_local(next_opcode(qp));
 }
 
 static bool change_window(struct shca_requester *requester)
@@ -63,9 +68,18 @@ static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 
 	if (!shca_enter(link))
 		return SHCA_NEEDS_DRIVER;
-	while ((verdict = run_packet(qp, link)) == SHCA_ACK && qp->requester.head != qp->tail &&
-	       qp->requester.type != SHCA_QPT_UD && !is_local(qp))
+	for (;;) {
+		bool reads = next_opcode(qp) == SHCA_OP_READ;
+
+		verdict = run_packet(qp, link);
+		if (verdict != SHCA_ACK || qp->requester.head == qp->tail ||
+		    qp->requester.type == SHCA_QPT_UD || is_local(qp))
+			break;
 		shca_stay(link);
+		/* Even x86 lets loads pass earlier stores, but no READ may pass a WRITE. */
+		if (!reads && shca_op_has_response(next_opcode(qp)))
+			shca_full_barrier();
+	}
 	shca_withdraw(link);
 	return verdict;
 }

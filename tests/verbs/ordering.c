@@ -87,6 +87,82 @@ static void last_byte_lands_last(void **state)
 	}
 }
 
+/* Two sides that each raise a counter and then look at the other's, in the peer's buffer. */
+#define CROSSINGS 100000
+struct crossing {
+	_Alignas(128) uint32_t remote_count;
+	_Alignas(128) uint32_t local_count;
+	_Alignas(128) uint32_t seen[CROSSINGS + 1]; /* "remote_count", after each "local_count" */
+};
+
+static void count_and_look(struct endpoint *ep, void *unused)
+{
+	struct crossing *words = (void *)ep->buffer;
+
+	wait_until(__atomic_load_n(&words->remote_count, __ATOMIC_SEQ_CST));
+	for (uint32_t count = 1; count <= CROSSINGS; count++) {
+		__atomic_store_n(&words->local_count, count, __ATOMIC_SEQ_CST);
+		words->seen[count] = __atomic_load_n(&words->remote_count, __ATOMIC_SEQ_CST);
+	}
+}
+
+static void clear_counts(struct endpoint *ep, void *unused)
+{
+	memset(ep->buffer, 0, offsetof(struct crossing, seen));
+}
+
+/* One list, which starts with a request of another kind so that it runs from the send queue. */
+static uint32_t write_then_read(struct pair p, uint32_t count)
+{
+	const struct request requests[] = {
+		{ .opcode = IBV_WR_RDMA_READ, .unsignaled = true },
+		{ .opcode = IBV_WR_RDMA_WRITE,
+		  ep_span(p.self, 0, sizeof(count)),
+		  ep_span(p.peer, offsetof(struct crossing, remote_count), sizeof(count)),
+		  .unsignaled = true },
+		{ .opcode = IBV_WR_RDMA_READ,
+		  ep_span(p.self, sizeof(count), sizeof(count)),
+		  ep_span(p.peer, offsetof(struct crossing, local_count), sizeof(count)) },
+	};
+	struct ibv_send_wr wrs[COUNT_OF(requests)], *bad;
+	struct ibv_sge sges[COUNT_OF(requests)];
+	uint32_t *words = (void *)p.self->buffer;
+
+	for (size_t i = 0; i < COUNT_OF(requests); i++) {
+		wrs[i] = build_send_wr(p.self, &requests[i], &sges[i]);
+		wrs[i].next = i + 1 < COUNT_OF(requests) ? &wrs[i + 1] : NULL;
+	}
+	words[0] = count;
+	assert_ok(ibv_post_send(p.self->qp, wrs, &bad));
+	expect_success(p.self, 0);
+	return words[1];
+}
+
+/* Of two that each write and then read, one at least sees what the other wrote. */
+static void read_does_not_pass_a_write(void **state)
+{
+	struct pair p = connected_pair(.size = MIB);
+	const struct crossing *theirs = (void *)p.self->buffer;
+	static uint32_t seen[CROSSINGS + 1];
+
+	for (int round = 0; round < scaled(8); round++) {
+		uint32_t last = 0;
+
+		ep_call(p.peer, clear_counts, NULL, 0);
+		peer_start(p.peer, count_and_look, NULL, 0);
+		do {
+			last++;
+			seen[last] = write_then_read(p, last);
+		} while (last < CROSSINGS && seen[last] < CROSSINGS);
+		peer_join(p.peer, NULL, 0);
+		perform(p.self, IBV_WR_RDMA_READ, ep_span(p.self, 0, sizeof(*theirs)),
+			ep_span(p.peer, 0, sizeof(*theirs)));
+		for (uint32_t count = 1; count <= last; count++)
+			if (seen[count] < CROSSINGS)
+				assert_in_range(theirs->seen[seen[count] + 1], count, last);
+	}
+}
+
 /* Completes a SEND into the span, whose owner does not poll. Returns the pattern's seed. */
 static uint32_t send_unpolled(struct endpoint *from, struct span to)
 {
@@ -229,6 +305,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(fence_waits_for_the_read),
 		TEST(write_does_not_pass_a_waiting_send),
+		TEST(read_does_not_pass_a_write),
 		TEST_CONNECTED_TYPES(last_byte_lands_last),
 		TEST_WITH_AND_WITHOUT_SRQ(send_is_in_place_after_deregistration),
 		TEST(send_is_in_place_after_qp_destruction),
