@@ -148,21 +148,43 @@ bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 p
 	return false;
 }
 
-void shca_cq_for_each_entry(const struct shca_cq_ring *ring,
-			    void (*show)(void *argument, struct shca_cq_slot slot), void *argument)
+static u32 count_parked(const struct shca_cq_ring *ring)
 {
-	u32 parked = min_t(u32, shca_load(&ring->header->parked_count), SHCA_CQ_MAX_PARKED);
-	u64 head = shca_load(&ring->header->head);
+	return min_t(u32, shca_load_acquire(&ring->header->parked_count), SHCA_CQ_MAX_PARKED);
+}
 
-	for (u32 i = 0; i <= parked + ring->mask; i++) {
-		u64 position =
-			i < parked ? shca_load(&ring->header->parked[i]) : head + (i - parked);
+static bool show_if_published(const struct shca_cq_ring *ring, u64 position, shca_cq_viewer *show,
+			      void *argument)
+{
+	if (!shca_cq_is_published(ring, position))
+		return false;
+	show(argument, (struct shca_cq_slot){ shca_cq_entry(ring, position), position });
+	return true;
+}
 
-		if (shca_cq_is_published(ring, position))
-			show(argument,
-			     (struct shca_cq_slot){ shca_cq_entry(ring, position), position });
-		else if (shca_claim_sequence(shca_load(&ring->claims[position & ring->mask])) <=
-			 position)
+static void show_from_head(const struct shca_cq_ring *ring, shca_cq_viewer *show, void *argument)
+{
+	u64 position = shca_load_acquire(&ring->header->head);
+
+	for (u32 i = 0; i <= ring->mask; i++, position++)
+		if (!show_if_published(ring, position, show, argument) &&
+		    shca_claim_sequence(shca_load(&ring->claims[position & ring->mask])) <=
+			    position)
 			return;
-	}
+}
+
+void shca_cq_for_each_entry(const struct shca_cq_ring *ring, shca_cq_viewer *show, void *argument)
+{
+	for (u32 i = 0, parked = count_parked(ring); i < parked; i++)
+		show_if_published(ring, shca_load(&ring->header->parked[i]), show, argument);
+	show_from_head(ring, show, argument);
+}
+
+/* A position moves from the head into "parked", and then down that. So does the search. */
+void shca_cq_search(const struct shca_cq_ring *ring, shca_cq_viewer *show, void *argument)
+{
+	show_from_head(ring, show, argument);
+	for (u32 i = count_parked(ring); i--;)
+		show_if_published(ring, shca_load_acquire(&ring->header->parked[i]), show,
+				  argument);
 }

@@ -149,10 +149,18 @@ shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, bool solicited)
  */
 bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position);
 
+typedef void shca_cq_viewer(void *argument, struct shca_cq_slot slot);
+
 /* Shows the holder of the consumer's lock each published entry, oldest first. */
-shca_outlined void shca_cq_for_each_entry(const struct shca_cq_ring *ring,
-					  void (*show)(void *argument, struct shca_cq_slot slot),
+shca_outlined void shca_cq_for_each_entry(const struct shca_cq_ring *ring, shca_cq_viewer *show,
 					  void *argument);
+
+/*
+ * For anyone else. An entry that was published before is shown at least once, unless the consumer
+ * has finished with it.
+ */
+shca_outlined void shca_cq_search(const struct shca_cq_ring *ring, shca_cq_viewer *show,
+				  void *argument);
 
 /* Where a staged entry's data waits, and where in the receive's first span it belongs. */
 struct shca_staged {

@@ -19,8 +19,8 @@ static bool pass_hole(const struct shca_cq_ring *ring, u64 position)
 		if (count >= SHCA_CQ_MAX_PARKED)
 			return false;
 		shca_store(claim, value | SHCA_CLAIM_PARKED);
-		header->parked[count] = position;
-		shca_store(&header->parked_count, count + 1);
+		shca_store_release(&header->parked[count], position);
+		shca_store_release(&header->parked_count, count + 1);
 		if (header->spare < SHCA_CQ_MAX_PARKED)
 			shca_store(&header->spare, header->spare + 1);
 	}
@@ -67,7 +67,7 @@ void shca_cq_unpark(const struct shca_cq_ring *ring, u64 position)
 
 	for (u32 i = 0; i < header->parked_count; i++)
 		if (header->parked[i] != position)
-			header->parked[kept++] = header->parked[i];
+			shca_store_release(&header->parked[kept++], header->parked[i]);
 	shca_store_release(&header->parked_count, kept);
 }
 

@@ -273,7 +273,7 @@ static bool is_under_staged_data(const struct shca_responder *responder,
 	    !shca_load_acquire(&header->parked_count))
 		delivery->staged_below = 0;
 	else
-		shca_cq_for_each_entry(&responder->cq, match_staged, &search);
+		shca_cq_search(&responder->cq, match_staged, &search);
 	return search.found;
 }
 

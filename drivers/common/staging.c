@@ -48,7 +48,8 @@ static void place_entry(void *argument, struct shca_cq_slot slot)
 				SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
 		shca_host_write(mr, shca_region_addr(&mr->region, iova), staged.data, staged.length,
 				false);
-	shca_store(&cqe->flags, flags & ~SHCA_CQE_STAGED);
+	/* A guest that finds it placed may copy a later message over it. */
+	shca_store_release(&cqe->flags, flags & ~SHCA_CQE_STAGED);
 }
 
 void shca_staging_place_locked(struct shca_cq *cq)
@@ -58,7 +59,7 @@ void shca_staging_place_locked(struct shca_cq *cq)
 
 static void note_staged(void *found, struct shca_cq_slot slot)
 {
-	if (shca_load(&slot.cqe->flags) & SHCA_CQE_STAGED)
+	if (shca_load_acquire(&slot.cqe->flags) & SHCA_CQE_STAGED)
 		*(bool *)found = true;
 }
 
@@ -70,7 +71,7 @@ int shca_staging_place_cq(struct shca_cq *cq)
 	if (!cq->context->staged_count || cq->context->abandoned)
 		return 0;
 	/* A busy poller nearly always has the lock, so it is taken only for a reason. */
-	shca_cq_for_each_entry(&cq->ring, note_staged, &found);
+	shca_cq_search(&cq->ring, note_staged, &found);
 	if (!found)
 		return 0;
 	if (!shca_cas(&header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_DRIVER))

@@ -123,6 +123,34 @@ static struct shca_cq_slot park(struct shca_producer producer, bool staged)
 	return slot;
 }
 
+struct search {
+	u32 labels_seen;
+	bool consumed;
+};
+
+static void look_and_let_consume(void *argument, struct shca_cq_slot slot)
+{
+	struct search *search = argument;
+
+	search->labels_seen |= 1U << be32_to_cpu(slot.cqe->imm);
+	if (!search->consumed)
+		expect(0);
+	search->consumed = true;
+}
+
+static void a_search_misses_nothing_while_the_consumer_unparks(void **state)
+{
+	struct shca_cq_slot slots[3];
+	struct search search = {};
+
+	for (u32 i = 0; i < COUNT_OF(slots); i++)
+		slots[i] = park(owner, false);
+	for (u32 i = 0; i < COUNT_OF(slots); i++)
+		publish(slots[i], i);
+	shca_cq_search(&ring, look_and_let_consume, &search);
+	assert_int_equal(search.labels_seen | 1, 7);
+}
+
 static void pass_full_queue(void)
 {
 	for (u32 i = 0; i < CAPACITY; i++)
@@ -454,6 +482,7 @@ int main(void)
 		ring_test(one_stop_after_another_costs_no_room),
 		ring_test(staging_buffers_are_not_shared),
 		ring_test(a_parked_position_keeps_its_staging_buffer),
+		ring_test(a_search_misses_nothing_while_the_consumer_unparks),
 		ring_test(repair_ignores_a_guest_that_claimed_nothing),
 		ring_test(repair_voids_an_unpublished_slot),
 		ring_test(repair_announces_the_hole_behind_it),
