@@ -4,6 +4,14 @@
 #include <sys/uio.h>
 
 #include "drivers/hosted/sys.h"
+#include "util/atomic.h"
+
+/* The kernel puts no barrier between the parts of a write. Only x86 needs none. */
+#ifdef __x86_64__
+#define PARTS_LAND_IN_ORDER true
+#else
+#define PARTS_LAND_IN_ORDER false
+#endif
 
 static int transfer(long call, int file, uint64_t offset, char *data, size_t length, bool last)
 {
@@ -31,5 +39,13 @@ int shca_transfer_read(int file, uint64_t offset, void *to, size_t length)
 
 int shca_transfer_write(int file, uint64_t offset, const void *from, size_t length, bool last)
 {
-	return transfer(SYS_pwritev, file, offset, (char *)from, length, last);
+	char *data = (char *)from;
+	int err;
+
+	if (PARTS_LAND_IN_ORDER || !last || !length)
+		return transfer(SYS_pwritev, file, offset, data, length, last);
+
+	err = transfer(SYS_pwritev, file, offset, data, length - 1, false);
+	shca_full_barrier();
+	return err ?: transfer(SYS_pwritev, file, offset + length - 1, data + length - 1, 1, false);
 }
