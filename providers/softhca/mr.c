@@ -146,10 +146,12 @@ static int deregister_region(struct verbs_mr *mr)
 	u32 pd;
 
 	pd = shca_withdraw_region(context, mr->mr.lkey);
-	do
+	do {
 		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
-	while (shca_should_repeat(err, &attempts));
-	shca_fence_if_orphaned(context);
+		/* With no driver, the first attempt fails, so that this comes before the pages go.
+		 */
+		shca_fence_if_orphaned(context);
+	} while (shca_should_repeat(err, &attempts));
 
 	if (err)
 		shca_store(&shca_find_region(context, mr->mr.lkey)->region.pd, pd);

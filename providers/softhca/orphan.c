@@ -130,11 +130,22 @@ static void flush(struct shca_context *context, struct shca_cq *cq)
 	if (!is_empty(cq))
 		return;
 	shca_table_for_each(&context->qps, qpn, qp) {
+		if (qp->leaving)
+			continue;
 		if (qp->verbs.qp.send_cq == &cq->verbs.cq)
 			flush_sends(cq, qp);
 		if (qp->rq == &qp->own_rq && qp->verbs.qp.recv_cq == &cq->verbs.cq)
 			flush_receives(cq, qp);
 	}
+}
+
+void shca_stop_flushing(struct shca_qp *qp)
+{
+	struct shca_context *context = shca_qp_context(qp);
+
+	pthread_mutex_lock(&context->objects_lock);
+	qp->leaving = true;
+	pthread_mutex_unlock(&context->objects_lock);
 }
 
 void shca_flush_if_orphaned(struct shca_cq *cq)

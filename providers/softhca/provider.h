@@ -179,6 +179,7 @@ struct shca_qp {
 
 	struct shca_rq *rq;
 	struct shca_rq own_rq;
+	bool leaving; /* is not to be flushed any more; under objects_lock */
 };
 
 static inline struct shca_context *to_shca_context(struct ibv_context *context)

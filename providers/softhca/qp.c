@@ -305,6 +305,7 @@ static int destroy_qp(struct ibv_qp *ibv_qp)
 	if (err)
 		return err;
 	shca_fence_if_orphaned(shca_qp_context(qp));
+	shca_stop_flushing(qp);
 	purge_completions(qp);
 	shca_count_pd_user(ibv_qp->pd, -1);
 	shca_free_qp(qp);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The daemon's death is a fatal error of the device: programs learn of it, and can tear down. */
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -130,6 +131,40 @@ static void revocation_still_stops_a_writer(void **state)
 	expect_pattern(target, BLANK);
 }
 
+struct tally {
+	struct span target;
+	uint64_t succeeded;
+};
+
+static void count_until_it_fails(struct endpoint *ep, void *arg)
+{
+	struct span word = ep_span(ep, 0, sizeof(uint64_t));
+	struct tally *tally = arg;
+
+	for (;; tally->succeeded++) {
+		store_word(word, tally->succeeded + 1);
+		post(ep, IBV_WR_RDMA_WRITE, word, tally->target);
+		if (wait_completion(ep).status)
+			return;
+	}
+}
+
+/* Deregistering moves the pages, which takes long enough for the writer to get its turn. */
+static void no_write_succeeds_in_pages_that_were_left_behind(void **state)
+{
+	struct pair p = connected_pair(.size = 16 * MIB);
+	struct tally tally = { .target = ep_span(p.self, 0, sizeof(uint64_t)) };
+
+	transfer(p.peer, IBV_WR_RDMA_WRITE, ep_span(p.peer, 0, sizeof(uint64_t)), tally.target);
+	store_word(tally.target, 0);
+	peer_start(p.peer, count_until_it_fails, &tally, sizeof(tally));
+	wait_until(load_word(tally.target));
+	kill_daemon(p.self);
+	ep_dereg_buffer(p.self);
+	peer_join(p.peer, &tally, sizeof(tally));
+	assert_in_range(load_word(tally.target), tally.succeeded, tally.succeeded + 1);
+}
+
 static void staged_data_is_placed_before_deregistration(void **state)
 {
 	struct pair p = connected_pair();
@@ -186,6 +221,45 @@ static void a_poller_gets_its_sends_flushed(void **state)
 	for (uint64_t id = 100; id < 100 + REQUESTS; id++)
 		post(p.self, IBV_WR_RDMA_WRITE, .id = id);
 	expect_flushes(p.self, 100);
+}
+
+struct poller {
+	struct ibv_cq *cq;
+	bool flushing, done;
+};
+
+static void *poll_until_done(void *arg)
+{
+	struct poller *poller = arg;
+	struct ibv_wc wc;
+
+	while (!__atomic_load_n(&poller->done, __ATOMIC_ACQUIRE))
+		if (ibv_poll_cq(poller->cq, 1, &wc))
+			__atomic_store_n(&poller->flushing, true, __ATOMIC_RELEASE);
+	return NULL;
+}
+
+/* The CQ is small, so each QP that goes still has receives that are yet to be flushed. */
+static void qps_can_be_destroyed_while_a_thread_polls(void **state)
+{
+	struct endpoint *first = ep_open(.depth = 1024, .cqe = 8), *eps[64];
+	struct poller poller = { .cq = first->cq };
+	pthread_t thread;
+
+	for (size_t i = 0; i < COUNT_OF(eps); i++) {
+		eps[i] = ep_sibling(first);
+		ep_connect(eps[i], eps[i]);
+		for (uint32_t id = 0; id < first->config.depth; id++)
+			post_recv(eps[i], ep_span(first, 0, 0), id);
+	}
+	kill_daemon(first);
+	assert_ok(pthread_create(&thread, NULL, poll_until_done, &poller));
+	wait_until(__atomic_load_n(&poller.flushing, __ATOMIC_ACQUIRE));
+	for (size_t i = 0; i < COUNT_OF(eps); i++)
+		ep_destroy_qp(eps[i]);
+	__atomic_store_n(&poller.done, true, __ATOMIC_RELEASE);
+	assert_ok(pthread_join(thread, NULL));
+	expect_no_completion(first);
 }
 
 struct stream {
@@ -301,9 +375,11 @@ int main(void)
 		TEST(memory_stays_and_becomes_private_again),
 		TEST_WITH(revocation_still_stops_a_writer, false),
 		TEST_WITH(revocation_still_stops_a_writer, true),
+		TEST(no_write_succeeds_in_pages_that_were_left_behind),
 		TEST(staged_data_is_placed_before_deregistration),
 		TEST_EACH_TYPE(a_poller_gets_its_receives_flushed),
 		TEST(a_poller_gets_its_sends_flushed),
+		TEST(qps_can_be_destroyed_while_a_thread_polls),
 		TEST(in_mid_stream_each_request_completes_once),
 		TEST(a_channel_that_nobody_has_woken_fails_at_once),
 		TEST(one_who_notices_wakes_all_sleepers),

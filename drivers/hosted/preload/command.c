@@ -34,6 +34,7 @@ struct command {
 	u64 response[SHCA_MAX_RESPONSE / sizeof(u64)];
 	size_t response_size;
 	int fd;
+	bool unanswered; /* it succeeded only because the daemon has gone */
 };
 
 #define BODY(command, name) ((struct ib_uverbs_##name *)(command)->copy.body)
@@ -184,9 +185,25 @@ static int undo(struct command *command)
 
 	if (err != -EIO || !shca_device_is_lost(command->device))
 		return err;
+	command->unanswered = true;
 	command->response_size =
 		min_t(size_t, (size_t)command->copy.header.out_words * WORD, SHCA_MAX_RESPONSE);
 	return 0;
+}
+
+/* Peers still write to a region's pages, until the provider shuts them out between two attempts. */
+static bool defer_release(struct shca_device *device, u32 handle)
+{
+	struct shca_tracked *object;
+	bool defers;
+
+	shca_descriptors_lock();
+	object = shca_table_find(&device->objects, handle);
+	defers = object && object->hold && !object->deferred;
+	if (defers)
+		object->deferred = true;
+	shca_descriptors_unlock();
+	return defers;
 }
 
 static int destroy(struct command *command, u32 handle, u32 *async_events, u32 *comp_events)
@@ -196,6 +213,8 @@ static int destroy(struct command *command, u32 handle, u32 *async_events, u32 *
 
 	if (err)
 		return err;
+	if (command->unanswered && defer_release(command->device, handle))
+		return -EAGAIN;
 	last = forget(command->device, handle);
 	if (async_events)
 		*async_events = last.async_events;

@@ -25,6 +25,7 @@ struct shca_tracked {
 	u64 user_handle;
 	u32 comp_events, async_events;
 	struct shca_hold *hold;
+	bool deferred; /* its deregistration has failed once, for the lack of a daemon */
 };
 
 static inline struct shca_device *to_shca_device(struct shca_file *file)
