@@ -3,6 +3,8 @@
  * Passes the model's events to the RDMA core. A process can provoke one for a CQ or a QP whose
  * creation may yet fail. That is dropped: the core would free the object and leave it queued.
  */
+#include <linux/ratelimit.h>
+
 #include "drivers/linux/verbs.h"
 
 static_assert((int)SHCA_EVENT_COMM_EST == IB_EVENT_COMM_EST &&
@@ -65,12 +67,17 @@ void shca_host_event(struct shca_context *context, enum shca_event type, void *o
 /* Others may read the kernel's log, so it gets no numbers. The process can still fetch them. */
 bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
 {
+	/* With this flag, a process cannot cause the warning that lines were suppressed. */
+	static struct ratelimit_state limit =
+		RATELIMIT_STATE_INIT_FLAGS(limit, DEFAULT_RATELIMIT_INTERVAL,
+					   DEFAULT_RATELIMIT_BURST, RATELIMIT_MSG_ON_RELEASE);
 	const struct shca_ib_context *owner = context->host_data;
 	char queue[sizeof("QP 4294967295: ")] = "";
 
 	if (note->qpn != SHCA_NO_QPN)
 		snprintf(queue, sizeof(queue), "QP %u: ", note->qpn);
-	pr_info_ratelimited(KBUILD_MODNAME "[%d]: %s%.*s\n", pid_nr(owner->process), queue,
-			    note->public_length, note->text);
+	if (__ratelimit(&limit))
+		pr_info(KBUILD_MODNAME "[%d]: %s%.*s\n", pid_nr(owner->process), queue,
+			note->public_length, note->text);
 	return false;
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions. Each lies wholly inside its window, where the transport copies by itself. */
+#include <linux/sched/signal.h>
+
+#include "drivers/common/explain.h"
 #include "drivers/linux/verbs.h"
 
 static void *pointer_to(struct shca_mr *mr, u64 addr)
@@ -53,6 +56,22 @@ static struct ib_mr *finish(struct shca_ib_mr *mr, int err)
 	return &mr->ib;
 }
 
+static int refuse_pinning(struct shca_ib_context *context, int err, u64 addr, u64 length)
+{
+	u64 wanted = PAGE_ALIGN(offset_in_page(addr) + length), limit = rlimit(RLIMIT_MEMLOCK);
+	u64 pinned = atomic64_read(&current->mm->pinned_vm) << PAGE_SHIFT;
+
+	if ((err != -ENOMEM && err != -EPERM) || pinned + wanted <= limit)
+		return err;
+	shca_engine_lock();
+	shca_refusal(
+		context->model, "ibv_reg_mr", err,
+		"it needs %llu bytes of pages, %llu are pinned already, and RLIMIT_MEMLOCK is %llu",
+		wanted, pinned, limit);
+	shca_engine_unlock();
+	return err;
+}
+
 struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64 iova, int access,
 				  struct ib_udata *udata)
 {
@@ -75,7 +94,7 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 
 	mr->pages = shca_pin(addr, length, access & IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(mr->pages))
-		return finish(mr, PTR_ERR(mr->pages));
+		return finish(mr, refuse_pinning(pd->context, PTR_ERR(mr->pages), addr, length));
 	init.host_data = mr->pages;
 	err = shca_call(pd->context, create_pinned(pd->model, &init, mr));
 	if (err)

@@ -2,7 +2,6 @@
 #include "providers/softhca/explain_core.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include "providers/softhca/provider.h"
 #include "transport/objections.h"
@@ -58,21 +57,6 @@ static bool blame_access(int err, int access)
 	return shca_object_to_access(access, &text) && shca_because(err, "%s", why);
 }
 
-static void blame_pinning(int err, void *addr, size_t length, int access)
-{
-	struct rlimit limit;
-
-	if (err == EFAULT)
-		shca_because(err, "not all of the %zu bytes at %p are mapped and %s", length, addr,
-			     access & IBV_ACCESS_LOCAL_WRITE ? "writable" : "readable");
-	else if ((err == ENOMEM || err == EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
-		 limit.rlim_cur != RLIM_INFINITY)
-		shca_because(
-			err,
-			"%zu more bytes could not be held: RLIMIT_MEMLOCK is %llu bytes, or else memory has run out",
-			length, (u64)limit.rlim_cur);
-}
-
 void shca_core_reg_mr(int err, void *addr, size_t length, u64 iova, int access)
 {
 	char why[SHCA_OBJECTION_SIZE];
@@ -80,8 +64,9 @@ void shca_core_reg_mr(int err, void *addr, size_t length, u64 iova, int access)
 
 	if (shca_object_to_range((uintptr_t)addr, length, iova, &text))
 		shca_because(err, "%s", why);
-	else if (!blame_access(err, access))
-		blame_pinning(err, addr, length, access);
+	else if (!blame_access(err, access) && err == EFAULT)
+		shca_because(err, "not all of the %zu bytes at %p are mapped and %s", length, addr,
+			     access & IBV_ACCESS_LOCAL_WRITE ? "writable" : "readable");
 }
 
 void shca_core_rereg_mr(int err, const struct verbs_mr *mr, int flags, void *addr, size_t length,
