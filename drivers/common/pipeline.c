@@ -287,6 +287,8 @@ static void time_out(struct shca_task *task)
 {
 	struct shca_qp *qp = container_of(task, struct shca_qp, pipeline.timer);
 
+	if (shca_qp_context(qp)->broken)
+		return;
 	if (may_yet_be_answered(qp)) {
 		restart_timer(qp);
 		return;
@@ -413,7 +415,7 @@ static void receive(struct shca_task *task)
 		return;
 	}
 	shca_blame(shca_qp_context(qp), NULL);
-	if (!shca_inbox_misses(qp, frame) && qp->pipeline.open) {
+	if (!shca_inbox_misses(qp, frame) && qp->pipeline.open && !shca_qp_context(qp)->broken) {
 		take_answer(qp, frame);
 		/* One that waits for a pipe is run in its turn. */
 		if (!qp->pipeline.open || list_empty(&qp->pipeline.flow.in_pipe))

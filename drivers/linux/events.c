@@ -64,7 +64,7 @@ void shca_host_event(struct shca_context *context, enum shca_event type, void *o
 		handler(&event, argument);
 }
 
-/* Others may read the kernel's log, so it gets no numbers. The process can still fetch them. */
+/* Others may read the kernel's log, so it gets no address or key. The process can fetch those. */
 bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
 {
 	/* With this flag, a process cannot cause the warning that lines were suppressed. */

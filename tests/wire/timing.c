@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Rates, delays and outages, to the nanosecond. */
+#include "drivers/common/inject.h"
 #include "tests/wire/simulation.h"
 
 #define MESSAGE (64 * KIB)
@@ -302,6 +303,25 @@ static void only_shaped_ways_lose_the_direct_path(void **state)
 	assert_ok(ask_for_link(end));
 }
 
+static void a_broken_device_completes_nothing_that_was_under_way(void **state)
+{
+	struct end *answered = open_pair(0, 1, SHCA_QPT_RC),
+		   *ignored = open_pair(0, 2, SHCA_QPT_RC);
+	struct shca_cqe cqe;
+
+	shape(0, .delay = MS);
+	shape(2, .loss = SHCA_TOTAL_LOSS);
+	ignored->qp->attr.retry_cnt = 0;
+	post(answered, SHCA_OP_WRITE, .length = 8);
+	post(ignored, SHCA_OP_WRITE, .length = 8);
+	pass_time(3 * MS / 2);
+	assert_true(shca_context_break(answered->context));
+	assert_true(shca_context_break(ignored->context));
+	pass_time(16 * ACK_TIMEOUT);
+	assert_false(poll_end(answered, &cqe));
+	assert_false(poll_end(ignored, &cqe));
+}
+
 static void a_shape_has_limits(void **state)
 {
 	static const struct shca_shape wrong[] = { { .rate = SHCA_MIN_RATE - 1 },
@@ -338,6 +358,7 @@ int main(void)
 		SIMULATION(what_is_on_a_pulled_cable_is_lost),
 		SIMULATION(a_cut_parts_only_two),
 		SIMULATION(only_shaped_ways_lose_the_direct_path),
+		SIMULATION(a_broken_device_completes_nothing_that_was_under_way),
 		SIMULATION(a_shape_has_limits),
 	};
 
