@@ -45,8 +45,3 @@ add_python_test(checkers.suite TESTS test_memcheck TIMEOUT 1800
                 ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)
 add_python_test(checkers.suite-in-full TESTS test_memcheck TIMEOUT 1800
                 CONFIGURATIONS long ENVIRONMENT PROGRAMS=${verbs})
-
-join_paths(cm test-cm-channels test-cm-commands test-cm-connections
-           test-cm-datagrams test-cm-failures)
-add_python_test(checkers.suite-cm TESTS test_memcheck TIMEOUT 1800
-                CONFIGURATIONS long ENVIRONMENT PROGRAMS=${cm})

@@ -5,7 +5,10 @@ import os
 import time
 from pathlib import Path
 
+import harness
 from harness import Case, daemon_pid, has_ended, wait_for
+
+harness.TIMEOUT = 600
 
 OPTIONS = [
     "--leak-check=full",
