@@ -33,6 +33,7 @@
 #define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
 #define SHCA_MAX_XRCD 1024 /* in the fabric: each takes the number of a context */
 #define SHCA_MAX_MCAST_MEMBERS 1024
+#define SHCA_MAX_MCAST_ATTACHMENTS (1 << 18) /* in the fabric */
 #define SHCA_COMP_VECTORS 64
 #define SHCA_VENDOR_ID 0x025348 /* the locally administered prefix of our GUIDs */
 
@@ -186,7 +187,7 @@ struct shca_fabric {
 	struct shca_injector *injector; /* the host may set one */
 	struct shca_freed_qpns freed_qpns;
 	struct shca_wire wire;
-	u32 group_count, xrcd_count;
+	u32 group_count, member_count, xrcd_count;
 	u64 member_serial;
 	struct shca_agenda agenda;
 	u32 context_serial;

@@ -90,6 +90,9 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 		return -EINVAL;
 	if (group && find_member(group, qp))
 		return 0;
+	if (fabric_of(qp)->member_count == SHCA_MAX_MCAST_ATTACHMENTS)
+		return shca_no_room(shca_qp_context(qp), "ibv_attach_mcast",
+				    SHCA_MAX_MCAST_ATTACHMENTS, SHCA_MAX_MCAST_ATTACHMENTS);
 
 	member = !group || group->count < SHCA_MAX_MCAST_MEMBERS ? shca_zalloc(sizeof(*member)) :
 								   NULL;
@@ -107,6 +110,7 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	list_add_tail(&member->in_group, &group->members);
 	group->count++;
 	qp->groups++;
+	fabric_of(qp)->member_count++;
 	return 0;
 }
 
@@ -119,6 +123,7 @@ static bool leave(struct group *group, struct shca_qp *qp)
 	list_del_init(&member->in_group);
 	shca_free(member);
 	qp->groups--;
+	fabric_of(qp)->member_count--;
 	if (!--group->count) {
 		list_del_init(&group->in_fabric);
 		fabric_of(qp)->group_count--;

@@ -94,18 +94,18 @@ static void multicast_attachments(void **state)
 	struct endpoint owner = { .pd = created(ibv_alloc_pd(context)),
 				  .cq = created(ibv_create_cq(context, 1, NULL, NULL, 0)) };
 	struct ibv_qp **members = created(calloc(max.max_mcast_qp_attach, sizeof(void *)));
+	const int groups = max.max_total_mcast_qp_attach / max.max_mcast_qp_attach;
 	union ibv_gid gid;
 
-	assert_int_equal(max.max_total_mcast_qp_attach,
-			 max.max_mcast_grp * max.max_mcast_qp_attach);
+	assert_int_equal(groups * max.max_mcast_qp_attach, max.max_total_mcast_qp_attach);
 	for (int i = 0; i < max.max_mcast_qp_attach; i++)
 		members[i] = created(create_small_qp(&owner, IBV_QPT_UD));
-	for (int group = 0; group < max.max_mcast_grp; group++) {
+	for (int group = 0; group < groups; group++) {
 		gid = group_gid(group);
 		for (int i = 0; i < max.max_mcast_qp_attach; i++)
 			assert_ok(ibv_attach_mcast(members[i], &gid, GROUP_LID));
 	}
-	for (int group = 0; group <= max.max_mcast_grp; group++) {
+	for (int group = 0; group <= groups; group++) {
 		gid = group_gid(group);
 		assert_int_equal(ibv_attach_mcast(self->qp, &gid, GROUP_LID), ENOMEM);
 	}

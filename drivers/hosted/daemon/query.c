@@ -33,7 +33,7 @@ int shca_uverbs_query_device(struct shca_command *command)
 		.max_mw = SHCA_MAX_MW,
 		.max_mcast_grp = SHCA_MAX_MCAST_GROUPS,
 		.max_mcast_qp_attach = SHCA_MAX_MCAST_MEMBERS,
-		.max_total_mcast_qp_attach = SHCA_MAX_MCAST_GROUPS * SHCA_MAX_MCAST_MEMBERS,
+		.max_total_mcast_qp_attach = SHCA_MAX_MCAST_ATTACHMENTS,
 		.max_ah = SHCA_MAX_AH,
 		.max_srq = SHCA_MAX_SRQ,
 		.max_srq_wr = SHCA_MAX_WR,
