@@ -57,6 +57,9 @@ typedef __s64 s64;
 
 #define U64_MAX (~0ULL)
 
+/* The kernel's is empty where gcc would misalign such a function, which crashes arm64. */
+#define __cold __attribute__((__cold__))
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -12,7 +12,7 @@
 
 /* Explaining is rare, and the compiler should keep it away from the code that calls it. */
 #define shca_formats(position) \
-	__attribute__((__cold__, __format__(__printf__, position, position + 1)))
+	__cold __attribute__((__format__(__printf__, position, position + 1)))
 
 struct shca_text {
 	char *start;
