@@ -46,6 +46,8 @@ class Pairs(harness.Case):
 
 
 class Unprivileged(Pairs):
+    sizes = ["-a"]
+
     def setUp(self) -> None:
         super().setUp()
         self.choose_user()
@@ -71,7 +73,7 @@ class Unprivileged(Pairs):
     def test_perftest(self) -> None:
         for verb in ("send", "write", "read", "atomic"):
             for measure in ("lat", "bw"):
-                flags = [] if verb == "atomic" else ["-a"]
+                flags = [] if verb == "atomic" else self.sizes
                 largest = 8 if verb == "atomic" else 1 << 23
                 with self.subTest(verb=verb, measure=measure):
                     _, output = self.run_pair(f"ib_{verb}_{measure}", *flags,
@@ -80,6 +82,9 @@ class Unprivileged(Pairs):
 
 
 class Root(Unprivileged):
+    # perftest spins for a while at each size, to time the processor.
+    sizes = ["-s", str(1 << 23)]
+
     def choose_user(self) -> None:
         self.prefix = harness.as_root()
         self.assertEqual(self.inside("id", "-u"), "0\n")
