@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/objections.h"
 
-#define SMALLEST_PAGE 4096
 #define PERMISSIVE_LID 0xffff
 
 #define ACCESS_HUGETLB (1U << 7)
@@ -34,7 +33,7 @@ int shca_object_to_range(u64 addr, u64 length, u64 iova, struct shca_text *why)
 	if (addr + length < addr || iova + (length - 1) < iova)
 		return object(-EINVAL, "%llu bytes at 0x%llx run past the end of the address space",
 			      length, max_t(u64, addr, iova));
-	if ((addr ^ iova) % SMALLEST_PAGE)
+	if ((addr ^ iova) & (shca_page_bytes() - 1))
 		return object(-EINVAL,
 			      "addr 0x%llx and iova 0x%llx have different offsets in their pages",
 			      addr, iova);

@@ -35,6 +35,11 @@ static inline u64 shca_machine_memory(void)
 	return (u64)totalram_pages() << PAGE_SHIFT;
 }
 
+static inline u32 shca_page_bytes(void)
+{
+	return PAGE_SIZE;
+}
+
 #else
 
 #include <endian.h>
@@ -121,6 +126,11 @@ static inline u64 shca_clock_ns(void)
 static inline u64 shca_machine_memory(void)
 {
 	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+static inline u32 shca_page_bytes(void)
+{
+	return sysconf(_SC_PAGESIZE);
 }
 
 #endif

@@ -75,9 +75,10 @@ static void read_only_pages_can_only_be_read(void **state)
 static void region_can_have_another_address(void **state)
 {
 	const uint64_t iova = TEST_PARAMETER(state);
-	struct pair p = connected_pair();
-	struct ibv_mr *mr = created(ibv_reg_mr_iova(
-		p.self->pd, p.self->buffer + 8 * KIB + iova % KIB, 16 * KIB, iova, FULL_ACCESS));
+	const uint32_t page = getpagesize();
+	struct pair p = connected_pair(.size = 2 * page + 32 * KIB);
+	struct ibv_mr *mr = created(ibv_reg_mr_iova(p.self->pd, p.self->buffer + page + iova % page,
+						    16 * KIB, iova, FULL_ACCESS));
 	struct span real = mr_span(mr, 5000, 200), alias = real, theirs = ep_span(p.peer, 0, 200);
 
 	alias.addr = iova + 5000;
