@@ -232,10 +232,10 @@ static void a_forked_child_is_told_whose_context_it_is(void **state)
 	int status;
 
 	if (!child.pid)
-		_exit(ibv_alloc_pd(ep->context) || errno != EACCES);
+		_exit(ibv_reg_mr(ep->pd, ep->buffer, KIB, 0) || errno != EACCES);
 	assert_int_equal(waitpid(child.pid, &status, 0), child.pid);
 	assert_int_equal(status, 0);
-	expect_line(&child, "ibv_alloc_pd failed with EACCES: * before a fork");
+	expect_line(&child, "ibv_reg_mr failed with EACCES: * before a fork");
 }
 
 int run_refusal_tests(void)

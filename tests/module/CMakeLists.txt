@@ -12,7 +12,7 @@ endforeach()
 target_link_libraries(module-explain PRIVATE explain-suite)
 
 set(suite module-isolation module-memory module-pinning module-windows module-garbage
-          soak)
+          module-explain soak)
 set(stock ${CMAKE_CURRENT_SOURCE_DIR}/stock)
 add_vm_test(module-6.1 PROGRAMS ${suite})
 add_vm_test(module-6.12 LONG OPTIONS --kernel 6.12 PROGRAMS ${suite})
