@@ -56,7 +56,9 @@ struct census take_census(pid_t worker)
 
 	if (daemon_process) {
 		note(&census, "the daemon's descriptors", count_descriptors(daemon_process), 0);
-		note(&census, "the daemon's mappings", count_device_mappings(daemon_process), 0);
+		/* From the first atomic that it runs on a context's memory, it keeps one page. */
+		note(&census, "the daemon's mappings", count_device_mappings(daemon_process),
+		     worker ? 1 : 0);
 		note(&census, "the daemon's data, in KiB",
 		     (long)status_field(daemon_process, "VmData:"), HEAP_SLACK_KIB);
 	} else {
