@@ -4,12 +4,13 @@
 import argparse
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Callable, Optional, Sequence
 
-from programs import RunFailed
+from programs import Measure, RunFailed
 
-Measure = Callable[[], float]
+DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 # The host of a virtual machine may move its cores between near and far at any moment.
 SAME_PLACE = 1.3
@@ -25,6 +26,10 @@ class Comparison:
     yardstick: Measure
     at_most: Optional[float] = None
     at_least: Optional[float] = None
+    # For a slow row: the most rounds that it keeps.
+    rounds: Optional[int] = None
+    # Whether the figure depends on how far apart the cores are.
+    placed: bool = True
 
     def verdict(self, ratio: float) -> str:
         if self.at_most is not None:
@@ -32,6 +37,16 @@ class Comparison:
         if self.at_least is not None:
             return f">= {self.at_least:<4} {'met' if ratio >= self.at_least else 'MISSED'}"
         return ""
+
+
+@dataclass
+class Plot:
+    """`draw` measures, and writes docs/NAME.svg."""
+    name: str
+    draw: Callable[[Path], None]
+
+
+Row = Comparison | Plot
 
 
 @dataclass
@@ -72,36 +87,60 @@ def by_placement(rounds: list[Round]) -> list[list[Round]]:
 
 
 def print_row(*fields: str) -> None:
-    print("{:<26} {:>7} {:>6} {:>13}  {:<12} {:>13} {:>7}  {}".format(*fields), flush=True)
+    print("{:<36} {:>7} {:>6} {:>13}  {:<17} {:>13} {:>7}  {}".format(*fields), flush=True)
 
 
 def options(description: Optional[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--programs", help="the directory of the built bench programs")
     parser.add_argument("--rounds", type=int, default=5, help="rounds to keep for each row")
+    parser.add_argument("--plots", action="store_true",
+                        help="measure for the plots instead, and write them in docs/")
+    parser.add_argument("--list", action="store_true", help="only print the rows' names")
     parser.add_argument("only", nargs="*", help="run only the rows that contain one of these")
-    return parser.parse_args()
+    chosen = parser.parse_intermixed_args()
+    if chosen.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return chosen
 
 
-def report(comparisons: Sequence[Comparison], chosen: argparse.Namespace,
-           probe: Optional[Measure]) -> int:
+def compare(comparison: Comparison, count: int, probe: Optional[Measure]) -> bool:
+    probe = probe if comparison.placed else None
+    rounds = steady_rounds(comparison, min(count, comparison.rounds or count), probe)
+    if not rounds:
+        print(f"bench: no steady round of {comparison.name}", file=sys.stderr)
+    for group in by_placement(rounds):
+        ratio = median(item.value / item.yardstick for item in group)
+        print_row(comparison.name,
+                  f"{median(item.line_ns for item in group):.0f}" if probe else "-",
+                  str(len(group)),
+                  f"{median(item.value for item in group):.1f} {comparison.unit}",
+                  comparison.yardstick_name,
+                  f"{median(item.yardstick for item in group):.1f} {comparison.unit}",
+                  f"{ratio:.3g}", comparison.verdict(ratio))
+    return bool(rounds)
+
+
+def draw(plot: Plot) -> bool:
+    path = DOCS / f"{plot.name}.svg"
+    try:
+        plot.draw(path)
+    except RunFailed as failure:
+        print(f"bench: no plot of {plot.name}: {failure}", file=sys.stderr)
+        return False
+    print(f"wrote {path}", flush=True)
+    return True
+
+
+def report(rows: Sequence[Row], chosen: argparse.Namespace, probe: Optional[Measure]) -> int:
     """Returns the exit status, which says only whether everything could be measured."""
-    status = 0
-    print_row("work", "line ns", "rounds", "softhca", "beside", "", "ratio", "target")
-    for comparison in comparisons:
-        if chosen.only and not any(part in comparison.name for part in chosen.only):
-            continue
-        rounds = steady_rounds(comparison, chosen.rounds, probe)
-        if not rounds:
-            print(f"bench: no steady round of {comparison.name}", file=sys.stderr)
-            status = 1
-        for group in by_placement(rounds):
-            ratio = median(item.value / item.yardstick for item in group)
-            print_row(comparison.name,
-                      f"{median(item.line_ns for item in group):.0f}" if probe else "-",
-                      str(len(group)),
-                      f"{median(item.value for item in group):.1f} {comparison.unit}",
-                      comparison.yardstick_name,
-                      f"{median(item.yardstick for item in group):.1f} {comparison.unit}",
-                      f"{ratio:.3g}", comparison.verdict(ratio))
-    return status
+    rows = [row for row in rows if isinstance(row, Plot) == chosen.plots
+            and (not chosen.only or any(part in row.name for part in chosen.only))]
+    if chosen.list:
+        print(*(f"{row.name}\n" for row in rows), sep="", end="")
+        return 0
+    if rows and not chosen.plots:
+        print_row("work", "line ns", "rounds", "softhca", "beside", "", "ratio", "target")
+    done = [draw(row) if isinstance(row, Plot) else compare(row, chosen.rounds, probe)
+            for row in rows]
+    return 0 if all(done) else 1

@@ -6,7 +6,9 @@ import socket
 import subprocess
 import time
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
+
+Measure = Callable[[], float]
 
 TIME_LIMIT = 300
 MIB = 1 << 20
@@ -26,6 +28,33 @@ def output_of(command: Sequence[str]) -> str:
     if done.returncode or not done.stdout.strip():
         raise RunFailed(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def figure(*command: str) -> Measure:
+    """For a command that prints one number."""
+    return lambda: float(output_of(command))
+
+
+def cache_line(built: str) -> Measure:
+    """Nanoseconds for a cache line to go one way between the cores."""
+    return figure(f"{built}/limits", "line", *cores())
+
+
+def memcpy_gigabytes_per_second(built: str, size: int) -> float:
+    return figure("taskset", "-c", cores()[1], f"{built}/limits", "memcpy", str(size))() / 1e9
+
+
+def with_variables(measure: Measure, **variables: str) -> Measure:
+    def measure_with() -> float:
+        saved = dict(os.environ)
+        os.environ.update(variables)
+        try:
+            return measure()
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)
+
+    return measure_with
 
 
 def free_port() -> int:
@@ -66,9 +95,9 @@ def last_line(command: Sequence[str]) -> str:
     return client_output(command).strip().splitlines()[-1]
 
 
-def perftest(program: str, size: int, count: int, figure: str, options: Sequence[str]) -> float:
+def perftest(program: str, size: int, count: int, output: str, options: Sequence[str]) -> float:
     value = float(last_line([program, "-F", "-s", str(size), "-n", str(count),
-                             f"--output={figure}", *options]))
+                             f"--output={output}", *options]))
     # perftest reports 0 or infinity when a busy machine spoils its clock's calibration.
     if not 0 < value < float("inf"):
         raise RunFailed(f"{program} reported {value}")

@@ -14,7 +14,7 @@ test_packages=(default-jdk-headless fio g++ gdb infiniband-diags iproute2 libaio
 vm_packages=(busybox-static cpio infiniband-diags iproute2 kmod libelf1 make qemu-system-x86
 	xz-utils zstd)
 lint_packages=(clang-format clang-tidy flake8 git jq mypy shellcheck sparse)
-bench_packages=(ucx-utils)
+bench_packages=(gnuplot-nox ucx-utils)
 package_packages=(binutils build-essential debhelper dh-dkms file rpm)
 package_test_packages=(cpio git lintian mmdebstrap rpmlint)
 arm64_tools=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross mmdebstrap qemu-system-arm sparse)
