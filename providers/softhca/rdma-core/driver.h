@@ -163,13 +163,6 @@ void verbs_uninit_context(struct verbs_context *context);
 		struct ib_uverbs_##name body;    \
 	}
 
-#define VERBS_EX_COMMAND(name)                         \
-	struct {                                       \
-		struct ib_uverbs_cmd_hdr header;       \
-		struct ib_uverbs_ex_cmd_hdr ex_header; \
-		struct ib_uverbs_ex_##name body;       \
-	}
-
 /* Room for the core's response to a command, and for the driver's data after it. */
 #define VERBS_RESPONSE(name, driver_type)                          \
 	struct {                                                   \
@@ -177,21 +170,12 @@ void verbs_uninit_context(struct verbs_context *context);
 		driver_type driver;                                \
 	}
 
-/* These two functions have had two signatures each. */
+/* This function has had two signatures. */
 union verbs_get_context_fn {
 	int (*plain)(struct verbs_context *context, void *cmd, size_t cmd_size, void *resp,
 		     size_t resp_size);
 	int (*with_fd_array)(struct verbs_context *context, void *cmd, size_t cmd_size, void *fds,
 			     void *resp, size_t resp_size);
-};
-
-union verbs_create_cq_ex_fn {
-	int (*plain)(struct ibv_context *context, const struct ibv_cq_init_attr_ex *init,
-		     union verbs_cq *cq, void *cmd, size_t cmd_size, void *resp, size_t resp_size,
-		     uint32_t flags);
-	int (*with_cq_attr)(struct ibv_context *context, const struct ibv_cq_init_attr_ex *init,
-			    void *provider_attr, union verbs_cq *cq, void *cmd, size_t cmd_size,
-			    void *resp, size_t resp_size, uint32_t flags);
 };
 
 int ibv_cmd_query_device_any(struct ibv_context *context,

@@ -6,9 +6,8 @@
 #define SHCA_FIRST_RELEASE 36
 #define SHCA_LAST_RELEASE 65
 
-/* The private ABIs in which a function gained an argument. */
+/* The private ABI in which ibv_cmd_get_context() gained an argument. */
 #define SHCA_ABI_WITH_FD_ARRAY 57
-#define SHCA_ABI_WITH_CQ_ATTR 59
 
 /* clang-format off */
 

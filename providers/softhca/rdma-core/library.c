@@ -96,19 +96,6 @@ void shca_close_context(struct shca_verbs_context *context)
 	free(context);
 }
 
-int shca_cmd_create_cq_ex(struct ibv_context *context, const struct ibv_cq_init_attr_ex *init,
-			  union verbs_cq *cq, void *cmd, size_t cmd_size, void *resp,
-			  size_t resp_size)
-{
-	const struct shca_library *library = shca_verbs(context);
-
-	if (library->layout->private_abi < SHCA_ABI_WITH_CQ_ATTR)
-		return library->create_cq_ex.plain(context, init, cq, cmd, cmd_size, resp,
-						   resp_size, 0);
-	return library->create_cq_ex.with_cq_attr(context, init, NULL, cq, cmd, cmd_size, resp,
-						  resp_size, 0);
-}
-
 void shca_extend_qp(union verbs_qp *qp, shca_wr_atomic_write_fn *atomic_write,
 		    void (*unsupported)(struct ibv_qp_ex *qp))
 {

@@ -22,7 +22,6 @@ struct shca_library {
 	unsigned int later_builders; /* the members of its ibv_qp_ex after wr_abort */
 
 	union verbs_get_context_fn get_context;
-	union verbs_create_cq_ex_fn create_cq_ex;
 #define SHCA_MEMBER(name) typeof (&(name))(name);
 	VERBS_FUNCTIONS(SHCA_MEMBER)
 #undef SHCA_MEMBER
@@ -60,11 +59,6 @@ struct verbs_context *shca_set_ops(struct shca_verbs_context *context,
 
 /* Frees it too. */
 void shca_close_context(struct shca_verbs_context *context);
-
-/* Takes a VERBS_EX_COMMAND(create_cq), and the response of ex_create_cq. */
-int shca_cmd_create_cq_ex(struct ibv_context *context, const struct ibv_cq_init_attr_ex *init,
-			  union verbs_cq *cq, void *cmd, size_t cmd_size, void *resp,
-			  size_t resp_size);
 
 static inline bool shca_has_wr_atomic_write(struct ibv_context *context)
 {

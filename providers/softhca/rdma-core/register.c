@@ -96,7 +96,6 @@ static bool find_functions(struct shca_library *library, void *handle)
 		const char *name;
 		size_t offset;
 	} functions[] = { { "ibv_cmd_get_context", offsetof(struct shca_library, get_context) },
-			  { "ibv_cmd_create_cq_ex", offsetof(struct shca_library, create_cq_ex) },
 			  VERBS_FUNCTIONS(FUNCTION) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
