@@ -10,11 +10,10 @@
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
-#include "tools/fault_spec.h"
 #include "tools/output.h"
+#include "tools/quantity.h"
 #include "util/base.h"
 
-#define NS_PER_S 1000000000ULL
 #define BUFFER_SIZE (256 * 1024)
 
 #define ERF_TYPE_INFINIBAND 21
@@ -162,7 +161,7 @@ static u64 find_epoch(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec - shca_clock_ns();
+	return now.tv_sec * SHCA_SECOND + now.tv_nsec - shca_clock_ns();
 }
 
 struct packet {
@@ -173,12 +172,13 @@ struct packet {
 static void dump(struct capture *capture, const struct shca_capture_record *record,
 		 struct packet *packet)
 {
-	u64 time = capture->epoch + record->time, seconds = time / NS_PER_S, ns = time % NS_PER_S;
+	u64 time = capture->epoch + record->time, seconds = time / SHCA_SECOND,
+	    ns = time % SHCA_SECOND;
 	u32 length = record->length + (capture->ethernet ? 0 : sizeof(packet->erf));
 	const struct pcap_pkthdr header = { { (time_t)seconds, (suseconds_t)ns }, length, length };
 
 	packet->erf = (struct erf_header){
-		.time = htole64(seconds << 32 | (ns << 32) / NS_PER_S),
+		.time = htole64(seconds << 32 | (ns << 32) / SHCA_SECOND),
 		.type = ERF_TYPE_INFINIBAND,
 		.flags = ERF_VARYING_LENGTH,
 		.record_length = cpu_to_be16(length),

@@ -9,6 +9,7 @@
 #include "tools/fabric_option.h"
 #include "tools/fault_spec.h"
 #include "tools/output.h"
+#include "tools/quantity.h"
 
 enum action {
 	ADD,
@@ -101,19 +102,14 @@ static const struct argp argp = {
 						 {} },
 };
 
-static long long number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static void print_fault(const json_t *fault)
 {
-	char *text = shca_printable(json_string_value(json_object_get(fault, "fault")));
+	char *text = shca_printable(shca_member_text(fault, "fault"));
 
-	printf("%3lld %10lld %10lld  %s", number(fault, "id"), number(fault, "hits"),
-	       number(fault, "matches"), text);
+	printf("%3lld %10lld %10lld  %s", shca_member_number(fault, "id"),
+	       shca_member_number(fault, "hits"), shca_member_number(fault, "matches"), text);
 	if (json_is_true(json_object_get(fault, "inherited")))
-		printf(" (given to process %lld)", number(fault, "pid"));
+		printf(" (given to process %lld)", shca_member_number(fault, "pid"));
 	puts(json_is_true(json_object_get(fault, "spent")) ? " (spent)" : "");
 	free(text);
 }
@@ -134,11 +130,11 @@ static void print_broken(const json_t *broken)
 	for (size_t i = 0; i < json_array_size(broken); i++) {
 		const json_t *object = json_array_get(broken, i);
 
-		printf("%s", json_string_value(json_object_get(object, "kind")));
+		printf("%s", shca_member_text(object, "kind"));
 		if (json_object_get(object, "number"))
-			printf(" %lld", number(object, "number"));
-		if (number(object, "pid"))
-			printf(" of process %lld", number(object, "pid"));
+			printf(" %lld", shca_member_number(object, "number"));
+		if (shca_member_number(object, "pid"))
+			printf(" of process %lld", shca_member_number(object, "pid"));
 		puts(" is in error");
 	}
 }

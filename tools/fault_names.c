@@ -7,7 +7,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_cm.h>
 
-#include "drivers/hosted/daemon/cm/event.h"
+#include "drivers/hosted/cm_event.h"
 #include "tools/output.h"
 #include "transport/names.h"
 

@@ -12,8 +12,6 @@
 #define FIRST_KEY 0x100
 #define SPACES " \t\n"
 
-_Static_assert(SHCA_FAULT_WHOLE == SHCA_WHOLE_SHARE, "shares go to the daemon as they are");
-
 enum option_index {
 	NODE,
 	PID,
@@ -104,22 +102,6 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 }
 
 const struct argp shca_fault_argp = { .options = options, .parser = parse };
-
-uint64_t shca_parse_number(const char *what, const char *text, uint64_t least, uint64_t most)
-{
-	const char *start = text + strspn(text, SPACES);
-	uint64_t number;
-	char *end;
-
-	errno = 0;
-	/* A leading zero does not mean octal. */
-	number = strtoull(start, &end, strncasecmp(start, "0x", 2) ? 10 : 16);
-	if (!isdigit((unsigned char)*start) || end[strspn(end, SPACES)] || errno ||
-	    number < least || number > most)
-		shca_die("%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-			 what, least, most, text);
-	return number;
-}
 
 /* The object, and the clean form of its words. */
 struct description {

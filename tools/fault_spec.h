@@ -29,7 +29,4 @@ json_t *shca_fault_describe(const struct shca_fault_words *words);
 /* The same for the value of --fault. */
 json_t *shca_fault_describe_for_run(const char *text);
 
-/* A whole number from "least" to "most", in decimal or with 0x in hexadecimal. */
-uint64_t shca_parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
-
 #endif

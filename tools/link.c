@@ -3,16 +3,12 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "drivers/common/wire.h"
+#include "drivers/common/shape.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
-#include "tools/fault_spec.h"
 #include "tools/output.h"
 #include "tools/quantity.h"
-#include "tools/report.h"
-
-_Static_assert(SHCA_WHOLE_SHARE == SHCA_TOTAL_LOSS, "the unit of a loss");
 
 enum {
 	KEY_RATE = 0x200,
@@ -182,8 +178,7 @@ static void print_link(const json_t *link)
 	const json_t *cuts = json_object_get(link, "cut_off_from"), *peer;
 	size_t index;
 
-	printf("%s/%s: %s", json_string_value(json_object_get(link, "node")),
-	       json_string_value(json_object_get(link, "adapter")),
+	printf("%s/%s: %s", shca_member_text(link, "node"), shca_member_text(link, "adapter"),
 	       json_is_true(json_object_get(link, "up")) ? "up" : "down");
 	json_array_foreach(cuts, index, peer)
 		printf("%s %s", index ? "" : ", cut off from", json_string_value(peer));

@@ -22,4 +22,8 @@ char *shca_printable(const char *text);
 json_t *shca_json_text(const char *text);
 void shca_json_print(const json_t *value);
 
+/* Members of an object. One that is missing is 0, or empty. */
+long long shca_member_number(const json_t *object, const char *key);
+const char *shca_member_text(const json_t *object, const char *key);
+
 #endif

@@ -2,6 +2,8 @@
 #include "tools/quantity.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +12,7 @@
 #include "tools/output.h"
 
 #define DIGITS "0123456789"
+#define SPACES " \t\n"
 #define MAX_TEXT 64
 #define UNKNOWN_UNIT "its unit is unknown"
 #define NO_UNIT "it has no unit"
@@ -24,8 +27,8 @@ static const struct unit time_units[] = {
 	{ "ns nsec nsecs nanosecond nanoseconds", 1 },
 	/* The micro sign and the Greek letter look alike. */
 	{ "us µs μs usec usecs µsec μsec microsecond microseconds", 1000 },
-	{ "ms msec msecs millisecond milliseconds", 1000000 },
-	{ "s sec secs second seconds", 1000000000 },
+	{ "ms msec msecs millisecond milliseconds", SHCA_MILLISECOND },
+	{ "s sec secs second seconds", SHCA_SECOND },
 	{ "min mins minute minutes", 60000000000 },
 	{ "h hr hrs hour hours", 3600000000000 },
 	{},
@@ -254,4 +257,20 @@ char *shca_quantity_text(enum shca_quantity kind, uint64_t value)
 	return shca_format("%g%s%.*s", (double)value / (double)unit->scale,
 			   kind == SHCA_SHARE ? "" : " ", (int)strcspn(unit->names, " "),
 			   unit->names);
+}
+
+uint64_t shca_parse_number(const char *what, const char *text, uint64_t least, uint64_t most)
+{
+	const char *start = text + strspn(text, SPACES);
+	uint64_t number;
+	char *end;
+
+	errno = 0;
+	/* A leading zero does not mean octal. */
+	number = strtoull(start, &end, strncasecmp(start, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*start) || end[strspn(end, SPACES)] || errno ||
+	    number < least || number > most)
+		shca_die("%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+			 what, least, most, text);
+	return number;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Rates, durations, sizes and shares, as people type and read them. */
+/* Numbers, rates, durations, sizes and shares, as people type and read them. */
 #ifndef SHCA_TOOLS_QUANTITY_H
 #define SHCA_TOOLS_QUANTITY_H
 
 #include <stdint.h>
 
-#define SHCA_WHOLE_SHARE 1000000000
+#include "util/units.h"
 
 enum shca_quantity {
 	SHCA_RATE, /* bits a second: 10Gb, 10 Gbit/s, 1.25GB/s */
@@ -23,5 +23,8 @@ uint64_t shca_quantity_option(enum shca_quantity kind, const char *option, const
 
 /* Returns a new string with up to six digits, which shca_quantity_parse() accepts. */
 char *shca_quantity_text(enum shca_quantity kind, uint64_t value);
+
+/* A whole number from "least" to "most", in decimal or with 0x in hexadecimal; or it dies. */
+uint64_t shca_parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "tools/report.h"
+#include "tools/output.h"
 
 static void rate_traffic(json_t *traffic, const json_t *earlier, double seconds)
 {

@@ -16,16 +16,6 @@
 	     ((element) = json_array_get(json_object_get(object, key), element##_index)); \
 	     element##_index++)
 
-long long shca_member_number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-const char *shca_member_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static void print_text(FILE *out, const char *before, const json_t *object, const char *key)
 {
 	char *text = shca_printable(shca_member_text(object, key));

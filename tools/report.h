@@ -17,8 +17,4 @@ void shca_report_context(FILE *out, const json_t *context);
 void shca_report_closed(FILE *out, const json_t *status);
 void shca_report_errors(FILE *out, const json_t *status);
 
-/* Members of an object. One that is missing is 0, or empty. */
-long long shca_member_number(const json_t *object, const char *key);
-const char *shca_member_text(const json_t *object, const char *key);
-
 #endif

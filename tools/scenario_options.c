@@ -7,6 +7,7 @@
 
 #include "tools/fault_spec.h"
 #include "tools/output.h"
+#include "tools/quantity.h"
 
 enum {
 	KEY_FAULT = 0x100,

@@ -15,8 +15,7 @@
 #include "util/base.h"
 
 #define KEY_WATCH 0x100
-#define SECOND 1000000000ULL
-#define SHORTEST_INTERVAL (SECOND / 10)
+#define SHORTEST_INTERVAL (SHCA_SECOND / 10)
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 struct arguments {
@@ -41,7 +40,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		/* fall through */
 	case KEY_WATCH:
 		arguments->interval =
-			arg ? shca_quantity_option(SHCA_TIMEOUT, "--watch", arg) : SECOND;
+			arg ? shca_quantity_option(SHCA_TIMEOUT, "--watch", arg) : SHCA_SECOND;
 		if (arguments->interval < SHORTEST_INTERVAL)
 			shca_die("--watch needs at least 100ms, not '%s'", arg);
 		return 0;
@@ -121,12 +120,12 @@ int shca_status_main(int argc, char **argv)
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
 	fabric = shca_choose_fabric(arguments.fabric);
 	for (;;) {
-		const struct timespec pause = { arguments.interval / SECOND,
-						arguments.interval % SECOND };
+		const struct timespec pause = { arguments.interval / SHCA_SECOND,
+						arguments.interval % SHCA_SECOND };
 		json_t *status = shca_control_try(fabric, "status", NULL);
 		u64 now = shca_clock_ns();
 
-		shca_add_rates(status, earlier, (double)(now - earlier_time) / SECOND);
+		shca_add_rates(status, earlier, (double)(now - earlier_time) / SHCA_SECOND);
 		print(&arguments, fabric, status);
 		json_decref(earlier);
 		earlier = status;

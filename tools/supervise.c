@@ -13,7 +13,6 @@
 #include "tools/quantity.h"
 #include "util/base.h"
 
-#define SECOND 1000000000ULL
 #define REPORT_SECONDS 10
 /* Automake's and Meson's way to say that a test was skipped. */
 #define EXIT_SKIPPED 77
@@ -103,7 +102,7 @@ static bool wait_for_child(pid_t child, const sigset_t *passed, u64 timeout, int
 
 	while (!reap(child, status)) {
 		u64 spent = shca_clock_ns() - start, left = timeout - spent;
-		const struct timespec limit = { left / SECOND, left % SECOND };
+		const struct timespec limit = { left / SHCA_SECOND, left % SHCA_SECOND };
 		siginfo_t info;
 
 		if (timeout && spent >= timeout)

@@ -3,6 +3,8 @@
 #ifndef SHCA_UTIL_BASE_H
 #define SHCA_UTIL_BASE_H
 
+#include "util/units.h"
+
 #ifdef __KERNEL__
 
 #include <asm/byteorder.h>
@@ -120,7 +122,7 @@ static inline u64 shca_clock_ns(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	return now.tv_sec * SHCA_SECOND + now.tv_nsec;
 }
 
 static inline u64 shca_machine_memory(void)

@@ -7,9 +7,6 @@
 #include "drivers/common/explain.h"
 #include "drivers/common/host.h"
 
-#define SHCA_MICROSECOND 1000ULL
-#define SHCA_MILLISECOND 1000000ULL
-
 #define SHCA_MTU_256 1
 #define SHCA_MTU_4096 5
 #define SHCA_RNR_RETRY_ENDLESS 7

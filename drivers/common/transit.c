@@ -5,8 +5,6 @@
  */
 #include "drivers/common/transit.h"
 
-#define SECOND (1000 * SHCA_MILLISECOND)
-
 /* A frame keeps a pipe for no longer, unless one packet does. */
 #define BURST_TIME (100 * SHCA_MICROSECOND)
 
@@ -128,8 +126,8 @@ u32 shca_transit_burst(const struct shca_qp *sender, const struct shca_qp *targe
 {
 	struct shca_pipe *pipe;
 	u64 rate = find_bottleneck(adapter_of(sender), adapter_of(target), &pipe);
-	u64 bytes =
-		min_t(u64, rate ? rate / 8 / (SECOND / BURST_TIME) : U64_MAX, SHCA_DRIVER_CHUNK);
+	u64 bytes = min_t(u64, rate ? rate / 8 / (SHCA_SECOND / BURST_TIME) : U64_MAX,
+			  SHCA_DRIVER_CHUNK);
 
 	return min_t(u32, bytes >> mtu_shift ?: 1, SHCA_FRAME_MAX_PACKETS);
 }
@@ -180,7 +178,7 @@ static u64 occupy(struct shca_pipe *pipe, u64 rate, const struct shca_frame *fra
 	if (!rate)
 		return frame->start;
 	pipe->free_at = max_t(u64, pipe->free_at, frame->start) +
-			(shca_frame_wire_size(frame) * 8 * SECOND + rate - 1) / rate;
+			(shca_frame_wire_size(frame) * 8 * SHCA_SECOND + rate - 1) / rate;
 	return pipe->free_at;
 }
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * The wire: what the model keeps for traffic that has to take time, get lost, or be seen as
- *packets. That is traffic over a shaped cable, and all traffic during a capture. It travels in
- *frames.
+ * packets. That is traffic over a shaped cable, and all traffic during a capture. It travels in
+ * frames.
  *
  *	pipeline.c	the requester: sends ahead, takes acknowledgements, and goes back
  *	cable.c		each port's cable to the switch: its state, rate, delay and loss
@@ -14,6 +14,7 @@
 #ifndef SHCA_COMMON_WIRE_H
 #define SHCA_COMMON_WIRE_H
 
+#include "drivers/common/shape.h"
 #include "util/agenda.h"
 #include "util/list.h"
 #include "util/table.h"
@@ -23,20 +24,7 @@
 /* Room for the numbers that go with the cause of an error. */
 #define SHCA_CAUSE_NUMBERS 160
 
-#define SHCA_MIN_RATE 1000ULL
-#define SHCA_MAX_RATE 1000000000000ULL
-#define SHCA_MAX_DELAY 10000000000ULL
-#define SHCA_TOTAL_LOSS 1000000000U
-
 struct shca_frame;
-
-/* It holds for each direction by itself. Zero stands for no limit, delay or loss. */
-struct shca_shape {
-	u64 rate; /* in bits a second, headers included */
-	u64 delay;
-	u32 loss; /* of each packet, in parts of SHCA_TOTAL_LOSS */
-	u64 seed;
-};
 
 /* One who takes turns on pipes. */
 struct shca_flow {

@@ -8,7 +8,7 @@
  *	details			a mask of opcodes or of QP states; absent for all
  *	effect, code		an enum shca_fault_effect, and the errno, event or status
  *	node, pid, qp		whose operations match; absent for anybody's
- *	nth, every, share, seed, times	which of the matching ones fail
+ *	nth, every, share, seed, times	which of the matching ones fail; see SHCA_WHOLE_SHARE
  */
 #ifndef SHCA_HOSTED_FAULT_H
 #define SHCA_HOSTED_FAULT_H
@@ -20,9 +20,6 @@
 
 /* A seed, in decimal. */
 #define SHCA_ENV_CHAOS "SOFTHCA_CHAOS"
-
-/* A share counts parts of this. */
-#define SHCA_FAULT_WHOLE 1000000000
 
 enum shca_fault_site {
 	SHCA_SITE_VERB, /* the commands of <rdma/ib_user_verbs.h> */

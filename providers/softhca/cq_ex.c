@@ -68,7 +68,7 @@ static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
 	struct timespec wall;
 
 	clock_gettime(CLOCK_REALTIME, &wall);
-	return wall.tv_sec * 1000000000ULL + wall.tv_nsec -
+	return wall.tv_sec * SHCA_SECOND + wall.tv_nsec -
 	       (shca_clock_ns() - read_completion_ts(cq));
 }
 

@@ -9,7 +9,7 @@
 #include "util/user/log.h"
 
 #define SHOWN_REPEATS 10
-#define LONGEST_SETTLING_NS 1000000000ULL
+#define LONGEST_SETTLING_NS SHCA_SECOND
 
 static __thread struct shca_verb verb;
 

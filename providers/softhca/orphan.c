@@ -7,7 +7,7 @@
 
 #include "transport/cq_consumer.h"
 
-#define PROBE_INTERVAL_NS 10000000ULL
+#define PROBE_INTERVAL_NS (10 * SHCA_MILLISECOND)
 
 /* Nobody is left to end the visit of a guest that has died. */
 #define GUEST_PATIENCE_NS 5000000000ULL

@@ -2,7 +2,6 @@
 #include "drivers/hosted/daemon/engine.h"
 
 #include <malloc.h>
-#include <time.h>
 
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/capture.h"
@@ -13,22 +12,18 @@
 
 #define STAGE_BUFFERS 256
 #define KEPT_HEAP (64 << 20)
-#define NS_PER_US 1000ULL
-#define US_PER_S 1000000ULL
-#define MAX_LEAD_TIME (50 * NS_PER_US)
+#define US_PER_S (SHCA_SECOND / SHCA_MICROSECOND)
+#define MAX_LEAD_TIME (50 * SHCA_MICROSECOND)
 
 u64 shca_host_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * US_PER_S * NS_PER_US + now.tv_nsec;
+	return shca_clock_ns();
 }
 
 void shca_timer_set(struct event *timer, u64 due)
 {
 	u64 now = shca_host_now();
-	u64 us = due > now ? (due - now + NS_PER_US - 1) / NS_PER_US : 0;
+	u64 us = due > now ? (due - now + SHCA_MICROSECOND - 1) / SHCA_MICROSECOND : 0;
 
 	evtimer_add(timer, (&(struct timeval){ .tv_sec = (time_t)(us / US_PER_S),
 					       .tv_usec = (suseconds_t)(us % US_PER_S) }));

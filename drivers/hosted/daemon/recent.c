@@ -42,7 +42,7 @@ static json_t *describe(const struct recent_error *error)
 	return json_pack("{si so* ss sI sI}", "pid", error->pid, "qpn",
 			 note->qpn == SHCA_NO_QPN ? NULL : json_integer(note->qpn), "text",
 			 note->text, "count", (json_int_t)note->count, "age_ms",
-			 (json_int_t)((shca_clock_ns() - error->time) / 1000000));
+			 (json_int_t)((shca_clock_ns() - error->time) / SHCA_MILLISECOND));
 }
 
 json_t *shca_recent_describe(void)

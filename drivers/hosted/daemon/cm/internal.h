@@ -21,8 +21,8 @@
 #ifndef SHCA_CM_INTERNAL_H
 #define SHCA_CM_INTERNAL_H
 
+#include "drivers/hosted/cm_event.h"
 #include "drivers/hosted/daemon/cm/cm.h"
-#include "drivers/hosted/daemon/cm/event.h"
 #include "drivers/hosted/daemon/cm/message.h"
 
 /* After <netinet/in.h>, whose types it would otherwise define again. */

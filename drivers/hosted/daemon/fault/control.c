@@ -24,7 +24,7 @@ static bool effect_suits_site(int effect, int site, int code)
 /* The rule borrows the description. "node" is NULL if it names none. */
 static bool parse(json_t *spec, struct shca_rule *rule, const char **node)
 {
-	json_int_t commands, nth = 0, every = 1, share = SHCA_FAULT_WHOLE, seed = 0, times = 0;
+	json_int_t commands, nth = 0, every = 1, share = SHCA_WHOLE_SHARE, seed = 0, times = 0;
 	int site, effect;
 
 	*rule = (struct shca_rule){ .spec = spec };

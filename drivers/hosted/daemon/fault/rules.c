@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The faults that are set, and which operations they hit. */
-#include "drivers/hosted/daemon/cm/event.h"
+#include "drivers/hosted/cm_event.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "util/random.h"
 
@@ -125,7 +125,7 @@ static bool hits_next_match(const struct shca_rule *rule)
 	u64 match = rule->matches + 1;
 
 	return match >= rule->first && match % rule->every == 0 &&
-	       shca_random_at(rule->seed, match) % SHCA_FAULT_WHOLE < rule->share;
+	       shca_random_at(rule->seed, match) % SHCA_WHOLE_SHARE < rule->share;
 }
 
 const struct shca_rule *shca_faults_foresee(const struct shca_faults *faults,

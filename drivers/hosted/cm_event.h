@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-#ifndef SHCA_CM_EVENT_H
-#define SHCA_CM_EVENT_H
+#ifndef SHCA_HOSTED_CM_EVENT_H
+#define SHCA_HOSTED_CM_EVENT_H
 
 /* The values of librdmacm, whose header cannot be included beside the kernel's. */
 enum shca_cm_event_type {
