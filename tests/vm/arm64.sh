@@ -3,6 +3,9 @@
 # The series "arm64": Debian's kernel with 16 KiB pages, unpacked with the programs and libraries
 # that the guest and a cross-compiler need. Nothing in it runs on this machine.
 
+# shellcheck source-path=SCRIPTDIR
+source "${BASH_SOURCE%/*}/../../scripts/mirrors.sh"
+
 arm64_packages=(bash busybox-static coreutils dash libaio-dev libc6-dev libcmocka-dev libevent-dev
 	libibverbs-dev libjansson-dev libnl-route-3-dev libpcap-dev librdmacm-dev liburing-dev
 	linux-headers-6.12-arm64-16k linux-image-6.12-arm64-16k valgrind zlib1g-dev)
@@ -13,8 +16,7 @@ unpack_arm64() {
 
 	need mmdebstrap:mmdebstrap depmod:kmod xz:xz-utils
 	echo "Fetching Debian for arm64 into $PWD" >&2
-	# shellcheck disable=SC2016
-	apt-get indextargets --format 'deb $(REPO_URI) $(CODENAME) main' 'Origin: Debian' | sort -u |
+	debian_sources bookworm |
 		mmdebstrap --quiet --mode=chrootless --variant=extract --architectures=arm64 \
 			--skip=check/qemu --hook-dir=/usr/share/mmdebstrap/hooks/merged-usr \
 			--include="${arm64_packages[*]}" bookworm "$PWD" - >&2
