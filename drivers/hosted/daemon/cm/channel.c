@@ -1,32 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Event channels. Only the daemon moves the byte that makes a channel's descriptor readable. */
-#include <sys/socket.h>
-
+/* Event channels. */
 #include "drivers/hosted/daemon/cm/internal.h"
-#include "drivers/hosted/sys.h"
-
-static void take_byte(struct shca_cm_channel *channel)
-{
-	char byte;
-
-	recv(channel->outer, &byte, 1, MSG_DONTWAIT);
-}
-
-/* Each event brings a fresh byte, for those who poll for edges. */
-static void enqueue(struct shca_cm_channel *channel, struct shca_cm_event *event)
-{
-	send(channel->inner, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (!list_empty(&channel->events))
-		take_byte(channel);
-	list_add_tail(&event->in_channel, &channel->events);
-}
-
-static void dequeue(struct shca_cm_channel *channel, struct shca_cm_event *event)
-{
-	list_del_init(&event->in_channel);
-	if (list_empty(&channel->events))
-		take_byte(channel);
-}
 
 struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_type type,
 				     int status)
@@ -42,14 +16,14 @@ struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_t
 	event->resp.event = type;
 	event->resp.status = status;
 	list_add_tail(&event->in_id, &id->events);
-	enqueue(id->channel, event);
+	shca_beacon_enqueue(&id->channel->events, &event->in_channel);
 	id->session->unread_events++;
 	return event;
 }
 
 void shca_cm_event_drop(struct shca_cm_event *event)
 {
-	dequeue(event->id->channel, event);
+	shca_beacon_dequeue(&event->id->channel->events, &event->in_channel);
 	list_del_init(&event->in_id);
 	event->id->session->unread_events--;
 	shca_free(event);
@@ -59,9 +33,9 @@ int shca_cm_event_read(struct shca_cm_channel *channel, struct rdma_ucm_event_re
 {
 	struct shca_cm_event *event;
 
-	if (list_empty(&channel->events))
+	if (list_empty(&channel->events.queue))
 		return -EAGAIN;
-	event = list_first_entry(&channel->events, struct shca_cm_event, in_channel);
+	event = list_first_entry(&channel->events.queue, struct shca_cm_event, in_channel);
 	*resp = event->resp;
 	event->id->events_read++;
 	if (event->membership)
@@ -79,8 +53,8 @@ void shca_cm_channel_adopt(struct shca_cm_channel *channel, struct shca_cm_id *i
 	struct shca_cm_event *event;
 
 	list_for_each_entry(event, &id->events, in_id) {
-		dequeue(id->channel, event);
-		enqueue(channel, event);
+		shca_beacon_dequeue(&id->channel->events, &event->in_channel);
+		shca_beacon_enqueue(&channel->events, &event->in_channel);
 	}
 	list_del_init(&id->in_channel);
 	list_add_tail(&id->in_channel, &channel->ids);
@@ -95,26 +69,22 @@ static void on_released(evutil_socket_t fd, short what, void *channel)
 int shca_cm_channel_create(struct shca_cm_session *session, struct shca_cm_channel **created)
 {
 	struct shca_cm_channel *channel;
-	int ends[2];
+	int err;
 
 	if (session->channels.count >= SHCA_CM_MAX_CHANNELS)
 		return -EMFILE;
 	channel = shca_zalloc(sizeof(*channel));
 	if (!channel)
 		return -ENOMEM;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {
-		shca_free(channel);
-		return -ENFILE;
-	}
-	*channel =
-		(struct shca_cm_channel){ .session = session, .inner = ends[0], .outer = ends[1] };
+	channel->session = session;
 	INIT_LIST_HEAD(&channel->ids);
-	INIT_LIST_HEAD(&channel->events);
-	channel->released = event_new(session->cm->base, ends[0], EV_READ, on_released, channel);
-	if (!channel->released ||
-	    shca_table_add(&session->channels, 1, SHCA_TABLE_END, channel, &channel->handle)) {
+	err = shca_beacon_init(&channel->events, session->cm->base, on_released, channel);
+	if (!err &&
+	    shca_table_add(&session->channels, 1, SHCA_TABLE_END, channel, &channel->handle))
+		err = -ENOMEM;
+	if (err) {
 		shca_cm_channel_destroy(channel);
-		return -ENOMEM;
+		return err;
 	}
 	*created = channel;
 	return 0;
@@ -124,7 +94,7 @@ struct shca_cm_channel *shca_cm_channel_find(struct shca_cm_session *session, u3
 {
 	struct shca_cm_channel *channel = shca_table_find(&session->channels, handle);
 
-	return channel && channel->outer >= 0 ? channel : NULL;
+	return channel && !shca_beacon_is_retired(&channel->events) ? channel : NULL;
 }
 
 static void empty(struct shca_cm_channel *channel)
@@ -133,23 +103,18 @@ static void empty(struct shca_cm_channel *channel)
 
 	list_for_each_entry_safe(id, later, &channel->ids, in_channel)
 		shca_cm_id_destroy(id);
-	shca_sys_close(channel->outer);
-	channel->outer = -1;
 }
 
-/* Hanging up would wake a thread that still waits for events, which Linux leaves asleep. */
 void shca_cm_channel_close(struct shca_cm_channel *channel)
 {
 	empty(channel);
-	event_add(channel->released, NULL);
+	shca_beacon_retire(&channel->events);
 }
 
 void shca_cm_channel_destroy(struct shca_cm_channel *channel)
 {
 	empty(channel);
 	shca_table_remove(&channel->session->channels, channel->handle);
-	if (channel->released)
-		event_free(channel->released);
-	shca_sys_close(channel->inner);
+	shca_beacon_uninit(&channel->events);
 	shca_free(channel);
 }

@@ -71,7 +71,7 @@ static int serve_open(struct shca_node *node, struct shca_cm_session **session,
 	(*session)->outlet = call->outlet;
 	(*session)->response_timeout_ms = req->response_timeout_ms;
 	*(u32 *)shca_call_append(call, sizeof(u32)) = channel->handle;
-	call->reply_fd = channel->outer;
+	call->reply_fd = channel->events.outer;
 	return 0;
 }
 

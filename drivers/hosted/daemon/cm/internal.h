@@ -22,6 +22,7 @@
 #define SHCA_CM_INTERNAL_H
 
 #include "drivers/hosted/cm_event.h"
+#include "drivers/hosted/daemon/beacon.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/cm/message.h"
 
@@ -94,10 +95,8 @@ struct shca_cm_session {
 struct shca_cm_channel {
 	struct shca_cm_session *session;
 	u32 handle;
-	/* A socket pair. The process has "outer" too, which holds a byte while there are events. */
-	int inner, outer;
-	struct event *released;
-	struct list_head ids, events;
+	struct shca_beacon events;
+	struct list_head ids;
 };
 
 struct shca_cm_event {
