@@ -21,6 +21,7 @@ _softhca_value() {
 	case $1 in
 	--memory=*) _softhca_offer "$2" -W 'auto map copy' ;;
 	--link-layer=*) _softhca_offer "$2" -W 'infiniband ethernet' ;;
+	--roce=*) _softhca_offer "$2" -W "$(sed -n 's/^ *\([^ ]*\):.*/\1/p' /proc/net/dev)" ;;
 	*=DIR) compopt -o filenames 2>/dev/null; _softhca_offer "$2" -d ;;
 	*=FILE) compopt -o filenames 2>/dev/null; _softhca_offer "$2" -f ;;
 	esac

@@ -11,7 +11,7 @@
 #include "tools/node_options.h"
 #include "tools/scenario_options.h"
 
-#define SHCA_MAX_VARIABLES 16
+#define SHCA_MAX_VARIABLES 20
 
 struct shca_settings {
 	const char *fabric;

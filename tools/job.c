@@ -25,14 +25,10 @@ static int find_daemon(char program[PATH_MAX])
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
-/* It joins no node, since the command may go into other namespaces first. */
-static int hold_daemon(void)
+int shca_hold_daemon(const char *fabric, const char *link_layer,
+		     const struct shca_identity *identity)
 {
-	const struct shca_spawn spawn = {
-		.fabric = getenv(SHCA_ENV_FABRIC),
-		.link_layer = getenv(shca_properties[SHCA_PROPERTY_LINK_LAYER].variable),
-		.find_daemon = find_daemon,
-	};
+	const struct shca_spawn spawn = { fabric, link_layer, find_daemon, identity };
 	struct shca_hello answer;
 	const char *why;
 	int connection = shca_connect_or_spawn(&spawn, &answer, &why);
@@ -48,7 +44,10 @@ void shca_job_begin(struct shca_job *job)
 	int lifeline[2];
 	char *number;
 
-	job->connection = hold_daemon();
+	/* It joins no node, since the command may go into other namespaces first. */
+	job->connection =
+		shca_hold_daemon(getenv(SHCA_ENV_FABRIC),
+				 getenv(shca_properties[SHCA_PROPERTY_LINK_LAYER].variable), NULL);
 	job->number = (uint32_t)shca_random_token() | 1;
 	number = shca_format("%u", job->number);
 	if (pipe2(lifeline, O_CLOEXEC) || setenv(SHCA_ENV_JOB, number, 1))

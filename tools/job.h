@@ -6,11 +6,17 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "drivers/hosted/identity.h"
+
 struct shca_job {
 	uint32_t number;
 	/* It keeps the daemon alive, with its counts and its recent errors. */
 	int connection;
 };
+
+/* Starts the daemon if need be, and joins a node unless "identity" is NULL. May die. */
+int shca_hold_daemon(const char *fabric, const char *link_layer,
+		     const struct shca_identity *identity);
 
 /* On the fabric that the environment names. Children that start later belong to the job. May die.
  */

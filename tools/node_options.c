@@ -9,6 +9,7 @@
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/protocol.h"
+#include "tools/job.h"
 #include "tools/output.h"
 
 #define KEY_OF(property) (0x200 + (property))
@@ -49,6 +50,10 @@ const struct argp shca_node_argp = {
 			  .key = KEY_OF(SHCA_PROPERTY_LINK_LAYER),
 			  .arg = "LAYER",
 			  .doc = "infiniband (the default), or ethernet for a RoCE adapter" },
+			{ .name = "roce",
+			  .key = KEY_OF(SHCA_PROPERTY_ROCE),
+			  .arg = "IFACE",
+			  .doc = "Put the adapter on the network interface IFACE, and reach other hosts by RoCEv2. Anyone who can send to its UDP port 4791 is trusted" },
 			{ .name = "node",
 			  .key = KEY_OF(SHCA_PROPERTY_NODE),
 			  .arg = "NAME",
@@ -81,15 +86,68 @@ const char *shca_choose_property(struct shca_identity *identity, int property, c
 	return value;
 }
 
-/* Inherited addresses are those of the inherited node. */
-static bool disowns_addresses(const struct shca_node_options *options)
+/* Inherited addresses and an inherited interface are those of the inherited node. */
+static bool changes_node(const struct shca_node_options *options)
 {
 	const char *node = options->given[SHCA_PROPERTY_NODE];
 	const char *inherited = getenv(shca_properties[SHCA_PROPERTY_NODE].variable);
 
-	return node && inherited && strcmp(node, inherited) != 0 &&
-	       !options->given[SHCA_PROPERTY_ADDRESSES] &&
-	       getenv(shca_properties[SHCA_PROPERTY_ADDRESSES].variable);
+	return node && inherited && strcmp(node, inherited) != 0;
+}
+
+/* Whether the options overrule the variable of a property that they do not give. */
+static bool disowns(const struct shca_node_options *options, int property)
+{
+	bool has_roce = options->given[SHCA_PROPERTY_ROCE];
+
+	if (options->given[property] || !getenv(shca_properties[property].variable))
+		return false;
+	if (property == SHCA_PROPERTY_ADDRESSES)
+		return has_roce || changes_node(options);
+	if (property == SHCA_PROPERTY_ROCE)
+		return changes_node(options);
+	return property == SHCA_PROPERTY_LINK_LAYER && has_roce;
+}
+
+/* It may be written as "ip link" shows it, as in "eth0@if5:", or by an alternative name. */
+static const char *find_interface(const char *text, char name[IF_NAMESIZE])
+{
+	char *bare = shca_format("%.*s", (int)strcspn(text, "@:"), text);
+	unsigned int index = if_nametoindex(text) ?: if_nametoindex(bare);
+	struct if_nameindex *all;
+	char known[160] = "";
+
+	free(bare);
+	if (index && if_indextoname(index, name))
+		return name;
+	all = if_nameindex();
+	for (size_t i = 0, used = 0; all && all[i].if_index && used < sizeof(known); i++)
+		used += snprintf(known + used, sizeof(known) - used, "%s%s", i ? ", " : "; it has ",
+				 all[i].if_name);
+	shca_die("this network namespace has no interface '%s' for --roce%s", text, known);
+}
+
+static const char *choose_interface(struct shca_identity *identity, const char *given)
+{
+	const char *text = given ?: getenv(shca_properties[SHCA_PROPERTY_ROCE].variable);
+	char name[IF_NAMESIZE];
+
+	if (!text || !*text)
+		return shca_choose_property(identity, SHCA_PROPERTY_ROCE, given);
+	shca_choose_property(identity, SHCA_PROPERTY_ROCE, find_interface(text, name));
+	return identity->interface;
+}
+
+static const char *choose(struct shca_identity *identity, const struct shca_node_options *options,
+			  int property)
+{
+	if (disowns(options, property)) {
+		shca_properties[property].set(identity, NULL);
+		return "";
+	}
+	if (property == SHCA_PROPERTY_ROCE)
+		return choose_interface(identity, options->given[property]);
+	return shca_choose_property(identity, property, options->given[property]);
 }
 
 /* Any other trouble with the daemon matters only to a program that looks for the device. */
@@ -113,14 +171,16 @@ void shca_choose_node(const struct shca_node_options *options, const char *fabri
 	struct shca_identity identity = {};
 
 	for (int i = 0; i < SHCA_PROPERTIES; i++)
-		texts[i] = i == SHCA_PROPERTY_ADDRESSES && disowns_addresses(options) ?
-				   "" :
-				   shca_choose_property(&identity, i, options->given[i]);
-	check_running_fabric(fabric, &identity);
+		texts[i] = choose(&identity, options, i);
+	/* Only a daemon can tell whether the UDP port is free for it. */
+	if (*identity.interface)
+		close(shca_hold_daemon(fabric, identity.link_layer, &identity));
+	else
+		check_running_fabric(fabric, &identity);
 
 	texts[SHCA_PROPERTY_DEVICE_NAME] = identity.name;
 	texts[SHCA_PROPERTY_LINK_LAYER] = identity.link_layer;
-	if (identity.address_count && !texts[SHCA_PROPERTY_NODE])
+	if ((identity.address_count || *identity.interface) && !texts[SHCA_PROPERTY_NODE])
 		texts[SHCA_PROPERTY_NODE] = SHCA_DEFAULT_NODE;
 	for (int i = 0; i < SHCA_PROPERTIES; i++)
 		values[i] = texts[i] ? shca_format("%s", texts[i]) : NULL;

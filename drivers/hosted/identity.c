@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "drivers/hosted/namespace.h"
+
 #define DIGITS "0123456789"
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" DIGITS
 #define BLANKS " \t"
@@ -38,6 +40,28 @@ static unsigned int parse_count(const char *text, unsigned int max)
 	return number <= max ? number : 0;
 }
 
+static bool is_interface(const char *name)
+{
+	for (size_t i = 0; i < IF_NAMESIZE; i++) {
+		if (!name[i])
+			return true;
+		if (name[i] <= ' ' || name[i] > '~' || strchr("/:", name[i]))
+			return false;
+	}
+	return false;
+}
+
+static const char *set_roce(struct shca_identity *identity, const char *interface)
+{
+	if (!interface)
+		interface = "";
+	if (!is_interface(interface) || !strcmp(interface, ".") || !strcmp(interface, ".."))
+		return "must be the name of a network interface, such as eth0";
+	store(identity->interface, sizeof(identity->interface), interface);
+	identity->namespace = *interface ? shca_namespace_id() : 0;
+	return NULL;
+}
+
 static const char *set_name(struct shca_identity *identity, const char *name)
 {
 	if (!name || !*name)
@@ -53,9 +77,11 @@ static const char *set_name(struct shca_identity *identity, const char *name)
 const char *shca_identity_set_link_layer(struct shca_identity *identity, const char *link_layer)
 {
 	if (!link_layer || !*link_layer)
-		link_layer = "infiniband";
+		link_layer = *identity->interface ? "ethernet" : "infiniband";
 	if (strcmp(link_layer, "infiniband") != 0 && strcmp(link_layer, "ethernet") != 0)
 		return "must be infiniband or ethernet";
+	if (*identity->interface && strcmp(link_layer, "ethernet") != 0)
+		return "must be ethernet with --roce or SOFTHCA_ROCE";
 	store(identity->link_layer, sizeof(identity->link_layer), link_layer);
 	return NULL;
 }
@@ -175,6 +201,8 @@ static const char *check_addresses(const struct shca_identity *identity)
 {
 	const struct shca_given_address *addresses = identity->addresses;
 
+	if (identity->address_count && *identity->interface)
+		return "must be left out with --roce or SOFTHCA_ROCE, which takes the interface's addresses";
 	if (identity->address_count > shca_identity_adapter_count(identity))
 		return "must have at most one address for each adapter";
 	for (unsigned int i = 0; i < identity->address_count; i++) {
@@ -209,6 +237,7 @@ static const char *set_addresses(struct shca_identity *identity, const char *lis
 }
 
 const struct shca_property shca_properties[SHCA_PROPERTIES] = {
+	[SHCA_PROPERTY_ROCE] = { "--roce", "SOFTHCA_ROCE", set_roce },
 	[SHCA_PROPERTY_DEVICE_NAME] = { "--device-name", "SOFTHCA_DEVICE_NAME", set_name },
 	[SHCA_PROPERTY_LINK_LAYER] = { "--link-layer", "SOFTHCA_LINK_LAYER",
 				       shca_identity_set_link_layer },
@@ -227,6 +256,8 @@ bool shca_identity_is_valid(const struct shca_identity *identity)
 	return holds_name(identity->name, sizeof(identity->name)) &&
 	       holds_name(identity->link_layer, sizeof(identity->link_layer)) &&
 	       holds_name(identity->node, sizeof(identity->node)) &&
+	       is_interface(identity->interface) &&
+	       (!*identity->interface || shca_identity_is_ethernet(identity)) &&
 	       shca_identity_adapter_count(identity) <= SHCA_MAX_ADAPTERS &&
 	       !check_addresses(identity);
 }

@@ -6,6 +6,7 @@
 #ifndef SHCA_HOSTED_IDENTITY_H
 #define SHCA_HOSTED_IDENTITY_H
 
+#include <net/if.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,10 +35,15 @@ struct shca_identity {
 	/* Of the first adapters, in their order. */
 	uint32_t address_count;
 	struct shca_given_address addresses[SHCA_MAX_ADAPTERS];
+	/* The real one that the first adapter is on, and the network namespace that it is in. */
+	char interface[IF_NAMESIZE];
+	uint32_t reserved;
+	uint64_t namespace;
 };
 
 /* The order in which to set them, as each is checked against the earlier ones. */
 enum {
+	SHCA_PROPERTY_ROCE,
 	SHCA_PROPERTY_DEVICE_NAME,
 	SHCA_PROPERTY_LINK_LAYER,
 	SHCA_PROPERTY_NODE,

@@ -21,18 +21,24 @@ static int enclose_socket(int end, uint64_t id)
 	return err;
 }
 
-int shca_namespace_pack(void)
+uint64_t shca_namespace_id(void)
 {
 	struct stat namespace = {};
+
+	shca_sys(newfstatat, AT_FDCWD, "/proc/thread-self/ns/net", &namespace, 0);
+	return namespace.st_ino;
+}
+
+int shca_namespace_pack(void)
+{
+	uint64_t id = shca_namespace_id();
 	int ends[2];
 	int err = (int)shca_sys(socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends);
 
 	if (err)
 		return err;
-	/* A kernel without the file has one namespace, for which 0 will do. */
-	shca_sys(newfstatat, AT_FDCWD, "/proc/thread-self/ns/net", &namespace, 0);
 	for (int i = 0; i < SHCA_NAMESPACE_SOCKETS && !err; i++)
-		err = enclose_socket(ends[0], namespace.st_ino);
+		err = enclose_socket(ends[0], id);
 	shca_sys_close(ends[0]);
 	if (!err)
 		return ends[1];

@@ -17,6 +17,9 @@ struct shca_namespace {
 	int sockets[SHCA_NAMESPACE_SOCKETS];
 };
 
+/* The calling thread's. A kernel that does not tell has one namespace, for which 0 will do. */
+uint64_t shca_namespace_id(void);
+
 /* Returns one descriptor that carries the calling thread's namespace, or a negative errno. */
 int shca_namespace_pack(void);
 

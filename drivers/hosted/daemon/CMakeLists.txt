@@ -2,12 +2,13 @@
 add_executable(softhcad
   addresses.c channel.c client.c control.c counters.c directory.c engine.c job.c log.c main.c
   memlock.c methods.c netdev.c network.c node.c numbering.c pages.c query.c queue_pair.c recent.c segment.c
-  server.c status.c status_queues.c sysfs.c user.c uverbs.c xrc.c
+  server.c status.c status_queues.c sysfs.c uplink.c user.c uverbs.c xrc.c
   fault/control.c fault/objects.c fault/rules.c fault/verbs.c fault/work.c cm/fault.c
   beacon.c capture.c link.c packet.c cm/post.c
   cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/explain.c cm/id.c cm/locate.c cm/message.c
   cm/multicast.c cm/ports.c cm/qp_attr.c cm/query.c cm/request.c cm/resolve.c cm/route.c
-  cm/sockaddr.c)
+  cm/sockaddr.c
+  roce/bound.c)
 target_include_directories(softhcad PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhcad PRIVATE shca_hosted shca_model PkgConfig::JANSSON PkgConfig::LIBEVENT
   PkgConfig::LIBNL PkgConfig::ZLIB)

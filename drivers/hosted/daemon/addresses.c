@@ -5,6 +5,7 @@
  */
 #include "drivers/hosted/daemon/addresses.h"
 
+#include <arpa/inet.h>
 #include <netlink/route/addr.h>
 #include <netlink/route/link.h>
 #include <stdio.h>
@@ -26,6 +27,17 @@ struct in6_addr shca_map_ipv4(const void *ipv4)
 
 	memcpy(&ip.s6_addr[MAPPED_PREFIX_BYTES], ipv4, sizeof(struct in_addr));
 	return ip;
+}
+
+struct shca_ip_text shca_ip_text(const struct in6_addr *ip)
+{
+	struct shca_ip_text result;
+
+	if (IN6_IS_ADDR_V4MAPPED(ip))
+		inet_ntop(AF_INET, &ip->s6_addr32[3], result.text, sizeof(result.text));
+	else
+		inet_ntop(AF_INET6, ip, result.text, sizeof(result.text));
+	return result;
 }
 
 static bool describe(struct rtnl_addr *entry, struct rtnl_link *link, struct shca_address *address)
@@ -51,16 +63,48 @@ static bool describe(struct rtnl_addr *entry, struct rtnl_link *link, struct shc
 	return true;
 }
 
-static int rebuild(struct shca_addresses *addresses, struct nl_cache *entries,
-		   struct nl_cache *links)
+static void describe_interface(struct rtnl_link *link, struct shca_interface *interface)
 {
-	struct shca_address *list = calloc(nl_cache_nitems(entries) + 1, sizeof(*list));
-	struct shca_address_watcher *watcher, *later;
+	struct nl_addr *mac = rtnl_link_get_addr(link);
+	unsigned int flags = rtnl_link_get_flags(link);
+
+	snprintf(interface->name, IF_NAMESIZE, "%s", rtnl_link_get_name(link));
+	interface->index = rtnl_link_get_ifindex(link);
+	interface->mtu = rtnl_link_get_mtu(link);
+	interface->running = flags & IFF_UP && rtnl_link_get_carrier(link);
+	interface->has_mac = mac && nl_addr_get_len(mac) == ETH_ALEN;
+	if (interface->has_mac)
+		memcpy(interface->mac, nl_addr_get_binary_addr(mac), ETH_ALEN);
+}
+
+static bool differ(const void *a, size_t a_count, const void *b, size_t b_count, size_t size)
+{
+	return a_count != b_count || (a_count && memcmp(a, b, a_count * size) != 0);
+}
+
+/* Each of these takes over an array with room for all, and returns whether anything has changed. */
+static bool take_interfaces(struct shca_addresses *addresses, struct shca_interface *list,
+			    struct nl_cache *links)
+{
 	size_t count = 0;
 	bool changed;
 
-	if (!list)
-		return -ENOMEM;
+	for (struct nl_object *it = nl_cache_get_first(links); it; it = nl_cache_get_next(it))
+		describe_interface((struct rtnl_link *)it, &list[count++]);
+	changed = differ(list, count, addresses->interfaces, addresses->interface_count,
+			 sizeof(*list));
+	free(addresses->interfaces);
+	addresses->interfaces = list;
+	addresses->interface_count = count;
+	return changed;
+}
+
+static bool take_addresses(struct shca_address_list *current, struct shca_address *list,
+			   struct nl_cache *entries, struct nl_cache *links)
+{
+	size_t count = 0;
+	bool changed;
+
 	for (struct nl_object *it = nl_cache_get_first(entries); it; it = nl_cache_get_next(it)) {
 		struct rtnl_addr *entry = (struct rtnl_addr *)it;
 		struct rtnl_link *link = rtnl_link_get(links, rtnl_addr_get_ifindex(entry));
@@ -68,10 +112,27 @@ static int rebuild(struct shca_addresses *addresses, struct nl_cache *entries,
 		count += describe(entry, link, &list[count]);
 		rtnl_link_put(link);
 	}
-	changed = count != addresses->current.count ||
-		  (count && memcmp(list, addresses->current.list, count * sizeof(*list)) != 0);
-	free(addresses->current.list);
-	addresses->current = (struct shca_address_list){ list, count };
+	changed = differ(list, count, current->list, current->count, sizeof(*list));
+	free(current->list);
+	*current = (struct shca_address_list){ list, count };
+	return changed;
+}
+
+static int rebuild(struct shca_addresses *addresses, struct nl_cache *entries,
+		   struct nl_cache *links)
+{
+	struct shca_interface *interfaces = calloc(nl_cache_nitems(links) + 1, sizeof(*interfaces));
+	struct shca_address *list = calloc(nl_cache_nitems(entries) + 1, sizeof(*list));
+	struct shca_address_watcher *watcher, *later;
+	bool changed;
+
+	if (!interfaces || !list) {
+		free(interfaces);
+		free(list);
+		return -ENOMEM;
+	}
+	changed = take_interfaces(addresses, interfaces, links);
+	changed |= take_addresses(&addresses->current, list, entries, links);
 	addresses->stale = false;
 	if (changed)
 		list_for_each_entry_safe(watcher, later, &addresses->watchers, in_addresses)
@@ -167,7 +228,17 @@ void shca_addresses_destroy(struct shca_addresses *addresses)
 {
 	stop_following(addresses);
 	free(addresses->current.list);
+	free(addresses->interfaces);
 	shca_free(addresses);
+}
+
+const struct shca_interface *shca_addresses_interface(const struct shca_addresses *addresses,
+						      const char *name)
+{
+	for (size_t i = 0; i < addresses->interface_count; i++)
+		if (!strcmp(addresses->interfaces[i].name, name))
+			return &addresses->interfaces[i];
+	return NULL;
 }
 
 const struct shca_address *shca_addresses_primary(const struct shca_address_list *addresses,

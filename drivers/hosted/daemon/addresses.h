@@ -4,6 +4,7 @@
 #define SHCA_DAEMON_ADDRESSES_H
 
 #include <event2/event.h>
+#include <net/ethernet.h>
 #include <net/if.h>
 #include <netinet/in.h>
 
@@ -29,9 +30,18 @@ struct shca_address_list {
 	size_t count;
 };
 
+struct shca_interface {
+	char name[IF_NAMESIZE];
+	unsigned int index, mtu;
+	/* It is up, and has a carrier. */
+	bool running;
+	bool has_mac;
+	unsigned char mac[ETH_ALEN];
+};
+
 struct shca_address_watcher {
 	struct list_head in_addresses;
-	/* Called once the list has changed. */
+	/* Called once an address or an interface has changed. */
 	void (*changed)(struct shca_address_watcher *watcher);
 };
 
@@ -40,6 +50,8 @@ struct shca_addresses {
 	u64 namespace;
 	/* The usable addresses of the interfaces that are up, in the kernel's order. */
 	struct shca_address_list current;
+	struct shca_interface *interfaces;
+	size_t interface_count;
 
 	struct list_head watchers;
 	struct nl_sock *notices, *requests;
@@ -59,6 +71,10 @@ void shca_addresses_destroy(struct shca_addresses *addresses);
 /* Takes in the changes that the event loop has not come to yet. It may call the watchers. */
 void shca_addresses_refresh(struct shca_addresses *addresses);
 
+/* Is NULL if there is none of that name. */
+const struct shca_interface *shca_addresses_interface(const struct shca_addresses *addresses,
+						      const char *name);
+
 /* The one that stands for an adapter: as given, or IPv4 before IPv6, or else 127.0.0.1. */
 const struct shca_address *shca_addresses_primary(const struct shca_address_list *addresses,
 						  unsigned int adapter);
@@ -67,5 +83,12 @@ const struct shca_address *shca_addresses_primary(const struct shca_address_list
 extern const struct shca_address shca_loopback_address;
 
 struct in6_addr shca_map_ipv4(const void *ipv4);
+
+struct shca_ip_text {
+	char text[INET6_ADDRSTRLEN];
+};
+
+/* Gives an IPv4-mapped address as plain IPv4. */
+struct shca_ip_text shca_ip_text(const struct in6_addr *ip);
 
 #endif

@@ -32,8 +32,7 @@ static int select_adapters(struct shca_control *control, const char *text,
 	return 0;
 }
 
-/* Whoever gets the event finds the new state in sysfs, too. */
-static int set_state(struct shca_hca *hca, bool up)
+int shca_link_set_state(struct shca_hca *hca, bool up)
 {
 	int err;
 
@@ -87,7 +86,8 @@ static int apply(struct shca_control *control, struct selection own, const char 
 	for (struct shca_hca *hca = own.first; hca != own.end && !err; hca++) {
 		err = set_shape(hca->adapter, change);
 		if (!err && change->up != UNCHANGED)
-			err = peer ? set_cuts(hca, peers, !change->up) : set_state(hca, change->up);
+			err = peer ? set_cuts(hca, peers, !change->up) :
+				     shca_link_set_state(hca, change->up);
 	}
 	shca_cm_addresses_changed(control->engine->cm);
 	return err;

@@ -8,9 +8,11 @@
 
 struct shca_hca;
 
+#define SHCA_GID_PAIRS (SHCA_ROCE_GID_TABLE_LENGTH / 2)
+
 struct shca_netdev {
 	/* On Ethernet, the interface of each pair of GIDs. */
-	char interfaces[SHCA_ROCE_GID_TABLE_LENGTH / 2][IF_NAMESIZE];
+	char interfaces[SHCA_GID_PAIRS][IF_NAMESIZE];
 };
 
 /* Starts its GID table afresh. The addresses come with the next update. */

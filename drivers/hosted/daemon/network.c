@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/network.h"
 
-#include <arpa/inet.h>
-
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/namespace.h"
 
@@ -14,19 +12,6 @@ static bool was_given(const struct shca_identity *identity, const struct in6_add
 	return false;
 }
 
-static int refuse_address(const struct in6_addr *ip, const struct shca_node *owner,
-			  char why[SHCA_WHY_SIZE])
-{
-	char text[INET6_ADDRSTRLEN];
-
-	if (IN6_IS_ADDR_V4MAPPED(ip))
-		inet_ntop(AF_INET, &ip->s6_addr32[3], text, sizeof(text));
-	else
-		inet_ntop(AF_INET6, ip, text, sizeof(text));
-	return shca_refuse(why, -EMEDIUMTYPE, "the address %s belongs to its node %s", text,
-			   owner->name);
-}
-
 int shca_network_check_addresses(struct shca_engine *engine, const struct shca_identity *wanted,
 				 char why[SHCA_WHY_SIZE])
 {
@@ -35,7 +20,9 @@ int shca_network_check_addresses(struct shca_engine *engine, const struct shca_i
 	for (unsigned int i = 0; i < wanted->address_count; i++)
 		shca_for_each_node(node, engine)
 			if (node->members && was_given(&node->identity, &wanted->addresses[i].ip))
-				return refuse_address(&wanted->addresses[i].ip, node, why);
+				return shca_refuse(
+					why, -EMEDIUMTYPE, "the address %s belongs to its node %s",
+					shca_ip_text(&wanted->addresses[i].ip).text, node->name);
 	return 0;
 }
 
@@ -58,6 +45,12 @@ static struct shca_address describe_given(const struct shca_node *node, unsigned
 	return address;
 }
 
+static bool owns_real(const struct shca_identity *identity, const struct shca_address *address)
+{
+	return *identity->interface ? !strcmp(identity->interface, address->interface_name) :
+				      !was_given(identity, &address->ip);
+}
+
 static int list_addresses(struct shca_node *node)
 {
 	const struct shca_address_list *real = &node->network->current;
@@ -70,7 +63,7 @@ static int list_addresses(struct shca_node *node)
 	for (count = 0; count < node->identity.address_count; count++)
 		list[count] = describe_given(node, count);
 	shca_for_each_address(address, real)
-		if (!was_given(&node->identity, &address->ip))
+		if (owns_real(&node->identity, address))
 			list[count++] = *address;
 	free(node->addresses.list);
 	node->addresses = (struct shca_address_list){ list, count };
@@ -139,6 +132,8 @@ void shca_network_leave(struct shca_node *node)
 	node->network = NULL;
 	free(node->addresses.list);
 	node->addresses = (struct shca_address_list){};
+	if (node->hca_count && *node->identity.interface)
+		shca_netdev_update(&node->hcas[0]);
 }
 
 void shca_networks_refresh(struct shca_engine *engine)

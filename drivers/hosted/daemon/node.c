@@ -208,6 +208,10 @@ static int check_agreement(const struct shca_node *node, const struct shca_ident
 				   "its adapter%s%s is %s (%s), not %s (%s)" ADVICE "fabric",
 				   is_named ? " on the node " : "", is_named ? node->name : "",
 				   own->name, own->link_layer, wanted->name, wanted->link_layer);
+	if (strcmp(own->interface, wanted->interface) != 0)
+		return shca_refuse(why, -EMEDIUMTYPE, "its node %s runs %s%s" ADVICE "node",
+				   node->name, *own->interface ? "with --roce " : "without --roce",
+				   own->interface);
 	if (wanted->adapter_count && count != node->hca_count)
 		return shca_refuse(why, -EMEDIUMTYPE,
 				   "its node %s has %u adapter%s, not %u" ADVICE "node", node->name,
@@ -236,16 +240,21 @@ static int join_idle(struct shca_engine *engine, const struct shca_identity *wan
 	if (err)
 		return shca_refuse(why, err, "its daemon cannot set up the node %s: %s",
 				   wanted->node, strerror(-err));
-	return 0;
+	err = shca_uplink_start(*node, why);
+	if (err)
+		shca_network_leave(*node);
+	return err;
 }
 
 int shca_node_join(struct shca_engine *engine, const struct shca_identity *wanted, int parcel,
 		   struct shca_node **joined, char why[SHCA_WHY_SIZE])
 {
 	struct shca_node *node = shca_node_find(engine, wanted->node);
-	int err = node && node->members ? check_agreement(node, wanted, why) :
-					  join_idle(engine, wanted, parcel, &node, why);
+	int err = shca_uplink_check(engine, wanted, why);
 
+	if (!err)
+		err = node && node->members ? check_agreement(node, wanted, why) :
+					      join_idle(engine, wanted, parcel, &node, why);
 	if (err)
 		return err;
 	*joined = node;

@@ -11,6 +11,7 @@
 
 #include "drivers/hosted/daemon/counters.h"
 #include "drivers/hosted/daemon/netdev.h"
+#include "drivers/hosted/daemon/uplink.h"
 #include "drivers/hosted/identity.h"
 
 struct shca_directory;
@@ -30,6 +31,7 @@ struct shca_hca {
 	struct shca_adapter *adapter;
 	struct shca_sysfs sysfs;
 	struct shca_netdev netdev;
+	struct shca_uplink uplink;
 	struct shca_counter_files counter_files;
 };
 

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/uplink.h"
+
+#include <infiniband/verbs.h>
+
+#include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/link.h"
+#include "drivers/hosted/daemon/log.h"
+#include "drivers/hosted/daemon/roce/endpoint.h"
+
+/* What Linux leaves for headers, so that both ends of a link choose the same MTU. */
+#define HEADROOM 96
+_Static_assert(HEADROOM >= SHCA_ROCE_OVERHEAD, "the largest packet fits");
+
+const char *shca_uplink_name(const struct shca_hca *hca)
+{
+	const char *name = hca->node->identity.interface;
+
+	return *name && !hca->index ? name : NULL;
+}
+
+const struct shca_interface *shca_uplink_interface(const struct shca_hca *hca)
+{
+	const char *name = shca_uplink_name(hca);
+
+	return name && hca->node->network ? shca_addresses_interface(hca->node->network, name) :
+					    NULL;
+}
+
+/* Is 0 if not even the smallest fits. */
+static u8 mtu_on(const struct shca_interface *interface)
+{
+	u8 mtu = IBV_MTU_4096;
+
+	while (mtu && (128U << mtu) + HEADROOM > interface->mtu)
+		mtu--;
+	return mtu;
+}
+
+/* Only a change counts, so that "softhca link" can take the port down too. */
+static void follow_port(struct shca_hca *hca)
+{
+	const struct shca_interface *interface = shca_uplink_interface(hca);
+	u8 mtu = interface ? mtu_on(interface) : IBV_MTU_4096;
+	bool is_down = interface ? !interface->running || !mtu :
+				   shca_uplink_name(hca) && hca->node->network;
+
+	hca->adapter->port.mtu = mtu ? mtu : IBV_MTU_256;
+	if (is_down != hca->uplink.is_down)
+		shca_link_set_state(hca, !is_down);
+	hca->uplink.is_down = is_down;
+}
+
+static void describe_failure(const struct shca_uplink_socket *failed, char why[SHCA_WHY_SIZE])
+{
+	shca_give_reason(why, "cannot listen on UDP port %d of %s (%s): %s", SHCA_ROCE_UDP_PORT,
+			 shca_ip_text(&failed->address.ip).text, failed->address.interface_name,
+			 failed->error == -EADDRINUSE ?
+				 "another fabric, program or RoCE driver has it" :
+				 strerror(-failed->error));
+}
+
+static bool take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+{
+	return false;
+}
+
+static void open_socket(struct shca_hca *hca, struct shca_uplink_socket *own)
+{
+	int fd = socket(own->address.family, SOCK_DGRAM | SOCK_CLOEXEC, 0), earlier = own->error;
+	char why[SHCA_WHY_SIZE];
+
+	own->error = fd < 0 ? -errno :
+			      shca_roce_open(hca, &own->address, fd, take_datagram, &own->endpoint);
+	if (!own->error)
+		return;
+	own->endpoint = NULL;
+	describe_failure(own, why);
+	if (own->error != earlier)
+		shca_daemon_log("%s", why);
+}
+
+static bool is_at(const struct shca_uplink_socket *own, const struct shca_address *address)
+{
+	return address && own->address.interface_index == address->interface_index &&
+	       IN6_ARE_ADDR_EQUAL(&own->address.ip, &address->ip);
+}
+
+/* A socket that cannot be opened is tried again with the next change. */
+void shca_uplink_follow(struct shca_hca *hca, const struct shca_address *const *addresses)
+{
+	struct shca_uplink_socket *sockets = hca->uplink.sockets;
+	bool is_on = shca_uplink_interface(hca);
+
+	for (size_t i = 0; i < SHCA_GID_PAIRS; i++) {
+		if (is_on && is_at(&sockets[i], addresses[i]))
+			continue;
+		if (sockets[i].endpoint)
+			shca_roce_close(sockets[i].endpoint);
+		sockets[i] = (struct shca_uplink_socket){};
+	}
+	for (size_t i = 0; is_on && i < SHCA_GID_PAIRS; i++) {
+		if (!addresses[i] || sockets[i].endpoint)
+			continue;
+		sockets[i].address = *addresses[i];
+		open_socket(hca, &sockets[i]);
+	}
+	follow_port(hca);
+}
+
+static int check_namespace(u64 namespace, char why[SHCA_WHY_SIZE])
+{
+	if (namespace == shca_namespace_id())
+		return 0;
+	return shca_refuse(why, -EMEDIUMTYPE,
+			   "its daemon is in another network namespace; with --roce, each "
+			   "namespace needs a fabric of its own (--fabric or --private)");
+}
+
+int shca_uplink_check(struct shca_engine *engine, const struct shca_identity *wanted, char *why)
+{
+	const struct shca_node *node;
+	int err;
+
+	if (!*wanted->interface)
+		return 0;
+	err = check_namespace(wanted->namespace, why);
+	if (err)
+		return err;
+	shca_for_each_node(node, engine)
+		if (node->members && strcmp(node->name, wanted->node) != 0 &&
+		    !strcmp(node->identity.interface, wanted->interface))
+			return shca_refuse(why, -EMEDIUMTYPE,
+					   "its node %s is on %s, and an interface has room for "
+					   "one; give --node %s, or choose another interface",
+					   node->name, wanted->interface, node->name);
+	return 0;
+}
+
+int shca_uplink_start(struct shca_node *node, char *why)
+{
+	struct shca_hca *hca = &node->hcas[0];
+	int err;
+
+	if (!shca_uplink_name(hca))
+		return 0;
+	/* The program may have changed its namespace since it started. */
+	err = check_namespace(node->network->namespace, why);
+	if (err)
+		return err;
+	if (!shca_uplink_interface(hca))
+		return shca_refuse(why, -EMEDIUMTYPE, "its daemon finds no interface %s",
+				   shca_uplink_name(hca));
+	shca_netdev_update(hca);
+	for (size_t i = 0; i < SHCA_GID_PAIRS; i++) {
+		if (hca->uplink.sockets[i].error) {
+			describe_failure(&hca->uplink.sockets[i], why);
+			return -EMEDIUMTYPE;
+		}
+	}
+	return 0;
+}
