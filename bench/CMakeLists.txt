@@ -4,5 +4,13 @@ find_package(Threads REQUIRED)
 add_executable(limits limits.c)
 target_link_libraries(limits PRIVATE Threads::Threads)
 
-add_executable(windows windows.c)
-target_link_libraries(windows PRIVATE PkgConfig::IBVERBS)
+add_executable(starts starts.c)
+
+add_library(bench-pair STATIC pair.c)
+target_link_libraries(bench-pair PUBLIC PkgConfig::IBVERBS Threads::Threads)
+
+foreach(program copies registrations windows)
+  add_executable(bench-${program} ${program}.c)
+  set_target_properties(bench-${program} PROPERTIES OUTPUT_NAME ${program})
+  target_link_libraries(bench-${program} PRIVATE bench-pair)
+endforeach()

@@ -10,6 +10,8 @@ from compare import options, report
 # Each is a file here with `rows(built: str) -> list[Row]`, which measures nothing until asked.
 SUBJECTS = [
     "direct",
+    "copied",
+    "set_up",
     "shaped",
 ]
 

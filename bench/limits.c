@@ -4,6 +4,7 @@
  *
  *   limits line CPU CPU    nanoseconds for a cache line to go one way between two cores
  *   limits wake CPU CPU    nanoseconds for an eventfd to wake a thread on another core
+ *   limits socket CPU CPU  nanoseconds for a message to go one way over a Unix socket
  *   limits memcpy BYTES    bytes per second that memcpy() moves between two warm buffers
  */
 #include <err.h>
@@ -11,6 +12,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 
 #include "util/atomic.h"
 
@@ -24,7 +26,7 @@ static struct {
 	u64 turn;
 } __attribute__((aligned(PAGE))) lines[2];
 
-static int eventfds[2];
+static int eventfds[2], sockets[2];
 
 /* Two threads take turns. Each waits for its turn, and then gives the next. */
 struct game {
@@ -56,6 +58,15 @@ static void bounce_event(u64 turn)
 
 	if (eventfd_read(eventfds[turn % 2], &count) || eventfd_write(eventfds[(turn + 1) % 2], 1))
 		err(1, "cannot use an eventfd");
+}
+
+static void bounce_message(u64 turn)
+{
+	u64 message = turn;
+
+	if ((turn && recv(sockets[turn % 2], &message, sizeof(message), 0) < 0) ||
+	    send(sockets[turn % 2], &message, sizeof(message), 0) < 0)
+		err(1, "cannot use a socket");
 }
 
 static void play(const struct game *game, u64 first, u64 round_trips)
@@ -115,6 +126,8 @@ int main(int argc, char **argv)
 {
 	eventfds[0] = eventfd(1, 0);
 	eventfds[1] = eventfd(0, 0);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets))
+		err(1, "cannot create a socket pair");
 	if (argc == 4 && !strcmp(argv[1], "line"))
 		printf("%f\n", one_way_time((struct game){ bounce_line, LINE_ROUND_TRIPS, argv[3] },
 					    argv[2]));
@@ -122,9 +135,13 @@ int main(int argc, char **argv)
 		printf("%f\n",
 		       one_way_time((struct game){ bounce_event, EVENT_ROUND_TRIPS, argv[3] },
 				    argv[2]));
+	else if (argc == 4 && !strcmp(argv[1], "socket"))
+		printf("%f\n",
+		       one_way_time((struct game){ bounce_message, EVENT_ROUND_TRIPS, argv[3] },
+				    argv[2]));
 	else if (argc == 3 && !strcmp(argv[1], "memcpy"))
 		printf("%f\n", copy_rate(strtoul(argv[2], NULL, 10)));
 	else
-		errx(2, "usage: limits line|wake CPU CPU | limits memcpy BYTES");
+		errx(2, "usage: limits line|wake|socket CPU CPU | limits memcpy BYTES");
 	return 0;
 }
