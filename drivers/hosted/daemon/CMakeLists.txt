@@ -7,7 +7,7 @@ add_executable(softhcad
   beacon.c capture.c link.c packet.c cm/post.c
   cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/explain.c cm/id.c cm/locate.c cm/message.c
   cm/multicast.c cm/ports.c cm/qp_attr.c cm/query.c cm/request.c cm/resolve.c cm/route.c
-  cm/sockaddr.c
+  cm/capture.c cm/mad.c cm/remote.c cm/sockaddr.c
   roce/bound.c)
 target_include_directories(softhcad PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhcad PRIVATE shca_hosted shca_model PkgConfig::JANSSON PkgConfig::LIBEVENT

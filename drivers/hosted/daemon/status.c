@@ -91,13 +91,14 @@ static json_t *describe_hca(const struct shca_hca *hca)
 	const struct shca_adapter *adapter = hca->adapter;
 	const struct shca_port_traffic traffic = shca_port_traffic(adapter);
 
-	return json_pack("{ss so si ss ss so so so}", "name", hca->name, "guid",
+	return json_pack("{ss so si ss ss so so so so*}", "name", hca->name, "guid",
 			 json_sprintf("%016llx", (u64)be64_to_cpu(adapter->guid)), "lid",
 			 adapter->port.lid, "link_layer", hca->node->identity.link_layer, "state",
 			 adapter->port.state == SHCA_PORT_DOWN ? "down" : "active", "sent",
 			 describe_packets(traffic.sent_packets, traffic.sent_bytes), "received",
 			 describe_packets(traffic.received_packets, traffic.received_bytes),
-			 "errors", shca_counters_describe_errors(adapter));
+			 "errors", shca_counters_describe_errors(adapter), "roce",
+			 shca_uplink_describe(hca));
 }
 
 static json_t *describe_nodes(struct shca_engine *engine)

@@ -60,18 +60,14 @@ static void describe_failure(const struct shca_uplink_socket *failed, char why[S
 				 strerror(-failed->error));
 }
 
-static bool take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
-{
-	return false;
-}
-
 static void open_socket(struct shca_hca *hca, struct shca_uplink_socket *own)
 {
 	int fd = socket(own->address.family, SOCK_DGRAM | SOCK_CLOEXEC, 0), earlier = own->error;
 	char why[SHCA_WHY_SIZE];
 
 	own->error = fd < 0 ? -errno :
-			      shca_roce_open(hca, &own->address, fd, take_datagram, &own->endpoint);
+			      shca_roce_open(hca, &own->address, fd, shca_cm_take_datagram,
+					     &own->endpoint);
 	if (!own->error)
 		return;
 	own->endpoint = NULL;
@@ -159,4 +155,47 @@ int shca_uplink_start(struct shca_node *node, char *why)
 		}
 	}
 	return 0;
+}
+
+static json_t *describe_sockets(const struct shca_uplink *uplink)
+{
+	json_t *list = json_array();
+
+	for (const struct shca_uplink_socket *own = uplink->sockets;
+	     own < uplink->sockets + SHCA_GID_PAIRS; own++)
+		if (own->endpoint || own->error)
+			json_array_append_new(
+				list, json_pack("{ss si ss?}", "address",
+						shca_ip_text(&own->address.ip).text, "gid_index",
+						(int)(2 * (own - uplink->sockets) + 1), "error",
+						own->error ? strerror(-own->error) : NULL));
+	return list;
+}
+
+static json_t *describe_cm(const struct shca_uplink *uplink)
+{
+	static const char *const names[SHCA_CM_COUNTERS] = {
+		[SHCA_CM_SENT] = "sent",
+		[SHCA_CM_REPEATED] = "repeated",
+		[SHCA_CM_RECEIVED] = "received",
+		[SHCA_CM_MALFORMED] = "malformed",
+		[SHCA_CM_UNEXPECTED] = "unexpected",
+		[SHCA_CM_TURNED_AWAY] = "turned_away",
+		[SHCA_CM_STALE] = "stale",
+	};
+	json_t *counters = json_object();
+
+	for (int i = 0; i < SHCA_CM_COUNTERS; i++)
+		json_object_set_new(counters, names[i],
+				    json_integer((json_int_t)uplink->cm_counters[i]));
+	return counters;
+}
+
+json_t *shca_uplink_describe(const struct shca_hca *hca)
+{
+	if (!shca_uplink_name(hca))
+		return NULL;
+	return json_pack("{ss si so so}", "interface", shca_uplink_name(hca), "mtu",
+			 128 << hca->adapter->port.mtu, "addresses", describe_sockets(&hca->uplink),
+			 "cm", describe_cm(&hca->uplink));
 }

@@ -6,6 +6,8 @@
 #ifndef SHCA_DAEMON_UPLINK_H
 #define SHCA_DAEMON_UPLINK_H
 
+#include <jansson.h>
+
 #include "drivers/hosted/daemon/netdev.h"
 #include "drivers/hosted/identity.h"
 
@@ -19,11 +21,24 @@ struct shca_uplink_socket {
 	int error;
 };
 
+/* Of the connection manager's messages to and from other hosts. */
+enum shca_cm_counter {
+	SHCA_CM_SENT,
+	SHCA_CM_REPEATED,
+	SHCA_CM_RECEIVED,
+	SHCA_CM_MALFORMED,
+	SHCA_CM_UNEXPECTED,
+	SHCA_CM_TURNED_AWAY,
+	SHCA_CM_STALE,
+	SHCA_CM_COUNTERS
+};
+
 struct shca_uplink {
 	/* The port is down because the interface is. */
 	bool is_down;
 	/* For each pair of GIDs. */
 	struct shca_uplink_socket sockets[SHCA_GID_PAIRS];
+	u64 cm_counters[SHCA_CM_COUNTERS];
 };
 
 /* The name of the adapter's interface, or NULL if it is only on the fabric. */
@@ -37,5 +52,8 @@ int shca_uplink_start(struct shca_node *node, char *why);
 
 /* "addresses" has that of each pair of GIDs, or NULL. */
 void shca_uplink_follow(struct shca_hca *hca, const struct shca_address *const *addresses);
+
+/* For "softhca status". Is NULL for an adapter that is only on the fabric. */
+json_t *shca_uplink_describe(const struct shca_hca *hca);
 
 #endif

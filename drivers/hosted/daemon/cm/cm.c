@@ -10,7 +10,9 @@ struct shca_cm *shca_cm_create(struct shca_engine *engine)
 		return NULL;
 	cm->base = engine->base;
 	cm->engine = engine;
+	cm->id_mask = shca_cm_random() | SHCA_TABLE_END;
 	INIT_LIST_HEAD(&cm->resolving);
+	INIT_LIST_HEAD(&cm->half_open);
 	if (!shca_cm_post_init(cm))
 		return cm;
 	shca_free(cm);

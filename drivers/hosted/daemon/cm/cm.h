@@ -6,6 +6,7 @@
 #include "drivers/hosted/daemon/call.h"
 
 struct shca_cm;
+struct shca_roce_datagram;
 /* One process's channels and ids. */
 struct shca_cm_session;
 
@@ -19,6 +20,9 @@ int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 
 
 /* Looks again for the addresses that are being resolved. */
 void shca_cm_addresses_changed(struct shca_cm *cm);
+
+/* The shca_roce_listener for datagrams from other hosts. */
+bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram);
 
 /* Tells its peers what Linux would when a process dies. Accepts NULL. */
 void shca_cm_session_end(struct shca_cm_session *session);

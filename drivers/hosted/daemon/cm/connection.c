@@ -20,9 +20,9 @@
 
 #include "drivers/hosted/daemon/cm/internal.h"
 
-#define RETRIES 15
 #define MRA_PATIENCE 16
 #define MAX_RETRY_COUNT 7
+#define MAX_TIMEOUT_CODE 31
 #define CHAOS_REPEAT_MS 300
 
 static struct shca_cm *cm_of(const struct shca_cm_id *id)
@@ -30,13 +30,49 @@ static struct shca_cm *cm_of(const struct shca_cm_id *id)
 	return id->session->cm;
 }
 
+/* The default node has the same GUID on every host, and Linux tells its peers apart by theirs. */
+static __be64 guid_of(const struct shca_cm_id *id)
+{
+	__be64 of_interface = id->adapter->port.gids[0].guid;
+
+	if (!shca_cm_is_remote(&id->path))
+		return id->adapter->guid;
+	return of_interface != id->adapter->guid ? of_interface : id->path.sgid.guid;
+}
+
+/* Linux rounds 4.096 microseconds times two to the power n to 2^(n - 8) ms. */
+static u8 timeout_code(u64 ms)
+{
+	u8 code = 8;
+
+	while (code < MAX_TIMEOUT_CODE && 1ULL << (code - 8) < ms)
+		code++;
+	return code;
+}
+
+static u8 subject_of(const struct shca_cm_id *id)
+{
+	if (id->state == SHCA_CM_REQ_RECEIVED)
+		return SHCA_CM_ABOUT_REQ;
+	return id->state == SHCA_CM_REP_RECEIVED ? SHCA_CM_ABOUT_REP : SHCA_CM_ABOUT_OTHER;
+}
+
 static struct shca_cm_message compose(const struct shca_cm_id *id, enum shca_cm_message_kind kind)
 {
+	u64 ms = id->session->response_timeout_ms;
+
 	return (struct shca_cm_message){
 		.kind = kind,
 		.path = id->path,
 		.sender = id->local_id,
 		.receiver = id->remote_id,
+		.transaction = id->transaction,
+		.guid = guid_of(id),
+		.receiver_qpn = id->remote.qpn,
+		.subject = subject_of(id),
+		.timeout = timeout_code(kind == SHCA_CM_MRA ? ms * MRA_PATIENCE : ms),
+		.service = shca_sockaddr_service(id->passive ? &id->source : &id->destination,
+						 id->port_space),
 		.offer = id->local,
 	};
 }
@@ -48,17 +84,17 @@ static void wait_for_answer(struct shca_cm_id *id)
 	shca_cm_id_set_timer(id, id->peer_is_slow ? ms * MRA_PATIENCE : ms);
 }
 
-/* Linux rounds 4.096 microseconds times two to the power n to 2^(n - 8) ms. */
 static u64 round_trip_ms(const struct shca_cm_path *path)
 {
 	return 1ULL << max_t(int, path->packet_lifetime + 1 - 8, 0);
 }
 
-static void enter(struct shca_cm_id *id, enum shca_cm_state state)
+void shca_cm_enter(struct shca_cm_id *id, enum shca_cm_state state)
 {
 	id->state = state;
-	id->retries_left = RETRIES;
+	id->retries_left = SHCA_CM_RETRIES;
 	id->peer_is_slow = false;
+	shca_cm_track(id);
 	if (state == SHCA_CM_REQ_SENT || state == SHCA_CM_REP_SENT || state == SHCA_CM_DREQ_SENT)
 		wait_for_answer(id);
 	else if (state == SHCA_CM_TIMEWAIT)
@@ -72,7 +108,7 @@ static void say(struct shca_cm_id *id, const struct shca_cm_message *message,
 {
 	id->sent = *message;
 	shca_cm_send(cm_of(id), message);
-	enter(id, state);
+	shca_cm_enter(id, state);
 }
 
 static void say_only(struct shca_cm_id *id, enum shca_cm_message_kind kind,
@@ -91,7 +127,10 @@ void shca_cm_answer(struct shca_cm *cm, const struct shca_cm_message *message,
 		.path = shca_cm_reverse_path(&message->path),
 		.sender = message->receiver,
 		.receiver = message->sender,
+		.transaction = message->transaction,
+		.subject = message->kind == SHCA_CM_REQ ? SHCA_CM_ABOUT_REQ : SHCA_CM_ABOUT_REP,
 		.status = status,
+		.service = message->service,
 	};
 
 	shca_cm_send(cm, &answer);
@@ -115,6 +154,7 @@ static void make_offer(struct shca_cm_id *id, const struct rdma_ucm_conn_param *
 		.initiator_depth = param->initiator_depth,
 		.retry_count = id->passive ? 0 : min_t(u8, param->retry_count, MAX_RETRY_COUNT),
 		.rnr_retry_count = min_t(u8, param->rnr_retry_count, MAX_RETRY_COUNT),
+		.ack_delay = SHCA_ACK_DELAY,
 	};
 }
 
@@ -126,7 +166,7 @@ static bool can_connect(u8 qp_type)
 
 static void give_up(struct shca_cm_id *id)
 {
-	enter(id, SHCA_CM_FINISHED);
+	shca_cm_enter(id, SHCA_CM_FINISHED);
 	shca_cm_report(id, SHCA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 }
 
@@ -137,7 +177,7 @@ static void send_request(struct shca_cm_id *id, const struct shca_cm_message *re
 		give_up(id);
 	} else if (id->injected == SHCA_CM_EVENT_REJECTED) {
 		id->sent = *request;
-		enter(id, SHCA_CM_REQ_SENT);
+		shca_cm_enter(id, SHCA_CM_REQ_SENT);
 		shca_cm_answer(cm_of(id), request, SHCA_CM_REJ, SHCA_CM_REJ_INVALID_SERVICE_ID);
 	} else {
 		say(id, request, SHCA_CM_REQ_SENT);
@@ -160,7 +200,6 @@ int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *par
 	shca_cm_aim(id);
 	make_offer(id, param, ece);
 	request = compose(id, shca_cm_is_datagram(id) ? SHCA_CM_SIDR_REQ : SHCA_CM_REQ);
-	request.service = shca_sockaddr_service(&id->destination, id->port_space);
 	if (shca_cm_header_size(id))
 		shca_cm_put_ip_header(&request, &id->source, &id->destination);
 	err = shca_cm_put_private(&request, shca_cm_header_size(id), param->private_data,
@@ -170,6 +209,7 @@ int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *par
 	if (err)
 		return err;
 	request.sender = id->local_id;
+	request.transaction = id->transaction = id->local_id;
 	send_request(id, &request);
 	return 0;
 }
@@ -222,10 +262,11 @@ int shca_cm_accept(struct shca_cm_id *id, const struct rdma_ucm_conn_param *para
 int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t size)
 {
 	bool is_datagram = shca_cm_is_datagram(id);
-	struct shca_cm_message refusal = compose(id, is_datagram ? SHCA_CM_SIDR_REP : SHCA_CM_REJ);
+	struct shca_cm_message refusal;
 
 	if (!may_reject(id))
 		return shca_cm_out_of_turn(id, "have a request or a reply to reject");
+	refusal = compose(id, is_datagram ? SHCA_CM_SIDR_REP : SHCA_CM_REJ);
 	if (shca_cm_put_private(&refusal, 0, data, size))
 		return -EINVAL;
 	refusal.status = is_datagram ? SHCA_CM_SIDR_REJECT : reason;
@@ -239,21 +280,32 @@ int shca_cm_establish(struct shca_cm_id *id)
 		return shca_cm_because(-EISCONN, "the id is connected already");
 	if (id->state != SHCA_CM_REP_SENT)
 		return shca_cm_out_of_turn(id, "have accepted");
-	enter(id, SHCA_CM_ESTABLISHED);
+	shca_cm_enter(id, SHCA_CM_ESTABLISHED);
 	shca_cm_report(id, SHCA_CM_EVENT_ESTABLISHED, 0);
 	return 0;
 }
 
 int shca_cm_disconnect(struct shca_cm_id *id)
 {
-	if (id->state == SHCA_CM_ESTABLISHED)
+	if (id->state == SHCA_CM_ESTABLISHED) {
+		id->transaction = 1ULL << 32 | id->local_id;
 		say_only(id, SHCA_CM_DREQ, SHCA_CM_DREQ_SENT);
-	else if (id->state == SHCA_CM_DREQ_RECEIVED)
+	} else if (id->state == SHCA_CM_DREQ_RECEIVED) {
 		say_only(id, SHCA_CM_DREP, SHCA_CM_TIMEWAIT);
+	}
 	return id->state >= SHCA_CM_REQ_SENT ? 0 : shca_cm_out_of_turn(id, "have begun to connect");
 }
 
 /* ---- Communication IDs ---- */
+
+/* Is 0 if they have the same ends. */
+static int compare_paths(const struct shca_cm_path *a, const struct shca_cm_path *b)
+{
+	return a->from - b->from				   ?:
+		       a->to - b->to				   ?:
+		       memcmp(&a->dgid, &b->dgid, sizeof(a->dgid)) ?:
+		       memcmp(&a->sgid, &b->sgid, sizeof(a->sgid));
+}
 
 static int compare_requesters(const void *a, const void *b)
 {
@@ -261,7 +313,7 @@ static int compare_requesters(const void *a, const void *b)
 
 	if (first->remote_id != second->remote_id)
 		return first->remote_id < second->remote_id ? -1 : 1;
-	return memcmp(&first->path.dgid, &second->path.dgid, sizeof(first->path.dgid));
+	return compare_paths(&first->path, &second->path);
 }
 
 int shca_cm_connection_begin(struct shca_cm_id *id)
@@ -270,6 +322,7 @@ int shca_cm_connection_begin(struct shca_cm_id *id)
 
 	if (shca_table_add(&cm->connections, 1, SHCA_TABLE_END, id, &id->local_id))
 		return -ENOMEM;
+	id->local_id ^= cm->id_mask;
 	return !id->passive || tsearch(id, &cm->requesters, compare_requesters) ? 0 : -ENOMEM;
 }
 
@@ -282,7 +335,9 @@ void shca_cm_connection_end(struct shca_cm_id *id)
 			       NULL, 0);
 	else
 		shca_cm_disconnect(id);
-	shca_table_remove(&cm_of(id)->connections, id->local_id);
+	shca_cm_enter(id, SHCA_CM_FINISHED);
+	if (id->local_id)
+		shca_table_remove(&cm_of(id)->connections, id->local_id ^ cm_of(id)->id_mask);
 	if (id->passive)
 		tdelete(id, &cm_of(id)->requesters, compare_requesters);
 }
@@ -291,18 +346,30 @@ static struct shca_cm_id *find_receiver(struct shca_cm *cm, const struct shca_no
 					const struct shca_cm_message *message)
 {
 	const struct shca_cm_id key = { .remote_id = message->sender,
-					.path.dgid = message->path.sgid };
+					.path = shca_cm_reverse_path(&message->path) };
 	struct shca_cm_id *id, **passive;
 
 	if (message->receiver) {
-		id = shca_table_find(&cm->connections, message->receiver);
+		id = shca_table_find(&cm->connections, message->receiver ^ cm->id_mask);
 	} else {
 		passive = tfind(&key, &cm->requesters, compare_requesters);
 		id = passive ? *passive : NULL;
 	}
 	if (!id || id->session->node != node || (id->remote_id && id->remote_id != message->sender))
 		return NULL;
+	if ((shca_cm_is_remote(&key.path) || shca_cm_is_remote(&id->path)) &&
+	    compare_paths(&key.path, &id->path))
+		return NULL;
 	return id;
+}
+
+static bool suits(const struct shca_cm_id *id, const struct shca_cm_message *message)
+{
+	bool is_sidr = message->kind == SHCA_CM_SIDR_REQ || message->kind == SHCA_CM_SIDR_REP;
+
+	if (message->kind == SHCA_CM_DREQ && message->receiver_qpn != id->local.qpn)
+		return false;
+	return is_sidr == shca_cm_is_datagram(id);
 }
 
 /* ---- What the peer says, or fails to ---- */
@@ -348,10 +415,19 @@ struct shca_cm_event *shca_cm_report_message(struct shca_cm_id *id, enum shca_cm
 	return event;
 }
 
+static void ask_for_time(struct shca_cm_id *id)
+{
+	const struct shca_cm_message mra = compose(id, SHCA_CM_MRA);
+
+	shca_cm_send(cm_of(id), &mra);
+}
+
 static void receive_repeated_request(struct shca_cm_id *id, const struct shca_cm_message *request)
 {
 	if (id->state == SHCA_CM_REQ_RECEIVED && !shca_cm_is_datagram(id))
-		shca_cm_answer(cm_of(id), request, SHCA_CM_MRA, 0);
+		ask_for_time(id);
+	else if (id->state == SHCA_CM_TIMEWAIT)
+		shca_cm_answer(cm_of(id), request, SHCA_CM_REJ, SHCA_CM_REJ_STALE_CONNECTION);
 	else if (id->state == SHCA_CM_FINISHED && id->sent.sender)
 		shca_cm_send(cm_of(id), &id->sent);
 }
@@ -371,7 +447,8 @@ static void receive_mra(struct shca_cm_id *id)
 static bool is_lost_in_chaos(const struct shca_cm_id *id, const struct shca_cm_message *refusal)
 {
 	return id->session->scenario->has_chaos && !id->injected && id->state == SHCA_CM_REQ_SENT &&
-	       id->retries_left == RETRIES && refusal->status == SHCA_CM_REJ_INVALID_SERVICE_ID;
+	       id->retries_left == SHCA_CM_RETRIES &&
+	       refusal->status == SHCA_CM_REJ_INVALID_SERVICE_ID;
 }
 
 static void receive_rej(struct shca_cm_id *id, const struct shca_cm_message *refusal)
@@ -382,7 +459,7 @@ static void receive_rej(struct shca_cm_id *id, const struct shca_cm_message *ref
 	}
 	if (id->state > SHCA_CM_DREQ_SENT)
 		return;
-	enter(id, SHCA_CM_FINISHED);
+	shca_cm_enter(id, SHCA_CM_FINISHED);
 	shca_cm_report_message(id, SHCA_CM_EVENT_REJECTED, refusal);
 }
 
@@ -399,14 +476,16 @@ static void offer_reply(struct shca_cm_id *id, const struct shca_cm_message *rep
 static void receive_rep(struct shca_cm_id *id, const struct shca_cm_message *reply)
 {
 	if (id->state == SHCA_CM_REQ_SENT) {
+		if (shca_cm_end_stale(cm_of(id), reply))
+			return;
 		id->remote_id = reply->sender;
 		id->remote = reply->offer;
 		id->local.responder_resources = reply->offer.initiator_depth;
 		id->local.initiator_depth = reply->offer.responder_resources;
-		enter(id, SHCA_CM_REP_RECEIVED);
+		shca_cm_enter(id, SHCA_CM_REP_RECEIVED);
 		offer_reply(id, reply);
 	} else if (id->state == SHCA_CM_REP_RECEIVED) {
-		shca_cm_answer(cm_of(id), reply, SHCA_CM_MRA, 0);
+		ask_for_time(id);
 	} else if (id->state == SHCA_CM_ESTABLISHED) {
 		shca_cm_answer(cm_of(id), reply, SHCA_CM_RTU, 0);
 	}
@@ -416,7 +495,7 @@ static void receive_sidr_rep(struct shca_cm_id *id, const struct shca_cm_message
 {
 	if (id->state != SHCA_CM_REQ_SENT)
 		return;
-	enter(id, SHCA_CM_FINISHED);
+	shca_cm_enter(id, SHCA_CM_FINISHED);
 	if (!reply->status)
 		id->local.qkey = reply->offer.qkey;
 	shca_cm_report_message(
@@ -425,7 +504,7 @@ static void receive_sidr_rep(struct shca_cm_id *id, const struct shca_cm_message
 
 static void become_disconnected(struct shca_cm_id *id, enum shca_cm_state state, int status)
 {
-	enter(id, state);
+	shca_cm_enter(id, state);
 	shca_cm_report(id, SHCA_CM_EVENT_DISCONNECTED, status);
 }
 
@@ -433,10 +512,12 @@ static void become_disconnected(struct shca_cm_id *id, enum shca_cm_state state,
 static void receive_dreq(struct shca_cm_id *id, const struct shca_cm_message *request)
 {
 	if (id->state == SHCA_CM_REP_SENT || id->state == SHCA_CM_ESTABLISHED ||
-	    id->state == SHCA_CM_DREQ_SENT)
+	    id->state == SHCA_CM_DREQ_SENT) {
+		id->transaction = request->transaction;
 		become_disconnected(id, SHCA_CM_DREQ_RECEIVED, 0);
-	else if (id->state >= SHCA_CM_TIMEWAIT)
+	} else if (id->state >= SHCA_CM_TIMEWAIT) {
 		shca_cm_answer(cm_of(id), request, SHCA_CM_DREP, 0);
+	}
 }
 
 static void receive_drep(struct shca_cm_id *id)
@@ -444,19 +525,21 @@ static void receive_drep(struct shca_cm_id *id)
 	if (id->state == SHCA_CM_DREQ_SENT)
 		become_disconnected(id, SHCA_CM_TIMEWAIT, 0);
 	else if (id->state == SHCA_CM_DREQ_RECEIVED)
-		enter(id, SHCA_CM_TIMEWAIT);
+		shca_cm_enter(id, SHCA_CM_TIMEWAIT);
 }
 
 void shca_cm_receive(struct shca_cm *cm, struct shca_node *node,
 		     const struct shca_cm_message *message)
 {
-	bool is_request = message->kind == SHCA_CM_REQ || message->kind == SHCA_CM_SIDR_REQ;
 	struct shca_cm_id *id = find_receiver(cm, node, message);
 
-	if (!id) {
-		if (is_request)
-			shca_cm_receive_request(cm, node, message);
-		else if (message->kind == SHCA_CM_DREQ)
+	if (!id && shca_cm_is_request(message)) {
+		shca_cm_receive_request(cm, node, message);
+		return;
+	}
+	if (!id || !suits(id, message)) {
+		shca_cm_count(cm, &message->path, SHCA_CM_UNEXPECTED);
+		if (!id && message->kind == SHCA_CM_DREQ)
 			shca_cm_answer(cm, message, SHCA_CM_DREP, 0);
 		return;
 	}
@@ -492,10 +575,11 @@ void shca_cm_receive(struct shca_cm *cm, struct shca_node *node,
 void shca_cm_connection_expired(struct shca_cm_id *id)
 {
 	if (id->state == SHCA_CM_TIMEWAIT) {
-		enter(id, SHCA_CM_FINISHED);
+		shca_cm_enter(id, SHCA_CM_FINISHED);
 		shca_cm_report(id, SHCA_CM_EVENT_TIMEWAIT_EXIT, 0);
 	} else if (id->retries_left) {
 		id->retries_left--;
+		shca_cm_count(cm_of(id), &id->path, SHCA_CM_REPEATED);
 		shca_cm_send(cm_of(id), &id->sent);
 		wait_for_answer(id);
 	} else if (id->state == SHCA_CM_DREQ_SENT) {

@@ -127,15 +127,21 @@ static const char *why_rejected(int status)
 		return "nobody listens on that port";
 	if (status == SHCA_CM_REJ_TIMEOUT)
 		return "the peer gave up its request";
+	if (status == SHCA_CM_REJ_STALE_CONNECTION)
+		return "the peer still had an earlier connection with this QP number, which it now ends";
+	if (status == SHCA_CM_REJ_INVALID_MTU)
+		return "the path's MTU is larger than that of the peer's port";
 	return "the peer rejected it, destroyed its id or has ended, or listens on another address or for another type of QP";
 }
 
-static const char *why_unreachable(int status)
+static const char *why_unreachable(const struct shca_cm_id *id, int status)
 {
 	if (status == SHCA_CM_SIDR_UNSUPPORTED)
 		return why_rejected(SHCA_CM_REJ_INVALID_SERVICE_ID);
 	if (status > 0)
 		return why_rejected(SHCA_CM_REJ_CONSUMER);
+	if (shca_cm_is_remote(&id->path))
+		return "no answer came in time: the host is down, nothing there has UDP port 4791, a firewall is in the way, or the backlog is full";
 	return "the peer did not answer in time, or its backlog is full";
 }
 
@@ -167,7 +173,7 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 	else if (type == SHCA_CM_EVENT_CONNECT_ERROR)
 		explain_event(id, "CONNECT_ERROR", status, "the reply could not be used");
 	else if (type == SHCA_CM_EVENT_UNREACHABLE)
-		explain_event(id, "UNREACHABLE", status, why_unreachable(status));
+		explain_event(id, "UNREACHABLE", status, why_unreachable(id, status));
 	else if (type == SHCA_CM_EVENT_REJECTED)
 		explain_event(id, "REJECTED", status, why_rejected(status));
 	else if (type == SHCA_CM_EVENT_MULTICAST_ERROR)

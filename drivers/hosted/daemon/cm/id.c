@@ -46,6 +46,7 @@ struct shca_cm_id *shca_cm_id_create(struct shca_cm_session *session, u16 port_s
 	INIT_LIST_HEAD(&id->memberships);
 	INIT_LIST_HEAD(&id->in_port);
 	INIT_LIST_HEAD(&id->in_resolving);
+	INIT_LIST_HEAD(&id->in_half_open);
 	id->timer = evtimer_new(session->cm->base, on_timer, id);
 	if (!id->timer)
 		goto free_id;

@@ -9,6 +9,8 @@
  *	locate.c		which node and adapter has an address
  *	route.c			the GIDs of addresses, and the paths between them
  *	post.c			how messages get there
+ *	remote.c		peers on other hosts
+ *	mad.c, capture.c	messages as datagrams
  *	connection.c		the protocol, for the messages of message.h
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
@@ -36,7 +38,12 @@
 /* Unread events beyond which the commands that can be repeated for more of them fail. */
 #define SHCA_CM_MAX_EVENTS 65536
 
+/* Connections that other hosts have asked for, and that are not established yet. */
+#define SHCA_CM_MAX_HALF_OPEN 2048
+#define SHCA_CM_MAX_HALF_OPEN_BY_SOURCE 512
+
 #define SHCA_CM_PORT 1
+#define SHCA_CM_ROCE_HOP_LIMIT 64
 
 enum shca_cm_state {
 	SHCA_CM_IDLE,
@@ -70,6 +77,12 @@ struct shca_cm {
 	/* Ids by communication ID, and a tsearch() tree of the passive ones by their requester. */
 	struct shca_table connections;
 	void *requesters;
+	/* Turns a number in the table into an ID, so that no peer meets an earlier daemon's. */
+	u32 id_mask;
+	/* Of the ids with a remote peer: a list of the half-open, and a tree by the peer's QP. */
+	struct list_head half_open;
+	void *peer_qps;
+	bool has_sent_remote;
 	/* Messages that are on their way. */
 	struct list_head in_flight;
 	struct event *next_arrival;
@@ -140,7 +153,10 @@ struct shca_cm_id {
 	bool has_route;
 
 	u32 local_id, remote_id;
+	u64 transaction;
 	bool passive;
+	struct list_head in_half_open;
+	bool in_peer_qps;
 	struct shca_cm_offer local, remote;
 	/* The last message that it sent, which it may have to repeat. */
 	struct shca_cm_message sent;
@@ -280,6 +296,24 @@ void shca_cm_post_uninit(struct shca_cm *cm);
 void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message);
 void shca_cm_deliver(struct shca_cm *cm);
 
+/* ---- remote.c, capture.c ---- */
+
+/* The address from which the kernel's routes lead to the id's destination, if that is the uplink's.
+ */
+const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id);
+void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
+			 const struct shca_cm_message *message);
+/* Counts only if the path is remote. */
+void shca_cm_count(struct shca_cm *cm, const struct shca_cm_path *path,
+		   enum shca_cm_counter counter);
+bool shca_cm_has_room_for(struct shca_cm *cm, const struct shca_cm_message *request);
+/* If a new REQ or REP names a QP that is in a connection, refuses the one and ends the other. */
+bool shca_cm_end_stale(struct shca_cm *cm, const struct shca_cm_message *message);
+/* After each change of its state. */
+void shca_cm_track(struct shca_cm_id *id);
+
+void shca_cm_capture(struct shca_adapter *from, const struct shca_cm_message *message);
+
 /* ---- connection.c, request.c, qp_attr.c ---- */
 
 int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *param,
@@ -290,6 +324,7 @@ int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t s
 int shca_cm_establish(struct shca_cm_id *id);
 int shca_cm_disconnect(struct shca_cm_id *id);
 
+void shca_cm_enter(struct shca_cm_id *id, enum shca_cm_state state);
 /* Gives the id its communication ID. */
 int shca_cm_connection_begin(struct shca_cm_id *id);
 /* Takes leave of the peer, for an id that is being destroyed. */

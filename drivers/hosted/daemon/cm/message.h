@@ -9,6 +9,7 @@
 #include "drivers/hosted/daemon/cm/sockaddr.h"
 #include "kernel-abi/infiniband.h"
 
+/* In the order of their attribute IDs. */
 enum shca_cm_message_kind {
 	SHCA_CM_REQ,
 	SHCA_CM_MRA,
@@ -24,6 +25,8 @@ enum shca_cm_message_kind {
 enum shca_cm_reject_reason {
 	SHCA_CM_REJ_TIMEOUT = 4,
 	SHCA_CM_REJ_INVALID_SERVICE_ID = 8,
+	SHCA_CM_REJ_STALE_CONNECTION = 10,
+	SHCA_CM_REJ_INVALID_MTU = 26,
 	SHCA_CM_REJ_CONSUMER = 28,
 	SHCA_CM_REJ_VENDOR_OPTION = 35,
 };
@@ -34,6 +37,15 @@ enum shca_cm_sidr_status {
 	SHCA_CM_SIDR_REJECT,
 };
 
+/* What an MRA or a REJ answers. */
+enum shca_cm_subject {
+	SHCA_CM_ABOUT_REQ,
+	SHCA_CM_ABOUT_REP,
+	SHCA_CM_ABOUT_OTHER,
+};
+
+#define SHCA_CM_RETRIES 15
+
 #define SHCA_CM_MAX_PRIVATE_DATA 216
 /* The start of a request's private data, if its ends have IP addresses. */
 #define SHCA_CM_IP_HEADER_SIZE 36
@@ -43,7 +55,10 @@ struct shca_cm_path {
 	struct shca_gid sgid, dgid;
 	u32 flow_label;
 	u16 slid, dlid, pkey;
-	/* The numbers of the adapters at its ends, or 0. Ethernet has no LIDs to tell them by. */
+	/*
+	 * The numbers of the adapters at its ends, since Ethernet has no LIDs to tell them by. An
+	 * end that is not on the fabric has 0.
+	 */
 	u16 from, to;
 	u8 sl, mtu, rate, hop_limit, traffic_class, packet_lifetime;
 };
@@ -56,7 +71,7 @@ struct shca_cm_offer {
 	u32 ece_vendor, ece_options;
 	u8 qp_type, srq, flow_control;
 	u8 responder_resources, initiator_depth;
-	u8 retry_count, rnr_retry_count;
+	u8 retry_count, rnr_retry_count, ack_delay;
 };
 
 struct shca_cm_message {
@@ -64,12 +79,30 @@ struct shca_cm_message {
 	struct shca_cm_path path;
 	/* Communication IDs. The receiver's is 0 until the sender has learnt it. */
 	u32 sender, receiver;
+	/* An answer repeats it. */
+	u64 transaction;
+	/* Of the sender's adapter. */
+	__be64 guid;
+	u32 receiver_qpn;
+	u8 subject;
+	/* How long to wait for the sender: 4.096 microseconds times two to this power. */
+	u8 timeout;
 	/* The reason of a REJ, or the status of a SIDR_REP. */
 	u32 status;
 	u64 service;
 	struct shca_cm_offer offer;
 	u8 private_data[SHCA_CM_MAX_PRIVATE_DATA];
 };
+
+static inline bool shca_cm_is_request(const struct shca_cm_message *message)
+{
+	return message->kind == SHCA_CM_REQ || message->kind == SHCA_CM_SIDR_REQ;
+}
+
+static inline bool shca_cm_is_remote(const struct shca_cm_path *path)
+{
+	return !path->from || !path->to;
+}
 
 /* A receiver is always given this much, whatever the sender supplied. */
 size_t shca_cm_private_size(enum shca_cm_message_kind kind);

@@ -33,11 +33,11 @@ static void enqueue(struct shca_cm *cm, struct letter *letter)
 }
 
 /* Without memory the message is lost, which the protocol allows for. */
-void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
+static void send_local(struct shca_cm *cm, struct shca_adapter *from,
+		       const struct shca_cm_message *message)
 {
-	struct shca_adapter *from = shca_cm_adapter(cm, message->path.from);
 	struct shca_adapter *to = shca_cm_adapter(cm, message->path.to);
-	u64 arrival = from && to ? shca_cables_carry(from, to) : SHCA_NEVER;
+	u64 arrival = to ? shca_cables_carry(from, to) : SHCA_NEVER;
 	struct letter *letter = arrival != SHCA_NEVER ? shca_zalloc(sizeof(*letter)) : NULL;
 
 	if (!letter)
@@ -45,6 +45,19 @@ void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
 	*letter =
 		(struct letter){ .from = from, .to = to, .arrival = arrival, .message = *message };
 	enqueue(cm, letter);
+}
+
+void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
+{
+	struct shca_adapter *from = shca_cm_adapter(cm, message->path.from);
+
+	if (!from)
+		return;
+	shca_cm_capture(from, message);
+	if (shca_cm_is_remote(&message->path))
+		shca_cm_send_remote(cm, from, message);
+	else
+		send_local(cm, from, message);
 }
 
 static void arrive(struct shca_cm *cm, const struct letter *letter)
@@ -64,12 +77,15 @@ void shca_cm_deliver(struct shca_cm *cm)
 
 		if (letter->arrival > shca_host_now()) {
 			shca_timer_set(cm->next_arrival, letter->arrival);
-			return;
+			break;
 		}
 		list_del_init(&letter->in_flight);
 		arrive(cm, letter);
 		shca_free(letter);
 	}
+	if (cm->has_sent_remote)
+		shca_engine_run(cm->engine);
+	cm->has_sent_remote = false;
 }
 
 static void on_arrival(evutil_socket_t fd, short what, void *cm)

@@ -9,12 +9,22 @@ struct ends {
 	union shca_sockaddr local, remote;
 };
 
+static bool is_gid(const union shca_sockaddr *addr, const struct shca_gid *gid)
+{
+	struct in6_addr host = shca_sockaddr_host(addr);
+
+	return !memcmp(&host, gid, sizeof(*gid));
+}
+
 static struct ends ip_ends_of(const struct shca_node *node, const struct shca_cm_message *request)
 {
 	const struct shca_address *address;
 	struct ends ends;
 
 	if (!shca_cm_get_ip_header(request, &ends.remote, &ends.local))
+		return (struct ends){};
+	if (shca_cm_is_remote(&request->path) && !(is_gid(&ends.remote, &request->path.sgid) &&
+						   is_gid(&ends.local, &request->path.dgid)))
 		return (struct ends){};
 	if (shca_sockaddr_is_any(&ends.local))
 		return ends;
@@ -41,9 +51,12 @@ static bool listens_on(const struct shca_cm_id *listener, const union shca_socka
 	return shca_sockaddr_same_host(own, local);
 }
 
-/* One that is bound to a GID hears only that adapter. */
+/* One that is bound to a GID hears only that adapter, and one on a loopback address only this host.
+ */
 static bool hears(const struct shca_cm_id *listener, const struct shca_cm_path *path)
 {
+	if (shca_cm_is_remote(path) && shca_sockaddr_is_loopback(&listener->source))
+		return false;
 	return listener->source.family != AF_IB || !listener->adapter ||
 	       listener->adapter->number == path->to;
 }
@@ -101,6 +114,7 @@ static void describe(struct shca_cm_id *id, const struct shca_cm_id *listener,
 	}
 	id->passive = true;
 	id->remote_id = request->sender;
+	id->transaction = request->transaction;
 	id->remote = request->offer;
 	id->local.responder_resources = request->offer.initiator_depth;
 	id->local.initiator_depth = request->offer.responder_resources;
@@ -110,11 +124,14 @@ static void describe(struct shca_cm_id *id, const struct shca_cm_id *listener,
 static void admit(struct shca_cm_id *listener, const struct shca_cm_message *request,
 		  const struct ends *ends)
 {
+	struct shca_cm *cm = listener->session->cm;
 	struct shca_cm_event *event = NULL;
 	struct shca_cm_id *id;
 
-	if (!listener->backlog)
+	if (!listener->backlog || !shca_cm_has_room_for(cm, request)) {
+		shca_cm_count(cm, &request->path, SHCA_CM_TURNED_AWAY);
 		return;
+	}
 	id = shca_cm_id_create(listener->session, listener->port_space, passive_qp_type(request));
 	if (!id)
 		return;
@@ -125,7 +142,7 @@ static void admit(struct shca_cm_id *listener, const struct shca_cm_message *req
 		shca_cm_id_destroy(id);
 		return;
 	}
-	id->state = SHCA_CM_REQ_RECEIVED;
+	shca_cm_enter(id, SHCA_CM_REQ_RECEIVED);
 	event->request = id;
 	event->resp.id = id->handle;
 	listener->backlog--;
@@ -139,6 +156,13 @@ void shca_cm_receive_request(struct shca_cm *cm, struct shca_node *node,
 	bool is_served = false;
 	struct shca_cm_id *id;
 
+	if (shca_cm_end_stale(cm, request))
+		return;
+	if (request->kind == SHCA_CM_REQ &&
+	    request->path.mtu > shca_cm_adapter(cm, request->path.to)->port.mtu) {
+		shca_cm_answer(cm, request, SHCA_CM_REJ, SHCA_CM_REJ_INVALID_MTU);
+		return;
+	}
 	if (owners) {
 		list_for_each_entry(id, owners, in_port) {
 			if (id->state != SHCA_CM_LISTENING)

@@ -12,7 +12,7 @@
 /* 4.096 microseconds times two to this power: 268 ms. */
 #define PACKET_LIFETIME 16
 #define PKEY_FULL_MEMBER 0x8000
-#define ROCE_HOP_LIMIT 64
+#define FIRST_IPV4_GID 2
 
 static struct shca_gid to_gid(struct in6_addr ip)
 {
@@ -30,8 +30,11 @@ static struct shca_gid gid_for(const struct shca_hca *hca, const union shca_sock
 
 	if (shca_port_find_gid(port, &gid) >= 0 && (port->ethernet || addr->family == AF_IB))
 		return gid;
-	return port->ethernet && addr->family == AF_INET ? to_gid(shca_loopback_address.ip) :
-							   port->gids[0];
+	if (!port->ethernet || addr->family != AF_INET)
+		return port->gids[0];
+	if (!shca_uplink_name(hca))
+		return to_gid(shca_loopback_address.ip);
+	return port->gids[shca_gid_is_empty(&port->gids[FIRST_IPV4_GID]) ? 0 : FIRST_IPV4_GID];
 }
 
 struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number)
@@ -174,6 +177,20 @@ bool shca_cm_is_linked(const struct shca_cm_id *id)
 	return !id->adapter || !end || shca_cables_connect(id->adapter, end);
 }
 
+/* No neighbour is asked for: a host that is not there shows only when it does not answer. */
+static int locate_elsewhere(struct shca_cm_id *id)
+{
+	const struct shca_address *source = shca_cm_route_out(id);
+
+	if (!source)
+		return shca_cm_address_towards(id->session->node, &id->destination) ? -EHOSTDOWN :
+										      -ENETUNREACH;
+	choose_source(id, source);
+	id->path.to = 0;
+	id->path.dgid = to_gid(shca_sockaddr_host(&id->destination));
+	return shca_cable_is_up(id->adapter) ? 0 : -EHOSTDOWN;
+}
+
 int shca_cm_locate(struct shca_cm_id *id)
 {
 	const union shca_sockaddr *destination = &id->destination;
@@ -183,8 +200,7 @@ int shca_cm_locate(struct shca_cm_id *id)
 	if (goes_to_a_host(id)) {
 		place = shca_cm_find_destination(id);
 		if (!place.hca)
-			return shca_cm_address_towards(own, destination) ? -EHOSTDOWN :
-									   -ENETUNREACH;
+			return locate_elsewhere(id);
 		choose_source(id, source_for(id, &place));
 		set_end(id, &place);
 		/* A node knows its own addresses. Another's must be asked for. */
@@ -208,7 +224,7 @@ static struct shca_cm_path path_to(const struct shca_cm_id *id, const struct shc
 		.from = id->adapter->number,
 		.slid = port->lid,
 		.dlid = port->ethernet ? 0 : lid,
-		.hop_limit = port->ethernet ? ROCE_HOP_LIMIT : 0,
+		.hop_limit = port->ethernet ? SHCA_CM_ROCE_HOP_LIMIT : 0,
 		.pkey = id->path.pkey,
 		.mtu = port->mtu,
 		.rate = IBV_RATE_100_GBPS,
@@ -234,6 +250,11 @@ int shca_cm_find_path(struct shca_cm_id *id)
 {
 	const struct shca_adapter *end = adapter_with_gid(id, &id->path.dgid);
 
+	if (!end && shca_uplink_name(shca_hca_of(id->adapter)) &&
+	    !shca_gid_is_multicast(&id->path.dgid, true)) {
+		id->path = path_to(id, &id->path.dgid, 0);
+		return 0;
+	}
 	if (!end || shca_cm_pkey_index(id) < 0)
 		return -EINVAL;
 	/* A port that is down is not in the subnet. */
@@ -242,6 +263,7 @@ int shca_cm_find_path(struct shca_cm_id *id)
 		return -EINVAL;
 	}
 	id->path = path_to(id, &id->path.dgid, end->port.lid);
+	id->path.mtu = min_t(u8, id->path.mtu, end->port.mtu);
 	id->path.to = end->number;
 	return 0;
 }
