@@ -21,6 +21,9 @@ struct shca_region {
 	struct shca_key_record *mw_record;
 	u8 mw_type;
 
+	/* A list of the driver's pages, with no window. Its record says whether it is valid. */
+	bool fast;
+
 	/* The part that can be reached with loads and stores. */
 	u64 window_iova;
 	u64 window_length;
@@ -91,6 +94,11 @@ shca_inline bool shca_region_permits(const struct shca_region *region, u32 key, 
 shca_inline struct shca_span shca_plain_span(const void *memory, u32 length)
 {
 	return (struct shca_span){ .iova = (uintptr_t)memory, .length = length };
+}
+
+static inline bool shca_span_is_fast(struct shca_span span)
+{
+	return span.region && span.region->fast;
 }
 
 /* NULL if the span, which lies in its region, is not wholly inside the window. */

@@ -164,10 +164,16 @@ bool shca_mw_may_invalidate(const struct shca_responder *responder, struct shca_
 {
 	const struct shca_region *mw = shca_env_remote_region(responder->keys, key, false);
 
+	/* The lookup has checked its key and its state. A peer cannot end what it could not use. */
+	if (mw && mw->fast) {
+		delivery->mw_record = mw->mw_record;
+		return mw->pd == responder->pd && (mw->access & WINDOW_RIGHTS);
+	}
 	return mw && mw->mw_type == SHCA_MW_TYPE_2 && use(responder, delivery, mw, key);
 }
 
-/* There is nobody to wait for: only this message's sender can use the window. */
+/* Nobody need be waited for: only the sender can use the window, and a fast region has no guests.
+ */
 void shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key)
 {
 	shca_cas(&delivery->mw_record->binding, shca_binding(key, SHCA_MW_BOUND),

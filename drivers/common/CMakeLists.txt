@@ -2,7 +2,7 @@
 add_library(shca_model STATIC
   access.c arena.c chaos.c context.c cq.c detour.c direct.c fabric.c guests.c inspect.c inject.c mr.c qp.c qp_modify.c
   receiver.c rq.c multicast.c send_queue.c sender.c staging.c xrc.c
-  diagnose.c diagnose_key.c explain.c report.c
+  diagnose.c diagnose_key.c explain.c fast_mr.c report.c
   answerer.c cable.c frame.c inbox.c pipeline.c transit.c
   ../../transport/headers.c
   ../../transport/cq.c ../../transport/memory.c ../../transport/mw.c ../../transport/requester.c

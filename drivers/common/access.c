@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* How the transport reaches memory when the driver runs it: always through the host. */
+#include "drivers/common/fast_mr.h"
 #include "drivers/common/internal.h"
 
 static struct shca_mr *mr_of(struct shca_span span)
@@ -37,6 +38,23 @@ static enum shca_fault fault_of(int err, enum shca_fault side)
 	return err == -ESRCH ? SHCA_FAULT_PROCESS_GONE : side;
 }
 
+static enum shca_fault copy_in_pieces(struct shca_span to, struct shca_span from, bool last)
+{
+	enum shca_fault fault = SHCA_FAULT_NONE;
+
+	for (u32 done = 0, step; done < to.length && !fault; done += step) {
+		struct shca_span target =
+			shca_fast_mr_piece(shca_span_part(to, done, to.length - done));
+		struct shca_span source =
+			shca_fast_mr_piece(shca_span_part(from, done, target.length));
+
+		step = source.length;
+		fault = shca_copy_span(shca_span_part(target, 0, step), source,
+				       last && done + step == to.length);
+	}
+	return fault;
+}
+
 /* The driver's packets, and so its spans, are at most SHCA_DRIVER_CHUNK long. */
 enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
 {
@@ -44,6 +62,8 @@ enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool l
 	struct shca_mr *mr;
 	int err;
 
+	if (shca_span_is_fast(to) || shca_span_is_fast(from))
+		return copy_in_pieces(to, from, last);
 	if (!data) {
 		mr = mr_of(from);
 		/* An atomic write's operand is fetched into the driver's own memory. */
@@ -64,6 +84,10 @@ enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic 
 {
 	struct shca_mr *mr = mr_of(word);
 
+	if (mr->fast) {
+		*original = shca_atomic_apply(shca_span_pointer(shca_fast_mr_piece(word)), atomic);
+		return SHCA_FAULT_NONE;
+	}
 	return fault_of(
 		shca_host_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original),
 		SHCA_FAULT_TARGET);

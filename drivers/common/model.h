@@ -298,6 +298,7 @@ struct shca_mr {
 	struct shca_region region; /* has the key, which is both L_Key and R_Key */
 	struct shca_pd *pd;
 	void *host_data;
+	struct shca_fast_mr *fast; /* for fast registration, or NULL */
 
 	/*
 	 * The host's to set: whole pages that guests may map, by their address in the owner. The

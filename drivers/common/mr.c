@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and their keys. */
+#include "drivers/common/fast_mr.h"
 #include "drivers/common/internal.h"
 #include "transport/mw.h"
 
@@ -14,8 +15,10 @@ struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key)
 {
 	struct shca_mr *mr = shca_mr_at(context, key);
 
+	if (!mr || mr->revoked || (mr->fast && !shca_fast_mr_is_valid(mr)))
+		return NULL;
 	/* A window's tag changes with each binding, which the transport checks. */
-	return mr && (mr->region.key == key || mr->region.mw_type) && !mr->revoked ? mr : NULL;
+	return mr->region.key == key || mr->region.mw_type ? mr : NULL;
 }
 
 static void set_state(struct shca_key_slot *slot, u32 state)
@@ -168,23 +171,42 @@ int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **created)
 	return err;
 }
 
-int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
+static int create_unbound(struct shca_pd *pd, struct shca_mr **created)
 {
 	const struct shca_mr_init init = {};
-	struct shca_region *mw;
+	int err = create(pd, &init, created);
+	struct shca_region *region;
+
+	if (err)
+		return err;
+	region = &(*created)->region;
+	region->mw_record = shca_block_memory((*created)->slot->record);
+	shca_store(&region->mw_record->binding, shca_binding(region->key, SHCA_MW_FREE));
+	return 0;
+}
+
+int shca_mr_create_fast(struct shca_pd *pd, struct shca_fast_mr *fast, struct shca_mr **created)
+{
+	int err = create_unbound(pd, created);
+
+	if (err)
+		return err;
+	(*created)->fast = fast;
+	(*created)->region.fast = true;
+	return 0;
+}
+
+int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
+{
 	int err;
 
 	if (type != SHCA_MW_TYPE_1 && type != SHCA_MW_TYPE_2)
 		return shca_refusal(pd->context, "ibv_alloc_mw", -EINVAL,
 				    "the type is %u, not 1 or 2", type);
-	err = create(pd, &init, created);
-	if (err)
-		return err;
-	mw = &(*created)->region;
-	mw->mw_type = type;
-	mw->mw_record = shca_block_memory((*created)->slot->record);
-	shca_store(&mw->mw_record->binding, shca_binding(mw->key, SHCA_MW_FREE));
-	return 0;
+	err = create_unbound(pd, created);
+	if (!err)
+		(*created)->region.mw_type = type;
+	return err;
 }
 
 void shca_mw_describe(const struct shca_mr *mw, struct shca_mw_resp *resp)
@@ -244,7 +266,7 @@ int shca_mr_destroy(struct shca_mr *mr)
 	if (!context->abandoned)
 		set_state(slot, 0);
 	/* Bindings have used up tags, and a peer's old R_Key must not open the next region. */
-	if (mr->region.mw_type)
+	if (mr->region.mw_record)
 		slot->tag = shca_load(&mr->region.mw_record->binding) >> 32;
 	shca_mappable_withdraw(&mr->mappable);
 	slot->mr = NULL;

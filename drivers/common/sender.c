@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of the request at the head of a send queue: retries, timers, errors and flushing. */
 #include "drivers/common/chaos.h"
+#include "drivers/common/fast_mr.h"
 #include "drivers/common/inject.h"
 #include "drivers/common/transit.h"
 #include "transport/mw.h"
@@ -246,7 +247,8 @@ static enum shca_progress change_window(struct shca_qp *qp, const struct shca_se
 {
 	enum shca_wc_status status;
 
-	if (!shca_mw_request(&qp->requester, wqe, &status))
+	if (!shca_fast_mr_request(qp, wqe, &status) &&
+	    !shca_mw_request(&qp->requester, wqe, &status))
 		return wait_until_unblocked(qp);
 	return status ? fail_locally(qp, wqe, status) : finish(qp, wqe, status);
 }

@@ -24,9 +24,11 @@ int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
+	if (attr->comp_vector >= ib_cq->device->num_comp_vectors)
+		return -EINVAL;
 	cq->context = shca_caller(ib_cq->device, udata);
 	spin_lock_init(&cq->poll_lock);
-	INIT_WORK(&cq->notification, shca_ib_notify_consumer);
+	shca_interrupt_init(&cq->interrupt, ib_cq, attr->comp_vector);
 	err = shca_call(cq->context, shca_cq_create(cq->context->model, attr->cqe, has_channel,
 						    ib_cq, &cq->model));
 	if (err)
@@ -49,7 +51,7 @@ int shca_ib_resize_cq(struct ib_cq *ib_cq, int entries, struct ib_udata *udata)
 	return err ? err : report_layout(cq, udata);
 }
 
-/* No notification is pending: destroying the last QP has waited for it. */
+/* No interrupt is pending: destroying the last QP has waited for it. */
 int shca_ib_destroy_cq(struct ib_cq *ib_cq, struct ib_udata *udata)
 {
 	struct shca_ib_cq *cq = to_shca_cq(ib_cq);

@@ -11,6 +11,7 @@ static const struct ib_device_ops ops = {
 	.uverbs_abi_ver = SHCA_ABI_VERSION,
 	.device_group = &shca_ib_attribute_group,
 
+	.alloc_mr = shca_ib_alloc_mr,
 	.alloc_mw = shca_ib_alloc_mw,
 	.alloc_pd = shca_ib_alloc_pd,
 	.alloc_ucontext = shca_ib_alloc_ucontext,
@@ -33,6 +34,7 @@ static const struct ib_device_ops ops = {
 	.get_dev_fw_str = shca_ib_get_dev_fw_str,
 	.get_dma_mr = shca_ib_get_dma_mr,
 	.get_port_immutable = shca_ib_get_port_immutable,
+	.map_mr_sg = shca_ib_map_mr_sg,
 	.mmap = shca_ib_mmap,
 	.modify_device = shca_ib_modify_device,
 	.modify_port = shca_ib_modify_port,
@@ -41,6 +43,7 @@ static const struct ib_device_ops ops = {
 	.poll_cq = shca_ib_poll_cq,
 	.post_recv = shca_ib_post_recv,
 	.post_send = shca_ib_post_send,
+	.post_srq_recv = shca_ib_post_srq_recv,
 	.query_ah = shca_ib_query_ah,
 	.query_device = shca_ib_query_device,
 	.query_gid = shca_ib_query_gid,
@@ -72,7 +75,7 @@ static int register_device(struct shca_ib_device *device, struct device *parent)
 	ib->node_type = RDMA_NODE_IB_CA;
 	ib->node_guid = device->model->guid;
 	ib->phys_port_cnt = SHCA_PORTS;
-	ib->num_comp_vectors = SHCA_COMP_VECTORS;
+	ib->num_comp_vectors = shca_vector_count();
 	ib->driver_def = shca_ib_methods;
 	snprintf(ib->node_desc, sizeof(ib->node_desc), "softhca%u", device->model->port.lid - 1);
 	ib_set_device_ops(ib, &ops);

@@ -3,6 +3,9 @@
 
 #include <linux/hrtimer.h>
 #include <linux/mutex.h>
+#include <linux/sched/mm.h>
+
+#include "drivers/linux/vector.h"
 
 /* Every region has a window, so no send needs a staging buffer. */
 #define STAGE_BUFFERS 0
@@ -11,6 +14,7 @@
 #define SEGMENT_GROWTH_LIMIT (2U << 20)
 
 static DEFINE_MUTEX(mutex);
+static unsigned int holders_flags;
 static struct shca_fabric *fabric;
 static struct workqueue_struct *workqueue;
 static struct work_struct worker;
@@ -30,10 +34,26 @@ void shca_engine_defer(struct work_struct *work)
 	queue_work(workqueue, work);
 }
 
+/* An allocation of the model's must not wait for writes to storage that lies beyond the model. */
 struct shca_fabric *shca_engine_lock(void)
 {
 	mutex_lock(&mutex);
+	holders_flags = memalloc_noio_save();
 	return fabric;
+}
+
+/* The soft interrupts that the handlers raise run once the engine is free. */
+static void release(void)
+{
+	memalloc_noio_restore(holders_flags);
+	if (!shca_interrupts_are_raised()) {
+		mutex_unlock(&mutex);
+		return;
+	}
+	local_bh_disable();
+	shca_interrupts_deliver();
+	mutex_unlock(&mutex);
+	local_bh_enable();
 }
 
 /* The timer is only ever brought forward: ringing for nothing costs less than resetting it. */
@@ -46,7 +66,7 @@ void shca_engine_unlock(void)
 		timer_due = due;
 		hrtimer_start(&timer, ns_to_ktime(due), HRTIMER_MODE_ABS);
 	}
-	mutex_unlock(&mutex);
+	release();
 	if (now)
 		shca_engine_defer(&worker);
 }

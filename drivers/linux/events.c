@@ -10,19 +10,7 @@
 static_assert((int)SHCA_EVENT_COMM_EST == IB_EVENT_COMM_EST &&
 	      (int)SHCA_EVENT_QP_LAST_WQE_REACHED == IB_EVENT_QP_LAST_WQE_REACHED);
 
-/* Handlers are written for interrupts, and count on the soft ones that they raise running soon. */
-void shca_ib_notify_consumer(struct work_struct *notification)
-{
-	struct ib_cq *cq = &container_of(notification, struct shca_ib_cq, notification)->ib;
-
-	if (!cq->comp_handler)
-		return;
-	local_bh_disable();
-	cq->comp_handler(cq, cq->cq_context);
-	local_bh_enable();
-}
-
-/* A process's handler only queues an event. A work item never runs beside itself. */
+/* A process's handler only queues an event. */
 void shca_host_wake(struct shca_cq *model)
 {
 	struct ib_cq *cq = model->host_data;
@@ -32,7 +20,7 @@ void shca_host_wake(struct shca_cq *model)
 	if (cq->uobject)
 		cq->comp_handler(cq, cq->cq_context);
 	else
-		shca_engine_defer(&to_shca_cq(cq)->notification);
+		shca_interrupt_raise(&to_shca_cq(cq)->interrupt);
 }
 
 /* Handlers may not sleep, and so cannot call anything that takes the engine. */

@@ -46,10 +46,10 @@ static int create_pinned(struct shca_pd *pd, const struct shca_mr_init *init, st
 	return 0;
 }
 
-static struct ib_mr *finish(struct shca_ib_mr *mr, int err)
+struct ib_mr *shca_ib_mr_finish(struct shca_ib_mr *mr, int err)
 {
 	if (err) {
-		kfree(mr);
+		kvfree(mr);
 		return ERR_PTR(err);
 	}
 	mr->ib.lkey = mr->ib.rkey = mr->model->region.key;
@@ -94,12 +94,13 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 
 	mr->pages = shca_pin(addr, length, access & IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(mr->pages))
-		return finish(mr, refuse_pinning(pd->context, PTR_ERR(mr->pages), addr, length));
+		return shca_ib_mr_finish(
+			mr, refuse_pinning(pd->context, PTR_ERR(mr->pages), addr, length));
 	init.host_data = mr->pages;
 	err = shca_call(pd->context, create_pinned(pd->model, &init, mr));
 	if (err)
 		shca_unpin(mr->pages);
-	return finish(mr, err);
+	return shca_ib_mr_finish(mr, err);
 }
 
 /* The provider makes a new region for new pages. NULL tells the core that this one stays. */
@@ -123,8 +124,8 @@ struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
 
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
-	return finish(mr,
-		      shca_call(pd->context, shca_mr_create_dma(pd->model, access, &mr->model)));
+	return shca_ib_mr_finish(
+		mr, shca_call(pd->context, shca_mr_create_dma(pd->model, access, &mr->model)));
 }
 
 int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, bool last_chance)
@@ -149,6 +150,6 @@ int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata)
 		return err;
 	if (mr->pages)
 		shca_unpin(mr->pages);
-	kfree(mr);
+	kvfree(mr);
 	return 0;
 }

@@ -26,11 +26,11 @@ static bool is_supported(const struct ib_qp *qp, const struct ib_qp_init_attr *i
 	case IB_QPT_SMI:
 	case IB_QPT_GSI:
 		return is_kernels(qp);
-	case IB_QPT_RC:
-	case IB_QPT_UC:
 	case IB_QPT_XRC_INI:
 	case IB_QPT_XRC_TGT:
 		return !is_kernels(qp);
+	case IB_QPT_RC:
+	case IB_QPT_UC:
 	case IB_QPT_UD:
 		return true;
 	default:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Shared receive queues, for processes only. */
+/* Shared receive queues. */
 #include "drivers/linux/verbs.h"
 
 static void report_size(const struct shca_srq *srq, struct ib_srq_attr *attr)
@@ -28,7 +28,7 @@ int shca_ib_create_srq(struct ib_srq *ib_srq, struct ib_srq_init_attr *init, str
 	struct shca_srq_resp resp;
 	int err;
 
-	if (!udata || init->srq_type == IB_SRQT_TM)
+	if (init->srq_type == IB_SRQT_TM || (init->srq_type == IB_SRQT_XRC && !udata))
 		return -EOPNOTSUPP;
 	err = shca_call(pd->context, create_model(srq, init));
 	if (err)
@@ -36,9 +36,11 @@ int shca_ib_create_srq(struct ib_srq *ib_srq, struct ib_srq_init_attr *init, str
 
 	report_size(srq->model, &init->attr);
 	shca_srq_describe(srq->model, &resp);
-	err = shca_answer(udata, &resp, sizeof(resp));
+	err = udata ? shca_answer(udata, &resp, sizeof(resp)) :
+		      shca_ib_rq_init(&srq->rq, pd->context->model, &srq->model->rq,
+				      srq->model->id);
 	if (err)
-		shca_ib_destroy_srq(ib_srq, udata);
+		shca_call(pd->context, shca_srq_destroy(srq->model));
 	return err;
 }
 
@@ -64,6 +66,9 @@ int shca_ib_query_srq(struct ib_srq *ib_srq, struct ib_srq_attr *attr)
 int shca_ib_destroy_srq(struct ib_srq *srq, struct ib_udata *udata)
 {
 	struct shca_ib_context *context = to_shca_pd(srq->pd)->context;
+	int err = shca_call(context, shca_srq_destroy(to_shca_srq(srq)->model));
 
-	return shca_call(context, shca_srq_destroy(to_shca_srq(srq)->model));
+	if (!err && !srq->uobject)
+		shca_ib_rq_uninit(&to_shca_srq(srq)->rq);
+	return err;
 }

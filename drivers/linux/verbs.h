@@ -10,7 +10,10 @@
 #include "drivers/linux/compat.h"
 #include "drivers/linux/context.h"
 #include "drivers/linux/pages.h"
+#include "drivers/linux/vector.h"
 #include "transport/rq_poster.h"
+
+#define SHCA_MAX_FAST_PAGES (1 << 16)
 
 struct shca_ib_device {
 	struct ib_device ib;
@@ -33,7 +36,7 @@ struct shca_ib_pd {
 struct shca_ib_mr {
 	struct ib_mr ib;
 	struct shca_mr *model;
-	struct shca_pages *pages; /* NULL for a DMA region */
+	struct shca_pages *pages; /* NULL for a kernel consumer's */
 };
 
 struct shca_ib_mw {
@@ -59,12 +62,7 @@ struct shca_ib_cq {
 
 	/* For a kernel consumer. */
 	spinlock_t poll_lock;
-	struct work_struct notification;
-};
-
-struct shca_ib_srq {
-	struct ib_srq ib;
-	struct shca_srq *model;
+	struct shca_interrupt interrupt;
 };
 
 /* A kernel consumer's side of its queues; a process has these in its provider. */
@@ -82,13 +80,19 @@ struct shca_ib_rq {
 	struct shca_bell bell;
 };
 
+struct shca_ib_srq {
+	struct ib_srq ib;
+	struct shca_srq *model;
+	struct shca_ib_rq rq;
+};
+
 struct shca_ib_qp {
 	struct ib_qp ib;
 	struct shca_qp *model;
 	bool created;
 	bool signals_all;
 	struct shca_ib_sq sq;
-	struct shca_ib_rq rq;
+	struct shca_ib_rq rq; /* unless it has an SRQ */
 };
 
 #define to_shca_device(device) container_of(device, struct shca_ib_device, ib)
@@ -158,13 +162,18 @@ extern const struct uapi_definition shca_ib_methods[];
 
 int shca_ib_mmap(struct ib_ucontext *ucontext, struct vm_area_struct *vma);
 
-/* ---- mr.c ---- */
+/* ---- mr.c, fast_mr.c ---- */
+
+/* Gives a new region its keys, or frees it if its model could not be created. */
+struct ib_mr *shca_ib_mr_finish(struct shca_ib_mr *mr, int err);
 
 struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64 iova, int access,
 				  struct ib_udata *udata);
 struct ib_mr *shca_ib_rereg_user_mr(struct ib_mr *ib_mr, int flags, u64 addr, u64 length, u64 iova,
 				    int access, struct ib_pd *ib_pd, struct ib_udata *udata);
 struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access);
+struct ib_mr *shca_ib_alloc_mr(struct ib_pd *ib_pd, enum ib_mr_type type, u32 max_pages);
+int shca_ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *list, int count, unsigned int *offset);
 int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, bool last_chance);
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata);
 
@@ -183,13 +192,12 @@ int shca_ib_create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init, struct i
 int shca_ib_query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr);
 int shca_ib_destroy_ah(struct ib_ah *ah, u32 flags);
 
-/* ---- cq.c, events.c ---- */
+/* ---- cq.c ---- */
 
 int shca_ib_create_cq(struct ib_cq *ib_cq, const struct ib_cq_init_attr *attr,
 		      struct shca_cq_caller *caller);
 int shca_ib_resize_cq(struct ib_cq *ib_cq, int entries, struct ib_udata *udata);
 int shca_ib_destroy_cq(struct ib_cq *ib_cq, struct ib_udata *udata);
-void shca_ib_notify_consumer(struct work_struct *notification);
 
 /* ---- srq.c ---- */
 
@@ -211,7 +219,12 @@ int shca_ib_attach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid);
 int shca_ib_detach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid);
 int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata);
 
-/* ---- post.c, poll.c: only for kernel consumers ---- */
+/* ---- queues.c, post.c, poll.c: only for kernel consumers ---- */
+
+/* "id" is the number of the QP or of the SRQ. */
+int shca_ib_rq_init(struct shca_ib_rq *rq, struct shca_context *context,
+		    const struct shca_rq *model, u32 id);
+void shca_ib_rq_uninit(struct shca_ib_rq *rq);
 
 int shca_ib_queues_init(struct shca_ib_qp *qp);
 void shca_ib_queues_uninit(struct shca_ib_qp *qp);
@@ -223,10 +236,12 @@ int shca_ib_post_send(struct ib_qp *ib_qp, const struct ib_send_wr *wr,
 		      const struct ib_send_wr **bad);
 int shca_ib_post_recv(struct ib_qp *ib_qp, const struct ib_recv_wr *wr,
 		      const struct ib_recv_wr **bad);
+int shca_ib_post_srq_recv(struct ib_srq *srq, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad);
 int shca_ib_poll_cq(struct ib_cq *ib_cq, int count, struct ib_wc *wc);
 int shca_ib_req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags);
 
 /* Removes the completions of a QP that makes no more. */
-void shca_ib_purge_cq(struct shca_ib_cq *cq, u32 qpn);
+void shca_ib_purge_cq(struct shca_ib_cq *cq, struct shca_ib_qp *qp);
 
 #endif
