@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Some tests go round the provider, and borrow its way of calling the driver.
-add_library(module-fixtures STATIC apart.c identity.c inspect.c region.c scribbler.c
+add_library(module-fixtures STATIC apart.c identity.c inspect.c kernel_end.c region.c scribbler.c
             ${PROJECT_SOURCE_DIR}/providers/softhca/command.c)
 target_link_libraries(module-fixtures PUBLIC verbs-fixtures)
 
-foreach(subject explain garbage indirect isolation memory pinning windows)
+foreach(subject explain fast_regions garbage indirect isolation kernel_queues memory pinning
+                windows)
   add_executable(module-${subject} ${subject}.c)
   set_target_properties(module-${subject} PROPERTIES OUTPUT_NAME ${subject})
   target_link_libraries(module-${subject} PRIVATE module-fixtures)
@@ -20,6 +21,10 @@ add_vm_test(stock-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${stock})
 # "stock" leaves the module loaded with its defaults.
 add_vm_test(stock-6.12 OPTIONS --kernel 6.12 --module-option adapters=2
             PROGRAMS ${stock} module-memory verbs-device verbs-opcodes)
+set(kernel_suite module-kernel_queues module-fast_regions)
+add_vm_test(consumers-6.1 OPTIONS --consumer --module-option adapters=2 PROGRAMS ${kernel_suite})
+add_vm_test(consumers-6.12 LONG OPTIONS --kernel 6.12 --consumer --module-option adapters=2
+            PROGRAMS ${kernel_suite})
 add_vm_test(indirect OPTIONS --module-option direct=N
             PROGRAMS module-indirect verbs-atomics verbs-channels verbs-datagrams verbs-opcodes
                      verbs-protection verbs-revocation verbs-windows)
