@@ -54,6 +54,9 @@ SHCA_ASSERT_SIZE(shca_rq_layout, 24);
 
 /* In "comp_mask": completions are to have garbage in their undefined fields. */
 #define SHCA_CONTEXT_CHAOS 1U
+/* The driver has SHCA_METHOD_COPY_LIST, and SHCA_METHOD_IDLE. */
+#define SHCA_CONTEXT_COPY_LIST 2U
+#define SHCA_CONTEXT_IDLE 4U
 
 struct shca_context_resp {
 	__u32 id;
@@ -113,6 +116,8 @@ enum shca_method {
 	SHCA_METHOD_CLOSE,
 	SHCA_METHOD_EXPLAIN,
 	SHCA_METHOD_CONFIRM_AH,
+	SHCA_METHOD_COPY_LIST,
+	SHCA_METHOD_IDLE,
 };
 
 /* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */
@@ -249,6 +254,21 @@ struct shca_copy_req {
 	__aligned_u64 local_addr;
 };
 SHCA_ASSERT_SIZE(shca_copy_req, 32);
+
+#define SHCA_MAX_COPIES 64
+
+/* The request is an array of copies with one peer and direction. They are made in order. */
+struct shca_copy_list_resp {
+	__u32 done; /* how many were made whole */
+	__u32 reserved;
+};
+SHCA_ASSERT_SIZE(shca_copy_list_resp, 8);
+
+/* Now and then, a thread that polls in vain lends itself to the driver. It is on no visit. */
+struct shca_idle_req {
+	__aligned_u64 reserved[2];
+};
+SHCA_ASSERT_SIZE(shca_idle_req, 16);
 
 /* Ends all access to the caller's context, before it is closed. */
 struct shca_close_req {

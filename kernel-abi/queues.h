@@ -226,7 +226,8 @@ SHCA_ASSERT_OFFSET(shca_recv_wqe, holder, 8);
 /* ---- Completion queues: a header, then the claims, the entries and the staging buffers ---- */
 
 #define SHCA_CQ_MAX_PARKED 16
-#define SHCA_STAGE_SIZE 4096
+/* The largest datagram with its GRH, in whole cache lines. */
+#define SHCA_STAGE_SIZE (4096 + 64)
 
 /* A claim is one more than the position, above the parked flag, above an enum shca_party. */
 #define SHCA_CLAIM_PARTY_MASK 0x1ffU

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "drivers/hosted/seccomp.h"
 #include "tools/command.h"
 #include "tools/environment.h"
 #include "tools/output.h"
@@ -50,6 +51,26 @@ static const struct argp argp = {
 						 {} },
 };
 
+static void set_variable(const char *name, const char *value)
+{
+	if (setenv(name, value, 1))
+		shca_die("cannot set the environment: %s", strerror(errno));
+}
+
+/* The command cannot try its filters: the trial takes a fork, which may itself be forbidden. */
+static void vouch_for_filters(void)
+{
+	long filters = shca_seccomp_filters();
+	char *count;
+
+	unsetenv(SHCA_ENV_HARMLESS_FILTERS);
+	if (filters <= 0 || !shca_seccomp_is_harmless())
+		return;
+	count = shca_format("%ld", filters);
+	set_variable(SHCA_ENV_HARMLESS_FILTERS, count);
+	free(count);
+}
+
 int shca_run_main(int argc, char **argv)
 {
 	struct shca_environment environment;
@@ -60,9 +81,9 @@ int shca_run_main(int argc, char **argv)
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
 	shca_environment_init(&environment, &arguments.settings);
 	for (size_t i = 0; i < environment.count; i++)
-		if (setenv(environment.variables[i].name, environment.variables[i].value, 1))
-			shca_die("cannot set the environment: %s", strerror(errno));
+		set_variable(environment.variables[i].name, environment.variables[i].value);
 	shca_environment_uninit(&environment);
+	vouch_for_filters();
 
 	shca_supervise(&arguments.supervision);
 	execvp(arguments.command[0], arguments.command);

@@ -6,7 +6,7 @@ pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET GLOBAL libpcap)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
 
 # What the preload library, the daemon and the command share.
-add_library(shca_hosted STATIC fabric.c identity.c message.c namespace.c spawn.c transfer.c
+add_library(shca_hosted STATIC fabric.c identity.c message.c namespace.c seccomp.c spawn.c transfer.c
   ../../util/text.c ../../util/user/log.c)
 
 add_subdirectory(daemon)

@@ -9,9 +9,10 @@
 #include <stdint.h>
 
 #include "drivers/hosted/extent.h"
+#include "drivers/hosted/landmark.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 13)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 14)"
 
 enum shca_request {
 	/*
@@ -48,7 +49,7 @@ enum shca_request {
 	SHCA_REQ_CLOSE_CHANNEL,
 	/* A CQ's 32-bit id -> its channel's pipe, and the 64-bit record to write to it */
 	SHCA_REQ_GET_WAKER,
-	/* A peer's 32-bit id -> its memory, as a file, and 64 zero bits */
+	/* A peer's 32-bit id -> its memory, as a file, and its shca_landmark */
 	SHCA_REQ_GET_MEMORY,
 	/* Makes everyone leave the context's regions alone. -EAGAIN until they have. */
 	SHCA_REQ_STOP,
@@ -86,6 +87,7 @@ struct shca_open {
 	uint32_t device;
 	/* The value of SHCA_ENV_JOB, or 0. */
 	uint32_t job;
+	struct shca_landmark landmark;
 };
 
 #define SHCA_NO_MEMLOCK UINT64_MAX

@@ -1,17 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Copies through a file that stands for another process's memory. */
+/* Copies to and from another process's memory. A copy's peer and key mean nothing here. */
 #ifndef SHCA_HOSTED_TRANSFER_H
 #define SHCA_HOSTED_TRANSFER_H
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "drivers/hosted/landmark.h"
+#include "kernel-abi/commands.h"
+
+struct shca_process {
+	struct shca_landmark landmark;
+	enum {
+		SHCA_PID_UNTRIED,
+		SHCA_PID_WORKS,
+		SHCA_PID_REFUSED
+	} state;
+};
 
 /*
- * They return 0, -EFAULT if memory is missing on either side, or -ESRCH if the process has gone.
- * With "last", the final byte lands last.
+ * Through a file that stands for the memory. Returns 0, -EFAULT if memory is missing on either
+ * side, or -ESRCH if the process has gone.
  */
-int shca_transfer_read(int file, uint64_t offset, void *to, size_t length);
-int shca_transfer_write(int file, uint64_t offset, const void *from, size_t length, bool last);
+int shca_transfer_by_file(int file, const struct shca_copy_req *copy);
+
+/*
+ * Faster, where the kernel allows it; see seccomp.h first. Takes up to SHCA_MAX_COPIES in one
+ * direction, and returns how many it made whole, in order. Threads may share the process.
+ */
+size_t shca_transfer_by_pid(struct shca_process *process, const struct shca_copy_req *copies,
+			    size_t count);
 
 #endif

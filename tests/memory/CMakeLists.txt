@@ -17,6 +17,22 @@ foreach(name fork fork_init kinds lifetime limits threads)
 endforeach()
 set_target_properties(test-memory-limits PROPERTIES ENABLE_EXPORTS ON)
 
+add_memory_executable(copies verbs-fixtures)
+softhca_add_test(NAME memory-copies TARGET test-memory-copies MODES auto)
+
+# The filter is there before the command, and so the daemon has it too.
+function(add_filtered_test name filter mode target)
+  add_test(NAME memory-filter.${name}
+           COMMAND test-memory-copies --forbid ${filter} $<TARGET_FILE:softhca> run --private
+                   --memory ${mode} -- env ${ARGN} $<TARGET_FILE:${target}>)
+  set_tests_properties(memory-filter.${name} PROPERTIES TIMEOUT 180)
+endfunction()
+
+add_filtered_test(harmless others auto test-memory-copies TEST_FILTER=*is_one_call*)
+add_filtered_test(lists pid-copies auto test-memory-copies TEST_FILTER=a_list_[ep]*)
+add_filtered_test(ordering pid-copies copy verbs-ordering TEST_SKIP=read_does_not_pass*)
+add_filtered_test(opcodes pid-copies copy verbs-opcodes)
+
 pkg_check_modules(URING IMPORTED_TARGET liburing)
 find_library(AIO_LIBRARY aio)
 if(URING_FOUND AND AIO_LIBRARY)

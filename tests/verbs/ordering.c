@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The order in which data reaches memory, whether or not the target polls. */
+#include <pthread.h>
+
 #include "tests/support/harness.h"
 
 #define ROUNDS scaled(200)
@@ -84,6 +86,48 @@ static void last_byte_lands_last(void **state)
 				ep_span(p.peer, 0, 1));
 		}
 		peer_join(p.peer, NULL, 0);
+	}
+}
+
+static void set_bytes(struct endpoint *ep, void *round)
+{
+	memset(ep->buffer, *(int *)round, ep->config.size);
+}
+
+/* Reads a buffer full of the round's number, then waits for that number in its own first byte. */
+static void *read_rounds(void *arg)
+{
+	const struct request *read = arg;
+	struct endpoint *ep = read->local.owner;
+
+	for (int round = 1; round <= ROUNDS; round++) {
+		ep_call(read->remote.owner, set_bytes, &round, sizeof(round));
+		perform(ep, IBV_WR_RDMA_READ, read->local, read->remote);
+		wait_until(load_byte(ep->buffer) == round);
+	}
+	return NULL;
+}
+
+static void so_it_does_in_a_read(void **state)
+{
+	static const uint32_t lengths[] = { 13, 200, 20000 };
+	struct pair p = connected_pair();
+
+	for (EACH(length, lengths)) {
+		struct request read = { .local = ep_span(p.self, START, *length),
+					.remote = ep_span(p.peer, 0, *length) };
+		const uint8_t *first = p.self->buffer + START, *last = first + *length - 1;
+		pthread_t reader;
+
+		fill(ep_span(p.self, 0, START + *length), BLANK);
+		assert_ok(pthread_create(&reader, NULL, read_rounds, &read));
+		for (int round = 1; round <= ROUNDS; round++) {
+			wait_until(load_byte(last) == round);
+			assert_int_equal(load_byte(first), round);
+			assert_ok(memcmp(first, first + 1, *length - 1));
+			__atomic_store_n(p.self->buffer, round, __ATOMIC_RELEASE);
+		}
+		assert_ok(pthread_join(reader, NULL));
 	}
 }
 
@@ -307,6 +351,7 @@ int main(void)
 		TEST(write_does_not_pass_a_waiting_send),
 		TEST(read_does_not_pass_a_write),
 		TEST_CONNECTED_TYPES(last_byte_lands_last),
+		TEST(so_it_does_in_a_read),
 		TEST_WITH_AND_WITHOUT_SRQ(send_is_in_place_after_deregistration),
 		TEST(send_is_in_place_after_qp_destruction),
 		TEST(read_sees_an_unpolled_send),

@@ -148,13 +148,12 @@ static int serve_open(struct client *client, struct shca_call *call)
 	hca = own_node(client) ? find_device(client->node, req->device) : NULL;
 	if (!hca)
 		return -ENOENT;
-	client->user = shca_user_create(hca, client->pid, req->space, call->request_fd);
+	client->user = shca_user_create(hca, client->pid, req, call->request_fd);
 	if (!client->user)
 		return -ENOMEM;
 	call->request_fd = -1;
 	client->user->outlet = client->outlet;
 	client->user->scenario = &client->scenario;
-	client->user->job = req->job;
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
 }

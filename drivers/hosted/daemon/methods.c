@@ -3,7 +3,6 @@
 
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/fault/fault.h"
-#include "drivers/hosted/transfer.h"
 
 #define COPY_CHUNK 65536U
 
@@ -12,16 +11,21 @@ static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct s
 {
 	static char bounce[COPY_CHUNK];
 	bool last = (req->flags & SHCA_COPY_LAST_BYTE_LAST) && done + length == req->length;
-	u64 local = req->local_addr + done, remote = req->peer_addr + done;
-	int own = user->memory.process_file;
-	int err;
+	u64 remote = req->peer_addr + done;
+	struct shca_copy_req own = {
+		.length = length,
+		.flags = SHCA_COPY_FROM_PEER,
+		.peer_addr = req->local_addr + done,
+		.local_addr = (uintptr_t)bounce,
+	};
 
 	if (req->flags & SHCA_COPY_FROM_PEER) {
-		err = shca_host_read(mr, remote, bounce, length);
-		return err ? err : shca_transfer_write(own, local, bounce, length, last);
+		own.flags = last ? SHCA_COPY_LAST_BYTE_LAST : 0;
+		return shca_host_read(mr, remote, bounce, length) ?:
+			       shca_memory_copy(&user->memory, &own);
 	}
-	err = shca_transfer_read(own, local, bounce, length);
-	return err ? err : shca_host_write(mr, remote, bounce, length, last);
+	return shca_memory_copy(&user->memory, &own) ?:
+		       shca_host_write(mr, remote, bounce, length, last);
 }
 
 /* For a caller that has no room for the descriptor with which it would copy by itself. */
@@ -149,7 +153,8 @@ int shca_serve_get_memory(struct shca_call *call)
 
 	if (!owner)
 		return -ESRCH;
-	shca_call_append(call, sizeof(u64));
+	*(struct shca_landmark *)shca_call_append(call, sizeof(struct shca_landmark)) =
+		owner->memory.landmark;
 	call->reply_fd = owner->memory.process_file;
 	return 0;
 }

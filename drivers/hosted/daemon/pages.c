@@ -5,8 +5,11 @@
 
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/user.h"
+#include "drivers/hosted/seccomp.h"
 #include "drivers/hosted/sys.h"
-#include "drivers/hosted/transfer.h"
+
+/* Up to here, a copy in one part costs the file less than the landmark costs the other way. */
+#define SMALL_COPY 4096
 
 /* Bytes that one call can reach. */
 struct stretch {
@@ -27,9 +30,15 @@ static void drop_atomic_page(struct shca_memory *memory)
 	memory->atomic_page = NULL;
 }
 
-void shca_memory_init(struct shca_memory *memory, int process_file)
+void shca_memory_init(struct shca_memory *memory, int process_file,
+		      const struct shca_landmark *landmark, pid_t pid)
 {
-	*memory = (struct shca_memory){ .process_file = process_file, .page_file = -1 };
+	*memory = (struct shca_memory){
+		.process_file = process_file,
+		.process.landmark = { landmark->addr, landmark->token, pid },
+		.landmark = *landmark,
+		.page_file = -1,
+	};
 }
 
 void shca_memory_uninit(struct shca_memory *memory)
@@ -203,31 +212,58 @@ static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
 	return (struct stretch){ memory->page_file, part.offset, part.length };
 }
 
-int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+static bool survives_pid_copies(void)
 {
+	static bool known, survives;
+
+	if (!known)
+		survives = !shca_seccomp_filters() || shca_seccomp_is_harmless();
+	known = true;
+	return survives;
+}
+
+int shca_memory_copy(struct shca_memory *memory, const struct shca_copy_req *copy)
+{
+	bool file_is_faster =
+		copy->length <= SMALL_COPY && !(copy->flags & SHCA_COPY_LAST_BYTE_LAST);
+
+	if (!file_is_faster && survives_pid_copies() &&
+	    shca_transfer_by_pid(&memory->process, copy, 1))
+		return 0;
+	return shca_transfer_by_file(memory->process_file, copy);
+}
+
+static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length, u32 flags)
+{
+	struct shca_memory *memory = memory_of(mr);
 	int err = 0;
 
 	for (u32 done = 0; done < length && !err;) {
 		struct stretch part = stretch_at(mr, addr + done, length - done);
+		struct shca_copy_req copy = {
+			.length = part.length,
+			.flags = flags,
+			.peer_addr = part.offset,
+			.local_addr = local + done,
+		};
 
-		err = shca_transfer_read(part.file, part.offset, (char *)to + done, part.length);
 		done += part.length;
+		if (done < length)
+			copy.flags &= ~SHCA_COPY_LAST_BYTE_LAST;
+		err = part.file == memory->process_file ? shca_memory_copy(memory, &copy) :
+							  shca_transfer_by_file(part.file, &copy);
 	}
 	return err;
 }
 
+int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+{
+	return copy_region(mr, addr, (uintptr_t)to, length, SHCA_COPY_FROM_PEER);
+}
+
 int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
-	int err = 0;
-
-	for (u32 done = 0; done < length && !err;) {
-		struct stretch part = stretch_at(mr, addr + done, length - done);
-
-		err = shca_transfer_write(part.file, part.offset, (const char *)from + done,
-					  part.length, last && done + part.length == length);
-		done += part.length;
-	}
-	return err;
+	return copy_region(mr, addr, (uintptr_t)from, length, last ? SHCA_COPY_LAST_BYTE_LAST : 0);
 }
 
 static u64 *map_word(struct shca_memory *memory, u64 offset)

@@ -5,11 +5,15 @@
 
 #include "drivers/common/model.h"
 #include "drivers/hosted/extent.h"
+#include "drivers/hosted/transfer.h"
 
 /* A context's process. */
 struct shca_memory {
 	/* Its /proc/PID/mem, for copied pages. */
 	int process_file;
+	/* The faster way to those: with the id that the daemon sees, and with the process's own. */
+	struct shca_process process;
+	struct shca_landmark landmark;
 	/* For mapped pages. It is kept while "mapped_regions" is not 0. */
 	int page_file;
 	unsigned int mapped_regions;
@@ -25,8 +29,12 @@ struct shca_pages {
 	enum shca_copy_reason copy_reason;
 };
 
-void shca_memory_init(struct shca_memory *memory, int process_file);
+void shca_memory_init(struct shca_memory *memory, int process_file,
+		      const struct shca_landmark *landmark, pid_t pid);
 void shca_memory_uninit(struct shca_memory *memory);
+
+/* Between the daemon's memory and any of the process's. Returns what transfer.h says. */
+int shca_memory_copy(struct shca_memory *memory, const struct shca_copy_req *copy);
 
 /* Checks and copies what a process says of a range. "extents" need not be aligned. */
 int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,

@@ -81,7 +81,8 @@ int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 
 	return object ? shca_object_destroy(user, object) : -EINVAL;
 }
 
-struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, u64 space, int memory_file)
+struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct shca_open *opening,
+				   int memory_file)
 {
 	struct shca_user *user = shca_zalloc(sizeof(*user));
 
@@ -90,9 +91,10 @@ struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, u64 space, i
 	user->engine = hca->node->engine;
 	user->hca = hca;
 	user->pid = pid;
-	user->space = space;
+	user->space = opening->space;
+	user->job = opening->job;
 	user->segment_file = -1;
-	shca_memory_init(&user->memory, memory_file);
+	shca_memory_init(&user->memory, memory_file, &opening->landmark, pid);
 	list_add_tail(&user->in_engine, &user->engine->users);
 	return user;
 }

@@ -77,7 +77,8 @@ struct shca_user {
 };
 
 /* Takes over "memory_file", unless it returns NULL. */
-struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, u64 space, int memory_file);
+struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct shca_open *opening,
+				   int memory_file);
 void shca_user_destroy(struct shca_user *user);
 
 /* Gives an object with a handle, and as yet nothing in the model. */

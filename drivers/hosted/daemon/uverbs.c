@@ -23,6 +23,7 @@ static int open_channel(struct shca_command *command, enum shca_channel_kind kin
 static int get_context(struct shca_command *command)
 {
 	struct ib_uverbs_get_context_resp *resp = command->response;
+	struct shca_context_resp *driver_resp = command->driver_response;
 	const void *memlock = shca_call_take(command->call, sizeof(u64));
 	struct shca_user *user = command->user;
 	int err = open_channel(command, SHCA_CHANNEL_ASYNC, &user->async);
@@ -42,7 +43,9 @@ static int get_context(struct shca_command *command)
 	if (user->scenario->has_chaos)
 		shca_context_use_chaos(user->context, user->scenario->chaos_seed);
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
-	shca_context_describe(user->context, command->driver_response);
+	shca_context_describe(user->context, driver_resp);
+	/* The preload library serves these. */
+	driver_resp->comp_mask |= SHCA_CONTEXT_COPY_LIST;
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "drivers/hosted/preload/command.h"
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/event_file.h"
+#include "drivers/hosted/preload/landmark.h"
 #include "drivers/hosted/preload/mapping.h"
 #include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/method.h"
@@ -237,7 +238,8 @@ static int introduce(struct shca_device *device)
 	int err = shca_own_space(&space);
 	struct shca_open opening = { .space = space,
 				     .device = device->index,
-				     .job = shca_attach_job() };
+				     .job = shca_attach_job(),
+				     .landmark = shca_own_landmark() };
 	struct shca_message request = {
 		.code = SHCA_REQ_OPEN,
 		.parts = { { &opening, sizeof(opening) } },

@@ -3,11 +3,11 @@
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 
+#include "drivers/hosted/preload/copy.h"
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/peer_files.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
-#include "drivers/hosted/transfer.h"
 #include "kernel-abi/commands.h"
 
 struct method {
@@ -32,10 +32,7 @@ static int parse(const struct ib_uverbs_ioctl_hdr *header, struct method *method
 			return -EPROTONOSUPPORT;
 	}
 	/* Anything shorter would be inline data, and not a pointer. */
-	return method->request.iov_len > sizeof(u64) &&
-			       method->request.iov_len <= SHCA_MAX_COMMAND ?
-		       0 :
-		       -EINVAL;
+	return method->request.iov_len > sizeof(u64) ? 0 : -EINVAL;
 }
 
 static int forward(struct shca_device *device, struct method *method, int code)
@@ -48,15 +45,19 @@ static int forward(struct shca_device *device, struct method *method, int code)
 	struct shca_message reply = { .parts = { method->response } };
 	ssize_t result;
 
+	if (method->request.iov_len > SHCA_MAX_COMMAND)
+		return -EINVAL;
 	shca_critical_enter();
 	result = shca_device_call(device, &request, code == SHCA_REQ_NOTIFY ? NULL : &reply);
 	shca_critical_leave();
 	return result < 0 ? (int)result : 0;
 }
 
-static int write_record(int pipe, u64 record, const void *unused)
+static int write_record(struct shca_peer_file *file, void *unused)
 {
-	long written = shca_sys(write, pipe, &record, sizeof(record));
+	int pipe = shca_private_fd_get(&file->fd);
+	long written =
+		pipe < 0 ? -ENOENT : shca_sys(write, pipe, &file->record, sizeof(file->record));
 
 	return written < 0 ? (int)written : 0;
 }
@@ -75,26 +76,34 @@ static int wake(struct shca_device *device, struct method *method)
 	return forward(device, method, SHCA_REQ_METHOD);
 }
 
-static int copy_through(int memory, u64 unused, const void *arg)
-{
-	const struct shca_copy_req *req = arg;
-	void *local = (void *)(uintptr_t)req->local_addr;
-
-	if (req->flags & SHCA_COPY_FROM_PEER)
-		return shca_transfer_read(memory, req->peer_addr, local, req->length);
-	return shca_transfer_write(memory, req->peer_addr, local, req->length,
-				   req->flags & SHCA_COPY_LAST_BYTE_LAST);
-}
-
 static int copy(struct shca_device *device, struct method *method)
 {
-	const struct shca_copy_req *req = method->request.iov_base;
+	size_t done;
 	int err;
 
-	if (method->request.iov_len != sizeof(*req))
+	if (method->request.iov_len != sizeof(struct shca_copy_req))
 		return -EINVAL;
-	err = shca_peer_files_use(device, SHCA_REQ_GET_MEMORY, req->peer, copy_through, req);
+	err = shca_copy_with_peer(device, method->request.iov_base, 1, &done);
 	return err == -ENOENT ? forward(device, method, SHCA_REQ_METHOD) : err;
+}
+
+/* What stopped the list is found when that copy is tried alone. */
+static int copy_list(struct shca_device *device, struct method *method)
+{
+	const struct shca_copy_req *copies = method->request.iov_base;
+	size_t count = method->request.iov_len / sizeof(*copies), done;
+	struct shca_copy_list_resp *resp = method->response.iov_base;
+
+	if (method->request.iov_len % sizeof(*copies) || count > SHCA_MAX_COPIES ||
+	    method->response.iov_len != sizeof(*resp))
+		return -EINVAL;
+	for (size_t i = 1; i < count; i++)
+		if (copies[i].peer != copies->peer ||
+		    ((copies[i].flags ^ copies->flags) & SHCA_COPY_FROM_PEER))
+			return -EINVAL;
+	shca_copy_with_peer(device, copies, count, &done);
+	*resp = (struct shca_copy_list_resp){ .done = done };
+	return 0;
 }
 
 int shca_method_ioctl(struct shca_file *file, void *arg)
@@ -120,6 +129,8 @@ int shca_method_ioctl(struct shca_file *file, void *arg)
 		return wake(device, &method);
 	case SHCA_METHOD_COPY:
 		return copy(device, &method);
+	case SHCA_METHOD_COPY_LIST:
+		return copy_list(device, &method);
 	default:
 		return forward(device, &method, SHCA_REQ_METHOD);
 	}

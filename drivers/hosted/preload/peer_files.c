@@ -11,8 +11,7 @@ struct entry {
 	const struct shca_device *device;
 	int code;
 	u32 id;
-	u64 word;
-	struct shca_private_fd file;
+	struct shca_peer_file file;
 };
 
 /* Read-locked while a descriptor is in use. Threads that keep copying must not starve a miss. */
@@ -22,7 +21,7 @@ static unsigned int count, next_victim, next_recheck;
 
 static void drop(struct entry *entry)
 {
-	shca_private_fd_close(&entry->file);
+	shca_private_fd_close(&entry->file.fd);
 	*entry = entries[--count];
 }
 
@@ -49,16 +48,15 @@ static struct entry *find(const struct entry *key)
 	return NULL;
 }
 
-static int use_cached(const struct entry *key, shca_peer_file_use *use, const void *arg)
+static int use_cached(const struct entry *key, shca_peer_file_use *use, void *arg)
 {
-	const struct entry *entry;
-	int fd, result = -ENOENT;
+	struct entry *entry;
+	int result = -ENOENT;
 
 	pthread_rwlock_rdlock(&lock);
 	entry = find(key);
-	fd = entry ? shca_private_fd_get(&entry->file) : -1;
-	if (fd >= 0)
-		result = use(fd, entry->word, arg);
+	if (entry)
+		result = use(&entry->file, arg);
 	pthread_rwlock_unlock(&lock);
 	return result;
 }
@@ -72,7 +70,7 @@ static void store(const struct entry *entry)
 	former = find(entry);
 	if (former)
 		drop(former);
-	if (entry->file.id.device) {
+	if (entry->file.fd.id.device) {
 		if (count == CAPACITY)
 			drop(&entries[next_victim++ % CAPACITY]);
 		entries[count++] = *entry;
@@ -87,11 +85,12 @@ static void fetch(struct shca_device *device, struct entry *entry)
 		.parts = { { &entry->id, sizeof(entry->id) } },
 		.fd = -1,
 	};
-	struct shca_message reply = { .parts = { { &entry->word, sizeof(entry->word) } } };
+	struct shca_message reply = { .parts = { { &entry->file.process,
+						   sizeof(struct shca_landmark) } } };
 
 	shca_critical_enter();
 	if (shca_device_call(device, &request, &reply) >= 0 && reply.fd >= 0)
-		shca_private_fd_adopt(&entry->file, reply.fd);
+		shca_private_fd_adopt(&entry->file.fd, reply.fd);
 	store(entry);
 	shca_critical_leave();
 }
@@ -116,7 +115,7 @@ static void recheck(struct shca_device *device)
 }
 
 int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_file_use *use,
-			const void *arg)
+			void *arg)
 {
 	struct entry entry = { .device = device, .code = code, .id = id };
 	int result = use_cached(&entry, use, arg);
@@ -132,12 +131,21 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 	return result;
 }
 
+void shca_peer_files_await_users(void)
+{
+	/* A child that ran no fork handler may have the lock as another thread left it. */
+	if (!shca_descriptors.count || !shca_descriptors_are_own())
+		return;
+	pthread_rwlock_wrlock(&lock);
+	pthread_rwlock_unlock(&lock);
+}
+
 void shca_peer_files_last_use(const struct shca_device *device, int code, void (*use)(int fd))
 {
 	pthread_rwlock_rdlock(&lock);
 	for (const struct entry *entry = entries; entry < entries + count; entry++)
 		if (entry->device == device && entry->code == code)
-			use(shca_private_fd_get(&entry->file));
+			use(shca_private_fd_get(&entry->file.fd));
 	pthread_rwlock_unlock(&lock);
 	shca_peer_files_forget(device);
 }
