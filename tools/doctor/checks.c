@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "drivers/hosted/fabric.h"
+#include "drivers/hosted/identity.h"
 #include "providers/softhca/rdma-core/release.h"
 #include "tools/doctor/trial.h"
 #include "tools/output.h"
@@ -167,6 +168,20 @@ static bool check_settings(struct examination *exam)
 	return passed;
 }
 
+/* The settings have passed, so the port is the fabric's for the asking. No other can have it too.
+ */
+static void check_roce(struct examination *exam)
+{
+	const char *variable = shca_properties[SHCA_PROPERTY_ROCE].variable;
+	const char *interface = getenv(variable);
+
+	if (interface && *interface)
+		report(exam, "roce", "ready", NULL,
+		       "the fabric can listen on UDP port 4791 of %s, where it trusts every sender",
+		       interface);
+	unsetenv(variable);
+}
+
 static void check_hosted(struct examination *exam)
 {
 	const char *argv[] = { exam->command, "run",	"--private", "--",
@@ -174,6 +189,7 @@ static void check_hosted(struct examination *exam)
 
 	if (!check_kernel(exam) || !check_daemon(exam) || !check_settings(exam))
 		return;
+	check_roce(exam);
 	if (!exam->has_verbs) {
 		report(exam, "hosted", "untried", NULL, "it needs libibverbs");
 		return;
