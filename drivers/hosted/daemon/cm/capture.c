@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Shows captures each message, as the packet that would carry it from QP 1 to QP 1. */
+/* Shows captures each message within the fabric, as the packet that would carry it. */
 #include "drivers/common/cable.h"
 #include "drivers/common/host.h"
 #include "drivers/hosted/daemon/cm/internal.h"

@@ -40,6 +40,7 @@ static void send_local(struct shca_cm *cm, struct shca_adapter *from,
 	u64 arrival = to ? shca_cables_carry(from, to) : SHCA_NEVER;
 	struct letter *letter = arrival != SHCA_NEVER ? shca_zalloc(sizeof(*letter)) : NULL;
 
+	shca_cm_capture(from, message);
 	if (!letter)
 		return;
 	*letter =
@@ -53,7 +54,6 @@ void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
 
 	if (!from)
 		return;
-	shca_cm_capture(from, message);
 	if (shca_cm_is_remote(&message->path))
 		shca_cm_send_remote(cm, from, message);
 	else
