@@ -133,7 +133,8 @@ struct shca_av {
 	__u8 path_bits;
 	__u8 static_rate;
 	__u8 port;
-	__u8 reserved[2];
+	__u8 pkey_index; /* only for QP 1, whose requests each have their own */
+	__u8 reserved;
 	__u8 global;
 	__u8 gid_index;
 	__u8 hop_limit;

@@ -4,6 +4,9 @@ add_library(shca_model STATIC
   receiver.c rq.c multicast.c send_queue.c sender.c staging.c xrc.c
   diagnose.c diagnose_key.c explain.c fast_mr.c report.c
   answerer.c cable.c frame.c inbox.c pipeline.c transit.c
+  subnet/agent.c subnet/datagram.c subnet/directed.c subnet/link.c subnet/partition.c subnet/pma.c
+  subnet/sma.c subnet/sma_port.c subnet/sma_switch.c subnet/sma_tables.c subnet/switch.c
+  subnet/trap.c
   ../../transport/headers.c
   ../../transport/cq.c ../../transport/memory.c ../../transport/mw.c ../../transport/requester.c
   ../../transport/responder.c ../../transport/rq.c

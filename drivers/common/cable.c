@@ -2,11 +2,9 @@
 #include "drivers/common/cable.h"
 
 #include "drivers/common/detour.h"
+#include "drivers/common/subnet/link.h"
 #include "drivers/common/transit.h"
 #include "util/random.h"
-
-#define PHYS_POLLING 2
-#define PHYS_DISABLED 3
 
 void shca_cable_init(struct shca_adapter *adapter)
 {
@@ -36,18 +34,14 @@ void shca_cable_uninit(struct shca_adapter *adapter)
 
 bool shca_cable_set_up(struct shca_adapter *adapter, bool up)
 {
-	struct shca_port *port = &adapter->port;
+	bool was_up = shca_cable_is_up(adapter);
 
-	if (up == shca_cable_is_up(adapter))
-		return false;
-	port->state = up ? SHCA_PORT_ACTIVE : SHCA_PORT_DOWN;
-	port->phys_state = up ? SHCA_PHYS_LINK_UP : port->ethernet ? PHYS_DISABLED : PHYS_POLLING;
-	port->link_downs += !up;
-	shca_detours_changed(adapter->fabric);
-	return true;
+	adapter->port.management.unplugged = !up;
+	shca_link_update(adapter);
+	return was_up != shca_cable_is_up(adapter);
 }
 
-static bool are_cut(const struct shca_adapter *a, const struct shca_adapter *b)
+bool shca_cables_are_cut(const struct shca_adapter *a, const struct shca_adapter *b)
 {
 	return shca_table_find(&a->cable.cuts, b->number);
 }
@@ -58,7 +52,7 @@ int shca_cable_set_cut(struct shca_adapter *a, struct shca_adapter *b, bool cut)
 
 	if (a == b)
 		return -EINVAL;
-	if (cut == are_cut(a, b))
+	if (cut == shca_cables_are_cut(a, b))
 		return 0;
 	if (cut)
 		err = shca_table_insert(&a->cable.cuts, b->number, b) ?:
@@ -107,14 +101,29 @@ void shca_tap_detach(struct shca_fabric *fabric, struct shca_tap *tap)
 
 bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to)
 {
-	return shca_cable_is_up(from) && shca_cable_is_up(to) && !are_cut(from, to);
+	return shca_link_is_active(from) && shca_link_is_active(to) &&
+	       !shca_cables_are_cut(from, to);
+}
+
+const char *shca_cables_objection(const struct shca_adapter *from, const struct shca_adapter *to)
+{
+	if (!shca_cable_is_up(from))
+		return "the sender's link is down";
+	if (!shca_cable_is_up(to))
+		return "the receiver's link is down";
+	if (!shca_link_is_active(from))
+		return "the subnet manager has not activated the sender's link";
+	if (!shca_link_is_active(to))
+		return "the subnet manager has not activated the receiver's link";
+	return "the two adapters are cut off from each other";
 }
 
 bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets)
 {
 	if (shca_cables_connect(from, to))
 		return true;
-	(shca_cable_is_up(from) && !shca_cable_is_up(to) ? to : from)->port.discards += packets;
+	(shca_link_is_active(from) && !shca_link_is_active(to) ? to : from)->port.discards +=
+		packets;
 	return false;
 }
 

@@ -10,7 +10,7 @@
 
 /* ---- For the host. A change is in effect once shca_detours_are_in_effect(). ---- */
 
-/* Returns whether that changed the port's state, of which the host tells its users. */
+/* Plugs it in or pulls it. Returns whether the link, which management can keep down, followed. */
 bool shca_cable_set_up(struct shca_adapter *adapter, bool up);
 
 /* Whether the switch discards the packets between two different adapters. */
@@ -34,9 +34,15 @@ static inline bool shca_cable_is_shaped(const struct shca_adapter *adapter)
 	return shape->rate || shape->delay || shape->loss;
 }
 
+bool shca_cables_are_cut(const struct shca_adapter *a, const struct shca_adapter *b);
+
+/* Whether data can pass: both links are active, and not cut off from each other. */
 bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to);
 
-/* The same, but it counts the packets as discarded if they do not. */
+/* Says why they do not, for an explanation. */
+const char *shca_cables_objection(const struct shca_adapter *from, const struct shca_adapter *to);
+
+/* shca_cables_connect(), but it counts the packets as discarded if they do not. */
 bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets);
 
 /* For a packet that the host carries itself: when it arrives, or SHCA_NEVER. */

@@ -92,7 +92,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av))
 		return -EPERM;
 	qp->seeks_link = true;
-	target = shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
+	target = shca_look_up_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
 	peer = shca_qp_context(target);

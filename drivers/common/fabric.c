@@ -1,21 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The switch and its adapters, and the agenda that they share. */
+/* The adapters, the agenda that they share, and the way from one QP to another. */
 #include "drivers/common/cable.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/subnet/link.h"
+#include "drivers/common/subnet/partition.h"
 
 #define TASKS_PER_RUN 16
 #define SEGMENT_GROWTH_LIMIT (64U << 20)
-
-#define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
-#define DEFAULT_PKEY 0xffff
-#define PKEY_FULL_MEMBER 0x8000
-
-#define WIDTH_4X 2
-#define SPEED_EDR 32
-#define VL_CAP_ONE_LANE 1
-#define PORT_CAP_SYS_IMAGE_GUID (1U << 11)
-#define PORT_CAP_CM (1U << 16)
-#define PORT_CAP_IP_BASED_GIDS (1U << 26)
 
 struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 {
@@ -29,8 +20,9 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	INIT_LIST_HEAD(&fabric->wire.taps);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
-	if (!fabric->scratch) {
-		shca_free(fabric);
+	fabric->sw = shca_switch_create(fabric);
+	if (!fabric->scratch || !fabric->sw) {
+		shca_fabric_destroy(fabric);
 		return NULL;
 	}
 	return fabric;
@@ -38,6 +30,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 
 void shca_fabric_destroy(struct shca_fabric *fabric)
 {
+	shca_switch_destroy(fabric->sw);
 	shca_free(fabric->scratch);
 	shca_free(fabric);
 }
@@ -74,30 +67,18 @@ void shca_cancel(struct shca_context *context, struct shca_task *task)
 	shca_agenda_cancel(&shca_fabric_of(context)->agenda, task);
 }
 
-static void init_port(struct shca_port *port, u16 lid, __be64 guid)
-{
-	port->lid = lid;
-	port->state = SHCA_PORT_ACTIVE;
-	port->phys_state = SHCA_PHYS_LINK_UP;
-	port->mtu = SHCA_MTU_4096;
-	port->width = WIDTH_4X;
-	port->speed = SPEED_EDR;
-	port->vl_cap = VL_CAP_ONE_LANE;
-	port->cap_mask = PORT_CAP_SYS_IMAGE_GUID;
-	port->gid_table_length = SHCA_GID_TABLE_LENGTH;
-	port->gids[0] = (struct shca_gid){ cpu_to_be64(LINK_LOCAL_PREFIX), guid };
-	port->pkeys[0] = DEFAULT_PKEY;
-}
-
 static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabric, u32 number,
 			 __be64 guid)
 {
 	adapter->fabric = fabric;
 	adapter->number = number;
 	adapter->guid = guid;
-	init_port(&adapter->port, number, guid);
+	shca_port_init(&adapter->port, fabric->sw, 1, guid);
+	adapter->port.gid_table_length = SHCA_GID_TABLE_LENGTH;
+	adapter->port.cap_mask |= SHCA_PORT_CLIENT_REREGISTER;
 	INIT_LIST_HEAD(&adapter->contexts);
 	shca_cable_init(adapter);
+	shca_switch_connect(adapter);
 }
 
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
@@ -133,6 +114,7 @@ void shca_adapter_destroy(struct shca_adapter *adapter)
 {
 	shca_cable_uninit(adapter);
 	shca_table_remove(&adapter->fabric->adapters, adapter->number);
+	shca_switch_disconnect(adapter);
 	shca_free(adapter);
 }
 
@@ -140,11 +122,15 @@ void shca_adapter_use_ethernet(struct shca_adapter *adapter)
 {
 	struct shca_port *port = &adapter->port;
 
+	shca_switch_disconnect(adapter);
 	port->ethernet = true;
 	port->lid = 0;
-	port->cap_mask = PORT_CAP_CM | PORT_CAP_IP_BASED_GIDS;
+	port->cap_mask = SHCA_PORT_CM | SHCA_PORT_IP_BASED_GIDS;
+	port->pkey_table_length = 1;
 	port->gid_table_length = SHCA_ROCE_GID_TABLE_LENGTH;
 	port->gids[1] = port->gids[0];
+	port->link_downs = 0;
+	shca_link_train(adapter);
 }
 
 void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct shca_gid *gid)
@@ -196,11 +182,17 @@ static bool addresses(const struct shca_qp *from, const struct shca_av *av,
 {
 	const struct shca_port *port = port_of(to);
 
-	if (!port->ethernet && av->dlid != port->lid)
+	if (!port->ethernet && !shca_port_has_lid(port, av->dlid))
 		return lost_with(from,
 				 back ? "the peer QP answers to another LID" :
 					"the peer QP is on an adapter with another LID",
 				 "dlid is %u, not %u", av->dlid, port->lid);
+	if (!port->ethernet && shca_switch_reach(shca_qp_context(from)->adapter, av->dlid) !=
+				       shca_qp_context(to)->adapter)
+		return lost_with(from,
+				 back ? "the switch has no route back to the sender's LID" :
+					"the switch has no route to that LID",
+				 "dlid %u", av->dlid);
 	if (av->global ? shca_port_find_gid(port, &av->dgid) < 0 : port->ethernet)
 		return lost_with(
 			from,
@@ -216,13 +208,24 @@ static bool can_leave(const struct shca_qp *sender, const struct shca_av *av)
 	       lost_with(sender, "the source GID has gone", "sgid_index %u", av->gid_index);
 }
 
-static bool share_partition(const struct shca_qp *a, const struct shca_qp *b)
+static bool share_partition(const struct shca_qp *a, const struct shca_av *av,
+			    const struct shca_qp *b)
 {
-	u16 first = port_of(a)->pkeys[a->attr.pkey_index];
-	u16 second = port_of(b)->pkeys[b->attr.pkey_index];
+	const struct shca_passage passage = {
+		.from = &shca_qp_context(a)->adapter->port,
+		.to = &shca_qp_context(b)->adapter->port,
+		.pkey = port_of(a)->pkeys[a->qpn == SHCA_QPT_GSI ?
+						  av->pkey_index % SHCA_PKEY_TABLE_LENGTH :
+						  a->attr.pkey_index],
+		.src_qpn = a->qpn,
+		.dest_qpn = b->qpn,
+		.sl = av->sl & 0xf,
+		.counts = !shca_fabric_of(shca_qp_context(a))->scratch->only_looking,
+	};
+	u16 own = passage.to->pkeys[b->attr.pkey_index];
+	const char *objection = shca_partition_objection(&passage, own);
 
-	return (!((first ^ second) & ~PKEY_FULL_MEMBER) && ((first | second) & PKEY_FULL_MEMBER)) ||
-	       lost_with(b, "the P_Keys do not match", "0x%x and 0x%x", first, second);
+	return !objection || lost_with(b, objection, "0x%x and 0x%x", passage.pkey, own);
 }
 
 bool shca_qp_is_receiving(const struct shca_qp *qp)
@@ -249,7 +252,6 @@ static bool is_connected_to(const struct shca_qp *qp, const struct shca_qp *send
 	return addresses(qp, &qp->attr.av, sender, true);
 }
 
-/* Subnet management has a lane to itself, on which there are no partitions. */
 static bool may_talk(const struct shca_qp *a, const struct shca_qp *b)
 {
 	if (a->qpn == SHCA_QPT_SMI || b->qpn == SHCA_QPT_SMI)
@@ -257,19 +259,31 @@ static bool may_talk(const struct shca_qp *a, const struct shca_qp *b)
 	if (a->type != b->type || a->xrc_initiator != !!b->xrcd || b->xrc_initiator)
 		return lost_with(b, "the peer QP is of another type", "%s",
 				 shca_qp_type_name(shca_qp_full_type(b)));
-	return share_partition(a, b);
+	return true;
+}
+
+static const char *why_unreachable(const struct shca_fabric *fabric, u16 lid)
+{
+	const struct shca_adapter *adapter;
+	u32 number;
+
+	shca_table_for_each(&fabric->adapters, number, adapter)
+		if (shca_port_has_lid(&adapter->port, lid))
+			return shca_cable_is_up(adapter) ? "the switch has no route to that LID" :
+							   "the receiver's link is down";
+	return "no adapter has that LID";
 }
 
 /* Ethernet has no LIDs: the QP's number finds it, and the caller checks that it has the GID. */
 static struct shca_qp *find_addressee(const struct shca_context *context, u16 lid, u32 qpn)
 {
-	const struct shca_adapter *source = context->adapter;
+	struct shca_adapter *source = context->adapter;
 	const struct shca_adapter *adapter =
-		source->port.ethernet ? source : shca_table_find(&source->fabric->adapters, lid);
+		source->port.ethernet ? source : shca_switch_reach(source, lid);
 	struct shca_qp *qp = adapter ? shca_adapter_qp(adapter, qpn) : NULL;
 
 	if (!adapter)
-		shca_blame_with(context, "no adapter has that LID", "dlid %u", lid);
+		shca_blame_with(context, why_unreachable(source->fabric, lid), "dlid %u", lid);
 	else if (!qp)
 		shca_blame(
 			context,
@@ -293,7 +307,7 @@ struct shca_path shca_path_from(const struct shca_qp *sender, const struct shca_
 
 	return (struct shca_path){
 		.sgid = port->gids[av->global ? av->gid_index : 0],
-		.slid = port->lid,
+		.slid = port->ethernet ? 0 : shca_port_source_lid(port, av->path_bits),
 		.sl = port->ethernet ? network : av->sl & 0xf,
 		.network = network,
 	};
@@ -305,13 +319,25 @@ static struct shca_path path_between(const struct shca_qp *sender, const struct 
 	struct shca_path path = shca_path_from(sender, av);
 
 	path.pkey_index = qp->attr.pkey_index;
+	path.path_bits = shca_port_path_bits(port_of(qp), av->dlid);
 	return path;
+}
+
+/* An adapter gives its own members a copy, whatever the switch does. */
+static bool is_replicated(const struct shca_qp *sender, const struct shca_av *av,
+			  const struct shca_qp *member)
+{
+	return port_of(sender) == port_of(member) ||
+	       shca_switch_replicates(shca_qp_context(member)->adapter, av->dlid) ||
+	       lost_with(sender, "the member's port has not joined the group at the subnet manager",
+			 "LID 0x%x", av->dlid);
 }
 
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
 			  const struct shca_qp *member, struct shca_path *path)
 {
-	if (!may_talk(sender, member) || !shca_qp_is_receiving(member) || !can_leave(sender, av))
+	if (!may_talk(sender, member) || !shca_qp_is_receiving(member) || !can_leave(sender, av) ||
+	    !is_replicated(sender, av, member) || !share_partition(sender, av, member))
 		return false;
 	*path = path_between(sender, av, member);
 	return true;
@@ -326,11 +352,23 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 					    connected ? sender->attr.dest_qpn : ud_qpn);
 
 	if (!qp || !may_talk(sender, qp) || !shca_qp_is_receiving(qp) || !can_leave(sender, av) ||
-	    !addresses(sender, av, qp, false))
+	    !addresses(sender, av, qp, false) || !share_partition(sender, av, qp))
 		return NULL;
 	if (connected && !is_connected_to(qp, sender))
 		return NULL;
 
 	*path = path_between(sender, av, qp);
+	return qp;
+}
+
+struct shca_qp *shca_look_up_route(const struct shca_qp *sender, const struct shca_av *ud_av,
+				   u32 ud_qpn, struct shca_path *path)
+{
+	struct shca_scratch *scratch = shca_fabric_of(shca_qp_context(sender))->scratch;
+	struct shca_qp *qp;
+
+	scratch->only_looking = true;
+	qp = shca_route(sender, ud_av, ud_qpn, path);
+	scratch->only_looking = false;
 	return qp;
 }

@@ -29,6 +29,7 @@ struct shca_scratch {
 	u64 wqe[SHCA_MAX_SEND_STRIDE / sizeof(u64)];
 	struct shca_payload payload;
 	bool key_not_ready; /* a lookup failed only because staged data is in the way */
+	bool only_looking; /* for a route, with no packet whose loss would count */
 	struct shca_cause cause;
 	struct shca_note draft;
 	struct shca_context *caller; /* during shca_qp_modify_for() */
@@ -72,6 +73,10 @@ bool shca_qp_is_receiving(const struct shca_qp *qp);
 /* The QP that would accept the sender's packet and could answer it, cables aside, or NULL. */
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path);
+
+/* The same when there is no packet, and so no violation to count. */
+struct shca_qp *shca_look_up_route(const struct shca_qp *sender, const struct shca_av *ud_av,
+				   u32 ud_qpn, struct shca_path *path);
 
 /* Whether the member of a group takes the sender's datagram. */
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,

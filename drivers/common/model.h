@@ -13,6 +13,7 @@
 #ifndef SHCA_COMMON_MODEL_H
 #define SHCA_COMMON_MODEL_H
 
+#include "drivers/common/subnet/port.h"
 #include "drivers/common/wire.h"
 #include "kernel-abi/commands.h"
 #include "transport/objections.h"
@@ -49,7 +50,7 @@
 #define SHCA_MANAGEMENT_QPS 2
 #define SHCA_GID_TABLE_LENGTH 8
 #define SHCA_ROCE_GID_TABLE_LENGTH 64
-#define SHCA_PKEY_TABLE_LENGTH 1
+#define SHCA_PKEY_TABLE_LENGTH 32
 
 #define SHCA_NEVER U64_MAX
 
@@ -110,11 +111,7 @@ enum shca_srq_attr_mask {
 	SHCA_SRQ_LIMIT = 1 << 1,
 };
 
-#define SHCA_PORT_DOWN 1
-#define SHCA_PORT_ACTIVE 4
-#define SHCA_PHYS_LINK_UP 5
-
-/* Fields hold the codes of InfiniBand's PortInfo. */
+/* An adapter's, or the switch's. Fields hold the codes of InfiniBand's PortInfo. */
 struct shca_port {
 	u16 lid;
 	u16 sm_lid;
@@ -135,7 +132,9 @@ struct shca_port {
 	bool ethernet;
 	u16 gid_table_length;
 	struct shca_gid gids[SHCA_ROCE_GID_TABLE_LENGTH]; /* an empty entry is all zeroes */
+	u16 pkey_table_length;
 	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
+	struct shca_port_management management;
 };
 
 /* Requests and the data that answers them, without headers. Acknowledgements are left out. */
@@ -156,8 +155,9 @@ struct shca_transport_errors {
 struct shca_adapter {
 	struct shca_fabric *fabric;
 	void *host_data;
-	u32 number; /* from 1, and the LID of an InfiniBand port */
+	u32 number; /* from 1, and the first LID of an InfiniBand port, if that is free */
 	__be64 guid;
+	char description[SHCA_DESCRIPTION_SIZE];
 	struct shca_port port;
 	struct shca_cable cable;
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
@@ -177,6 +177,7 @@ struct shca_freed_qpns {
 };
 
 struct shca_fabric {
+	struct shca_switch *sw;
 	struct shca_table adapters; /* by number */
 	struct shca_table contexts; /* by number */
 	struct shca_table qps; /* by QP number, except for management QPs */
@@ -488,7 +489,7 @@ u64 shca_fabric_run(struct shca_fabric *fabric);
 /* The same answer, without the work. */
 u64 shca_fabric_due(const struct shca_fabric *fabric);
 
-/* Its port is active, with a GUID and a LID that follow from the count of earlier adapters. */
+/* Its GUID and number follow from the count of earlier adapters. See switch.h for its state. */
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **adapter);
 /* The same with a GUID, and a number below the multicast LIDs, that no adapter has. */
 int shca_adapter_create_at(struct shca_fabric *fabric, u32 number, __be64 guid,

@@ -276,7 +276,7 @@ static void recover_from_loss(struct shca_qp *qp)
 static bool may_yet_be_answered(const struct shca_qp *qp)
 {
 	struct shca_path path;
-	const struct shca_qp *target = shca_route(qp, NULL, 0, &path);
+	const struct shca_qp *target = shca_look_up_route(qp, NULL, 0, &path);
 	u64 now = shca_host_now();
 
 	return shca_inbox_has_arrival_by(&qp->pipeline.responses, now) ||

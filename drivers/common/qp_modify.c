@@ -108,9 +108,9 @@ static int check_path(const struct shca_qp *qp, const struct shca_qp_attr *attr,
 	     shca_object_to_av(av, SHCA_PORTS, port->gid_table_length, port->ethernet,
 			       &port->gids[av->gid_index % ARRAY_SIZE(port->gids)], &text)))
 		return refuse(qp, -EINVAL, "%s", why);
-	if ((mask & SHCA_QP_PKEY_INDEX) && attr->pkey_index >= SHCA_PKEY_TABLE_LENGTH)
+	if ((mask & SHCA_QP_PKEY_INDEX) && attr->pkey_index >= port->pkey_table_length)
 		return refuse(qp, -EINVAL, "pkey_index is %u, and the highest is %u",
-			      attr->pkey_index, SHCA_PKEY_TABLE_LENGTH - 1);
+			      attr->pkey_index, port->pkey_table_length - 1);
 	if ((mask & SHCA_QP_PATH_MTU) &&
 	    (attr->path_mtu < SHCA_MTU_256 || attr->path_mtu > port->mtu))
 		return refuse(qp, -EINVAL,

@@ -162,7 +162,8 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	switch (verdict) {
 	case SHCA_ACK:
 		qp->given_up_until = 0;
-		shca_count_packet(&context->received_traffic, packet);
+		if (!shca_qpn_is_management(qp->qpn))
+			shca_count_packet(&context->received_traffic, packet);
 		break;
 	case SHCA_NAK_INVALID_REQUEST:
 	case SHCA_NAK_ACCESS:

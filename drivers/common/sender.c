@@ -3,6 +3,7 @@
 #include "drivers/common/chaos.h"
 #include "drivers/common/fast_mr.h"
 #include "drivers/common/inject.h"
+#include "drivers/common/subnet/datagram.h"
 #include "drivers/common/transit.h"
 #include "transport/mw.h"
 
@@ -95,7 +96,8 @@ static enum shca_progress fail_locally(struct shca_qp *qp, const struct shca_sen
 enum shca_progress shca_sender_advance(struct shca_qp *qp, const struct shca_packet *packet)
 {
 	forget_retries(&qp->sender);
-	shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
+	if (!shca_qpn_is_management(qp->qpn))
+		shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
 	if (shca_request_advance(&qp->requester, qp->record, packet))
 		return finish(qp, packet->wqe, SHCA_WC_SUCCESS);
 	return SHCA_GO_ON;
@@ -179,6 +181,8 @@ static enum shca_progress deliver(struct shca_qp *qp, struct shca_qp *target,
 
 	if (shca_is_multicast(qp, &wqe->av))
 		verdict = shca_multicast(qp, packet);
+	else if (shca_datagram_is_management(qp, wqe))
+		verdict = shca_datagram_post(qp, packet);
 	else if (target &&
 		 shca_transit_passes(qp, target,
 				     shca_op_has_response(wqe->opcode) ? 1 : packet->psns))
@@ -218,6 +222,8 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 	status = shca_request_packet(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &packet);
 	if (status)
 		return fail_locally(qp, wqe, status);
+	if (shca_datagram_is_management(qp, wqe))
+		return deliver(qp, NULL, &packet);
 	if (!multicast)
 		target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
 	if (multicast ? shca_multicast_needs_wire(qp) : shca_takes_wire(qp, target))

@@ -177,7 +177,7 @@ static void put_port(struct writer *writer, const char *device, const struct shc
 	if (port->ethernet)
 		put_gid_types(writer, device, port);
 	enter(writer, "%s/ports/1/pkeys", device);
-	for (unsigned int i = 0; i < ARRAY_SIZE(port->pkeys); i++) {
+	for (unsigned int i = 0; i < port->pkey_table_length; i++) {
 		snprintf(name, sizeof(name), "%u", i);
 		put(writer, name, "0x%04x\n", port->pkeys[i]);
 	}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What management keeps for each InfiniBand port, an adapter's or the switch's. */
+#ifndef SHCA_SUBNET_PORT_H
+#define SHCA_SUBNET_PORT_H
+
+#include "util/agenda.h"
+
+#define SHCA_DESCRIPTION_SIZE 64
+#define SHCA_PORT_COUNTERS 16
+
+enum shca_port_state {
+	SHCA_PORT_DOWN = 1,
+	SHCA_PORT_INIT,
+	SHCA_PORT_ARMED,
+	SHCA_PORT_ACTIVE,
+};
+
+enum shca_phys_state {
+	SHCA_PHYS_POLLING = 2,
+	SHCA_PHYS_DISABLED,
+	SHCA_PHYS_LINK_UP = 5,
+};
+
+enum shca_port_caps {
+	SHCA_PORT_IS_SM = 1 << 1,
+	SHCA_PORT_TRAPS = 1 << 3,
+	SHCA_PORT_SL_MAPPING = 1 << 6,
+	SHCA_PORT_SYS_IMAGE_GUID = 1 << 11,
+	SHCA_PORT_EXTENDED_SPEEDS = 1 << 14,
+	SHCA_PORT_CM = 1 << 16,
+	SHCA_PORT_CAP_MASK_NOTICE = 1 << 22,
+	SHCA_PORT_CLIENT_REREGISTER = 1 << 25,
+	SHCA_PORT_IP_BASED_GIDS = 1 << 26, /* to verbs; InfiniBand has another use for the bit */
+};
+
+enum shca_trap {
+	SHCA_TRAP_LINK_STATE,
+	SHCA_TRAP_LOCAL_CHANGE,
+	SHCA_TRAP_BAD_M_KEY,
+	SHCA_TRAP_BAD_P_KEY,
+	SHCA_TRAPS
+};
+
+#define SHCA_NOTICE_DETAILS_SIZE 54
+
+/* The notices that the subnet manager has yet to acknowledge: at most one of each kind. */
+struct shca_traps {
+	struct shca_switch *sw;
+	struct shca_task task;
+	u32 serial;
+	struct shca_pending_trap {
+		u64 due;
+		u32 serial;
+		u8 tries_left;
+		u8 details[SHCA_NOTICE_DETAILS_SIZE];
+	} pending[SHCA_TRAPS];
+};
+
+/* Fields hold the codes of PortInfo. */
+struct shca_port_management {
+	u8 number; /* on its node */
+	struct shca_port *far_end; /* of its cable, or NULL */
+	bool disabled;
+	bool unplugged; /* an adapter's, by its host */
+
+	u8 widths_enabled, speeds_enabled, extended_speeds_enabled;
+	u8 link_down_default;
+	u8 operational_vls, vl_high_limit;
+	u8 vl_arbitration_cap; /* of each of the two tables */
+	u8 stall_count_and_lifetime, error_thresholds;
+	bool enforces_inbound, enforces_outbound; /* partitions, at the switch */
+	u64 inbound_violations, outbound_violations, relay_errors;
+
+	/* Where a LID ends: an adapter's port, or the switch's port 0. */
+	__be64 m_key;
+	u8 m_key_protection;
+	u16 m_key_lease;
+	u64 m_key_expiry; /* 0 unless a violation has started the lease */
+	u32 m_key_violations, pkey_violations;
+	u8 subnet_timeout;
+	struct shca_traps traps;
+
+	u64 counter_bases[SHCA_PORT_COUNTERS]; /* their values when each was last reset */
+};
+
+#endif
