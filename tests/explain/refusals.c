@@ -33,7 +33,7 @@ static void transitions(void **state)
 		ep, attr, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_SQ_PSN,
 		"* lacks IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX and must not have IBV_QP_SQ_PSN");
 	expect_modify(ep, CHANGED(attr, it.port_num = 0), mask, "EINVAL: port_num is 0, *");
-	expect_modify(ep, CHANGED(attr, it.pkey_index = 9), mask, "EINVAL: pkey_index is 9, *");
+	expect_modify(ep, CHANGED(attr, it.pkey_index = 99), mask, "EINVAL: pkey_index is 99, *");
 	expect_modify(ep, attr, mask | IBV_QP_RATE_LIMIT, "*: the device has no IBV_QP_RATE_LIMIT");
 
 	attr.qp_state = IBV_QPS_RTR;
