@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The fuzzers need clang and instrumented code, so `run` builds them in a tree of their own.
-set(daemon_fuzzers uverbs methods cm control)
+set(daemon_fuzzers uverbs methods cm mad control)
 
 add_library(fuzz-model OBJECT host.c memory.c stage.c)
-add_library(fuzz-script OBJECT daemon.c edit.c script.c verbs.c)
+add_library(fuzz-script OBJECT cm_calls.c daemon.c edit.c script.c verbs.c)
 get_target_property(libraries softhcad LINK_LIBRARIES)
 target_link_libraries(fuzz-script PUBLIC ${libraries} PkgConfig::IBVERBS)
 foreach(name IN LISTS daemon_fuzzers)
@@ -53,3 +53,4 @@ foreach(name IN LISTS daemon_fuzzers)
   add_fuzzer(${name})
   target_link_libraries(fuzz-${name} PRIVATE fuzz-script-${name} fuzz-script fuzz-daemon)
 endforeach()
+target_link_options(fuzz-mad PRIVATE LINKER:--wrap=shca_roce_send,--wrap=shca_cm_decode)

@@ -1,84 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fuzzes every rdma_cm command, between a server on one node and a client on another. */
-#include <infiniband/verbs.h>
-#include <netinet/in.h>
-#include <rdma/rdma_user_cm.h>
+#include "tests/fuzz/cm_calls.h"
 
-#include "tests/fuzz/script.h"
-
-#define SERVER 0
-#define CLIENT 1
-#define PORT 7471
 #define REJECTED 8
-#define TIMEOUT_MS 2000
-#define SERVER_ADDRESS 0xc0000201
 #define NOBODYS_ADDRESS 0xc0000209
 #define GROUP_ADDRESS 0xe0000102
-
-static struct shca_cm_caller callers[2];
-
-static const void *command(unsigned int side, u32 number, struct iovec body, struct iovec value)
-{
-	const struct rdma_ucm_cmd_hdr header = { number, body.iov_len, MAX_MESSAGE };
-
-	return ASK(side, SHCA_REQ_CM_COMMAND, NO_FILE, PART(callers[side]), PART(header), body,
-		   value);
-}
-
-#define COMMAND(side, NUMBER, name, ...)                                                          \
-	command(side, RDMA_USER_CM_CMD_##NUMBER, PART(((struct rdma_ucm_##name){ __VA_ARGS__ })), \
-		(struct iovec){})
-#define ID_FROM(response) (((const struct rdma_ucm_create_id_resp *)(response))->id)
-
-/* Each has room for the whole of its kind of field. */
-union address {
-	struct sockaddr_in in;
-	struct sockaddr_in6 in6;
-	struct __kernel_sockaddr_storage storage;
-};
-
-static union address address_of(u32 ip, u16 port)
-{
-	union address address = { .storage = {} };
-
-	address.in = (struct sockaddr_in){ AF_INET, htons(port), .sin_addr = { htonl(ip) } };
-	return address;
-}
-
-static void open_channel(unsigned int side)
-{
-	callers[side].channel = *(const u32 *)ASK(side, SHCA_REQ_CM_OPEN, NO_FILE,
-						  PART((struct shca_cm_open){ TIMEOUT_MS }));
-}
-
-static u32 create_id(unsigned int side, u16 space)
-{
-	return ID_FROM(COMMAND(side, CREATE_ID, create_id, .uid = 1, .ps = space));
-}
-
-/* Returns the id that the event is about. */
-static u32 take_event(unsigned int side)
-{
-	const struct rdma_ucm_event_resp *event = COMMAND(side, GET_EVENT, get_event, 0);
-
-	return event->id;
-}
-
-static void set_option(unsigned int side, u32 id, u32 level, u32 name, struct iovec value)
-{
-	command(side, RDMA_USER_CM_CMD_SET_OPTION,
-		PART(((struct rdma_ucm_set_option){ 0, id, level, name, value.iov_len })), value);
-}
-
-static u32 resolve_address(u16 space, union address to)
-{
-	const u32 id = create_id(CLIENT, space);
-
-	COMMAND(CLIENT, RESOLVE_ADDR, resolve_addr, id, TIMEOUT_MS, .dst_size = sizeof(to.in),
-		.dst_addr = to.storage);
-	take_event(CLIENT);
-	return id;
-}
 
 /* Returns the server's id for the request. */
 static u32 request(u32 id)

@@ -7,7 +7,9 @@
 #include <sys/socket.h>
 
 #include "drivers/hosted/daemon/client.h"
+#include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/directory.h"
+#include "drivers/hosted/daemon/roce/endpoint.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/namespace.h"
 #include "drivers/hosted/sys.h"
@@ -147,6 +149,21 @@ static int store(const struct message *message)
 		       0;
 }
 
+static int take_datagram(const struct message *message)
+{
+	struct shca_roce_datagram datagram = { .data = message->bytes +
+						       2 * sizeof(struct shca_gid) };
+	struct shca_node *node;
+
+	memcpy(&datagram.local, message->bytes, sizeof(datagram.local));
+	memcpy(&datagram.remote, message->bytes + sizeof(datagram.local), sizeof(datagram.remote));
+	shca_for_each_node(node, &engine)
+		if (node->members &&
+		    shca_port_find_gid(&node->hcas[0].adapter->port, &datagram.local) >= 0)
+			return shca_cm_take_datagram(&node->hcas[0], &datagram) ? 0 : -EBADMSG;
+	return -EADDRNOTAVAIL;
+}
+
 static int exchange(const struct message *message)
 {
 	const int parcel = message->enclosure == NAMESPACE ? shca_namespace_pack() : -1;
@@ -174,6 +191,8 @@ static int exchange(const struct message *message)
 
 int daemon_exchange(const struct message *message)
 {
+	if (message->request == DATAGRAM)
+		return take_datagram(message);
 	return message->request == STORE ? store(message) : exchange(message);
 }
 

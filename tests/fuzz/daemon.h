@@ -26,6 +26,9 @@ enum enclosure {
 /* In place of a request: a 64-bit offset, and bytes to put there in the last reply's file. */
 #define STORE (-1)
 
+/* Likewise: the GIDs of a node and of another host, and a management datagram from there. */
+#define DATAGRAM (-3)
+
 struct message {
 	unsigned int client;
 	int request;
