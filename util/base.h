@@ -125,9 +125,17 @@ static inline u64 shca_clock_ns(void)
 	return now.tv_sec * SHCA_SECOND + now.tv_nsec;
 }
 
+/* Asked once, since each registration needs it. */
 static inline u64 shca_machine_memory(void)
 {
-	return (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	static u64 known;
+	u64 bytes = __atomic_load_n(&known, __ATOMIC_RELAXED);
+
+	if (!bytes) {
+		bytes = (u64)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+		__atomic_store_n(&known, bytes, __ATOMIC_RELAXED);
+	}
+	return bytes;
 }
 
 static inline u32 shca_page_bytes(void)

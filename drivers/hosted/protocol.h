@@ -12,7 +12,7 @@
 #include "drivers/hosted/landmark.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 14)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 15)"
 
 enum shca_request {
 	/*
@@ -73,6 +73,10 @@ enum shca_request {
 	SHCA_REQ_COUNTERS,
 	/* shca_scenario and the value of SHCA_ENV_FAULTS -> . Comes before any device is opened. */
 	SHCA_REQ_SCENARIO,
+	/* After SHCA_REQ_STOP: shca_moved, and the page file if it has extents -> */
+	SHCA_REQ_MOVED,
+	/* Ends a stop, and leaves the regions as they are. */
+	SHCA_REQ_GO_ON,
 	SHCA_REQUESTS
 };
 
@@ -103,6 +107,12 @@ struct shca_pinning {
 	int32_t err;
 	uint32_t copy_reason;
 	/* The mapped extents follow. */
+};
+
+struct shca_moved {
+	uint32_t handle;
+	uint32_t copy_reason;
+	/* All of the region's mapped extents follow. */
 };
 
 struct shca_mmap {

@@ -148,6 +148,16 @@ void shca_stop_flushing(struct shca_qp *qp)
 	pthread_mutex_unlock(&context->objects_lock);
 }
 
+static void lend_thread(struct shca_context *context)
+{
+	static const struct shca_idle_req req;
+	int saved = errno;
+
+	if (context->driver.comp_mask & SHCA_CONTEXT_IDLE)
+		shca_method(context, SHCA_METHOD_IDLE, &req, sizeof(req), NULL, 0);
+	errno = saved;
+}
+
 void shca_flush_if_orphaned(struct shca_cq *cq)
 {
 	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
@@ -156,6 +166,7 @@ void shca_flush_if_orphaned(struct shca_cq *cq)
 	if (now >= shca_load(&context->next_probe_ns)) {
 		shca_store(&context->next_probe_ns, now + PROBE_INTERVAL_NS);
 		shca_fence_if_orphaned(context);
+		lend_thread(context);
 	}
 	if (!shca_load_acquire(&context->orphaned))
 		return;

@@ -15,7 +15,10 @@ void shca_fence_if_orphaned(struct shca_context *context);
 /* Before the last purge of a QP's completions, so that no other thread's poll adds new ones. */
 void shca_stop_flushing(struct shca_qp *qp);
 
-/* For a CQ that is polled in vain. Once it is "orphaned", each empty poll is to call this. */
+/*
+ * For a CQ that is polled in vain. Once it is "orphaned", each empty poll is to call this. A driver
+ * that is alive gets its SHCA_METHOD_IDLE.
+ */
 shca_outlined void shca_flush_if_orphaned(struct shca_cq *cq);
 
 #endif

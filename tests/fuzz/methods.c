@@ -59,6 +59,11 @@ void run_script(bool ethernet)
 	insist(expected_psn(peer));
 
 	ask(peer->client, SHCA_REQ_STOP, NO_FILE, NULL, 0);
+	ASK(peer->client, SHCA_REQ_MOVED, PAGE_FILE, PART(((struct shca_moved){ peer->mr, 0 })),
+	    PART(((struct shca_extent){ REGION_ADDR, 2UL * getpagesize(), 0 })));
+	ask(peer->client, SHCA_REQ_GO_ON, NO_FILE, NULL, 0);
+	use_memory(user, peer);
+	ask(peer->client, SHCA_REQ_STOP, NO_FILE, NULL, 0);
 	ask(peer->client, SHCA_REQ_RESUME, NO_FILE, NULL, 0);
 	COMMAND(peer->client, DEREG_MR, dereg_mr, peer->mr);
 	METHOD(peer->client, CLOSE, close, { 0 });

@@ -183,6 +183,8 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		[SHCA_REQ_GET_MEMORY] = shca_serve_get_memory,
 		[SHCA_REQ_STOP] = shca_serve_stop,
 		[SHCA_REQ_RESUME] = shca_serve_resume,
+		[SHCA_REQ_MOVED] = shca_serve_moved,
+		[SHCA_REQ_GO_ON] = shca_serve_go_on,
 	};
 
 	if (request == SHCA_REQ_HELLO)

@@ -182,3 +182,35 @@ int shca_serve_resume(struct shca_call *call)
 	shca_context_resume(user->context);
 	return 0;
 }
+
+int shca_serve_moved(struct shca_call *call)
+{
+	const struct shca_moved *moved = shca_call_take(call, sizeof(*moved));
+	struct shca_user *user = call->user;
+	struct shca_object *object =
+		moved ? shca_object_find(user, SHCA_KIND_MR, moved->handle) : NULL;
+	struct shca_pages pages = {};
+	struct shca_mr_init range;
+	int err;
+
+	if (!object || moved->copy_reason >= SHCA_COPY_REASONS || !user->context->suspended)
+		return -EINVAL;
+	range = (struct shca_mr_init){ .addr = object->mr->region.addr,
+				       .length = object->mr->region.length };
+	err = shca_context_suspend(user->context) ?:
+		      shca_pages_init(&pages, &user->memory, &range, call->request,
+				      call->request_size, call->request_fd);
+	if (err)
+		return err;
+	shca_pages_uninit(&object->pages, &user->memory);
+	object->pages = pages;
+	object->pages.copy_reason = moved->copy_reason;
+	shca_pages_offer_window(&object->pages, object->mr);
+	return 0;
+}
+
+int shca_serve_go_on(struct shca_call *call)
+{
+	shca_context_resume(call->user->context);
+	return 0;
+}

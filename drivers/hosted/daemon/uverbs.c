@@ -45,7 +45,7 @@ static int get_context(struct shca_command *command)
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
 	shca_context_describe(user->context, driver_resp);
 	/* The preload library serves these. */
-	driver_resp->comp_mask |= SHCA_CONTEXT_COPY_LIST;
+	driver_resp->comp_mask |= SHCA_CONTEXT_COPY_LIST | SHCA_CONTEXT_IDLE;
 	return 0;
 }
 

@@ -13,6 +13,7 @@
 #include "drivers/hosted/preload/memlock.h"
 #include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/peer_files.h"
+#include "drivers/hosted/preload/ripen.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
@@ -297,5 +298,6 @@ ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size
 	response = (void *)(uintptr_t)command.copy.body[0];
 	if (command.response_size)
 		memcpy(response, command.response, command.response_size);
+	shca_ripen_regions(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
 	return (ssize_t)size;
 }

@@ -21,6 +21,8 @@
 
 #define OWN_MEMORY "/proc/thread-self/mem"
 #define MAX_PAUSE_MS 16
+#define WATCH_NS (40 * SHCA_MICROSECOND)
+#define MAX_UNWATCHED 255
 
 static const struct shca_file_ops device_ops;
 
@@ -33,6 +35,30 @@ static int send_request(int connection, const struct shca_message *request)
 	return err;
 }
 
+/*
+ * A daemon with a core to itself answers sooner than a sleeping core wakes. One without is only
+ * kept waiting by this, so each failure doubles the number of replies that are not watched for.
+ */
+static ssize_t watch_for_reply(int connection, struct shca_message *reply)
+{
+	static __thread __attribute__((tls_model("initial-exec"))) unsigned int penalty, to_skip;
+	u64 deadline = shca_clock_ns() + WATCH_NS;
+	ssize_t length;
+
+	if (to_skip) {
+		to_skip--;
+		return -EAGAIN;
+	}
+	do
+		length = shca_message_receive(connection, reply);
+	while (length == -EAGAIN && shca_clock_ns() < deadline);
+	if (length == -EAGAIN)
+		to_skip = penalty = min_t(unsigned int, 2 * penalty + 1, MAX_UNWATCHED);
+	else
+		penalty /= 2;
+	return length;
+}
+
 ssize_t shca_device_exchange(int connection, const struct shca_message *request,
 			     struct shca_message *reply)
 {
@@ -40,10 +66,11 @@ ssize_t shca_device_exchange(int connection, const struct shca_message *request,
 
 	if (length)
 		return length;
-	do {
+	length = watch_for_reply(connection, reply);
+	while (length == -EAGAIN) {
 		shca_critical_wait(connection, POLLIN);
 		length = shca_message_receive(connection, reply);
-	} while (length == -EAGAIN);
+	}
 	return length >= 0 && reply->code ? reply->code : length;
 }
 
@@ -111,29 +138,42 @@ static int insist(struct shca_device *device, int code)
 	return err;
 }
 
-/* Contexts that are closed, inherited or without a daemon have nothing to stop. */
-static void tell_all(int code)
+int shca_each_device(int (*visit)(struct shca_device *device))
 {
 	struct shca_file *file;
+	int err = 0;
 
 	shca_critical_enter();
-	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
+	for (int fd = 0; !err && (file = shca_descriptor_next(&fd)); fd++) {
 		if (file->ops == &device_ops)
-			insist(to_shca_device(file), code);
+			err = visit(to_shca_device(file));
 		shca_file_put(file);
 	}
 	shca_critical_leave();
+	return err;
+}
+
+/* Contexts that are closed, inherited or without a daemon have nothing to stop. */
+static int stop_context(struct shca_device *device)
+{
+	insist(device, SHCA_REQ_STOP);
+	return 0;
+}
+
+static int resume_context(struct shca_device *device)
+{
+	insist(device, SHCA_REQ_RESUME);
+	return 0;
 }
 
 static int stop_peers(void)
 {
-	tell_all(SHCA_REQ_STOP);
-	return 0;
+	return shca_each_device(stop_context);
 }
 
 static void resume_peers(void)
 {
-	tell_all(SHCA_REQ_RESUME);
+	shca_each_device(resume_context);
 }
 
 static void device_close(struct shca_file *file)

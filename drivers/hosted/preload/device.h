@@ -39,6 +39,9 @@ int shca_device_open(int index, int flags);
 /* Names the process. It is random, since those in different namespaces can have the same pid. */
 int shca_own_space(u64 *result);
 
+/* Visits a device once for each of its descriptors, up to the first error, which it returns. */
+int shca_each_device(int (*visit)(struct shca_device *device));
+
 /* Makes a file's status that of the character device. */
 void shca_device_stat(int index, struct stat *st);
 

@@ -6,6 +6,7 @@
 #include "drivers/hosted/preload/copy.h"
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/peer_files.h"
+#include "drivers/hosted/preload/ripen.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 #include "kernel-abi/commands.h"
@@ -131,6 +132,9 @@ int shca_method_ioctl(struct shca_file *file, void *arg)
 		return copy(device, &method);
 	case SHCA_METHOD_COPY_LIST:
 		return copy_list(device, &method);
+	case SHCA_METHOD_IDLE:
+		shca_ripen_regions(false);
+		return 0;
 	default:
 		return forward(device, &method, SHCA_REQ_METHOD);
 	}

@@ -17,7 +17,7 @@ struct shca_hold;
 
 /*
  * Checks the range as pinning would (-EFAULT) and moves what may be moved. Once it returns, no
- * page of the range starts to be shared until the hold is released.
+ * page of the range starts to be shared until the hold is released or ripens.
  */
 int shca_memory_hold(uint64_t addr, uint64_t length, bool writable, struct shca_hold **hold);
 
@@ -29,6 +29,18 @@ size_t shca_hold_extents(const struct shca_hold *hold, const struct shca_extent 
 
 /* Why some or all of a hold is copied. */
 enum shca_copy_reason shca_hold_copy_reason(const struct shca_hold *hold);
+
+/*
+ * A hold that was taken for short-lived is unripe. The first of these says, without a lock, whether
+ * it is time to move such holds after all, and the second whether that can be done. The third does
+ * it, and needs every peer stopped. The last two are part of a registration.
+ */
+bool shca_memory_may_ripen(bool connecting);
+bool shca_memory_begin_ripening(void);
+void shca_memory_ripen(void);
+
+/* Whether the hold has ripened since this was last asked. */
+bool shca_hold_take_news(struct shca_hold *hold);
 
 /*
  * The file that extents refer to, or -1 before the first move. It stays the module's. Nobody else

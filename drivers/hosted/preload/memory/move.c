@@ -189,7 +189,6 @@ static bool may_have_moved(const struct request *request)
 /* Fills "mappings" with as much as there is to know. False if every page is copied. */
 static bool survey(struct request *request)
 {
-	request->obstacle = shca_policy_obstacle(request->length);
 	if (!request->obstacle &&
 	    shca_copied_find(request->start, request->end, false) == request->end)
 		request->obstacle = SHCA_COPY_OVERLAP;
@@ -203,13 +202,14 @@ static bool survey(struct request *request)
 	return request->obstacle || !shca_maps_read_flags(request->start, request->end, &mappings);
 }
 
-void shca_move_range(uintptr_t addr, size_t length, struct shca_layout *layout)
+void shca_move_range(uintptr_t addr, size_t length, bool short_lived, struct shca_layout *layout)
 {
 	struct request request = {
 		.addr = addr,
 		.length = length,
 		.start = shca_page_down(addr),
 		.end = shca_page_up(addr + length),
+		.obstacle = shca_policy_obstacle(length, short_lived),
 		.layout = layout,
 	};
 

@@ -3,6 +3,7 @@
 #ifndef SHCA_MEMORY_MOVE_H
 #define SHCA_MEMORY_MOVE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,6 @@ struct shca_layout {
 };
 
 /* Moves what may be moved, and lists it with what had moved before. Takes no hold on the pieces. */
-void shca_move_range(uintptr_t addr, size_t length, struct shca_layout *layout);
+void shca_move_range(uintptr_t addr, size_t length, bool short_lived, struct shca_layout *layout);
 
 #endif

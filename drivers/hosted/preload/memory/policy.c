@@ -8,13 +8,13 @@
 #include <valgrind/valgrind.h>
 
 #include "drivers/hosted/preload/memory/piece.h"
+#include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "drivers/hosted/preload/memory/writers.h"
 
-/* A length that was released this soon, so many times in a row, is not worth a move. */
-#define SHORT_LIFE_MS 10
-#define SHORT_LIVES 3
-#define LENGTHS 16
+/* A move walks all resident pages. After a few, a region must be a fair share of those. */
+#define FEW_PIECES 64
+#define SMALLEST_SHARE 32768
 
 static enum {
 	MODE_INVALID,
@@ -22,11 +22,6 @@ static enum {
 	MODE_MAP,
 	MODE_COPY
 } mode;
-
-static struct history {
-	uint64_t length;
-	unsigned int short_lives;
-} histories[LENGTHS];
 
 static void parse_mode(void)
 {
@@ -60,33 +55,24 @@ bool shca_policy_is_valid(void)
 	return mode != MODE_INVALID;
 }
 
-static struct history *history_of(uint64_t length)
+static int read_resident_pages(const char *line, void *pages)
 {
-	for (size_t i = 0; i < LENGTHS; i++)
-		if (histories[i].length == length)
-			return &histories[i];
-	return NULL;
+	*(uint64_t *)pages = strtoull(strchrnul(line, ' '), NULL, 10);
+	return 1;
 }
 
-void shca_policy_note_lifetime(uint64_t length, uint64_t milliseconds)
+static bool is_too_small(uint64_t length)
 {
-	static unsigned int oldest;
-	struct history *history = history_of(length);
+	uint64_t resident = 0;
 
-	if (milliseconds >= SHORT_LIFE_MS) {
-		if (history)
-			history->short_lives = 0;
-	} else if (!history) {
-		histories[oldest++ % LENGTHS] = (struct history){ length, 1 };
-	} else if (history->short_lives < SHORT_LIVES) {
-		history->short_lives++;
-	}
+	if (shca_pieces.count < FEW_PIECES)
+		return false;
+	shca_proc_each_line(SHCA_PROC "statm", read_resident_pages, &resident);
+	return shca_page_up(length) / shca_page_size() < resident / SMALLEST_SHARE;
 }
 
-enum shca_copy_reason shca_policy_obstacle(uint64_t length)
+enum shca_copy_reason shca_policy_obstacle(uint64_t length, bool short_lived)
 {
-	const struct history *history = history_of(length);
-
 	if (mode == MODE_COPY)
 		return SHCA_COPY_REQUESTED;
 	if (RUNNING_ON_VALGRIND)
@@ -95,7 +81,9 @@ enum shca_copy_reason shca_policy_obstacle(uint64_t length)
 		return SHCA_COPY_RESOURCES;
 	if (mode == MODE_MAP)
 		return SHCA_COPY_NONE;
-	if (history && history->short_lives == SHORT_LIVES)
+	if (short_lived)
 		return SHCA_COPY_SHORT_LIVED;
-	return shca_has_threads() ? SHCA_COPY_THREADS : SHCA_COPY_NONE;
+	if (shca_has_threads())
+		return SHCA_COPY_THREADS;
+	return is_too_small(length) ? SHCA_COPY_RESOURCES : SHCA_COPY_NONE;
 }

@@ -11,8 +11,7 @@
 /* Says once what is wrong if SOFTHCA_MEMORY is not a mode. Call it without the lock. */
 bool shca_policy_is_valid(void);
 
-/* The rest needs the lock. */
-enum shca_copy_reason shca_policy_obstacle(uint64_t length);
-void shca_policy_note_lifetime(uint64_t length, uint64_t milliseconds);
+/* Needs the lock. */
+enum shca_copy_reason shca_policy_obstacle(uint64_t length, bool short_lived);
 
 #endif
