@@ -10,7 +10,7 @@ import struct
 from harness import Case, connect, daemon_pid
 
 HELLO, STATUS, OPEN, CLOSE, COMMAND, METHOD, NOTIFY = range(7)
-REQUESTS = 16
+REQUESTS = 24
 GET_CONTEXT, ALLOC_PD, DEALLOC_PD, POST_SEND = 0, 3, 4, 28
 
 
@@ -39,7 +39,7 @@ class Protocol(Case):
         self.greet()
         with open(os.devnull, "rb") as memory:
             socket.send_fds(self.connection,
-                            [struct.pack("i", OPEN) + bytes(16)],
+                            [struct.pack("i", OPEN) + bytes(40)],
                             [memory.fileno()])
         self.assertEqual(self.connection.recv(16), bytes(4))
         self.assertEqual(
