@@ -62,7 +62,7 @@ int shca_daemon_main(int argc, char **argv)
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
 	shca_choose_property(&identity, SHCA_PROPERTY_LINK_LAYER, arguments.link_layer);
 	fabric = shca_choose_fabric(arguments.fabric);
-	program = shca_format("%s/" SHCA_DAEMON, shca_find_libraries());
+	program = shca_find_daemon();
 
 	while ((result = shca_control_try(fabric, "make-way", NULL)))
 		json_decref(result);

@@ -18,10 +18,10 @@
 
 static int find_daemon(char program[PATH_MAX])
 {
-	char *libraries = shca_find_libraries();
-	int length = snprintf(program, PATH_MAX, "%s/" SHCA_DAEMON, libraries);
+	char *daemon = shca_find_daemon();
+	int length = snprintf(program, PATH_MAX, "%s", daemon);
 
-	free(libraries);
+	free(daemon);
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 

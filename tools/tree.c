@@ -51,3 +51,12 @@ char *shca_find_libraries(void)
 	free(command);
 	return libraries;
 }
+
+char *shca_find_daemon(void)
+{
+	char *libraries = shca_find_libraries();
+	char *daemon = shca_format("%s/" SHCA_DAEMON, libraries);
+
+	free(libraries);
+	return daemon;
+}

@@ -12,5 +12,6 @@
 /* Each returns an absolute path in a new string, or dies. */
 char *shca_find_command(void);
 char *shca_find_libraries(void);
+char *shca_find_daemon(void);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -113,8 +114,9 @@ static int spawn_daemon(const struct shca_spawn *spawn)
 static int attempt(const struct shca_spawn *spawn, struct shca_hello *answer, const char **why)
 {
 	int connection = shca_fabric_connect(spawn->fabric, why), err;
+	bool starts = connection == -ENOENT;
 
-	if (connection == -ENOENT) {
+	if (starts) {
 		connection = spawn_daemon(spawn);
 		if (connection < 0) {
 			snprintf(answer->text, sizeof(answer->text),
@@ -128,6 +130,12 @@ static int attempt(const struct shca_spawn *spawn, struct shca_hello *answer, co
 	if (!err)
 		return connection;
 	shca_sys_close(connection);
+	/* A daemon that loses a race, or makes way, says so. Another try would end as this one did.
+	 */
+	if (starts && err == -EPIPE && !*answer->text) {
+		*why = "its daemon ended as soon as it started; see 'softhca doctor'";
+		return -ENOEXEC;
+	}
 	return err;
 }
 

@@ -193,3 +193,13 @@ print(repr(open(f'/proc/self/task/{{os.getpid()}}/children').read()))
         (self.scratch / "tree/lib/softhca/softhcad").unlink()
         result = self.call("run", "ibv_devices", status=1)
         self.assertIn("cannot run softhcad", result.stderr)
+
+    def test_daemon_that_cannot_start_is_tried_once(self) -> None:
+        self.move_tree("tree")
+        daemon = self.scratch / "tree/lib/softhca/softhcad"
+        daemon.write_bytes(daemon.read_bytes().replace(b"libjansson.so", b"libmissing.so"))
+        for options, status in [([], 1), (["--timeout", "60"], 125)]:
+            with self.subTest(options):
+                said = self.call("run", *options, "ibv_devices", status=status).stderr
+                self.assertEqual(said.count("libmissing.so"), 1, said)
+                self.assertIn("ended as soon as it started", said)

@@ -112,7 +112,7 @@ static char *missing_libraries(char *listing)
 /* The daemon starts with no environment, so LD_LIBRARY_PATH does not count. */
 static bool check_daemon(struct examination *exam)
 {
-	char *daemon = shca_format("%s/" SHCA_DAEMON, exam->libraries);
+	char *daemon = shca_find_daemon();
 	struct shca_trial trial;
 	char *missing;
 	bool passed;

@@ -323,7 +323,7 @@ free_client:
 	return -ENOMEM;
 }
 
-void shca_client_refuse(int connection, int err, const char *why)
+static void send_refusal(int connection, int err, const char *why)
 {
 	struct shca_hello answer = {};
 	const struct shca_message message = {
@@ -332,9 +332,14 @@ void shca_client_refuse(int connection, int err, const char *why)
 		.fd = -1,
 	};
 
-	shca_daemon_log("refused a process: %s", why);
 	snprintf(answer.text, sizeof(answer.text), "%s", why);
 	shca_message_send(connection, &message);
+}
+
+void shca_client_refuse(int connection, int err, const char *why)
+{
+	shca_daemon_log("refused a process: %s", why);
+	send_refusal(connection, err, why);
 	shca_sys_close(connection);
 }
 
@@ -349,6 +354,10 @@ void shca_clients_uninit(struct shca_clients *clients)
 {
 	struct client *client, *later;
 
-	list_for_each_entry_safe(client, later, &clients->list, in_list)
+	list_for_each_entry_safe(client, later, &clients->list, in_list) {
+		/* The daemon's starter would take silence for a failure to start. */
+		if (!client->greeted)
+			send_refusal(client->connection, -EPIPE, "its daemon is leaving");
 		destroy_client(client);
+	}
 }
