@@ -20,7 +20,8 @@ endforeach()
 add_executable(test-wire-script script.c)
 target_link_libraries(test-wire-script PRIVATE test-support)
 
-foreach(name link.Command link.Traffic link.Suite capture.Packets capture.Command)
+foreach(name link.Command link.Traffic link.Suite capture.Packets capture.Command
+             capture_cm.Messages)
   string(TOLOWER wire.${name} test)
   add_python_test(${test} TESTS test_${name})
 endforeach()
