@@ -69,6 +69,13 @@ shca_inline u8 *shca_cq_stage_buffer(const struct shca_cq_ring *ring, u64 positi
 	return ring->stage + (position & (ring->stage_buffers - 1)) * SHCA_STAGE_SIZE;
 }
 
+/* A hint, which may be "no" until a claim has brought it up to date. */
+shca_inline bool shca_cq_stage_has_room(const struct shca_cq_ring *ring)
+{
+	return shca_load(&ring->header->tail) < shca_load(&ring->header->stage_limit) &&
+	       ring->stage_buffers;
+}
+
 /* How much data an entry can carry. */
 shca_inline u32 shca_cq_payload_room(const struct shca_cq_ring *ring)
 {
@@ -139,7 +146,7 @@ void shca_cq_fire(const struct shca_cq_ring *ring, bool solicited);
 /* After publishing. An error counts as solicited. */
 shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, bool solicited)
 {
-	if (ring->has_channel)
+	if (unlikely(ring->has_channel))
 		shca_cq_fire(ring, solicited);
 }
 
@@ -170,16 +177,16 @@ struct shca_staged {
 };
 
 /* Returns false if the entry claims more than its place can hold. */
-shca_inline bool shca_cq_staged(const struct shca_cq_ring *ring, u64 position, u8 flags,
+shca_inline bool shca_cq_staged(const struct shca_cq_ring *ring, struct shca_cq_slot slot, u8 flags,
 				u32 byte_len, struct shca_staged *staged)
 {
-	staged->offset = flags & SHCA_CQE_STAGED_AFTER_GRH ? SHCA_GRH_SIZE : 0;
+	staged->offset = unlikely(flags & SHCA_CQE_STAGED_AFTER_GRH) ? SHCA_GRH_SIZE : 0;
 	staged->length = byte_len - staged->offset;
-	if (flags & SHCA_CQE_STAGED_HERE) {
-		staged->data = shca_cq_entry(ring, position)->payload;
+	if (likely(flags & SHCA_CQE_STAGED_HERE)) {
+		staged->data = slot.cqe->payload;
 		return staged->length <= sizeof(ring->entries->payload);
 	}
-	staged->data = shca_cq_stage_buffer(ring, position);
+	staged->data = shca_cq_stage_buffer(ring, slot.position);
 	return ring->stage_buffers && staged->length <= SHCA_STAGE_SIZE;
 }
 

@@ -27,15 +27,20 @@ shca_inline bool shca_cq_peek(const struct shca_cq_ring *ring, struct shca_cq_sl
 {
 	const struct shca_cq_header *header = ring->header;
 	u64 head = header->head;
+	struct shca_cq_slot oldest;
+	bool found;
 
 	if (likely(!header->parked_count)) {
 		*slot = (struct shca_cq_slot){ shca_cq_entry(ring, head), head };
-		if (shca_cq_is_published(ring, head))
+		if (likely(shca_cq_is_published(ring, head)))
 			return true;
 		if (likely(head >= shca_load(&header->claimed)))
 			return false;
 	}
-	return shca_cq_peek_past_holes(ring, slot);
+	/* A copy, so that the usual slot can stay in registers. */
+	found = shca_cq_peek_past_holes(ring, &oldest);
+	*slot = oldest;
+	return found;
 }
 
 /* Gives the slot and its staging buffer back to the producers. */

@@ -71,7 +71,7 @@ enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic 
 
 shca_inline bool shca_range_holds(u64 start, u64 size, u64 addr, u64 length)
 {
-	return length <= size && addr - start <= size - length;
+	return likely(length <= size) && likely(addr - start <= size - length);
 }
 
 static inline bool shca_ranges_overlap(u64 start, u64 size, u64 addr, u64 length)
@@ -124,7 +124,7 @@ shca_inline void shca_move(void *to, const void *from, u32 length)
 {
 	u64 first, last;
 
-	if (length < sizeof(u64) || length > 2 * sizeof(u64)) {
+	if (unlikely(length < sizeof(u64) || length > 2 * sizeof(u64))) {
 		memmove(to, from, length);
 		return;
 	}

@@ -102,18 +102,12 @@ shca_inline void publish_receive(const struct shca_responder *responder,
 				 struct shca_delivery *delivery, struct shca_cq_slot slot,
 				 bool solicited)
 {
-	u32 position = delivery->receive.position;
-
-	slot.cqe->qpn = responder->qpn;
-	slot.cqe->wqe_position = position;
 	if (unlikely(responder->xrc_srq)) {
 		slot.cqe->flags |= SHCA_CQE_XRC;
 		slot.cqe->src_qpn = responder->xrc_srq;
 	}
-	shca_cq_publish(&responder->cq, slot);
-	shca_rq_finish(&responder->rq, position);
-	shca_cq_notify(&responder->cq, solicited);
-	shca_guest_set_phase(delivery->producer, SHCA_GUEST_IDLE);
+	shca_publish_receive(responder, delivery->producer, slot, delivery->receive.position,
+			     solicited);
 	delivery->holding = false;
 	delivery->completed = true;
 }
@@ -122,20 +116,15 @@ shca_inline void publish_message(const struct shca_responder *responder,
 				 struct shca_delivery *delivery, const struct shca_packet *packet,
 				 struct shca_cq_slot slot, u8 staging)
 {
-	const struct shca_path *path = packet->path;
 	struct shca_cqe *cqe = slot.cqe;
 
+	shca_describe_sender(cqe, packet->src_qpn, packet->path);
 	cqe->byte_len = grh_room(responder) + packet->message_length;
 	cqe->imm = packet->wqe->imm;
-	cqe->src_qpn = packet->src_qpn;
-	cqe->slid = path->slid;
-	cqe->opcode = packet->opcode == SHCA_OP_WRITE_IMM ? SHCA_WC_RECV_WRITE_IMM : SHCA_WC_RECV;
-	cqe->status = SHCA_WC_SUCCESS;
+	if (packet->opcode == SHCA_OP_WRITE_IMM)
+		cqe->opcode = SHCA_WC_RECV_WRITE_IMM;
 	cqe->flags = staging | (shca_op_has_imm(packet->opcode) ? SHCA_CQE_IMM : 0) |
 		     (has_grh(responder, packet) ? SHCA_CQE_GRH : 0);
-	cqe->sl = path->sl;
-	cqe->path_bits = path->path_bits;
-	cqe->pkey_index = path->pkey_index;
 	if (packet->opcode == SHCA_OP_SEND_INV) {
 		shca_mw_invalidate_for_peer(delivery, packet->wqe->window_key);
 		cqe->flags |= SHCA_CQE_INVALIDATED;
@@ -266,13 +255,9 @@ static void match_staged(void *argument, struct shca_cq_slot slot)
 static bool is_under_staged_data(const struct shca_responder *responder,
 				 struct shca_delivery *delivery, const struct shca_payload *buffer)
 {
-	const struct shca_cq_header *header = responder->cq.header;
 	struct staged_search search = { responder, buffer, false };
 
-	if (shca_load_acquire(&header->head) >= delivery->staged_below &&
-	    !shca_load_acquire(&header->parked_count))
-		delivery->staged_below = 0;
-	else
+	if (!shca_staged_data_was_placed(responder, delivery))
 		shca_cq_search(&responder->cq, match_staged, &search);
 	return search.found;
 }

@@ -66,6 +66,43 @@ static inline enum shca_verdict shca_respond_flush(const struct shca_responder *
 	return shca_respond_error(responder, delivery, SHCA_WC_WR_FLUSH_ERR);
 }
 
+/* Fills in what all successful receives from one sender have in common. */
+shca_inline void shca_describe_sender(struct shca_cqe *cqe, u32 qpn, const struct shca_path *path)
+{
+	cqe->src_qpn = qpn;
+	cqe->slid = path->slid;
+	cqe->opcode = SHCA_WC_RECV;
+	cqe->status = SHCA_WC_SUCCESS;
+	cqe->sl = path->sl;
+	cqe->path_bits = path->path_bits;
+	cqe->pkey_index = path->pkey_index;
+}
+
+/* Ends the hold on the receive at "position". The caller has filled in the entry's other fields. */
+shca_inline void shca_publish_receive(const struct shca_responder *responder,
+				      struct shca_producer producer, struct shca_cq_slot slot,
+				      u32 position, bool solicited)
+{
+	slot.cqe->qpn = responder->qpn;
+	slot.cqe->wqe_position = position;
+	shca_cq_publish(&responder->cq, slot);
+	shca_rq_finish(&responder->rq, position);
+	shca_cq_notify(&responder->cq, solicited);
+	shca_guest_set_phase(producer, SHCA_GUEST_IDLE);
+}
+
+/* Whether the receiver has polled all that the party staged. */
+shca_inline bool shca_staged_data_was_placed(const struct shca_responder *responder,
+					     struct shca_delivery *delivery)
+{
+	const struct shca_cq_header *header = responder->cq.header;
+
+	if (delivery->staged_below && shca_load_acquire(&header->head) >= delivery->staged_below &&
+	    !shca_load_acquire(&header->parked_count))
+		delivery->staged_below = 0;
+	return !delivery->staged_below;
+}
+
 shca_inline enum shca_verdict shca_fault_verdict(enum shca_fault fault, bool from_requester)
 {
 	if (likely(!fault))

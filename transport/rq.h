@@ -99,6 +99,30 @@ shca_inline enum shca_rq_answer shca_rq_peek(const struct shca_rq_ring *ring,
 	return SHCA_RQ_FOUND;
 }
 
+/*
+ * A guest's quick look at the entry at the head. It fails unless shca_rq_peek() would find that
+ * entry with no more ado.
+ */
+shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 *position,
+					   struct shca_sge *buffer)
+{
+	const struct shca_rq_header *header = ring->header;
+	u32 head = shca_load_acquire(&header->head);
+	const struct shca_recv_wqe *wqe = shca_rq_entry(ring, head);
+
+	if (unlikely(!shca_rq_poster_has_reached(wqe, head)))
+		return false;
+	if (unlikely(ring->kind != SHCA_RQ_CONNECTED) &&
+	    unlikely(shca_load_acquire(&header->returned) || shca_load(&header->limit) ||
+		     shca_load_acquire(&wqe->holder) != shca_rq_holder(head, SHCA_PARTY_NOBODY)))
+		return false;
+	*position = head;
+	buffer->addr = shca_load(&wqe->sge->addr);
+	buffer->length = shca_load(&wqe->sge->length);
+	buffer->lkey = shca_load(&wqe->sge->lkey);
+	return shca_load(&wqe->count);
+}
+
 /* Fails if another taker was quicker. */
 shca_inline bool shca_rq_hold(const struct shca_rq_ring *ring, struct shca_producer taker,
 			      u32 position)
@@ -107,9 +131,10 @@ shca_inline bool shca_rq_hold(const struct shca_rq_ring *ring, struct shca_produ
 		shca_store(&taker.guest->rq_position, position);
 	shca_guest_set_phase(taker, SHCA_GUEST_RECEIVING);
 
-	if (ring->kind == SHCA_RQ_CONNECTED || shca_cas(&shca_rq_entry(ring, position)->holder,
-							shca_rq_holder(position, SHCA_PARTY_NOBODY),
-							shca_rq_holder(position, taker.party)))
+	if (likely(ring->kind == SHCA_RQ_CONNECTED) ||
+	    shca_cas(&shca_rq_entry(ring, position)->holder,
+		     shca_rq_holder(position, SHCA_PARTY_NOBODY),
+		     shca_rq_holder(position, taker.party)))
 		return true;
 
 	shca_guest_set_phase(taker, SHCA_GUEST_IDLE);

@@ -5,7 +5,7 @@
 
 #include "transport/rq.h"
 
-#define SHCA_RQ_POST_PREFETCH 7
+#define SHCA_RQ_POST_PREFETCH 8
 
 /* Kept in private, since reading the shared entry back would cost a cache miss. */
 struct shca_rq_note {
@@ -51,46 +51,73 @@ shca_inline struct shca_rq_note *shca_rq_note(const struct shca_rq_poster *rq, u
 	return &rq->notes[position & rq->ring.mask];
 }
 
+/* Leaves out empty spans, and returns how many there are. */
+shca_inline u32 shca_rq_copy_spans(struct shca_recv_wqe *wqe, struct shca_rq_note *note,
+				   const struct shca_sge *sge, u32 count)
+{
+	u32 used = 0;
+
+	note->addr = 0;
+	note->lkey = 0;
+	for (u32 i = 0; i < count; i++) {
+		const struct shca_sge span = sge[i];
+
+		if (unlikely(!span.length))
+			continue;
+		if (!used) {
+			note->addr = span.addr;
+			note->lkey = span.lkey;
+		}
+		wqe->sge[used++] = span;
+	}
+	return used;
+}
+
+shca_inline bool shca_rq_is_full(const struct shca_rq_poster *rq)
+{
+	return rq->posted - shca_load_acquire(&rq->retired) >= rq->capacity;
+}
+
+/* Among several takers entries retire in any order; the ring is never over half full. */
+shca_inline u32 shca_rq_skip_outstanding(struct shca_rq_poster *rq)
+{
+	u32 position = rq->position;
+
+	for (; unlikely(shca_load_acquire(&shca_rq_note(rq, position)->outstanding)); position++)
+		shca_store_release(&shca_rq_entry(&rq->ring, position)->visited, position + 1);
+	return position;
+}
+
+/* The queue is not full, and has room for that many spans. */
+shca_inline void shca_rq_add(struct shca_rq_poster *rq, u64 wr_id, const struct shca_sge *sge,
+			     u32 count)
+{
+	u32 position = shca_rq_skip_outstanding(rq), posted = rq->posted + 1;
+	struct shca_recv_wqe *wqe = shca_rq_entry(&rq->ring, position);
+	struct shca_rq_note *note = shca_rq_note(rq, position);
+
+	shca_prefetch_write(shca_rq_entry(&rq->ring, position + SHCA_RQ_POST_PREFETCH));
+	note->wr_id = wr_id;
+	note->outstanding = true;
+	wqe->count = shca_rq_copy_spans(wqe, note, sge, count);
+	wqe->ordinal = rq->posted = posted;
+	rq->position = position + 1;
+	shca_store_release(&wqe->holder, shca_rq_holder(position, SHCA_PARTY_NOBODY));
+	if (rq->ring.kind == SHCA_RQ_SHARED)
+		shca_store(&rq->ring.header->posted, posted);
+
+	/* The exchange is the barrier before shca_rq_take_wanted(). */
+	shca_exchange(&wqe->visited, position + 1);
+}
+
 shca_inline int shca_rq_post(struct shca_rq_poster *rq, u64 wr_id, const struct shca_sge *sge,
 			     u32 count)
 {
-	struct shca_rq_note *note;
-	struct shca_recv_wqe *wqe;
-	u32 used = 0;
-
-	if (unlikely(rq->posted - shca_load_acquire(&rq->retired) >= rq->capacity))
+	if (unlikely(shca_rq_is_full(rq)))
 		return -ENOMEM;
 	if (unlikely(count > rq->ring.max_sge))
 		return -EINVAL;
-
-	/* Among several takers entries retire in any order; the ring is never over half full. */
-	for (;; rq->position++) {
-		note = shca_rq_note(rq, rq->position);
-		wqe = shca_rq_entry(&rq->ring, rq->position);
-		if (likely(!shca_load_acquire(&note->outstanding)))
-			break;
-		shca_store_release(&wqe->visited, rq->position + 1);
-	}
-
-	*note = (struct shca_rq_note){ .wr_id = wr_id, .outstanding = true };
-	for (u32 i = 0; i < count; i++) {
-		if (!sge[i].length)
-			continue;
-		if (!used) {
-			note->addr = sge[i].addr;
-			note->lkey = sge[i].lkey;
-		}
-		wqe->sge[used++] = sge[i];
-	}
-	wqe->count = used;
-	wqe->ordinal = ++rq->posted;
-	shca_store_release(&wqe->holder, shca_rq_holder(rq->position, SHCA_PARTY_NOBODY));
-	if (rq->ring.kind == SHCA_RQ_SHARED)
-		shca_store(&rq->ring.header->posted, rq->posted);
-
-	/* The exchange is the barrier before shca_rq_take_wanted(). */
-	shca_exchange(&wqe->visited, ++rq->position);
-	shca_prefetch_write(shca_rq_entry(&rq->ring, rq->position + SHCA_RQ_POST_PREFETCH));
+	shca_rq_add(rq, wr_id, sge, count);
 	return 0;
 }
 
@@ -101,14 +128,19 @@ shca_inline bool shca_rq_take_wanted(struct shca_rq_poster *rq)
 	       shca_exchange(&rq->ring.header->wanted, 0);
 }
 
-/* The entry's note may be reused at once. */
-shca_inline void shca_rq_retire(struct shca_rq_poster *rq, u32 position)
+/* The note may be reused at once. */
+shca_inline void shca_rq_retire_note(struct shca_rq_poster *rq, struct shca_rq_note *note)
 {
-	shca_store_release(&shca_rq_note(rq, position)->outstanding, false);
-	if (rq->ring.kind == SHCA_RQ_SHARED)
+	shca_store_release(&note->outstanding, false);
+	if (unlikely(rq->ring.kind == SHCA_RQ_SHARED))
 		shca_add32(&rq->retired, 1);
 	else
 		shca_store_release(&rq->retired, rq->retired + 1);
+}
+
+shca_inline void shca_rq_retire(struct shca_rq_poster *rq, u32 position)
+{
+	shca_rq_retire_note(rq, shca_rq_note(rq, position));
 }
 
 #endif

@@ -35,7 +35,7 @@ static void place_entry(void *argument, struct shca_cq_slot slot)
 	flags = shca_load(&cqe->flags);
 	qp = shca_qp_find(cq->context, shca_load(&cqe->qpn));
 	if (!(flags & SHCA_CQE_STAGED) || !qp ||
-	    !shca_cq_staged(&cq->ring, slot.position, flags, shca_load(&cqe->byte_len), &staged))
+	    !shca_cq_staged(&cq->ring, slot, flags, shca_load(&cqe->byte_len), &staged))
 		return;
 
 	/* The receive entry stays as it is until its completion has been polled. */

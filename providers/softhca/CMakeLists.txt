@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
-  ah.c builder.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c orphan.c
+  ah.c at_once.c builder.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c orphan.c
   peer.c poll.c post_send.c qp.c rq.c segments.c xrc.c
   unmapped.c checkers/buffers.c checkers/races.c
   explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c
@@ -20,5 +20,11 @@ set_target_properties(shca_provider PROPERTIES
   OUTPUT_NAME softhca-provider
   LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR}
   INTERPROCEDURAL_OPTIMIZATION ON)
+
+# GCC takes a likely branch to be 90% so, and thus the end of a long chain of checks to be cold.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  target_compile_options(shca_provider PRIVATE --param=builtin-expect-probability=99
+                         -fno-tree-vectorize)
+endif()
 
 add_subdirectory(rdma-core)

@@ -12,6 +12,9 @@
 #define MAX_ATTEMPTS 128
 #define SPINS_PER_ATTEMPT 4
 
+/* A sender on its receiver's heels takes the lines that it writes, so it lets it get ahead. */
+#define ATTEMPTS_PER_RNR 16
+
 bool shca_find_free_guest(struct shca_link *link)
 {
 	struct shca_producer *producer = &link->delivery.producer;
@@ -84,6 +87,11 @@ static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 	return verdict;
 }
 
+static u32 attempts_used(enum shca_verdict verdict)
+{
+	return verdict == SHCA_NAK_RNR ? ATTEMPTS_PER_RNR : 1;
+}
+
 /* After a visit that failed, or in place of one: removes the obstacle, if it can be removed. */
 static bool recover(struct shca_qp *qp, struct shca_link *link, enum shca_verdict verdict)
 {
@@ -104,7 +112,7 @@ static bool recover(struct shca_qp *qp, struct shca_link *link, enum shca_verdic
 		return shca_map_key(link->peer, &link->missing);
 	if (verdict != SHCA_BLOCKED && (verdict != SHCA_NAK_RNR || !link->waits_for_receives))
 		return false;
-	for (int i = 0; i < SPINS_PER_ATTEMPT; i++)
+	for (u32 i = 0; i < SPINS_PER_ATTEMPT * attempts_used(verdict); i++)
 		shca_cpu_relax();
 	return true;
 }
@@ -132,9 +140,9 @@ static bool run_queue(struct shca_qp *qp)
 		if (likely(verdict == SHCA_ACK))
 			continue;
 
-		attempts = requester->head == stuck_at ? attempts + 1 : 1;
+		attempts = (requester->head == stuck_at ? attempts : 0) + attempts_used(verdict);
 		stuck_at = requester->head;
-		if (!recover(qp, link, verdict) || attempts == MAX_ATTEMPTS)
+		if (!recover(qp, link, verdict) || attempts >= MAX_ATTEMPTS)
 			return false;
 	} while (requester->head != qp->tail);
 	return true;

@@ -12,6 +12,9 @@
 /* Runs the requests up to qp->tail, or sees to it that the driver will. */
 void shca_submit(struct shca_qp *qp);
 
+/* Runs the commonest requests without queueing them, queues the rest, and releases the lock. */
+int shca_post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+
 shca_outlined bool shca_find_free_guest(struct shca_link *link);
 
 shca_inline bool shca_enter(struct shca_link *link)
@@ -41,8 +44,8 @@ shca_inline void shca_withdraw(struct shca_link *link)
 /* To be asked before each packet. */
 shca_inline bool shca_link_is_current(const struct shca_qp *qp, const struct shca_link *link)
 {
-	return shca_load_acquire(link->peer_generation_word) == link->peer_generation &&
-	       shca_load(&qp->requester.record->generation) == link->generation;
+	return likely(shca_load_acquire(link->peer_generation_word) == link->peer_generation) &&
+	       likely(shca_load(&qp->requester.record->generation) == link->generation);
 }
 
 /* Runs the responder, and completes the request if the packet was its last. */

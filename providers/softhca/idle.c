@@ -21,7 +21,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 	unsigned int halvings;
 } idle;
 
-shca_outlined static void yield(void)
+static void yield(void)
 {
 	u64 before = shca_clock_ns();
 	u64 start = shca_clock_ns();
@@ -36,12 +36,21 @@ shca_outlined static void yield(void)
 	idle.polls = 0;
 }
 
+static bool is_due(void)
+{
+	return idle.polls >= MOST_POLLS >> idle.halvings;
+}
+
 bool shca_idle_found_nothing(void)
 {
-	if (++idle.polls < MOST_POLLS >> idle.halvings)
-		return false;
-	yield();
-	return true;
+	idle.polls++;
+	return is_due();
+}
+
+void shca_idle_yield_if_due(void)
+{
+	if (is_due())
+		yield();
 }
 
 void shca_idle_found_work(void)

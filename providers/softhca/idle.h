@@ -8,8 +8,9 @@
 
 #include <stdbool.h>
 
-/* Returns whether it yielded. */
+/* Returns whether a yield is due. */
 bool shca_idle_found_nothing(void);
+void shca_idle_yield_if_due(void);
 void shca_idle_found_work(void);
 
 #endif

@@ -38,6 +38,7 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 
 	link->page = page;
 	link->recent_region = NULL;
+	link->write_permit = link->read_permit = link->receive_permit = (struct shca_permit){};
 	link->peer_generation_word = &record->generation;
 	link->peer_generation = resp->peer_generation;
 	link->generation = resp->generation;
@@ -47,6 +48,7 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 		(struct shca_producer){ resp->first_guest, &page->guests[resp->first_guest] };
 	link->waits_for_receives = resp->waits_for_receives;
 	link->path = resp->path;
+	shca_describe_sender(&link->label, qp->requester.qpn, &link->path);
 	link->responder = (struct shca_responder){
 		.expected_psn = &record->expected_psn,
 		.keys = link,

@@ -32,10 +32,17 @@ shca_outlined __attribute__((unused)) static void shca_wait_for_lock(struct shca
 		shca_spin(&spins);
 }
 
-shca_inline void shca_lock(struct shca_lock *lock)
+/* A caller that waits in a function of its own need not save registers for that. */
+shca_inline bool shca_try_lock(struct shca_lock *lock)
 {
 	/* The only thread cannot start another while it is in here. */
-	if (!__libc_single_threaded && !lock->unneeded && unlikely(shca_exchange(&lock->held, 1)))
+	return likely(__libc_single_threaded) || lock->unneeded ||
+	       likely(!shca_exchange(&lock->held, 1));
+}
+
+shca_inline void shca_lock(struct shca_lock *lock)
+{
+	if (!shca_try_lock(lock))
 		shca_wait_for_lock(lock);
 }
 

@@ -156,9 +156,6 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 	if (unlikely(!remote || remote->index != SHCA_KEY_INDEX(key))) {
 		remote = shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
 		link->recent_region = remote;
-		if (remote)
-			link->recent_bias = (uintptr_t)shca_load(&remote->region.window) -
-					    shca_load(&remote->region.window_iova);
 	}
 	if (likely(remote)) {
 		u32 live_state = shca_load_acquire(&remote->live_state);
@@ -178,6 +175,47 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 		.use = one_sided ? SHCA_USE_ONE_SIDED : SHCA_USE_RECEIVE,
 	};
 	return NULL;
+}
+
+shca_folded bool shca_renew_permit(struct shca_link *link, struct shca_permit *permit, u32 key,
+				   u32 access)
+{
+	const struct shca_responder *responder = &link->responder;
+	bool one_sided = access != SHCA_ACCESS_LOCAL_WRITE;
+	u32 pd = one_sided ? responder->pd : responder->receive_pd;
+	const struct shca_peer_region *remote;
+	const struct shca_region *region;
+	u64 start, end;
+
+	if (one_sided && !(responder->access & access))
+		return false;
+	region = shca_env_remote_region(link, key, one_sided);
+	if (!region || !shca_region_permits(region, key, pd, access, region->iova, 0) ||
+	    (one_sided && !region->window_length))
+		return false;
+
+	/* Offsets in the region. A window is whole pages, so it can start before and end after. */
+	start = 0;
+	end = region->length;
+	if (region->window_length && !region->all_in_window) {
+		s64 offset = (s64)(region->window_iova - region->iova);
+
+		start = max_t(s64, offset, 0);
+		end = min_t(u64, end, offset + region->window_length);
+	}
+	remote = to_peer_region(region);
+	*permit = (struct shca_permit){
+		.record_state = &remote->record->state,
+		.mapped_state = &remote->live_state,
+		.state = shca_load(&remote->live_state) |
+			 (shca_env_may_stage(region) ? SHCA_KEY_STAGE : 0),
+		.key = key,
+		.iova = region->iova + start,
+		.length = end - start,
+		.bias = (uintptr_t)region->window - (uintptr_t)region->window_iova,
+		.mapped = region->window_length,
+	};
+	return true;
 }
 
 bool shca_env_may_stage(const struct shca_region *region)

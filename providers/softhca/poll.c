@@ -7,6 +7,7 @@
 #include "transport/cq_consumer.h"
 
 #define SPINS_BEFORE_SUSPICION (1U << 20)
+#define MOST_PREFETCHED 16
 
 _Static_assert((int)SHCA_CQE_GRH == IBV_WC_GRH && (int)SHCA_CQE_IMM == IBV_WC_WITH_IMM &&
 		       (int)SHCA_CQE_INVALIDATED == IBV_WC_WITH_INV,
@@ -60,7 +61,7 @@ shca_inline struct origin origin_of(struct shca_cq *cq, const struct shca_cqe *c
 
 		return (struct origin){ NULL, srq ? &srq->rq : NULL };
 	}
-	if (!qp || qp->verbs.qp.qp_num != cqe->qpn)
+	if (unlikely(!qp) || unlikely(qp->verbs.qp.qp_num != cqe->qpn))
 		qp = cq->last_qp = shca_table_find(&context->qps, cqe->qpn);
 	return (struct origin){ qp, qp && (cqe->opcode & SHCA_WC_RECV) ? qp->rq : NULL };
 }
@@ -80,9 +81,9 @@ shca_inline void follow_post(struct origin origin, u32 position)
 }
 
 /* The region is still there: the driver would have placed the data before it let it go. */
-shca_inline void place_staged(struct shca_cq *cq, struct shca_rq *rq, struct shca_cq_slot slot)
+shca_inline void place_staged(struct shca_cq *cq, const struct shca_rq_note *note,
+			      struct shca_cq_slot slot)
 {
-	const struct shca_rq_note *note = shca_rq_note(&rq->poster, slot.cqe->wqe_position);
 	const struct shca_local_region *local = cq->last_region;
 	struct shca_staged staged;
 	struct shca_span span;
@@ -90,51 +91,90 @@ shca_inline void place_staged(struct shca_cq *cq, struct shca_rq *rq, struct shc
 	if (unlikely(!local || local->region.key != note->lkey))
 		local = cq->last_region =
 			shca_find_region(to_shca_context(cq->verbs.cq.context), note->lkey);
-	if (!local ||
-	    !shca_cq_staged(&cq->ring, slot.position, slot.cqe->flags, slot.cqe->byte_len, &staged))
+	if (unlikely(!local) || unlikely(!shca_cq_staged(&cq->ring, slot, slot.cqe->flags,
+							 slot.cqe->byte_len, &staged)))
 		return;
 	span = (struct shca_span){ &local->region, note->addr + staged.offset, staged.length };
-	if (shca_range_holds(local->region.iova, local->region.length, span.iova, span.length))
+	if (likely(shca_range_holds(local->region.iova, local->region.length, span.iova,
+				    span.length)))
 		shca_move(shca_own_pointer(span.region, span.iova), staged.data, span.length);
 }
 
-/* Frees the request's place in its queue, and returns its wr_id. */
-shca_inline u64 retire(struct origin origin, u32 position)
+/* Frees the unsignalled requests before it too. */
+shca_inline void retire_send(struct shca_qp *qp, u32 position)
 {
-	u64 wr_id;
-
-	if (origin.rq) {
-		wr_id = shca_rq_note(&origin.rq->poster, position)->wr_id;
-		shca_rq_retire(&origin.rq->poster, position);
-	} else {
-		/* This frees the unsignalled requests before it too. */
-		wr_id = origin.qp->wr_ids[position & origin.qp->requester.mask];
-		shca_store_release(&origin.qp->retired, position + 1);
-	}
-	return wr_id;
+	shca_store_release(&qp->retired, position + 1);
 }
 
-shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, struct ibv_wc *wc)
+shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, bool has_sender, struct ibv_wc *wc)
 {
-	*wc = (struct ibv_wc){
-		.wr_id = wr_id,
-		.status = cqe->status,
-		.opcode = cqe->opcode,
-		.byte_len = cqe->byte_len,
-		.qp_num = cqe->qpn,
-		.wc_flags = cqe->flags & (SHCA_CQE_GRH | SHCA_CQE_IMM | SHCA_CQE_INVALIDATED),
-	};
-	if (!(cqe->opcode & SHCA_WC_RECV) || cqe->status)
-		return;
-	wc->imm_data = cqe->imm;
-	wc->src_qp = cqe->src_qpn;
-	wc->pkey_index = cqe->pkey_index;
-	wc->slid = cqe->slid;
-	wc->sl = cqe->sl;
-	wc->dlid_path_bits = cqe->path_bits;
+	wc->wr_id = wr_id;
+	wc->status = cqe->status;
+	wc->opcode = cqe->opcode;
+	wc->vendor_err = 0;
+	wc->byte_len = cqe->byte_len;
+	wc->imm_data = has_sender ? cqe->imm : 0;
+	wc->qp_num = cqe->qpn;
+	wc->src_qp = has_sender ? cqe->src_qpn : 0;
+	wc->wc_flags = cqe->flags & (SHCA_CQE_GRH | SHCA_CQE_IMM | SHCA_CQE_INVALIDATED);
+	wc->pkey_index = has_sender ? cqe->pkey_index : 0;
+	wc->slid = has_sender ? cqe->slid : 0;
+	wc->sl = has_sender ? cqe->sl : 0;
+	wc->dlid_path_bits = has_sender ? cqe->path_bits : 0;
 }
 
-/* "timestamp" gets that of the last entry. */
+shca_inline void take_receive(struct shca_cq *cq, struct shca_rq *rq, struct shca_cq_slot slot,
+			      struct ibv_wc *wc)
+{
+	struct shca_rq_note *note = shca_rq_note(&rq->poster, slot.cqe->wqe_position);
+
+	if (likely(!slot.cqe->status))
+		decode(slot.cqe, note->wr_id, true, wc);
+	else
+		decode(slot.cqe, note->wr_id, false, wc);
+	if (slot.cqe->flags & SHCA_CQE_STAGED)
+		place_staged(cq, note, slot);
+	shca_rq_retire_note(&rq->poster, note);
+}
+
+shca_inline void take_send(struct shca_qp *qp, const struct shca_cqe *cqe, struct ibv_wc *wc)
+{
+	u32 position = cqe->wqe_position;
+
+	decode(cqe, qp->wr_ids[position & qp->requester.mask], false, wc);
+	retire_send(qp, position);
+}
+
+/* Needs the lock. Returns false for a void entry. */
+shca_inline bool take_entry(struct shca_cq *cq, struct shca_cq_slot slot, struct ibv_wc *wc,
+			    bool plain)
+{
+	struct origin origin = origin_of(cq, slot.cqe);
+
+	follow_post(origin, slot.cqe->wqe_position);
+	if (!plain && cq->checked)
+		shca_check_completion(cq, origin.qp, origin.rq, slot.cqe);
+	if (origin.rq)
+		take_receive(cq, origin.rq, slot, wc);
+	else if (likely(origin.qp))
+		take_send(origin.qp, slot.cqe, wc);
+	else
+		return false;
+	if (!plain && cq->garbles)
+		shca_garble(cq, origin.qp, wc);
+	return true;
+}
+
+/* Only after a full batch: otherwise it would take lines that a producer is about to write. */
+shca_inline void prefetch_backlog(const struct shca_cq_ring *ring, int batch)
+{
+	u64 head = ring->header->head;
+
+	for (int i = 0; i < min_t(int, batch, MOST_PREFETCHED); i++)
+		shca_prefetch(shca_cq_entry(ring, head + i));
+}
+
+/* "timestamp", if there is one, gets that of the last entry. */
 shca_inline int take(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp, bool plain)
 {
 	struct shca_cq_slot slot;
@@ -142,71 +182,82 @@ shca_inline int take(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *time
 
 	shca_lock_cq(cq);
 	while (taken < count && shca_cq_peek(&cq->ring, &slot)) {
-		struct origin origin = origin_of(cq, slot.cqe);
-
-		follow_post(origin, slot.cqe->wqe_position);
-		if (!plain && cq->checked)
-			shca_check_completion(cq, origin.qp, origin.rq, slot.cqe);
-		if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
-			place_staged(cq, origin.rq, slot);
-		if (likely(origin.qp || origin.rq)) {
-			decode(slot.cqe, retire(origin, slot.cqe->wqe_position), &wc[taken++]);
-			if (!plain && cq->garbles)
-				shca_garble(cq, origin.qp, &wc[taken - 1]);
-		}
-		*timestamp = slot.cqe->timestamp;
+		taken += take_entry(cq, slot, &wc[taken], plain);
+		if (timestamp)
+			*timestamp = slot.cqe->timestamp;
 		shca_cq_consume(&cq->ring, slot);
 	}
+	if (taken == count && count > 1)
+		prefetch_backlog(&cq->ring, count);
 	shca_unlock_cq(cq);
+	if (likely(taken))
+		shca_idle_found_work();
 	return taken;
 }
 
-shca_outlined static int take_with_care(struct shca_cq *cq, int count, struct ibv_wc *wc,
-					u64 *timestamp)
+shca_folded static int take_with_care(struct shca_cq *cq, int count, struct ibv_wc *wc,
+				      u64 *timestamp)
 {
 	return take(cq, count, wc, timestamp, false);
-}
-
-shca_folded static int take_entries(struct shca_cq *cq, int count, struct ibv_wc *wc,
-				    u64 *timestamp)
-{
-	if (unlikely(cq->checked || cq->garbles))
-		return take_with_care(cq, count, wc, timestamp);
-	return take(cq, count, wc, timestamp, true);
 }
 
 shca_inline bool may_have_entries(const struct shca_cq *cq)
 {
 	const struct shca_cq_view *view = shca_load_acquire(&cq->view);
 
-	return !view || shca_cq_may_have_entries(&view->ring) || view != shca_load(&cq->view);
+	return unlikely(!view) || shca_cq_may_have_entries(&view->ring) ||
+	       unlikely(view != shca_load(&cq->view));
 }
 
-shca_inline int poll(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
+shca_outlined static int pause_and_retry(struct shca_cq *cq, int count, struct ibv_wc *wc,
+					 u64 *timestamp)
 {
-	int taken = may_have_entries(cq) ? take_entries(cq, count, wc, timestamp) : 0;
-
-	if (!taken && (shca_idle_found_nothing() || unlikely(shca_load(&cq->orphaned)))) {
-		shca_flush_if_orphaned(cq);
-		/* "Empty" is stale: the caller might see a disconnect before its data. */
-		if (may_have_entries(cq))
-			taken = take_entries(cq, count, wc, timestamp);
-	}
-	if (taken)
-		shca_idle_found_work();
-	return taken;
+	shca_idle_yield_if_due();
+	shca_flush_if_orphaned(cq);
+	/* "Empty" is stale: the caller might see a disconnect before its data. */
+	return may_have_entries(cq) ? take_with_care(cq, count, wc, timestamp) : 0;
 }
 
-int shca_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
+shca_inline int found_nothing(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
 {
-	u64 unused;
-
-	return poll(to_shca_cq(cq), count, wc, &unused);
+	if (unlikely(shca_idle_found_nothing()) || unlikely(shca_load(&cq->orphaned)))
+		return pause_and_retry(cq, count, wc, timestamp);
+	return 0;
 }
 
-bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
+shca_inline int poll_entries(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
 {
-	return poll(cq, 1, &wc->wc, &wc->timestamp);
+	int taken = unlikely(cq->checked || cq->garbles) ?
+			    take_with_care(cq, count, wc, timestamp) :
+			    take(cq, count, wc, timestamp, true);
+
+	return likely(taken) ? taken : found_nothing(cq, count, wc, timestamp);
+}
+
+/* Apart, so that an empty poll saves no registers. */
+shca_folded static int poll_many(struct shca_cq *cq, int count, struct ibv_wc *wc)
+{
+	return poll_entries(cq, count, wc, NULL);
+}
+
+shca_folded static int poll_single(struct shca_cq *cq, struct ibv_wc *wc)
+{
+	return poll_entries(cq, 1, wc, NULL);
+}
+
+shca_folded int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
+{
+	struct shca_cq *cq = to_shca_cq(ibv_cq);
+
+	if (may_have_entries(cq))
+		return count == 1 ? poll_single(cq, wc) : poll_many(cq, count, wc);
+	return found_nothing(cq, count, wc, NULL);
+}
+
+shca_folded bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
+{
+	return may_have_entries(cq) ? poll_entries(cq, 1, &wc->wc, &wc->timestamp) :
+				      found_nothing(cq, 1, &wc->wc, &wc->timestamp);
 }
 
 static void place_entry(void *cq, struct shca_cq_slot slot)
@@ -214,7 +265,7 @@ static void place_entry(void *cq, struct shca_cq_slot slot)
 	struct origin origin = origin_of(cq, slot.cqe);
 
 	if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED)) {
-		place_staged(cq, origin.rq, slot);
+		place_staged(cq, shca_rq_note(&origin.rq->poster, slot.cqe->wqe_position), slot);
 		slot.cqe->flags &= ~SHCA_CQE_STAGED;
 	}
 }
@@ -238,7 +289,10 @@ static void purge_entry(void *argument, struct shca_cq_slot slot)
 
 	if (origin.qp ? origin.qp == purge->doomed.qp :
 			origin.rq && origin.rq == purge->doomed.rq) {
-		retire(origin, slot.cqe->wqe_position);
+		if (origin.rq)
+			shca_rq_retire(&origin.rq->poster, slot.cqe->wqe_position);
+		else
+			retire_send(origin.qp, slot.cqe->wqe_position);
 		slot.cqe->flags = SHCA_CQE_VOID;
 	}
 }

@@ -153,12 +153,6 @@ static int encode_data(const struct shca_qp *qp, struct shca_send_wqe *wqe,
 	return 0;
 }
 
-/* Pairs with the poll that read the slot's wr_id. */
-shca_inline bool is_full(const struct shca_qp *qp)
-{
-	return qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr;
-}
-
 int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->tail);
@@ -168,7 +162,7 @@ int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 		return refuse_state(qp);
 	if (!shca_op_suits(wr->opcode, qp->requester.type))
 		return refuse_opcode(qp, wr->opcode);
-	if (is_full(qp))
+	if (shca_sq_is_full(qp))
 		return shca_send_queue_is_full(qp);
 
 	encode_header(qp, wqe, wr, wr->opcode);
@@ -184,9 +178,8 @@ int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
-/* The functions that post release the lock, so that each can jump to the next. */
-shca_folded static int post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
-					  struct ibv_send_wr **bad)
+shca_folded int shca_post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
+					struct ibv_send_wr **bad)
 {
 	int err = 0;
 
@@ -203,110 +196,28 @@ shca_folded static int post_through_queue(struct shca_qp *qp, struct ibv_send_wr
 	return err;
 }
 
-/*
- * A request of one buffer and one packet need not be written to the queue and read back. It takes
- * the same steps, which the compiler folds for each opcode. One that fails is queued after all.
- */
-shca_inline bool run_at_once(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
-{
-	struct shca_sge sge = { wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey };
-	struct shca_requester *requester = &qp->requester;
-	struct shca_send_wqe wqe;
-	struct shca_packet packet;
-	struct shca_span span;
-
-	if (unlikely(!sge.length || sge.length > SHCA_DIRECT_CHUNK ||
-		     !shca_op_suits(opcode, requester->type)))
-		return false;
-	if (unlikely(wr->send_flags & IBV_SEND_INLINE)) {
-		if (unlikely(shca_op_has_response(opcode) || sge.length > qp->cap.max_inline_data))
-			return false;
-		span = shca_plain_span((void *)(uintptr_t)sge.addr, sge.length);
-	} else if (unlikely(!shca_request_span(requester, opcode, sge, &span))) {
-		return false;
-	}
-
-	encode_header(qp, &wqe, wr, opcode);
-	packet = shca_request_part(requester, &wqe, &span, sge.length, 0, sge.length);
-	if (unlikely(wqe.flags & SHCA_SEND_SIGNALED))
-		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
-	if (unlikely(shca_deliver(qp, &qp->link, &packet) != SHCA_ACK))
-		return false;
-	qp->tail++;
-	return true;
-}
-
-/* Only a connected QP in RTS has a current link of its own. */
-shca_inline bool may_run_at_once(const struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
-{
-	return wr->opcode == opcode && wr->num_sge == 1 && !is_full(qp) &&
-	       shca_link_is_current(qp, &qp->link);
-}
-
-shca_inline int post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
-			     u8 opcode)
-{
-	struct ibv_send_wr *next;
-	struct shca_guest *guest;
-
-	if (unlikely(!shca_enter(&qp->link)))
-		return post_through_queue(qp, wr, bad);
-	guest = qp->link.delivery.producer.guest;
-	for (;; wr = next) {
-		/* Loads that follow the data's store would have to wait for its address. */
-		next = wr->next;
-		if (unlikely(!may_run_at_once(qp, wr, opcode) || !run_at_once(qp, wr, opcode)))
-			break;
-		if (likely(!next)) {
-			shca_visit_end(guest);
-			shca_unlock(&qp->sq_lock);
-			return 0;
-		}
-		shca_stay(&qp->link);
-	}
-	shca_withdraw(&qp->link);
-	return post_through_queue(qp, wr, bad);
-}
-
-/* Apart, so that each has the registers to itself. */
-shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
-				   struct ibv_send_wr **bad)
-{
-	/* The target may be polling this line, and it arrives while the request is checked. */
-	shca_prefetch_write((void *)(qp->link.recent_bias + wr->wr.rdma.remote_addr));
-	return post_at_once(qp, wr, bad, SHCA_OP_WRITE);
-}
-
-shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
-				  struct ibv_send_wr **bad)
-{
-	return post_at_once(qp, wr, bad, SHCA_OP_SEND);
-}
-
-shca_folded static int post_reads(struct shca_qp *qp, struct ibv_send_wr *wr,
-				  struct ibv_send_wr **bad)
-{
-	return post_at_once(qp, wr, bad, SHCA_OP_READ);
-}
-
 int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 
 	if (likely(wr && qp->link.peer && !qp->checked &&
-		   shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)) {
-		if (wr->opcode == IBV_WR_RDMA_WRITE)
-			return post_writes(qp, wr, bad);
-		if (wr->opcode == IBV_WR_SEND)
-			return post_sends(qp, wr, bad);
-		if (wr->opcode == IBV_WR_RDMA_READ)
-			return post_reads(qp, wr, bad);
-	}
-	return post_through_queue(qp, wr, bad);
+		   shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER))
+		return shca_post_at_once(qp, wr, bad);
+	return shca_post_through_queue(qp, wr, bad);
 }
 
-shca_folded int shca_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+shca_outlined static int wait_and_post(struct shca_qp *qp, struct ibv_send_wr *wr,
+				       struct ibv_send_wr **bad)
 {
-	shca_lock(&to_shca_qp(qp)->sq_lock);
-	return shca_post_and_unlock(to_shca_qp(qp), wr, bad);
+	shca_wait_for_lock(&qp->sq_lock);
+	return shca_post_and_unlock(qp, wr, bad);
+}
+
+shca_folded int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
+			       struct ibv_send_wr **bad)
+{
+	struct shca_qp *qp = to_shca_qp(ibv_qp);
+
+	return shca_try_lock(&qp->sq_lock) ? shca_post_and_unlock(qp, wr, bad) :
+					     wait_and_post(qp, wr, bad);
 }

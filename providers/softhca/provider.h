@@ -133,6 +133,21 @@ struct shca_peer {
 	struct shca_table regions; /* as the context's */
 };
 
+/*
+ * One kind of access to a range of a peer's region, as its key was last found to allow. It holds
+ * during a visit in which the key's record still has that state. All zeroes allows nothing.
+ */
+struct shca_permit {
+	const __u32 *record_state;
+	const u32 *mapped_state; /* private: it changes before the window is unmapped */
+	u32 state;
+	u32 key;
+	u64 iova;
+	u64 length;
+	uintptr_t bias; /* from the range's addresses to its window's */
+	bool mapped; /* always, for one-sided access */
+};
+
 /* The direct path from one QP to another. It belongs to the send queue's lock. */
 struct shca_link {
 	struct shca_peer *peer; /* NULL if there is no path */
@@ -149,7 +164,8 @@ struct shca_link {
 	struct shca_map_req missing;
 
 	struct shca_peer_region *recent_region;
-	uintptr_t recent_bias; /* from its addresses to its window: only a guess, for prefetching */
+	struct shca_permit write_permit, read_permit, receive_permit;
+	struct shca_cqe label; /* of a plain SEND's completion */
 	struct shca_path path;
 	struct shca_responder responder;
 	struct shca_delivery delivery;
@@ -366,9 +382,17 @@ int shca_destroy_qp(struct ibv_qp *qp);
 void shca_free_qp(struct shca_qp *qp);
 int shca_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 
-/* These two need the send queue's lock. The first releases it; the second only writes an entry. */
+/* These three need the send queue's lock. The first two release it; the last only writes an entry.
+ */
 int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int shca_post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr);
+
+/* Pairs with the poll that read the slot's wr_id. */
+shca_inline bool shca_sq_is_full(const struct shca_qp *qp)
+{
+	return qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr;
+}
 
 /* They explain that a request has too much of either, and return EINVAL. */
 shca_outlined int shca_refuse_sges(const struct shca_qp *qp, long count);
@@ -398,5 +422,9 @@ struct shca_peer *shca_get_peer(struct shca_context *context, u32 id);
 void shca_put_peer(struct shca_peer *peer);
 
 shca_outlined bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req);
+
+/* During a visit. "access" is one right: that of a receive is SHCA_ACCESS_LOCAL_WRITE. */
+shca_outlined bool shca_renew_permit(struct shca_link *link, struct shca_permit *permit, u32 key,
+				     u32 access);
 
 #endif

@@ -19,8 +19,24 @@ int shca_init_rq(struct shca_context *context, struct shca_rq *rq,
 	return -shca_rq_poster_init(&rq->poster, layout, memory, capacity);
 }
 
-shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv_recv_wr *wr,
-		     struct ibv_recv_wr **bad)
+/* The functions that post release the lock, so that each can jump to the next. */
+shca_outlined static int ring_and_unlock(struct ibv_context *context, struct shca_rq *rq, int err)
+{
+	shca_ring(to_shca_context(context), &rq->ring_req);
+	shca_unlock(&rq->lock);
+	return err;
+}
+
+shca_inline int finish_posting(struct ibv_context *context, struct shca_rq *rq, int err)
+{
+	if (unlikely(shca_rq_take_wanted(&rq->poster)))
+		return ring_and_unlock(context, rq, err);
+	shca_unlock(&rq->lock);
+	return err;
+}
+
+shca_outlined static int post_list(struct ibv_context *context, struct ibv_recv_wr *wr,
+				   struct ibv_recv_wr **bad, struct shca_rq *rq)
 {
 	int err = 0;
 
@@ -35,44 +51,49 @@ shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv
 			break;
 		}
 	}
-	if (shca_rq_take_wanted(&rq->poster))
-		shca_ring(to_shca_context(context), &rq->ring_req);
-	return err;
+	return finish_posting(context, rq, err);
+}
+
+/* The usual single buffer needs no loop and no call, and so saves no registers. */
+shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv_recv_wr *wr,
+		     struct ibv_recv_wr **bad)
+{
+	if (unlikely(!wr) || unlikely(wr->next) || unlikely(wr->num_sge != 1) ||
+	    unlikely(rq->checked) || unlikely(shca_rq_is_full(&rq->poster)))
+		return post_list(context, wr, bad, rq);
+	shca_rq_add(&rq->poster, wr->wr_id, (const struct shca_sge *)wr->sg_list, 1);
+	return finish_posting(context, rq, 0);
 }
 
 shca_outlined static int refuse_receives(struct shca_qp *qp, struct ibv_recv_wr *wr,
 					 struct ibv_recv_wr **bad)
 {
+	shca_unlock(&qp->own_rq.lock);
 	*bad = wr;
 	if (qp->rq == &qp->own_rq)
 		return shca_because(EINVAL, "the QP is in RESET, not yet in INIT");
 	return shca_because(EINVAL, "the QP has no receive queue of its own: post to the SRQ");
 }
 
-int shca_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+shca_folded int shca_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *wr,
+			       struct ibv_recv_wr **bad)
 {
 	struct shca_qp *qp = to_shca_qp(ibv_qp);
-	int err;
 
 	shca_lock(&qp->own_rq.lock);
-	if (unlikely(qp->rq != &qp->own_rq ||
-		     shca_load(&qp->requester.record->state) == SHCA_QPS_RESET))
-		err = refuse_receives(qp, wr, bad);
-	else
-		err = post(ibv_qp->context, &qp->own_rq, wr, bad);
-	shca_unlock(&qp->own_rq.lock);
-	return err;
+	if (unlikely(qp->rq != &qp->own_rq) ||
+	    unlikely(shca_load(&qp->requester.record->state) == SHCA_QPS_RESET))
+		return refuse_receives(qp, wr, bad);
+	return post(ibv_qp->context, &qp->own_rq, wr, bad);
 }
 
-int shca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+shca_folded int shca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
+				   struct ibv_recv_wr **bad)
 {
 	struct shca_rq *rq = &to_shca_srq(srq)->rq;
-	int err;
 
 	shca_lock(&rq->lock);
-	err = post(srq->context, rq, wr, bad);
-	shca_unlock(&rq->lock);
-	return err;
+	return post(srq->context, rq, wr, bad);
 }
 
 static void free_srq(struct shca_srq *srq)

@@ -12,8 +12,8 @@ endfunction()
 
 foreach(subject atomic_write atomics binding builders channels datagrams descriptors device domains
                 draining events extended_cq flushing lifetime lists multicast opcodes ordering
-                protection queues registration reregistration resizing retries revocation sharing
-                staging states survival unsupported windows xrc)
+                permits protection queues registration reregistration resizing retries revocation
+                sharing staging states survival unsupported windows xrc)
   add_verbs_test(${subject})
 endforeach()
 add_verbs_test(syscalls MODES map)

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A short cut through the transport, for a WRITE, READ or SEND of one packet on a connected QP,
+ * from one buffer or inline, to one buffer that needs no system call. It makes the transport's
+ * checks and only succeeds: any other request has had no effect, or one that may be repeated, and
+ * goes to the queue. All checks come before the first store, which later loads might wait for.
+ */
+#include "providers/softhca/direct.h"
+
+#define LABEL_SIZE (offsetof(struct shca_cqe, payload) - offsetof(struct shca_cqe, imm))
+
+/* The requester's side of a message. */
+struct message {
+	u8 *data; /* NULL if it is inline, in several pieces */
+	u32 length;
+	u32 psn;
+};
+
+shca_inline bool measure_pieces(const struct shca_qp *qp, const struct ibv_send_wr *wr,
+				struct message *message)
+{
+	u64 length = 0;
+
+	if ((u32)wr->num_sge > qp->cap.max_send_sge)
+		return false;
+	for (int i = 0; i < wr->num_sge; i++)
+		length += wr->sg_list[i].length;
+	message->data = NULL;
+	message->length = length;
+	return length && length <= qp->cap.max_inline_data;
+}
+
+shca_inline bool find_data(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
+			   struct message *message)
+{
+	bool is_inline = wr->send_flags & IBV_SEND_INLINE;
+	struct shca_span span;
+	struct shca_sge sge;
+
+	if (unlikely(wr->num_sge != 1))
+		return opcode == SHCA_OP_SEND && is_inline && measure_pieces(qp, wr, message);
+
+	sge = (struct shca_sge){ wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey };
+	message->length = sge.length;
+	if (unlikely(!sge.length || sge.length > SHCA_DIRECT_CHUNK))
+		return false;
+	if (unlikely(is_inline)) {
+		message->data = (u8 *)(uintptr_t)sge.addr;
+		return opcode != SHCA_OP_READ && sge.addr && sge.length <= qp->cap.max_inline_data;
+	}
+	if (unlikely(!shca_request_span(&qp->requester, opcode, sge, &span)))
+		return false;
+	message->data = shca_own_pointer(span.region, span.iova);
+	return true;
+}
+
+/* Only a connected QP in RTS has a current link of its own. */
+shca_inline bool accept(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
+			struct message *message)
+{
+	if (unlikely(wr->opcode != opcode) || unlikely(shca_sq_is_full(qp)) ||
+	    unlikely(!shca_link_is_current(qp, &qp->link)) ||
+	    (opcode == SHCA_OP_READ && unlikely(!shca_op_suits(opcode, qp->requester.type))) ||
+	    unlikely(!find_data(qp, wr, opcode, message)))
+		return false;
+	message->psn = shca_load(&qp->requester.record->psn) & SHCA_PSN_MASK;
+	return likely(message->psn == shca_load(qp->link.responder.expected_psn));
+}
+
+shca_inline bool covers(const struct shca_permit *permit, u32 key, u64 iova, u32 length)
+{
+	return likely(key == permit->key) &&
+	       likely(shca_range_holds(permit->iova, permit->length, iova, length)) &&
+	       likely(shca_load_acquire(permit->record_state) == permit->state) &&
+	       likely(shca_load(permit->mapped_state) == (permit->state & ~SHCA_KEY_STAGE));
+}
+
+shca_inline bool is_permitted(struct shca_link *link, struct shca_permit *permit, u32 access,
+			      u32 key, u64 iova, u32 length)
+{
+	return likely(covers(permit, key, iova, length)) ||
+	       (shca_renew_permit(link, permit, key, access) && covers(permit, key, iova, length));
+}
+
+shca_inline bool run_rdma(struct shca_link *link, const struct ibv_send_wr *wr,
+			  struct message message, bool write)
+{
+	struct shca_permit *permit = write ? &link->write_permit : &link->read_permit;
+	u64 iova = wr->wr.rdma.remote_addr;
+	u8 *target;
+
+	if (unlikely(!is_permitted(link, permit,
+				   write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
+				   wr->wr.rdma.rkey, iova, message.length)))
+		return false;
+	target = (u8 *)(permit->bias + (uintptr_t)iova);
+	shca_move_last_byte_last(write ? target : message.data, write ? message.data : target,
+				 message.length);
+	return write || likely(!shca_visit_was_in_vain(link->page));
+}
+
+shca_inline void gather(u8 *to, const struct ibv_send_wr *wr, bool last_byte_last)
+{
+	for (const struct ibv_sge *sge = wr->sg_list; sge < wr->sg_list + wr->num_sge; sge++) {
+		const void *from = (void *)(uintptr_t)sge->addr;
+		u32 length = sge->length;
+
+		if (length && last_byte_last)
+			shca_move_last_byte_last(to, from, length);
+		else if (length)
+			shca_move(to, from, length);
+		to += length;
+	}
+}
+
+shca_inline void put(u8 *to, const struct ibv_send_wr *wr, struct message message, bool staged)
+{
+	if (unlikely(!message.data))
+		gather(to, wr, !staged);
+	else if (staged)
+		shca_move(to, message.data, message.length);
+	else
+		shca_move_last_byte_last(to, message.data, message.length);
+}
+
+/* "staging" says where the data goes: 0 is the receive's own buffer. */
+shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
+			 struct message message, u32 position, u64 iova, u8 staging)
+{
+	const struct shca_responder *responder = &link->responder;
+	const struct shca_producer producer = link->delivery.producer;
+	bool beside = staging == SHCA_CQE_STAGED_BESIDE;
+	struct shca_cq_slot slot;
+
+	/* Spares a test at each change of phase. */
+	if (!producer.guest)
+		__builtin_unreachable();
+	if (unlikely(!shca_rq_hold(&responder->rq, producer, position)))
+		return false;
+	if (!staging)
+		put((u8 *)(link->receive_permit.bias + (uintptr_t)iova), wr, message, false);
+	if (unlikely(!shca_cq_claim(&responder->cq, producer, beside, &slot))) {
+		link->delivery.receive.position = position;
+		link->delivery.holding = true;
+		return false;
+	}
+	if (staging) {
+		put(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
+			     slot.cqe->payload,
+		    wr, message, true);
+		link->delivery.staged_below = slot.position + 1;
+	}
+
+	memcpy(&slot.cqe->imm, &link->label.imm, LABEL_SIZE);
+	slot.cqe->byte_len = message.length;
+	slot.cqe->flags = staging;
+	shca_publish_receive(responder, producer, slot, position,
+			     wr->send_flags & IBV_SEND_SOLICITED);
+	return true;
+}
+
+shca_inline bool run_send(struct shca_link *link, const struct ibv_send_wr *wr,
+			  struct message message)
+{
+	const struct shca_responder *responder = &link->responder;
+	struct shca_permit *permit = &link->receive_permit;
+	struct shca_sge buffer;
+	bool may_stage;
+	u32 position;
+
+	if (unlikely(!shca_rq_peek_first_buffer(&responder->rq, &position, &buffer)) ||
+	    unlikely(buffer.length < message.length) ||
+	    unlikely(!is_permitted(link, permit, SHCA_ACCESS_LOCAL_WRITE, buffer.lkey, buffer.addr,
+				   message.length)))
+		return false;
+
+	may_stage = permit->state & SHCA_KEY_STAGE;
+	if (likely(may_stage) && likely(message.length <= shca_cq_payload_room(&responder->cq)))
+		return deliver(link, wr, message, position, buffer.addr, SHCA_CQE_STAGED_HERE);
+	if (permit->mapped)
+		return shca_staged_data_was_placed(responder, &link->delivery) &&
+		       deliver(link, wr, message, position, buffer.addr, 0);
+	/* Giving a shared receive back is costly, so a full staging area is left to the transport.
+	 */
+	return may_stage && message.length <= SHCA_STAGE_SIZE &&
+	       shca_cq_stage_has_room(&responder->cq) &&
+	       deliver(link, wr, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
+}
+
+/* Fails if the completion does not fit, and leaves the request as one that has had its effect. */
+shca_inline bool finish(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
+			struct message message)
+{
+	struct shca_requester *requester = &qp->requester;
+	struct shca_qp_record *record = requester->record;
+	struct shca_guest *guest = qp->link.delivery.producer.guest;
+	__u32 *expected_psn = qp->link.responder.expected_psn;
+	bool signalled = (wr->send_flags | qp->signal_flag) & SHCA_SEND_SIGNALED;
+	const struct shca_packet packet = {
+		.opcode = opcode,
+		.psns = ((message.length - 1) >> requester->mtu_shift) + 1,
+		.length = message.length,
+		.message_length = message.length,
+	};
+	u32 next_psn = (message.psn + packet.psns) & SHCA_PSN_MASK;
+
+	shca_store(expected_psn, next_psn);
+	shca_store(&record->psn, next_psn);
+	shca_count_packet(&record->traffic, &packet);
+	shca_count_packet(&guest->traffic, &packet);
+	if (unlikely(signalled)) {
+		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
+		if (unlikely(!shca_request_report(requester, opcode, message.length,
+						  SHCA_WC_SUCCESS))) {
+			requester->offset = SHCA_OFFSET_DONE;
+			return false;
+		}
+	}
+	requester->head = ++qp->tail;
+	return true;
+}
+
+shca_inline bool run(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
+{
+	struct message message;
+
+	if (unlikely(!accept(qp, wr, opcode, &message)))
+		return false;
+	if (unlikely(opcode == SHCA_OP_SEND ?
+			     !run_send(&qp->link, wr, message) :
+			     !run_rdma(&qp->link, wr, message, opcode == SHCA_OP_WRITE)))
+		return false;
+	return finish(qp, wr, opcode, message);
+}
+
+shca_inline int post(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
+		     u8 opcode, bool is_list)
+{
+	struct shca_link *link = &qp->link;
+
+	if (unlikely(!shca_enter(link)))
+		return shca_post_through_queue(qp, wr, bad);
+	while (likely(run(qp, wr, opcode))) {
+		if (!is_list || !wr->next) {
+			shca_leave(link);
+			shca_unlock(&qp->sq_lock);
+			return 0;
+		}
+		wr = wr->next;
+		shca_stay(link);
+	}
+	shca_withdraw(link);
+	return shca_post_through_queue(qp, wr, bad);
+}
+
+/* These are apart, so that each has the registers to itself. */
+
+shca_folded static int post_write(struct shca_qp *qp, struct ibv_send_wr *wr,
+				  struct ibv_send_wr **bad)
+{
+	return post(qp, wr, bad, SHCA_OP_WRITE, false);
+}
+
+shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
+				   struct ibv_send_wr **bad)
+{
+	return post(qp, wr, bad, SHCA_OP_WRITE, true);
+}
+
+shca_folded static int post_send(struct shca_qp *qp, struct ibv_send_wr *wr,
+				 struct ibv_send_wr **bad)
+{
+	return post(qp, wr, bad, SHCA_OP_SEND, false);
+}
+
+shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
+				  struct ibv_send_wr **bad)
+{
+	return post(qp, wr, bad, SHCA_OP_SEND, true);
+}
+
+shca_folded static int post_reads(struct shca_qp *qp, struct ibv_send_wr *wr,
+				  struct ibv_send_wr **bad)
+{
+	return post(qp, wr, bad, SHCA_OP_READ, true);
+}
+
+/* The peer may be polling the line that is prefetched, which arrives during the checks. */
+int shca_post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	const struct shca_link *link = &qp->link;
+	const struct shca_cq_ring *cq = &link->responder.cq;
+
+	if (wr->opcode == IBV_WR_RDMA_WRITE) {
+		shca_prefetch_write(
+			(void *)(link->write_permit.bias + (uintptr_t)wr->wr.rdma.remote_addr));
+		return unlikely(wr->next) ? post_writes(qp, wr, bad) : post_write(qp, wr, bad);
+	}
+	if (wr->opcode == IBV_WR_SEND) {
+		shca_prefetch_write(shca_cq_entry(cq, shca_load(&cq->header->tail)));
+		return unlikely(wr->next) ? post_sends(qp, wr, bad) : post_send(qp, wr, bad);
+	}
+	if (wr->opcode == IBV_WR_RDMA_READ)
+		return post_reads(qp, wr, bad);
+	return shca_post_through_queue(qp, wr, bad);
+}
