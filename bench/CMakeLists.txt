@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 find_package(Threads REQUIRED)
 
-add_executable(limits limits.c)
+add_executable(limits limits.c process.c)
 target_link_libraries(limits PRIVATE Threads::Threads)
 
 add_executable(starts starts.c)
 
-add_library(bench-pair STATIC pair.c)
+add_library(bench-pair STATIC pair.c process.c)
 target_link_libraries(bench-pair PUBLIC PkgConfig::IBVERBS Threads::Threads)
 
-foreach(program copies registrations windows)
+foreach(program copies crowd registrations windows)
   add_executable(bench-${program} ${program}.c)
   set_target_properties(bench-${program} PROPERTIES OUTPUT_NAME ${program})
   target_link_libraries(bench-${program} PRIVATE bench-pair)

@@ -9,11 +9,11 @@
  */
 #include <err.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "bench/process.h"
 #include "util/atomic.h"
 
 #define LINE_ROUND_TRIPS 50000
@@ -34,16 +34,6 @@ struct game {
 	u64 round_trips;
 	const char *other_cpu;
 };
-
-static void pin(const char *cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(strtoul(cpu, NULL, 10), &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		err(1, "cannot run on CPU %s", cpu);
-}
 
 static void bounce_line(u64 turn)
 {

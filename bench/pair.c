@@ -65,21 +65,27 @@ static void create_objects(struct side *side, size_t size)
 		"a region");
 }
 
+uint16_t lid_of(struct ibv_context *context)
+{
+	struct ibv_port_attr port;
+
+	check(ibv_query_port(context, PORT, &port), "query the port");
+	return port.lid;
+}
+
 static void swap_addresses(struct side *side)
 {
 	struct address own = { .buffer = (uintptr_t)side->mr->addr,
 			       .rkey = side->mr->rkey,
-			       .qpn = side->qp->qp_num };
-	struct ibv_port_attr port;
+			       .qpn = side->qp->qp_num,
+			       .lid = lid_of(side->qp->context) };
 
-	check(ibv_query_port(side->qp->context, PORT, &port), "query the port");
-	own.lid = port.lid;
 	if (send(side->link, &own, sizeof(own), MSG_NOSIGNAL) != sizeof(own) ||
 	    recv(side->link, &side->peer, sizeof(own), 0) != sizeof(own))
 		errx(1, "the other process has failed");
 }
 
-static void bring_up(struct side *side)
+void connect_qp(struct ibv_qp *qp, uint16_t lid, uint32_t qpn)
 {
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -92,15 +98,14 @@ static void bring_up(struct side *side)
 		.port_num = PORT,
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
 		.path_mtu = IBV_MTU_4096,
-		.ah_attr = { .dlid = side->peer.lid, .port_num = PORT },
-		.dest_qp_num = side->peer.qpn,
+		.ah_attr = { .dlid = lid, .port_num = PORT },
+		.dest_qp_num = qpn,
 		.timeout = 18,
 		.retry_cnt = 7,
 	};
 
 	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-		check(ibv_modify_qp(side->qp, &attr, IBV_QP_STATE | masks[attr.qp_state]),
-		      "connect");
+		check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]), "connect");
 }
 
 void start_pair(struct side *side, size_t buffer_size, bool threaded)
@@ -118,7 +123,7 @@ void start_pair(struct side *side, size_t buffer_size, bool threaded)
 		start_idle_thread();
 	create_objects(side, buffer_size);
 	swap_addresses(side);
-	bring_up(side);
+	connect_qp(side->qp, side->peer.lid, side->peer.qpn);
 	/* The second swap tells each side that the other is ready. */
 	swap_addresses(side);
 	/* The peer sleeps until the link closes. */
@@ -132,13 +137,13 @@ int end_pair(struct side *side)
 	return waitpid(side->peer_pid, NULL, 0) != side->peer_pid;
 }
 
-void await_completion(struct side *side)
+void await_completion_in(struct ibv_cq *cq)
 {
 	struct ibv_wc wc;
 	int count;
 
 	do
-		count = ibv_poll_cq(side->qp->send_cq, 1, &wc);
+		count = ibv_poll_cq(cq, 1, &wc);
 	while (!count);
 	if (count < 0)
 		errx(1, "cannot poll");

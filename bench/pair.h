@@ -30,6 +30,8 @@ void *need(void *object, const char *what);
 void check(int error, const char *action);
 
 struct ibv_pd *open_pd(void);
+uint16_t lid_of(struct ibv_context *context);
+void connect_qp(struct ibv_qp *qp, uint16_t lid, uint32_t qpn);
 void start_idle_thread(void);
 
 /* Returns in the first process only. With "threaded", each has a thread before it registers. */
@@ -47,6 +49,11 @@ static inline void post(struct side *side, struct ibv_send_wr *wr)
 		check(error, "post");
 }
 
-void await_completion(struct side *side);
+void await_completion_in(struct ibv_cq *cq);
+
+static inline void await_completion(struct side *side)
+{
+	await_completion_in(side->qp->send_cq);
+}
 
 #endif

@@ -70,11 +70,11 @@ def is_listening(port: int) -> bool:
     return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
 
 
-def client_output(command: Sequence[str]) -> str:
+def client_output(command: Sequence[str], on_cores: tuple[str, str] | None = None) -> str:
     """Runs a command as a server and as its client, and gives the client's output."""
     port = free_port()
     both = [*command, "-p", str(port)]
-    server_core, client_core = cores()
+    server_core, client_core = on_cores or cores()
     with subprocess.Popen(["taskset", "-c", server_core, *both], text=True,
                           stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
         try:
@@ -125,6 +125,12 @@ def ucx(test: str, count: int) -> list[float]:
 
 def ucx_latency_ns(test: str, count: int) -> float:
     return ucx(test, count)[3] * 1e3
+
+
+def ucx_tag_latency_ns(transports: str, count: int) -> float:
+    command = ["env", f"UCX_TLS={transports}", "ucx_perftest", "-t", "tag_lat", "-s", "8",
+               "-n", str(count), "-f", "-v"]
+    return float(last_line(command).split(",")[3]) * 1e3
 
 
 def ucx_million_messages_per_second(test: str, count: int) -> float:
