@@ -177,7 +177,7 @@ struct shca_path {
 	__u8 path_bits;
 	__u8 pkey_index;
 	__u8 network;
-	__u8 reserved[2];
+	__be16 ipv4_id; /* of a packet from another host */
 };
 SHCA_ASSERT_SIZE(shca_path, 24);
 

@@ -27,6 +27,7 @@ BuildRequires:  cmake >= 3.18
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(jansson)
+BuildRequires:  pkgconfig(libdeflate)
 BuildRequires:  pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libpcap)
 BuildRequires:  pkgconfig(zlib)

@@ -81,6 +81,7 @@ static inline void shca_make_ipv4_header(const struct shca_av *av, const struct 
 		.version_and_words = 4 << 4 | sizeof(*header) / 4,
 		.tos = av->traffic_class,
 		.total_length = cpu_to_be16(sizeof(*header) + payload),
+		.id = path->ipv4_id,
 		.fragment = cpu_to_be16(SHCA_IPV4_DONT_FRAGMENT),
 		.ttl = av->hop_limit,
 		.protocol = SHCA_NEXT_HEADER_UDP,

@@ -4,7 +4,10 @@
 #define BTH_SOLICITED 0x80
 #define BTH_MIGRATED 0x40
 #define BTH_PAD_SHIFT 4
+#define BTH_VERSION_MASK 0x0f
 #define BTH_ACK_REQUEST 0x80
+
+#define DETH_SIZE 8
 
 enum part {
 	DETH = 1 << 0,
@@ -58,8 +61,9 @@ static const struct segmentation requests[SHCA_OPCODES] = {
 			       SHCA_SEND_ONLY_IMM },
 	[SHCA_OP_SEND_INV] = { SHCA_SEND_FIRST, SHCA_SEND_MIDDLE, SHCA_SEND_LAST_INV,
 			       SHCA_SEND_ONLY_INV },
-	/* What is left of a READ is asked for in one packet, too. */
-	[SHCA_OP_READ] = { .last = SHCA_READ_REQUEST, .only = SHCA_READ_REQUEST },
+	/* Any part of a READ is asked for in one packet, too. */
+	[SHCA_OP_READ] = { SHCA_READ_REQUEST, SHCA_READ_REQUEST, SHCA_READ_REQUEST,
+			   SHCA_READ_REQUEST },
 	[SHCA_OP_COMPARE_SWAP] = { .only = SHCA_COMPARE_SWAP },
 	[SHCA_OP_FETCH_ADD] = { .only = SHCA_FETCH_ADD },
 	[SHCA_OP_ATOMIC_WRITE] = { .only = SHCA_ATOMIC_WRITE },
@@ -147,6 +151,80 @@ u8 *shca_headers_encode(const struct shca_headers *headers, u8 *to)
 	if (parts & IETH)
 		to = put(to, headers->invalidated_key, 4);
 	return to;
+}
+
+static u64 get(const u8 **from, u32 bytes)
+{
+	u64 value = 0;
+
+	while (bytes--)
+		value = value << 8 | *(*from)++;
+	return value;
+}
+
+/* Returns the size of the padding. */
+static u32 get_bth(const u8 **from, struct shca_headers *headers)
+{
+	u8 opcode = get(from, 1), flags = get(from, 1);
+
+	*headers = (struct shca_headers){ .service = opcode - opcode % SHCA_OPERATIONS,
+					  .operation = opcode % SHCA_OPERATIONS,
+					  .version = flags & BTH_VERSION_MASK,
+					  .solicited = flags & BTH_SOLICITED };
+	headers->pkey = get(from, 2);
+	headers->dest_qpn = get(from, 4) & SHCA_QPN_MASK;
+	headers->ack_request = get(from, 1) & BTH_ACK_REQUEST;
+	headers->psn = get(from, 3);
+	return (flags >> BTH_PAD_SHIFT) % 4;
+}
+
+static void get_extensions(const u8 **from, struct shca_headers *headers)
+{
+	u32 parts = parts_of(headers);
+
+	if (parts & DETH) {
+		headers->qkey = get(from, 4);
+		headers->src_qpn = get(from, 4) & SHCA_QPN_MASK;
+	}
+	if (parts & XRCETH)
+		headers->xrc_srq = get(from, 4) & SHCA_QPN_MASK;
+	if (parts & (RETH | ATOMIC_ETH)) {
+		headers->addr = get(from, 8);
+		headers->rkey = get(from, 4);
+	}
+	if (parts & RETH)
+		headers->dma_length = get(from, 4);
+	if (parts & ATOMIC_ETH) {
+		headers->swap_add = get(from, 8);
+		headers->compare = get(from, 8);
+	}
+	if (parts & AETH) {
+		headers->syndrome = get(from, 1);
+		headers->msn = get(from, 3);
+	}
+	if (parts & ATOMIC_ACK_ETH)
+		headers->original = get(from, 8);
+	if (parts & IMMEDIATE)
+		headers->imm = cpu_to_be32(get(from, 4));
+	if (parts & IETH)
+		headers->invalidated_key = get(from, 4);
+}
+
+/* It reads a copy, which has room for more headers than a short packet does. */
+const u8 *shca_headers_decode(struct shca_headers *headers, const u8 *from, u32 size)
+{
+	u8 copy[SHCA_MAX_HEADERS + DETH_SIZE] = {};
+	const u8 *next = copy;
+	u32 overhead;
+
+	memcpy(copy, from, min_t(u32, size, sizeof(copy)));
+	overhead = get_bth(&next, headers) + SHCA_ICRC_SIZE;
+	get_extensions(&next, headers);
+	overhead += next - copy;
+	if (size < overhead || size % 4)
+		return NULL;
+	headers->payload_length = size - overhead;
+	return from + (next - copy);
 }
 
 u32 shca_headers_packet_size(const struct shca_headers *headers)

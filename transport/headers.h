@@ -5,8 +5,9 @@
 
 #include "transport/packet.h"
 
-/* The BTH, an XRCETH and an AtomicETH. */
-#define SHCA_MAX_HEADERS (12 + 4 + 28)
+#define SHCA_BTH_SIZE 12
+/* With an XRCETH and an AtomicETH. */
+#define SHCA_MAX_HEADERS (SHCA_BTH_SIZE + 4 + 28)
 #define SHCA_ICRC_SIZE 4
 
 /* A BTH's opcode is the sum of a service and an operation. */
@@ -48,6 +49,7 @@ enum shca_operation {
 enum shca_syndrome {
 	SHCA_SYNDROME_ACK = 0x1f, /* that gives no credit count */
 	SHCA_SYNDROME_RNR = 0x20, /* plus the code of a time to wait */
+	SHCA_SYNDROME_RESERVED = 0x40, /* up to the next */
 	SHCA_SYNDROME_SEQUENCE = 0x60,
 	SHCA_SYNDROME_INVALID_REQUEST,
 	SHCA_SYNDROME_ACCESS,
@@ -59,6 +61,7 @@ enum shca_syndrome {
 /* The service and the operation say which of the fields after the BTH's count. */
 struct shca_headers {
 	u8 service, operation;
+	u8 version;
 	bool solicited, ack_request;
 	u16 pkey;
 	u32 dest_qpn, psn;
@@ -87,6 +90,12 @@ u32 shca_headers_packet_size(const struct shca_headers *headers);
 
 /* Writes up to SHCA_MAX_HEADERS bytes, and returns where the payload goes. */
 u8 *shca_headers_encode(const struct shca_headers *headers, u8 *to);
+
+/*
+ * Reads a packet from its BTH to its ICRC, and returns its payload, or NULL if its size cannot be
+ * right. An operation that does not exist has no headers but the BTH.
+ */
+const u8 *shca_headers_decode(struct shca_headers *headers, const u8 *from, u32 size);
 
 /* These two are for the NAKs that end a connection. */
 static inline u8 shca_verdict_syndrome(enum shca_verdict verdict)

@@ -7,6 +7,7 @@ add_library(shca_model STATIC
   subnet/agent.c subnet/datagram.c subnet/directed.c subnet/link.c subnet/partition.c subnet/pma.c
   subnet/sma.c subnet/sma_port.c subnet/sma_switch.c subnet/sma_tables.c subnet/switch.c
   subnet/trap.c
+  assembly.c gateway.c intake.c send_window.c
   ../../transport/headers.c
   ../../transport/cq.c ../../transport/memory.c ../../transport/mw.c ../../transport/requester.c
   ../../transport/responder.c ../../transport/rq.c

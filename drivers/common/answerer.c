@@ -23,6 +23,8 @@ static struct shca_qp *requester_of(const struct shca_qp *qp)
 	struct shca_qp *peer =
 		shca_table_find(&shca_fabric_of(shca_qp_context(qp))->qps, qp->attr.dest_qpn);
 
+	if (qp->remote.on)
+		return NULL;
 	return peer && peer->type == SHCA_QPT_RC && peer->attr.dest_qpn == qp->qpn ? peer : NULL;
 }
 
@@ -31,7 +33,8 @@ static enum shca_verdict run(struct shca_qp *qp, const struct shca_frame *reques
 {
 	const struct shca_origin origin = { .mtu_shift = request->mtu_shift,
 					    .blocked_since = qp->answerer.requests.blocked_since };
-	enum shca_verdict verdict = shca_receive_packet(qp, &origin, packet);
+	enum shca_verdict verdict = request->remote ? shca_assemble(qp, origin, request, packet) :
+						      shca_receive_packet(qp, &origin, packet);
 
 	if (verdict == SHCA_ACK && shca_packet_is_last(packet))
 		qp->answerer.msn++;
@@ -76,7 +79,14 @@ static enum outcome acknowledge(struct shca_qp *qp, const struct shca_frame *req
 
 static enum outcome acknowledge_all(struct shca_qp *qp, const struct shca_frame *request)
 {
-	return acknowledge(qp, request, SHCA_SYNDROME_ACK, shca_psn_add(expected_psn(qp), -1));
+	/* What answers an atomic write is a response, and so has the PSN of that. */
+	u32 psn = request->packet.opcode == SHCA_OP_ATOMIC_WRITE ?
+			  request->packet.psn :
+			  shca_psn_add(expected_psn(qp), -1);
+
+	if (request->remote && !request->marks.ack_request)
+		return DONE;
+	return acknowledge(qp, request, SHCA_SYNDROME_ACK, psn);
 }
 
 static enum outcome answer_with(struct shca_qp *qp, const struct shca_frame *request,
@@ -191,13 +201,26 @@ static void report_wrong_psn(const struct shca_qp *qp, const struct shca_packet 
 	shca_report_drop(requester, shca_sender_fetch(requester, requester->requester.head));
 }
 
+static void count_disorder(const struct shca_qp *qp, const struct shca_frame *request, s32 known)
+{
+	struct shca_remote_errors *errors = &shca_qp_context(qp)->adapter->gateway.errors;
+	u32 packets = shca_frame_packets(request);
+
+	if (known < 0)
+		errors->out_of_sequence += packets;
+	else if (!qp->answerer.read_psns)
+		errors->duplicates += min_t(u32, known, packets);
+}
+
 static enum outcome take_reliably(struct shca_qp *qp, const struct shca_frame *request)
 {
 	const struct shca_packet *packet = &request->packet;
 	s32 known = shca_psn_distance(packet->psn, expected_psn(qp));
 	struct shca_packet news;
 
-	if (known)
+	if (known && request->remote)
+		count_disorder(qp, request, known);
+	else if (known)
 		report_wrong_psn(qp, packet);
 	if (known < 0)
 		return qp->answerer.awaits_resend ?

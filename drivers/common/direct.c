@@ -89,7 +89,8 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		return -ENOENT;
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
 		return -EAGAIN;
-	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av))
+	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av) ||
+	    shca_goes_to_remote(qp, &req->av))
 		return -EPERM;
 	qp->seeks_link = true;
 	target = shca_look_up_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The adapters, the agenda that they share, and the way from one QP to another. */
 #include "drivers/common/cable.h"
+#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
 #include "drivers/common/subnet/link.h"
 #include "drivers/common/subnet/partition.h"
@@ -78,6 +79,7 @@ static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabri
 	adapter->port.cap_mask |= SHCA_PORT_CLIENT_REREGISTER;
 	INIT_LIST_HEAD(&adapter->contexts);
 	shca_cable_init(adapter);
+	shca_gateway_init(adapter);
 	shca_switch_connect(adapter);
 }
 
@@ -343,14 +345,33 @@ bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av
 	return true;
 }
 
+/* A number on another host says nothing of the QP that has it here. */
+static bool leaves_fabric(const struct shca_qp *sender, const struct shca_av *av)
+{
+	if (shca_goes_to_remote(sender, av)) {
+		can_leave(sender, av);
+		return true;
+	}
+	if (!av->global || shca_gid_index_is_roce_v2(av->gid_index) ||
+	    !shca_gid_is_remote(shca_qp_context(sender)->adapter, &av->dgid))
+		return false;
+	shca_blame_with(shca_qp_context(sender),
+			"only a RoCE v2 GID, at an odd index, reaches other hosts",
+			"sgid_index is %u", av->gid_index);
+	return true;
+}
+
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path)
 {
 	bool connected = sender->type != SHCA_QPT_UD;
 	const struct shca_av *av = connected ? &sender->attr.av : ud_av;
-	struct shca_qp *qp = find_addressee(shca_qp_context(sender), av->dlid,
-					    connected ? sender->attr.dest_qpn : ud_qpn);
+	struct shca_qp *qp;
 
+	if (leaves_fabric(sender, av))
+		return NULL;
+	qp = find_addressee(shca_qp_context(sender), av->dlid,
+			    connected ? sender->attr.dest_qpn : ud_qpn);
 	if (!qp || !may_talk(sender, qp) || !shca_qp_is_receiving(qp) || !can_leave(sender, av) ||
 	    !addresses(sender, av, qp, false) || !share_partition(sender, av, qp))
 		return NULL;

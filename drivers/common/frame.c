@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/frame.h"
 
+#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
 #include "transport/grh.h"
 
@@ -9,8 +10,8 @@ static bool carries_data(enum shca_frame_kind kind, u8 opcode)
 	return kind == (shca_op_has_response(opcode) ? SHCA_FRAME_RESPONSE : SHCA_FRAME_REQUEST);
 }
 
-static struct shca_frame *allocate(struct shca_fabric *fabric, const struct shca_frame *model,
-				   const struct shca_packet *packet)
+struct shca_frame *shca_frame_allocate(struct shca_fabric *fabric, const struct shca_frame *model,
+				       const struct shca_packet *packet)
 {
 	u32 size = carries_data(model->kind, packet->opcode) ? packet->length : 0;
 	struct shca_frame *frame = shca_zalloc(sizeof(*frame) + size);
@@ -32,7 +33,7 @@ static struct shca_frame *allocate(struct shca_fabric *fabric, const struct shca
 	return frame;
 }
 
-static enum shca_service service_of(const struct shca_qp *qp)
+enum shca_service shca_qp_service(const struct shca_qp *qp)
 {
 	if (qp->xrc_initiator || qp->xrcd)
 		return SHCA_SERVICE_XRC;
@@ -49,7 +50,7 @@ struct shca_frame *shca_frame_create(const struct shca_qp *sender, enum shca_fra
 	struct shca_frame model = {
 		.from = adapter->number,
 		.ethernet = adapter->port.ethernet,
-		.service = service_of(sender),
+		.service = shca_qp_service(sender),
 		.mtu_shift = mtu_shift,
 		.pkey = adapter->port.pkeys[sender->attr.pkey_index],
 		.dest_qpn = sender->type == SHCA_QPT_UD ? packet->wqe->dest_qpn & SHCA_QPN_MASK :
@@ -57,10 +58,11 @@ struct shca_frame *shca_frame_create(const struct shca_qp *sender, enum shca_fra
 		.av = *av,
 		.path = shca_path_from(sender, av),
 		.kind = kind,
+		.remote = shca_goes_to_remote(sender, av),
 		.syndrome = SHCA_SYNDROME_ACK,
 		.wqe = *packet->wqe,
 	};
-	struct shca_frame *frame = allocate(adapter->fabric, &model, packet);
+	struct shca_frame *frame = shca_frame_allocate(adapter->fabric, &model, packet);
 
 	if (frame)
 		frame->packet.src_qpn = sender->qpn;
@@ -73,7 +75,7 @@ struct shca_frame *shca_frame_copy(struct shca_fabric *fabric, const struct shca
 	struct shca_packet part =
 		frame->size ? shca_packet_part(&frame->packet, frame->mtu_shift, first, packets) :
 			      frame->packet;
-	struct shca_frame *copy = allocate(fabric, frame, &part);
+	struct shca_frame *copy = shca_frame_allocate(fabric, frame, &part);
 
 	if (copy)
 		memcpy(shca_frame_data(copy), shca_frame_data(frame) + (first << frame->mtu_shift),
@@ -110,7 +112,9 @@ static void describe_request(const struct shca_frame *frame, const struct shca_p
 	headers->xrc_srq = wqe->dest_qpn;
 	headers->addr = wqe->remote.addr + packet->offset;
 	headers->rkey = wqe->key;
-	headers->dma_length = packet->message_length - packet->offset;
+	headers->dma_length = packet->opcode == SHCA_OP_READ ?
+				      packet->length :
+				      packet->message_length - packet->offset;
 	headers->swap_add = adds ? wqe->remote.compare_add : wqe->remote.swap;
 	headers->compare = adds ? 0 : wqe->remote.compare_add;
 	headers->imm = wqe->imm;

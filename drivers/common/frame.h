@@ -39,6 +39,10 @@ struct shca_frame {
 	u32 msn;
 	u32 read_offset; /* from which the READ that it answers was asked for */
 
+	bool remote; /* it goes through a gateway, or has come through one */
+	u64 lost; /* a mask of the packets that are not to go there */
+	struct shca_frame_marks marks;
+
 	/* That of a READ request or an atomic stands for the response that it asks for. */
 	struct shca_packet packet;
 	struct shca_span span;
@@ -64,9 +68,14 @@ u32 shca_frame_wire_size(const struct shca_frame *frame);
  */
 struct shca_frame *shca_frame_create(const struct shca_qp *sender, enum shca_frame_kind kind,
 				     const struct shca_packet *packet, u8 mtu_shift);
+/* The same, with all else as in the model. */
+struct shca_frame *shca_frame_allocate(struct shca_fabric *fabric, const struct shca_frame *model,
+				       const struct shca_packet *packet);
 struct shca_frame *shca_frame_copy(struct shca_fabric *fabric, const struct shca_frame *frame,
 				   u32 first, u32 packets);
 void shca_frame_destroy(struct shca_fabric *fabric, struct shca_frame *frame);
+
+enum shca_service shca_qp_service(const struct shca_qp *qp);
 
 static inline void *shca_frame_data(const struct shca_frame *frame)
 {

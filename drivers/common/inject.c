@@ -101,7 +101,7 @@ u8 shca_inject_request(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 		return status;
 	injector->foresee(injector, &work, &status);
 	injector->count(injector, &work);
-	if (is_remote(status)) {
+	if (is_remote(status) && !qp->remote.on) {
 		qp->sender.injected = status;
 		return SHCA_WC_SUCCESS;
 	}
@@ -176,7 +176,8 @@ static u8 status_for_requester(const struct shca_qp *qp)
 	const struct shca_qp *peer =
 		shca_table_find(&shca_fabric_of(shca_qp_context(qp))->qps, qp->attr.dest_qpn);
 
-	return qp->type == SHCA_QPT_RC && peer ? peer->sender.injected : SHCA_WC_SUCCESS;
+	return qp->type == SHCA_QPT_RC && peer && !qp->remote.on ? peer->sender.injected :
+								   SHCA_WC_SUCCESS;
 }
 
 bool shca_inject_response(struct shca_qp *qp, const struct shca_packet *packet,

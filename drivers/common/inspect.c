@@ -40,7 +40,7 @@ u32 shca_cq_depth(const struct shca_cq *cq)
 
 const struct shca_qp *shca_qp_peer(const struct shca_qp *qp)
 {
-	if (qp->type == SHCA_QPT_UD || shca_qpn_is_management(qp->attr.dest_qpn))
+	if (qp->type == SHCA_QPT_UD || qp->remote.on || shca_qpn_is_management(qp->attr.dest_qpn))
 		return NULL;
 	return shca_adapter_qp(shca_qp_context(qp)->adapter, qp->attr.dest_qpn);
 }

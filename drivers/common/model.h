@@ -13,6 +13,7 @@
 #ifndef SHCA_COMMON_MODEL_H
 #define SHCA_COMMON_MODEL_H
 
+#include "drivers/common/remote.h"
 #include "drivers/common/subnet/port.h"
 #include "drivers/common/wire.h"
 #include "kernel-abi/commands.h"
@@ -160,6 +161,7 @@ struct shca_adapter {
 	char description[SHCA_DESCRIPTION_SIZE];
 	struct shca_port port;
 	struct shca_cable cable;
+	struct shca_gateway gateway;
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
 	struct list_head contexts;
 	struct shca_port_traffic former_traffic; /* of contexts that have gone */
@@ -475,6 +477,7 @@ struct shca_qp {
 	u8 injected; /* the status with which the last packet failed a receive, or 0 */
 	struct shca_pipeline pipeline;
 	struct shca_answerer answerer;
+	struct shca_remote remote;
 };
 
 /* ---- The fabric ---- */

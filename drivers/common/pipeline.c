@@ -85,6 +85,7 @@ static void go_to_head(struct shca_qp *qp)
 	pipeline->offset = qp->requester.offset;
 	pipeline->psn = qp->pipeline.head_psn;
 	pipeline->reads = 0;
+	shca_send_window_leave(qp);
 	shca_cancel(shca_qp_context(qp), &pipeline->timer);
 }
 
@@ -117,6 +118,7 @@ void shca_pipeline_close(struct shca_qp *qp)
 
 	pipeline->open = pipeline->recovering = false;
 	pipeline->resume_at = 0;
+	shca_send_window_leave(qp);
 	shca_cancel(shca_qp_context(qp), &pipeline->timer);
 }
 
@@ -193,6 +195,8 @@ static void move_past(struct shca_qp *qp, const struct shca_packet *packet)
 	pipeline->offset = last ? 0 : packet->offset + packet->length;
 	pipeline->position += last;
 	pipeline->reads += shca_op_has_response(packet->opcode);
+	if (qp->remote.on)
+		shca_send_window_charge(qp, packet);
 	if (!shca_task_is_scheduled(&pipeline->timer))
 		restart_timer(qp);
 }
@@ -209,8 +213,9 @@ static enum shca_progress fail_in_turn(struct shca_qp *qp, const struct shca_sen
 static void report_loss(struct shca_qp *qp, const struct shca_qp *target,
 			const struct shca_send_wqe *wqe)
 {
-	bool has_way = target && shca_cables_connect(shca_qp_context(qp)->adapter,
-						     shca_qp_context(target)->adapter);
+	const struct shca_qp *end = qp->remote.on ? qp : target;
+	bool has_way = end && shca_cables_connect(shca_qp_context(qp)->adapter,
+						  shca_qp_context(end)->adapter);
 
 	shca_report_keep_cause(qp);
 	if (!has_way && qp->pipeline.psn == qp->pipeline.head_psn)
@@ -245,6 +250,8 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 		shca_diagnose_request(qp, wqe, status);
 		return fail_in_turn(qp, wqe, status);
 	}
+	if (qp->remote.on && !shca_send_window_admit(qp, &packet))
+		return shca_sender_wait(qp, SHCA_STALL_ACK, SHCA_NEVER);
 	if (!is_admitted(qp, target))
 		return SHCA_WAIT;
 	if (!emit(qp, target, &packet, turn))
@@ -260,6 +267,8 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 
 static void go_back(struct shca_qp *qp)
 {
+	if (qp->remote.on)
+		shca_send_window_shrink(qp);
 	go_to_head(qp);
 	qp->pipeline.recovering = true;
 	qp->pipeline.flow.ready_since = 0;
@@ -267,7 +276,6 @@ static void go_back(struct shca_qp *qp)
 
 static void recover_from_loss(struct shca_qp *qp)
 {
-	shca_report_recall_cause(qp);
 	if (shca_sender_may_retry(qp, shca_sender_fetch(qp, qp->requester.head)))
 		go_back(qp);
 }
@@ -293,6 +301,7 @@ static void time_out(struct shca_task *task)
 		restart_timer(qp);
 		return;
 	}
+	shca_report_recall_cause(qp);
 	recover_from_loss(qp);
 	shca_sender_wake(qp);
 }
@@ -305,8 +314,14 @@ static void retire(struct shca_qp *qp, struct shca_packet *packet)
 
 	packet->psn = pipeline->head_psn;
 	pipeline->head_psn = psn;
-	if (pipeline->reads && shca_op_has_response(packet->opcode) && shca_packet_is_last(packet))
+	if (pipeline->reads && shca_op_has_response(packet->opcode) &&
+	    (shca_packet_is_last(packet) ||
+	     (qp->remote.on && shca_send_window_ends_read(qp, packet))))
 		pipeline->reads--;
+	if (qp->remote.on) {
+		pipeline->cause = NULL;
+		shca_send_window_credit(qp, packet);
+	}
 	if (psn == pipeline->end_psn)
 		shca_pipeline_close(qp);
 	shca_sender_advance(qp, packet);
@@ -350,8 +365,14 @@ static void take_response(struct shca_qp *qp, const struct shca_frame *frame)
 	enum shca_wc_status status =
 		shca_request_packet(&qp->requester, wqe, news.length, payload, &room);
 
-	if (!status && (room.opcode != news.opcode || room.offset != news.offset ||
-			room.length != news.length))
+	if (!status && frame->remote && !shca_response_suits(qp, &news, &room)) {
+		shca_blame(shca_qp_context(qp), "the response has the wrong opcode or length");
+		shca_sender_fail(qp, wqe, SHCA_WC_BAD_RESP_ERR);
+		return;
+	}
+	if (!status && !frame->remote &&
+	    (room.opcode != news.opcode || room.offset != news.offset ||
+	     room.length != news.length))
 		return;
 	if (!status && shca_copy(room.spans, room.offset, news.spans, news.offset, room.length,
 				 room.scattered, shca_packet_is_last(&room)))
@@ -369,6 +390,8 @@ static void take_nak(struct shca_qp *qp, u8 syndrome)
 	const struct shca_send_wqe *wqe = shca_sender_fetch(qp, qp->requester.head);
 
 	shca_report_recall_cause(qp);
+	if (qp->remote.on)
+		shca_remote_note_nak(qp, syndrome);
 	if (syndrome == SHCA_SYNDROME_SEQUENCE) {
 		recover_from_loss(qp);
 	} else if (syndrome > SHCA_SYNDROME_SEQUENCE) {
@@ -382,6 +405,13 @@ static void take_nak(struct shca_qp *qp, u8 syndrome)
 	}
 }
 
+/* On a real wire, that is done with the response to an empty READ. */
+static bool confirms_atomic_write(struct shca_qp *qp, const struct shca_frame *frame)
+{
+	return !frame->size &&
+	       shca_sender_fetch(qp, qp->requester.head)->opcode == SHCA_OP_ATOMIC_WRITE;
+}
+
 /* Any answer acknowledges all that comes before the PSN that it names. */
 static void take_answer(struct shca_qp *qp, const struct shca_frame *frame)
 {
@@ -390,18 +420,27 @@ static void take_answer(struct shca_qp *qp, const struct shca_frame *frame)
 	bool is_ack = frame->kind == SHCA_FRAME_ACK && frame->syndrome == SHCA_SYNDROME_ACK;
 	u32 end = shca_psn_add(packet->psn, (s32)packet->psns);
 
-	if (shca_psn_distance(qp->pipeline.head_psn, end) <= 0 ||
-	    shca_psn_distance(end, pipeline->end_psn) < 0)
-		return;
 	if (!retire_until(qp, is_ack ? end : packet->psn)) {
 		/* A response is missing. All that follows it says so, and once is enough. */
+		shca_report_recall_cause(qp);
 		if (!pipeline->recovering)
 			recover_from_loss(qp);
 	} else if (pipeline->open && frame->kind == SHCA_FRAME_RESPONSE) {
-		take_response(qp, frame);
+		if (confirms_atomic_write(qp, frame))
+			retire_until(qp, end);
+		else
+			take_response(qp, frame);
 	} else if (pipeline->open && !is_ack) {
 		take_nak(qp, frame->syndrome);
 	}
+}
+
+static bool is_awaited(const struct shca_qp *qp, const struct shca_packet *answer)
+{
+	u32 end = shca_psn_add(answer->psn, (s32)answer->psns);
+
+	return qp->pipeline.open && shca_psn_distance(qp->pipeline.head_psn, end) > 0 &&
+	       shca_psn_distance(end, qp->pipeline.end_psn) >= 0;
 }
 
 static void receive(struct shca_task *task)
@@ -415,7 +454,10 @@ static void receive(struct shca_task *task)
 		return;
 	}
 	shca_blame(shca_qp_context(qp), NULL);
-	if (!shca_inbox_misses(qp, frame) && qp->pipeline.open && !shca_qp_context(qp)->broken) {
+	if (frame->remote && !is_awaited(qp, &frame->packet))
+		shca_remote_note_stray(qp, frame);
+	if (!shca_inbox_misses(qp, frame) && is_awaited(qp, &frame->packet) &&
+	    !shca_qp_context(qp)->broken) {
 		take_answer(qp, frame);
 		/* One that waits for a pipe is run in its turn. */
 		if (!qp->pipeline.open || list_empty(&qp->pipeline.flow.in_pipe))
@@ -427,6 +469,7 @@ static void receive(struct shca_task *task)
 void shca_pipeline_init(struct shca_qp *qp)
 {
 	qp->pipeline.timer.run = time_out;
+	shca_remote_init(qp);
 	shca_flow_init(&qp->pipeline.flow, &qp->sender.task);
 	shca_inbox_init(&qp->pipeline.responses, receive);
 }
@@ -437,4 +480,5 @@ void shca_pipeline_reset(struct shca_qp *qp)
 	list_del_init(&qp->pipeline.flow.in_pipe);
 	qp->pipeline.flow.ready_since = 0;
 	shca_inbox_clear(qp, &qp->pipeline.responses);
+	shca_remote_init(qp);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP state machine, and the attributes that each of its transitions takes. */
 #include "drivers/common/chaos.h"
+#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
 
 #define PATH_MIGRATED 0
@@ -157,8 +158,10 @@ static void apply(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
 		own->port = attr->port;
 	if (mask & SHCA_QP_QKEY)
 		own->qkey = attr->qkey;
-	if (mask & SHCA_QP_AV)
+	if (mask & SHCA_QP_AV) {
 		own->av = attr->av;
+		qp->remote.on = shca_av_is_remote(shca_qp_context(qp)->adapter, &attr->av);
+	}
 	if (mask & SHCA_QP_PATH_MTU)
 		own->path_mtu = attr->path_mtu;
 	if (mask & SHCA_QP_DEST_QPN)

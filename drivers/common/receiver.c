@@ -145,9 +145,13 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	delivery->taker = blocked > PATIENCE ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
 	delivery->completed = false;
 	qp->injected = SHCA_WC_SUCCESS;
-	if (!is_malformed(qp, origin->mtu_shift, packet) && finds_its_queue(qp, packet) &&
-	    !shca_inject_response(qp, packet, &verdict))
+	if (origin->flaw)
+		shca_blame(context, origin->flaw);
+	else if (!is_malformed(qp, origin->mtu_shift, packet) && finds_its_queue(qp, packet) &&
+		 !shca_inject_response(qp, packet, &verdict))
 		verdict = respond(qp, packet);
+	if (origin->is_duplicate && verdict != SHCA_ACK && verdict != SHCA_BLOCKED)
+		return SHCA_DROPPED;
 	if (qp->srq && (delivery->completed || delivery->holding))
 		shca_srq_check_limit(qp->srq, &delivery->receive);
 	if (delivery->completed && (verdict == SHCA_ACK || qp->injected))

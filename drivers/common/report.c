@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Puts into words what became of a request, with the cause that was blamed for it. */
+#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
 
 /* Receivers often fall behind for a moment, so only a QP's first wait is told of at once. */
@@ -153,7 +154,8 @@ static void tell_sender_of_frame(const struct shca_qp *qp, const struct shca_pac
 
 	if (!sender || sender->type == SHCA_QPT_RC ||
 	    shca_qp_context(sender) == qp->responder.keys ||
-	    shca_is_multicast(qp, &packet->wqe->av))
+	    shca_is_multicast(qp, &packet->wqe->av) ||
+	    shca_gid_is_remote(shca_qp_context(qp)->adapter, &packet->path->sgid))
 		return;
 	note = shca_note_begin(shca_qp_context(sender), sender->qpn, &text);
 	shca_text_add(&text, "an earlier %s of %u bytes to QP %u was dropped",
@@ -201,6 +203,10 @@ void shca_report_recall_cause(struct shca_qp *qp)
 	if (qp->pipeline.cause)
 		shca_blame_with(shca_qp_context(qp), qp->pipeline.cause, "%s",
 				qp->pipeline.cause_numbers);
+	else if (qp->remote.on)
+		shca_blame_with(shca_qp_context(qp),
+				"no answer came from the other host within the QP's timeout",
+				"dgid " SHCA_GID_FORMAT, SHCA_GID_ARGS(&qp->attr.av.dgid));
 	else
 		shca_blame(shca_qp_context(qp), "no answer came within the QP's timeout");
 }

@@ -226,7 +226,8 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 		return deliver(qp, NULL, &packet);
 	if (!multicast)
 		target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
-	if (multicast ? shca_multicast_needs_wire(qp) : shca_takes_wire(qp, target))
+	if ((multicast ? shca_multicast_needs_wire(qp) : shca_takes_wire(qp, target)) ||
+	    (!target && shca_goes_to_remote(qp, &wqe->av)))
 		return shca_pipeline_start(qp, target, &packet, tail, turn);
 
 	*turn -= (int)packet.length;

@@ -11,7 +11,6 @@
 /* A host that runs late makes up for this much, by sending frames that are dated back. */
 #define CATCH_UP (20 * SHCA_MILLISECOND)
 
-#define MAX_BYTES_IN_FLIGHT (256U << 20)
 #define ROOM_INTERVAL SHCA_MILLISECOND
 
 /* Multicast does not wait for its slowest member, whose datagrams are discarded after this. */
@@ -74,8 +73,8 @@ bool shca_needs_wire(const struct shca_qp *sender, const struct shca_qp *target)
 {
 	const struct shca_adapter *from = adapter_of(sender);
 
-	return !list_empty(&from->fabric->wire.taps) || shca_cable_is_shaped(from) ||
-	       (target && shca_cable_is_shaped(adapter_of(target)));
+	return sender->remote.on || !list_empty(&from->fabric->wire.taps) ||
+	       shca_cable_is_shaped(from) || (target && shca_cable_is_shaped(adapter_of(target)));
 }
 
 bool shca_takes_wire(const struct shca_qp *sender, const struct shca_qp *target)
@@ -140,7 +139,8 @@ static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct s
 	list_for_each_entry(tap, &wire->taps, in_wire)
 		if (tap->congested)
 			return SHCA_STALL_CAPTURE;
-	if (wire->bytes_in_flight > MAX_BYTES_IN_FLIGHT && (!inbox || !list_empty(&inbox->frames)))
+	if (wire->bytes_in_flight > SHCA_MAX_BYTES_IN_FLIGHT &&
+	    (!inbox || !list_empty(&inbox->frames)))
 		return SHCA_STALL_LINK;
 	return SHCA_STALL_NONE;
 }
@@ -153,6 +153,8 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 	u64 now = shca_host_now();
 	struct shca_pipe *pipe;
 
+	if (!target && from->gateway.congested)
+		stall = SHCA_STALL_LINK;
 	if (stall) {
 		flow->ready_since = 0;
 		shca_schedule(shca_qp_context(sender), flow->task, ROOM_INTERVAL);
@@ -255,7 +257,7 @@ void shca_transit_copy_to(const struct shca_frame *frame, const struct shca_qp *
 	add_survivors(frame, lost, member, arrival);
 }
 
-/* Returns whether the frame itself has gone into an inbox. */
+/* Returns whether the frame itself has gone into an inbox, or to the gateway. */
 static bool forward(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
@@ -269,6 +271,10 @@ static bool forward(struct shca_frame *frame, struct shca_qp *sender, struct shc
 	arrival = target ? cross(frame, from, to, &lost) : 0;
 	if (lost)
 		shca_blame(shca_qp_context(sender), "a link with a share of loss lost a packet");
+	if (frame->remote) {
+		shca_gateway_send(from, frame, lost);
+		return true;
+	}
 	if (!target)
 		return false;
 	if (frame->kind == SHCA_FRAME_REQUEST)

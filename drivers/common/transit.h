@@ -4,6 +4,7 @@
 #define SHCA_COMMON_TRANSIT_H
 
 #include "drivers/common/cable.h"
+#include "drivers/common/gateway.h"
 #include "drivers/common/sender.h"
 #include "drivers/common/timers.h"
 

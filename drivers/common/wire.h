@@ -24,6 +24,8 @@
 /* Room for the numbers that go with the cause of an error. */
 #define SHCA_CAUSE_NUMBERS 160
 
+#define SHCA_MAX_BYTES_IN_FLIGHT (256U << 20)
+
 struct shca_frame;
 
 /* One who takes turns on pipes. */

@@ -8,8 +8,8 @@ add_executable(softhcad
   cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/explain.c cm/id.c cm/locate.c cm/message.c
   cm/multicast.c cm/ports.c cm/qp_attr.c cm/query.c cm/request.c cm/resolve.c cm/route.c
   cm/capture.c cm/mad.c cm/remote.c cm/sockaddr.c
-  roce/bound.c)
+  roce/endpoint.c roce/receive.c roce/transmit.c)
 target_include_directories(softhcad PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhcad PRIVATE shca_hosted shca_model PkgConfig::JANSSON PkgConfig::LIBEVENT
-  PkgConfig::LIBNL PkgConfig::ZLIB)
+  PkgConfig::LIBDEFLATE PkgConfig::LIBNL PkgConfig::ZLIB)
 set_target_properties(softhcad PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR})

@@ -9,9 +9,10 @@
 #include <event2/bufferevent.h>
 
 #include "drivers/common/cable.h"
-#include "drivers/hosted/daemon/packet.h"
+#include "drivers/common/host.h"
 
 #define BACKLOG (8 << 20)
+#define MAX_BACKLOG (64 << 20)
 #define PATIENCE_S 3
 
 struct capture {
@@ -33,36 +34,57 @@ static bool is_full(const struct capture *capture)
 	return evbuffer_get_length(backlog_of(capture)) >= BACKLOG;
 }
 
-static void add_packet(struct capture *capture, const struct shca_frame *frame, u32 index)
-{
-	struct {
-		struct shca_capture_record record;
-		u8 bytes[SHCA_MAX_PACKET];
-	} entry;
+struct entry {
+	struct shca_capture_record record;
+	u8 bytes[SHCA_MAX_PACKET];
+};
 
-	entry.record = (struct shca_capture_record){
-		.time = frame->start +
-			(frame->end - frame->start) * index / shca_frame_packets(frame),
-		.missed = capture->missed,
-		.length = shca_packet_encode(frame, index, entry.bytes),
-	};
-	if (evbuffer_add(backlog_of(capture), &entry, sizeof(entry.record) + entry.record.length))
+static void add_entry(struct capture *capture, struct entry *entry, u64 time, size_t length)
+{
+	entry->record = (struct shca_capture_record){ .time = time,
+						      .missed = capture->missed,
+						      .length = length };
+	if (evbuffer_add(backlog_of(capture), entry, sizeof(entry->record) + length))
 		capture->missed++;
 	else
 		capture->missed = 0;
+	capture->tap.congested = is_full(capture) && !capture->reader_has_stopped;
+}
+
+/* Other hosts do not wait for the reader. */
+static bool misses(struct capture *capture, u32 packets)
+{
+	size_t limit = capture->reader_has_stopped ? BACKLOG : MAX_BACKLOG;
+
+	if (evbuffer_get_length(backlog_of(capture)) < limit)
+		return false;
+	capture->missed += packets;
+	return true;
 }
 
 static void see(struct shca_tap *tap, const struct shca_frame *frame)
 {
 	struct capture *capture = container_of(tap, struct capture, tap);
+	u32 packets = shca_frame_packets(frame);
+	struct entry entry;
 
-	if (capture->reader_has_stopped && is_full(capture)) {
-		capture->missed += shca_frame_packets(frame);
+	if (frame->remote || misses(capture, packets))
 		return;
-	}
-	for (u32 i = 0; i < shca_frame_packets(frame); i++)
-		add_packet(capture, frame, i);
-	tap->congested = is_full(capture) && !capture->reader_has_stopped;
+	for (u32 i = 0; i < packets; i++)
+		add_entry(capture, &entry, frame->start + (frame->end - frame->start) * i / packets,
+			  shca_packet_encode(frame, i, entry.bytes));
+}
+
+void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *envelope,
+		       const u8 *transport, u32 size)
+{
+	struct capture *capture;
+	struct entry entry;
+
+	list_for_each_entry(capture, &engine->captures, in_engine)
+		if (!capture->ending && !misses(capture, 1))
+			add_entry(capture, &entry, shca_host_now(),
+				  shca_packet_wrap(envelope, transport, size, entry.bytes));
 }
 
 static void stop_capturing(struct capture *capture)

@@ -11,7 +11,8 @@ struct counter {
 	enum {
 		TRAFFIC,
 		PORT_ERROR,
-		TRANSPORT_ERROR
+		TRANSPORT_ERROR,
+		REMOTE_ERROR /* only on Ethernet */
 	} kind;
 	const char *name;
 	u64 value;
@@ -31,6 +32,7 @@ static struct counters read_counters(const struct shca_adapter *adapter)
 {
 	const struct shca_port_traffic traffic = shca_port_traffic(adapter);
 	const struct shca_transport_errors *errors = &adapter->errors;
+	const struct shca_remote_errors *remote = &adapter->gateway.errors;
 	const struct shca_port *port = &adapter->port;
 
 	return (struct counters){ {
@@ -60,7 +62,27 @@ static struct counters read_counters(const struct shca_adapter *adapter)
 		{ TRANSPORT_ERROR, "resp_remote_access_errors", errors->refused_accesses },
 		{ TRANSPORT_ERROR, "local_ack_timeout_err", errors->ack_timeouts },
 		{ TRANSPORT_ERROR, "out_of_buffer", errors->missing_receives },
+		{ REMOTE_ERROR, "rx_bad_length", remote->bad_lengths },
+		{ REMOTE_ERROR, "rx_icrc_encapsulated", remote->bad_icrcs },
+		{ REMOTE_ERROR, "rx_bad_opcode", remote->bad_opcodes },
+		{ REMOTE_ERROR, "rx_bad_pkey", remote->bad_pkeys },
+		{ REMOTE_ERROR, "rx_bad_qkey", port->qkey_violations },
+		{ REMOTE_ERROR, "rx_bad_qp", remote->bad_qps },
+		{ REMOTE_ERROR, "rx_bad_source", remote->bad_sources },
+		{ REMOTE_ERROR, "rx_bad_mad", remote->bad_mads },
+		{ REMOTE_ERROR, "rx_overflow", remote->overflows },
+		{ REMOTE_ERROR, "resp_invalid_request", remote->invalid_requests },
+		{ REMOTE_ERROR, "duplicate_request", remote->duplicates },
+		{ REMOTE_ERROR, "out_of_sequence", remote->out_of_sequence },
+		{ REMOTE_ERROR, "packet_seq_err", remote->sequence_naks },
+		{ REMOTE_ERROR, "req_stray_answer", remote->stray_answers },
+		{ REMOTE_ERROR, "tx_failed", remote->unsent },
 	} };
+}
+
+static bool exists(const struct counter *counter, const struct shca_adapter *adapter)
+{
+	return counter->kind != REMOTE_ERROR || adapter->port.ethernet;
 }
 
 static int write_files(struct shca_hca *hca, bool all)
@@ -71,10 +93,11 @@ static int write_files(struct shca_hca *hca, bool all)
 		const struct counter *counter = &counters.all[i];
 		int err;
 
-		if (!all && counter->value == hca->counter_files.values[i])
+		if (!exists(counter, hca->adapter) ||
+		    (!all && counter->value == hca->counter_files.values[i]))
 			continue;
 		err = shca_sysfs_set_counter(
-			&hca->sysfs, counter->kind == TRANSPORT_ERROR ? "hw_counters" : "counters",
+			&hca->sysfs, counter->kind >= TRANSPORT_ERROR ? "hw_counters" : "counters",
 			counter->name, counter->value);
 		if (err)
 			return err;
@@ -121,7 +144,7 @@ json_t *shca_counters_describe_errors(const struct shca_adapter *adapter)
 	json_t *errors = json_object();
 
 	for (const struct counter *c = counters.all; c < counters.all + SHCA_COUNTERS; c++)
-		if (c->kind != TRAFFIC)
+		if (c->kind != TRAFFIC && exists(c, adapter))
 			json_object_set_new(errors, c->name, json_integer((json_int_t)c->value));
 	return errors;
 }

@@ -8,7 +8,7 @@
 
 #include "drivers/common/model.h"
 
-#define SHCA_COUNTERS 24
+#define SHCA_COUNTERS 39
 
 struct shca_hca;
 struct shca_node;

@@ -7,8 +7,7 @@
 #define SHCA_DAEMON_ROCE_ENDPOINT_H
 
 #include "drivers/hosted/daemon/node.h"
-
-#define SHCA_ROCE_UDP_PORT 4791
+#include "drivers/hosted/daemon/packet.h"
 
 /* What a packet with a full payload has beside that, from an IPv6 header to the ICRC. */
 #define SHCA_ROCE_OVERHEAD 88

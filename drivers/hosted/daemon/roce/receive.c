@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The kernel may hand over a train of one sender's packets as one datagram. */
+#include "drivers/hosted/daemon/roce/internal.h"
+
+#include <netinet/udp.h>
+
+#include "drivers/common/cable.h"
+#include "drivers/common/subnet/partition.h"
+#include "drivers/hosted/daemon/capture.h"
+
+/* Not in glibc's headers. */
+#include <linux/in6.h>
+
+#define BATCH_DATAGRAMS 32
+#define BATCH_PACKETS 256
+
+struct datagram {
+	union shca_sockaddr source;
+	struct iovec vector;
+	_Alignas(struct cmsghdr) u8 control[4 * CMSG_SPACE(sizeof(int))];
+	u8 bytes[UINT16_MAX];
+};
+
+struct intake {
+	struct shca_roce_endpoint *endpoint;
+	struct shca_adapter *adapter;
+	u32 count;
+	struct shca_arrival arrivals[BATCH_PACKETS];
+};
+
+static void hand_over(struct intake *intake)
+{
+	shca_gateway_receive(intake->adapter, intake->arrivals, intake->count);
+	intake->count = 0;
+}
+
+static void take_management(struct intake *intake, const struct shca_arrival *arrival)
+{
+	const struct shca_roce_datagram datagram = { .local = arrival->av.dgid,
+						     .remote = arrival->path.sgid,
+						     .traffic_class = arrival->av.traffic_class,
+						     .hop_limit = arrival->av.hop_limit,
+						     .flow_label = arrival->av.flow_label,
+						     .data = arrival->payload };
+	struct shca_remote_errors *errors = &intake->adapter->gateway.errors;
+	const struct shca_headers *headers = &arrival->headers;
+	struct shca_roce_endpoint *endpoint = intake->endpoint;
+	struct shca_port *port = &intake->adapter->port;
+
+	if (headers->version || headers->service != SHCA_SERVICE_UD ||
+	    headers->operation != SHCA_SEND_ONLY)
+		errors->bad_opcodes++;
+	else if (!shca_pkeys_match(headers->pkey, port->pkeys[0]))
+		errors->bad_pkeys++;
+	else if (headers->qkey != SHCA_GSI_QKEY)
+		port->qkey_violations++;
+	else if (headers->payload_length != SHCA_MANAGEMENT_DATAGRAM_SIZE)
+		errors->bad_lengths++;
+	else if (headers->src_qpn != SHCA_QPT_GSI ||
+		 !endpoint->listener(endpoint->port->hca, &datagram))
+		errors->bad_mads++;
+}
+
+static void take_packet(struct intake *intake, struct shca_envelope envelope, const u8 *bytes,
+			u32 size)
+{
+	struct shca_remote_errors *errors = &intake->adapter->gateway.errors;
+	struct shca_arrival *arrival = &intake->arrivals[intake->count];
+	bool is_sound;
+
+	arrival->time = shca_cables_carry(intake->adapter, intake->adapter);
+	if (arrival->time == SHCA_NEVER)
+		return;
+	if (size <= SHCA_MAX_TRANSPORT_SIZE)
+		arrival->payload = shca_headers_decode(&arrival->headers, bytes, size);
+	if (size > SHCA_MAX_TRANSPORT_SIZE || !arrival->payload) {
+		errors->bad_lengths++;
+		return;
+	}
+	is_sound = shca_packet_check(&envelope, bytes, size);
+	shca_captures_add(intake->endpoint->port->hca->node->engine, &envelope, bytes, size);
+	arrival->av = envelope.av;
+	arrival->path = envelope.path;
+	if (!is_sound) {
+		errors->bad_icrcs++;
+	} else if (shca_gid_is_ipv4(&envelope.path.sgid) != shca_gid_is_ipv4(&envelope.av.dgid)) {
+		errors->bad_sources++;
+	} else if (arrival->headers.dest_qpn == SHCA_QPT_GSI) {
+		take_management(intake, arrival);
+	} else if (++intake->count == BATCH_PACKETS) {
+		hand_over(intake);
+	}
+}
+
+static struct shca_envelope start_envelope(const struct intake *intake,
+					   const union shca_sockaddr *source)
+{
+	enum shca_network network = shca_roce_network(intake->endpoint);
+	struct in6_addr ip = shca_sockaddr_host(source);
+	struct shca_envelope envelope = {
+		.av = { .global = true, .dgid = intake->endpoint->gid },
+		.path = { .sl = network, .network = network },
+		.source_port = shca_sockaddr_port(source),
+		.to = intake->adapter->number,
+	};
+
+	memcpy(&envelope.path.sgid, &ip, sizeof(ip));
+	return envelope;
+}
+
+static bool is_control(const struct cmsghdr *control, int level, int type)
+{
+	return control->cmsg_level == level && control->cmsg_type == type;
+}
+
+/* Returns the size of the packets of a train, or 0 for a single one. */
+static u32 read_controls(struct intake *intake, struct msghdr *message, struct shca_av *av)
+{
+	struct shca_roce_endpoint *endpoint = intake->endpoint;
+	u32 segment_size = 0;
+
+	for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c; c = CMSG_NXTHDR(message, c)) {
+		u32 value = 0;
+
+		memcpy(&value, CMSG_DATA(c),
+		       min_t(size_t, c->cmsg_len - CMSG_LEN(0), sizeof(value)));
+		if (is_control(c, SOL_UDP, UDP_GRO)) {
+			segment_size = value;
+		} else if (is_control(c, SOL_IP, IP_TTL) ||
+			   is_control(c, SOL_IPV6, IPV6_HOPLIMIT)) {
+			av->hop_limit = value;
+		} else if (is_control(c, SOL_IP, IP_TOS)) {
+			av->traffic_class = *CMSG_DATA(c);
+		} else if (is_control(c, SOL_IPV6, IPV6_FLOWINFO)) {
+			av->traffic_class = ntohl(value) >> 20;
+			av->flow_label = ntohl(value) & SHCA_FLOW_LABEL_MASK;
+		} else if (is_control(c, SOL_SOCKET, SO_RXQ_OVFL)) {
+			intake->adapter->gateway.errors.overflows += value - endpoint->kernel_drops;
+			endpoint->kernel_drops = value;
+		}
+	}
+	return segment_size;
+}
+
+static void take_datagram(struct intake *intake, struct mmsghdr *message,
+			  const struct datagram *datagram)
+{
+	struct shca_envelope envelope = start_envelope(intake, &datagram->source);
+	u32 size = read_controls(intake, &message->msg_hdr, &envelope.av) ?: message->msg_len;
+	u32 offset = 0, index = 0;
+
+	do {
+		envelope.path.ipv4_id = cpu_to_be16(index++);
+		take_packet(intake, envelope, datagram->bytes + offset,
+			    min_t(u32, size, message->msg_len - offset));
+		offset += size;
+	} while (offset < message->msg_len);
+}
+
+static void prepare(struct mmsghdr *message, struct datagram *datagram)
+{
+	datagram->vector = (struct iovec){ datagram->bytes, sizeof(datagram->bytes) };
+	message->msg_hdr = (struct msghdr){ .msg_name = &datagram->source,
+					    .msg_namelen = sizeof(datagram->source),
+					    .msg_iov = &datagram->vector,
+					    .msg_iovlen = 1,
+					    .msg_control = datagram->control,
+					    .msg_controllen = sizeof(datagram->control) };
+}
+
+void shca_roce_receive(struct shca_roce_endpoint *endpoint)
+{
+	static struct datagram datagrams[BATCH_DATAGRAMS];
+	static struct intake intake;
+	struct mmsghdr messages[BATCH_DATAGRAMS];
+	int count;
+
+	for (int i = 0; i < BATCH_DATAGRAMS; i++)
+		prepare(&messages[i], &datagrams[i]);
+	count = recvmmsg(endpoint->socket, messages, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
+	intake.endpoint = endpoint;
+	intake.adapter = endpoint->port->hca->adapter;
+	for (int i = 0; i < count; i++)
+		take_datagram(&intake, &messages[i], &datagrams[i]);
+	hand_over(&intake);
+}

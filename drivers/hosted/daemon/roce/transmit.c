@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Packets of one size for one peer go to the kernel as a train, which it or the interface cuts into
+ * datagrams. These get the IPv4 identifications 0, 1, 2 and so on, which their ICRCs cover.
+ */
+#include "drivers/hosted/daemon/roce/internal.h"
+
+#include <netinet/udp.h>
+
+#include "drivers/common/cable.h"
+#include "drivers/hosted/daemon/capture.h"
+#include "transport/grh.h"
+
+/* Not in glibc's headers. */
+#include <linux/in6.h>
+
+#define BATCH_PACKETS 512
+#define BATCH_BYTES (192 << 10)
+#define BATCH_TRAINS 64
+
+#define TRAIN_PACKETS 64
+#define TRAIN_BYTES (UINT16_MAX - SHCA_GRH_SIZE - SHCA_UDP_HEADER_SIZE)
+
+/* Beside the payload, with its padding. */
+#define MAX_OVERHEAD (SHCA_MAX_HEADERS + 3 + SHCA_ICRC_SIZE)
+
+struct packet {
+	struct shca_roce_endpoint *endpoint;
+	struct shca_envelope envelope;
+	u32 qpn; /* of its sender */
+	u32 size;
+	u8 *bytes;
+};
+
+struct train {
+	struct packet *first;
+	u32 count;
+	struct iovec bytes;
+	union shca_sockaddr address;
+	_Alignas(struct cmsghdr) u8 control[4 * CMSG_SPACE(sizeof(int))];
+};
+
+struct shca_roce_batch {
+	u32 count, sent, used;
+	struct packet packets[BATCH_PACKETS];
+	u8 bytes[BATCH_BYTES];
+};
+
+struct shca_roce_batch *shca_roce_batch_create(void)
+{
+	return shca_zalloc(sizeof(struct shca_roce_batch));
+}
+
+void shca_roce_batch_clear(struct shca_roce_batch *batch)
+{
+	batch->count = batch->sent = batch->used = 0;
+}
+
+/* Only the last of a train may be shorter. */
+static bool may_join(const struct train *train, const struct packet *packet)
+{
+	const struct packet *first = train->first;
+
+	return !first->endpoint->cannot_segment && train->count < TRAIN_PACKETS &&
+	       train->bytes.iov_len + packet->size <= TRAIN_BYTES &&
+	       packet[-1].size == first->size && packet->size <= first->size &&
+	       packet->endpoint == first->endpoint &&
+	       !memcmp(&packet->envelope.av, &first->envelope.av, sizeof(first->envelope.av));
+}
+
+static void couple(struct train *train, struct packet *packet, const struct packet *end)
+{
+	train->first = packet;
+	train->count = 0;
+	train->bytes = (struct iovec){ packet->bytes, 0 };
+	do {
+		packet->envelope.path.ipv4_id = cpu_to_be16(train->count++);
+		shca_packet_seal(&packet->envelope, packet->bytes, packet->size);
+		train->bytes.iov_len += packet->size;
+	} while (++packet < end && may_join(train, packet));
+}
+
+static void add_control(struct msghdr *message, int level, int type, const void *value, size_t size)
+{
+	struct cmsghdr *control = message->msg_control + message->msg_controllen;
+
+	memset(control, 0, CMSG_SPACE(size));
+	control->cmsg_len = CMSG_LEN(size);
+	control->cmsg_level = level;
+	control->cmsg_type = type;
+	memcpy(CMSG_DATA(control), value, size);
+	message->msg_controllen += CMSG_SPACE(size);
+}
+
+/* A hop limit of 0 leaves the choice to the route. */
+static void address_train(struct train *train, struct msghdr *message)
+{
+	const struct shca_av *av = &train->first->envelope.av;
+	const struct shca_roce_endpoint *endpoint = train->first->endpoint;
+	bool ipv4 = shca_roce_network(endpoint) == SHCA_NETWORK_IPV4;
+	__be32 flow =
+		cpu_to_be32(av->traffic_class << 20 | (av->flow_label & SHCA_FLOW_LABEL_MASK));
+	int level = ipv4 ? SOL_IP : SOL_IPV6;
+
+	*message = (struct msghdr){
+		.msg_name = &train->address,
+		.msg_namelen = shca_roce_socket_address(endpoint, &av->dgid, &train->address),
+		.msg_iov = &train->bytes,
+		.msg_iovlen = 1,
+		.msg_control = train->control,
+	};
+	if (av->hop_limit)
+		add_control(message, level, ipv4 ? IP_TTL : IPV6_HOPLIMIT, &(int){ av->hop_limit },
+			    sizeof(int));
+	if (ipv4 && av->traffic_class)
+		add_control(message, level, IP_TOS, &(int){ av->traffic_class }, sizeof(int));
+	if (!ipv4 && av->traffic_class)
+		add_control(message, level, IPV6_TCLASS, &(int){ av->traffic_class }, sizeof(int));
+	if (!ipv4 && (av->flow_label & SHCA_FLOW_LABEL_MASK))
+		add_control(message, level, IPV6_FLOWINFO, &flow, sizeof(flow));
+	if (train->count > 1)
+		add_control(message, SOL_UDP, UDP_SEGMENT, &(u16){ train->first->size },
+			    sizeof(u16));
+}
+
+static const char *cause_of(int err)
+{
+	if (err == EMSGSIZE)
+		return "it is larger than the MTU of the route";
+	if (err == ENETUNREACH || err == EHOSTUNREACH)
+		return "there is no route to its dgid";
+	return err == EPERM ? "the firewall forbids it" : strerror(err);
+}
+
+static void give_up(struct shca_roce_port *port, const struct train *train, int err)
+{
+	struct shca_roce_endpoint *endpoint = train->first->endpoint;
+
+	/* Before Linux 6.11, only an interface that computes checksums takes trains. */
+	if (err == EIO && train->count > 1) {
+		endpoint->cannot_segment = true;
+		return;
+	}
+	for (u32 i = 0; i < train->count; i++)
+		shca_gateway_report(port->hca->adapter, train->first[i].qpn, 1, cause_of(err));
+	port->batch->sent += train->count;
+}
+
+static void note_departure(struct shca_roce_port *port, const struct train *train)
+{
+	for (const struct packet *packet = train->first; packet < train->first + train->count;
+	     packet++)
+		shca_captures_add(port->hca->node->engine, &packet->envelope, packet->bytes,
+				  packet->size);
+	port->batch->sent += train->count;
+}
+
+/* Makes one system call. Fails if the socket has no room. */
+static bool send_some(struct shca_roce_port *port)
+{
+	struct shca_roce_batch *batch = port->batch;
+	struct packet *next = batch->packets + batch->sent, *end = batch->packets + batch->count;
+	struct shca_roce_endpoint *endpoint = next->endpoint;
+	struct mmsghdr messages[BATCH_TRAINS];
+	struct train trains[BATCH_TRAINS];
+	int count = 0;
+
+	do {
+		couple(&trains[count], next, end);
+		address_train(&trains[count], &messages[count].msg_hdr);
+		next += trains[count++].count;
+	} while (count < BATCH_TRAINS && next < end && next->endpoint == endpoint);
+
+	count = sendmmsg(endpoint->socket, messages, count, MSG_DONTWAIT);
+	if (count < 0 && errno == EAGAIN && !event_add(endpoint->writable, NULL))
+		return false;
+	if (count < 0)
+		give_up(port, trains, errno);
+	for (int i = 0; i < count; i++)
+		note_departure(port, &trains[i]);
+	return true;
+}
+
+static bool send_all(struct shca_roce_port *port)
+{
+	while (port->batch->sent < port->batch->count)
+		if (!send_some(port))
+			return false;
+	shca_roce_batch_clear(port->batch);
+	return true;
+}
+
+void shca_roce_flush(struct shca_carrier *carrier)
+{
+	send_all(container_of(carrier, struct shca_roce_port, carrier));
+}
+
+static bool make_room(struct shca_roce_port *port, u32 packets, u32 payload)
+{
+	const struct shca_roce_batch *batch = port->batch;
+
+	return (batch->count + packets <= BATCH_PACKETS &&
+		batch->used + payload + packets * MAX_OVERHEAD <= BATCH_BYTES) ||
+	       send_all(port);
+}
+
+static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av *av, u32 qpn,
+		       const struct shca_headers *headers, const void *payload)
+{
+	struct shca_roce_batch *batch = endpoint->port->batch;
+	u8 *bytes = batch->bytes + batch->used;
+	u32 size = shca_packet_lay_out(headers, payload, bytes);
+
+	batch->packets[batch->count++] = (struct packet){
+		.endpoint = endpoint,
+		.envelope = { .av = *av,
+			      .path = { .sgid = endpoint->gid,
+					.network = shca_roce_network(endpoint) },
+			      .source_port = SHCA_ROCE_UDP_PORT,
+			      .from = endpoint->port->hca->adapter->number },
+		.qpn = qpn,
+		.size = size,
+		.bytes = bytes,
+	};
+	batch->used += size;
+}
+
+bool shca_roce_load(struct shca_carrier *carrier, const struct shca_frame *frame)
+{
+	struct shca_roce_port *port = container_of(carrier, struct shca_roce_port, carrier);
+	struct shca_roce_endpoint *endpoint = shca_roce_find(port, &frame->path.sgid);
+	u32 packets = shca_frame_packets(frame), qpn = frame->packet.src_qpn;
+
+	if (!endpoint) {
+		shca_gateway_report(port->hca->adapter, qpn, packets,
+				    "its source GID is no address of the adapter's interface");
+		return true;
+	}
+	if (!make_room(port, packets, frame->size))
+		return false;
+	for (u32 i = 0; i < packets; i++) {
+		struct shca_headers headers;
+		const void *payload = shca_frame_headers(frame, i, &headers);
+
+		if (!(frame->lost >> i & 1))
+			add_packet(endpoint, &frame->av, qpn, &headers, payload);
+	}
+	return true;
+}
+
+int shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+{
+	struct shca_roce_port *port = shca_roce_port_of(hca);
+	struct shca_roce_endpoint *endpoint = port ? shca_roce_find(port, &datagram->local) : NULL;
+	const struct shca_av av = { .global = true,
+				    .hop_limit = datagram->hop_limit,
+				    .traffic_class = datagram->traffic_class,
+				    .flow_label = datagram->flow_label,
+				    .dgid = datagram->remote };
+	struct shca_headers headers = { .service = SHCA_SERVICE_UD,
+					.operation = SHCA_SEND_ONLY,
+					.pkey = hca->adapter->port.pkeys[0],
+					.dest_qpn = SHCA_QPT_GSI,
+					.payload_length = SHCA_MANAGEMENT_DATAGRAM_SIZE,
+					.qkey = SHCA_GSI_QKEY,
+					.src_qpn = SHCA_QPT_GSI };
+
+	if (!endpoint || shca_gid_is_ipv4(&datagram->local) != shca_gid_is_ipv4(&datagram->remote))
+		return -EADDRNOTAVAIL;
+	if (shca_cables_carry(hca->adapter, hca->adapter) == SHCA_NEVER)
+		return 0;
+	if (!make_room(port, 1, headers.payload_length)) {
+		hca->adapter->gateway.errors.unsent++;
+		return 0;
+	}
+	headers.psn = port->management_psn++ & SHCA_PSN_MASK;
+	add_packet(endpoint, &av, SHCA_QPT_GSI, &headers, datagram->data);
+	send_all(port);
+	return 0;
+}
