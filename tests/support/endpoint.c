@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "tests/support/endpoint.h"
+#include "tests/support/hosts.h"
 #include "tests/support/peer.h"
 #include "tests/support/span.h"
 #include "tests/support/wait.h"
@@ -186,7 +187,7 @@ static void create_resources(struct endpoint *ep, void *info)
 
 	ep->context = open_device();
 	assert_ok(ibv_query_port(ep->context, PORT, &port));
-	assert_ok(ibv_query_gid(ep->context, PORT, 0, &ep->info.gid));
+	assert_ok(ibv_query_gid(ep->context, PORT, test_gid_index(), &ep->info.gid));
 	ep->info.lid = port.lid;
 	create_domains(ep);
 	if (ep->config.channel)
@@ -315,12 +316,20 @@ static uint32_t first_psn(const struct endpoint *ep)
 
 struct ibv_qp_attr link_attr(const struct endpoint *from, const struct endpoint *to)
 {
+	struct ibv_ah_attr address = { .dlid = to->info.lid, .port_num = PORT };
+
+	if (test_gid_index()) {
+		address.is_global = true;
+		address.grh.dgid = to->info.gid;
+		address.grh.sgid_index = test_gid_index();
+		address.grh.hop_limit = 1;
+	}
 	return (struct ibv_qp_attr){
 		.port_num = PORT,
 		.qkey = QKEY,
 		.qp_access_flags = REMOTE_ACCESS,
 		.path_mtu = IBV_MTU_4096,
-		.ah_attr = { .dlid = to->info.lid, .port_num = PORT },
+		.ah_attr = address,
 		.dest_qp_num = to->info.qpn,
 		.sq_psn = first_psn(from),
 		.rq_psn = first_psn(to),

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <valgrind/memcheck.h>
 
+#include "tests/support/hosts.h"
 #include "tests/support/peer.h"
 #include "tests/support/wait.h"
 
@@ -60,6 +61,7 @@ void peer_fork(struct endpoint *ep)
 		return;
 
 	make_failures_fatal();
+	enter_peers_host();
 	assert_ok(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	if (getppid() == parent)
 		serve(ep);
