@@ -26,10 +26,13 @@ static bool is_on_ethernet(const struct shca_qp *qp)
 	return shca_qp_context(qp)->adapter->port.ethernet;
 }
 
-/* On Ethernet a LID means nothing, and some programs keep a UDP port in its place. */
+/*
+ * On Ethernet a LID means nothing, and some programs keep a UDP port in its place. QP 0 has the
+ * highest LID for directed routes.
+ */
 bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
 {
-	if (sender->type != SHCA_QPT_UD)
+	if (sender->type != SHCA_QPT_UD || sender->qpn == SHCA_QPT_SMI)
 		return false;
 	return is_on_ethernet(sender) ? shca_gid_is_multicast(&av->dgid, true) :
 					av->dlid >= SHCA_FIRST_MULTICAST_LID;

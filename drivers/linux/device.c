@@ -31,6 +31,7 @@ static const struct ib_device_ops ops = {
 	.destroy_qp = shca_ib_destroy_qp,
 	.destroy_srq = shca_ib_destroy_srq,
 	.detach_mcast = shca_ib_detach_mcast,
+	.enable_driver = shca_ib_start_port_events,
 	.get_dev_fw_str = shca_ib_get_dev_fw_str,
 	.get_dma_mr = shca_ib_get_dma_mr,
 	.get_port_immutable = shca_ib_get_port_immutable,
@@ -44,6 +45,7 @@ static const struct ib_device_ops ops = {
 	.post_recv = shca_ib_post_recv,
 	.post_send = shca_ib_post_send,
 	.post_srq_recv = shca_ib_post_srq_recv,
+	.process_mad = shca_ib_process_mad,
 	.query_ah = shca_ib_query_ah,
 	.query_device = shca_ib_query_device,
 	.query_gid = shca_ib_query_gid,
@@ -77,7 +79,8 @@ static int register_device(struct shca_ib_device *device, struct device *parent)
 	ib->phys_port_cnt = SHCA_PORTS;
 	ib->num_comp_vectors = shca_vector_count();
 	ib->driver_def = shca_ib_methods;
-	snprintf(ib->node_desc, sizeof(ib->node_desc), "softhca%u", device->model->port.lid - 1);
+	snprintf(ib->node_desc, sizeof(ib->node_desc), "softhca%u", device->model->number - 1);
+	shca_ib_publish_description(ib);
 	ib_set_device_ops(ib, &ops);
 	return ib_register_device(ib, "softhca%d", NULL);
 }
@@ -121,6 +124,7 @@ err_free:
 
 void shca_ib_device_destroy(struct shca_ib_device *device)
 {
+	shca_ib_stop_port_events(&device->ib);
 	ib_unregister_device(&device->ib);
 	shca_ib_context_uninit(&device->kernel);
 	destroy_model(device);

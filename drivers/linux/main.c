@@ -61,6 +61,7 @@ static int __init start(void)
 	err = shca_engine_init();
 	if (err)
 		return err;
+	shca_ib_switch_init(adapters);
 	while (!err && device_count < adapters)
 		err = add_adapter();
 	if (err)

@@ -84,6 +84,7 @@ static void encode_destination(struct shca_send_wqe *wqe, const struct ib_ud_wr 
 	wqe->key = wr->remote_qkey;
 	wqe->dest_qpn = wr->remote_qpn;
 	wqe->av = to_shca_ah(wr->ah)->av;
+	wqe->av.pkey_index = min_t(u16, wr->pkey_index, U8_MAX);
 }
 
 static void encode_list(struct shca_send_wqe *wqe, const struct ib_send_wr *wr)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What an adapter and its port say about themselves, and the little of it that can be set. */
+/* What an adapter and its port say about themselves. */
 #include <rdma/ib_mad.h>
 
 #include "drivers/linux/verbs.h"
@@ -43,14 +43,6 @@ int shca_ib_query_device(struct ib_device *device, struct ib_device_attr *attr,
 	return 0;
 }
 
-int shca_ib_modify_device(struct ib_device *device, int mask, struct ib_device_modify *change)
-{
-	if (mask != IB_DEVICE_MODIFY_NODE_DESC)
-		return -EOPNOTSUPP;
-	memcpy(device->node_desc, change->node_desc, sizeof(device->node_desc));
-	return 0;
-}
-
 void shca_ib_get_dev_fw_str(struct ib_device *device, char *text)
 {
 	u64 version = SHCA_FIRMWARE_VERSION;
@@ -78,31 +70,18 @@ int shca_ib_query_port(struct ib_device *device, u32 number, struct ib_port_attr
 		.sm_lid = port->sm_lid,
 		.sm_sl = port->sm_sl,
 		.port_cap_flags = port->cap_mask,
-		.max_mtu = port->mtu,
+		.max_mtu = IB_MTU_4096,
 		.active_mtu = port->mtu,
 		.active_width = port->width,
 		.active_speed = port->speed,
 		.max_vl_num = port->vl_cap,
+		.bad_pkey_cntr = port->management.pkey_violations,
 		.qkey_viol_cntr = port->qkey_violations,
 		.max_msg_sz = SHCA_MAX_MESSAGE,
 		.gid_tbl_len = SHCA_GID_TABLE_LENGTH,
 		.pkey_tbl_len = SHCA_PKEY_TABLE_LENGTH,
-		.subnet_timeout = SHCA_SUBNET_TIMEOUT,
+		.subnet_timeout = port->management.subnet_timeout,
 	};
-	shca_engine_unlock();
-	return 0;
-}
-
-/* This is how the connection manager and a subnet manager announce themselves. */
-int shca_ib_modify_port(struct ib_device *device, u32 number, int mask,
-			struct ib_port_modify *change)
-{
-	struct shca_port *port;
-
-	if (mask)
-		return -EOPNOTSUPP;
-	port = lock_port(device);
-	port->cap_mask = (port->cap_mask | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
 	shca_engine_unlock();
 	return 0;
 }

@@ -139,15 +139,28 @@ extern const struct attribute_group shca_ib_attribute_group;
 
 int shca_ib_query_device(struct ib_device *device, struct ib_device_attr *attr,
 			 struct ib_udata *udata);
-int shca_ib_modify_device(struct ib_device *device, int mask, struct ib_device_modify *change);
 void shca_ib_get_dev_fw_str(struct ib_device *device, char *text);
 int shca_ib_query_port(struct ib_device *device, u32 number, struct ib_port_attr *attr);
-int shca_ib_modify_port(struct ib_device *device, u32 number, int mask,
-			struct ib_port_modify *change);
 int shca_ib_get_port_immutable(struct ib_device *device, u32 number,
 			       struct ib_port_immutable *immutable);
 int shca_ib_query_gid(struct ib_device *device, u32 number, int index, union ib_gid *gid);
 int shca_ib_query_pkey(struct ib_device *device, u32 number, u16 index, u16 *pkey);
+
+/* ---- management.c ---- */
+
+void shca_ib_switch_init(unsigned int ports);
+int shca_ib_start_port_events(struct ib_device *device);
+void shca_ib_stop_port_events(struct ib_device *device);
+
+/* Gives the port's agent the device's node_desc. */
+void shca_ib_publish_description(struct ib_device *device);
+
+int shca_ib_process_mad(struct ib_device *device, int flags, u32 port, const struct ib_wc *wc,
+			const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
+			size_t *out_size, u16 *out_pkey_index);
+int shca_ib_modify_port(struct ib_device *device, u32 number, int mask,
+			struct ib_port_modify *change);
+int shca_ib_modify_device(struct ib_device *device, int mask, struct ib_device_modify *change);
 
 /* ---- context.c ---- */
 
