@@ -34,9 +34,14 @@ static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
 	struct shca_payload payload;
 	struct shca_packet packet;
+	enum shca_verdict verdict;
 
-	if (!shca_link_is_current(qp, link) ||
-	    shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &packet))
+	if (!shca_link_is_current(qp, link))
+		return SHCA_NEEDS_DRIVER;
+	if (wqe->opcode == SHCA_OP_WRITE && requester->head + 1 != qp->tail &&
+	    unlikely(!shca_seems_mapped(link, wqe)) && shca_write_together(qp, link, &verdict))
+		return verdict;
+	if (shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &packet))
 		return SHCA_NEEDS_DRIVER;
 	return shca_deliver(qp, link, &packet);
 }

@@ -48,13 +48,25 @@ shca_inline bool shca_link_is_current(const struct shca_qp *qp, const struct shc
 	       likely(shca_load(&qp->requester.record->generation) == link->generation);
 }
 
-/* Runs the responder, and completes the request if the packet was its last. */
-shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link *link,
-					   struct shca_packet *packet)
+/* After the responder has taken the packet: completes the request if that was its last. */
+shca_inline enum shca_verdict shca_commit(struct shca_qp *qp, struct shca_link *link,
+					  const struct shca_packet *packet)
 {
 	struct shca_requester *requester = &qp->requester;
 	struct shca_qp_record *record = requester->record;
-	struct shca_traffic *received = &link->delivery.producer.guest->traffic;
+
+	shca_count_packet(&record->traffic, packet);
+	shca_count_packet(&link->delivery.producer.guest->traffic, packet);
+	if (shca_request_advance(requester, record, packet) &&
+	    unlikely(!shca_request_complete(requester, packet->wqe, packet->message_length,
+					    SHCA_WC_SUCCESS)))
+		return SHCA_CQ_OVERRUN;
+	return SHCA_ACK;
+}
+
+shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link *link,
+					   struct shca_packet *packet)
+{
 	enum shca_verdict verdict;
 
 	packet->path = &link->path;
@@ -63,14 +75,19 @@ shca_inline enum shca_verdict shca_deliver(struct shca_qp *qp, struct shca_link 
 		return verdict;
 	if (shca_op_has_response(packet->opcode) && unlikely(shca_visit_was_in_vain(link->page)))
 		return SHCA_NEEDS_DRIVER;
-
-	shca_count_packet(&record->traffic, packet);
-	shca_count_packet(received, packet);
-	if (shca_request_advance(requester, record, packet) &&
-	    unlikely(!shca_request_complete(requester, packet->wqe, packet->message_length,
-					    SHCA_WC_SUCCESS)))
-		return SHCA_CQ_OVERRUN;
-	return SHCA_ACK;
+	return shca_commit(qp, link, packet);
 }
+
+/* Only a guess, which spares such a WRITE the attempt below. */
+shca_inline bool shca_seems_mapped(const struct shca_link *link, const struct shca_send_wqe *wqe)
+{
+	const struct shca_permit *permit = &link->write_permit;
+
+	return wqe->key == permit->key && wqe->remote.addr - permit->iova < permit->length;
+}
+
+/* Runs the WRITEs at the head of the queue with one command. False if none has been run. */
+shca_outlined bool shca_write_together(struct shca_qp *qp, struct shca_link *link,
+				       enum shca_verdict *verdict);
 
 #endif

@@ -302,6 +302,17 @@ static void expect_landed(const struct request *whole, int count)
 		expect_guarded(slot(whole->remote, i), i < count ? i + 1 : BLANK);
 }
 
+static void a_list_is_one_call(void **state)
+{
+	struct pair p = threaded_pair();
+	struct request whole = prepare_list(p, -1);
+
+	assert_int_equal(count_calls(p.self, (struct workload){ list_step, whole, ROUNDS }),
+			 ROUNDS);
+	expect_landed(&whole, LIST);
+	expect_transfers(p);
+}
+
 static void a_list_ends_at_a_bad_key(void **state)
 {
 	struct pair p = threaded_pair();
@@ -341,6 +352,7 @@ int main(int argc, char **argv)
 		TEST_WITH(a_filter_may_come_at_any_time, refuse_unseen),
 		TEST(a_filter_is_found_before_the_first_copy),
 		TEST(a_successor_gets_no_write),
+		TEST(a_list_is_one_call),
 		TEST(a_list_ends_at_a_bad_key),
 		TEST(a_list_passes_a_protected_page),
 	};

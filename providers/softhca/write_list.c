@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Lets consecutive WRITEs to memory that is not mapped share one command. They are checked first,
+ * then copied, and then completed, all in one step of a visit.
+ */
+#include "providers/softhca/direct.h"
+
+struct write_list {
+	u32 requests, copies, bytes;
+	struct shca_packet packets[SHCA_MAX_COPIES];
+	u8 copies_up_to[SHCA_MAX_COPIES]; /* the end of each request's */
+	struct shca_copy_req copy[SHCA_MAX_COPIES];
+};
+
+static bool is_wholly_copied(struct shca_span span)
+{
+	return !shca_ranges_overlap(span.region->window_iova, span.region->window_length, span.iova,
+				    span.length);
+}
+
+static bool add_copies(struct write_list *list, const struct shca_link *link,
+		       const struct shca_span *source, struct shca_span target)
+{
+	for (u32 done = 0; done < target.length; done += source++->length) {
+		void *data = shca_span_pointer(*source);
+
+		if (!data || list->copies == SHCA_MAX_COPIES)
+			return false;
+		list->copy[list->copies++] = (struct shca_copy_req){
+			.peer = link->peer->id,
+			.key = target.region->key,
+			.length = source->length,
+			.flags = done + source->length == target.length ? SHCA_COPY_LAST_BYTE_LAST :
+									  0,
+			.peer_addr = shca_region_addr(target.region, target.iova + done),
+			.local_addr = (uintptr_t)data,
+		};
+	}
+	return true;
+}
+
+/* The checks are those of a lone WRITE, which is how one that fails them is tried next. */
+static bool add_request(struct write_list *list, struct shca_qp *qp, struct shca_link *link)
+{
+	struct shca_requester *requester = &qp->requester;
+	const struct shca_send_wqe *wqe =
+		shca_send_entry(requester, requester->head + list->requests);
+	struct shca_packet *packet = &list->packets[list->requests];
+	struct shca_payload payload;
+	struct shca_span target;
+
+	if (wqe->opcode != SHCA_OP_WRITE ||
+	    shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, packet) ||
+	    !packet->length || packet->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
+	    !shca_respond_target(&link->responder, &link->delivery, packet,
+				 SHCA_ACCESS_REMOTE_WRITE, &target) ||
+	    !is_wholly_copied(target) || !add_copies(list, link, payload.spans, target))
+		return false;
+	packet->spans = NULL;
+	packet->path = &link->path;
+	list->bytes += packet->length;
+	list->copies_up_to[list->requests++] = list->copies;
+	return true;
+}
+
+static u32 make_copies(struct shca_context *context, const struct write_list *list)
+{
+	struct shca_copy_list_resp resp;
+
+	if (shca_method(context, SHCA_METHOD_COPY_LIST, list->copy,
+			list->copies_up_to[list->requests - 1] * sizeof(*list->copy), &resp,
+			sizeof(resp)))
+		return 0;
+	return resp.done;
+}
+
+static bool may_gather(struct shca_qp *qp, struct shca_link *link)
+{
+	const struct shca_requester *requester = &qp->requester;
+	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
+
+	if (!(shca_qp_context(qp)->driver.comp_mask & SHCA_CONTEXT_COPY_LIST) || requester->offset)
+		return false;
+	return !shca_renew_permit(link, &link->write_permit, wqe->key, SHCA_ACCESS_REMOTE_WRITE) ||
+	       !shca_seems_mapped(link, wqe);
+}
+
+bool shca_write_together(struct shca_qp *qp, struct shca_link *link, enum shca_verdict *verdict)
+{
+	u32 waiting = min_t(u32, qp->tail - qp->requester.head, SHCA_MAX_COPIES), made, psn, i;
+	__u32 *expected_psn = link->responder.expected_psn;
+	struct write_list list;
+
+	if (!may_gather(qp, link))
+		return false;
+	list.requests = list.copies = list.bytes = 0;
+	while (list.requests < waiting && add_request(&list, qp, link))
+		;
+	if (list.requests < 2 || list.packets[0].psn != shca_load(expected_psn))
+		return false;
+
+	made = make_copies(shca_qp_context(qp), &list);
+	psn = list.packets[0].psn;
+	*verdict = SHCA_ACK;
+	for (i = 0; i < list.requests && list.copies_up_to[i] <= made && *verdict == SHCA_ACK;
+	     i++) {
+		list.packets[i].psn = psn;
+		psn = (psn + list.packets[i].psns) & SHCA_PSN_MASK;
+		shca_store(expected_psn, psn);
+		*verdict = shca_commit(qp, link, &list.packets[i]);
+	}
+	return i > 0;
+}
