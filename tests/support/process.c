@@ -54,18 +54,23 @@ unsigned int count_mappings(pid_t pid, const char *text)
 	return count_lines(path, text);
 }
 
-unsigned long status_field(pid_t pid, const char *name)
+unsigned long proc_field(pid_t pid, const char *file, const char *name)
 {
 	char line[LINE_SIZE];
 	FILE *status;
 
-	snprintf(line, sizeof(line), "/proc/%d/status", pid);
+	snprintf(line, sizeof(line), "/proc/%d/%s", pid, file);
 	status = created(fopen(line, "re"));
 	do {
 		require(fgets(line, sizeof(line), status), "there is no field %s", name);
 	} while (strncmp(line, name, strlen(name)) != 0);
 	fclose(status);
 	return strtoul(line + strlen(name), NULL, 10);
+}
+
+unsigned long status_field(pid_t pid, const char *name)
+{
+	return proc_field(pid, "status", name);
 }
 
 /* Leaves the line empty if the process has gone. */

@@ -15,7 +15,8 @@ unsigned int count_descriptors(pid_t pid);
 unsigned int count_lines(const char *path, const char *text);
 unsigned int count_mappings(pid_t pid, const char *text);
 
-/* A number from /proc/PID/status, such as "VmData:". */
+/* A number from a file in /proc/PID, or from its status, such as "VmData:". */
+unsigned long proc_field(pid_t pid, const char *file, const char *name);
 unsigned long status_field(pid_t pid, const char *name);
 
 /* Whether it has gone, or is a zombie. */
