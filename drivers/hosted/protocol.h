@@ -12,7 +12,7 @@
 #include "drivers/hosted/landmark.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 15)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 16)"
 
 enum shca_request {
 	/*
@@ -77,6 +77,16 @@ enum shca_request {
 	SHCA_REQ_MOVED,
 	/* Ends a stop, and leaves the regions as they are. */
 	SHCA_REQ_GO_ON,
+	/* shca_umad_open, which is in umad.h like the next -> a 32-bit handle, and a descriptor */
+	SHCA_REQ_UMAD_OPEN,
+	/* shca_umad_call -> */
+	SHCA_REQ_UMAD_CLOSE,
+	/* shca_umad_call and the argument -> shca_umad_result and, if it changed, the argument */
+	SHCA_REQ_UMAD_IOCTL,
+	/* shca_umad_call and the next piece -> . The last one sends the message. */
+	SHCA_REQ_UMAD_WRITE,
+	/* shca_umad_call -> shca_umad_result and a piece. The last one takes the message. */
+	SHCA_REQ_UMAD_READ,
 	SHCA_REQUESTS
 };
 

@@ -46,9 +46,11 @@ print(found[0], ctypes.c_char_p.from_address(found[1]).value.decode())
         self.assertTrue(re.search(r"rate:\s+\d+ Gb/sec",
                                   self.inside("ibstatus")))
 
-    def test_what_is_not_built_is_absent(self) -> None:
-        for path in ("/dev/infiniband/umad0",
-                     "/dev/infiniband/uverbs1", "/sys/class/infiniband_mad"):
+    def test_only_what_the_node_has_is_there(self) -> None:
+        for layer, path in (("infiniband", "/dev/infiniband/umad1"),
+                            ("infiniband", "/dev/infiniband/uverbs1"),
+                            ("ethernet", "/dev/infiniband/umad0"),
+                            ("ethernet", "/sys/class/infiniband_mad")):
             with self.subTest(path):
-                result = self.call("run", "cat", path, status=1)
+                result = self.call("run", "--link-layer", layer, "cat", path, status=1)
                 self.assertIn("No such file", result.stderr)

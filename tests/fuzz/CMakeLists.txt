@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The fuzzers need clang and instrumented code, so `run` builds them in a tree of their own.
-set(daemon_fuzzers uverbs methods cm mad control)
+set(daemon_fuzzers uverbs methods cm mad control umad)
 
 add_library(fuzz-model OBJECT host.c memory.c stage.c)
 add_library(fuzz-script OBJECT cm_calls.c daemon.c edit.c script.c verbs.c)
@@ -45,7 +45,7 @@ list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")
 add_library(fuzz-daemon OBJECT ${sources})
 target_link_libraries(fuzz-daemon PUBLIC ${libraries} PkgConfig::IBVERBS)
 foreach(writer shca_sysfs_publish shca_sysfs_set_counter shca_sysfs_set_gid
-               shca_sysfs_set_interface shca_sysfs_set_state)
+               shca_sysfs_set_interface shca_sysfs_update_port)
   target_link_options(fuzz-daemon INTERFACE
                       LINKER:--wrap=${writer},--defsym=__wrap_${writer}=write_no_sysfs)
 endforeach()

@@ -13,15 +13,21 @@
 /* Newest first, so that siblings close before the endpoint that they borrow from. */
 static struct endpoint *endpoints;
 
-struct ibv_context *open_device(void)
+static struct ibv_context *open_adapter(int index)
 {
-	struct ibv_device **devices = created(ibv_get_device_list(NULL));
+	int count;
+	struct ibv_device **devices = created(ibv_get_device_list(&count));
 	struct ibv_context *context;
 
-	require(devices[0], "%s", "there is no RDMA device");
-	context = created(ibv_open_device(devices[0]));
+	require(index < count, "there is no RDMA device %d", index);
+	context = created(ibv_open_device(devices[index]));
 	ibv_free_device_list(devices);
 	return context;
+}
+
+struct ibv_context *open_device(void)
+{
+	return open_adapter(0);
 }
 
 struct ibv_xrcd *open_xrcd(struct ibv_context *context, int fd, int oflags)
@@ -185,7 +191,7 @@ static void create_resources(struct endpoint *ep, void *info)
 {
 	struct ibv_port_attr port;
 
-	ep->context = open_device();
+	ep->context = open_adapter(ep->config.adapter);
 	assert_ok(ibv_query_port(ep->context, PORT, &port));
 	assert_ok(ibv_query_gid(ep->context, PORT, test_gid_index(), &ep->info.gid));
 	ep->info.lid = port.lid;

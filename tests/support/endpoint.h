@@ -31,6 +31,7 @@ enum ep_domain {
 /* A field left at zero takes the default in its comment. */
 struct ep_config {
 	enum ibv_qp_type type; /* RC */
+	int adapter; /* the index of its device: the first */
 	uint32_t size; /* of the buffer: 64 KiB */
 	uint32_t depth; /* of each work queue: 64 */
 	uint32_t max_sge; /* 1 */

@@ -5,6 +5,7 @@
 #include "drivers/hosted/daemon/control.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/log.h"
+#include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/methods.h"
 #include "drivers/hosted/daemon/uverbs.h"
 #include "drivers/hosted/message.h"
@@ -21,6 +22,7 @@ struct client {
 	struct shca_node *node;
 	struct shca_user *user;
 	struct shca_cm_session *cm_session;
+	struct shca_umad_session *umad_session;
 	struct shca_outlet *outlet;
 	struct shca_scenario scenario;
 };
@@ -213,6 +215,10 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		if (!own_node(client))
 			return -ENOENT;
 		return shca_cm_serve(client->node, &client->cm_session, request, call);
+	case SHCA_REQ_UMAD_OPEN ... SHCA_REQ_UMAD_READ:
+		if (!own_node(client))
+			return -ENOENT;
+		return shca_umad_serve(client->node, &client->umad_session, request, call);
 	default:
 		return client->user && client->user->context ? for_context[request](call) : -EINVAL;
 	}
@@ -282,6 +288,7 @@ static void destroy_client(struct client *client)
 		shca_daemon_log("process %d left without closing the device", client->pid);
 	}
 	shca_cm_session_end(client->cm_session);
+	shca_umad_session_end(client->umad_session);
 	if (client->node)
 		shca_node_leave(client->node);
 	shca_outlet_put(client->outlet);

@@ -4,10 +4,14 @@
 #include <malloc.h>
 
 #include "drivers/common/host.h"
+#include "drivers/common/subnet/switch.h"
 #include "drivers/hosted/daemon/capture.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/job.h"
+#include "drivers/hosted/daemon/mad/agent.h"
+#include "drivers/hosted/daemon/mad/sa.h"
+#include "drivers/hosted/daemon/port.h"
 #include "drivers/hosted/daemon/recent.h"
 
 #define STAGE_BUFFERS 256
@@ -89,10 +93,16 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 	engine->faults = shca_faults_create(engine);
 	if (!engine->faults)
 		goto destroy_fabric;
+	engine->mads = shca_mads_create(engine);
+	if (!engine->mads)
+		goto destroy_faults;
+	engine->fabric->sw->host = &shca_hosted_management;
 	engine->cm = shca_cm_create(engine);
 	if (engine->cm)
 		return 0;
 
+	shca_mads_destroy(engine->mads);
+destroy_faults:
 	shca_faults_destroy(engine->faults);
 destroy_fabric:
 	shca_fabric_destroy(engine->fabric);
@@ -105,7 +115,10 @@ void shca_engine_uninit(struct shca_engine *engine)
 {
 	shca_jobs_uninit(engine);
 	shca_captures_end(engine);
+	engine->fabric->sw->host = NULL;
 	shca_cm_destroy(engine->cm);
+	shca_sa_cancel_all(engine);
+	shca_mads_destroy(engine->mads);
 	shca_faults_destroy(engine->faults);
 	shca_nodes_uninit(&engine->nodes);
 	shca_fabric_destroy(engine->fabric);

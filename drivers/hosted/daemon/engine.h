@@ -20,6 +20,7 @@ struct shca_engine {
 	/* It stays while nobody uses it. */
 	bool foreground;
 	struct shca_cm *cm;
+	struct shca_mads *mads;
 	struct shca_faults *faults;
 	/* struct shca_user */
 	struct list_head users;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/link.h"
 
-#include <infiniband/verbs.h>
-
 #include "drivers/common/cable.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 
@@ -30,17 +28,6 @@ static int select_adapters(struct shca_control *control, const char *text,
 	*selection = hca ? (struct selection){ hca, hca + 1 } :
 			   (struct selection){ node->hcas, node->hcas + node->hca_count };
 	return 0;
-}
-
-int shca_link_set_state(struct shca_hca *hca, bool up)
-{
-	int err;
-
-	if (!shca_cable_set_up(hca->adapter, up))
-		return 0;
-	err = shca_sysfs_set_state(&hca->sysfs, &hca->adapter->port);
-	shca_hca_post_port_event(hca, up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
-	return err;
 }
 
 static int set_cuts(struct shca_hca *hca, struct selection peers, bool cut)
@@ -85,9 +72,12 @@ static int apply(struct shca_control *control, struct selection own, const char 
 		return shca_control_fail(control, "an adapter cannot be cut off from itself");
 	for (struct shca_hca *hca = own.first; hca != own.end && !err; hca++) {
 		err = set_shape(hca->adapter, change);
-		if (!err && change->up != UNCHANGED)
-			err = peer ? set_cuts(hca, peers, !change->up) :
-				     shca_link_set_state(hca, change->up);
+		if (err || change->up == UNCHANGED)
+			continue;
+		if (peer)
+			err = set_cuts(hca, peers, !change->up);
+		else
+			shca_cable_set_up(hca->adapter, change->up);
 	}
 	shca_cm_addresses_changed(control->engine->cm);
 	return err;

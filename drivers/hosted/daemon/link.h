@@ -11,7 +11,4 @@
  */
 int shca_link_control(struct shca_control *control);
 
-/* Tells the adapter's programs, which find the new state in sysfs too. */
-int shca_link_set_state(struct shca_hca *hca, bool up);
-
 #endif

@@ -4,6 +4,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <stdarg.h>
 
+#include "drivers/common/subnet/management.h"
 #include "drivers/hosted/daemon/directory.h"
 #include "drivers/hosted/daemon/network.h"
 #include "drivers/hosted/daemon/numbering.h"
@@ -125,10 +126,21 @@ static int create_adapter(struct shca_node *node, unsigned int index)
 		return err;
 	hca->node = node;
 	hca->index = index;
+	INIT_LIST_HEAD(&hca->agents);
+	INIT_LIST_HEAD(&hca->managers);
 	hca->adapter->host_data = hca;
 	if (shca_identity_is_ethernet(&node->engine->identity))
 		shca_adapter_use_ethernet(hca->adapter);
 	return 0;
+}
+
+static void describe_hca(const struct shca_hca *hca)
+{
+	char text[SHCA_NODE_NAME_SIZE + SHCA_DEVICE_NAME_SIZE];
+	bool is_named = strcmp(hca->node->name, SHCA_DEFAULT_NODE) != 0;
+
+	snprintf(text, sizeof(text), "%s %s", hca->node->name, hca->name);
+	shca_adapter_set_description(hca->adapter, is_named ? text : hca->name);
 }
 
 static int publish_hca(struct shca_node *node, unsigned int index, unsigned int uverbs_index)
@@ -139,10 +151,12 @@ static int publish_hca(struct shca_node *node, unsigned int index, unsigned int 
 	if (err)
 		return err;
 	shca_identity_device_name(&node->identity, index, hca->name);
+	describe_hca(hca);
 	hca->sysfs = (struct shca_sysfs){
 		.root = node->engine->nodes.directory->state,
 		.node = node->name,
 		.index = uverbs_index,
+		.umad_index = index,
 		.name = hca->name,
 	};
 	return shca_netdev_publish(hca) ?: shca_counters_publish(hca);

@@ -33,6 +33,8 @@ struct shca_hca {
 	struct shca_netdev netdev;
 	struct shca_uplink uplink;
 	struct shca_counter_files counter_files;
+	/* Those of its MADs, and the openings of its issm in their order. */
+	struct list_head agents, managers;
 };
 
 struct shca_node {

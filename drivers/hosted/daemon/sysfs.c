@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
+#include <rdma/ib_user_mad.h>
 #include <rdma/ib_user_verbs.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include "drivers/hosted/daemon/query.h"
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/sys.h"
+#include "drivers/hosted/umad.h"
 
 #define MAX_PATH 224
 /* Where a file is written before it replaces another, so that no reader sees a part of it. */
@@ -31,6 +33,8 @@ struct writer {
 	int root;
 	const char *node;
 	char directory[MAX_PATH];
+	/* Its files may exist, and have readers. */
+	bool replaces;
 	int err;
 };
 
@@ -86,7 +90,10 @@ static __attribute__((format(printf, 3, 4))) void put(struct writer *writer, con
 
 	if (writer->err)
 		return;
-	fd = openat(writer->root, path_of(writer, name, path),
+	path_of(writer, name, path);
+	if (writer->replaces)
+		unlinkat(writer->root, DRAFT, 0);
+	fd = openat(writer->root, writer->replaces ? DRAFT : path,
 		    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 	check(writer, fd);
 	if (fd < 0)
@@ -95,6 +102,8 @@ static __attribute__((format(printf, 3, 4))) void put(struct writer *writer, con
 	check(writer, vdprintf(fd, format, args));
 	va_end(args);
 	close(fd);
+	if (writer->replaces && !writer->err)
+		check(writer, renameat(writer->root, DRAFT, writer->root, path));
 }
 
 static __attribute__((format(printf, 3, 4))) void put_link(struct writer *writer, const char *name,
@@ -154,33 +163,66 @@ static void put_code(struct writer *writer, const char *name, u8 code, const cha
 	put(writer, name, "%u: %s\n", code, meanings[code]);
 }
 
-static void put_port(struct writer *writer, const char *device, const struct shca_port *port)
+/* "shown" is the port as its files have it, or NULL if it has none yet. */
+#define IS_STALE(field) (!shown || memcmp(&shown->field, &port->field, sizeof(port->field)) != 0)
+
+/* Most entries of a table are empty, and another name for a file costs less than a file. */
+static void repeat_entry(struct writer *writer, unsigned int index, const char *name)
+{
+	char previous[16], from[2 * MAX_PATH], to[2 * MAX_PATH];
+
+	snprintf(previous, sizeof(previous), "%u", index - 1);
+	check(writer, linkat(writer->root, path_of(writer, previous, from), writer->root,
+			     path_of(writer, name, to), 0));
+}
+
+static void put_tables(struct writer *writer, const char *device, const struct shca_port *port,
+		       const struct shca_port *shown)
 {
 	char name[16];
-
-	enter(writer, "%s/ports/1", device);
-	put(writer, "lid", "0x%x\n", port->lid);
-	put(writer, "lid_mask_count", "%u\n", port->lmc);
-	put(writer, "sm_lid", "0x%x\n", port->sm_lid);
-	put(writer, "sm_sl", "%u\n", port->sm_sl);
-	put(writer, "cap_mask", "0x%08x\n", port->cap_mask);
-	put_code(writer, "state", port->state, states);
-	put_code(writer, "phys_state", port->phys_state, phys_states);
-	put(writer, "link_layer", "%s\n", port->ethernet ? "Ethernet" : "InfiniBand");
-	put_rate(writer, port);
 
 	enter(writer, "%s/ports/1/gids", device);
 	for (unsigned int i = 0; i < port->gid_table_length; i++) {
 		snprintf(name, sizeof(name), "%u", i);
-		put_gid(writer, name, &port->gids[i]);
+		if (!shown && i && shca_gid_equal(&port->gids[i], &port->gids[i - 1]))
+			repeat_entry(writer, i, name);
+		else if (!shown || (!port->ethernet && IS_STALE(gids[i])))
+			put_gid(writer, name, &port->gids[i]);
 	}
-	if (port->ethernet)
-		put_gid_types(writer, device, port);
 	enter(writer, "%s/ports/1/pkeys", device);
 	for (unsigned int i = 0; i < port->pkey_table_length; i++) {
 		snprintf(name, sizeof(name), "%u", i);
-		put(writer, name, "0x%04x\n", port->pkeys[i]);
+		if (!shown && i && port->pkeys[i] == port->pkeys[i - 1])
+			repeat_entry(writer, i, name);
+		else if (IS_STALE(pkeys[i]))
+			put(writer, name, "0x%04x\n", port->pkeys[i]);
 	}
+}
+
+/* The state comes last, so that whoever finds a port active finds the rest of it too. */
+static void put_port(struct writer *writer, const char *device, const struct shca_port *port,
+		     const struct shca_port *shown)
+{
+	put_tables(writer, device, port, shown);
+	enter(writer, "%s/ports/1", device);
+	if (!shown)
+		put(writer, "link_layer", "%s\n", port->ethernet ? "Ethernet" : "InfiniBand");
+	if (IS_STALE(lid))
+		put(writer, "lid", "0x%x\n", port->lid);
+	if (IS_STALE(lmc))
+		put(writer, "lid_mask_count", "%u\n", port->lmc);
+	if (IS_STALE(sm_lid))
+		put(writer, "sm_lid", "0x%x\n", port->sm_lid);
+	if (IS_STALE(sm_sl))
+		put(writer, "sm_sl", "%u\n", port->sm_sl);
+	if (IS_STALE(cap_mask))
+		put(writer, "cap_mask", "0x%08x\n", port->cap_mask);
+	if (IS_STALE(width) || IS_STALE(speed))
+		put_rate(writer, port);
+	if (IS_STALE(phys_state))
+		put_code(writer, "phys_state", port->phys_state, phys_states);
+	if (IS_STALE(state))
+		put_code(writer, "state", port->state, states);
 }
 
 static void put_device(struct writer *writer, const struct shca_sysfs *sysfs,
@@ -195,16 +237,15 @@ static void put_device(struct writer *writer, const struct shca_sysfs *sysfs,
 	put(writer, "node_type", "1: CA\n");
 	put(writer, "node_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
 	put(writer, "sys_image_guid", ID_FORMAT "\n", ID_GROUPS(adapter->guid));
-	if (!strcmp(sysfs->node, SHCA_DEFAULT_NODE))
-		put(writer, "node_desc", "%s\n", sysfs->name);
-	else
-		put(writer, "node_desc", "%s %s\n", sysfs->node, sysfs->name);
+	put(writer, "node_desc", "%.*s\n", SHCA_DESCRIPTION_SIZE, adapter->description);
 	put(writer, "fw_ver", SHCA_VERSION "\n");
 	put(writer, "hw_rev", "%x\n", SHCA_HARDWARE_VERSION);
 	put(writer, "hca_type", "softhca\n");
 	put(writer, "board_id", "softhca\n");
 	put_link(writer, "device", "../../../" PCI_ADDRESS, sysfs->index);
-	put_port(writer, device, &adapter->port);
+	put_port(writer, device, &adapter->port, NULL);
+	if (adapter->port.ethernet)
+		put_gid_types(writer, device, &adapter->port);
 	enter(writer, "%s", device);
 	check(writer, utimensat(writer->root, writer->directory, fixed_times, 0));
 
@@ -239,6 +280,28 @@ static void put_uverbs(struct writer *writer, const struct shca_sysfs *sysfs)
 	put_node(writer, name);
 	if (!index)
 		put_node(writer, "rdma_cm");
+}
+
+static void put_umad(struct writer *writer, const struct shca_sysfs *sysfs, const char *kind,
+		     unsigned int first_minor)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s%u", kind, sysfs->umad_index);
+	enter(writer, "sys/class/infiniband_mad/%s", name);
+	put(writer, "ibdev", "%s\n", sysfs->name);
+	put(writer, "port", "1\n");
+	put(writer, "dev", "%u:%u\n", SHCA_UVERBS_MAJOR, first_minor + sysfs->umad_index);
+	put_node(writer, name);
+}
+
+static void put_management(struct writer *writer, const struct shca_sysfs *sysfs)
+{
+	enter(writer, "sys/class/infiniband_mad");
+	if (!sysfs->umad_index)
+		put(writer, "abi_version", "%u\n", IB_USER_MAD_ABI_VERSION);
+	put_umad(writer, sysfs, "umad", SHCA_UMAD_MINOR);
+	put_umad(writer, sysfs, "issm", SHCA_ISSM_MINOR);
 }
 
 static void put_parent(struct writer *writer, unsigned int index, bool ethernet)
@@ -318,6 +381,9 @@ int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adap
 	put_interface(&writer, sysfs);
 	put_device(&writer, sysfs, adapter);
 	put_uverbs(&writer, sysfs);
+	if (!adapter->port.ethernet)
+		put_management(&writer, sysfs);
+	sysfs->port = adapter->port;
 	return writer.err;
 }
 
@@ -332,81 +398,51 @@ void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface)
 		snprintf(sysfs->interface, sizeof(sysfs->interface), "%s", interface);
 }
 
-static void start_draft(struct writer *writer)
+/* Gives a writer that replaces the files in a directory of the port's. */
+static struct writer replacer(const struct shca_sysfs *sysfs, const char *table)
 {
-	snprintf(writer->directory, MAX_PATH, ".");
-	unlinkat(writer->root, DRAFT, 0);
-}
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node, .replaces = true };
 
-static void entry_path(struct writer *writer, const struct shca_sysfs *sysfs, const char *table,
-		       unsigned int index, char path[2 * MAX_PATH])
-{
-	char name[16];
-
-	snprintf(name, sizeof(name), "%u", index);
-	enter(writer, "sys/" IB_DEVICE "/ports/1/%s", sysfs->index, sysfs->name, table);
-	path_of(writer, name, path);
-}
-
-static void finish_draft(struct writer *writer, const char *path)
-{
-	if (!writer->err)
-		check(writer, renameat(writer->root, DRAFT, writer->root, path));
+	enter(&writer, "sys/" IB_DEVICE "/ports/1/%s", sysfs->index, sysfs->name, table);
+	return writer;
 }
 
 /* A reader that sees a GID finds its interface too. */
 int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
 		       const struct shca_gid *gid, const char *interface)
 {
-	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
-	char gid_path[2 * MAX_PATH], interface_path[2 * MAX_PATH];
+	struct writer gids = replacer(sysfs, "gids"),
+		      interfaces = replacer(sysfs, "gid_attrs/ndevs");
+	char name[16], path[2 * MAX_PATH];
 
-	entry_path(&writer, sysfs, "gids", index, gid_path);
-	entry_path(&writer, sysfs, "gid_attrs/ndevs", index, interface_path);
-	if (*interface) {
-		start_draft(&writer);
-		put(&writer, DRAFT, "%s\n", interface);
-		finish_draft(&writer, interface_path);
-	}
-	start_draft(&writer);
-	put_gid(&writer, DRAFT, gid);
-	finish_draft(&writer, gid_path);
-	if (!*interface && !writer.err)
-		unlinkat(sysfs->root, interface_path, 0);
-	return writer.err;
+	snprintf(name, sizeof(name), "%u", index);
+	if (*interface)
+		put(&interfaces, name, "%s\n", interface);
+	if (interfaces.err)
+		return interfaces.err;
+	put_gid(&gids, name, gid);
+	if (!*interface && !gids.err)
+		unlinkat(sysfs->root, path_of(&interfaces, name, path), 0);
+	return gids.err;
 }
 
 int shca_sysfs_set_counter(const struct shca_sysfs *sysfs, const char *table, const char *name,
 			   u64 value)
 {
-	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
-	char path[2 * MAX_PATH];
+	struct writer writer = replacer(sysfs, table);
 
-	enter(&writer, "sys/" IB_DEVICE "/ports/1/%s", sysfs->index, sysfs->name, table);
-	path_of(&writer, name, path);
-	start_draft(&writer);
-	put(&writer, DRAFT, "%llu\n", value);
-	finish_draft(&writer, path);
+	put(&writer, name, "%llu\n", value);
 	return writer.err;
 }
 
-static void replace_code(struct writer *writer, const struct shca_sysfs *sysfs, const char *name,
-			 u8 code, const char *const *meanings)
+int shca_sysfs_update_port(struct shca_sysfs *sysfs, const struct shca_port *port)
 {
-	char path[2 * MAX_PATH];
+	struct writer writer = { .root = sysfs->root, .node = sysfs->node, .replaces = true };
+	char device[MAX_PATH];
 
-	enter(writer, "sys/" IB_DEVICE "/ports/1", sysfs->index, sysfs->name);
-	path_of(writer, name, path);
-	start_draft(writer);
-	put_code(writer, DRAFT, code, meanings);
-	finish_draft(writer, path);
-}
-
-int shca_sysfs_set_state(const struct shca_sysfs *sysfs, const struct shca_port *port)
-{
-	struct writer writer = { .root = sysfs->root, .node = sysfs->node };
-
-	replace_code(&writer, sysfs, "phys_state", port->phys_state, phys_states);
-	replace_code(&writer, sysfs, "state", port->state, states);
+	snprintf(device, sizeof(device), "sys/" IB_DEVICE, sysfs->index, sysfs->name);
+	put_port(&writer, device, port, &sysfs->port);
+	if (!writer.err)
+		sysfs->port = *port;
 	return writer.err;
 }

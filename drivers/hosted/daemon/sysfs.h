@@ -13,9 +13,12 @@ struct shca_sysfs {
 	const char *node;
 	/* The N of its uverbsN, and its PCI bus. */
 	unsigned int index;
+	unsigned int umad_index;
 	const char *name;
 	/* The one in device/net. */
 	char interface[IF_NAMESIZE];
+	/* As its files have it. */
+	struct shca_port port;
 };
 
 /* Comes before a node's adapters are published, and gives the "index" of each, in their order. */
@@ -25,7 +28,8 @@ int shca_sysfs_publish(struct shca_sysfs *sysfs, const struct shca_adapter *adap
 		       const char *interface);
 void shca_sysfs_set_interface(struct shca_sysfs *sysfs, const char *interface);
 
-int shca_sysfs_set_state(const struct shca_sysfs *sysfs, const struct shca_port *port);
+/* Replaces the files that are out of date, but for the GIDs of an Ethernet port. */
+int shca_sysfs_update_port(struct shca_sysfs *sysfs, const struct shca_port *port);
 
 /* For an Ethernet port. The interface of an empty entry is "". */
 int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,

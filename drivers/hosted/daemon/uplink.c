@@ -3,8 +3,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "drivers/common/cable.h"
 #include "drivers/hosted/daemon/cm/cm.h"
-#include "drivers/hosted/daemon/link.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
@@ -47,7 +47,7 @@ static void follow_port(struct shca_hca *hca)
 
 	hca->adapter->port.mtu = mtu ? mtu : IBV_MTU_256;
 	if (is_down != hca->uplink.is_down)
-		shca_link_set_state(hca, !is_down);
+		shca_cable_set_up(hca->adapter, !is_down);
 	hca->uplink.is_down = is_down;
 }
 

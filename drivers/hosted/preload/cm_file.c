@@ -158,7 +158,7 @@ static void cm_free(struct shca_file *file)
 	shca_free(to_cm_file(file));
 }
 
-void shca_cm_file_stat(struct stat *st)
+void shca_cm_file_stat(int index, struct stat *st)
 {
 	st->st_mode = S_IFCHR | DEFFILEMODE;
 	st->st_rdev = makedev(MISC_MAJOR, RDMA_CM_MINOR);
@@ -166,7 +166,7 @@ void shca_cm_file_stat(struct stat *st)
 
 static void cm_stat(struct shca_file *file, struct stat *st)
 {
-	shca_cm_file_stat(st);
+	shca_cm_file_stat(0, st);
 }
 
 static const struct shca_file_ops cm_ops = {
@@ -210,7 +210,7 @@ static int open_channel(int flags)
 	return cm ? shca_session_open(&cm->base, &cm_ops, &request, flags) : -ENOMEM;
 }
 
-int shca_cm_file_open(int flags)
+int shca_cm_file_open(int index, int flags)
 {
 	int fd;
 

@@ -5,10 +5,10 @@
 
 #include <sys/stat.h>
 
-/* Returns a descriptor or a negative errno. */
-int shca_cm_file_open(int flags);
+/* Returns a descriptor or a negative errno. There is one such device, whatever the index. */
+int shca_cm_file_open(int index, int flags);
 
 /* Makes a file's status that of the character device. */
-void shca_cm_file_stat(struct stat *st);
+void shca_cm_file_stat(int index, struct stat *st);
 
 #endif

@@ -24,7 +24,7 @@ struct shca_mapping {
 	off_t offset;
 };
 
-/* What "write" returns to be called again once the descriptor, a socket, is readable. */
+/* What "read" or "write" returns to be called again once the descriptor, a socket, is readable. */
 #define SHCA_WAIT_AND_RETRY (-ERESTART)
 
 /*
@@ -32,14 +32,17 @@ struct shca_mapping {
  * pipe. All but "verbs_ioctl", which is on the data path, are called inside a critical section.
  */
 struct shca_file_ops {
+	ssize_t (*read)(struct shca_file *file, void *data, size_t size);
 	ssize_t (*write)(struct shca_file *file, const void *data, size_t size);
+	/* For the numbers of RDMA_IOCTL_MAGIC, but that of "verbs_ioctl". */
+	int (*ioctl)(struct shca_file *file, unsigned int number, void *arg);
 	int (*verbs_ioctl)(struct shca_file *file, void *arg);
 	long (*mmap)(struct shca_file *file, const struct shca_mapping *mapping);
 	void (*stat)(struct shca_file *file, struct stat *st);
 
 	/*
-	 * A read takes one record of this size from the real descriptor, or none at its end, and
-	 * "translate" makes it what the program expects. It returns 0 to have the record dropped.
+	 * Without "read", one record of this size is taken from the real descriptor, or none at its
+	 * end, and "translate" makes it what the program expects. It returns 0 to have it dropped.
 	 */
 	size_t record_size;
 	ssize_t (*translate)(struct shca_file *file, void *record, size_t size);

@@ -78,9 +78,14 @@ static bool has_no_object(const void *record)
 	struct ib_uverbs_async_event_desc event;
 
 	memcpy(&event, record, sizeof(event));
-	return event.event_type == IBV_EVENT_GID_CHANGE ||
-	       event.event_type == IBV_EVENT_PORT_ACTIVE ||
-	       event.event_type == IBV_EVENT_PORT_ERR || event.event_type == IBV_EVENT_DEVICE_FATAL;
+	switch (event.event_type) {
+	case IBV_EVENT_DEVICE_FATAL ... IBV_EVENT_SM_CHANGE:
+	case IBV_EVENT_CLIENT_REREGISTER:
+	case IBV_EVENT_GID_CHANGE:
+		return true;
+	default:
+		return false;
+	}
 }
 
 static ssize_t translate_async(struct shca_file *file, void *record, size_t size)

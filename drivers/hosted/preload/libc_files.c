@@ -62,26 +62,38 @@ static long end_access(struct access *access, long result)
 	return shca_libc_result(result, access->saved_errno);
 }
 
-SHCA_INTERPOSE(ssize_t, write, (int fd, const void *data, size_t size))
+static ssize_t try_transfer(struct shca_file *file, void *data, size_t size, bool writes)
 {
-	struct access access;
+	if (writes)
+		return file->ops->write ? file->ops->write(file, data, size) : -EBADF;
+	return file->ops->read ? file->ops->read(file, data, size) : -EBADF;
+}
+
+/* Ends the access. */
+static ssize_t transfer(struct access *access, int fd, void *data, size_t size, bool writes)
+{
 	ssize_t result;
 	char byte;
 
-	if (!begin_access(&access, fd))
-		return SHCA_NEXT(write)(fd, data, size);
 	do {
-		result = access.file->ops->write ?
-				 access.file->ops->write(access.file, data, size) :
-				 -EBADF;
+		result = try_transfer(access->file, data, size, writes);
 		if (result != SHCA_WAIT_AND_RETRY)
-			return end_access(&access, result);
-		end_access(&access, 0);
+			return end_access(access, result);
+		end_access(access, 0);
 		/* Unlike poll(), this obeys O_NONBLOCK and SA_RESTART, as a driver's wait does. */
 		if (recv(fd, &byte, 1, MSG_PEEK) < 0)
 			return -1;
-	} while (begin_access(&access, fd));
+	} while (begin_access(access, fd));
 	return shca_libc_result(-EBADF, 0);
+}
+
+SHCA_INTERPOSE(ssize_t, write, (int fd, const void *data, size_t size))
+{
+	struct access access;
+
+	if (!begin_access(&access, fd))
+		return SHCA_NEXT(write)(fd, data, size);
+	return transfer(&access, fd, (void *)data, size, true);
 }
 
 SHCA_INTERPOSE(ssize_t, read, (int fd, void *data, size_t size))
@@ -93,6 +105,8 @@ SHCA_INTERPOSE(ssize_t, read, (int fd, void *data, size_t size))
 	if (!begin_access(&access, fd))
 		return SHCA_NEXT(read)(fd, data, size);
 	ops = access.file->ops;
+	if (ops->read)
+		return transfer(&access, fd, data, size, false);
 	result = end_access(&access, ops->translate && size >= ops->record_size ? 0 : -EINVAL);
 
 	/* The real read holds nothing of ours, so it may block, be interrupted or be cancelled. */
@@ -148,16 +162,27 @@ static ssize_t for_each_part(int fd, const struct iovec *parts, int count, bool 
 		return for_each_part(fd, parts, count, writes);                       \
 	}
 
-/* Nothing else takes this request, and its caller keeps the device open, so a peek is enough. */
+static int control(struct access *access, unsigned int request, void *arg)
+{
+	const struct shca_file_ops *ops = access->file->ops;
+
+	return (int)end_access(access,
+			       ops->ioctl ? ops->ioctl(access->file, request, arg) : -ENOTTY);
+}
+
+/* Nothing else takes RDMA_VERBS_IOCTL, and its caller keeps the device open: a peek is enough. */
 SHCA_INTERPOSE(int, ioctl, (int fd, unsigned long request, ...))
 {
 	struct shca_file *file = request == RDMA_VERBS_IOCTL ? shca_descriptor_peek(fd) : NULL;
 	void *arg = OPTIONAL_ARGUMENT(request);
+	struct access access;
 	int saved = errno;
 
-	if (!file || !file->ops->verbs_ioctl)
-		return SHCA_NEXT(ioctl)(fd, request, arg);
-	return (int)shca_libc_result(file->ops->verbs_ioctl(file, arg), saved);
+	if (file && file->ops->verbs_ioctl)
+		return (int)shca_libc_result(file->ops->verbs_ioctl(file, arg), saved);
+	if (_IOC_TYPE(request) == RDMA_IOCTL_MAGIC && begin_access(&access, fd))
+		return control(&access, request, arg);
+	return SHCA_NEXT(ioctl)(fd, request, arg);
 }
 
 static void *map(struct access *access, const struct shca_mapping *mapping)

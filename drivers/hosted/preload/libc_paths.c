@@ -4,6 +4,7 @@
  * libc, such as fopen() and scandir(), never reach the wrapper of open() and need their own.
  */
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/netlink.h>
@@ -14,8 +15,7 @@
 #include <sys/sysmacros.h>
 
 #include "drivers/hosted/fabric.h"
-#include "drivers/hosted/preload/cm_file.h"
-#include "drivers/hosted/preload/device.h"
+#include "drivers/hosted/preload/device_paths.h"
 #include "drivers/hosted/preload/interpose.h"
 #include "drivers/hosted/preload/redirect.h"
 
@@ -66,27 +66,27 @@
 
 static bool is_device(const char *path)
 {
-	return shca_uverbs_index(path) >= 0 || shca_is_cm_path(path);
+	int index;
+
+	return shca_device_kind_of(path, &index);
 }
 
 static int open_device(const char *path, int flags)
 {
-	int index = shca_uverbs_index(path);
-	int saved = errno;
-	int fd = index >= 0 ? shca_device_open(index, flags) : shca_cm_file_open(flags);
+	int index, saved = errno;
+	const struct shca_device_kind *kind = shca_device_kind_of(path, &index);
 
-	return (int)shca_libc_result(fd, saved);
+	return (int)shca_libc_result(kind->open(index, flags), saved);
 }
 
 /* Only root can make a device node, so the fabric holds an empty file in its place. */
 static int show_device(int result, const char *path, struct stat *st)
 {
-	int index = result ? -1 : shca_uverbs_index(path);
+	int index;
+	const struct shca_device_kind *kind = result ? NULL : shca_device_kind_of(path, &index);
 
-	if (index >= 0)
-		shca_device_stat(index, st);
-	else if (!result && shca_is_cm_path(path))
-		shca_cm_file_stat(st);
+	if (kind)
+		kind->stat(index, st);
 	return result;
 }
 

@@ -3,17 +3,13 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/preload/critical.h"
 
-#define MAX_INDEX_DIGITS 4
-
-/* Returns what follows the prefix, or NULL. Repeated slashes count as one. */
-static const char *after(const char *path, const char *prefix)
+const char *shca_path_after(const char *path, const char *prefix)
 {
 	if (!path)
 		return NULL;
@@ -28,19 +24,20 @@ static const char *after(const char *path, const char *prefix)
 
 static bool is_within(const char *path, const char *directory)
 {
-	const char *rest = after(path, directory);
+	const char *rest = shca_path_after(path, directory);
 
 	return rest && (!*rest || *rest == '/');
 }
 
 bool shca_is_rdma_path(const char *path)
 {
-	const char *in_sysfs = after(path, "/sys/");
+	const char *in_sysfs = shca_path_after(path, "/sys/");
 
 	if (!in_sysfs)
 		return is_within(path, "/dev/infiniband");
-	return after(in_sysfs, "class/infiniband") || is_within(in_sysfs, SHCA_PCI_ROOT) ||
-	       after(in_sysfs, "bus/pci/devices/" SHCA_PCI_DOMAIN ":") ||
+	return shca_path_after(in_sysfs, "class/infiniband") ||
+	       is_within(in_sysfs, SHCA_PCI_ROOT) ||
+	       shca_path_after(in_sysfs, "bus/pci/devices/" SHCA_PCI_DOMAIN ":") ||
 	       is_within(in_sysfs, SHCA_PCI_DRIVER);
 }
 
@@ -53,23 +50,6 @@ char *shca_make_public(char *resolved, const char *path)
 		return resolved;
 	inside = strchrnul(inside + strlen(nodes), '/');
 	return memmove(resolved, inside, strlen(inside) + 1);
-}
-
-int shca_uverbs_index(const char *path)
-{
-	const char *number = after(path, "/dev/infiniband/uverbs");
-	size_t digits = number ? strspn(number, "0123456789") : 0;
-
-	if (!digits || digits > MAX_INDEX_DIGITS || number[digits])
-		return -1;
-	return (int)strtol(number, NULL, 10);
-}
-
-bool shca_is_cm_path(const char *path)
-{
-	const char *rest = after(path, "/dev/infiniband/rdma_cm");
-
-	return rest && !*rest;
 }
 
 const char *shca_redirect(const char *path, char buffer[PATH_MAX])

@@ -7,16 +7,14 @@
 #include <limits.h>
 #include <stdbool.h>
 
+/* Returns what follows the prefix, or NULL. Repeated slashes count as one. */
+const char *shca_path_after(const char *path, const char *prefix);
+
 /* Whether the path is at or below /sys/class/infiniband*, /dev/infiniband or our PCI devices. */
 bool shca_is_rdma_path(const char *path);
 
 /* Takes the fabric's directory off "resolved", which is NULL or what realpath() made of "path". */
 char *shca_make_public(char *resolved, const char *path);
-
-/* Returns N for /dev/infiniband/uverbsN, and -1 for any other path. */
-int shca_uverbs_index(const char *path);
-
-bool shca_is_cm_path(const char *path);
 
 /* Returns the path inside the fabric, or one that does not exist if there is no fabric. */
 const char *shca_redirect(const char *path, char buffer[PATH_MAX]);

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/mad/sa.h"
+
+#include "drivers/common/subnet/switch.h"
+#include "drivers/hosted/daemon/mad/agent.h"
+
+#define CLASS_VERSION 2
+#define GSI_QPN 1
+#define DEFAULT_PARTITION 0x7fff
+/* An administrator ignores questions until its first sweep has ended. */
+#define ATTEMPTS 10
+
+struct sa_mad {
+	struct shca_mad_header header;
+	struct shca_rmpp_header rmpp;
+	u8 sm_key[8];
+	__be16 record_size;
+	__be16 reserved;
+	__be64 components;
+	u8 record[200];
+};
+SHCA_ASSERT_SIZE(sa_mad, SHCA_MAD_SIZE);
+
+struct shca_sa_query {
+	struct shca_mad_agent agent;
+	shca_sa_answer_fn *on_answer;
+	void *owner;
+};
+
+bool shca_sa_serves(const struct shca_adapter *adapter)
+{
+	const struct shca_adapter *other;
+	u32 number;
+
+	if (adapter->port.ethernet || !adapter->fabric->sw->managers)
+		return false;
+	shca_table_for_each(&adapter->fabric->adapters, number, other)
+		if ((other->port.cap_mask & SHCA_PORT_IS_SM) &&
+		    shca_port_has_lid(&other->port, adapter->port.sm_lid))
+			return true;
+	return false;
+}
+
+static struct shca_sa_query *to_query(struct shca_mad_agent *agent)
+{
+	return container_of(agent, struct shca_sa_query, agent);
+}
+
+static void receive(struct shca_mad_agent *agent, struct shca_mad_message *message)
+{
+	const struct sa_mad *mad = (const struct sa_mad *)message->bytes;
+	int status = message->timed_out ? -ETIMEDOUT : mad->header.status ? -EINVAL : 0;
+	const struct shca_sa_query query = *to_query(agent);
+
+	shca_sa_cancel(to_query(agent));
+	if (query.on_answer)
+		query.on_answer(query.owner, status, status ? NULL : mad->record);
+	shca_free(message);
+}
+
+static u16 default_pkey_index(const struct shca_port *port)
+{
+	for (u16 index = 0; index < port->pkey_table_length; index++)
+		if ((port->pkeys[index] & DEFAULT_PARTITION) == DEFAULT_PARTITION)
+			return index;
+	return 0;
+}
+
+static int send_question(struct shca_mad_agent *agent, const struct shca_sa_question *question)
+{
+	struct shca_mad_message *message = shca_mad_message_create(SHCA_MAD_SIZE);
+	const struct shca_port *port = &agent->hca->adapter->port;
+	struct sa_mad *mad;
+
+	if (!message)
+		return -ENOMEM;
+	message->peer = (struct shca_mad_address){
+		.av = { .dlid = port->sm_lid, .sl = port->sm_sl },
+		.qpn = GSI_QPN,
+		.qkey = SHCA_GSI_QKEY,
+		.pkey_index = default_pkey_index(port),
+	};
+	message->timeout_ms = question->timeout_ms / ATTEMPTS ?: 1;
+	message->retries = ATTEMPTS - 1;
+	mad = (struct sa_mad *)message->bytes;
+	mad->header = (struct shca_mad_header){
+		.base_version = SHCA_MAD_BASE_VERSION,
+		.class = SHCA_CLASS_ADMINISTRATION,
+		.class_version = CLASS_VERSION,
+		.method = question->method,
+		.attribute = cpu_to_be16(question->attribute),
+	};
+	mad->components = cpu_to_be64(question->components);
+	memcpy(mad->record, question->record, question->size);
+	return shca_mad_agent_send(agent, message);
+}
+
+struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
+				  const struct shca_sa_question *question,
+				  shca_sa_answer_fn *on_answer, void *owner)
+{
+	struct shca_sa_query *query = shca_zalloc(sizeof(*query));
+
+	if (!query)
+		return NULL;
+	*query = (struct shca_sa_query){
+		.agent = { shca_hca_of(adapter), { .qpn = GSI_QPN }, .receive = receive },
+		.on_answer = on_answer,
+		.owner = owner,
+	};
+	if (shca_mad_agent_register(&query->agent)) {
+		shca_free(query);
+		return NULL;
+	}
+	if (!send_question(&query->agent, question))
+		return query;
+	shca_sa_cancel(query);
+	return NULL;
+}
+
+void shca_sa_cancel(struct shca_sa_query *query)
+{
+	if (!query)
+		return;
+	shca_mad_agent_unregister(&query->agent);
+	shca_free(query);
+}
+
+void shca_sa_cancel_all(struct shca_engine *engine)
+{
+	struct shca_mad_agent *agent, *later;
+	struct shca_adapter *adapter;
+	u32 number;
+
+	shca_table_for_each(&engine->fabric->adapters, number, adapter)
+		list_for_each_entry_safe(agent, later, &shca_hca_of(adapter)->agents, in_hca)
+			if (agent->receive == receive)
+				shca_sa_cancel(to_query(agent));
+}

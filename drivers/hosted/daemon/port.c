@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/port.h"
+
+#include "drivers/common/subnet/switch.h"
+#include "drivers/hosted/daemon/log.h"
+#include "drivers/hosted/daemon/mad/agent.h"
+
+/* Whoever gets an event finds the new state in sysfs, too. */
+static void port_changed(struct shca_adapter *adapter, u32 events)
+{
+	struct shca_hca *hca = shca_hca_of(adapter);
+	int err;
+
+	if (!hca || hca->index >= hca->node->hca_count)
+		return;
+	err = shca_sysfs_update_port(&hca->sysfs, &adapter->port);
+	if (err)
+		shca_daemon_log("cannot update the sysfs of %s/%s: %s", hca->node->name, hca->name,
+				strerror(-err));
+	for (u32 type = 0; events >> type; type++)
+		if (events >> type & 1)
+			shca_hca_post_port_event(hca, type);
+}
+
+const struct shca_management_host shca_hosted_management = {
+	.receive = shca_mads_receive,
+	.port_changed = port_changed,
+};
