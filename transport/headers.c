@@ -5,6 +5,7 @@
 #define BTH_MIGRATED 0x40
 #define BTH_PAD_SHIFT 4
 #define BTH_VERSION_MASK 0x0f
+#define BTH_BECN 0x40
 #define BTH_ACK_REQUEST 0x80
 
 #define DETH_SIZE 8
@@ -122,7 +123,8 @@ static u8 *put_bth(u8 *to, const struct shca_headers *headers)
 	to = put(to, (headers->solicited ? BTH_SOLICITED : 0) | BTH_MIGRATED | pad << BTH_PAD_SHIFT,
 		 1);
 	to = put(to, headers->pkey, 2);
-	to = put(to, headers->dest_qpn & SHCA_QPN_MASK, 4);
+	to = put(to, headers->becn ? BTH_BECN : 0, 1);
+	to = put(to, headers->dest_qpn, 3);
 	to = put(to, headers->ack_request ? BTH_ACK_REQUEST : 0, 1);
 	return put(to, headers->psn, 3);
 }

@@ -15,6 +15,7 @@ enum shca_service {
 	SHCA_SERVICE_RC = 0x00,
 	SHCA_SERVICE_UC = 0x20,
 	SHCA_SERVICE_UD = 0x60,
+	SHCA_SERVICE_CNP = 0x80, /* with operation 0, and nothing after the BTH */
 	SHCA_SERVICE_XRC = 0xa0,
 };
 
@@ -62,7 +63,7 @@ enum shca_syndrome {
 struct shca_headers {
 	u8 service, operation;
 	u8 version;
-	bool solicited, ack_request;
+	bool solicited, ack_request, becn;
 	u16 pkey;
 	u32 dest_qpn, psn;
 	u32 payload_length;

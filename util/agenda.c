@@ -50,12 +50,17 @@ static void add_heap(struct shca_agenda *agenda, struct shca_task *heap)
 		agenda->first->sibling = NULL;
 }
 
+/* Its children take its place, since none is due before its parent. */
 void shca_agenda_cancel(struct shca_agenda *agenda, struct shca_task *task)
 {
+	struct shca_task *heir;
+
 	if (!shca_task_is_scheduled(task))
 		return;
-	attach(task->link, task->sibling);
-	add_heap(agenda, meld_siblings(task->child));
+	heir = meld_siblings(task->child);
+	if (heir)
+		attach(&heir->sibling, task->sibling);
+	attach(task->link, heir ?: task->sibling);
 	task->child = task->sibling = NULL;
 	task->link = NULL;
 }

@@ -9,6 +9,7 @@
 struct shca_task {
 	void (*run)(struct shca_task *task);
 	u64 due;
+	u32 key; /* for the agenda's owner to sort tasks by */
 	struct shca_task *child, *sibling;
 	struct shca_task **link; /* what points at it, while it is scheduled */
 };
@@ -17,7 +18,7 @@ struct shca_agenda {
 	struct shca_task *first;
 };
 
-/* Replaces any due time that the task had. */
+/* Each takes the task off whichever agenda it is on. */
 void shca_agenda_schedule(struct shca_agenda *agenda, struct shca_task *task, u64 due);
 void shca_agenda_cancel(struct shca_agenda *agenda, struct shca_task *task);
 

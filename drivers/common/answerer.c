@@ -17,8 +17,7 @@ static u32 expected_psn(const struct shca_qp *qp)
 	return shca_load(&qp->record->expected_psn) & SHCA_PSN_MASK;
 }
 
-/* It may have gone since it sent the request. */
-static struct shca_qp *requester_of(const struct shca_qp *qp)
+struct shca_qp *shca_wire_peer(const struct shca_qp *qp)
 {
 	struct shca_qp *peer =
 		shca_table_find(&shca_fabric_of(shca_qp_context(qp))->qps, qp->attr.dest_qpn);
@@ -55,8 +54,9 @@ static void send_answer(struct shca_qp *qp, const struct shca_frame *request,
 	struct shca_flow *flow = &qp->answerer.flow;
 
 	answer->msn = qp->answerer.msn;
+	answer->becn = request->fecn && !qp->answerer.read_psns;
 	answer->read_offset = request->packet.offset;
-	shca_transit_send(answer, qp, requester_of(qp),
+	shca_transit_send(answer, qp, shca_wire_peer(qp),
 			  max_t(u64, request->arrival, flow->ready_since));
 }
 
@@ -156,7 +156,7 @@ static enum shca_verdict apply_once(struct shca_qp *qp, const struct shca_frame 
 static enum outcome respond(struct shca_qp *qp, const struct shca_frame *request)
 {
 	struct shca_answerer *answerer = &qp->answerer;
-	struct shca_qp *requester = requester_of(qp);
+	struct shca_qp *requester = shca_wire_peer(qp);
 	struct shca_packet packet =
 		shca_packet_part(&request->packet, request->mtu_shift, answerer->read_psns,
 				 shca_transit_burst(qp, requester, request->mtu_shift));
@@ -164,7 +164,7 @@ static enum outcome respond(struct shca_qp *qp, const struct shca_frame *request
 	enum shca_verdict verdict;
 
 	answerer->flow.ready_since = max_t(u64, answerer->flow.ready_since, request->arrival);
-	if (shca_transit_admit(&answerer->flow, qp, requester,
+	if (shca_transit_admit(&answerer->flow, qp, &qp->attr.av, requester,
 			       requester ? &requester->pipeline.responses : NULL))
 		return UNFINISHED;
 	response = start_answer(qp, request, SHCA_FRAME_RESPONSE, &packet);
@@ -190,7 +190,7 @@ static enum outcome respond(struct shca_qp *qp, const struct shca_frame *request
 /* No loss leads to a PSN outside of all that is unacknowledged, only a wrong one to start with. */
 static void report_wrong_psn(const struct shca_qp *qp, const struct shca_packet *packet)
 {
-	struct shca_qp *requester = requester_of(qp);
+	struct shca_qp *requester = shca_wire_peer(qp);
 	const struct shca_pipeline *theirs = requester ? &requester->pipeline : NULL;
 
 	if (!theirs || !theirs->open || packet->psn != theirs->head_psn ||
@@ -245,8 +245,12 @@ static enum outcome take(struct shca_qp *qp, const struct shca_frame *request)
 	if (qp->type != SHCA_QPT_RC)
 		return run(qp, request, &request->packet) == SHCA_BLOCKED ? BLOCKED : DONE;
 	/* The requester would throw the rest of this response away. */
-	if (request->packet.opcode == SHCA_OP_READ && rewind && rewind->arrival <= shca_host_now())
+	if (request->packet.opcode == SHCA_OP_READ && rewind &&
+	    rewind->arrival <= shca_host_now()) {
+		if (shca_wire_peer(qp))
+			shca_inbox_recall(&shca_wire_peer(qp)->pipeline.responses);
 		return DONE;
+	}
 	return take_reliably(qp, request);
 }
 
@@ -261,12 +265,13 @@ static void receive(struct shca_task *task)
 		answerer->rewind = NULL;
 	shca_blame(shca_qp_context(qp), NULL);
 	outcome = take(qp, request);
-	if (shca_is_blamed(shca_qp_context(qp)) && requester_of(qp))
-		shca_report_keep_cause(requester_of(qp));
+	if (shca_is_blamed(shca_qp_context(qp)) && shca_wire_peer(qp))
+		shca_report_keep_cause(shca_wire_peer(qp));
 	if (outcome == BLOCKED)
 		shca_inbox_retry(qp, &answerer->requests);
 	if (outcome != DONE)
 		return;
+	shca_congestion_take(qp, request);
 	list_del_init(&answerer->flow.in_pipe);
 	answerer->read_psns = 0;
 	shca_inbox_pop(qp, &answerer->requests);

@@ -8,8 +8,11 @@
 
 void shca_cable_init(struct shca_adapter *adapter)
 {
-	shca_pipe_init(&adapter->cable.out, adapter->fabric);
-	shca_pipe_init(&adapter->cable.in, adapter->fabric);
+	struct shca_port *far_end = shca_switch_port_of(adapter);
+
+	shca_pipe_init(&adapter->cable.out, adapter->fabric, &adapter->port.arbiter);
+	shca_pipe_init(&adapter->cable.in, adapter->fabric, far_end ? &far_end->arbiter : NULL);
+	shca_crossbar_connect(&adapter->cable);
 }
 
 static void count_shape(const struct shca_adapter *adapter, int change)
@@ -26,6 +29,7 @@ void shca_cable_uninit(struct shca_adapter *adapter)
 	u32 number;
 
 	count_shape(adapter, -1);
+	shca_crossbar_disconnect(&adapter->cable);
 	shca_pipe_reset(&adapter->cable.out);
 	shca_pipe_reset(&adapter->cable.in);
 	shca_table_for_each(&adapter->cable.cuts, number, other)

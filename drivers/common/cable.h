@@ -50,6 +50,9 @@ u64 shca_cables_carry(struct shca_adapter *from, struct shca_adapter *to);
 
 /* ---- For the model. "to" may be NULL, where a frame has no addressee, or many. ---- */
 
+void shca_wire_init(struct shca_wire *wire);
+
+/* Once it has its port of the switch, if it gets one. */
 void shca_cable_init(struct shca_adapter *adapter);
 void shca_cable_uninit(struct shca_adapter *adapter);
 

@@ -82,6 +82,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		     struct shca_link_resp *resp)
 {
 	struct shca_qp *qp = shca_qp_find(context, req->qpn), *target;
+	const struct shca_av *av;
 	struct shca_context *peer;
 	struct shca_path path;
 
@@ -97,13 +98,15 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
 	peer = shca_qp_context(target);
+	av = qp->type == SHCA_QPT_UD ? &req->av : &qp->attr.av;
 	if (!shca_host_may_share(context, peer) || needs_driver(qp, target) ||
-	    shca_needs_wire(qp, target) || target->requester.mtu_shift != qp->requester.mtu_shift) {
+	    shca_needs_wire(qp, av, target) ||
+	    target->requester.mtu_shift != qp->requester.mtu_shift) {
 		qp->seeks_link = false;
 		return -EPERM;
 	}
 	if (peer->suspended || target->recv_cq->resizing || shca_qp_awaits_first_packet(target) ||
-	    shca_takes_wire(qp, target))
+	    shca_takes_wire(qp, av, target))
 		return -EAGAIN;
 	if (admit(context, peer))
 		return -ENOMEM;

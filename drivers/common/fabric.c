@@ -3,6 +3,7 @@
 #include "drivers/common/cable.h"
 #include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/link.h"
 #include "drivers/common/subnet/partition.h"
 
@@ -18,7 +19,8 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	fabric->stage_buffers = stage_buffers;
 	INIT_LIST_HEAD(&fabric->groups);
 	INIT_LIST_HEAD(&fabric->detours);
-	INIT_LIST_HEAD(&fabric->wire.taps);
+	shca_wire_init(&fabric->wire);
+	shca_turns_init(&fabric->turns);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
 	fabric->sw = shca_switch_create(fabric);
@@ -38,24 +40,24 @@ void shca_fabric_destroy(struct shca_fabric *fabric)
 
 u64 shca_fabric_run(struct shca_fabric *fabric)
 {
-	struct shca_agenda *agenda = &fabric->agenda;
-	u64 start = shca_host_now();
+	u64 start = shca_host_now(), now = start;
 
-	for (int i = 0; i < TASKS_PER_RUN && agenda->first; i++) {
-		struct shca_task *task = agenda->first;
-		u64 now = shca_host_now();
+	for (int i = 0; i < TASKS_PER_RUN && now - start <= SHCA_TIME_SLICE; i++) {
+		struct shca_task *task = shca_turns_take(&fabric->turns, &fabric->agenda, now);
 
-		if (task->due > now || now - start > SHCA_TIME_SLICE)
+		if (!task)
 			break;
-		shca_agenda_cancel(agenda, task);
 		task->run(task);
+		now = shca_host_now();
 	}
 	return shca_fabric_due(fabric);
 }
 
 u64 shca_fabric_due(const struct shca_fabric *fabric)
 {
-	return fabric->agenda.first ? fabric->agenda.first->due : SHCA_NEVER;
+	const struct shca_task *task = shca_turns_peek(&fabric->turns) ?: fabric->agenda.first;
+
+	return task ? task->due : SHCA_NEVER;
 }
 
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
@@ -78,9 +80,10 @@ static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabri
 	adapter->port.gid_table_length = SHCA_GID_TABLE_LENGTH;
 	adapter->port.cap_mask |= SHCA_PORT_CLIENT_REREGISTER;
 	INIT_LIST_HEAD(&adapter->contexts);
-	shca_cable_init(adapter);
 	shca_gateway_init(adapter);
 	shca_switch_connect(adapter);
+	shca_cable_init(adapter);
+	shca_lanes_recount(fabric);
 }
 
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
@@ -117,6 +120,7 @@ void shca_adapter_destroy(struct shca_adapter *adapter)
 	shca_cable_uninit(adapter);
 	shca_table_remove(&adapter->fabric->adapters, adapter->number);
 	shca_switch_disconnect(adapter);
+	shca_lanes_recount(adapter->fabric);
 	shca_free(adapter);
 }
 
@@ -132,6 +136,9 @@ void shca_adapter_use_ethernet(struct shca_adapter *adapter)
 	port->gid_table_length = SHCA_ROCE_GID_TABLE_LENGTH;
 	port->gids[1] = port->gids[0];
 	port->link_downs = 0;
+	port->vl_cap = port->management.operational_vls = SHCA_ONE_LANE;
+	adapter->cable.in.arbiter = NULL;
+	shca_lanes_recount(adapter->fabric);
 	shca_link_train(adapter);
 }
 

@@ -153,8 +153,11 @@ const void *shca_frame_headers(const struct shca_frame *frame, u32 index,
 		.pkey = frame->pkey,
 		.dest_qpn = frame->dest_qpn,
 		.psn = packet.psn,
+		.becn = frame->becn && !index,
 	};
-	if (frame->kind == SHCA_FRAME_REQUEST)
+	if (frame->kind == SHCA_FRAME_NOTIFICATION)
+		headers->service = SHCA_SERVICE_CNP;
+	else if (frame->kind == SHCA_FRAME_REQUEST)
 		describe_request(frame, &packet, headers);
 	else
 		describe_answer(frame, &packet, headers);
@@ -187,4 +190,16 @@ u32 shca_frame_wire_size(const struct shca_frame *frame)
 	if (packets > 1)
 		size += packet_size(frame, packets - 1) + (packets - 2) * packet_size(frame, 1);
 	return size;
+}
+
+u64 shca_frame_time(const struct shca_frame *frame, u64 rate)
+{
+	return (shca_frame_wire_size(frame) * 8 * SHCA_SECOND + rate - 1) / rate;
+}
+
+struct shca_qp *shca_frame_sender(const struct shca_fabric *fabric, const struct shca_frame *frame)
+{
+	struct shca_qp *qp = shca_table_find(&fabric->qps, frame->packet.src_qpn);
+
+	return qp && shca_qp_context(qp)->adapter->number == frame->from ? qp : NULL;
 }

@@ -17,12 +17,23 @@ enum shca_frame_kind {
 	SHCA_FRAME_REQUEST,
 	SHCA_FRAME_RESPONSE, /* to a READ or an atomic */
 	SHCA_FRAME_ACK, /* or NAK */
+	SHCA_FRAME_NOTIFICATION, /* of congestion: a CNP */
 };
 
 struct shca_frame {
 	struct list_head in_inbox;
 	u64 start, end; /* of its time in the sender's port */
 	u64 arrival;
+
+	/* Its lanes out of its adapter and out of the switch, and its marks of congestion. */
+	u8 lane, last_lane;
+	bool fecn, becn;
+
+	/* For its way through the switch. */
+	struct shca_qp *target;
+	struct shca_buffer *buffer;
+	struct list_head in_buffer;
+	u64 delay;
 
 	/* The adapters' numbers. "to" is 0 for multicast, and if no QP would take the frame. */
 	u32 from, to;
@@ -40,7 +51,7 @@ struct shca_frame {
 	u32 read_offset; /* from which the READ that it answers was asked for */
 
 	bool remote; /* it goes through a gateway, or has come through one */
-	u64 lost; /* a mask of the packets that are not to go there */
+	u64 lost; /* a mask of the packets that the links lose */
 	struct shca_frame_marks marks;
 
 	/* That of a READ request or an atomic stands for the response that it asks for. */
@@ -61,6 +72,18 @@ const void *shca_frame_headers(const struct shca_frame *frame, u32 index,
 u32 shca_frame_wire_size(const struct shca_frame *frame);
 
 /* ---- For the model alone ---- */
+
+/* How long it lasts at that rate. */
+u64 shca_frame_time(const struct shca_frame *frame, u64 rate);
+
+/* The QP that has sent it, if that is still there. */
+struct shca_qp *shca_frame_sender(const struct shca_fabric *fabric, const struct shca_frame *frame);
+
+/* Whether it is one of those that wait for no turn and no credit. */
+static inline bool shca_frame_is_signal(const struct shca_frame *frame)
+{
+	return frame->kind == SHCA_FRAME_ACK || frame->kind == SHCA_FRAME_NOTIFICATION;
+}
 
 /*
  * Makes a frame for the packet, with room for its data if it is to carry that. The sender must be

@@ -10,17 +10,20 @@ static struct shca_fabric *fabric_of(const struct shca_qp *qp)
 void shca_inbox_init(struct shca_inbox *inbox, void (*run)(struct shca_task *task))
 {
 	INIT_LIST_HEAD(&inbox->frames);
+	INIT_LIST_HEAD(&inbox->held);
 	inbox->task.run = run;
 }
 
 static void await_first(struct shca_qp *qp, struct shca_inbox *inbox)
 {
 	inbox->blocked_since = 0;
-	if (list_empty(&inbox->frames))
+	if (list_empty(&inbox->frames)) {
 		shca_cancel(shca_qp_context(qp), &inbox->task);
-	else
-		shca_agenda_schedule(&fabric_of(qp)->agenda, &inbox->task,
-				     shca_inbox_first(inbox)->arrival);
+		return;
+	}
+	inbox->task.key = shca_turn_key(shca_inbox_first(inbox)->last_lane, qp->qpn);
+	shca_agenda_schedule(&fabric_of(qp)->agenda, &inbox->task,
+			     shca_inbox_first(inbox)->arrival);
 }
 
 /* A frame never passes one of the same sender, even when a delay has just been shortened. */
@@ -54,8 +57,19 @@ void shca_inbox_retry(struct shca_qp *qp, struct shca_inbox *inbox)
 
 void shca_inbox_clear(struct shca_qp *qp, struct shca_inbox *inbox)
 {
+	while (!list_empty(&inbox->held))
+		shca_crossbar_discard(list_first_entry(&inbox->held, struct shca_frame, in_inbox));
 	while (!list_empty(&inbox->frames))
 		shca_inbox_pop(qp, inbox);
+}
+
+void shca_inbox_recall(struct shca_inbox *inbox)
+{
+	struct shca_frame *frame, *later;
+
+	list_for_each_entry_safe(frame, later, &inbox->held, in_inbox)
+		if (!shca_frame_is_signal(frame))
+			shca_crossbar_discard(frame);
 }
 
 bool shca_inbox_misses(struct shca_qp *qp, const struct shca_frame *frame)

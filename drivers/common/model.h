@@ -13,6 +13,7 @@
 #ifndef SHCA_COMMON_MODEL_H
 #define SHCA_COMMON_MODEL_H
 
+#include "drivers/common/qos/turns.h"
 #include "drivers/common/remote.h"
 #include "drivers/common/subnet/port.h"
 #include "drivers/common/wire.h"
@@ -136,6 +137,8 @@ struct shca_port {
 	u16 pkey_table_length;
 	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
 	struct shca_port_management management;
+	u64 sl_to_vl; /* an adapter's; the switch has one for each input and output */
+	struct shca_arbiter arbiter;
 };
 
 /* Requests and the data that answers them, without headers. Acknowledgements are left out. */
@@ -161,6 +164,7 @@ struct shca_adapter {
 	char description[SHCA_DESCRIPTION_SIZE];
 	struct shca_port port;
 	struct shca_cable cable;
+	struct shca_adapter_congestion congestion;
 	struct shca_gateway gateway;
 	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
 	struct list_head contexts;
@@ -193,6 +197,7 @@ struct shca_fabric {
 	u32 group_count, member_count, xrcd_count;
 	u64 member_serial;
 	struct shca_agenda agenda;
+	struct shca_turns turns; /* the host may set its contexts */
 	u32 context_serial;
 	u32 segment_growth_limit; /* the host may lower it */
 	u16 stage_buffers;

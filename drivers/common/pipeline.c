@@ -16,20 +16,39 @@
 
 /* ---- Sending ---- */
 
-/* Requests that we have not seen before were ready once the last of them was posted. */
+static bool has_requests(u32 position, u32 end, u32 tail)
+{
+	return end - position - 1 < tail - position;
+}
+
+static void sight(struct shca_qp *qp, u32 tail)
+{
+	u32 posted_at = shca_load(&qp->record->posted_at);
+	u64 now = shca_host_now();
+	u32 age = (u32)now - posted_at;
+
+	qp->pipeline.sighted_tail = tail;
+	qp->pipeline.sighted_ready = age <= MAX_POST_AGE ? now - age : now;
+}
+
+/*
+ * Requests that we have not seen before were ready once the last of them was posted. We look ahead
+ * for them, or a late host would take a queue that was full all along for one that had run empty.
+ */
 static void notice(struct shca_qp *qp, u32 position, u32 tail)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
-	u32 posted_at, age;
-	u64 now;
+	bool has_more = has_requests(position, pipeline->seen_tail, tail);
+	u32 unseen = has_more ? pipeline->seen_tail : position;
 
-	if (pipeline->seen_tail - position - 1 < tail - position)
+	if (unseen == tail)
 		return;
-	posted_at = shca_load(&qp->record->posted_at);
-	now = shca_host_now();
-	age = (u32)now - posted_at;
-	pipeline->seen_tail = tail;
-	pipeline->flow.ready_since = age <= MAX_POST_AGE ? now - age : now;
+	if (!has_requests(unseen, pipeline->sighted_tail, tail))
+		sight(qp, tail);
+	if (!has_more)
+		pipeline->flow.ready_since = pipeline->sighted_ready;
+	if (!has_more || pipeline->sighted_ready <= pipeline->paced_until)
+		pipeline->seen_tail = pipeline->sighted_tail;
 }
 
 static void cut_to_burst(const struct shca_qp *qp, const struct shca_qp *target,
@@ -70,9 +89,9 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, struct shca_packet 
 	return true;
 }
 
-static bool is_admitted(struct shca_qp *qp, const struct shca_qp *target)
+static bool is_admitted(struct shca_qp *qp, const struct shca_av *av, const struct shca_qp *target)
 {
-	qp->sender.stall = shca_transit_admit(&qp->pipeline.flow, qp, target,
+	qp->sender.stall = shca_transit_admit(&qp->pipeline.flow, qp, av, target,
 					      target ? &target->answerer.requests : NULL);
 	return !qp->sender.stall;
 }
@@ -103,7 +122,7 @@ enum shca_progress shca_pipeline_start(struct shca_qp *qp, struct shca_qp *targe
 		return SHCA_GO_ON;
 	}
 	notice(qp, qp->requester.head, tail);
-	if (!is_admitted(qp, target))
+	if (!is_admitted(qp, shca_qp_av(qp, packet->wqe), target))
 		return SHCA_WAIT;
 	if (!emit(qp, target, &sent, turn))
 		return shca_sender_fail(qp, sent.wqe, SHCA_WC_LOC_PROT_ERR);
@@ -170,8 +189,9 @@ static bool may_send_new(const struct shca_qp *qp, const struct shca_qp *target)
 	u32 ahead = shca_psn_distance(qp->pipeline.head_psn, pipeline->psn);
 
 	if (!ahead)
-		return shca_takes_wire(qp, target);
-	return ahead < MAX_BYTES_AHEAD >> qp->requester.mtu_shift && shca_needs_wire(qp, target) &&
+		return shca_takes_wire(qp, &qp->attr.av, target);
+	return ahead < MAX_BYTES_AHEAD >> qp->requester.mtu_shift &&
+	       shca_needs_wire(qp, &qp->attr.av, target) &&
 	       (pipeline->offset || qp->attr.state != SHCA_QPS_SQD);
 }
 
@@ -252,7 +272,7 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 	}
 	if (qp->remote.on && !shca_send_window_admit(qp, &packet))
 		return shca_sender_wait(qp, SHCA_STALL_ACK, SHCA_NEVER);
-	if (!is_admitted(qp, target))
+	if (!is_admitted(qp, &qp->attr.av, target))
 		return SHCA_WAIT;
 	if (!emit(qp, target, &packet, turn))
 		return fail_in_turn(qp, wqe, SHCA_WC_LOC_PROT_ERR);
@@ -267,6 +287,11 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 
 static void go_back(struct shca_qp *qp)
 {
+	struct shca_qp *target = shca_wire_peer(qp);
+
+	if (target)
+		shca_inbox_recall(&target->answerer.requests);
+	shca_inbox_recall(&qp->pipeline.responses);
 	if (qp->remote.on)
 		shca_send_window_shrink(qp);
 	go_to_head(qp);
@@ -280,7 +305,32 @@ static void recover_from_loss(struct shca_qp *qp)
 		go_back(qp);
 }
 
-/* The answer may be there already, if it is the model that is behind. */
+static bool has_oldest_request(const struct shca_qp *qp, const struct shca_frame *frame)
+{
+	return shca_psn_distance(qp->pipeline.head_psn, frame->packet.psn) <= 0;
+}
+
+void shca_pipeline_note_hold_up(struct shca_fabric *fabric, const struct shca_frame *frame)
+{
+	bool is_request = frame->kind == SHCA_FRAME_REQUEST;
+	struct shca_qp *qp = is_request ? shca_frame_sender(fabric, frame) : frame->target;
+
+	if (qp && shca_task_is_scheduled(&qp->pipeline.timer) &&
+	    (!is_request || has_oldest_request(qp, frame)))
+		restart_timer(qp);
+}
+
+static bool is_held_up(const struct shca_qp *qp, const struct shca_qp *target)
+{
+	const struct shca_frame *frame;
+
+	list_for_each_entry(frame, &target->answerer.requests.held, in_inbox)
+		if (has_oldest_request(qp, frame))
+			return true;
+	return !list_empty(&qp->pipeline.responses.held);
+}
+
+/* The answer may be there already, if it is the model that is behind, or wait in the switch. */
 static bool may_yet_be_answered(const struct shca_qp *qp)
 {
 	struct shca_path path;
@@ -288,7 +338,8 @@ static bool may_yet_be_answered(const struct shca_qp *qp)
 	u64 now = shca_host_now();
 
 	return shca_inbox_has_arrival_by(&qp->pipeline.responses, now) ||
-	       (target && shca_inbox_has_arrival_by(&target->answerer.requests, now));
+	       (target && (shca_inbox_has_arrival_by(&target->answerer.requests, now) ||
+			   is_held_up(qp, target)));
 }
 
 static void time_out(struct shca_task *task)
@@ -453,11 +504,12 @@ static void receive(struct shca_task *task)
 		shca_inbox_retry(qp, inbox);
 		return;
 	}
+	shca_congestion_take(qp, frame);
 	shca_blame(shca_qp_context(qp), NULL);
 	if (frame->remote && !is_awaited(qp, &frame->packet))
 		shca_remote_note_stray(qp, frame);
-	if (!shca_inbox_misses(qp, frame) && is_awaited(qp, &frame->packet) &&
-	    !shca_qp_context(qp)->broken) {
+	if (frame->kind != SHCA_FRAME_NOTIFICATION && !shca_inbox_misses(qp, frame) &&
+	    is_awaited(qp, &frame->packet) && !shca_qp_context(qp)->broken) {
 		take_answer(qp, frame);
 		/* One that waits for a pipe is run in its turn. */
 		if (!qp->pipeline.open || list_empty(&qp->pipeline.flow.in_pipe))
@@ -478,7 +530,8 @@ void shca_pipeline_reset(struct shca_qp *qp)
 {
 	shca_pipeline_close(qp);
 	list_del_init(&qp->pipeline.flow.in_pipe);
-	qp->pipeline.flow.ready_since = 0;
+	qp->pipeline.flow.ready_since = qp->pipeline.paced_until = 0;
+	qp->pipeline.seen_tail = qp->pipeline.sighted_tail = qp->pipeline.throttle.index = 0;
 	shca_inbox_clear(qp, &qp->pipeline.responses);
 	shca_remote_init(qp);
 }

@@ -2,6 +2,7 @@
 /* A queue pair's life: its queues, and how it enters the error and reset states. */
 #include "drivers/common/chaos.h"
 #include "drivers/common/inject.h"
+#include "drivers/common/qos/lanes.h"
 #include "drivers/common/transit.h"
 
 /* All ones is for multicast. */
@@ -34,6 +35,7 @@ void shca_qp_changed(struct shca_qp *qp)
 	qp->requester.mtu_shift = 8 + (mtu - SHCA_MTU_256);
 	qp->requester.qkey = qp->responder.qkey = attr->qkey;
 	qp->responder.access = attr->access;
+	shca_qp_steer(qp, &attr->av);
 	if (!attr->max_dest_rd_atomic)
 		qp->responder.access &= ~(SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC);
 

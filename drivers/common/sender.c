@@ -3,6 +3,7 @@
 #include "drivers/common/chaos.h"
 #include "drivers/common/fast_mr.h"
 #include "drivers/common/inject.h"
+#include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/datagram.h"
 #include "drivers/common/transit.h"
 #include "transport/mw.h"
@@ -213,7 +214,8 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 				   int *turn)
 {
 	struct shca_payload *payload = &shca_fabric_of(shca_qp_context(qp))->scratch->payload;
-	bool multicast = shca_is_multicast(qp, &wqe->av);
+	const struct shca_av *av = shca_qp_av(qp, wqe);
+	bool multicast = shca_is_multicast(qp, av);
 	struct shca_qp *target = NULL;
 	enum shca_wc_status status;
 	struct shca_packet packet;
@@ -222,11 +224,12 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 	status = shca_request_packet(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &packet);
 	if (status)
 		return fail_locally(qp, wqe, status);
+	shca_qp_steer(qp, av);
 	if (shca_datagram_is_management(qp, wqe))
 		return deliver(qp, NULL, &packet);
 	if (!multicast)
 		target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
-	if ((multicast ? shca_multicast_needs_wire(qp) : shca_takes_wire(qp, target)) ||
+	if ((multicast ? shca_multicast_needs_wire(qp, av) : shca_takes_wire(qp, av, target)) ||
 	    (!target && shca_goes_to_remote(qp, &wqe->av)))
 		return shca_pipeline_start(qp, target, &packet, tail, turn);
 

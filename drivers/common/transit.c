@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * A frame's way from its sender to an inbox. All its times are worked out when it leaves, and it
- * leaves only when the slower of its two pipes is free, so that the switch holds no queue of data.
- */
+/* A frame's way from its sender to the switch: when it may leave, and what becomes of it. */
 #include "drivers/common/transit.h"
+
+#include "drivers/common/qos/lanes.h"
+#include "drivers/common/qos/pace.h"
 
 /* A frame keeps a pipe for no longer, unless one packet does. */
 #define BURST_TIME (100 * SHCA_MICROSECOND)
@@ -13,118 +13,68 @@
 
 #define ROOM_INTERVAL SHCA_MILLISECOND
 
-/* Multicast does not wait for its slowest member, whose datagrams are discarded after this. */
-#define SWITCH_LIFETIME (100 * SHCA_MILLISECOND)
-
 static struct shca_adapter *adapter_of(const struct shca_qp *qp)
 {
 	return qp ? shca_qp_context(qp)->adapter : NULL;
 }
 
-static void await_pipe(struct shca_pipe *pipe)
+static bool vector_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
+			      const struct shca_qp *target)
 {
-	if (!list_empty(&pipe->flows))
-		shca_agenda_schedule(&pipe->fabric->agenda, &pipe->task, pipe->free_at);
+	return shca_static_rate(adapter_of(sender), av) ||
+	       shca_lanes_may_discard(sender, av, target);
 }
 
-/* Flows get a frame each, in turn. */
-static void serve_next_flow(struct shca_task *task)
-{
-	struct shca_pipe *pipe = container_of(task, struct shca_pipe, task);
-
-	if (!list_empty(&pipe->flows) && pipe->free_at <= shca_host_now()) {
-		struct shca_flow *flow = list_first_entry(&pipe->flows, struct shca_flow, in_pipe);
-
-		list_del_init(&flow->in_pipe);
-		shca_agenda_cancel(&pipe->fabric->agenda, flow->task);
-		pipe->served = flow;
-		flow->task->run(flow->task);
-		pipe->served = NULL;
-	}
-	await_pipe(pipe);
-}
-
-void shca_pipe_init(struct shca_pipe *pipe, struct shca_fabric *fabric)
-{
-	pipe->fabric = fabric;
-	pipe->task.run = serve_next_flow;
-	INIT_LIST_HEAD(&pipe->flows);
-}
-
-void shca_pipe_reset(struct shca_pipe *pipe)
-{
-	struct shca_flow *flow, *later;
-
-	pipe->free_at = shca_host_now();
-	shca_agenda_cancel(&pipe->fabric->agenda, &pipe->task);
-	list_for_each_entry_safe(flow, later, &pipe->flows, in_pipe) {
-		list_del_init(&flow->in_pipe);
-		shca_agenda_schedule(&pipe->fabric->agenda, flow->task, pipe->free_at);
-	}
-}
-
-void shca_flow_init(struct shca_flow *flow, struct shca_task *task)
-{
-	flow->task = task;
-	INIT_LIST_HEAD(&flow->in_pipe);
-}
-
-bool shca_needs_wire(const struct shca_qp *sender, const struct shca_qp *target)
+bool shca_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
+		     const struct shca_qp *target)
 {
 	const struct shca_adapter *from = adapter_of(sender);
 
-	return sender->remote.on || !list_empty(&from->fabric->wire.taps) ||
-	       shca_cable_is_shaped(from) || (target && shca_cable_is_shaped(adapter_of(target)));
+	if (sender->remote.on || !list_empty(&from->fabric->wire.taps) ||
+	    shca_cable_is_shaped(from) || vector_needs_wire(sender, av, target))
+		return true;
+	/* Answers go by the responder's vector. */
+	return target && (shca_cable_is_shaped(adapter_of(target)) ||
+			  (target->type == SHCA_QPT_RC &&
+			   vector_needs_wire(target, &target->attr.av, sender)));
 }
 
-bool shca_takes_wire(const struct shca_qp *sender, const struct shca_qp *target)
+bool shca_takes_wire(const struct shca_qp *sender, const struct shca_av *av,
+		     const struct shca_qp *target)
 {
-	return shca_needs_wire(sender, target) ||
-	       (target && shca_inbox_has_arrival_by(&target->answerer.requests,
-						    sender->pipeline.last_arrival));
+	const struct shca_inbox *inbox = target ? &target->answerer.requests : NULL;
+
+	return shca_needs_wire(sender, av, target) ||
+	       (inbox && (!list_empty(&inbox->held) ||
+			  shca_inbox_has_arrival_by(inbox, sender->pipeline.last_arrival)));
 }
 
-bool shca_multicast_needs_wire(const struct shca_qp *sender)
+bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_av *av)
 {
-	return shca_needs_wire(sender, NULL) || adapter_of(sender)->fabric->wire.shaped_cables;
+	return shca_needs_wire(sender, av, NULL) || adapter_of(sender)->fabric->wire.shaped_cables;
 }
 
 bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
-	const char *cause = "the two adapters are cut off from each other";
 
 	if (shca_cables_pass(from, to, packets))
 		return true;
-	if (!shca_cable_is_up(from))
-		cause = "the sender's link is down";
-	else if (!shca_cable_is_up(to))
-		cause = "the receiver's link is down";
-	shca_blame(shca_qp_context(sender), cause);
+	shca_blame(shca_qp_context(sender), shca_cables_objection(from, to));
 	return false;
 }
 
-/* The rate of the pipe into the receiver, if the packet takes one and that has a rate. */
-static u64 inward_rate(const struct shca_adapter *from, const struct shca_adapter *to)
+/* The lower of the rates on the way, or 0 if there is none. */
+static u64 bottleneck(const struct shca_adapter *from, const struct shca_adapter *to)
 {
-	return to && to != from ? to->cable.shape.rate : 0;
-}
+	u64 outward = from->cable.shape.rate, inward = to ? to->cable.shape.rate : 0;
 
-/* Returns its rate, or 0 if neither pipe has one. */
-static u64 find_bottleneck(struct shca_adapter *from, struct shca_adapter *to,
-			   struct shca_pipe **pipe)
-{
-	u64 outward = from->cable.shape.rate, inward = inward_rate(from, to);
-	bool is_inward = inward && (!outward || inward <= outward);
-
-	*pipe = is_inward ? &to->cable.in : &from->cable.out;
-	return is_inward ? inward : outward;
+	return outward && inward ? min_t(u64, outward, inward) : outward ?: inward;
 }
 
 u32 shca_transit_burst(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift)
 {
-	struct shca_pipe *pipe;
-	u64 rate = find_bottleneck(adapter_of(sender), adapter_of(target), &pipe);
+	u64 rate = bottleneck(adapter_of(sender), adapter_of(target));
 	u64 bytes = min_t(u64, rate ? rate / 8 / (SHCA_SECOND / BURST_TIME) : U64_MAX,
 			  SHCA_DRIVER_CHUNK);
 
@@ -145,13 +95,19 @@ static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct s
 	return SHCA_STALL_NONE;
 }
 
+static u64 within_reach(u64 time, u64 now)
+{
+	return max_t(u64, time + CATCH_UP, now) - CATCH_UP;
+}
+
 enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp *sender,
-				   const struct shca_qp *target, const struct shca_inbox *inbox)
+				   const struct shca_av *av, const struct shca_qp *target,
+				   const struct shca_inbox *inbox)
 {
 	struct shca_adapter *from = adapter_of(sender);
 	enum shca_stall stall = lack_of_room(&from->fabric->wire, inbox);
-	u64 now = shca_host_now();
-	struct shca_pipe *pipe;
+	u64 now = shca_host_now(), ready;
+	u8 lane = shca_lane_out(sender, av);
 
 	if (!target && from->gateway.congested)
 		stall = SHCA_STALL_LINK;
@@ -161,129 +117,114 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 		return stall;
 	}
 	flow->ready_since = flow->ready_since ?: now;
-	if (!find_bottleneck(from, adapter_of(target), &pipe))
-		return SHCA_STALL_NONE;
-	if (pipe->served == flow || (list_empty(&pipe->flows) && pipe->free_at <= now)) {
-		pipe->served = NULL;
-		return SHCA_STALL_NONE;
-	}
-	if (list_empty(&flow->in_pipe)) {
-		list_add_tail(&flow->in_pipe, &pipe->flows);
-		await_pipe(pipe);
-	}
-	return SHCA_STALL_LINK;
+	ready = within_reach(max_t(u64, flow->ready_since, sender->pipeline.paced_until), now);
+	return lane == SHCA_NO_LANE || shca_pipe_admit(&from->cable.out, flow, lane, ready,
+						       bottleneck(from, adapter_of(target))) ?
+		       SHCA_STALL_NONE :
+		       SHCA_STALL_LINK;
 }
 
-/* Returns when the frame's last byte is through. */
-static u64 occupy(struct shca_pipe *pipe, u64 rate, const struct shca_frame *frame)
+/* A wait behind one other frame counts towards the gap, or the pace would be slower than set. */
+static void keep_pace(struct shca_frame *frame, struct shca_qp *sender, u64 ready, bool limited)
 {
-	if (!rate)
-		return frame->start;
-	pipe->free_at = max_t(u64, pipe->free_at, frame->start) +
-			(shca_frame_wire_size(frame) * 8 * SHCA_SECOND + rate - 1) / rate;
-	return pipe->free_at;
+	u64 *paced_until = &sender->pipeline.paced_until;
+	u64 due = max_t(u64, ready, *paced_until), gap, waited;
+
+	frame->start = shca_pipe_start(&adapter_of(sender)->cable.out, frame->lane, due);
+	gap = shca_pace_gap(sender, frame, limited);
+	waited = min_t(u64, frame->start - due, BURST_TIME);
+	*paced_until = frame->start + (gap > waited ? gap - waited : 0);
 }
 
-static void depart(struct shca_frame *frame, struct shca_adapter *from, struct shca_adapter *to,
+static void depart(struct shca_frame *frame, struct shca_qp *sender, struct shca_adapter *to,
 		   u64 ready)
 {
-	u64 outward = from->cable.shape.rate, inward = inward_rate(from, to), now = shca_host_now();
-	bool takes_time = outward || inward || shca_cables_delay(from, to);
+	struct shca_adapter *from = adapter_of(sender);
+	struct shca_pipe *pipe = &from->cable.out;
+	bool limited = bottleneck(from, to);
+	bool takes_time =
+		limited || shca_cables_delay(from, to) || shca_static_rate(from, &frame->av);
+	u64 now = shca_host_now();
 	struct shca_tap *tap;
 
-	frame->start = takes_time ? max_t(u64, ready + CATCH_UP, now) - CATCH_UP : now;
-	if (outward)
-		frame->start = max_t(u64, frame->start, from->cable.out.free_at);
-	/* An acknowledgement waits in the switch, where it holds up nothing else. */
-	if (inward && frame->kind != SHCA_FRAME_ACK)
-		frame->start = max_t(u64, frame->start, to->cable.in.free_at);
-	frame->end = occupy(&from->cable.out, outward, frame);
+	ready = takes_time ? within_reach(ready, now) : now;
+	if (shca_frame_is_signal(frame))
+		frame->start = max_t(u64, ready, pipe->free_at);
+	else
+		keep_pace(frame, sender, ready, limited);
+	frame->end = shca_pipe_occupy(pipe, from->cable.shape.rate, frame, frame->start);
 	frame->to = to ? to->number : 0;
 	list_for_each_entry(tap, &from->fabric->wire.taps, in_wire)
 		tap->see(tap, frame);
 }
 
-static void add_to_inbox(struct shca_frame *frame, struct shca_qp *target, u64 arrival)
+/* Counts the frame's packets as discarded at the adapter's link, if there is no lane. */
+static bool has_lane(const struct shca_frame *frame, const struct shca_qp *sender,
+		     struct shca_adapter *adapter, u8 lane)
 {
-	/* Without memory for a copy, its packets are lost. */
-	if (!frame)
-		return;
-	frame->arrival = arrival;
+	if (lane != SHCA_NO_LANE)
+		return true;
+	adapter->port.discards += shca_frame_packets(frame);
+	shca_blame_with(shca_qp_context(sender), "its service level is mapped to no data lane",
+			"sl %u", shca_av_level(&frame->av));
+	return false;
+}
+
+/* Works out all of the way to the target that does not depend on other frames. */
+static bool aim(struct shca_frame *frame, const struct shca_qp *sender, struct shca_qp *target)
+{
+	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
+
+	frame->last_lane = shca_lane_in(from, to, frame->lane, shca_av_level(&frame->av));
+	if (!has_lane(frame, sender, to, frame->last_lane))
+		return false;
+	frame->target = target;
 	frame->path.pkey_index = target->attr.pkey_index;
-	if (frame->kind == SHCA_FRAME_REQUEST)
-		shca_answerer_expect(target, frame);
-	else
-		shca_inbox_add(target, &target->pipeline.responses, frame);
-}
-
-static void add_survivors(const struct shca_frame *frame, u64 lost, struct shca_qp *target,
-			  u64 arrival)
-{
-	u32 packets = shca_frame_packets(frame), first = 0;
-
-	for (u32 end = 0; end <= packets; end++) {
-		if (end < packets && !(lost >> end & 1))
-			continue;
-		if (end > first)
-			add_to_inbox(shca_frame_copy(adapter_of(target)->fabric, frame, first,
-						     end - first),
-				     target, arrival);
-		first = end + 1;
-	}
-}
-
-/* Takes the frame through the switch, adding to the packets that are lost. Returns its arrival. */
-static u64 cross(const struct shca_frame *frame, struct shca_adapter *from, struct shca_adapter *to,
-		 u64 *lost)
-{
-	u64 end = max_t(u64, frame->end, occupy(&to->cable.in, inward_rate(from, to), frame));
-
+	frame->delay = shca_cables_delay(from, to);
 	if (to != from)
-		*lost = shca_pipe_lose(to, &to->cable.in, shca_frame_packets(frame), *lost);
-	return end + shca_cables_delay(from, to);
+		frame->lost =
+			shca_pipe_lose(to, &to->cable.in, shca_frame_packets(frame), frame->lost);
+	return true;
 }
 
 void shca_transit_copy_to(const struct shca_frame *frame, const struct shca_qp *sender,
 			  struct shca_qp *member)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(member);
-	u64 lost = 0, arrival;
+	struct shca_frame *copy = shca_frame_copy(from->fabric, frame, 0, 1);
 
-	if (inward_rate(from, to) && to->cable.in.free_at > frame->start + SWITCH_LIFETIME) {
-		to->port.discards++;
+	if (!copy)
 		return;
+	if (aim(copy, sender, member)) {
+		if (to == from || shca_crossbar_takes_copy(to, copy->last_lane)) {
+			shca_crossbar_forward(from, copy, true);
+			return;
+		}
+		to->port.discards++;
 	}
-	arrival = cross(frame, from, to, &lost);
-	add_survivors(frame, lost, member, arrival);
+	shca_frame_destroy(from->fabric, copy);
 }
 
-/* Returns whether the frame itself has gone into an inbox, or to the gateway. */
+/* Returns whether the switch or the gateway has taken the frame over. */
 static bool forward(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target)
 {
-	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
+	struct shca_adapter *from = adapter_of(sender);
 	u32 packets = shca_frame_packets(frame);
-	u64 lost = shca_pipe_lose(from, &from->cable.out, packets, 0), arrival;
 
-	if (!lost && shca_is_multicast(sender, &frame->av))
+	frame->lost = shca_pipe_lose(from, &from->cable.out, packets, 0);
+	if (!frame->lost && shca_is_multicast(sender, &frame->av))
 		shca_multicast_frame(sender, frame);
-	if (target && !shca_transit_passes(sender, target, packets))
+	if (target && !(shca_transit_passes(sender, target, packets) && aim(frame, sender, target)))
 		return false;
-	arrival = target ? cross(frame, from, to, &lost) : 0;
-	if (lost)
+	if (frame->lost)
 		shca_blame(shca_qp_context(sender), "a link with a share of loss lost a packet");
-	if (frame->remote) {
-		shca_gateway_send(from, frame, lost);
-		return true;
-	}
-	if (!target)
-		return false;
-	if (frame->kind == SHCA_FRAME_REQUEST)
-		sender->pipeline.last_arrival = max_t(u64, sender->pipeline.last_arrival, arrival);
-	if (lost)
-		add_survivors(frame, lost, target, arrival);
+	if (frame->remote)
+		shca_gateway_send(from, frame, frame->lost);
+	else if (target)
+		shca_crossbar_forward(from, frame, false);
 	else
-		add_to_inbox(frame, target, arrival);
-	return !lost;
+		return false;
+	return true;
 }
 
 u64 shca_transit_send(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target,
@@ -292,8 +233,10 @@ u64 shca_transit_send(struct shca_frame *frame, struct shca_qp *sender, struct s
 	struct shca_adapter *from = adapter_of(sender);
 	u64 end = 0;
 
-	if (shca_transit_passes(sender, sender, shca_frame_packets(frame))) {
-		depart(frame, from, adapter_of(target), ready);
+	frame->lane = shca_lane_out(sender, &frame->av);
+	if (shca_transit_passes(sender, sender, shca_frame_packets(frame)) &&
+	    has_lane(frame, sender, from, frame->lane)) {
+		depart(frame, sender, adapter_of(target), ready);
 		end = frame->end;
 		if (forward(frame, sender, target))
 			return end;

@@ -116,8 +116,8 @@ bool shca_renew_link(struct shca_qp *qp, struct shca_link *link, const struct sh
 static bool same_way(const struct shca_av *a, const struct shca_av *b)
 {
 	return a->dlid == b->dlid && a->sl == b->sl && a->path_bits == b->path_bits &&
-	       a->port == b->port && a->global == b->global && a->gid_index == b->gid_index &&
-	       !memcmp(&a->dgid, &b->dgid, sizeof(a->dgid));
+	       a->static_rate == b->static_rate && a->port == b->port && a->global == b->global &&
+	       a->gid_index == b->gid_index && !memcmp(&a->dgid, &b->dgid, sizeof(a->dgid));
 }
 
 static bool is_worth_keeping(const struct shca_link *link)

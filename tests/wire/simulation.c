@@ -85,6 +85,7 @@ int begin_simulation(void **state)
 	now = 1000 * MS;
 	lateness = 0;
 	connection = (struct shca_qp_attr){
+		.av.port = 1,
 		.access = ACCESS,
 		.qkey = QKEY,
 		/* So that they wrap. */
@@ -171,7 +172,8 @@ static void bring_up(struct end *end, struct end *peer)
 	struct shca_qp_attr attr = connection;
 
 	end->peer = peer;
-	attr.av = end->av = (struct shca_av){ .dlid = peer->context->adapter->port.lid, .port = 1 };
+	attr.av.dlid = peer->context->adapter->port.lid;
+	end->av = attr.av;
 	attr.dest_qpn = end->dest_qpn = peer->qp->qpn;
 	move_to(end, attr, SHCA_QPS_INIT,
 		SHCA_QP_PKEY_INDEX | SHCA_QP_PORT |

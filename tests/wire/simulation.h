@@ -12,7 +12,7 @@
 #define GBIT 1000000000ULL
 #define PERCENT (SHCA_TOTAL_LOSS / 100)
 
-#define ADAPTERS 4
+#define ADAPTERS 5
 #define DEPTH 1024
 #define BUFFER_SIZE (4 * MIB)
 #define ACK_TIMEOUT (4096ULL << 14)

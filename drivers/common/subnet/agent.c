@@ -12,6 +12,8 @@ static const struct shca_agent *find_agent(u8 class)
 		return &shca_sma;
 	case SHCA_CLASS_PERFORMANCE:
 		return &shca_pma;
+	case SHCA_CLASS_CONGESTION:
+		return &shca_congestion_agent;
 	default:
 		return NULL;
 	}

@@ -4,13 +4,13 @@
 #include "drivers/common/cable.h"
 #include "drivers/common/detour.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/partition.h"
 #include "drivers/common/subnet/trap.h"
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define WIDTH_4X 2
 #define SPEED_EDR 32
-#define VL_CAP_ONE_LANE 1
 
 void shca_port_init(struct shca_port *port, struct shca_switch *sw, u8 number, __be64 guid)
 {
@@ -19,9 +19,9 @@ void shca_port_init(struct shca_port *port, struct shca_switch *sw, u8 number, _
 	port->mtu = SHCA_MTU_4096;
 	port->width = WIDTH_4X;
 	port->speed = SPEED_EDR;
-	port->vl_cap = VL_CAP_ONE_LANE;
-	port->cap_mask = SHCA_PORT_TRAPS | SHCA_PORT_SYS_IMAGE_GUID | SHCA_PORT_EXTENDED_SPEEDS |
-			 SHCA_PORT_CAP_MASK_NOTICE;
+	port->vl_cap = SHCA_VL_CAP;
+	port->cap_mask = SHCA_PORT_TRAPS | SHCA_PORT_SL_MAPPING | SHCA_PORT_SYS_IMAGE_GUID |
+			 SHCA_PORT_EXTENDED_SPEEDS | SHCA_PORT_CAP_MASK_NOTICE;
 	port->gid_table_length = 1;
 	port->gids[0] = (struct shca_gid){ cpu_to_be64(LINK_LOCAL_PREFIX), guid };
 	port->pkey_table_length = SHCA_PKEY_TABLE_LENGTH;
@@ -35,7 +35,16 @@ void shca_port_init(struct shca_port *port, struct shca_switch *sw, u8 number, _
 		.operational_vls = port->vl_cap,
 		.subnet_timeout = SHCA_SUBNET_TIMEOUT,
 	};
+	shca_arbiter_init(&port->arbiter);
 	shca_traps_init(&port->management.traps, sw);
+}
+
+u64 shca_port_rate(const struct shca_port *port)
+{
+	/* In Mb/s, by the number of the speed's bit. */
+	static const u32 speeds[] = { 2500, 5000, 10000, 10000, 14000, 25000 };
+
+	return (port->width == WIDTH_4X ? 4 : 1) * 1000000ULL * speeds[ilog2(port->speed)];
 }
 
 void shca_port_announce(struct shca_adapter *adapter, u32 events)

@@ -23,6 +23,9 @@ void shca_link_update(struct shca_adapter *adapter);
 /* Takes it down first, if it is up. */
 void shca_link_restart(struct shca_adapter *adapter);
 
+/* In bits a second, by its width and its speed. */
+u64 shca_port_rate(const struct shca_port *port);
+
 void shca_port_announce(struct shca_adapter *adapter, u32 events);
 
 /* Whether it carries data. One that is merely up carries only subnet management. */

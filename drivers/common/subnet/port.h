@@ -65,8 +65,7 @@ struct shca_port_management {
 
 	u8 widths_enabled, speeds_enabled, extended_speeds_enabled;
 	u8 link_down_default;
-	u8 operational_vls, vl_high_limit;
-	u8 vl_arbitration_cap; /* of each of the two tables */
+	u8 operational_vls;
 	u8 stall_count_and_lifetime, error_thresholds;
 	bool enforces_inbound, enforces_outbound; /* partitions, at the switch */
 	u64 inbound_violations, outbound_violations, relay_errors;

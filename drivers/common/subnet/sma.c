@@ -2,6 +2,7 @@
 #include "drivers/common/subnet/sma.h"
 
 #include "drivers/common/internal.h"
+#include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/trap.h"
 
 #define SWITCH_DESCRIPTION "softhca switch"
@@ -94,6 +95,9 @@ static const struct shca_attribute attributes[] = {
 	{ SHCA_ATTR_GUID_INFO, SHCA_ON_ALL, shca_get_guid_info, shca_set_guid_info },
 	{ SHCA_ATTR_PORT_INFO, SHCA_ON_ALL, shca_get_port_info, shca_set_port_info },
 	{ SHCA_ATTR_PKEY_TABLE, SHCA_ON_ALL, shca_get_pkey_table, shca_set_pkey_table },
+	{ SHCA_ATTR_SL_TO_VL_TABLE, SHCA_ON_ALL, shca_get_sl_to_vl, shca_set_sl_to_vl },
+	{ SHCA_ATTR_VL_ARBITRATION_TABLE, SHCA_ON_ALL, shca_get_vl_arbitration,
+	  shca_set_vl_arbitration },
 	{ SHCA_ATTR_LINEAR_TABLE, SHCA_ON_SWITCH, shca_get_linear_table, shca_set_linear_table },
 	{ SHCA_ATTR_MULTICAST_TABLE, SHCA_ON_SWITCH, shca_get_multicast_table,
 	  shca_set_multicast_table },

@@ -5,6 +5,7 @@
  */
 #include "drivers/common/detour.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/attributes.h"
 #include "drivers/common/subnet/link.h"
 #include "drivers/common/subnet/sma.h"
@@ -76,8 +77,8 @@ static void describe_link(const struct shca_port *port, struct shca_port_info *i
 		nibbles(extended_speed ? SPEED_QDR : port->speed, own->speeds_enabled);
 	info->neighbor_mtu_and_sm_sl = nibbles(port->mtu, port->sm_sl);
 	info->vl_cap_and_init_type = nibbles(port->vl_cap, 0);
-	info->vl_high_limit = own->vl_high_limit;
-	info->vl_arbitration_high_cap = info->vl_arbitration_low_cap = own->vl_arbitration_cap;
+	info->vl_high_limit = port->arbiter.high_limit;
+	info->vl_arbitration_high_cap = info->vl_arbitration_low_cap = SHCA_ARBITRATION_ENTRIES;
 	info->init_reply_and_mtu_cap = nibbles(0, SHCA_MTU_4096);
 	info->stall_count_and_lifetime = own->stall_count_and_lifetime;
 	info->operational_vls_and_enforcement =
@@ -222,8 +223,6 @@ static void set_abilities(struct shca_port_management *own, const struct shca_po
 	choose(&own->extended_speeds_enabled, extended_speeds,
 	       extended_speeds == NO_EXTENDED_SPEEDS ? 0 : SHCA_EXTENDED_SPEEDS_SUPPORTED);
 	own->link_down_default = lower(info->phys_state_and_down_default) ?: own->link_down_default;
-	own->operational_vls = upper(info->operational_vls_and_enforcement) ?: own->operational_vls;
-	own->vl_high_limit = info->vl_high_limit;
 	own->stall_count_and_lifetime = info->stall_count_and_lifetime;
 	own->error_thresholds = info->error_thresholds;
 }
@@ -283,6 +282,9 @@ enum shca_mad_status shca_set_port_info(const struct shca_mad_call *call)
 
 	if (has_link(port)) {
 		set_abilities(&port->management, info);
+		port->arbiter.high_limit = info->vl_high_limit;
+		shca_port_set_lanes(call->sw->fabric, port,
+				    upper(info->operational_vls_and_enforcement));
 		ends_links = set_filters(call, port, info);
 	}
 	if (port == call->home)

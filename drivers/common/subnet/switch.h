@@ -32,6 +32,8 @@ struct shca_switch {
 	struct shca_table annex; /* those whose links are up, by LID */
 
 	struct shca_port ports[1 + SHCA_SWITCH_PORTS]; /* 0 is its own, and has its LID */
+	struct shca_switch_congestion congestion;
+	u64 sl_to_vl[1 + SHCA_SWITCH_PORTS][1 + SHCA_SWITCH_PORTS]; /* by output and input */
 	u8 linear[SHCA_UNICAST_LIDS];
 	u16 multicast[SHCA_MULTICAST_LIDS][(1 + SHCA_SWITCH_PORTS) / SHCA_PORTS_PER_MASK + 1];
 };

@@ -34,6 +34,7 @@ static struct lrh make_lrh(const struct shca_frame *frame, u32 size)
 	const struct shca_av *av = &frame->av;
 
 	return (struct lrh){
+		.vl_and_version = frame->lane << 4,
 		.sl_and_next_header = frame->path.sl << 4 | (av->global ? LNH_GLOBAL : LNH_LOCAL),
 		.dlid = cpu_to_be16(av->dlid),
 		.words = cpu_to_be16((SHCA_LRH_SIZE + (av->global ? SHCA_GRH_SIZE : 0) + size) / 4),
