@@ -143,8 +143,9 @@ int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, 
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata)
 {
 	struct shca_ib_mr *mr = to_shca_mr(ib_mr);
+	/* In a kernel consumer's region, a pool's list takes the place of the uobject. */
 	int err = shca_ib_destroy_key(to_shca_pd(ib_mr->pd)->context, mr->model,
-				      shca_is_aborted(ib_mr->uobject));
+				      mr->pages && shca_is_aborted(ib_mr->uobject));
 
 	if (err)
 		return err;
