@@ -2,10 +2,9 @@
 /* Shows captures each message within the fabric, as the packet that would carry it. */
 #include "drivers/common/cable.h"
 #include "drivers/common/host.h"
+#include "drivers/common/subnet/mad.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/cm/mad.h"
-
-#define GSI_QKEY 0x80010000
 
 static enum shca_network network_of(const struct shca_port *port, const struct shca_cm_path *path)
 {
@@ -48,7 +47,7 @@ static void describe(struct shca_frame *frame, const struct shca_adapter *from,
 		.psns = 1,
 		.length = SHCA_CM_MAD_SIZE,
 		.message_length = SHCA_CM_MAD_SIZE,
-		.qkey = GSI_QKEY,
+		.qkey = SHCA_GSI_QKEY,
 		.src_qpn = SHCA_QPT_GSI,
 	};
 }

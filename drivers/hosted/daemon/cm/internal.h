@@ -82,7 +82,6 @@ struct shca_cm {
 	/* Of the ids with a remote peer: a list of the half-open, and a tree by the peer's QP. */
 	struct list_head half_open;
 	void *peer_qps;
-	bool has_sent_remote;
 	/* Messages that are on their way. */
 	struct list_head in_flight;
 	struct event *next_arrival;

@@ -77,15 +77,12 @@ void shca_cm_deliver(struct shca_cm *cm)
 
 		if (letter->arrival > shca_host_now()) {
 			shca_timer_set(cm->next_arrival, letter->arrival);
-			break;
+			return;
 		}
 		list_del_init(&letter->in_flight);
 		arrive(cm, letter);
 		shca_free(letter);
 	}
-	if (cm->has_sent_remote)
-		shca_engine_run(cm->engine);
-	cm->has_sent_remote = false;
 }
 
 static void on_arrival(evutil_socket_t fd, short what, void *cm)

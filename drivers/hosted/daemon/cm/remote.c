@@ -6,7 +6,7 @@
 #include <search.h>
 #include <unistd.h>
 
-#include "drivers/common/cable.h"
+#include "drivers/common/subnet/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/cm/mad.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
@@ -67,10 +67,8 @@ void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
 	};
 
 	shca_cm_encode(message, mad);
-	if (!shca_cable_is_up(from) || shca_roce_send(shca_hca_of(from), &datagram))
-		return;
-	cm->has_sent_remote = true;
-	shca_cm_count(cm, path, SHCA_CM_SENT);
+	if (!shca_roce_send(shca_hca_of(from), &datagram))
+		shca_cm_count(cm, path, SHCA_CM_SENT);
 }
 
 /* A REQ's path must be the one that it came by, or it could aim the QP's traffic at a third host.
@@ -80,7 +78,7 @@ static bool complete_path(struct shca_cm_message *message, const struct shca_ada
 {
 	struct shca_cm_path *path = &message->path;
 
-	if (shca_cm_is_request(message) && (path->pkey ^ adapter->port.pkeys[0]) & 0x7fff)
+	if (shca_cm_is_request(message) && !shca_pkeys_match(path->pkey, adapter->port.pkeys[0]))
 		return false;
 	if (message->kind != SHCA_CM_REQ)
 		*path = (struct shca_cm_path){
@@ -109,7 +107,6 @@ bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram
 	}
 	shca_cm_count(cm, &message.path, SHCA_CM_RECEIVED);
 	shca_cm_receive(cm, hca->node, &message);
-	shca_cm_deliver(cm);
 	return true;
 }
 
