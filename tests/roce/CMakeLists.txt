@@ -14,3 +14,20 @@ endfunction()
 
 add_hosts_test(packets test_wire.Packets)
 add_hosts_test(perftest test_wire.Perftest)
+
+add_executable(test-roce-puppet puppet.c)
+target_link_libraries(test-roce-puppet PRIVATE rdmacm ibverbs)
+add_hosts_test(interface test_interface)
+add_hosts_test(cm test_cm)
+add_hosts_test(middleware test_middleware)
+
+function(add_soft_roce_test name case kernel)
+  add_python_test(vm.${name} TESTS test_soft_roce.${case} ENVIRONMENT KERNEL=${kernel} TIMEOUT 1500
+                  WRAPPER ${CMAKE_CURRENT_SOURCE_DIR}/isolate-vm ${ARGN})
+  set_tests_properties(vm.${name} PROPERTIES LABELS vm PROCESSORS 2)
+endfunction()
+
+add_soft_roce_test(soft-roce Quick 6.1)
+foreach(series 6.1 6.12)
+  add_soft_roce_test(soft-roce-long-${series} Long ${series} CONFIGURATIONS long)
+endforeach()

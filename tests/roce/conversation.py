@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A server and a client that meet through rdma_cm, where nothing shows who listens."""
+
+import re
+from typing import Callable, Protocol
+
+import harness
+from harness import Process, wait_for
+
+TOO_EARLY = re.compile("REJECTED|UNREACHABLE|CM event bl blka 8")
+# perftest connects twice, and says that it is ready for the second time before it listens.
+MIDWAY = "Connection type"
+
+
+class Program(Protocol):
+    def result(self) -> tuple[int, str]: ...
+    def kill(self) -> None: ...
+
+
+class Local:
+    def __init__(self, case: harness.Case, process: Process) -> None:
+        self.case, self.process = case, process
+
+    def result(self) -> tuple[int, str]:
+        done = self.case.finish(self.process, None)
+        return done.returncode, done.stdout + done.stderr
+
+    def kill(self) -> None:
+        self.process.kill()
+
+
+def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> str:
+    """Both must succeed. Gives the output of the client and then of the server."""
+    server, status, output = serve(), 0, ""
+
+    def got_through() -> bool:
+        nonlocal server, status, output
+        status, output = call().result()
+        if not TOO_EARLY.search(output):
+            return True
+        if MIDWAY in output:
+            server.kill()
+            server.result()
+            server = serve()
+        return False
+
+    wait_for(got_through, "the server to listen")
+    if status:
+        server.kill()
+    server_status, server_output = server.result()
+    assert not status and not server_status, f"client:\n{output}\nserver:\n{server_output}"
+    return output + server_output
