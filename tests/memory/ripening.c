@@ -6,6 +6,7 @@
 #include "tests/verbs/tracer.h"
 
 #define BUFFERS 64
+#define STREAK 16
 #define RIPE_MS 100
 
 static struct ibv_mr *reg(void *addr, size_t length)
@@ -78,9 +79,14 @@ static void fresh_addresses_stop_moving(void)
 
 static void so_do_lengths_that_never_repeat(void)
 {
-	size_t length = PAGE;
+	size_t length = 0;
 
-	wait_until(!short_life_moves(next_buffer(), ++length));
+	/* A look at /proc lengthens a life, so only the last of each turn gets one. */
+	wait_until(({
+		for (int i = 0; i < 2 * STREAK; i++)
+			assert_ok(ibv_dereg_mr(reg(next_buffer(), ++length % SIZE + 1)));
+		!short_life_moves(next_buffer(), ++length % SIZE + 1);
+	}));
 }
 
 static void one_buffer_does_not_speak_for_another(void)
