@@ -185,12 +185,14 @@ static void give_up(void *descriptor)
 }
 
 /* This is outside any critical section, so that it can be interrupted or cancelled. */
-static int await_turn(int fd)
+static int await_turn(int descriptor)
 {
+	/* pthread_cleanup_push() is a setjmp(). */
+	volatile int fd = descriptor;
 	ssize_t result;
 	char byte;
 
-	pthread_cleanup_push(give_up, &fd);
+	pthread_cleanup_push(give_up, (void *)&fd);
 	result = shca_sys_result(recv(fd, &byte, 1, MSG_PEEK));
 	pthread_cleanup_pop(result <= 0);
 	return result > 0 ? fd : (int)result ?: -EIO;
