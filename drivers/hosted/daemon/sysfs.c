@@ -17,8 +17,11 @@
 #include "drivers/hosted/umad.h"
 
 #define MAX_PATH 224
+#define MAX_TEXT 256
 /* Where a file is written before it replaces another, so that no reader sees a part of it. */
 #define DRAFT "draft"
+/* Each counter starts as a link to this file. */
+#define ZERO "zero"
 #define PCI_ADDRESS SHCA_PCI_DOMAIN ":%02x:00.0"
 #define PCI_DEVICE SHCA_PCI_ROOT "/" PCI_ADDRESS
 #define IB_DEVICE PCI_DEVICE "/infiniband/%s"
@@ -35,6 +38,7 @@ struct writer {
 	char directory[MAX_PATH];
 	/* Its files may exist, and have readers. */
 	bool replaces;
+	char last_path[2 * MAX_PATH], last_text[MAX_TEXT];
 	int err;
 };
 
@@ -81,29 +85,48 @@ static const char *path_of(const struct writer *writer, const char *name, char p
 	return path;
 }
 
-static __attribute__((format(printf, 3, 4))) void put(struct writer *writer, const char *name,
-						      const char *format, ...)
+static void create_file(struct writer *writer, const char *path, const char *text)
 {
-	char path[2 * MAX_PATH];
-	va_list args;
-	int fd;
+	int fd = openat(writer->root, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 
-	if (writer->err)
-		return;
-	path_of(writer, name, path);
-	if (writer->replaces)
-		unlinkat(writer->root, DRAFT, 0);
-	fd = openat(writer->root, writer->replaces ? DRAFT : path,
-		    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 	check(writer, fd);
 	if (fd < 0)
 		return;
-	va_start(args, format);
-	check(writer, vdprintf(fd, format, args));
-	va_end(args);
+	check(writer, (int)write(fd, text, strlen(text)));
 	close(fd);
-	if (writer->replaces && !writer->err)
+}
+
+static void replace_file(struct writer *writer, const char *path, const char *text)
+{
+	unlinkat(writer->root, DRAFT, 0);
+	create_file(writer, DRAFT, text);
+	if (!writer->err)
 		check(writer, renameat(writer->root, DRAFT, writer->root, path));
+}
+
+/* A link costs far less than a file, and no file is ever changed in place. */
+static void add_file(struct writer *writer, const char *path, const char *text)
+{
+	if (!strcmp(text, writer->last_text) &&
+	    !linkat(writer->root, writer->last_path, writer->root, path, 0))
+		return;
+	create_file(writer, path, text);
+	snprintf(writer->last_path, sizeof(writer->last_path), "%s", path);
+	snprintf(writer->last_text, sizeof(writer->last_text), "%s", text);
+}
+
+static __attribute__((format(printf, 3, 4))) void put(struct writer *writer, const char *name,
+						      const char *format, ...)
+{
+	char path[2 * MAX_PATH], text[MAX_TEXT];
+	va_list args;
+
+	if (writer->err)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	(writer->replaces ? replace_file : add_file)(writer, path_of(writer, name, path), text);
 }
 
 static __attribute__((format(printf, 3, 4))) void put_link(struct writer *writer, const char *name,
@@ -426,12 +449,25 @@ int shca_sysfs_set_gid(const struct shca_sysfs *sysfs, unsigned int index,
 	return gids.err;
 }
 
+static bool add_zero(struct writer *writer, const char *name)
+{
+	char path[2 * MAX_PATH];
+
+	if (!linkat(writer->root, ZERO, writer->root, path_of(writer, name, path), 0))
+		return true;
+	if (errno != ENOENT)
+		return false;
+	replace_file(writer, ZERO, "0\n");
+	return !linkat(writer->root, ZERO, writer->root, path, 0);
+}
+
 int shca_sysfs_set_counter(const struct shca_sysfs *sysfs, const char *table, const char *name,
 			   u64 value)
 {
 	struct writer writer = replacer(sysfs, table);
 
-	put(&writer, name, "%llu\n", value);
+	if (value || !add_zero(&writer, name))
+		put(&writer, name, "%llu\n", value);
 	return writer.err;
 }
 
