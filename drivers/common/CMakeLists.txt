@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_model STATIC
   access.c arena.c chaos.c context.c cq.c detour.c direct.c fabric.c guests.c inspect.c inject.c mr.c qp.c qp_modify.c
-  receiver.c rq.c multicast.c send_queue.c sender.c staging.c xrc.c
+  receiver.c route.c rq.c multicast.c send_queue.c sender.c staging.c xrc.c
   diagnose.c diagnose_key.c explain.c fast_mr.c report.c
   answerer.c cable.c crossbar.c frame.c inbox.c pipe.c pipeline.c transit.c
   qos/arbiter.c qos/congestion.c qos/congestion_agent.c qos/lanes.c qos/pace.c qos/receive_map.c

@@ -109,8 +109,16 @@ bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adap
 	       !shca_cables_are_cut(from, to);
 }
 
+static bool is_left_out(const struct shca_adapter *adapter)
+{
+	return !adapter->port.ethernet && !shca_switch_port_of(adapter) &&
+	       adapter->fabric->sw->managers;
+}
+
 const char *shca_cables_objection(const struct shca_adapter *from, const struct shca_adapter *to)
 {
+	if (is_left_out(from) || is_left_out(to))
+		return "the switch has no port for one of the adapters, and a subnet manager runs";
 	if (!shca_cable_is_up(from))
 		return "the sender's link is down";
 	if (!shca_cable_is_up(to))

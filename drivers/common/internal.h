@@ -61,6 +61,8 @@ static inline bool shca_is_blamed(const struct shca_context *context)
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay);
 void shca_cancel(struct shca_context *context, struct shca_task *task);
 
+/* ---- route.c ---- */
+
 /* Whether the vector is one that the port can send with. */
 bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av);
 

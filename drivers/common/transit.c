@@ -180,6 +180,7 @@ static bool aim(struct shca_frame *frame, const struct shca_qp *sender, struct s
 		return false;
 	frame->target = target;
 	frame->path.pkey_index = target->attr.pkey_index;
+	frame->path.path_bits = shca_port_path_bits(&to->port, frame->av.dlid);
 	frame->delay = shca_cables_delay(from, to);
 	if (to != from)
 		frame->lost =
