@@ -67,6 +67,10 @@ static void print_adapter(FILE *out, const json_t *adapter)
 	fprintf(out, ": %s, %s, GUID %s, LID %lld\n", shca_member_text(adapter, "state"),
 		shca_member_text(adapter, "link_layer"), shca_member_text(adapter, "guid"),
 		shca_member_number(adapter, "lid"));
+	if (json_is_null(json_object_get(adapter, "switch_port")) &&
+	    !strcmp(shca_member_text(adapter, "link_layer"), "infiniband"))
+		fputs("    the switch has no port for it, so it is down while a subnet manager runs\n",
+		      out);
 	if (json_object_get(adapter, "roce"))
 		print_uplink(out, json_object_get(adapter, "roce"));
 	print_traffic(out, "    sent", json_object_get(adapter, "sent"), "packets");
@@ -86,6 +90,16 @@ void shca_report_nodes(FILE *out, const json_t *status)
 		for_each_member(adapter, node, "adapters")
 			print_adapter(out, adapter);
 	}
+}
+
+void shca_report_subnet(FILE *out, const json_t *status)
+{
+	const json_t *subnet = json_object_get(status, "subnet");
+	long long managers = shca_member_number(subnet, "managers");
+	long long dropped = shca_member_number(subnet, "dropped_mads");
+
+	if (managers || dropped)
+		fprintf(out, "subnet managers: %lld; dropped MADs: %lld\n", managers, dropped);
 }
 
 static void print_depth(FILE *out, const char *label, const json_t *queue)

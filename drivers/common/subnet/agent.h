@@ -19,7 +19,7 @@ struct shca_mad_call {
 	void *out; /* and in the response, zeroed */
 };
 
-enum shca_nodes {
+enum shca_node_kinds {
 	SHCA_ON_ADAPTERS = 1 << 0,
 	SHCA_ON_SWITCH = 1 << 1,
 	SHCA_ON_ALL = SHCA_ON_ADAPTERS | SHCA_ON_SWITCH,

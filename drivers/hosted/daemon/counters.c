@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/counters.h"
 
-#include "drivers/common/inspect.h"
+#include "drivers/common/subnet/pma.h"
 #include "drivers/hosted/daemon/engine.h"
-
-/* The local route header, the base transport header and the invariant CRC. */
-#define PACKET_OVERHEAD 24
 
 struct counter {
 	enum {
@@ -22,28 +19,21 @@ struct counters {
 	struct counter all[SHCA_COUNTERS];
 };
 
-/* InfiniBand counts data in words of four bytes. */
-static u64 words(u64 packets, u64 bytes)
+static struct counters read_counters(struct shca_adapter *adapter)
 {
-	return (bytes + packets * PACKET_OVERHEAD) / 4;
-}
-
-static struct counters read_counters(const struct shca_adapter *adapter)
-{
-	const struct shca_port_traffic traffic = shca_port_traffic(adapter);
+	const struct shca_counts counts = shca_port_counts(adapter->fabric->sw, &adapter->port);
 	const struct shca_transport_errors *errors = &adapter->errors;
 	const struct shca_remote_errors *remote = &adapter->gateway.errors;
 	const struct shca_port *port = &adapter->port;
 
 	return (struct counters){ {
-		{ TRAFFIC, "port_xmit_data", words(traffic.sent_packets, traffic.sent_bytes) },
-		{ TRAFFIC, "port_rcv_data",
-		  words(traffic.received_packets, traffic.received_bytes) },
-		{ TRAFFIC, "port_xmit_packets", traffic.sent_packets },
-		{ TRAFFIC, "port_rcv_packets", traffic.received_packets },
-		{ PORT_ERROR, "link_downed", port->link_downs },
-		{ PORT_ERROR, "port_xmit_discards", port->discards },
-		{ PORT_ERROR, "port_rcv_errors", port->losses },
+		{ TRAFFIC, "port_xmit_data", counts.of[SHCA_COUNT_SENT_WORDS] },
+		{ TRAFFIC, "port_rcv_data", counts.of[SHCA_COUNT_RECEIVED_WORDS] },
+		{ TRAFFIC, "port_xmit_packets", counts.of[SHCA_COUNT_SENT_PACKETS] },
+		{ TRAFFIC, "port_rcv_packets", counts.of[SHCA_COUNT_RECEIVED_PACKETS] },
+		{ PORT_ERROR, "link_downed", counts.of[SHCA_COUNT_LINK_DOWNS] },
+		{ PORT_ERROR, "port_xmit_discards", counts.of[SHCA_COUNT_DISCARDS] },
+		{ PORT_ERROR, "port_rcv_errors", counts.of[SHCA_COUNT_RECEIVE_ERRORS] },
 		/* Monitors insist on these, which count what cannot happen here. */
 		{ PORT_ERROR, "symbol_error", 0 },
 		{ PORT_ERROR, "link_error_recovery", 0 },
@@ -138,7 +128,7 @@ void shca_counters_stop(struct shca_node *node)
 	node->counter_timer = NULL;
 }
 
-json_t *shca_counters_describe_errors(const struct shca_adapter *adapter)
+json_t *shca_counters_describe_errors(struct shca_adapter *adapter)
 {
 	const struct counters counters = read_counters(adapter);
 	json_t *errors = json_object();

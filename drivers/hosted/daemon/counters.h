@@ -25,6 +25,6 @@ int shca_counters_refresh(struct shca_node *node);
 void shca_counters_stop(struct shca_node *node);
 
 /* Those that count errors, as an object. */
-json_t *shca_counters_describe_errors(const struct shca_adapter *adapter);
+json_t *shca_counters_describe_errors(struct shca_adapter *adapter);
 
 #endif

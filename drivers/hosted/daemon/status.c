@@ -2,6 +2,7 @@
 #include "drivers/hosted/daemon/status.h"
 
 #include "drivers/common/inspect.h"
+#include "drivers/common/subnet/switch.h"
 #include "drivers/hosted/daemon/recent.h"
 #include "drivers/hosted/daemon/status_queues.h"
 #include "drivers/hosted/daemon/user.h"
@@ -86,15 +87,24 @@ static json_t *describe_packets(u64 packets, u64 bytes)
 	return json_pack("{sI sI}", "packets", (json_int_t)packets, "bytes", (json_int_t)bytes);
 }
 
+static const char *const port_states[] = {
+	[SHCA_PORT_DOWN] = "down",
+	[SHCA_PORT_INIT] = "init",
+	[SHCA_PORT_ARMED] = "armed",
+	[SHCA_PORT_ACTIVE] = "active",
+};
+
 static json_t *describe_hca(const struct shca_hca *hca)
 {
-	const struct shca_adapter *adapter = hca->adapter;
+	struct shca_adapter *adapter = hca->adapter;
+	const struct shca_port *far_end = shca_switch_port_of(adapter);
 	const struct shca_port_traffic traffic = shca_port_traffic(adapter);
 
-	return json_pack("{ss so si ss ss so so so so*}", "name", hca->name, "guid",
+	return json_pack("{ss so si ss ss so so so so so*}", "name", hca->name, "guid",
 			 json_sprintf("%016llx", (u64)be64_to_cpu(adapter->guid)), "lid",
 			 adapter->port.lid, "link_layer", hca->node->identity.link_layer, "state",
-			 adapter->port.state == SHCA_PORT_DOWN ? "down" : "active", "sent",
+			 port_states[adapter->port.state], "switch_port",
+			 far_end ? json_integer(far_end->management.number) : json_null(), "sent",
 			 describe_packets(traffic.sent_packets, traffic.sent_bytes), "received",
 			 describe_packets(traffic.received_packets, traffic.received_bytes),
 			 "errors", shca_counters_describe_errors(adapter), "roce",
@@ -118,6 +128,12 @@ static json_t *describe_nodes(struct shca_engine *engine)
 	return nodes;
 }
 
+static json_t *describe_subnet(const struct shca_switch *sw)
+{
+	return json_pack("{si sI}", "managers", sw->managers, "dropped_mads",
+			 (json_int_t)sw->dropped_mads);
+}
+
 int shca_status_report(struct shca_control *control)
 {
 	struct shca_engine *engine = control->engine;
@@ -128,6 +144,7 @@ int shca_status_report(struct shca_control *control)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
 	json_object_set_new(control->result, "nodes", describe_nodes(engine));
+	json_object_set_new(control->result, "subnet", describe_subnet(engine->fabric->sw));
 	json_object_set_new(control->result, "contexts", contexts);
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",
