@@ -25,6 +25,9 @@ set(kernel_suite module-kernel_queues module-fast_regions)
 add_vm_test(consumers-6.1 OPTIONS --consumer --module-option adapters=2 PROGRAMS ${kernel_suite})
 add_vm_test(consumers-6.12 LONG OPTIONS --kernel 6.12 --consumer --module-option adapters=2
             PROGRAMS ${kernel_suite})
+set(subnet ${CMAKE_CURRENT_SOURCE_DIR}/subnet)
+add_vm_test(subnet-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${subnet})
+add_vm_test(subnet-6.12 LONG OPTIONS --kernel 6.12 --module-option adapters=2 PROGRAMS ${subnet})
 add_vm_test(indirect OPTIONS --module-option direct=N
             PROGRAMS module-indirect verbs-atomics verbs-channels verbs-datagrams verbs-opcodes
                      verbs-protection verbs-revocation verbs-windows)
