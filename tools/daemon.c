@@ -1,23 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* softhca daemon. It becomes softhcad, so that a supervisor's signals reach that. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "drivers/common/qos/receive_map.h"
 #include "drivers/hosted/fabric.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
 #include "tools/node_options.h"
 #include "tools/output.h"
+#include "tools/quantity.h"
 #include "tools/tree.h"
 
 #define KEY_LINK_LAYER 0x200
+#define KEY_RECEIVE_CONTEXTS 0x201
+
+/* Its name, the fabric, the link layer, and the word for the foreground. */
+#define FIXED_WORDS 4
 
 struct arguments {
 	const char *fabric;
 	const char *link_layer;
+	const char *words[FIXED_WORDS + SHCA_DATA_LANES + 1]; /* for softhcad */
 };
+
+/* Takes numbers with commas or spaces between them. */
+static void parse_contexts(const char *list, const char **words)
+{
+	char *rest = shca_format("%s", list), *text = rest;
+	int count = 0;
+
+	for (char *item; (item = strsep(&rest, ","));) {
+		char *position, *word = strtok_r(item, " \t", &position);
+
+		if (!word)
+			shca_die(
+				"--receive-contexts lacks a number: it takes one for each of up to %d lanes, as in 4,2,1",
+				SHCA_DATA_LANES);
+		for (; word; word = strtok_r(NULL, " \t", &position)) {
+			if (count == SHCA_DATA_LANES)
+				shca_die("--receive-contexts has more numbers than the %d lanes",
+					 SHCA_DATA_LANES);
+			words[count++] = shca_format(
+				"%u", (u32)shca_parse_number("--receive-contexts", word, 1,
+							     SHCA_MAX_LANE_CONTEXTS));
+		}
+	}
+	words[count] = NULL;
+	free(text);
+}
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
@@ -29,6 +63,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case KEY_LINK_LAYER:
 		arguments->link_layer = arg;
+		return 0;
+	case KEY_RECEIVE_CONTEXTS:
+		parse_contexts(arg, arguments->words + FIXED_WORDS);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -42,6 +79,11 @@ static const struct argp argp = {
 			  .key = KEY_LINK_LAYER,
 			  .arg = "LAYER",
 			  .doc = "infiniband (the default), or ethernet for a RoCE fabric" },
+			{ .name = "receive-contexts",
+			  .key = KEY_RECEIVE_CONTEXTS,
+			  .arg = "N[,N...]",
+			  .doc = "Receive contexts for each virtual lane, from 1 to 64; the last number "
+				 "holds for the lanes that follow (default 4)" },
 			{},
 		},
 	.parser = parse,
@@ -63,11 +105,14 @@ int shca_daemon_main(int argc, char **argv)
 	shca_choose_property(&identity, SHCA_PROPERTY_LINK_LAYER, arguments.link_layer);
 	fabric = shca_choose_fabric(arguments.fabric);
 	program = shca_find_daemon();
+	arguments.words[0] = program;
+	arguments.words[1] = fabric;
+	arguments.words[2] = identity.link_layer;
+	arguments.words[3] = SHCA_FOREGROUND;
 
 	while ((result = shca_control_try(fabric, "make-way", NULL)))
 		json_decref(result);
 	/* With no environment, as that may have the preload library. */
-	execle(program, program, fabric, identity.link_layer, SHCA_FOREGROUND, NULL,
-	       (char *[]){ NULL });
+	execve(program, (char **)arguments.words, (char *[]){ NULL });
 	shca_die("cannot run %s: %s", program, strerror(errno));
 }

@@ -17,6 +17,13 @@ static unsigned int adapters = 1;
 module_param(adapters, uint, 0444);
 MODULE_PARM_DESC(adapters, "Number of adapters, 1 to " __stringify(MAX_ADAPTERS) " (default 1)");
 
+static unsigned int receive_contexts[SHCA_DATA_LANES] = { SHCA_DEFAULT_LANE_CONTEXTS };
+static unsigned int receive_contexts_count = 1;
+module_param_array(receive_contexts, uint, &receive_contexts_count, 0444);
+MODULE_PARM_DESC(
+	receive_contexts,
+	"Receive contexts for each virtual lane, 1 to 64; the last number holds for the lanes that follow (default 4)");
+
 static struct shca_ib_device *devices[MAX_ADAPTERS];
 static unsigned int device_count;
 
@@ -35,6 +42,22 @@ static int add_adapter(void)
 		return PTR_ERR(device);
 	}
 	devices[device_count++] = device;
+	return 0;
+}
+
+static int set_receive_contexts(void)
+{
+	struct shca_turns *turns = &shca_engine_lock()->turns;
+	int err = shca_turns_set_contexts(turns, receive_contexts, receive_contexts_count);
+	const char *objection = shca_receive_map_objection(&turns->map);
+
+	shca_engine_unlock();
+	if (err) {
+		pr_err("each of receive_contexts must be from 1 to %u\n", SHCA_MAX_LANE_CONTEXTS);
+		return -EINVAL;
+	}
+	if (objection)
+		pr_info("receive contexts go by QP number alone, since %s\n", objection);
 	return 0;
 }
 
@@ -62,6 +85,7 @@ static int __init start(void)
 	if (err)
 		return err;
 	shca_ib_switch_init(adapters);
+	err = set_receive_contexts();
 	while (!err && device_count < adapters)
 		err = add_adapter();
 	if (err)

@@ -2,7 +2,7 @@
 add_executable(softhcad
   addresses.c channel.c client.c control.c counters.c directory.c engine.c job.c log.c main.c
   memlock.c methods.c netdev.c network.c node.c numbering.c pages.c query.c queue_pair.c recent.c segment.c
-  server.c status.c status_queues.c sysfs.c uplink.c user.c uverbs.c xrc.c
+  server.c status.c status_contexts.c status_queues.c sysfs.c uplink.c user.c uverbs.c xrc.c
   fault/control.c fault/objects.c fault/rules.c fault/verbs.c fault/work.c cm/fault.c
   beacon.c capture.c link.c packet.c cm/post.c
   mad/agent.c mad/file.c mad/rmpp.c mad/sa.c mad/umad.c port.c

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * softhcad FABRIC LINK-LAYER [foreground]
+ * softhcad FABRIC LINK-LAYER [foreground [RECEIVE-CONTEXTS...]]
  *
  * The preload library starts it, with the starter's connection as its standard input. That is also
  * where it says why it cannot start. "softhca daemon" starts it in the foreground.
@@ -102,8 +102,18 @@ static int listen_and_serve(struct shca_engine *engine, const struct shca_direct
 	return err;
 }
 
+static int set_receive_contexts(struct shca_fabric *fabric, char **words)
+{
+	u32 contexts[SHCA_DATA_LANES], count = 0;
+
+	for (; count < SHCA_DATA_LANES && words[count]; count++)
+		contexts[count] = strtoul(words[count], NULL, 10);
+	return count ? shca_turns_set_contexts(&fabric->turns, contexts, count) : 0;
+}
+
+/* "foreground" has the arguments after that word, and is NULL for a daemon on demand. */
 static int serve(const struct shca_directory *directory, const struct shca_identity *identity,
-		 bool foreground)
+		 char **foreground)
 {
 	struct event_base *base = create_base();
 	struct shca_engine engine;
@@ -114,7 +124,8 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 	err = shca_engine_init(&engine, base, identity, directory);
 	if (!err) {
 		engine.foreground = foreground;
-		err = listen_and_serve(&engine, directory);
+		err = foreground ? set_receive_contexts(engine.fabric, foreground) : 0;
+		err = err ?: listen_and_serve(&engine, directory);
 		shca_engine_uninit(&engine);
 	}
 	event_base_free(base);
@@ -123,7 +134,7 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 
 /* Returns 0, or a negative errno and the reason. */
 static int claim_and_serve(const char *fabric, const struct shca_identity *identity,
-			   bool foreground, const char **why)
+			   char **foreground, const char **why)
 {
 	struct shca_directory directory;
 	int err;
@@ -150,7 +161,7 @@ static int run_on_demand(const char *fabric, const struct shca_identity *identit
 	const char *why = strerror(-err);
 
 	if (!err)
-		err = claim_and_serve(fabric, identity, false, &why);
+		err = claim_and_serve(fabric, identity, NULL, &why);
 	/* A hang-up would say as much as -EPIPE, but a child of the starter may hold this end too.
 	 */
 	if (err)
@@ -158,11 +169,12 @@ static int run_on_demand(const char *fabric, const struct shca_identity *identit
 	return err && err != -EEXIST ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int run_in_foreground(const char *fabric, const struct shca_identity *identity)
+static int run_in_foreground(const char *fabric, const struct shca_identity *identity,
+			     char **arguments)
 {
 	const char *why;
 
-	if (!claim_and_serve(fabric, identity, true, &why))
+	if (!claim_and_serve(fabric, identity, arguments, &why))
 		return EXIT_SUCCESS;
 	fprintf(stderr, "softhca: cannot serve the fabric: %s\n", why);
 	return EXIT_OWN_FAILURE;
@@ -174,8 +186,8 @@ int main(int argc, char **argv)
 	bool has_fabric = argc >= 3 && !shca_identity_set_link_layer(&identity, argv[2]);
 	pid_t starter;
 
-	if (has_fabric && argc == 4 && !strcmp(argv[3], SHCA_FOREGROUND))
-		return run_in_foreground(argv[1], &identity);
+	if (has_fabric && argc >= 4 && !strcmp(argv[3], SHCA_FOREGROUND))
+		return run_in_foreground(argv[1], &identity, argv + 4);
 	if (has_fabric && argc == 3 && shca_fabric_check_peer(STDIN_FILENO, &starter) != -ENOTSOCK)
 		return run_on_demand(argv[1], &identity);
 	fputs("softhcad starts by itself when needed: see 'softhca --help'\n", stderr);
