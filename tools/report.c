@@ -94,12 +94,21 @@ void shca_report_nodes(FILE *out, const json_t *status)
 
 void shca_report_subnet(FILE *out, const json_t *status)
 {
-	const json_t *subnet = json_object_get(status, "subnet");
-	long long managers = shca_member_number(subnet, "managers");
+	const json_t *manager, *subnet = json_object_get(status, "subnet");
 	long long dropped = shca_member_number(subnet, "dropped_mads");
 
-	if (managers || dropped)
-		fprintf(out, "subnet managers: %lld; dropped MADs: %lld\n", managers, dropped);
+	for_each_member(manager, subnet, "managers") {
+		long long ports = shca_member_number(manager, "ports");
+
+		fprintf(out, "subnet manager: pid %lld", shca_member_number(manager, "pid"));
+		print_text(out, " (", manager, "name");
+		print_text(out, ") on ", manager, "node");
+		print_text(out, "/", manager, "adapter");
+		fprintf(out, ", LID %lld, in charge of %lld port%s\n",
+			shca_member_number(manager, "lid"), ports, ports == 1 ? "" : "s");
+	}
+	if (dropped)
+		fprintf(out, "dropped MADs: %lld\n", dropped);
 }
 
 static void print_depth(FILE *out, const char *label, const json_t *queue)

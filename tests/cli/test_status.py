@@ -60,12 +60,12 @@ class Status(Stuck):
 
     def test_dropped_mads_are_counted(self):
         self.hold()
-        self.assertEqual(self.status()["subnet"], {"managers": 0, "dropped_mads": 0})
+        self.assertEqual(self.status()["subnet"], {"managers": [], "dropped_mads": 0})
         self.assertEqual(self.status()["nodes"][0]["adapters"][0]["switch_port"], 1)
         self.call("run", "sh", "-c", "! /usr/sbin/smpquery -t 10 -D nodeinfo 0,1,99")
         dropped = self.status()["subnet"]["dropped_mads"]
         self.assertGreater(dropped, 0)
-        self.assertIn(f"subnet managers: 0; dropped MADs: {dropped}\n", self.call("status").stdout)
+        self.assertIn(f"dropped MADs: {dropped}\n", self.call("status").stdout)
 
     def test_nodes(self):
         self.hold("--node", "a", "--adapters", "2")

@@ -11,7 +11,7 @@ endforeach()
 
 add_executable(test-subnet-talk talk.c)
 target_link_libraries(test-subnet-talk PRIVATE test-support rdmacm)
-foreach(name IN ITEMS tools)
+foreach(name IN ITEMS opensm obeyed tools)
   add_python_test(subnet.${name} TESTS test_${name}
                   ENVIRONMENT TALK_PROGRAM=$<TARGET_FILE:test-subnet-talk>)
 endforeach()

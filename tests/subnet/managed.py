@@ -102,6 +102,6 @@ class Case(fabric.Case):
     def switch_lid(self) -> int:
         return int(fields(self.tool("smpquery -D portinfo 0,1 0"))["Lid"])
 
-    def switch_port(self, node: str) -> int:
-        """The one to which the node's first adapter is cabled."""
-        return int(fields(self.tool("smpquery -D nodeinfo 0,1", node))["LocalPort"])
+    def switch_port(self, node: str, index: int = 0) -> int:
+        """The one to which the adapter is cabled."""
+        return int(self.adapters(node)[index]["switch_port"])

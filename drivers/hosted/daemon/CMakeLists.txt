@@ -6,6 +6,7 @@ add_executable(softhcad
   fault/control.c fault/objects.c fault/rules.c fault/verbs.c fault/work.c cm/fault.c
   beacon.c capture.c link.c packet.c cm/post.c
   mad/agent.c mad/file.c mad/rmpp.c mad/sa.c mad/umad.c port.c
+  cm/administrator.c
   cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/explain.c cm/id.c cm/locate.c cm/message.c
   cm/multicast.c cm/ports.c cm/qp_attr.c cm/query.c cm/request.c cm/resolve.c cm/route.c
   cm/capture.c cm/mad.c cm/remote.c cm/sockaddr.c

@@ -2,8 +2,12 @@
 #include "drivers/hosted/daemon/port.h"
 
 #include "drivers/common/subnet/switch.h"
+#include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/mad/agent.h"
+
+/* After these, a subnet manager no longer has the port in its multicast groups. */
+#define FORGETTING (SHCA_PORT_EVENT_ERROR | SHCA_PORT_EVENT_LID | SHCA_PORT_EVENT_REREGISTER)
 
 /* Whoever gets an event finds the new state in sysfs, too. */
 static void port_changed(struct shca_adapter *adapter, u32 events)
@@ -20,6 +24,10 @@ static void port_changed(struct shca_adapter *adapter, u32 events)
 	for (u32 type = 0; events >> type; type++)
 		if (events >> type & 1)
 			shca_hca_post_port_event(hca, type);
+	if ((events & FORGETTING) && adapter->fabric->sw->managers && !adapter->port.ethernet)
+		shca_cm_reset_groups(hca->node->engine->cm, adapter);
+	if (events & SHCA_PORT_EVENT_ACTIVE)
+		shca_cm_addresses_changed(hca->node->engine->cm);
 }
 
 const struct shca_management_host shca_hosted_management = {

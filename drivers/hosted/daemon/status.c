@@ -3,6 +3,7 @@
 
 #include "drivers/common/inspect.h"
 #include "drivers/common/subnet/switch.h"
+#include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/recent.h"
 #include "drivers/hosted/daemon/status_queues.h"
 #include "drivers/hosted/daemon/user.h"
@@ -128,10 +129,37 @@ static json_t *describe_nodes(struct shca_engine *engine)
 	return nodes;
 }
 
-static json_t *describe_subnet(const struct shca_switch *sw)
+static int count_ports_under(const struct shca_adapter *manager)
 {
-	return json_pack("{si sI}", "managers", sw->managers, "dropped_mads",
-			 (json_int_t)sw->dropped_mads);
+	const struct shca_adapter *adapter;
+	int count = 0;
+	u32 number;
+
+	shca_table_for_each(&manager->fabric->adapters, number, adapter)
+		count += shca_port_has_lid(&manager->port, adapter->port.sm_lid);
+	return count;
+}
+
+static json_t *describe_manager(const struct shca_hca *hca, pid_t pid)
+{
+	return json_pack("{si so ss ss si si}", "pid", pid, "name", describe_process(pid), "node",
+			 hca->node->name, "adapter", hca->name, "lid", hca->adapter->port.lid,
+			 "ports", count_ports_under(hca->adapter));
+}
+
+static json_t *describe_subnet(struct shca_engine *engine)
+{
+	json_t *managers = json_array();
+	struct shca_node *node;
+	struct shca_hca *hca;
+	pid_t pid;
+
+	shca_for_each_node(node, engine)
+		shca_for_each_hca(hca, node)
+			if (shca_issm_find_holder(hca, &pid))
+				json_array_append_new(managers, describe_manager(hca, pid));
+	return json_pack("{so sI}", "managers", managers, "dropped_mads",
+			 (json_int_t)engine->fabric->sw->dropped_mads);
 }
 
 int shca_status_report(struct shca_control *control)
@@ -144,7 +172,7 @@ int shca_status_report(struct shca_control *control)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
 	json_object_set_new(control->result, "nodes", describe_nodes(engine));
-	json_object_set_new(control->result, "subnet", describe_subnet(engine->fabric->sw));
+	json_object_set_new(control->result, "subnet", describe_subnet(engine));
 	json_object_set_new(control->result, "contexts", contexts);
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",

@@ -12,6 +12,7 @@ struct shca_cm *shca_cm_create(struct shca_engine *engine)
 	cm->engine = engine;
 	cm->id_mask = shca_cm_random() | SHCA_TABLE_END;
 	INIT_LIST_HEAD(&cm->resolving);
+	INIT_LIST_HEAD(&cm->groups);
 	INIT_LIST_HEAD(&cm->half_open);
 	if (!shca_cm_post_init(cm))
 		return cm;

@@ -24,6 +24,9 @@ void shca_cm_addresses_changed(struct shca_cm *cm);
 /* The shca_roce_listener for datagrams from other hosts. */
 bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram);
 
+/* Ends the port's multicast memberships, each with an error event. It does not call the model. */
+void shca_cm_reset_groups(struct shca_cm *cm, const struct shca_adapter *adapter);
+
 /* Tells its peers what Linux would when a process dies. Accepts NULL. */
 void shca_cm_session_end(struct shca_cm_session *session);
 

@@ -21,6 +21,7 @@ struct command {
 		struct rdma_ucm_bind bind;
 		struct rdma_ucm_resolve_ip resolve_ip;
 		struct rdma_ucm_resolve_addr resolve_addr;
+		struct rdma_ucm_resolve_route resolve_route;
 		struct rdma_ucm_query query;
 		struct rdma_ucm_connect connect;
 		struct rdma_ucm_listen listen;
@@ -140,7 +141,9 @@ static int resolve_addr(struct command *command)
 
 static int resolve_route(struct command *command)
 {
-	return is_flooded(command) ? -ENOMEM : shca_cm_resolve_route(command->id);
+	const struct rdma_ucm_resolve_route *req = &command->resolve_route;
+
+	return is_flooded(command) ? -ENOMEM : shca_cm_resolve_route(command->id, req->timeout_ms);
 }
 
 static int query_route(struct command *command)

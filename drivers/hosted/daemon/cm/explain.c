@@ -6,6 +6,8 @@
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/recent.h"
 
+#define SILENT_ADMINISTRATOR "the subnet administrator does not answer"
+
 /* Of the command that is running. */
 static char reason[SHCA_OBJECTION_SIZE + sizeof(struct shca_cm_name)];
 
@@ -151,6 +153,33 @@ static const char *why_unresolved(int status)
 				      "no address of this node leads there";
 }
 
+static bool is_administered(const struct shca_cm_id *id)
+{
+	return id->adapter && shca_sa_serves(id->adapter);
+}
+
+static const char *why_no_path(const struct shca_cm_id *id, int status)
+{
+	if (!is_administered(id))
+		return "no adapter has its GID and P_Key";
+	return status == -ETIMEDOUT ?
+		       SILENT_ADMINISTRATOR :
+		       "the subnet administrator has no path: do the ports share a partition, with a full member?";
+}
+
+static const char *why_no_group(const struct shca_cm_id *id, int status)
+{
+	if (status == -ENETRESET)
+		return "the subnet manager no longer has the port in the group: leave, and join again";
+	if (status == -ETIMEDOUT)
+		return SILENT_ADMINISTRATOR;
+	if (status == -ENOMEM)
+		return "the fabric has no multicast LID left";
+	return is_administered(id) ?
+		       "the subnet administrator refuses the address, the Q_Key or the partition" :
+		       "the address is not a group's, or the group has another Q_Key";
+}
+
 static void explain_event(const struct shca_cm_id *id, const char *event, int status,
 			  const char *why)
 {
@@ -169,7 +198,7 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 	if (type == SHCA_CM_EVENT_ADDR_ERROR)
 		explain_event(id, "ADDR_ERROR", status, why_unresolved(status));
 	else if (type == SHCA_CM_EVENT_ROUTE_ERROR)
-		explain_event(id, "ROUTE_ERROR", status, "no adapter has its GID and P_Key");
+		explain_event(id, "ROUTE_ERROR", status, why_no_path(id, status));
 	else if (type == SHCA_CM_EVENT_CONNECT_ERROR)
 		explain_event(id, "CONNECT_ERROR", status, "the reply could not be used");
 	else if (type == SHCA_CM_EVENT_UNREACHABLE)
@@ -177,9 +206,5 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 	else if (type == SHCA_CM_EVENT_REJECTED)
 		explain_event(id, "REJECTED", status, why_rejected(status));
 	else if (type == SHCA_CM_EVENT_MULTICAST_ERROR)
-		explain_event(
-			id, "MULTICAST_ERROR", status,
-			status == -ENOMEM ?
-				"the fabric has no multicast LID left" :
-				"the address is not a group's, or the group has another Q_Key");
+		explain_event(id, "MULTICAST_ERROR", status, why_no_group(id, status));
 }

@@ -65,6 +65,7 @@ static void release(struct shca_cm_id *id)
 
 	shca_cm_connection_end(id);
 	shca_cm_unbind(id);
+	shca_sa_cancel(id->path_query);
 	list_del_init(&id->in_resolving);
 	list_del_init(&id->in_channel);
 	event_free(id->timer);

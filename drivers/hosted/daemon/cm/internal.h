@@ -16,6 +16,7 @@
  *	qp_attr.c		the QP attributes that follow from a connection
  *	fault.c			the failures that "softhca fault" asks for
  *	multicast.c		groups and their members
+ *	administrator.c		paths and groups, while a subnet manager runs
  *	explain.c		the lines for refusals and error events
  *
  * Functions return 0 or the negative errno that Linux gives.
@@ -27,6 +28,7 @@
 #include "drivers/hosted/daemon/beacon.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/cm/message.h"
+#include "drivers/hosted/daemon/mad/sa.h"
 
 /* After <netinet/in.h>, whose types it would otherwise define again. */
 #include <rdma/rdma_user_cm.h>
@@ -87,8 +89,9 @@ struct shca_cm {
 	struct event *next_arrival;
 	/* Ids that wait for an address to appear. */
 	struct list_head resolving;
-	/* Multicast groups, by LID. */
-	struct shca_table groups;
+	/* Multicast groups, and by LID those that no subnet administrator made. */
+	struct list_head groups;
+	struct shca_table group_lids;
 };
 
 struct shca_cm_session {
@@ -150,6 +153,7 @@ struct shca_cm_id {
 	/* Its GIDs and P_Key come with the addresses; the rest is there once "has_route" is set. */
 	struct shca_cm_path path;
 	bool has_route;
+	struct shca_sa_query *path_query;
 
 	u32 local_id, remote_id;
 	u64 transaction;
@@ -168,10 +172,11 @@ struct shca_cm_id {
 
 struct shca_cm_membership {
 	struct shca_cm_id *id;
-	struct list_head in_id;
+	struct list_head in_id, in_group;
+	u64 uid;
 	u32 handle;
 	u32 events_read;
-	/* Is NULL if the join failed. */
+	/* Is NULL if the join failed, or the port has lost the group. */
 	struct shca_cm_group *group;
 };
 
@@ -193,6 +198,7 @@ void shca_cm_query_route(const struct shca_cm_id *id, struct rdma_ucm_query_rout
 void shca_cm_query_addr(const struct shca_cm_id *id, struct rdma_ucm_query_addr_resp *resp);
 void shca_cm_query_gid(const struct shca_cm_id *id, struct rdma_ucm_query_addr_resp *resp);
 void shca_cm_query_path(const struct shca_cm_id *id, struct ib_path_rec_data *data);
+struct shca_cm_path shca_cm_parse_path_record(const void *bytes);
 /* Takes the first record of an option's value that serves in both directions. */
 int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *path);
 
@@ -233,7 +239,7 @@ struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service)
 int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *source,
 			 const union shca_sockaddr *destination, u32 timeout_ms);
 void shca_cm_resolve_expired(struct shca_cm_id *id);
-int shca_cm_resolve_route(struct shca_cm_id *id);
+int shca_cm_resolve_route(struct shca_cm_id *id, u32 timeout_ms);
 int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path);
 
 /* ---- locate.c ---- */
@@ -367,6 +373,17 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 
 /* Counts a command, whose id may be NULL. Returns the errno with which it fails, or 0. */
 int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command);
+
+/* ---- administrator.c. The questions give NULL if they cannot be asked. ---- */
+
+/* For the path that shca_cm_find_path() has found. The id owns the answer. */
+struct shca_sa_query *shca_cm_ask_path(struct shca_cm_id *id, u32 timeout_ms,
+				       shca_sa_answer_fn *on_answer);
+struct shca_sa_query *shca_cm_ask_to_join(const struct shca_cm_id *id, const struct shca_gid *mgid,
+					  shca_sa_answer_fn *on_answer, void *owner);
+void shca_cm_ask_to_leave(const struct shca_adapter *adapter, const struct shca_gid *mgid);
+/* As much of the path to a group as an address vector needs. */
+struct shca_cm_path shca_cm_parse_group(const void *answer);
 
 /* ---- multicast.c ---- */
 

@@ -123,11 +123,11 @@ void shca_cm_query_path(const struct shca_cm_id *id, struct ib_path_rec_data *da
 	memcpy(data->path_rec, &record, sizeof(record));
 }
 
-static void parse_record(const struct ibv_path_record *record, struct shca_cm_path *path)
+struct shca_cm_path shca_cm_parse_path_record(const void *bytes)
 {
+	const struct ibv_path_record *record = bytes;
 	u32 flow_and_hops = be32_to_cpu(record->flowlabel_hoplimit);
-
-	*path = (struct shca_cm_path){
+	struct shca_cm_path path = {
 		.flow_label = flow_and_hops >> 8 & SHCA_FLOW_LABEL_MASK,
 		.slid = be16_to_cpu(record->slid),
 		.dlid = be16_to_cpu(record->dlid),
@@ -140,8 +140,10 @@ static void parse_record(const struct ibv_path_record *record, struct shca_cm_pa
 		.packet_lifetime =
 			min_t(u8, record->packetlifetime & VALUE_MASK, MAX_PACKET_LIFETIME),
 	};
-	memcpy(&path->dgid, &record->dgid, sizeof(path->dgid));
-	memcpy(&path->sgid, &record->sgid, sizeof(path->sgid));
+
+	memcpy(&path.dgid, &record->dgid, sizeof(path.dgid));
+	memcpy(&path.sgid, &record->sgid, sizeof(path.sgid));
+	return path;
 }
 
 int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *path)
@@ -154,7 +156,7 @@ int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *pa
 	for (size_t offset = 0; offset < size; offset += sizeof(data)) {
 		memcpy(&data, (const char *)records + offset, sizeof(data));
 		if (data.flags == USABLE_PATH) {
-			parse_record(&data.path, path);
+			*path = shca_cm_parse_path_record(&data.path);
 			return 0;
 		}
 	}

@@ -79,7 +79,7 @@ void shca_cm_addresses_changed(struct shca_cm *cm)
 
 int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path)
 {
-	if (id->state != SHCA_CM_ADDR_RESOLVED)
+	if (id->state != SHCA_CM_ADDR_RESOLVED || id->path_query)
 		return shca_cm_out_of_turn(id, "have resolved its address and no more");
 	if (path != &id->path)
 		shca_cm_use_path(id, path);
@@ -89,17 +89,37 @@ int shca_cm_set_route(struct shca_cm_id *id, const struct shca_cm_path *path)
 	return 0;
 }
 
-int shca_cm_resolve_route(struct shca_cm_id *id)
+static void on_path(void *owner, int status, const void *record)
+{
+	struct shca_cm_id *id = owner;
+	struct shca_cm_path path;
+
+	id->path_query = NULL;
+	if (status) {
+		shca_cm_report(id, SHCA_CM_EVENT_ROUTE_ERROR, status);
+		return;
+	}
+	path = shca_cm_parse_path_record(record);
+	/* A path within one port takes no time, but an acknowledgement does. */
+	path.packet_lifetime = max_t(u8, path.packet_lifetime, SHCA_ACK_DELAY);
+	shca_cm_set_route(id, &path);
+}
+
+int shca_cm_resolve_route(struct shca_cm_id *id, u32 timeout_ms)
 {
 	int status;
 
-	if (id->state != SHCA_CM_ADDR_RESOLVED)
+	if (id->state != SHCA_CM_ADDR_RESOLVED || id->path_query)
 		return shca_cm_out_of_turn(id, "have resolved its address and no more");
 	if (!id->adapter->port.ethernet && !shca_cable_is_up(id->adapter))
 		return shca_cm_because(-EAGAIN, "the port's link is down");
 	status = id->injected ? -ETIMEDOUT : shca_cm_find_path(id);
-	if (!status)
+	if (status) {
+		shca_cm_report(id, SHCA_CM_EVENT_ROUTE_ERROR, status);
+		return 0;
+	}
+	if (!shca_sa_serves(id->adapter))
 		return shca_cm_set_route(id, &id->path);
-	shca_cm_report(id, SHCA_CM_EVENT_ROUTE_ERROR, status);
-	return 0;
+	id->path_query = shca_cm_ask_path(id, timeout_ms, on_path);
+	return id->path_query ? 0 : -ENOMEM;
 }

@@ -7,11 +7,11 @@
 #include <infiniband/verbs.h>
 
 #include "drivers/common/cable.h"
+#include "drivers/common/subnet/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* 4.096 microseconds times two to this power: 268 ms. */
 #define PACKET_LIFETIME 16
-#define PKEY_FULL_MEMBER 0x8000
 #define FIRST_IPV4_GID 2
 
 static struct shca_gid to_gid(struct in6_addr ip)
@@ -92,8 +92,8 @@ int shca_cm_attach(struct shca_cm_id *id)
 
 static int find_pkey(const struct shca_port *port, u16 pkey)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(port->pkeys); i++)
-		if (!((port->pkeys[i] ^ pkey) & ~PKEY_FULL_MEMBER))
+	for (size_t i = 0; i < port->pkey_table_length; i++)
+		if (shca_pkeys_name_one_partition(port->pkeys[i], pkey))
 			return (int)i;
 	return shca_cm_because(-ENOENT, "the port has no P_Key 0x%x", pkey);
 }
@@ -272,7 +272,7 @@ void shca_cm_use_path(struct shca_cm_id *id, const struct shca_cm_path *path)
 {
 	const struct shca_adapter *end = id->adapter->port.ethernet ?
 						 adapter_with_gid(id, &path->dgid) :
-						 shca_cm_adapter(id->session->cm, path->dlid);
+						 shca_switch_reach(id->adapter, path->dlid);
 
 	id->path = *path;
 	id->path.from = id->adapter->number;
@@ -315,7 +315,7 @@ struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_
 		mgid.s6_addr16[0] = htons(0xff12);
 		mgid.s6_addr[2] = addr->family == AF_INET ? 0x40 : 0x60;
 		mgid.s6_addr[3] = id->port_space == RDMA_PS_UDP ? 0x01 : 0x1b;
-		mgid.s6_addr16[2] = htons(id->path.pkey | PKEY_FULL_MEMBER);
+		mgid.s6_addr16[2] = htons(id->path.pkey | SHCA_PKEY_FULL_MEMBER);
 	}
 	return to_gid(mgid);
 }
@@ -344,6 +344,7 @@ void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *
 	*ah = (struct ib_uverbs_ah_attr){
 		.dlid = path->dlid,
 		.sl = path->sl,
+		.src_path_bits = shca_port_path_bits(port, path->slid),
 		.static_rate = path->rate,
 		.port_num = SHCA_CM_PORT,
 		.is_global = port->ethernet || path->hop_limit > 1 ||
