@@ -8,6 +8,7 @@
 
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
+#include "drivers/hosted/namespace.h"
 #include "drivers/hosted/preload/descriptor.h"
 #include "drivers/hosted/preload/outlet.h"
 #include "drivers/hosted/preload/scenario.h"
@@ -103,8 +104,12 @@ static int connect_or_start(void)
 	const struct shca_spawn spawn = { directory, identity.link_layer, find_daemon, &identity };
 	struct shca_hello answer;
 	const char *why = NULL;
-	int connection = shca_connect_or_spawn(&spawn, &answer, &why);
+	int connection;
 
+	/* The process may have entered another since it started. */
+	if (*identity.interface)
+		identity.namespace = shca_namespace_id();
+	connection = shca_connect_or_spawn(&spawn, &answer, &why);
 	if (connection < 0)
 		complain("cannot use the fabric", why);
 	return connection;
