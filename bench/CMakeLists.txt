@@ -5,6 +5,7 @@ add_executable(limits limits.c process.c)
 target_link_libraries(limits PRIVATE Threads::Threads)
 
 add_executable(starts starts.c)
+add_executable(udp udp.c)
 
 add_library(bench-pair STATIC pair.c process.c)
 target_link_libraries(bench-pair PUBLIC PkgConfig::IBVERBS Threads::Threads)

@@ -14,6 +14,7 @@ SUBJECTS = [
     "copied",
     "set_up",
     "shaped",
+    "roce",
 ]
 
 

@@ -63,8 +63,8 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def is_listening(port: int) -> bool:
-    tables = (Path("/proc/net", name) for name in ("tcp", "tcp6"))
+def is_listening(port: int, network: Path = Path("/proc/net")) -> bool:
+    tables = (network / name for name in ("tcp", "tcp6"))
     rows = (row.split() for table in tables if table.exists()
             for row in table.read_text().splitlines())
     return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
