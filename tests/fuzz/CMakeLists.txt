@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The fuzzers need clang and instrumented code, so `run` builds them in a tree of their own.
 set(daemon_fuzzers uverbs methods cm mad control umad)
+set(model_fuzzers memory packets)
 
-add_library(fuzz-model OBJECT host.c memory.c stage.c)
+add_library(fuzz-model OBJECT actions.c host.c stage.c)
+foreach(name IN LISTS model_fuzzers)
+  add_library(fuzz-model-${name} OBJECT ${name}.c)
+endforeach()
 add_library(fuzz-script OBJECT cm_calls.c daemon.c edit.c script.c verbs.c)
 get_target_property(libraries softhcad LINK_LIBRARIES)
 target_link_libraries(fuzz-script PUBLIC ${libraries} PkgConfig::IBVERBS)
@@ -14,7 +18,7 @@ endforeach()
 if(NOT SOFTHCA_FUZZERS)
   add_test(NAME fuzz.build COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} build)
   set_tests_properties(fuzz.build PROPERTIES FIXTURES_SETUP fuzzers PROCESSORS 2 TIMEOUT 600)
-  foreach(name IN LISTS daemon_fuzzers ITEMS memory)
+  foreach(name IN LISTS daemon_fuzzers model_fuzzers)
     add_test(NAME fuzz.${name}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} short ${name})
     set_tests_properties(fuzz.${name} PROPERTIES FIXTURES_REQUIRED fuzzers TIMEOUT 300)
@@ -34,11 +38,16 @@ function(add_fuzzer name)
 endfunction()
 add_custom_target(fuzzers)
 
-add_fuzzer(memory)
-target_link_libraries(fuzz-memory PRIVATE fuzz-model shca_model)
-target_link_options(fuzz-memory PRIVATE LINKER:--wrap=shca_block_alloc)
+foreach(name IN LISTS model_fuzzers)
+  add_fuzzer(${name})
+  target_link_libraries(fuzz-${name} PRIVATE fuzz-model-${name} fuzz-model shca_model)
+  target_link_options(fuzz-${name} PRIVATE LINKER:--wrap=shca_block_alloc)
+endforeach()
 
 get_target_property(directory softhcad SOURCE_DIR)
+target_sources(fuzz-packets PRIVATE ${directory}/packet.c)
+target_link_libraries(fuzz-packets PRIVATE PkgConfig::LIBDEFLATE PkgConfig::ZLIB)
+
 get_target_property(sources softhcad SOURCES)
 list(REMOVE_ITEM sources main.c)
 list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")

@@ -4,6 +4,8 @@
 #define STAGE_BUFFERS 2
 #define CQ_ENTRIES 12
 #define MTU_1024 3
+#define ROCE_V2_GID 3
+#define SOCKET_BUFFER_SIZE 425984
 
 struct stage stage;
 
@@ -26,7 +28,7 @@ static int bring_up(struct shca_qp *qp, u32 peer_qpn, u8 rnr_retry)
 		.access = REMOTE_RIGHTS,
 		.qkey = QKEY,
 		.dest_qpn = peer_qpn,
-		.av = { .dlid = stage.adapter->port.lid, .port = 1 },
+		.av = stage.av,
 		.path_mtu = MTU_1024,
 		.port = 1,
 		.timeout = 8,
@@ -46,7 +48,7 @@ static int bring_up(struct shca_qp *qp, u32 peer_qpn, u8 rnr_retry)
 static int link_qp(struct party *party, unsigned int index)
 {
 	const struct shca_link_req req = { party->qpns[index], other(party)->qpns[index],
-					   .av = { .dlid = stage.adapter->port.lid, .port = 1 } };
+					   .av = stage.av };
 
 	return shca_method_link(party->context, &req, &(struct shca_link_resp){});
 }
@@ -153,12 +155,17 @@ static void map_keys(const struct party *party)
 	party < stage.parties + 2;           \
 	party++
 
-void stage_set(void)
+static void build_stage(void)
 {
 	host = (struct fake_host){};
 	stage = (struct stage){ shca_fabric_create(STAGE_BUFFERS),
 				.group.prefix = cpu_to_be64(0xff12ULL << 48) };
 	insist(stage.fabric && !shca_adapter_create(stage.fabric, &stage.adapter));
+	stage.av = (struct shca_av){ .dlid = stage.adapter->port.lid, .port = 1 };
+}
+
+static void connect_parties(void)
+{
 	for (PARTIES(party))
 		begin_party(party);
 	for (PARTIES(party)) {
@@ -166,6 +173,25 @@ void stage_set(void)
 			insist(connect_qp(party, i, party == stage.parties ? 7 : 1));
 		insist(!bring_up(party->xrc_target, other(party)->qpns[XRC], 0));
 	}
+}
+
+void stage_set_apart(struct shca_carrier *carrier, const struct shca_gid *own,
+		     const struct shca_gid *remote)
+{
+	build_stage();
+	shca_adapter_use_ethernet(stage.adapter);
+	shca_adapter_set_gid(stage.adapter, ROCE_V2_GID, own);
+	shca_gateway_open(stage.adapter, carrier, SOCKET_BUFFER_SIZE);
+	stage.av = (struct shca_av){
+		.port = 1, .global = true, .gid_index = ROCE_V2_GID, .dgid = *remote
+	};
+	connect_parties();
+}
+
+void stage_set(void)
+{
+	build_stage();
+	connect_parties();
 	for (PARTIES(party)) {
 		for (unsigned int i = 0; i < XRC; i++)
 			insist(!link_qp(party, i));
@@ -198,6 +224,8 @@ void stage_strike(void)
 {
 	for (PARTIES(party))
 		end_party(party);
+	shca_gateway_close(stage.adapter);
+	insist(!stage.adapter->gateway.window.held && !stage.fabric->wire.bytes_in_flight);
 	insist(shca_fabric_due(stage.fabric) == SHCA_NEVER);
 	shca_adapter_destroy(stage.adapter);
 	shca_fabric_destroy(stage.fabric);

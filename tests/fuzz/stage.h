@@ -3,6 +3,7 @@
 #ifndef TESTS_FUZZ_STAGE_H
 #define TESTS_FUZZ_STAGE_H
 
+#include "drivers/common/gateway.h"
 #include "tests/fuzz/host.h"
 #include "transport/rq_poster.h"
 
@@ -62,6 +63,7 @@ struct stage {
 	struct shca_adapter *adapter;
 	struct party parties[2];
 	struct shca_gid group;
+	struct shca_av av; /* from either party to the other */
 };
 
 extern struct stage stage;
@@ -72,6 +74,9 @@ static inline struct party *other(const struct party *party)
 }
 
 void stage_set(void);
+/* The same on Ethernet, where each party takes the other to be on the remote host. */
+void stage_set_apart(struct shca_carrier *carrier, const struct shca_gid *own,
+		     const struct shca_gid *remote);
 void stage_strike(void);
 
 /* From RESET to RTS, and then asks for the direct path. Returns whether the QP got there. */
