@@ -27,7 +27,7 @@ function(add_python_test name)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set(tests ${PROJECT_SOURCE_DIR}/tests)
   set(environment SOFTHCA_TREE=${PROJECT_BINARY_DIR} ${ARG_ENVIRONMENT}
-                  PYTHONPATH=${tests}/cli:${tests}/cm:${tests}/applications:${tests}/wire:${tests}/subnet)
+                  PYTHONPATH=${tests}/cli:${tests}/cm:${tests}/applications:${tests}/wire:${tests}/wire:${tests}/subnet)
   set_tests_properties(${name} PROPERTIES TIMEOUT ${ARG_TIMEOUT} ENVIRONMENT "${environment}")
 endfunction()
 

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/hosts.h"
 
 #define BUFFER_SIZE (3 * MIB + 4 * KIB)
 #define IMMEDIATE 0x01020304
@@ -40,11 +41,13 @@ static bool allows(const struct endpoint *ep, const struct operation *op)
 static void check_receive(struct endpoint *ep, const struct operation *op, uint32_t length)
 {
 	struct ibv_wc wc = expect_success(ep, UINT64_MAX - 1);
+	bool has_grh = ep->config.type == IBV_QPT_UD && test_gid_index();
 
 	assert_int_equal(wc.opcode, op->received);
 	assert_int_equal(wc.byte_len, payload_offset(ep) + length);
 	assert_int_equal(wc.qp_num, ep->info.qpn);
-	assert_int_equal(wc.wc_flags, op->has_immediate ? IBV_WC_WITH_IMM : 0);
+	assert_int_equal(wc.wc_flags,
+			 (op->has_immediate ? IBV_WC_WITH_IMM : 0) | (has_grh ? IBV_WC_GRH : 0));
 	if (op->has_immediate)
 		assert_int_equal(be32toh(wc.imm_data), IMMEDIATE);
 }
