@@ -185,7 +185,7 @@ class Long(Quick):
             self.both_ways(family, "udaddy -c 3 -C 5", "data transfers complete")
         self.perftest(4, ["ib_write_bw -R", "ib_read_bw -R", "ib_send_lat -R -c UD",
                           "ib_atomic_bw -A CMP_AND_SWAP"])
-        self.call("link", "set", "default", "--loss", "2%")
+        self.call("link", "default", "--loss", "2%")
         self.pingpongs(4, ["rc"], 200)
         self.perftest(4, ["ib_write_bw", "ib_read_bw", "ib_send_bw", "ib_atomic_bw"])
         self.assert_all_understood()
