@@ -13,5 +13,5 @@ add_library(shca_model STATIC
   ../../transport/headers.c
   ../../transport/cq.c ../../transport/memory.c ../../transport/mw.c ../../transport/requester.c
   ../../transport/responder.c ../../transport/rq.c
-  ../../util/agenda.c ../../util/table.c
+  ../../util/agenda.c ../../util/ranges.c ../../util/table.c
   ../../transport/names.c ../../transport/objections.c ../../util/text.c)

@@ -35,7 +35,6 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 	context->host_data = host_data;
 	context->space = space;
 	INIT_LIST_HEAD(&context->staged_mrs);
-	INIT_LIST_HEAD(&context->one_sided_mrs);
 	INIT_LIST_HEAD(&context->qps);
 	INIT_LIST_HEAD(&context->cqs);
 	shca_arena_init(&context->arena);

@@ -16,7 +16,8 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	if (!fabric)
 		return NULL;
 	fabric->stage_buffers = stage_buffers;
-	INIT_LIST_HEAD(&fabric->groups);
+	for (int i = 0; i < SHCA_GROUP_BUCKETS; i++)
+		INIT_LIST_HEAD(&fabric->groups[i]);
 	INIT_LIST_HEAD(&fabric->detours);
 	shca_wire_init(&fabric->wire);
 	shca_turns_init(&fabric->turns);

@@ -23,6 +23,7 @@
 #include "transport/responder.h"
 #include "util/agenda.h"
 #include "util/list.h"
+#include "util/ranges.h"
 #include "util/table.h"
 #include "util/version.h"
 
@@ -182,6 +183,8 @@ struct shca_freed_qpns {
 	u32 next, count;
 };
 
+#define SHCA_GROUP_BUCKETS 1024
+
 struct shca_fabric {
 	struct shca_switch *sw;
 	struct shca_table adapters; /* by number */
@@ -189,7 +192,7 @@ struct shca_fabric {
 	struct shca_table qps; /* by QP number, except for management QPs */
 	struct shca_table cqs, srqs, pds; /* by id */
 	struct shca_table mappables; /* by mmap offset */
-	struct list_head groups; /* multicast */
+	struct list_head groups[SHCA_GROUP_BUCKETS]; /* multicast, by a hash of the MGID */
 	struct list_head detours;
 	struct shca_injector *injector; /* the host may set one */
 	struct shca_freed_qpns freed_qpns;
@@ -274,7 +277,8 @@ struct shca_context {
 
 	struct shca_table keys; /* struct shca_key_slot, by index */
 	struct shca_key_slot *free_keys;
-	struct list_head staged_mrs, one_sided_mrs;
+	struct list_head staged_mrs;
+	struct shca_ranges one_sided_mrs;
 	struct list_head qps, cqs;
 	u32 pd_count, mr_count, cq_count, qp_count, srq_count, staged_count;
 
@@ -318,7 +322,8 @@ struct shca_mr {
 	struct shca_key_slot *slot;
 	u32 serial;
 	enum shca_mr_use use;
-	struct list_head in_use_list;
+	struct list_head in_staged;
+	struct shca_range in_one_sided;
 	u64 guest_filter;
 	bool revoked;
 	u32 epoch;
@@ -451,6 +456,7 @@ struct shca_qp {
 	struct shca_xrcd *xrcd; /* of a target */
 	struct list_head in_srq;
 	u32 groups;
+	struct shca_ranges memberships; /* by the address of the group */
 	struct shca_qp_cap cap; /* as granted */
 	struct shca_qp_attr attr;
 	struct shca_cq *send_cq, *recv_cq;

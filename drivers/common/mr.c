@@ -145,7 +145,6 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 		.length = init->length,
 		.addr = init->addr,
 	};
-	INIT_LIST_HEAD(&mr->in_use_list);
 	renew_serial(mr);
 	pd->users++;
 	context->mr_count++;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
 #include "drivers/common/transit.h"
+#include "util/random.h"
 
 struct group {
 	struct list_head in_fabric;
@@ -12,6 +13,8 @@ struct group {
 
 struct member {
 	struct list_head in_group;
+	struct shca_range in_qp;
+	struct group *group;
 	struct shca_qp *qp;
 	u64 serial;
 };
@@ -48,11 +51,19 @@ static int check_address(const struct shca_qp *qp, const struct shca_gid *mgid, 
 	return err ? shca_qp_refusal(qp, "ibv_attach_mcast", err, "%s", why) : 0;
 }
 
+static struct list_head *bucket_of(struct shca_fabric *fabric, const struct shca_gid *mgid)
+{
+	u64 halves[2];
+
+	memcpy(halves, mgid, sizeof(halves));
+	return &fabric->groups[shca_random_at(halves[0], halves[1]) % SHCA_GROUP_BUCKETS];
+}
+
 static struct group *find_group(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
 	struct group *group;
 
-	list_for_each_entry(group, &fabric_of(qp)->groups, in_fabric)
+	list_for_each_entry(group, bucket_of(fabric_of(qp), mgid), in_fabric)
 		if ((group->mlid == mlid || is_on_ethernet(qp)) &&
 		    shca_gid_equal(&group->mgid, mgid))
 			return group;
@@ -61,12 +72,10 @@ static struct group *find_group(const struct shca_qp *qp, const struct shca_gid 
 
 static struct member *find_member(struct group *group, const struct shca_qp *qp)
 {
-	struct member *member;
+	struct shca_range *found =
+		shca_ranges_find(&qp->memberships, (uintptr_t)group, (uintptr_t)group);
 
-	list_for_each_entry(member, &group->members, in_group)
-		if (member->qp == qp)
-			return member;
-	return NULL;
+	return found ? container_of(found, struct member, in_qp) : NULL;
 }
 
 static struct group *add_group(struct shca_fabric *fabric, const struct shca_gid *mgid, u16 mlid)
@@ -79,7 +88,7 @@ static struct group *add_group(struct shca_fabric *fabric, const struct shca_gid
 	group->mgid = *mgid;
 	group->mlid = mlid;
 	INIT_LIST_HEAD(&group->members);
-	list_add_tail(&group->in_fabric, &fabric->groups);
+	list_add_tail(&group->in_fabric, bucket_of(fabric, mgid));
 	fabric->group_count++;
 	return group;
 }
@@ -109,6 +118,8 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 					    fabric_of(qp)->group_count, SHCA_MAX_MCAST_GROUPS);
 	}
 	member->qp = qp;
+	member->group = group;
+	shca_ranges_add(&qp->memberships, &member->in_qp, (uintptr_t)group, (uintptr_t)group);
 	member->serial = ++fabric_of(qp)->member_serial;
 	list_add_tail(&member->in_group, &group->members);
 	group->count++;
@@ -117,12 +128,12 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	return 0;
 }
 
-static bool leave(struct group *group, struct shca_qp *qp)
+static void leave(struct member *member)
 {
-	struct member *member = find_member(group, qp);
+	struct group *group = member->group;
+	struct shca_qp *qp = member->qp;
 
-	if (!member)
-		return false;
+	shca_ranges_remove(&qp->memberships, &member->in_qp);
 	list_del_init(&member->in_group);
 	shca_free(member);
 	qp->groups--;
@@ -132,28 +143,24 @@ static bool leave(struct group *group, struct shca_qp *qp)
 		fabric_of(qp)->group_count--;
 		shca_free(group);
 	}
-	return true;
 }
 
 int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
 	struct group *group = find_group(qp, mgid, mlid);
+	struct member *member = group ? find_member(group, qp) : NULL;
 
-	if (group && leave(group, qp))
-		return 0;
-	return shca_qp_refusal(qp, "ibv_detach_mcast", -EINVAL, SHCA_NOT_ATTACHED,
-			       SHCA_GID_ARGS(mgid), mlid);
+	if (!member)
+		return shca_qp_refusal(qp, "ibv_detach_mcast", -EINVAL, SHCA_NOT_ATTACHED,
+				       SHCA_GID_ARGS(mgid), mlid);
+	leave(member);
+	return 0;
 }
 
 void shca_multicast_forget(struct shca_qp *qp)
 {
-	struct group *group, *later;
-
-	list_for_each_entry_safe(group, later, &fabric_of(qp)->groups, in_fabric) {
-		if (!qp->groups)
-			break;
-		leave(group, qp);
-	}
+	while (qp->memberships.root)
+		leave(container_of(qp->memberships.root, struct member, in_qp));
 }
 
 static struct group *find_addressees(const struct shca_qp *sender, const struct shca_send_wqe *wqe)

@@ -15,6 +15,11 @@ static bool overlap(const struct shca_mr *a, const struct shca_mr *b)
 				   b->region.length);
 }
 
+static u64 last_byte(const struct shca_mr *mr)
+{
+	return mr->region.addr + max_t(u64, mr->region.length, 1) - 1;
+}
+
 static struct shca_context *next_in_space(struct shca_context *context)
 {
 	return list_next_entry(context, same_space);
@@ -101,8 +106,10 @@ int shca_staging_forget(struct shca_mr *mr)
 		if (shca_staging_place_all(context))
 			return -EAGAIN;
 		context->staged_count--;
+		list_del_init(&mr->in_staged);
+	} else if (mr->use == SHCA_MR_ONE_SIDED) {
+		shca_ranges_remove(&context->one_sided_mrs, &mr->in_one_sided);
 	}
-	list_del_init(&mr->in_use_list);
 	mr->use = SHCA_MR_UNSTAGED;
 	return 0;
 }
@@ -130,7 +137,7 @@ int shca_staging_allow_one_sided(struct shca_mr *mr)
 	if (mr->use == SHCA_MR_ONE_SIDED || mr->region.mw_type)
 		return 0;
 	do {
-		list_for_each_entry_safe(other, later, &context->staged_mrs, in_use_list)
+		list_for_each_entry_safe(other, later, &context->staged_mrs, in_staged)
 			if (overlap(mr, other) && (context->suspended || unstage(other)))
 				err = -EAGAIN;
 		context = next_in_space(context);
@@ -139,19 +146,17 @@ int shca_staging_allow_one_sided(struct shca_mr *mr)
 		return err;
 
 	mr->use = SHCA_MR_ONE_SIDED;
-	list_add_tail(&mr->in_use_list, &first->one_sided_mrs);
+	shca_ranges_add(&first->one_sided_mrs, &mr->in_one_sided, mr->region.addr, last_byte(mr));
 	return 0;
 }
 
 static bool overlaps_one_sided(const struct shca_mr *mr)
 {
 	struct shca_context *first = mr->pd->context, *context = first;
-	struct shca_mr *other;
 
 	do {
-		list_for_each_entry(other, &context->one_sided_mrs, in_use_list)
-			if (overlap(mr, other))
-				return true;
+		if (shca_ranges_find(&context->one_sided_mrs, mr->region.addr, last_byte(mr)))
+			return true;
 		context = next_in_space(context);
 	} while (context != first);
 	return false;
@@ -168,7 +173,7 @@ void shca_staging_consider(struct shca_mr *mr)
 		return;
 	}
 	mr->use = SHCA_MR_STAGED;
-	list_add_tail(&mr->in_use_list, &context->staged_mrs);
+	list_add_tail(&mr->in_staged, &context->staged_mrs);
 	context->staged_count++;
 	shca_mr_publish(mr);
 }

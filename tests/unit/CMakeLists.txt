@@ -15,6 +15,7 @@ add_unit_test(responder transport/cq.c transport/cq_consumer.c transport/memory.
               transport/responder.c transport/rq.c)
 add_unit_test(quantity tools/output.c tools/quantity.c)
 target_link_libraries(test-unit-quantity PRIVATE PkgConfig::JANSSON)
+add_unit_test(ranges util/ranges.c)
 add_unit_test(rq transport/rq.c)
 add_unit_test(table util/table.c)
 target_link_options(test-unit-table PRIVATE LINKER:--wrap=calloc)
