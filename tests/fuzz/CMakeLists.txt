@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The fuzzers need clang and instrumented code, so `run` builds them in a tree of their own.
 set(daemon_fuzzers uverbs methods cm mad control umad)
-set(model_fuzzers memory packets)
+set(model_fuzzers agents memory packets)
 
 add_library(fuzz-model OBJECT actions.c host.c stage.c)
 foreach(name IN LISTS model_fuzzers)

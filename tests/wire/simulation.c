@@ -235,7 +235,7 @@ void post_request(struct end *end, struct request request)
 	wqe->sge[0] = (struct shca_sge){ (uintptr_t)end->buffer + request.local, request.length,
 					 end->mr->region.key ^ request.bad_lkey };
 	if (end->qp->type == SHCA_QPT_UD) {
-		wqe->key = QKEY;
+		wqe->key = end->qp->attr.qkey;
 		wqe->dest_qpn = end->dest_qpn;
 		wqe->av = end->av;
 	} else {

@@ -77,8 +77,10 @@ static bool can_be_up(const struct shca_adapter *adapter)
 		return false;
 	if (!far_end)
 		return port->ethernet || !adapter->fabric->sw->managers;
-	return !far_end->management.disabled && common_widths(port, far_end) &&
-	       common_speeds(port, far_end);
+	if (far_end->management.disabled)
+		return false;
+	return shca_cable_is_up(adapter) ||
+	       (common_widths(port, far_end) && common_speeds(port, far_end));
 }
 
 static void bring_end_up(struct shca_port *port)
