@@ -8,3 +8,8 @@ foreach(name lanes contexts congestion)
   add_test(NAME qos.${name} COMMAND test-qos-${name})
   set_tests_properties(qos.${name} PROPERTIES TIMEOUT 180)
 endforeach()
+
+foreach(name Managed Command)
+  string(TOLOWER qos.${name} test)
+  add_python_test(${test} TESTS test_qos.${name})
+endforeach()

@@ -294,7 +294,7 @@ static void a_bystander_recovers(void **state)
 	mark(.threshold = 14, .rate = 3);
 	react(.timer = 2000, .increase = 1);
 	expect_shares(streams, 94, 63, 72);
-	lateness = 200 * US;
+	lateness = 5 * MS;
 	expect_shares(streams, 94, 63, 72);
 }
 
