@@ -4,6 +4,7 @@
 #include <linux/hrtimer.h>
 #include <linux/mutex.h>
 #include <linux/sched/mm.h>
+#include <linux/workqueue.h>
 
 #include "drivers/linux/vector.h"
 
@@ -23,15 +24,37 @@ static u64 timer_due = SHCA_NEVER;
 
 static DEFINE_SPINLOCK(bells_lock);
 static LIST_HEAD(rung_bells);
+static bool worker_wanted, worker_awake; /* under bells_lock */
 
 u64 shca_host_now(void)
 {
 	return ktime_get_ns();
 }
 
-void shca_engine_defer(struct work_struct *work)
+/* Queueing work that is running would wake a second thread, only for it to find that out. */
+static void call_worker(struct shca_bell *bell)
 {
-	queue_work(workqueue, work);
+	unsigned long flags;
+	bool asleep;
+
+	spin_lock_irqsave(&bells_lock, flags);
+	if (bell && list_empty(&bell->in_rung))
+		list_add_tail(&bell->in_rung, &rung_bells);
+	asleep = !worker_awake;
+	worker_wanted = worker_awake = true;
+	spin_unlock_irqrestore(&bells_lock, flags);
+	if (asleep)
+		queue_work(workqueue, &worker);
+}
+
+static bool worker_stays_awake(void)
+{
+	bool wanted;
+
+	spin_lock_irq(&bells_lock);
+	wanted = worker_awake = worker_wanted;
+	spin_unlock_irq(&bells_lock);
+	return wanted;
 }
 
 /* An allocation of the model's must not wait for writes to storage that lies beyond the model. */
@@ -68,7 +91,7 @@ void shca_engine_unlock(void)
 	}
 	release();
 	if (now)
-		shca_engine_defer(&worker);
+		call_worker(NULL);
 }
 
 void shca_engine_run_and_unlock(void)
@@ -96,13 +119,7 @@ void shca_bell_uninit(struct shca_bell *bell)
 
 void shca_bell_ring(struct shca_bell *bell)
 {
-	unsigned long flags;
-
-	spin_lock_irqsave(&bells_lock, flags);
-	if (list_empty(&bell->in_rung))
-		list_add_tail(&bell->in_rung, &rung_bells);
-	spin_unlock_irqrestore(&bells_lock, flags);
-	shca_engine_defer(&worker);
+	call_worker(bell);
 }
 
 /* A bell that is rung from here on brings the worker back. */
@@ -111,6 +128,7 @@ static void answer_bells(void)
 	LIST_HEAD(bells);
 
 	spin_lock_irq(&bells_lock);
+	worker_wanted = false;
 	list_splice_init(&rung_bells, &bells);
 	while (!list_empty(&bells)) {
 		struct shca_bell *bell = list_first_entry(&bells, struct shca_bell, in_rung);
@@ -125,17 +143,19 @@ static void answer_bells(void)
 
 static void work(struct work_struct *unused)
 {
-	shca_engine_lock();
-	if (timer_due <= shca_host_now())
-		timer_due = SHCA_NEVER;
-	answer_bells();
-	shca_engine_run_and_unlock();
-	cond_resched();
+	do {
+		shca_engine_lock();
+		if (timer_due <= shca_host_now())
+			timer_due = SHCA_NEVER;
+		answer_bells();
+		shca_engine_run_and_unlock();
+		cond_resched();
+	} while (worker_stays_awake());
 }
 
 static enum hrtimer_restart on_timer(struct hrtimer *unused)
 {
-	shca_engine_defer(&worker);
+	call_worker(NULL);
 	return HRTIMER_NORESTART;
 }
 

@@ -12,8 +12,6 @@
 #ifndef SHCA_LINUX_ENGINE_H
 #define SHCA_LINUX_ENGINE_H
 
-#include <linux/workqueue.h>
-
 #include "drivers/common/host.h"
 
 int shca_engine_init(void);
@@ -26,8 +24,6 @@ void shca_engine_unlock(void);
 
 /* Does a bounded amount of that work first, which saves waking the worker. */
 void shca_engine_run_and_unlock(void);
-
-void shca_engine_defer(struct work_struct *work);
 
 /* SHCA_METHOD_RING for callers that cannot sleep. */
 struct shca_bell {
