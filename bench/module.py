@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Stock perftest on the module, beside Soft-RoCE. It runs in the virtual machine."""
+"""Stock perftest and fio on the module, beside Soft-RoCE. It runs in the virtual machine."""
 
 import sys
 from functools import partial
 
 import programs
+import storage
 from compare import Comparison, options, report
 
 SOFTHCA = "-d", "softhca0"
@@ -28,5 +29,6 @@ def bandwidth(program: str) -> Comparison:
 
 
 if __name__ == "__main__":
-    sys.exit(report([latency("ib_write_lat"), latency("ib_send_lat"), bandwidth("ib_write_bw")],
-                    options(__doc__), None))
+    # Storage comes last, as it leaves OpenSM running.
+    sys.exit(report([latency("ib_write_lat"), latency("ib_send_lat"), bandwidth("ib_write_bw"),
+                     *storage.rows()], options(__doc__), None))

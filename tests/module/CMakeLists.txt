@@ -4,8 +4,8 @@ add_library(module-fixtures STATIC apart.c identity.c inspect.c kernel_end.c reg
             ${PROJECT_SOURCE_DIR}/providers/softhca/command.c)
 target_link_libraries(module-fixtures PUBLIC verbs-fixtures)
 
-foreach(subject explain fast_regions garbage indirect isolation kernel_queues memory pinning
-                windows)
+foreach(subject explain fast_regions garbage indirect isolation kernel_queues lustre memory
+                pinning windows)
   add_executable(module-${subject} ${subject}.c)
   set_target_properties(module-${subject} PROPERTIES OUTPUT_NAME ${subject})
   target_link_libraries(module-${subject} PRIVATE module-fixtures)
@@ -21,10 +21,18 @@ add_vm_test(stock-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${stock})
 # "stock" leaves the module loaded with its defaults.
 add_vm_test(stock-6.12 OPTIONS --kernel 6.12 --module-option adapters=2
             PROGRAMS ${stock} module-memory verbs-device verbs-opcodes)
-set(kernel_suite module-kernel_queues module-fast_regions)
-add_vm_test(consumers-6.1 OPTIONS --consumer --module-option adapters=2 PROGRAMS ${kernel_suite})
-add_vm_test(consumers-6.12 LONG OPTIONS --kernel 6.12 --consumer --module-option adapters=2
+# "storage" leaves the subnet as OpenSM has set it up.
+set(kernel_suite module-kernel_queues module-fast_regions module-lustre
+                 ${CMAKE_CURRENT_SOURCE_DIR}/storage)
+set(storage_options --module-option adapters=2 --allow "NFSD: ")
+add_vm_test(consumers-6.1 OPTIONS --consumer ${storage_options} PROGRAMS ${kernel_suite})
+add_vm_test(consumers-6.12 LONG OPTIONS --kernel 6.12 --consumer ${storage_options}
             PROGRAMS ${kernel_suite})
+foreach(series 6.1 6.12)
+  add_vm_test(outage-${series} LONG
+              OPTIONS --kernel ${series} ${storage_options} --allow "nvme[t0-9]"
+              PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/outage)
+endforeach()
 set(subnet ${CMAKE_CURRENT_SOURCE_DIR}/subnet)
 add_vm_test(subnet-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${subnet})
 add_vm_test(subnet-6.12 LONG OPTIONS --kernel 6.12 --module-option adapters=2 PROGRAMS ${subnet})

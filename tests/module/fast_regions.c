@@ -2,8 +2,6 @@
 /* Fast registration, as a process at the other end sees it. Needs adapters=2. */
 #include "tests/module/kernel_end.h"
 
-#define BUFFER_PAGES (CONSUMER_BUFFER_SIZE / PAGE)
-
 static struct endpoint *user;
 static struct kernel_end *kernel;
 
@@ -21,36 +19,6 @@ static struct span register_mapping(struct kernel_end *end, struct consumer_mapp
 	assert_ok(kernel_try_register(end, mapping->region, region, FULL_ACCESS));
 	kernel_expect(end, 0, IBV_WC_SUCCESS);
 	return region;
-}
-
-/* 1 MiB that starts inside a page, in runs of three adjacent pages that go down through memory. */
-static struct consumer_mapping scattered_mebibyte(uint32_t first_offset)
-{
-	struct consumer_mapping mapping = { .count = CONSUMER_REGION_PAGES };
-
-	for (uint32_t i = 0; i < mapping.count; i++) {
-		uint32_t page = BUFFER_PAGES - 4 * (i / 3 + 1) + i % 3;
-
-		mapping.fragments[i] = (struct consumer_fragment){ page * PAGE, PAGE };
-	}
-	mapping.fragments[0].offset += first_offset;
-	mapping.fragments[0].length -= first_offset;
-	mapping.fragments[mapping.count - 1].length = first_offset;
-	return mapping;
-}
-
-/* The fragments hold these bytes, and the rest of the kernel's buffer is blank. */
-static void expect_scattered(const struct kernel_end *end, const struct consumer_mapping *mapping,
-			     const uint8_t *bytes)
-{
-	uint8_t *expected = created(malloc(CONSUMER_BUFFER_SIZE));
-
-	memset(expected, BLANK_BYTE, CONSUMER_BUFFER_SIZE);
-	for (uint32_t i = 0; i < mapping->count; bytes += mapping->fragments[i++].length)
-		memcpy(expected + mapping->fragments[i].offset, bytes,
-		       mapping->fragments[i].length);
-	assert_ok(memcmp(end->buffer, expected, CONSUMER_BUFFER_SIZE));
-	free(expected);
 }
 
 static void expect_round_trip(const struct consumer_mapping *mapping, struct span region)
@@ -105,7 +73,7 @@ static void scattered_pages_make_one_range(void **state)
 	expect_scattered(kernel, &mapping, user->buffer + PAGE);
 }
 
-/* As Lustre does it: a WRITE from one region to another, whose pages break at other places. */
+/* The two regions' pages break at different places. */
 static void a_region_serves_as_local_memory(void **state)
 {
 	struct consumer_mapping from = scattered_mebibyte(77), to = scattered_mebibyte(3000);

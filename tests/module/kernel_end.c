@@ -7,6 +7,7 @@
 #include "tests/module/kernel_end.h"
 
 #define DEFAULT_DEPTH 64
+#define BUFFER_PAGES (CONSUMER_BUFFER_SIZE / PAGE)
 
 static struct kernel_end ends[2];
 static unsigned int end_count;
@@ -153,4 +154,32 @@ struct span kernel_register(struct kernel_end *end, uint32_t region, uint32_t of
 	assert_ok(kernel_try_register(end, region, span, access));
 	assert_int_equal(kernel_expect(end, 0, IBV_WC_SUCCESS).opcode, CONSUMER_WC_REG_MR);
 	return span;
+}
+
+struct consumer_mapping scattered_mebibyte(uint32_t first_offset)
+{
+	struct consumer_mapping mapping = { .count = CONSUMER_REGION_PAGES };
+
+	for (uint32_t i = 0; i < mapping.count; i++) {
+		uint32_t page = BUFFER_PAGES - 4 * (i / 3 + 1) + i % 3;
+
+		mapping.fragments[i] = (struct consumer_fragment){ page * PAGE, PAGE };
+	}
+	mapping.fragments[0].offset += first_offset;
+	mapping.fragments[0].length -= first_offset;
+	mapping.fragments[mapping.count - 1].length = first_offset;
+	return mapping;
+}
+
+void expect_scattered(const struct kernel_end *end, const struct consumer_mapping *mapping,
+		      const uint8_t *bytes)
+{
+	uint8_t *expected = created(malloc(CONSUMER_BUFFER_SIZE));
+
+	memset(expected, BLANK_BYTE, CONSUMER_BUFFER_SIZE);
+	for (uint32_t i = 0; i < mapping->count; bytes += mapping->fragments[i++].length)
+		memcpy(expected + mapping->fragments[i].offset, bytes,
+		       mapping->fragments[i].length);
+	assert_ok(memcmp(end->buffer, expected, CONSUMER_BUFFER_SIZE));
+	free(expected);
 }

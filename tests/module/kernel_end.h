@@ -66,4 +66,11 @@ int kernel_try_register(struct kernel_end *end, uint32_t region, struct span map
 struct span kernel_register(struct kernel_end *end, uint32_t region, uint32_t offset,
 			    uint32_t length, uint32_t access);
 
+/* 1 MiB that starts inside a page, in runs of three adjacent pages that go down through memory. */
+struct consumer_mapping scattered_mebibyte(uint32_t first_offset);
+
+/* The fragments hold these bytes, and the rest of the kernel's buffer is blank. */
+void expect_scattered(const struct kernel_end *end, const struct consumer_mapping *mapping,
+		      const uint8_t *bytes);
+
 #endif

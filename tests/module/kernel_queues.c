@@ -9,12 +9,6 @@
 /* Longer than the driver moves at once. */
 #define LONG_MESSAGE (150 * KIB + 3)
 
-/* What Lustre's o2iblnd asks for by default. Each credit takes a message and two for the region. */
-#define LUSTRE_CREDITS 8
-#define LUSTRE_SEND_WRS(credits) ((credits) * (CONSUMER_REGION_PAGES + 3))
-#define LUSTRE_SGES 2
-#define LUSTRE_POOL 512
-
 static void sends_go_both_ways(void **state)
 {
 	struct endpoint *user = ep_open(.type = TEST_PARAMETER(state), .size = 256 * KIB);
@@ -160,22 +154,6 @@ static void bad_requests_are_refused(void **state)
 	}
 	assert_int_equal(kernel_try_post(kernel, IBV_WR_SEND), ENOMEM);
 	assert_int_equal(kernel_try_post(kernel, CONSUMER_WR_RECV, span), ENOMEM);
-}
-
-static void the_device_has_what_lustre_asks_for(void **state)
-{
-	struct kernel_end *kernel =
-		kernel_open(.depth = LUSTRE_SEND_WRS(LUSTRE_CREDITS), .max_sge = LUSTRE_SGES);
-	struct consumer_limits limits;
-
-	assert_ok(kernel_command(kernel, CONSUMER_LIMITS, &limits));
-	assert_true(limits.device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS);
-	assert_true(limits.page_size_cap & PAGE);
-	assert_true(limits.max_region_pages >= CONSUMER_REGION_PAGES);
-	assert_true(limits.max_mr >= 64 * LUSTRE_POOL);
-	assert_true(limits.max_qp_wr >= LUSTRE_SEND_WRS(126));
-	assert_true(limits.max_cqe >= 2 * limits.max_qp_wr);
-	assert_true(limits.max_send_sge >= LUSTRE_SGES);
 }
 
 static void the_limits_are_exact(void **state)
@@ -339,7 +317,6 @@ int main(void)
 		KERNEL_TEST(draining_flushes_every_request_in_order),
 		KERNEL_TEST(draining_leaves_an_srq_its_receives),
 		KERNEL_TEST(bad_requests_are_refused),
-		KERNEL_TEST(the_device_has_what_lustre_asks_for),
 		KERNEL_TEST(the_limits_are_exact),
 		KERNEL_TEST(the_dma_key_is_of_no_use_to_a_peer),
 		KERNEL_TEST(the_dma_key_is_of_no_use_to_a_process),

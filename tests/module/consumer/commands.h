@@ -14,6 +14,7 @@
 
 /* As Lustre has them: 1 MiB that starts anywhere in a page. */
 #define CONSUMER_REGION_PAGES 257
+#define CONSUMER_POOL_REGIONS 512
 
 /* The last is in another PD than the QP. */
 #define CONSUMER_REGIONS 3
@@ -27,7 +28,7 @@
 
 struct consumer_setup {
 	__u32 adapter, type, depth, max_sge, vector;
-	__u32 with_srq;
+	__u32 with_srq, without_reads;
 
 	/* The answer. */
 	__u32 qpn, lid, dma_key, foreign_dma_key;
@@ -39,7 +40,7 @@ struct consumer_limits {
 	__u32 max_qp_wr, max_cqe, max_send_sge, max_srq_sge, max_mr, max_region_pages, vectors;
 
 	/* What these attempts gave: 0, or a negative errno. */
-	__s32 largest_region, larger_region, region_with_gaps, remote_dma_key, vector_beyond;
+	__s32 largest_region, larger_region, region_with_gaps, pool, remote_dma_key, vector_beyond;
 };
 
 /* Takes the QP to RTS, by way of RESET. */
@@ -69,6 +70,7 @@ struct consumer_request {
 	__u32 opcode, flags, pieces;
 	__u32 length, lkey, rkey, imm;
 	__u32 region, access; /* for a registration, whose key is the rkey */
+	__u32 chained; /* it waits, to be posted in one list with the next send */
 	__u64 id, addr, remote_addr, compare_add, swap;
 };
 

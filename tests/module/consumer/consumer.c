@@ -4,12 +4,14 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <rdma/ib_verbs.h>
+#include <rdma/mr_pool.h>
 
 #include "tests/module/consumer/commands.h"
 
 #define PORT 1
 #define MAX_OUTSTANDING 256
 #define MAX_PIECES 30
+#define MAX_CHAIN 4
 #define REMOTE_ACCESS (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC)
 
 static_assert(CONSUMER_WR_REG_MR == IB_WR_REG_MR &&
@@ -20,6 +22,16 @@ struct ticket {
 	u64 id;
 };
 
+struct send {
+	union {
+		struct ib_send_wr wr;
+		struct ib_rdma_wr rdma;
+		struct ib_reg_wr reg;
+		struct ib_atomic_wr atomic;
+	};
+	struct ib_sge pieces[MAX_PIECES];
+};
+
 struct consumer {
 	void *buffer;
 	struct ib_device *device;
@@ -27,15 +39,17 @@ struct consumer {
 	struct ib_cq *cq;
 	struct ib_srq *srq;
 	struct ib_qp *qp;
-	struct ib_mr *regions[CONSUMER_REGIONS];
+	struct ib_mr *regions[CONSUMER_REGIONS], *events_region;
 	unsigned long events;
+	u8 max_reads;
 
 	struct ticket tickets[MAX_OUTSTANDING];
 	unsigned int next_ticket;
 	DECLARE_KFIFO(completions, struct consumer_completion, MAX_OUTSTANDING);
 
 	struct scatterlist list[CONSUMER_REGION_PAGES + 1];
-	struct ib_sge pieces[MAX_PIECES];
+	struct send chain[MAX_CHAIN];
+	unsigned int chain_length;
 	union {
 		struct consumer_setup setup;
 		struct consumer_limits limits;
@@ -78,10 +92,15 @@ static void on_completion(struct ib_cq *cq, struct ib_wc *wc)
 	WARN_ON(!kfifo_put(&consumer->completions, completion));
 }
 
+/* The driver calls this under its one lock, so a mapping that took that lock would hang. */
 static void on_event(struct ib_event *event, void *argument)
 {
 	struct consumer *consumer = argument;
+	struct scatterlist page;
 
+	sg_init_one(&page, consumer->buffer, PAGE_SIZE);
+	ib_dma_map_sg(consumer->device, &page, 1, DMA_BIDIRECTIONAL);
+	WARN_ON(ib_map_mr_sg(consumer->events_region, &page, 1, NULL, PAGE_SIZE) != 1);
 	set_bit(event->event, &consumer->events);
 }
 
@@ -117,6 +136,9 @@ static int set_up(struct consumer *consumer, struct consumer_setup *setup)
 		      keep(consumer->pd, ib_alloc_pd(consumer->device, 0))	   ?:
 		      keep(consumer->foreign_pd, ib_alloc_pd(consumer->device, 0)) ?:
 		      create_queues(consumer, setup);
+	if (!err)
+		err = keep(consumer->events_region,
+			   ib_alloc_mr(consumer->pd, IB_MR_TYPE_MEM_REG, 1));
 	for (int i = 0; i < CONSUMER_REGIONS && !err; i++) {
 		struct ib_pd *pd =
 			i == CONSUMER_FOREIGN_REGION ? consumer->foreign_pd : consumer->pd;
@@ -127,6 +149,7 @@ static int set_up(struct consumer *consumer, struct consumer_setup *setup)
 	if (err)
 		return err;
 
+	consumer->max_reads = setup->without_reads ? 0 : 16;
 	setup->qpn = consumer->qp->qp_num;
 	setup->lid = port.lid;
 	setup->dma_key = consumer->pd->local_dma_lkey;
@@ -139,6 +162,16 @@ static int set_up(struct consumer *consumer, struct consumer_setup *setup)
 static int try_region(struct ib_mr *mr)
 {
 	return IS_ERR(mr) ? PTR_ERR(mr) : ib_dereg_mr(mr);
+}
+
+static int try_pool(struct ib_qp *qp)
+{
+	LIST_HEAD(pool);
+	int err = ib_mr_pool_init(qp, &pool, CONSUMER_POOL_REGIONS, IB_MR_TYPE_MEM_REG,
+				  CONSUMER_REGION_PAGES, 0);
+
+	ib_mr_pool_destroy(qp, &pool);
+	return err;
 }
 
 static int try_remote_dma_key(struct ib_pd *pd)
@@ -176,6 +209,7 @@ static int find_limits(struct consumer *consumer, struct consumer_limits *limits
 		.largest_region = try_region(ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, pages)),
 		.larger_region = try_region(ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, pages + 1)),
 		.region_with_gaps = try_region(ib_alloc_mr(pd, IB_MR_TYPE_SG_GAPS, 1)),
+		.pool = try_pool(consumer->qp),
 		.remote_dma_key = try_remote_dma_key(pd),
 		.vector_beyond = try_vector(pd->device, pd->device->num_comp_vectors),
 	};
@@ -190,7 +224,7 @@ static int move(struct ib_qp *qp, struct ib_qp_attr *attr, enum ib_qp_state stat
 			    IB_QP_STATE | mask | (qp->qp_type == IB_QPT_RC ? rc_mask : 0));
 }
 
-static int connect(struct ib_qp *qp, const struct consumer_link *link)
+static int connect(struct ib_qp *qp, const struct consumer_link *link, u8 max_reads)
 {
 	struct ib_qp_attr attr = {
 		.port_num = PORT,
@@ -202,8 +236,8 @@ static int connect(struct ib_qp *qp, const struct consumer_link *link)
 		.dest_qp_num = link->dest_qpn,
 		.sq_psn = link->sq_psn,
 		.rq_psn = link->rq_psn,
-		.max_rd_atomic = 16,
-		.max_dest_rd_atomic = 16,
+		.max_rd_atomic = max_reads,
+		.max_dest_rd_atomic = max_reads,
 		.min_rnr_timer = 12,
 		.timeout = 18,
 		.retry_cnt = 7,
@@ -255,37 +289,57 @@ static void cut_into_pieces(struct ib_sge *sge, const struct consumer_request *r
 					  request->lkey };
 }
 
-static int post_receive(struct consumer *consumer, struct ib_cqe *cqe, int pieces)
+static int post_receive(struct consumer *consumer, struct ib_cqe *cqe,
+			const struct consumer_request *request)
 {
-	struct ib_recv_wr wr = { .wr_cqe = cqe, .sg_list = consumer->pieces, .num_sge = pieces };
+	struct ib_sge pieces[MAX_PIECES];
+	struct ib_recv_wr wr = { .wr_cqe = cqe, .sg_list = pieces, .num_sge = request->pieces };
 
+	cut_into_pieces(pieces, request);
 	return consumer->srq ? ib_post_srq_recv(consumer->srq, &wr, NULL) :
 			       ib_post_recv(consumer->qp, &wr, NULL);
 }
 
-static int post_send(struct consumer *consumer, struct ib_cqe *cqe,
-		     const struct consumer_request *request)
+static void build_send(struct consumer *consumer, struct send *send, struct ib_cqe *cqe,
+		       const struct consumer_request *request)
 {
 	const struct ib_send_wr wr = {
 		.wr_cqe = cqe,
-		.sg_list = consumer->pieces,
+		.sg_list = send->pieces,
 		.num_sge = request->pieces,
 		.opcode = request->opcode,
 		.send_flags = request->flags,
 		.ex.invalidate_rkey = request->imm ?: request->rkey,
 	};
-	const struct ib_rdma_wr rdma = { wr, request->remote_addr, request->rkey };
-	const struct ib_reg_wr reg = { wr, consumer->regions[request->region], request->rkey,
-				       request->access };
-	const struct ib_atomic_wr atomic = { .wr = wr,
-					     .remote_addr = request->remote_addr,
-					     .compare_add = request->compare_add,
-					     .swap = request->swap,
-					     .rkey = request->rkey };
 
+	cut_into_pieces(send->pieces, request);
 	if (wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP || wr.opcode == IB_WR_ATOMIC_FETCH_AND_ADD)
-		return ib_post_send(consumer->qp, &atomic.wr, NULL);
-	return ib_post_send(consumer->qp, wr.opcode == IB_WR_REG_MR ? &reg.wr : &rdma.wr, NULL);
+		send->atomic = (struct ib_atomic_wr){ .wr = wr,
+						      .remote_addr = request->remote_addr,
+						      .compare_add = request->compare_add,
+						      .swap = request->swap,
+						      .rkey = request->rkey };
+	else if (wr.opcode == IB_WR_REG_MR)
+		send->reg = (struct ib_reg_wr){ wr, consumer->regions[request->region],
+						request->rkey, request->access };
+	else
+		send->rdma = (struct ib_rdma_wr){ wr, request->remote_addr, request->rkey };
+}
+
+static int post_send(struct consumer *consumer, struct ib_cqe *cqe,
+		     const struct consumer_request *request)
+{
+	struct send *send = &consumer->chain[consumer->chain_length];
+
+	if (consumer->chain_length == MAX_CHAIN)
+		return -E2BIG;
+	build_send(consumer, send, cqe, request);
+	if (consumer->chain_length++)
+		send[-1].wr.next = &send->wr;
+	if (request->chained)
+		return 0;
+	consumer->chain_length = 0;
+	return ib_post_send(consumer->qp, &consumer->chain->wr, NULL);
 }
 
 static void post(void *argument)
@@ -295,9 +349,8 @@ static void post(void *argument)
 	struct ticket *ticket = &consumer->tickets[consumer->next_ticket++ % MAX_OUTSTANDING];
 
 	*ticket = (struct ticket){ { on_completion }, request->id };
-	cut_into_pieces(consumer->pieces, request);
 	consumer->result = request->opcode == CONSUMER_WR_RECV ?
-				   post_receive(consumer, &ticket->cqe, request->pieces) :
+				   post_receive(consumer, &ticket->cqe, request) :
 				   post_send(consumer, &ticket->cqe, request);
 }
 
@@ -318,7 +371,7 @@ static int dispatch(struct consumer *consumer, unsigned int command)
 	case CONSUMER_LIMITS:
 		return find_limits(consumer, &consumer->command.limits);
 	case CONSUMER_CONNECT:
-		return connect(consumer->qp, &consumer->command.link);
+		return connect(consumer->qp, &consumer->command.link, consumer->max_reads);
 	case CONSUMER_MAP:
 		return in_an_interrupt(consumer, map);
 	case CONSUMER_POST:
@@ -385,6 +438,8 @@ static int consumer_release(struct inode *inode, struct file *file)
 		ib_destroy_srq(consumer->srq);
 	for (int i = 0; i < CONSUMER_REGIONS && consumer->regions[i]; i++)
 		ib_dereg_mr(consumer->regions[i]);
+	if (consumer->events_region)
+		ib_dereg_mr(consumer->events_region);
 	if (consumer->foreign_pd)
 		ib_dealloc_pd(consumer->foreign_pd);
 	if (consumer->pd)
