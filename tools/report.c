@@ -111,6 +111,31 @@ void shca_report_subnet(FILE *out, const json_t *status)
 		fprintf(out, "dropped MADs: %lld\n", dropped);
 }
 
+void shca_report_receive_contexts(FILE *out, const json_t *status)
+{
+	const json_t *count, *contexts = json_object_get(status, "receive_contexts");
+	const char *objection = shca_member_text(contexts, "plain_because");
+	long long first = 1;
+
+	fprintf(out, "receive contexts: %lld, ", shca_member_number(contexts, "count"));
+	if (*objection) {
+		fprintf(out, "by QP number alone, since %s\n", objection);
+		return;
+	}
+	fprintf(out, "by a map of %lld entries for %lld bits of QP number and %lld of VL\n",
+		shca_member_number(contexts, "map_entries"),
+		shca_member_number(contexts, "qp_bits"), shca_member_number(contexts, "lane_bits"));
+	for_each_member(count, contexts, "per_lane") {
+		long long last = first + json_integer_value(count) - 1;
+
+		fprintf(out, "%s VL%zu %lld", count_index ? "," : " ", count_index, first);
+		if (last > first)
+			fprintf(out, "-%lld", last);
+		first = last + 1;
+	}
+	fputc('\n', out);
+}
+
 static void print_depth(FILE *out, const char *label, const json_t *queue)
 {
 	fprintf(out, "%s %lld/%lld", label, shca_member_number(queue, "depth"),

@@ -8,6 +8,7 @@
 
 void shca_report_nodes(FILE *out, const json_t *status);
 void shca_report_subnet(FILE *out, const json_t *status);
+void shca_report_receive_contexts(FILE *out, const json_t *status);
 
 /* Its process, and its QPs with what each waits for. */
 void shca_report_queues(FILE *out, const json_t *context);

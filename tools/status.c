@@ -79,6 +79,7 @@ static void print_text(const char *fabric, const json_t *status)
 	if (!status)
 		return;
 	shca_report_subnet(stdout, status);
+	shca_report_receive_contexts(stdout, status);
 	shca_report_nodes(stdout, status);
 	for (size_t i = 0; i < json_array_size(contexts); i++)
 		shca_report_context(stdout, json_array_get(contexts, i));

@@ -5,6 +5,7 @@
 #include "drivers/common/subnet/switch.h"
 #include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/recent.h"
+#include "drivers/hosted/daemon/status_contexts.h"
 #include "drivers/hosted/daemon/status_queues.h"
 #include "drivers/hosted/daemon/user.h"
 #include "drivers/hosted/sys.h"
@@ -173,6 +174,8 @@ int shca_status_report(struct shca_control *control)
 			json_array_append_new(contexts, describe_user(user));
 	json_object_set_new(control->result, "nodes", describe_nodes(engine));
 	json_object_set_new(control->result, "subnet", describe_subnet(engine));
+	json_object_set_new(control->result, "receive_contexts",
+			    shca_describe_receive_contexts(&engine->fabric->turns.map));
 	json_object_set_new(control->result, "contexts", contexts);
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",
