@@ -100,15 +100,19 @@ int shca_context_suspend(struct shca_context *context)
 		context->suspended = true;
 		fence_off(context);
 	}
-	return await_guests(context);
+	/* A guest that announces an old visit later on finds its link ended, and touches nothing.
+	 */
+	if (!context->vacated)
+		context->vacated = !await_guests(context);
+	return context->vacated ? 0 : -EAGAIN;
 }
 
 void shca_context_resume(struct shca_context *context)
 {
 	/* A suspension that never took hold gives no right to retire the keys' serial numbers. */
-	if (context->suspended && !await_guests(context))
+	if (context->suspended && !shca_context_suspend(context))
 		shca_keys_renew(context);
-	context->suspended = false;
+	context->suspended = context->vacated = false;
 }
 
 void shca_context_start_closing(struct shca_context *context)

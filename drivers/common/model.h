@@ -260,6 +260,7 @@ struct shca_context {
 	u64 space;
 	struct list_head same_space; /* a ring with no head */
 	bool suspended, closing, abandoned;
+	bool vacated; /* the suspension has taken hold */
 	bool broken; /* and so closing, though its process is not */
 	struct shca_context_chaos chaos;
 

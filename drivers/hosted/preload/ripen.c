@@ -26,7 +26,10 @@ static int stop_peers(struct shca_device *device)
 	return err;
 }
 
-/* If this fails, peers go on copying, which reaches pages that have moved too. */
+/*
+ * If the daemon is out of memory, peers go on copying, which reaches pages that have moved too.
+ * Only its atomics are then not atomic with those through another region on the same page.
+ */
 static void report_move(struct shca_device *device, u32 handle, const struct shca_hold *hold)
 {
 	const struct shca_extent *extents;
