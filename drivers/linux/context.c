@@ -11,13 +11,17 @@ void shca_call_begin(struct shca_ib_context *context)
 	shca_engine_lock();
 }
 
+/* Storage that the allocation waited for might need the kernel context's mutex to recover. */
 static bool supply_segment(struct shca_ib_context *context)
 {
+	unsigned int flags;
 	bool supplied;
 
 	shca_engine_unlock();
 	shca_segments_clean(&context->segments);
+	flags = memalloc_noio_save();
 	supplied = shca_segments_supply(context);
+	memalloc_noio_restore(flags);
 	shca_engine_lock();
 	return supplied;
 }
