@@ -116,6 +116,23 @@ class Obeyed(managed.Case):
         self.assertEqual(self.port_file(1, "pkeys/1"), "0x0000")
         self.assertEqual(self.say("send"), "lost")
 
+    def test_the_switch_enforces_partitions(self):
+        guids = [self.guid("t", adapter) for adapter in range(3)]
+
+        def violations():
+            ports = (self.switch_port("t", adapter) for adapter in range(3))
+            counters = [fields(self.tool(f"perfquery {self.switch_lid()} {port}")) for port in ports]
+            return sum(int(port[f"Port{way}ConstraintErrors"])
+                       for port in counters for way in ("Xmit", "Rcv"))
+
+        self.write("partitions", "Default=0x7fff: ALL=full;\n"
+                   f"blue=0x12: {guids[0]}=full, {guids[1]}=limited;\n")
+        self.start_opensm(options="-P partitions")
+        self.assertIn("from", self.attempt("rc 0 1 1 1"))
+        self.assertEqual(violations(), 0)
+        self.assertEqual(self.attempt("ud 0 2 1 0"), "lost")
+        self.assertGreater(violations(), 0)
+
     def test_paths_come_from_the_administrator(self):
         guids = [self.guid("t", adapter) for adapter in range(3)]
         self.write("partitions", f"Default=0x7fff: ALL=limited, SELF=full, {guids[0]}=full;\n")

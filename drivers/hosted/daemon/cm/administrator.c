@@ -84,6 +84,7 @@ static struct shca_sa_query *ask_membership(const struct shca_adapter *adapter, 
 		.record = &record,
 		.size = sizeof(record),
 		.timeout_ms = MEMBER_TIMEOUT_MS,
+		.group = record.mgid,
 	};
 
 	record.port_gid = adapter->port.gids[0];

@@ -311,6 +311,12 @@ struct shca_mad_transfer *shca_mad_find_send(const struct shca_mad_agent *agent,
 	return NULL;
 }
 
+void shca_mad_drop(struct shca_mad_agent *agent, struct shca_mad_message *message)
+{
+	agent->hca->adapter->fabric->sw->dropped_mads++;
+	shca_free(message);
+}
+
 static void deliver(struct shca_mad_agent *agent, struct shca_mad_message *message)
 {
 	bool is_bare_segment = !takes_whole_messages(agent) && shca_rmpp_is_active(message);
@@ -325,7 +331,7 @@ static void deliver(struct shca_mad_agent *agent, struct shca_mad_message *messa
 		if (request) {
 			shca_mad_transfer_destroy(request);
 		} else if (!is_bare_segment) {
-			shca_free(message);
+			shca_mad_drop(agent, message);
 			return;
 		}
 	}

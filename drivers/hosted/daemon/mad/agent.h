@@ -83,6 +83,9 @@ void shca_mad_agent_unregister(struct shca_mad_agent *agent);
 /* Gives zeroes, or NULL. shca_free() frees it. */
 struct shca_mad_message *shca_mad_message_create(size_t length);
 
+/* Counts a message that has reached the agent in vain, and frees it. */
+void shca_mad_drop(struct shca_mad_agent *agent, struct shca_mad_message *message);
+
 /* Takes over the message, even if it fails. */
 int shca_mad_agent_send(struct shca_mad_agent *agent, struct shca_mad_message *message);
 

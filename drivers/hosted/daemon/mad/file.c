@@ -37,7 +37,7 @@ static void receive(struct shca_mad_agent *base, struct shca_mad_message *messag
 	struct shca_umad_file *file = agent->file;
 
 	if (file->unread_size >= SHCA_UMAD_MAX_UNREAD) {
-		shca_free(message);
+		shca_mad_drop(base, message);
 		return;
 	}
 	message->mark = agent->id;

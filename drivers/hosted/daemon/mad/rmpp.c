@@ -4,6 +4,7 @@
  * and goes back after a silence. A receiver takes segments only in order.
  */
 #include <event2/buffer.h>
+#include <rdma/ib_user_mad.h>
 
 #include "drivers/hosted/daemon/mad/transfer.h"
 #include "drivers/hosted/umad.h"
@@ -254,10 +255,12 @@ static bool append(struct shca_mad_transfer *assembly, const struct shca_mad_mes
 	const struct shca_rmpp_header *rmpp = rmpp_in(segment->bytes);
 	size_t headers = headers_size(segment), size = SHCA_MAD_SIZE - headers;
 	size_t padding = PAYLOAD - be32_to_cpu(rmpp->length_or_window);
+	size_t room = SHCA_UMAD_MAX_SIZE - sizeof(struct ib_user_mad_hdr) - headers;
 
 	if ((rmpp->time_and_flags & LAST) && padding <= size)
 		size -= padding;
-	return assembly->assembled && assembly->held < SHCA_UMAD_MAX_SIZE + SHCA_MAD_SIZE &&
+	/* One read must be able to take it, or it would block those behind it. */
+	return assembly->assembled && evbuffer_get_length(assembly->assembled) + size <= room &&
 	       shca_mad_transfer_hold(assembly, size) &&
 	       !evbuffer_add(assembly->assembled, segment->bytes + headers, size);
 }

@@ -25,6 +25,7 @@ struct shca_sa_query {
 	struct shca_mad_agent agent;
 	shca_sa_answer_fn *on_answer;
 	void *owner;
+	struct shca_gid group;
 };
 
 bool shca_sa_serves(const struct shca_adapter *adapter)
@@ -95,6 +96,17 @@ static int send_question(struct shca_mad_agent *agent, const struct shca_sa_ques
 	return shca_mad_agent_send(agent, message);
 }
 
+/* A repeat of a leave could otherwise come after the next join, and undo it. */
+static void supersede(struct shca_hca *hca, const struct shca_gid *group)
+{
+	struct shca_mad_agent *agent, *later;
+
+	list_for_each_entry_safe(agent, later, &hca->agents, in_hca)
+		if (agent->receive == receive && !to_query(agent)->on_answer &&
+		    shca_gid_equal(&to_query(agent)->group, group))
+			shca_sa_cancel(to_query(agent));
+}
+
 struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
 				  const struct shca_sa_question *question,
 				  shca_sa_answer_fn *on_answer, void *owner)
@@ -107,7 +119,10 @@ struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
 		.agent = { shca_hca_of(adapter), { .qpn = GSI_QPN }, .receive = receive },
 		.on_answer = on_answer,
 		.owner = owner,
+		.group = question->group,
 	};
+	if (!shca_gid_is_empty(&question->group))
+		supersede(query->agent.hca, &question->group);
 	if (shca_mad_agent_register(&query->agent)) {
 		shca_free(query);
 		return NULL;

@@ -18,6 +18,8 @@ struct shca_sa_question {
 	size_t size;
 	/* For all attempts together. */
 	u32 timeout_ms;
+	/* The multicast group that it is about, if any. */
+	struct shca_gid group;
 };
 
 /* The query has ended. Without a record, "status" is -ETIMEDOUT or, for a refusal, -EINVAL. */
