@@ -236,17 +236,24 @@ static enum outcome take_reliably(struct shca_qp *qp, const struct shca_frame *r
 	return answer_with(qp, request, run(qp, request, &news), news.psn);
 }
 
+/* A network can double a packet by itself, so another host must ask for this very READ again. */
+static bool is_given_up(const struct shca_frame *read, const struct shca_frame *rewind)
+{
+	if (!rewind || rewind->arrival > shca_host_now())
+		return false;
+	return !read->remote ||
+	       (rewind->packet.opcode == SHCA_OP_READ &&
+		(u32)shca_psn_distance(read->packet.psn, rewind->packet.psn) < read->packet.psns);
+}
+
 static enum outcome take(struct shca_qp *qp, const struct shca_frame *request)
 {
-	const struct shca_frame *rewind = qp->answerer.rewind;
-
 	if (shca_inbox_misses(qp, request))
 		return DONE;
 	if (qp->type != SHCA_QPT_RC)
 		return run(qp, request, &request->packet) == SHCA_BLOCKED ? BLOCKED : DONE;
 	/* The requester would throw the rest of this response away. */
-	if (request->packet.opcode == SHCA_OP_READ && rewind &&
-	    rewind->arrival <= shca_host_now()) {
+	if (request->packet.opcode == SHCA_OP_READ && is_given_up(request, qp->answerer.rewind)) {
 		if (shca_wire_peer(qp))
 			shca_inbox_recall(&shca_wire_peer(qp)->pipeline.responses);
 		return DONE;

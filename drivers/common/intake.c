@@ -285,8 +285,9 @@ static u32 take_run(struct shca_qp *qp, const struct shca_arrival *first, u32 li
 	limit = min_t(u32, limit, SHCA_DRIVER_CHUNK >> qp->requester.mtu_shift);
 	while (!flaw && count < limit && follows(qp, first + count))
 		count++;
+	/* The other half is for the responses that let a full inbox move on. */
 	if (list_empty(&inbox->frames) ||
-	    adapter->fabric->wire.bytes_in_flight <= SHCA_MAX_BYTES_IN_FLIGHT)
+	    adapter->fabric->wire.bytes_in_flight <= SHCA_MAX_BYTES_IN_FLIGHT / 2)
 		frame = make_frame(qp, first, count, flaw);
 	if (!frame) {
 		adapter->gateway.errors.overflows += count;

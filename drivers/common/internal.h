@@ -102,8 +102,10 @@ void shca_multicast_forget(struct shca_qp *qp);
 
 /* ---- xrc.c ---- */
 
-/* Points the target's responder at the SRQ with that number, if its domain has one. */
-bool shca_xrc_aim(struct shca_qp *target, u32 srq_number);
+/* Points the target's responder at the SRQ that the packet names, if its domain has that. */
+bool shca_xrc_aim(struct shca_qp *target, const struct shca_packet *packet);
+/* After each packet, for any QP. */
+void shca_xrc_aim_back(struct shca_qp *target);
 void shca_xrc_release(struct shca_qp *target);
 void shca_xrc_remove_srq(struct shca_srq *srq);
 

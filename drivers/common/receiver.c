@@ -40,7 +40,7 @@ static bool is_malformed(const struct shca_qp *qp, u32 theirs, const struct shca
 
 static bool finds_its_queue(struct shca_qp *qp, const struct shca_packet *packet)
 {
-	if (!qp->xrcd || shca_xrc_aim(qp, packet->wqe->dest_qpn))
+	if (!qp->xrcd || shca_xrc_aim(qp, packet))
 		return true;
 	shca_blame(shca_qp_context(qp), "the target's XRC domain has no SRQ with that number");
 	return false;
@@ -150,6 +150,7 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	else if (!is_malformed(qp, origin->mtu_shift, packet) && finds_its_queue(qp, packet) &&
 		 !shca_inject_response(qp, packet, &verdict))
 		verdict = respond(qp, packet);
+	shca_xrc_aim_back(qp);
 	if (origin->is_duplicate && verdict != SHCA_ACK && verdict != SHCA_BLOCKED)
 		return SHCA_DROPPED;
 	if (qp->srq && (delivery->completed || delivery->holding))

@@ -2,7 +2,7 @@
 /*
  * The wire: what the model keeps for traffic that has to take time, get lost, or be seen as
  * packets. That is traffic over a shaped cable, at a static rate or to another host, and all
- *traffic during a capture. It travels in frames.
+ * traffic during a capture. It travels in frames.
  *
  *	pipeline.c	the requester: sends ahead, takes acknowledgements, and goes back
  *	cable.c		each port's cable to the switch: its state, rate, delay and loss

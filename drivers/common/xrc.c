@@ -89,14 +89,25 @@ void shca_xrc_release(struct shca_qp *target)
 	shca_qp_use_own_queues(target);
 }
 
-bool shca_xrc_aim(struct shca_qp *target, u32 srq_number)
+static void use_keys(struct shca_qp *target, const struct shca_srq *srq)
 {
-	struct shca_srq *srq =
-		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, srq_number);
+	target->responder.keys = srq->pd->context;
+	target->responder.pd = srq->pd->id;
+}
+
+bool shca_xrc_aim(struct shca_qp *target, const struct shca_packet *packet)
+{
+	struct shca_srq *srq = shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs,
+					       packet->wqe->dest_qpn);
 	struct shca_responder *responder = &target->responder;
 
 	if (!srq || srq->xrcd != target->xrcd || srq->pd->context->closing)
 		return false;
+	/* A READ may come again in the middle of a later SEND, whose receive must stay held. */
+	if (target->delivery.holding && shca_op_has_response(packet->opcode)) {
+		use_keys(target, srq);
+		return true;
+	}
 	if (target->srq != srq) {
 		shca_xrc_release(target);
 		list_add_tail(&target->in_srq, &srq->targets);
@@ -104,10 +115,16 @@ bool shca_xrc_aim(struct shca_qp *target, u32 srq_number)
 	target->srq = srq;
 	target->rq = &srq->rq;
 	target->recv_cq = srq->cq;
-	responder->keys = srq->pd->context;
-	responder->pd = responder->receive_pd = srq->pd->id;
+	use_keys(target, srq);
+	responder->receive_pd = srq->pd->id;
 	responder->xrc_srq = srq->id;
 	responder->rq = srq->rq.ring;
 	responder->cq = srq->cq->ring;
 	return true;
+}
+
+void shca_xrc_aim_back(struct shca_qp *target)
+{
+	if (target->xrcd && target->srq)
+		use_keys(target, target->srq);
 }

@@ -73,6 +73,28 @@ static void narrow_route(void **state)
 	fail_after("ip route add 10.9.0.2 dev eth0 mtu 1500", "ip route delete 10.9.0.2");
 }
 
+static void set_mtu(struct endpoint *self, char *command, enum ibv_mtu mtu)
+{
+	struct ibv_port_attr port;
+
+	shell(command);
+	wait_until(!ibv_query_port(self->context, PORT, &port) && port.active_mtu == mtu);
+}
+
+static void datagrams_follow_the_interfaces_mtu(void **state)
+{
+	struct pair p = connected_pair(.type = IBV_QPT_UD);
+	const struct span message = ep_span(p.self, 0, 2 * KIB);
+
+	set_mtu(p.self, "ip link set eth0 mtu 1500", IBV_MTU_1024);
+	perform_expecting(p.self, IBV_WC_LOC_LEN_ERR, IBV_WR_SEND, message);
+	ep_set_state(p.self, IBV_QPS_RTS);
+	set_mtu(p.self, "ip link set eth0 mtu 9000", IBV_MTU_4096);
+	post_recv(p.peer, ep_span(p.peer, 0, 4 * KIB), 1);
+	perform(p.self, IBV_WR_SEND, message);
+	assert_int_equal(expect_success(p.peer, 1).byte_len, GRH_SIZE + message.length);
+}
+
 static void use_roce_v1(struct ibv_qp_attr *attr)
 {
 	attr->ah_attr.grh.sgid_index--;
@@ -152,6 +174,7 @@ int main(void)
 		TEST(link_down),
 		TEST(no_route),
 		TEST(narrow_route),
+		TEST(datagrams_follow_the_interfaces_mtu),
 		TEST(wrong_gid_index),
 		TEST(wrong_psn),
 		TEST(wrong_key),

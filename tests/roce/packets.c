@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of packets that are built by hand, good and bad. */
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "tests/roce/stranger.h"
 
@@ -362,6 +364,58 @@ static void duplicate_read_is_answered_while_its_key_lasts(void **state)
 	expect_answer(ACK, PSN + 1);
 }
 
+/* Many times, so that the two often arrive in one batch. */
+static void doubled_write_does_not_cancel_a_read(void **state)
+{
+	struct endpoint *ep = open_qp(IBV_QPT_RC);
+
+	for (uint32_t psn = PSN; psn < PSN + 400; psn += 2) {
+		const struct packet write = good_write(ep, psn);
+
+		stranger_send(write);
+		expect_answer(ACK, psn);
+		stranger_send(write_to(ep_span(ep, 0, LENGTH), READ_REQUEST, psn + 1, 0));
+		stranger_send(write);
+		expect_packet(READ_RESPONSE_ONLY, psn + 1);
+		expect_answer(ACK, psn + 1);
+	}
+}
+
+static struct packet through_srq(const struct endpoint *target, const struct endpoint *member,
+				 uint8_t opcode, uint32_t psn)
+{
+	struct packet packet = packet_to(target, XRC + opcode, psn);
+
+	add(&packet, member->info.srqn, 4);
+	return packet;
+}
+
+static void repeated_read_leaves_a_send_to_another_srq_alone(void **state)
+{
+	int file = memfd_create("domain", MFD_CLOEXEC);
+	struct ep_config config = { .type = IBV_QPT_XRC_RECV, .srq_depth = 4, .xrc_file = file };
+	struct endpoint *target = meet_stranger(ep_open_config(config), IBV_QPS_RTR);
+	struct endpoint *member = ep_open_config(config);
+	struct packet read = through_srq(target, target, READ_REQUEST, PSN);
+	struct packet first = through_srq(target, member, SEND_FIRST, PSN + 1);
+	struct packet last = through_srq(target, member, SEND_LAST, PSN + 2);
+
+	add_reth(&read, ep_span(target, 0, LENGTH));
+	add_payload(&first, PATH_MTU, VALUE);
+	add_payload(&last, LENGTH, VALUE);
+	post_recv(member, ep_span(member, 0, 8 * KIB), 1);
+	stranger_send(read);
+	expect_packet(XRC + READ_RESPONSE_ONLY, PSN);
+	stranger_send(first);
+	expect_packet(XRC + ACKNOWLEDGE, PSN + 1);
+	stranger_send(read);
+	expect_packet(XRC + READ_RESPONSE_ONLY, PSN);
+	stranger_send(last);
+	assert_int_equal(expect_success(member, 1).byte_len, PATH_MTU + LENGTH);
+	expect_written(member, 0, PATH_MTU + LENGTH);
+	close(file);
+}
+
 static void uc_drops_a_message_with_a_gap(void **state)
 {
 	struct endpoint *ep = open_qp(IBV_QPT_UC);
@@ -536,6 +590,8 @@ int main(void)
 		TEST(write_with_imm_resumes_after_rnr),
 		TEST(duplicate_atomic_does_not_run_again),
 		TEST(duplicate_read_is_answered_while_its_key_lasts),
+		TEST(doubled_write_does_not_cancel_a_read),
+		TEST(repeated_read_leaves_a_send_to_another_srq_alone),
 		TEST(uc_drops_a_message_with_a_gap),
 		TEST(datagram_comes_with_its_real_header),
 		TEST(bad_management_datagrams_are_dropped),

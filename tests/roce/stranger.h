@@ -43,6 +43,7 @@ enum opcode {
 	/* To be added to one of the above. */
 	UC = 0x20,
 	UD = 0x60,
+	XRC = 0xa0,
 };
 
 enum syndrome {

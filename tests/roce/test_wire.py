@@ -118,10 +118,12 @@ class Packets(Case):
 class Traffic(Case):
     def test_perftest(self):
         self.join(mtu=1500)
+        self.hold_both()
         self.perftest("ib_write_bw -N -q 8", IPV4_GID)
         self.perftest("ib_read_bw -N", IPV6_GID)
         self.perftest("ib_atomic_bw -N", IPV4_GID)
         self.perftest("ib_send_lat -e", IPV6_GID)
+        self.assertEqual([host.errors()["rx_overflow"] for host in (self.a, self.b)], [0, 0])
 
     def test_bad_cable(self):
         self.stream(IPV4_GID, "100")

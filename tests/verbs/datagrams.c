@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "tests/support/harness.h"
+#include "tests/support/hosts.h"
 
 #define LENGTH 100
 #define NEXT_HEADER_BTH 0x1b
@@ -15,6 +16,7 @@ enum scope {
 	GLOBAL
 };
 
+/* Between hosts, every address is global. */
 static struct ibv_ah_attr address_of(const struct endpoint *ep, enum scope scope)
 {
 	return (struct ibv_ah_attr){
@@ -22,9 +24,9 @@ static struct ibv_ah_attr address_of(const struct endpoint *ep, enum scope scope
 		.sl = 5,
 		.static_rate = IBV_RATE_40_GBPS,
 		.port_num = PORT,
-		.is_global = scope == GLOBAL,
-		.grh = { ep->info.gid, .flow_label = 0xabcde, .hop_limit = 77,
-			 .traffic_class = 0x9c },
+		.is_global = scope == GLOBAL || test_gid_index(),
+		.grh = { ep->info.gid, .sgid_index = test_gid_index(), .flow_label = 0xabcde,
+			 .hop_limit = 77, .traffic_class = 0x9c },
 	};
 }
 

@@ -77,6 +77,9 @@ static void carry(const struct operation *op, struct span local, struct span rem
 	else if (from->config.type == IBV_QPT_UC)
 		send_marker(from, to);
 
+	/* Between hosts, a datagram comes with a GRH. */
+	if (header && test_gid_index())
+		fill(subspan(room, 0, header), BLANK);
 	expect_guarded(local, seed);
 	expect_guarded(remote, seed);
 	expect_pattern(ep_span(to, 0, 16), BLANK);

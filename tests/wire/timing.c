@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Rates, delays and outages, to the nanosecond. */
+#include "drivers/common/gateway.h"
 #include "drivers/common/inject.h"
 #include "tests/wire/simulation.h"
 
@@ -274,6 +275,33 @@ static void what_is_on_a_pulled_cable_is_lost(void **state)
 	assert_int_equal(end->peer->buffer[0], 0);
 }
 
+static bool lose(struct shca_carrier *carrier, const struct shca_frame *frame)
+{
+	return true;
+}
+
+static void flush_nothing(struct shca_carrier *carrier)
+{
+}
+
+static void silence_from_another_host_ends_in_a_time_out(void **state)
+{
+	static struct shca_carrier carrier = { lose, flush_nothing };
+	const struct shca_gid own = { .guid = cpu_to_be64(0xffff0a000001) };
+	struct end *end;
+
+	shca_adapter_use_ethernet(adapters[0]);
+	shca_adapter_set_gid(adapters[0], 1, &own);
+	shca_gateway_open(adapters[0], &carrier, MIB);
+	connection.av.global = true;
+	connection.av.gid_index = 1;
+	connection.av.dgid.guid = cpu_to_be64(0xffff0a000002);
+	end = open_pair(0, 0, SHCA_QPT_RC);
+	assert_true(end->qp->remote.on);
+	expect_time_out(end);
+	shca_gateway_close(adapters[0]);
+}
+
 static void a_cut_parts_only_two(void **state)
 {
 	assert_ok(shca_cable_set_cut(adapters[0], adapters[1], true));
@@ -356,6 +384,7 @@ int main(void)
 		SIMULATION(a_pulled_cable_ends_in_a_time_out),
 		SIMULATION(a_short_outage_is_ridden_out),
 		SIMULATION(what_is_on_a_pulled_cable_is_lost),
+		SIMULATION(silence_from_another_host_ends_in_a_time_out),
 		SIMULATION(a_cut_parts_only_two),
 		SIMULATION(only_shaped_ways_lose_the_direct_path),
 		SIMULATION(a_broken_device_completes_nothing_that_was_under_way),

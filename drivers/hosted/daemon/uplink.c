@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include "drivers/common/cable.h"
+#include "drivers/common/detour.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
@@ -45,7 +46,11 @@ static void follow_port(struct shca_hca *hca)
 	bool is_down = interface ? !interface->running || !mtu :
 				   shca_uplink_name(hca) && hca->node->network;
 
-	hca->adapter->port.mtu = mtu ? mtu : IBV_MTU_256;
+	mtu = mtu ?: IBV_MTU_256;
+	if (mtu != hca->adapter->port.mtu) {
+		hca->adapter->port.mtu = mtu;
+		shca_detours_changed(hca->adapter->fabric);
+	}
 	if (is_down != hca->uplink.is_down)
 		shca_cable_set_up(hca->adapter, !is_down);
 	hca->uplink.is_down = is_down;
