@@ -14,7 +14,10 @@ SUBJECTS = [
     "copied",
     "set_up",
     "shaped",
+    "managed",
+    "qos",
     "roce",
+    "sizes",
 ]
 
 

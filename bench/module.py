@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 import programs
+import soft_roce
 import storage
 from compare import Comparison, options, report
 
@@ -29,6 +30,7 @@ def bandwidth(program: str) -> Comparison:
 
 
 if __name__ == "__main__":
+    chosen = options(__doc__)
     # Storage comes last, as it leaves OpenSM running.
     sys.exit(report([latency("ib_write_lat"), latency("ib_send_lat"), bandwidth("ib_write_bw"),
-                     *storage.rows()], options(__doc__), None))
+                     *soft_roce.rows(chosen.programs), *storage.rows()], chosen, None))

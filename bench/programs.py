@@ -70,25 +70,38 @@ def is_listening(port: int, network: Path = Path("/proc/net")) -> bool:
     return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
 
 
-def client_output(command: Sequence[str], on_cores: tuple[str, str] | None = None) -> str:
-    """Runs a command as a server and as its client, and gives the client's output."""
-    port = free_port()
-    both = [*command, "-p", str(port)]
-    server_core, client_core = on_cores or cores()
-    with subprocess.Popen(["taskset", "-c", server_core, *both], text=True,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+def serve_and_call(serve: Sequence[str], call: Sequence[str], is_ready: Callable[[], bool]) -> str:
+    """Gives the client's output."""
+    with subprocess.Popen(serve, text=True, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE) as server:
         try:
             deadline = time.monotonic() + TIME_LIMIT
-            while not is_listening(port):
+            while not is_ready():
                 if server.poll() is not None or time.monotonic() > deadline:
                     server.kill()
-                    raise RunFailed(f"{' '.join(both)} did not listen:\n{server.communicate()[1]}")
+                    raise RunFailed(f"{' '.join(serve)} did not listen:\n{server.communicate()[1]}")
                 time.sleep(0.002)
-            output = output_of(["taskset", "-c", client_core, *both, "127.0.0.1"])
+            output = output_of(call)
             server.wait(TIME_LIMIT)
         finally:
             server.kill()
     return output
+
+
+def client_output(command: Sequence[str], on_cores: tuple[str, str] | None = None) -> str:
+    """Runs a command as a server and as its client."""
+    port = free_port()
+    serve, call = (["taskset", "-c", core, *command, "-p", str(port)]
+                   for core in on_cores or cores())
+    return serve_and_call(serve, [*call, "127.0.0.1"], lambda: is_listening(port))
+
+
+def last_number(output: str) -> float:
+    value = float(output.split()[-1])
+    # perftest reports 0 or infinity when a busy machine spoils its clock's calibration.
+    if not 0 < value < float("inf"):
+        raise RunFailed(f"a program reported {value}")
+    return value
 
 
 def last_line(command: Sequence[str]) -> str:
@@ -96,12 +109,8 @@ def last_line(command: Sequence[str]) -> str:
 
 
 def perftest(program: str, size: int, count: int, output: str, options: Sequence[str]) -> float:
-    value = float(last_line([program, "-F", "-s", str(size), "-n", str(count),
-                             f"--output={output}", *options]))
-    # perftest reports 0 or infinity when a busy machine spoils its clock's calibration.
-    if not 0 < value < float("inf"):
-        raise RunFailed(f"{program} reported {value}")
-    return value
+    return last_number(client_output([program, "-F", "-s", str(size), "-n", str(count),
+                                      f"--output={output}", *options]))
 
 
 def latency_ns(program: str, count: int, *options: str) -> float:

@@ -138,7 +138,8 @@ def settled(samples: Sequence[Sample]) -> list[float]:
     return rates(samples[len(samples) // 3], samples[-1])
 
 
-def panel(title: str, names: Sequence[str], before: list[Sample], after: list[Sample]) -> plot.Panel:
+def panel(title: str, names: Sequence[str], before: list[Sample],
+          after: list[Sample]) -> plot.Panel:
     samples = before + after
     steps = [(last[0] - before[-1][0], rates(first, last))
              for first, last in zip(samples, samples[1:])]

@@ -2,7 +2,6 @@
 """RoCE v2 between two network namespaces, beside plain UDP on the same cable."""
 
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Sequence
@@ -51,27 +50,19 @@ def between_hosts(command: Sequence[str], offload: bool = True) -> float:
         hosts = start_hosts(stack, offload)
         serve, call = ([*enter(host), "taskset", "-c", core, *command, "-p", str(PORT)]
                        for host, core in zip(hosts, programs.cores()))
-        server = stack.enter_context(subprocess.Popen(serve, stdout=subprocess.DEVNULL))
-        stack.callback(server.kill)
-        deadline = time.monotonic() + programs.TIME_LIMIT
-        while not programs.is_listening(PORT, Path(f"/proc/{hosts[0]}/net")):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise RunFailed(f"{' '.join(serve)} did not listen")
-            time.sleep(0.002)
-        value = float(programs.output_of([*call, SERVER]).split()[-1])
-        server.wait(programs.TIME_LIMIT)
-    if not 0 < value < float("inf"):
-        raise RunFailed(f"{' '.join(call)} reported {value}")
-    return value
+        return programs.last_number(programs.serve_and_call(
+            serve, [*call, SERVER],
+            lambda: programs.is_listening(PORT, Path(f"/proc/{hosts[0]}/net"))))
+
+
+def on_cable(built: str, program: str, *options: object) -> list[str]:
+    return [f"{built}/../bin/softhca", "run", "--private", "--roce", "eth0", "--",
+            program, "-F", "-x", "3", *map(str, options)]
 
 
 def rows(built: str) -> list[Row]:
-    def perftest(program: str, *options: object) -> list[str]:
-        return [f"{built}/../bin/softhca", "run", "--private", "--roce", "eth0", "--",
-                program, "-F", "-x", "3", *map(str, options)]
-
     def bandwidth(program: str, mtu: int, offload: bool = True) -> Comparison:
-        command = perftest(program, "-m", mtu, "-s", LARGE, "-n", 10_000, "-N",
+        command = on_cable(built, program, "-m", mtu, "-s", LARGE, "-n", 10_000, "-N",
                            "--output=bandwidth")
         stream = [f"{built}/udp", "stream", str(mtu + HEADERS), "200000"]
         return Comparison(f"roce, {program}, {mtu}" + ("" if offload else ", no offload"), "Gb/s",
@@ -81,7 +72,7 @@ def rows(built: str) -> list[Row]:
                           placed=False)
 
     def latency(program: str, *options: str) -> Comparison:
-        command = perftest(program, "-s", 8, "-n", 10_000, "--output=latency", *options)
+        command = on_cable(built, program, "-s", 8, "-n", 10_000, "--output=latency", *options)
         ping_pong = [f"{built}/udp", "ping-pong", str(8 + HEADERS), "10000"]
         return Comparison(" ".join(["roce,", program, *options]), "us",
                           lambda: between_hosts(command), "UDP ping-pong",

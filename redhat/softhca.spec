@@ -30,7 +30,7 @@ BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(libdeflate)
 BuildRequires:  pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libpcap)
-BuildRequires:  pkgconfig(zlib)
+BuildRequires:  pkgconfig(zlib) >= 1.2.12
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libnl-route-3.0)
 BuildRequires:  rdma-core-devel >= %{first_release}

@@ -5,7 +5,7 @@
 #define MAX_HEIGHT 44
 
 /* The links that lead from the root to a node. */
-struct path {
+struct trail {
 	struct shca_range **links[MAX_HEIGHT];
 	int length;
 };
@@ -53,22 +53,22 @@ static void balance(struct shca_range **link)
 	}
 }
 
-static void balance_upwards(struct path *path)
+static void balance_upwards(struct trail *trail)
 {
-	while (path->length)
-		balance(path->links[--path->length]);
+	while (trail->length)
+		balance(trail->links[--trail->length]);
 }
 
 /* Returns the link that points at the range, or would. Addresses order ranges that start alike. */
 static struct shca_range **descend(struct shca_ranges *set, const struct shca_range *range,
-				   struct path *path)
+				   struct trail *trail)
 {
 	struct shca_range **link = &set->root;
 
-	for (path->length = 0; *link && *link != range;) {
+	for (trail->length = 0; *link && *link != range;) {
 		struct shca_range *node = *link;
 
-		path->links[path->length++] = link;
+		trail->links[trail->length++] = link;
 		link = &node->children[range->first == node->first ? range > node :
 								     range->first > node->first];
 	}
@@ -77,31 +77,31 @@ static struct shca_range **descend(struct shca_ranges *set, const struct shca_ra
 
 void shca_ranges_add(struct shca_ranges *set, struct shca_range *range, u64 first, u64 last)
 {
-	struct path path;
+	struct trail trail;
 
 	*range = (struct shca_range){ .first = first, .last = last, .furthest = last, .height = 1 };
-	*descend(set, range, &path) = range;
-	balance_upwards(&path);
+	*descend(set, range, &trail) = range;
+	balance_upwards(&trail);
 }
 
 /* Takes the first node out of a subtree that is not empty. */
 static struct shca_range *take_first(struct shca_range **link)
 {
-	struct path path = {};
+	struct trail trail = {};
 	struct shca_range *first;
 
 	for (; (*link)->children[0]; link = &(*link)->children[0])
-		path.links[path.length++] = link;
+		trail.links[trail.length++] = link;
 	first = *link;
 	*link = first->children[1];
-	balance_upwards(&path);
+	balance_upwards(&trail);
 	return first;
 }
 
 void shca_ranges_remove(struct shca_ranges *set, struct shca_range *range)
 {
-	struct path path;
-	struct shca_range **link = descend(set, range, &path);
+	struct trail trail;
+	struct shca_range **link = descend(set, range, &trail);
 
 	if (range->children[1]) {
 		struct shca_range *heir = take_first(&range->children[1]);
@@ -112,7 +112,7 @@ void shca_ranges_remove(struct shca_ranges *set, struct shca_range *range)
 	} else {
 		*link = range->children[0];
 	}
-	balance_upwards(&path);
+	balance_upwards(&trail);
 }
 
 struct shca_range *shca_ranges_find(const struct shca_ranges *set, u64 first, u64 last)

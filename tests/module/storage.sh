@@ -7,24 +7,14 @@
 source "${BASH_SOURCE%/*}/programs.sh"
 # shellcheck source-path=SCRIPTDIR
 source "${BASH_SOURCE%/*}/opensm.sh"
+# shellcheck source-path=SCRIPTDIR
+source "${BASH_SOURCE%/*}/routes.sh"
 
 client_address=198.51.100.1
 server_address=198.51.100.2
 nvmet=/sys/kernel/config/nvmet
 nvme_ports=0
 exported=/tmp/exported
-
-# Between two addresses of one machine, rdma_cm would loop back on one adapter. Network namespaces
-# are no way out, as NVMe knows only the first. So each is local only to what has arrived for it.
-# route_across ADDRESS ITS_INTERFACE OTHER_INTERFACE TABLE
-route_across() {
-	ip -batch - <<-END
-		address add $1/32 dev $2
-		route add $1 dev $3 table $4
-		rule add priority 1 to $1 iif $2 table local
-		rule add priority 2 to $1 table $4
-	END
-}
 
 # The client is on softhca0, and the server on softhca1.
 start_network() {
@@ -34,10 +24,7 @@ start_network() {
 	# It may outlive the script, whose output it must not hold open.
 	start_opensm --config /tmp/opensm.conf 2>/tmp/opensm.err || fail "$(</tmp/opensm.err)"
 	start_ipoib
-	ip rule add priority 3 table local
-	ip rule delete priority 0
-	route_across $client_address ib0 ib1 101
-	route_across $server_address ib1 ib0 102
+	route_across $client_address ib0 $server_address ib1
 }
 
 # nvme_export NAME BLOCK_DEVICE ADDRESS

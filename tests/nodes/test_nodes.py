@@ -160,7 +160,7 @@ class Options(Case):
                     (b"../a", 1, 0, errno.EINVAL), (b"a" * 44, 1, 0, errno.EINVAL),
                     (b"a", 9, 0, errno.EINVAL), (b"a", 0, 9, errno.EINVAL),
                     (b"a", 8, 0, errno.ENONET)]:
-                identity = struct.pack("256s20s12s44sII160x", version, b"softhca0",
+                identity = struct.pack("256s20s12s44sII188x", version, b"softhca0",
                                        b"infiniband", node, adapters, addresses)
                 self.assertEqual(greet(identity)[0], error)
 

@@ -32,5 +32,5 @@ class Metadata(unittest.TestCase):
         lists = [SOURCE / "CMakeLists.txt", *(path for part in ("drivers", "providers", "tools")
                                               for path in (SOURCE / part).rglob("CMakeLists.txt"))]
         modules = {module for path in lists for module in
-                   re.findall(r"pkg_check_modules\(.* ([\w.-]+)\)", path.read_text())}
+                   re.findall(r"pkg_check_modules\(.* ([\w.-]+)[>=\d.]*\)", path.read_text())}
         self.assertEqual(set(re.findall(r"BuildRequires: +pkgconfig\((.*)\)", SPEC)), modules)
