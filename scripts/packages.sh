@@ -11,10 +11,10 @@ test_packages=(default-jdk-headless fio g++ gdb infiniband-diags iproute2 libaio
 	libcmocka-dev libfabric-bin libopenmpi-dev liburing-dev mandoc openmpi-bin opensm patchelf
 	python3-pytest python3-pyverbs python3-seccomp qperf rdmacm-utils spin strace tshark ucx-utils
 	uidmap util-linux "${fuzz_packages[@]}")
-vm_packages=(busybox-static cpio infiniband-diags iproute2 kmod libelf1 make qemu-system-x86
-	xz-utils zstd)
+vm_packages=(busybox-static cpio infiniband-diags iproute2 iputils-ping kmod libelf1 make
+	qemu-system-x86 xz-utils zstd)
 lint_packages=(clang-format clang-tidy flake8 git jq mypy shellcheck sparse)
-bench_packages=(gnuplot-nox opensm ucx-utils)
+bench_packages=(fio gnuplot-nox opensm ucx-utils)
 package_packages=(binutils build-essential debhelper dh-dkms file rpm)
 package_test_packages=(cpio git lintian mmdebstrap rpmlint)
 arm64_tools=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross mmdebstrap qemu-system-arm sparse)
