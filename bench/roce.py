@@ -50,9 +50,10 @@ def between_hosts(command: Sequence[str], offload: bool = True) -> float:
         hosts = start_hosts(stack, offload)
         serve, call = ([*enter(host), "taskset", "-c", core, *command, "-p", str(PORT)]
                        for host, core in zip(hosts, programs.cores()))
-        return programs.last_number(programs.serve_and_call(
+        output = programs.serve_and_call(
             serve, [*call, SERVER],
-            lambda: programs.is_listening(PORT, Path(f"/proc/{hosts[0]}/net"))))
+            lambda: programs.is_listening(PORT, Path(f"/proc/{hosts[0]}/net")))
+    return programs.last_number(output)
 
 
 def on_cable(built: str, program: str, *options: object) -> list[str]:

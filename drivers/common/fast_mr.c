@@ -54,6 +54,14 @@ static bool register_pages(struct shca_mr *mr, const struct shca_send_wqe *wqe)
  * The owner invalidates a region whatever its state and its key's tag. Lustre does so before a
  * region's first use, and with the key of a registration that was flushed.
  */
+static bool carry_out(struct shca_mr *mr, const struct shca_send_wqe *wqe)
+{
+	if (wqe->opcode != SHCA_OP_LOCAL_INV)
+		return register_pages(mr, wqe);
+	set_binding(mr, SHCA_MW_FREE);
+	return true;
+}
+
 bool shca_fast_mr_request(const struct shca_qp *qp, const struct shca_send_wqe *wqe,
 			  enum shca_wc_status *status)
 {
@@ -62,13 +70,7 @@ bool shca_fast_mr_request(const struct shca_qp *qp, const struct shca_send_wqe *
 	if (!mr || !mr->fast || ((mr->region.key ^ wqe->window_key) & ~SHCA_KEY_TAG_MASK))
 		return false;
 
-	*status = SHCA_WC_SUCCESS;
-	if (mr->pd != qp->pd)
-		*status = SHCA_WC_MW_BIND_ERR;
-	else if (wqe->opcode == SHCA_OP_LOCAL_INV)
-		set_binding(mr, SHCA_MW_FREE);
-	else if (!register_pages(mr, wqe))
-		*status = SHCA_WC_MW_BIND_ERR;
+	*status = mr->pd == qp->pd && carry_out(mr, wqe) ? SHCA_WC_SUCCESS : SHCA_WC_MW_BIND_ERR;
 	return true;
 }
 

@@ -159,8 +159,10 @@ int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 
 void shca_multicast_forget(struct shca_qp *qp)
 {
-	while (qp->memberships.root)
-		leave(container_of(qp->memberships.root, struct member, in_qp));
+	struct shca_range *any;
+
+	while ((any = shca_ranges_find(&qp->memberships, 0, U64_MAX)))
+		leave(container_of(any, struct member, in_qp));
 }
 
 static struct group *find_addressees(const struct shca_qp *sender, const struct shca_send_wqe *wqe)

@@ -9,13 +9,15 @@
 #include "drivers/hosted/landmark.h"
 #include "kernel-abi/commands.h"
 
+enum shca_pid_state {
+	SHCA_PID_UNTRIED,
+	SHCA_PID_WORKS,
+	SHCA_PID_REFUSED
+};
+
 struct shca_process {
 	struct shca_landmark landmark;
-	enum {
-		SHCA_PID_UNTRIED,
-		SHCA_PID_WORKS,
-		SHCA_PID_REFUSED
-	} state;
+	__u32 state; /* an enum shca_pid_state */
 };
 
 /*

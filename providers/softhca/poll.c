@@ -254,7 +254,7 @@ shca_folded int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc
 	return found_nothing(cq, count, wc, NULL);
 }
 
-shca_folded bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
+__attribute__((nonnull)) shca_folded bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
 {
 	return may_have_entries(cq) ? poll_entries(cq, 1, &wc->wc, &wc->timestamp) :
 				      found_nothing(cq, 1, &wc->wc, &wc->timestamp);

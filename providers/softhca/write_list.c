@@ -14,7 +14,8 @@ struct write_list {
 
 static bool is_wholly_copied(struct shca_span span)
 {
-	return !shca_ranges_overlap(span.region->window_iova, span.region->window_length, span.iova,
+	return span.region &&
+	       !shca_ranges_overlap(span.region->window_iova, span.region->window_length, span.iova,
 				    span.length);
 }
 

@@ -125,7 +125,7 @@ static void exchange_long_messages(__be16 server)
 {
 	struct packet packet = {
 		.head = { WHOLE, 0, TIMEOUT_MS, 1, .qpn = cpu_to_be32(1), .lid = server },
-		.mad = { SHCA_MAD_BASE_VERSION, SHCA_CLASS_ADMINISTRATION, 0, SHCA_MAD_GET },
+		.mad = { SHCA_MAD_BASE_VERSION, SHCA_CLASS_ADMINISTRATION, .method = SHCA_MAD_GET },
 		.rmpp.time_and_flags = RMPP_ACTIVE,
 	}, answer;
 

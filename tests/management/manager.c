@@ -139,7 +139,7 @@ struct shca_port_info unchanged(int node, u8 port)
 
 void activate(int adapter)
 {
-	for (u8 state = SHCA_PORT_ARMED; state <= SHCA_PORT_ACTIVE; state++) {
+	for (int state = SHCA_PORT_ARMED; state <= SHCA_PORT_ACTIVE; state++) {
 		assert_ok(set_state(SWITCH, adapter + 1, state));
 		assert_ok(set_state(adapter, 1, state));
 	}

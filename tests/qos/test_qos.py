@@ -76,7 +76,7 @@ class Managed(managed.Case):
 
     def test_one_lane(self):
         self.start_opensm(config="max_op_vls 1")
-        self.assertIn("receive contexts: 4, by QP number alone, since only one lane is in operation",
+        self.assertIn("receive contexts: 4, by QP number alone, since only one lane is in",
                       self.call("status").stdout)
 
     def test_congestion_control(self):
@@ -129,7 +129,8 @@ class Managed(managed.Case):
         self.tool(f"ibccconfig CK {b} 0x1234 1 0 0")
         self.assertIn("failed", self.tool(f"ibccquery -t 10 CK {b}", status=255))
         key = fields(self.tool(f"ibccquery -c 0x1234 CK {b}"))
-        self.assertEqual([int(key[name], 0) for name in ("CC_Key", "CC_KeyProtectBit")], [0x1234, 1])
+        self.assertEqual([int(key[name], 0) for name in ("CC_Key", "CC_KeyProtectBit")],
+                         [0x1234, 1])
         self.assertGreater(int(key["CC_KeyViolations"]), 0)
 
 

@@ -65,7 +65,7 @@ class Case(fabric.Case):
         return Path(shutil.copy(program, self.scratch))
 
     def launch_opensm(self, node: str, options: str = "", config: str = "") -> Manager:
-        """`config` has lines for opensm.conf. Its cache lasts from one run on a node to the next."""
+        """`config` has lines for opensm.conf. Its cache lasts from run to run on a node."""
         directory = self.scratch / f"opensm-{node}"
         self.finish(self.start(["mkdir", "-p", directory]))
         (directory / "opensm.log").unlink(missing_ok=True)

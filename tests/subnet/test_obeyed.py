@@ -56,7 +56,8 @@ class Obeyed(managed.Case):
                           ""})
         for kind in "rc", "ud":
             for bits in 0, 3:
-                self.assertEqual(self.attempt(f"{kind} 0 1 0 0 {bits}"), f"from {lids[0]} to +{bits}")
+                self.assertEqual(self.attempt(f"{kind} 0 1 0 0 {bits}"),
+                                 f"from {lids[0]} to +{bits}")
             self.assertEqual(self.attempt(f"{kind} 0 1 0 0 4"), "lost")
         self.assertEqual(self.say("route 0 1"), f"{RESOLVED} dlid {lids[1]} sl 0 mtu {MTU_4096} "
                          f"rate {RATE_100} prefix fec0000000000007")
@@ -121,7 +122,8 @@ class Obeyed(managed.Case):
 
         def violations():
             ports = (self.switch_port("t", adapter) for adapter in range(3))
-            counters = [fields(self.tool(f"perfquery {self.switch_lid()} {port}")) for port in ports]
+            counters = [fields(self.tool(f"perfquery {self.switch_lid()} {port}"))
+                        for port in ports]
             return sum(int(port[f"Port{way}ConstraintErrors"])
                        for port in counters for way in ("Xmit", "Rcv"))
 

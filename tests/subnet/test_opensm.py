@@ -95,7 +95,8 @@ class OpenSM(managed.Case):
 
         self.add_nodes("a", "b", "c")
         first = self.start_opensm("a", "--priority 9")
-        second = self.launch_opensm("b", config="sminfo_polling_timeout 200\npolling_retry_number 3")
+        second = self.launch_opensm(
+            "b", config="sminfo_polling_timeout 200\npolling_retry_number 3")
         second.wait_for_log("Entering STANDBY state")
         self.assertEqual([int(guid, 16) for guid in master()], [int(self.guid("a"), 16)])
         self.assertEqual([entry["ports"] for entry in self.managers()], [3, 0])

@@ -187,7 +187,8 @@ static void put_code(struct writer *writer, const char *name, u8 code, const cha
 }
 
 /* "shown" is the port as its files have it, or NULL if it has none yet. */
-#define IS_STALE(field) (!shown || memcmp(&shown->field, &port->field, sizeof(port->field)) != 0)
+#define DIFFERS(field) (memcmp(&shown->field, &port->field, sizeof(port->field)) != 0)
+#define IS_STALE(field) (!shown || DIFFERS(field))
 
 /* Most entries of a table are empty, and another name for a file costs less than a file. */
 static void repeat_entry(struct writer *writer, unsigned int index, const char *name)
@@ -240,7 +241,7 @@ static void put_port(struct writer *writer, const char *device, const struct shc
 		put(writer, "sm_sl", "%u\n", port->sm_sl);
 	if (IS_STALE(cap_mask))
 		put(writer, "cap_mask", "0x%08x\n", port->cap_mask);
-	if (IS_STALE(width) || IS_STALE(speed))
+	if (IS_STALE(width) || DIFFERS(speed))
 		put_rate(writer, port);
 	if (IS_STALE(phys_state))
 		put_code(writer, "phys_state", port->phys_state, phys_states);

@@ -35,7 +35,7 @@ static u64 transfer(struct codec *codec, size_t byte, size_t bit, size_t width, 
 
 		if (codec->to && value >> width & 1)
 			codec->to[at / 8] |= mask;
-		result = result << 1 | !!((codec->to ?: codec->from)[at / 8] & mask);
+		result = 2 * result + !!((codec->to ?: codec->from)[at / 8] & mask);
 	}
 	return result;
 }
