@@ -30,6 +30,14 @@ def output_of(command: Sequence[str]) -> str:
     return done.stdout
 
 
+def set_up(script: Path) -> list[str]:
+    """Gives the words that it prints. What it leaves half done would spoil a second attempt."""
+    try:
+        return output_of([str(script)]).split()
+    except RunFailed as failure:
+        raise SystemExit(f"bench: {failure}") from None
+
+
 def figure(*command: str) -> Measure:
     """For a command that prints one number."""
     return lambda: float(output_of(command))

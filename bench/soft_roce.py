@@ -13,7 +13,7 @@ SET_UP = Path(__file__).resolve().parent / "rxe-cable"
 
 @cache
 def adapters() -> list[str]:
-    return programs.output_of([str(SET_UP)]).split()
+    return programs.set_up(SET_UP)
 
 
 def on_soft_roce(*command: object) -> float:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """NVMe over Fabrics on the module, beside Soft-RoCE. The disk behind both does nothing."""
 
+import atexit
 import json
 from functools import cache, partial
 from pathlib import Path
@@ -15,7 +16,9 @@ SECONDS = 2
 @cache
 def disks() -> list[str]:
     """The module's, and Soft-RoCE's."""
-    return programs.output_of([str(SET_UP)]).split()
+    paths = programs.set_up(SET_UP)
+    atexit.register(programs.output_of, [str(SET_UP), "stop"])
+    return paths
 
 
 def per_second(disk: int, direction: str, size: int, depth: int) -> float:

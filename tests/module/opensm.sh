@@ -51,13 +51,12 @@ start_ipoib() {
 	done
 }
 
-# With no manager to answer, the kernel would take half a minute to leave its groups.
-stop_ipoib_and_opensm() {
-	rmmod ib_ipoib
-	wait_until has_left_its_groups
-	stop_opensm
-}
-
 has_left_its_groups() {
 	[[ $(saquery -C softhca0 --smkey 1 MCMemberRecord) != *PortGid*fe80::* ]]
+}
+
+# Before OpenSM stops: with no answer, the kernel would take half a minute to leave its groups.
+stop_ipoib() {
+	rmmod ib_ipoib
+	wait_until has_left_its_groups
 }
