@@ -30,7 +30,7 @@ add_vm_test(consumers-6.12 LONG OPTIONS --kernel 6.12 --consumer ${storage_optio
             PROGRAMS ${kernel_suite})
 foreach(series 6.1 6.12)
   add_vm_test(outage-${series} LONG
-              OPTIONS --kernel ${series} ${storage_options} --allow "nvme[t0-9]"
+              OPTIONS --kernel ${series} ${storage_options} --allow "nvme[t_0-9]"
               PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/outage)
 endforeach()
 set(subnet ${CMAKE_CURRENT_SOURCE_DIR}/subnet)

@@ -55,11 +55,11 @@ verify_all_sizes() {
 	expect_crossing $((total * 3 / 4)) "$before"
 }
 
-# start_nvme KEEP_ALIVE_SECONDS: sets $disk, which is blank.
+# start_nvme KEEP_ALIVE_SECONDS [,OPTION...]: sets $disk, which is blank.
 start_nvme() {
 	modprobe brd rd_nr=1 rd_size=$((128 << 10))
 	nvme_export test /dev/ram0 $server_address
-	nvme_connect test $server_address ",keep_alive_tmo=$1"
+	nvme_connect test $server_address ",keep_alive_tmo=$1${2-}"
 }
 
 # start_nfs LEASE_SECONDS: makes $file, which is blank.
