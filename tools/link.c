@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "drivers/common/shape.h"
+#include "drivers/common/wire/shape.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"

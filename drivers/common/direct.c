@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Grants the direct path: links between QPs, the use of keys, and the mappings that they need. */
 #include "drivers/common/detour.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 static bool was_admitted(const struct shca_context *guest, const struct shca_context *context)
 {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The adapters, and the agenda that they share. */
-#include "drivers/common/cable.h"
-#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
 #include "drivers/common/qos/lanes.h"
+#include "drivers/common/remote/gateway.h"
 #include "drivers/common/subnet/link.h"
+#include "drivers/common/wire/cable.h"
 
 #define TASKS_PER_RUN 16
 #define SEGMENT_GROWTH_LIMIT (64U << 20)

@@ -14,9 +14,9 @@
 #define SHCA_COMMON_MODEL_H
 
 #include "drivers/common/qos/turns.h"
-#include "drivers/common/remote.h"
+#include "drivers/common/remote/remote.h"
 #include "drivers/common/subnet/port.h"
-#include "drivers/common/wire.h"
+#include "drivers/common/wire/wire.h"
 #include "kernel-abi/commands.h"
 #include "transport/objections.h"
 #include "transport/requester.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 #include "util/random.h"
 
 struct group {

@@ -3,7 +3,7 @@
 #include "drivers/common/chaos.h"
 #include "drivers/common/inject.h"
 #include "drivers/common/qos/lanes.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 /* All ones is for multicast. */
 #define END_QPN SHCA_QPN_MASK

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP state machine, and the attributes that each of its transitions takes. */
 #include "drivers/common/chaos.h"
-#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/remote/gateway.h"
 
 #define PATH_MIGRATED 0
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The way from one QP to another: addresses, the switch's tables, partitions and states. */
-#include "drivers/common/cable.h"
-#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/remote/gateway.h"
 #include "drivers/common/subnet/link.h"
 #include "drivers/common/subnet/partition.h"
+#include "drivers/common/wire/cable.h"
 
 #define NO_ROUTE "the switch has no route to that LID"
 #define NO_ROUTE_BACK "the switch has no route back to the sender's LID"

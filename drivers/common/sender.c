@@ -5,7 +5,7 @@
 #include "drivers/common/inject.h"
 #include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/datagram.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 #include "transport/mw.h"
 
 static bool is_flushing(const struct shca_qp *qp)

@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_STAGE_H
 #define TESTS_FUZZ_STAGE_H
 
-#include "drivers/common/gateway.h"
+#include "drivers/common/remote/gateway.h"
 #include "tests/fuzz/host.h"
 #include "transport/rq_poster.h"
 

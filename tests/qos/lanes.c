@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Who gets a link with a rate, and static rates. */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 #include "tests/qos/fixture.h"
 
 #define RATE_2_5_GBPS 2
@@ -248,17 +248,6 @@ static void tables_read_back_and_wrong_modifiers_are_refused(void **state)
 	for (EACH(modifier, wrong_blocks))
 		assert_int_equal(ask(SWITCH, SMP(SHCA_ATTR_VL_ARBITRATION_TABLE, *modifier)),
 				 SHCA_MAD_BAD_VALUE);
-}
-
-static u64 time_messages(struct end *end, u8 opcode, u32 count, u32 length)
-{
-	u64 start = now;
-
-	for (u32 i = 0; i < count; i++)
-		post(end, opcode, .length = length);
-	for (u32 i = 0; i < count; i++)
-		expect(end, SHCA_WC_SUCCESS);
-	return now - start;
 }
 
 /* The gap follows each frame, so the last one takes no time on a link without a rate. */

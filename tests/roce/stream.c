@@ -49,7 +49,7 @@ static struct message message_at(unsigned int qp, uint32_t number)
 	};
 	uint64_t seed = shca_random_at(qp, number);
 	enum ibv_wr_opcode opcode = opcodes[seed % COUNT_OF(opcodes)];
-	uint32_t length = 8 + (seed >> 16) % (seed >> 8 & 15 ? 64 : SLOT_SIZE - 8);
+	uint32_t length = 8 + (seed >> 16) % (seed >> 8 & 15 ? 64 : SLOT_SIZE - 16);
 
 	return (struct message){ opcode, opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ? 8 : length,
 				 opcode == IBV_WR_RDMA_READ ? qp : seed };

@@ -25,7 +25,8 @@ NOT_BETWEEN_HOSTS = [
     "misaddressed_request_times_out?WRONG_LID?",
     # A packet of RC does not name the QP that sent it.
     "misaddressed_request_times_out?TAKEN_BY_ANOTHER?",
-    # They take a message to have been dropped as soon as it has been sent.
+    # They take a message to have arrived, or been dropped, as soon as it has been sent.
+    "error_state_flushes_receives?*_U[CD]?",
     "uc_does_not_wait_for_a_receive", "datagram_without_a_receive_vanishes*",
     # An XRC domain belongs to one host.
     "open_flags_act_on_the_inode", "opened_target_outlives_its_creator*",

@@ -308,3 +308,14 @@ int ask_for_link(struct end *end)
 
 	return shca_method_link(end->context, &req, &resp);
 }
+
+u64 time_messages(struct end *end, u8 opcode, u32 count, u32 length)
+{
+	u64 start = now;
+
+	for (u32 i = 0; i < count; i++)
+		post(end, opcode, .length = length);
+	for (u32 i = 0; i < count; i++)
+		expect(end, SHCA_WC_SUCCESS);
+	return now - start;
+}

@@ -3,7 +3,7 @@
 #ifndef TESTS_WIRE_SIMULATION_H
 #define TESTS_WIRE_SIMULATION_H
 
-#include "drivers/common/cable.h"
+#include "drivers/common/wire/cable.h"
 #include "tests/support/check.h"
 #include "transport/rq_poster.h"
 
@@ -73,6 +73,9 @@ void pass_time(u64 time);
 
 bool poll_end(struct end *end, struct shca_cqe *cqe);
 struct shca_cqe expect(struct end *end, enum shca_wc_status status);
+
+/* Returns how long they all take. */
+u64 time_messages(struct end *end, u8 opcode, u32 count, u32 length);
 
 /* What the driver answers when the end's provider asks for the direct path. */
 int ask_for_link(struct end *end);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Rates, delays and outages, to the nanosecond. */
-#include "drivers/common/gateway.h"
 #include "drivers/common/inject.h"
+#include "drivers/common/remote/gateway.h"
 #include "tests/wire/simulation.h"
 
 #define MESSAGE (64 * KIB)
@@ -17,31 +17,19 @@
 /* At this rate, a byte takes a nanosecond. */
 #define RATE (8 * GBIT)
 
-/* Returns how long they all take. */
-static u64 stream(struct end *end, u8 opcode, u32 count, u32 length)
-{
-	u64 start = now;
-
-	for (u32 i = 0; i < count; i++)
-		post(end, opcode, .length = length);
-	for (u32 i = 0; i < count; i++)
-		expect(end, SHCA_WC_SUCCESS);
-	return now - start;
-}
-
 static void a_rate_holds_at_either_end(void **state)
 {
 	shape(0, .rate = RATE);
 	for (int from = 0; from < 2; from++)
-		assert_int_equal(
-			stream(open_pair(from, !from, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
-			100 * WRITE_BYTES + ACK_BYTES);
+		assert_int_equal(time_messages(open_pair(from, !from, SHCA_QPT_RC), SHCA_OP_WRITE,
+					       100, MESSAGE),
+				 100 * WRITE_BYTES + ACK_BYTES);
 }
 
 static void on_one_adapter_acknowledgements_share_the_rate(void **state)
 {
 	shape(0, .rate = RATE);
-	assert_int_equal(stream(open_pair(0, 0, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
+	assert_int_equal(time_messages(open_pair(0, 0, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
 			 100 * (WRITE_BYTES + ACK_BYTES));
 }
 
@@ -49,23 +37,23 @@ static void the_slower_end_decides(void **state)
 {
 	shape(0, .rate = 10 * RATE);
 	shape(1, .rate = RATE);
-	assert_int_equal(stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
+	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
 			 100 * WRITE_BYTES + ACK_BYTES);
-	assert_int_equal(stream(open_pair(1, 0, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
+	assert_int_equal(time_messages(open_pair(1, 0, SHCA_QPT_RC), SHCA_OP_WRITE, 100, MESSAGE),
 			 100 * WRITE_BYTES + ACK_BYTES);
 }
 
 static void a_rate_holds_for_read_responses(void **state)
 {
 	shape(1, .rate = RATE);
-	assert_int_equal(stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 100, MESSAGE),
+	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 100, MESSAGE),
 			 READ_REQUEST_BYTES + 100 * READ_RESPONSE_BYTES);
 }
 
 static void a_datagram_completes_as_it_leaves(void **state)
 {
 	shape(0, .rate = RATE, .delay = 100 * MS);
-	assert_int_equal(stream(open_pair(0, 1, SHCA_QPT_UD), SHCA_OP_SEND, 1000, 4096),
+	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_UD), SHCA_OP_SEND, 1000, 4096),
 			 999 * DATAGRAM_BYTES);
 }
 
@@ -73,7 +61,7 @@ static void a_slow_link_times_nothing_out(void **state)
 {
 	connection.retry_cnt = 0;
 	shape(0, .rate = RATE / 4000);
-	assert_int_equal(stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 2, MESSAGE),
+	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 2, MESSAGE),
 			 4000 * (2 * WRITE_BYTES + ACK_BYTES));
 }
 
@@ -83,8 +71,8 @@ static void a_late_host_loses_no_rate(void **state)
 
 	lateness = 3 * MS;
 	shape(0, .rate = RATE);
-	assert_in_range(stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1000, MESSAGE), due,
-			due + lateness);
+	assert_in_range(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1000, MESSAGE),
+			due, due + lateness);
 }
 
 static void a_late_host_times_nothing_out(void **state)
@@ -92,8 +80,8 @@ static void a_late_host_times_nothing_out(void **state)
 	connection.retry_cnt = 0;
 	lateness = 10 * ACK_TIMEOUT;
 	shape(0, .rate = RATE, .delay = 50 * US);
-	stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 10, BUFFER_SIZE);
-	stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 10, BUFFER_SIZE);
+	time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 10, BUFFER_SIZE);
+	time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 10, BUFFER_SIZE);
 }
 
 static void senders_share_a_receivers_rate_evenly(void **state)
@@ -125,7 +113,7 @@ static void each_direction_has_the_rate(void **state)
 	shape(0, .rate = RATE);
 	for (int i = 0; i < 100; i++)
 		post(end->peer, SHCA_OP_WRITE, .length = MESSAGE);
-	assert_in_range(stream(end, SHCA_OP_WRITE, 100, MESSAGE), 100 * WRITE_BYTES,
+	assert_in_range(time_messages(end, SHCA_OP_WRITE, 100, MESSAGE), 100 * WRITE_BYTES,
 			101 * (WRITE_BYTES + ACK_BYTES));
 }
 
@@ -144,14 +132,15 @@ static void delays_add_up_along_the_way(void **state)
 	expect(end, SHCA_WC_SUCCESS);
 	assert_int_equal(now - start, 114 * US);
 	assert_int_equal(end->qp->sender.stall, SHCA_STALL_NONE);
-	assert_int_equal(stream(open_pair(0, 0, SHCA_QPT_RC), SHCA_OP_FETCH_ADD, 1, 8), 100 * US);
-	assert_int_equal(stream(open_pair(2, 3, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8), 0);
+	assert_int_equal(time_messages(open_pair(0, 0, SHCA_QPT_RC), SHCA_OP_FETCH_ADD, 1, 8),
+			 100 * US);
+	assert_int_equal(time_messages(open_pair(2, 3, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8), 0);
 }
 
 static void a_delay_costs_one_round_trip_for_all_messages(void **state)
 {
 	shape(0, .rate = RATE, .delay = 10 * MS);
-	assert_int_equal(stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1000, MESSAGE),
+	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1000, MESSAGE),
 			 1000 * WRITE_BYTES + ACK_BYTES + 20 * MS);
 }
 
@@ -188,7 +177,8 @@ static void reads_are_limited_by_max_rd_atomic(void **state)
 {
 	connection.max_rd_atomic = 4;
 	shape(0, .delay = MS);
-	assert_int_equal(stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 20, 8), 5 * 2 * MS);
+	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 20, 8),
+			 5 * 2 * MS);
 }
 
 static void a_fence_waits_for_reads(void **state)
@@ -309,9 +299,9 @@ static void a_cut_parts_only_two(void **state)
 	expect_time_out(open_pair(1, 0, SHCA_QPT_RC));
 	assert_int_equal(ask_for_link(open_pair(0, 1, SHCA_QPT_RC)), -EAGAIN);
 	assert_ok(ask_for_link(open_pair(0, 2, SHCA_QPT_RC)));
-	stream(open_pair(2, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8);
+	time_messages(open_pair(2, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8);
 	assert_ok(shca_cable_set_cut(adapters[1], adapters[0], false));
-	stream(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8);
+	time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8);
 }
 
 static void only_shaped_ways_lose_the_direct_path(void **state)
@@ -324,7 +314,7 @@ static void only_shaped_ways_lose_the_direct_path(void **state)
 	assert_ok(ask_for_link(open_pair(0, 2, SHCA_QPT_UC)));
 
 	/* A direct request would pass the one that is on its way. */
-	stream(end, SHCA_OP_WRITE, 1, 8);
+	time_messages(end, SHCA_OP_WRITE, 1, 8);
 	shape(1, .delay = 0);
 	assert_int_equal(ask_for_link(end), -EAGAIN);
 	pass_time(MS);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/qos/lanes.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 #include "util/random.h"
 
 #define THRESHOLDS 16

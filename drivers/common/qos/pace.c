@@ -3,7 +3,7 @@
 
 #include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/link.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 #define MBIT 1000000ULL
 

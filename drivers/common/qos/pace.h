@@ -3,7 +3,7 @@
 #ifndef SHCA_QOS_PACE_H
 #define SHCA_QOS_PACE_H
 
-#include "drivers/common/frame.h"
+#include "drivers/common/wire/frame.h"
 
 /* In bits a second, or 0 if it is no lower than the port's own. */
 u64 shca_static_rate(const struct shca_adapter *adapter, const struct shca_av *av);

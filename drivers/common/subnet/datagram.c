@@ -2,12 +2,12 @@
 /* A MAD's way from a port to its addressee. Functions return why it was lost, or NULL. */
 #include "drivers/common/subnet/datagram.h"
 
-#include "drivers/common/cable.h"
 #include "drivers/common/internal.h"
 #include "drivers/common/subnet/agent.h"
 #include "drivers/common/subnet/directed.h"
 #include "drivers/common/subnet/link.h"
 #include "drivers/common/subnet/partition.h"
+#include "drivers/common/wire/cable.h"
 
 #define BAD_ROUTE "its directed route is not valid"
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/subnet/link.h"
 
-#include "drivers/common/cable.h"
 #include "drivers/common/detour.h"
 #include "drivers/common/internal.h"
 #include "drivers/common/qos/lanes.h"
 #include "drivers/common/subnet/partition.h"
 #include "drivers/common/subnet/trap.h"
+#include "drivers/common/wire/cable.h"
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define WIDTH_4X 2

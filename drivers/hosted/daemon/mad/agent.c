@@ -39,7 +39,7 @@ struct shca_mad_message *shca_mad_message_create(size_t length)
 	return message;
 }
 
-bool shca_mad_is_response(const struct shca_mad_message *message)
+static bool is_response(const struct shca_mad_message *message)
 {
 	const struct shca_mad_header *header = shca_mad_header_of(message);
 
@@ -228,8 +228,8 @@ static bool is_under_way(const struct shca_mad_agent *agent, const struct shca_m
 
 	list_for_each_entry(send, &agent->sends, in_agent)
 		if (is_same_transaction(send->message, message) &&
-		    shca_mad_is_response(send->message) == shca_mad_is_response(message) &&
-		    (!shca_mad_is_response(message) ||
+		    is_response(send->message) == is_response(message) &&
+		    (!is_response(message) ||
 		     is_same_port(&send->message->peer.av, &message->peer.av)))
 			return true;
 	return false;
@@ -261,7 +261,7 @@ int shca_mad_agent_send(struct shca_mad_agent *agent, struct shca_mad_message *m
 	struct shca_mad_transfer *send = NULL;
 	int err = -ENOMEM;
 
-	if (!shca_mad_is_response(message))
+	if (!is_response(message))
 		header->tid = cpu_to_be64((u64)agent->tag << 32 | (u32)be64_to_cpu(header->tid));
 	if (!may_send(agent, message))
 		err = -EINVAL;
@@ -288,11 +288,11 @@ static bool comes_back(const struct shca_port *port, const struct shca_mad_messa
 {
 	const struct shca_av *out = &sent->peer.av, *back = &answer->peer.av;
 
-	if (shca_mad_is_response(sent) == shca_mad_is_response(answer))
+	if (is_response(sent) == is_response(answer))
 		return false;
 	if (shca_mad_header_of(answer)->class == SHCA_CLASS_DIRECTED)
 		return true;
-	if (shca_mad_is_response(sent))
+	if (is_response(sent))
 		return is_same_port(out, back);
 	return !out->global == !back->global &&
 	       (out->global ? out->gid_index == back->gid_index :
@@ -326,7 +326,7 @@ static void deliver(struct shca_mad_agent *agent, struct shca_mad_message *messa
 		message = shca_rmpp_receive(agent, message);
 	if (!message)
 		return;
-	if (shca_mad_is_response(message)) {
+	if (is_response(message)) {
 		request = shca_mad_find_send(agent, message);
 		if (request) {
 			shca_mad_transfer_destroy(request);
@@ -365,7 +365,7 @@ static struct shca_mad_agent *find_addressee(const struct shca_hca *hca,
 						 .class_version = header->class_version };
 	struct shca_mad_agent *agent;
 
-	if (shca_mad_is_response(message)) {
+	if (is_response(message)) {
 		agent = shca_table_find(&mads_of(hca)->agents, be64_to_cpu(header->tid) >> 32);
 		return agent && agent->hca == hca ? agent : NULL;
 	}

@@ -36,7 +36,6 @@ struct shca_mad_transfer *shca_mad_find_send(const struct shca_mad_agent *agent,
 					     const struct shca_mad_message *answer);
 int shca_mad_post(const struct shca_mad_agent *agent, const struct shca_mad_address *to,
 		  const void *mad);
-bool shca_mad_is_response(const struct shca_mad_message *message);
 bool shca_class_has_oui(u8 class);
 
 /* ---- rmpp.c ---- */

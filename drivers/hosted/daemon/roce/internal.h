@@ -9,7 +9,7 @@
 #ifndef SHCA_DAEMON_ROCE_INTERNAL_H
 #define SHCA_DAEMON_ROCE_INTERNAL_H
 
-#include "drivers/common/gateway.h"
+#include "drivers/common/remote/gateway.h"
 #include "drivers/common/subnet/mad.h"
 #include "drivers/hosted/daemon/cm/sockaddr.h"
 #include "drivers/hosted/daemon/packet.h"

@@ -4,8 +4,8 @@
 
 #include <netinet/udp.h>
 
-#include "drivers/common/cable.h"
 #include "drivers/common/subnet/partition.h"
+#include "drivers/common/wire/cable.h"
 #include "drivers/hosted/daemon/capture.h"
 
 /* Not in glibc's headers. */

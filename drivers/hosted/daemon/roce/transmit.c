@@ -7,7 +7,7 @@
 
 #include <netinet/udp.h>
 
-#include "drivers/common/cable.h"
+#include "drivers/common/wire/cable.h"
 #include "drivers/hosted/daemon/capture.h"
 #include "transport/grh.h"
 

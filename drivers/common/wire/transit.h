@@ -3,10 +3,10 @@
 #ifndef SHCA_COMMON_TRANSIT_H
 #define SHCA_COMMON_TRANSIT_H
 
-#include "drivers/common/cable.h"
-#include "drivers/common/gateway.h"
+#include "drivers/common/remote/gateway.h"
 #include "drivers/common/sender.h"
 #include "drivers/common/timers.h"
+#include "drivers/common/wire/cable.h"
 
 /* ---- pipe.c ---- */
 

@@ -3,7 +3,7 @@
  * Frames wait in the outbox for the tasks that are due before its own, so that the carrier gets
  * those of many requests and QPs at once.
  */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 #define CLOSED "the adapter has no address at which it listens for other hosts"
 

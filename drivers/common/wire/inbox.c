@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The frames on their way to a QP. */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 static struct shca_fabric *fabric_of(const struct shca_qp *qp)
 {

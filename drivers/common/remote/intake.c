@@ -8,7 +8,7 @@
  * frame if more is to follow.
  */
 #include "drivers/common/subnet/partition.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 enum place {
 	MIDDLE = 1 << 0,

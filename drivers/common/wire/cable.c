@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/common/cable.h"
+#include "drivers/common/wire/cable.h"
 
 #include "drivers/common/detour.h"
 #include "drivers/common/subnet/link.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 #include "util/random.h"
 
 void shca_cable_init(struct shca_adapter *adapter)

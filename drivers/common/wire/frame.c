@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/common/frame.h"
+#include "drivers/common/wire/frame.h"
 
-#include "drivers/common/gateway.h"
 #include "drivers/common/internal.h"
+#include "drivers/common/remote/gateway.h"
 #include "transport/grh.h"
 
 static bool carries_data(enum shca_frame_kind kind, u8 opcode)

@@ -4,7 +4,7 @@
  * the order in which they came. So one that waits for a busy output holds up all behind it, and a
  * full buffer stops that lane of its adapter. Copies of multicast wait at their outputs instead.
  */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 /* Multicast does not wait for its slowest member, whose datagrams are discarded after this. */
 #define MULTICAST_LIFETIME (100 * SHCA_MILLISECOND)

@@ -6,7 +6,7 @@
  * All pipes act in the order of their times, even those that a late host has missed. So catching up
  * changes nobody's share, and fills no buffer that would have stayed empty.
  */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 static void await_pipes(struct shca_fabric *fabric)
 {

@@ -3,7 +3,7 @@
 #ifndef SHCA_COMMON_GATEWAY_H
 #define SHCA_COMMON_GATEWAY_H
 
-#include "drivers/common/frame.h"
+#include "drivers/common/wire/frame.h"
 
 struct shca_origin;
 

@@ -6,7 +6,7 @@
  * acknowledged; the pipeline then closes, and an ordinary step deals with it.
  */
 #include "drivers/common/inject.h"
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 /* With each packet counted as full. */
 #define MAX_BYTES_AHEAD (64U << 20)

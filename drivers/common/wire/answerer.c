@@ -4,7 +4,7 @@
  * stays in the inbox until the last response has left. Of the requests that come again, it runs
  * only READs; an atomic gets the answer that it had before.
  */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 enum outcome {
 	DONE, /* with the frame */

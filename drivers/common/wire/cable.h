@@ -6,7 +6,7 @@
 #ifndef SHCA_COMMON_CABLE_H
 #define SHCA_COMMON_CABLE_H
 
-#include "drivers/common/frame.h"
+#include "drivers/common/wire/frame.h"
 
 /* ---- For the host. A change is in effect once shca_detours_are_in_effect(). ---- */
 

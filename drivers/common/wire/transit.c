@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A frame's way from its sender to the switch: when it may leave, and what becomes of it. */
-#include "drivers/common/transit.h"
+#include "drivers/common/wire/transit.h"
 
 #include "drivers/common/qos/lanes.h"
 #include "drivers/common/qos/pace.h"

@@ -18,7 +18,7 @@
 #define SHCA_COMMON_WIRE_H
 
 #include "drivers/common/qos/congestion.h"
-#include "drivers/common/shape.h"
+#include "drivers/common/wire/shape.h"
 #include "util/agenda.h"
 #include "util/list.h"
 #include "util/table.h"
