@@ -28,6 +28,8 @@ NOT_BETWEEN_HOSTS = [
     # They take a message to have arrived, or been dropped, as soon as it has been sent.
     "error_state_flushes_receives?*_U[CD]?",
     "uc_does_not_wait_for_a_receive", "datagram_without_a_receive_vanishes*",
+    # They reconnect with the same PSNs, while old packets may be on their way.
+    "reset_qp_starts_afresh*", "reset_drops_waiting_sends",
     # An XRC domain belongs to one host.
     "open_flags_act_on_the_inode", "opened_target_outlives_its_creator*",
     "target_ends_with_its_last_handle",
