@@ -9,7 +9,7 @@ from harness import Process, wait_for
 
 TOO_EARLY = re.compile("REJECTED|UNREACHABLE|CM event bl blka 8")
 # perftest connects twice, and says that it is ready for the second time before it listens.
-MIDWAY = "Connection type"
+MIDWAY = re.compile("Connection type|RDMA CM event error")
 
 
 class Program(Protocol):
@@ -38,7 +38,7 @@ def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> str:
         status, output = call().result()
         if not TOO_EARLY.search(output):
             return True
-        if MIDWAY in output:
+        if MIDWAY.search(output):
             server.kill()
             server.result()
             server = serve()

@@ -118,7 +118,9 @@ class Quick(harness.Case):
         address = server.ipv6 if family == 6 and uses_cm else server.ipv4
 
         def words(end):
-            return f"{line} -p {port}".format(device=end.device, gid=end.gids[family])
+            # To udaddy, -p is a port space.
+            full = line if line.startswith("udaddy") else f"{line} -p {port}"
+            return full.format(device=end.device, gid=end.gids[family])
 
         if line.startswith("rping"):
             serving, calling = f"-s -a {address}", f"-c -a {address}"
