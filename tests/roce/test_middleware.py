@@ -68,7 +68,7 @@ class Stock(Case):
             for address in self.b.ipv4, self.b.ipv6:
                 with self.subTest(program, address=address):
                     self.assertIn("data transfers complete", self.converse(
-                        f"{program} -c 4 -b {address}", f"{program} -c 4 -s {address}", 8000))
+                        f"{program} -C 40 -b {address}", f"{program} -C 40 -s {address}", 8000))
 
     def test_perftest(self):
         for program, size in (("ib_write_bw", 65536), ("ib_read_bw", 65536), ("ib_send_lat", 2),

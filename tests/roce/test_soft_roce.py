@@ -183,8 +183,8 @@ class Long(Quick):
             self.perftest(family, [f"ib_{verb}_{kind}" for kind in ("bw", "lat")
                                    for verb in ("send", "write", "read", "atomic")], 200)
             self.rping(family)
-            self.both_ways(family, "ucmatose -c 3 -C 5", "data transfers complete")
-            self.both_ways(family, "udaddy -c 3 -C 5", "data transfers complete")
+            self.both_ways(family, "ucmatose -C 5", "data transfers complete")
+            self.both_ways(family, "udaddy -C 5", "data transfers complete")
         self.perftest(4, ["ib_write_bw -R", "ib_read_bw -R", "ib_send_lat -R -c UD",
                           "ib_atomic_bw -A CMP_AND_SWAP"])
         self.call("link", "default", "--loss", "2%")
