@@ -4,13 +4,19 @@
  * adapter's gateway, and the input is a list of actions: theirs, and those of a network that
  * delivers their packets when it likes, spoils them, and makes up others.
  */
-#include "drivers/hosted/daemon/packet.h"
+#include <netinet/udp.h>
+
+#include "drivers/hosted/daemon/capture.h"
+#include "drivers/hosted/daemon/roce/internal.h"
 #include "tests/fuzz/actions.h"
 
 #define MAX_ACTIONS 64
 #define RUNS_PER_ACTION 4
 #define MAX_PACKETS 256
-#define MAX_BATCH 80U
+#define MAX_TRAIN 15
+#define REMOTE_ADDRESS 0x0a000002
+
+int __wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int room, int flags, void *timeout);
 
 /* Each has just its size, so that the sanitizer sees any access beyond it. */
 struct packet {
@@ -22,6 +28,7 @@ struct packet {
 static struct packet packets[MAX_PACKETS];
 static u32 count, next;
 static struct shca_envelope envelope;
+static const struct action *delivery;
 
 static void add_packet(const u8 *bytes, u32 size)
 {
@@ -46,29 +53,74 @@ static void flush(struct shca_carrier *carrier)
 }
 
 /* A good ICRC must be found good, and give away the IPv4 identification. */
-static bool arrives(const struct packet *packet, u16 id, struct shca_arrival *arrival)
+static void seal(const struct packet *packet, u16 id)
 {
 	struct shca_envelope sent = envelope, seen = envelope;
+	struct shca_headers headers;
 
-	*arrival = (struct shca_arrival){ envelope.av, envelope.path, .time = host.now };
-	arrival->payload = shca_headers_decode(&arrival->headers, packet->bytes, packet->size);
-	if (!arrival->payload)
-		return false;
+	if (!shca_headers_decode(&headers, packet->bytes, packet->size))
+		return;
 	sent.path.ipv4_id = cpu_to_be16(id);
 	shca_packet_seal(&sent, packet->bytes, packet->size);
 	insist(shca_packet_check(&seen, packet->bytes, packet->size));
 	insist(seen.path.ipv4_id == sent.path.ipv4_id);
-	return true;
+}
+
+/* Takes the next packets of one size as a train. Now and then the ICRCs or that size are wrong. */
+static void fill_datagram(struct mmsghdr *message)
+{
+	struct msghdr *header = &message->msg_hdr;
+	struct cmsghdr *control = header->msg_control;
+	int size = (int)packets[next].size;
+
+	*(struct sockaddr_in *)header->msg_name =
+		(struct sockaddr_in){ .sin_family = AF_INET,
+				      .sin_addr.s_addr = htonl(REMOTE_ADDRESS) };
+	message->msg_len = 0;
+	for (int i = 0; i < MAX_TRAIN && next < count && packets[next].size == (u32)size; i++) {
+		if (delivery->choices[1] % 16 != 1)
+			seal(&packets[next], delivery->value);
+		memcpy(header->msg_iov->iov_base + message->msg_len, packets[next++].bytes, size);
+		message->msg_len += size;
+	}
+	if (delivery->choices[1] % 16 == 2)
+		size = delivery->place;
+	*control = (struct cmsghdr){ CMSG_LEN(sizeof(size)), SOL_UDP, UDP_GRO };
+	memcpy(CMSG_DATA(control), &size, sizeof(size));
+	header->msg_controllen = CMSG_SPACE(sizeof(size));
+}
+
+int __wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int room, int flags, void *timeout)
+{
+	int taken = 0;
+
+	room -= delivery->choices[0] % room;
+	while (next < count && taken < (int)room)
+		fill_datagram(&messages[taken++]);
+	return taken;
+}
+
+void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *around,
+		       const u8 *transport, u32 size)
+{
+	insist(size <= SHCA_MAX_TRANSPORT_SIZE);
+}
+
+static bool take_management(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+{
+	return ((const u8 *)datagram->data)[SHCA_MANAGEMENT_DATAGRAM_SIZE - 1];
 }
 
 static void deliver(struct party *party, const struct action *action)
 {
-	static struct shca_arrival arrivals[MAX_BATCH];
-	u32 batch = 0;
+	static struct shca_node node;
+	static struct shca_hca hca = { .node = &node };
+	struct shca_roce_port port = { .hca = &hca };
 
-	while (next < count && batch < MAX_BATCH - action->choices[0] % MAX_BATCH)
-		batch += arrives(&packets[next++], action->value, &arrivals[batch]);
-	shca_gateway_receive(stage.adapter, arrivals, batch);
+	hca.adapter = stage.adapter;
+	delivery = action;
+	shca_roce_receive(&(struct shca_roce_endpoint){
+		.port = &port, .gid = envelope.av.dgid, .listener = take_management });
 }
 
 static void lose(struct party *party, const struct action *action)
@@ -141,7 +193,8 @@ static void begin(void)
 
 	envelope = (struct shca_envelope){
 		.av = { .global = true, .dgid.guid = cpu_to_be64(0xffff0a000001) },
-		.path = { .sgid.guid = cpu_to_be64(0xffff0a000002), .network = SHCA_NETWORK_IPV4 },
+		.path = { .sgid.guid = cpu_to_be64(0xffffULL << 32 | REMOTE_ADDRESS),
+			  .network = SHCA_NETWORK_IPV4 },
 	};
 	stage_set_apart(&carrier, &envelope.av.dgid, &envelope.path.sgid);
 }

@@ -21,14 +21,6 @@ const struct shca_address shca_loopback_address = {
 	.interface_name = "lo",
 };
 
-struct in6_addr shca_map_ipv4(const void *ipv4)
-{
-	struct in6_addr ip = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
-
-	memcpy(&ip.s6_addr[MAPPED_PREFIX_BYTES], ipv4, sizeof(struct in_addr));
-	return ip;
-}
-
 struct shca_ip_text shca_ip_text(const struct in6_addr *ip)
 {
 	struct shca_ip_text result;
