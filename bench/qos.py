@@ -42,7 +42,7 @@ cc_cct {",".join(f"2:{quarters}" for quarters in range(64))}
 Flow = tuple[str, str, int]
 LANES: dict[str, Flow] = {"VL0, weight 192": ("a", "hot", 0), "VL1, weight 64": ("b", "hot", 1)}
 INCAST: dict[str, Flow] = {"a to hot": ("a", "hot", 0), "b to hot": ("b", "hot", 0),
-                           "c to hot": ("c", "hot", 0), "a to cold (bystander)": ("a", "cold", 0)}
+                           "c to hot": ("c", "hot", 0), "bystander, from a": ("a", "cold", 0)}
 
 # A time, and the bytes that each flow has sent by then.
 Sample = tuple[float, list[int]]

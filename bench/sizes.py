@@ -24,7 +24,8 @@ def latency_us(program: str, size: int) -> float:
 
 
 def bandwidth(program: str, size: int) -> float:
-    return programs.gigabytes_per_second(program, size, count_for(size, 1_000_000))
+    """Several times perftest's queue, whose first filling may be left to the driver."""
+    return programs.gigabytes_per_second(program, size, max(count_for(size, 1_000_000), 512))
 
 
 def series(name: str, measure: Callable[[int], float], smallest: int = 0) -> plot.Series:
