@@ -5,36 +5,23 @@ Each runs in an empty network namespace of its own, where not even loopback is
 up. So whatever one receives from another has crossed the device.
 """
 
-import re
-
 import harness
 import isolation
-from harness import wait_for
+from conversation import Local, converse
 
 HOST = "127.0.0.1"
 GID = f"{harness.DEVICE}/ports/1/gids/0"
 # The bytes that ucmatose, udaddy and mckey send on a connection.
 BATCH = 10 * 100
-# How the clients say that their server is not listening yet.
-TOO_EARLY = re.compile("REJECTED|UNREACHABLE|refused|CM event bl blka 8")
 
 
 class Unprivileged(isolation.Case):
     def run_pair(self, server_line: str, client_line: str,
                  least_bytes: int) -> tuple[str, str]:
         """Gives what the server and the client printed."""
-        server = self.launch(server_line)
-        results = []
-
-        def client_got_through() -> bool:
-            results.append(self.finish(self.launch(client_line), None))
-            printed = results[-1].stdout + results[-1].stderr
-            return not TOO_EARLY.search(printed) or server.poll() is not None
-
         with self.sending(least_bytes):
-            wait_for(client_got_through, f"{server_line} to listen")
-            self.assertEqual(results[-1].returncode, 0, results[-1])
-            return self.finish(server).stdout, results[-1].stdout
+            return converse(lambda: Local(self, self.launch(server_line)),
+                            lambda: Local(self, self.launch(client_line)))
 
     def assert_all_say(self, outputs: tuple[str, str], text: str) -> None:
         for output in outputs:

@@ -4,15 +4,13 @@
 This runs as root of a network namespace of its own, which has only lo.
 """
 
-import re
 import subprocess
 
 import harness
+from conversation import Local, converse
 from harness import Process, wait_for
 
 HOST = "127.0.0.1"
-TOO_EARLY = re.compile("REJECTED|UNREACHABLE|refused|Couldn't connect|"
-                       "CM event bl blka 8")
 
 
 def setUpModule() -> None:
@@ -43,18 +41,8 @@ class Programs(harness.Case):
                  server_options: str = "") -> str:
         """Gives the client's output. Data must have crossed the device."""
         before = self.sent()
-        server = self.launch(f"{line} {server_options}")
-        attempts = []
-
-        def is_settled() -> bool:
-            client = self.finish(self.launch(f"{line} {client_options}"), None)
-            attempts.append((client.returncode, client.stdout + client.stderr))
-            return server.poll() is not None or not TOO_EARLY.search(attempts[-1][1])
-
-        wait_for(is_settled, f"{line} to listen")
-        status, output = attempts[-1]
-        self.assertEqual(status, 0, output)
-        self.finish(server)
+        _, output = converse(lambda: Local(self, self.launch(f"{line} {server_options}")),
+                             lambda: Local(self, self.launch(f"{line} {client_options}")))
         self.assertGreater(self.sent(), before)
         return output
 

@@ -2,18 +2,16 @@
 """Programs on the nodes of a fabric that 'softhca daemon' runs."""
 
 import os
-import re
 import shlex
 import signal
 from typing import Callable, Sequence
 
 import harness
+from conversation import TOO_EARLY
 from harness import Argument, Process, Result, wait_for
 
 CALLER = os.environ["CALLER_PROGRAM"]
 READY = "softhca: the fabric is ready"
-TOO_EARLY = re.compile("REJECTED|UNREACHABLE|ADDR_ERROR|Couldn't connect|"
-                       "refused|CM event bl blka 8")
 RPING = "rping -C 5 -S 100 -V -v"
 LAST_PING = "ping data: rdma-ping-4: EFGHIJ"
 

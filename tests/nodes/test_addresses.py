@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from cluster import CALLER, LAST_PING, RPING, Case
+from conversation import Local, converse
 from harness import DEVICE
 
 HOST = "192.0.2.1"
@@ -45,9 +46,8 @@ class InfiniBand(Case):
 
     def converse(self, server_node, server_line, client_node, client_line):
         before = self.sent_bytes(["direct"])
-        server = self.launch(server_node, server_line)
-        output = self.insist(lambda: self.launch(client_node, client_line))
-        self.finish(server)
+        _, output = converse(lambda: Local(self, self.launch(server_node, server_line)),
+                             lambda: Local(self, self.launch(client_node, client_line)))
         self.assertGreater(self.sent_bytes(["direct"]), before)
         return output
 

@@ -45,8 +45,8 @@ class Case(hosts.Case):
 
     def converse(self, server_line, client_line, least):
         with self.crossing(least):
-            return converse(lambda: Local(self, self.b.run(*server_line.split())),
-                            lambda: Local(self, self.a.run(*client_line.split())))
+            return "".join(converse(lambda: Local(self, self.b.run(*server_line.split())),
+                                    lambda: Local(self, self.a.run(*client_line.split()))))
 
 
 class Stock(Case):
@@ -64,11 +64,12 @@ class Stock(Case):
                               self.converse(f"{line} -s", f"{line} -c -v", 2 * 20 * 5000))
 
     def test_examples(self):
-        for program in "ucmatose", "udaddy":
+        """udaddy has one connection, as its server would wait for ever after some of several."""
+        for program in "ucmatose -c 4", "udaddy -C 40":
             for address in self.b.ipv4, self.b.ipv6:
                 with self.subTest(program, address=address):
                     self.assertIn("data transfers complete", self.converse(
-                        f"{program} -C 40 -b {address}", f"{program} -C 40 -s {address}", 8000))
+                        f"{program} -b {address}", f"{program} -s {address}", 8000))
 
     def test_perftest(self):
         for program, size in (("ib_write_bw", 65536), ("ib_read_bw", 65536), ("ib_send_lat", 2),

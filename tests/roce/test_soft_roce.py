@@ -66,6 +66,9 @@ class InMachine:
             output, _, status = (self.output + self.stream.read()).rpartition("\n")
         return int(status), output
 
+    def has_ended(self):
+        return InMachine(f"kill -0 {self.pid}").result()[0] != 0
+
     def kill(self):
         InMachine(f"kill -9 {self.pid}").result()
 
@@ -135,7 +138,7 @@ class Quick(harness.Case):
                 self.await_listener(server, port)
             return program
 
-        output = converse(serve, lambda: self.launch(client, f"{words(client)} {calling}"))
+        output = "".join(converse(serve, lambda: self.launch(client, f"{words(client)} {calling}")))
         self.assertNotRegex(output, "invalid data|mismatch")
         return output
 

@@ -7,13 +7,15 @@ from typing import Callable, Protocol
 import harness
 from harness import Process, wait_for
 
-TOO_EARLY = re.compile("REJECTED|UNREACHABLE|CM event bl blka 8")
+TOO_EARLY = re.compile("REJECTED|UNREACHABLE|ADDR_ERROR|refused|Couldn't connect|"
+                       "CM event bl blka 8")
 # perftest connects twice, and says that it is ready for the second time before it listens.
 MIDWAY = re.compile("Connection type|RDMA CM event error")
 
 
 class Program(Protocol):
     def result(self) -> tuple[int, str]: ...
+    def has_ended(self) -> bool: ...
     def kill(self) -> None: ...
 
 
@@ -25,12 +27,15 @@ class Local:
         done = self.case.finish(self.process, None)
         return done.returncode, done.stdout + done.stderr
 
+    def has_ended(self) -> bool:
+        return self.process.poll() is not None
+
     def kill(self) -> None:
         self.process.kill()
 
 
-def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> str:
-    """Both must succeed. Gives the output of the client and then of the server."""
+def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> tuple[str, str]:
+    """Both must succeed. Gives what the server and the client printed."""
     server, status, output = serve(), 0, ""
 
     def got_through() -> bool:
@@ -38,7 +43,8 @@ def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> str:
         status, output = call().result()
         if not TOO_EARLY.search(output):
             return True
-        if MIDWAY.search(output):
+        # A server that starts to listen amid a client's several requests fails with that client.
+        if MIDWAY.search(output) or server.has_ended():
             server.kill()
             server.result()
             server = serve()
@@ -49,4 +55,4 @@ def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> str:
         server.kill()
     server_status, server_output = server.result()
     assert not status and not server_status, f"client:\n{output}\nserver:\n{server_output}"
-    return output + server_output
+    return server_output, output
