@@ -6,9 +6,6 @@
 #include "drivers/hosted/daemon/engine.h"
 #include "drivers/hosted/sys.h"
 
-/* Not in glibc's headers. */
-#include <linux/in6.h>
-
 /* The kernel gives an ordinary user no more than net.core.rmem_max and wmem_max. */
 #define BUFFER_SIZE (4 << 20)
 

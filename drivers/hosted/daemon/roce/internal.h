@@ -15,6 +15,9 @@
 #include "drivers/hosted/daemon/packet.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
+/* glibc lacks it, and some releases of <linux/in6.h> hide it from those who use glibc's. */
+#define IPV6_FLOWINFO 11
+
 struct shca_roce_batch;
 
 /* The carrier of an adapter that has endpoints. */

@@ -8,9 +8,6 @@
 #include "drivers/common/wire/cable.h"
 #include "drivers/hosted/daemon/capture.h"
 
-/* Not in glibc's headers. */
-#include <linux/in6.h>
-
 #define BATCH_DATAGRAMS 32
 #define BATCH_PACKETS 256
 

@@ -11,9 +11,6 @@
 #include "drivers/hosted/daemon/capture.h"
 #include "transport/grh.h"
 
-/* Not in glibc's headers. */
-#include <linux/in6.h>
-
 #define BATCH_PACKETS 512
 #define BATCH_BYTES (192 << 10)
 #define BATCH_TRAINS 64
