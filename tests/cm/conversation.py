@@ -11,6 +11,8 @@ TOO_EARLY = re.compile("REJECTED|UNREACHABLE|ADDR_ERROR|refused|Couldn't connect
                        "CM event bl blka 8")
 # perftest connects twice, and says that it is ready for the second time before it listens.
 MIDWAY = re.compile("Connection type|RDMA CM event error")
+# At its end, rping frees its channel under its event thread, which may be about to use it.
+LOST_ITS_CHANNEL = re.compile("^rdma_get_cm_event: (Bad file descriptor|Invalid argument)$", re.M)
 
 
 class Program(Protocol):
@@ -34,6 +36,10 @@ class Local:
         self.process.kill()
 
 
+def has_succeeded(status: int, output: str) -> bool:
+    return not status or ("DISCONNECT EVENT" in output and bool(LOST_ITS_CHANNEL.search(output)))
+
+
 def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> tuple[str, str]:
     """Both must succeed. Gives what the server and the client printed."""
     server, status, output = serve(), 0, ""
@@ -51,8 +57,9 @@ def converse(serve: Callable[[], Program], call: Callable[[], Program]) -> tuple
         return False
 
     wait_for(got_through, "the server to listen")
-    if status:
+    if not has_succeeded(status, output):
         server.kill()
     server_status, server_output = server.result()
-    assert not status and not server_status, f"client:\n{output}\nserver:\n{server_output}"
+    assert has_succeeded(status, output) and has_succeeded(server_status, server_output), \
+        f"client:\n{output}\nserver:\n{server_output}"
     return server_output, output

@@ -7,7 +7,7 @@ import signal
 from typing import Callable, Sequence
 
 import harness
-from conversation import TOO_EARLY
+from conversation import TOO_EARLY, has_succeeded
 from harness import Argument, Process, Result, wait_for
 
 CALLER = os.environ["CALLER_PROGRAM"]
@@ -51,7 +51,7 @@ class Case(harness.Case):
             return not TOO_EARLY.search(results[-1].stdout + results[-1].stderr)
 
         wait_for(got_through, "the server to listen")
-        self.assertEqual(results[-1].returncode, 0, results[-1])
+        self.assertTrue(has_succeeded(results[-1].returncode, results[-1].stderr), results[-1])
         return results[-1].stdout
 
     def sent_bytes(self, paths: Sequence[str] = ("direct", "driver")) -> int:

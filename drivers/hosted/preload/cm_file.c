@@ -173,6 +173,7 @@ static const struct shca_file_ops cm_ops = {
 	.write = cm_write,
 	.stat = cm_stat,
 	.close = cm_close,
+	.closes_in_place = true,
 	.free = cm_free,
 };
 

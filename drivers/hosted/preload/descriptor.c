@@ -77,6 +77,26 @@ static void choose_other_fd(struct shca_file *file)
 			shca_store(&file->fd, (int)fd);
 }
 
+/*
+ * Closing waits for the daemon. Another thread's call meanwhile must still find the file, and not
+ * the bare socket, so that it sleeps as on Linux. rping's event thread often comes just then.
+ */
+static void close_in_place(struct shca_file **slot, struct shca_file *file)
+{
+	bool is_last;
+
+	shca_descriptors_lock();
+	is_last = *slot == file && file->ops->closes_in_place && file->descriptors == 1 &&
+		  !file->closed;
+	if (is_last)
+		shca_file_get(file)->closed = true;
+	shca_descriptors_unlock();
+	if (!is_last)
+		return;
+	file->ops->close(file);
+	shca_file_put(file);
+}
+
 /* Does nothing if the descriptor no longer stands for the file. */
 static void remove_one(int fd, struct shca_file *file)
 {
@@ -85,12 +105,13 @@ static void remove_one(int fd, struct shca_file *file)
 
 	if (!file || !shca_descriptors_are_own())
 		return;
+	close_in_place(slot, file);
 	shca_descriptors_lock();
 	removed = *slot == file;
 	if (removed) {
 		shca_store(slot, NULL);
-		was_last = !--file->descriptors;
-		if (!was_last && file->fd == fd)
+		was_last = !--file->descriptors && !file->closed;
+		if (file->descriptors && file->fd == fd)
 			choose_other_fd(file);
 	}
 	shca_descriptors_unlock();

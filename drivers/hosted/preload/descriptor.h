@@ -52,6 +52,8 @@ struct shca_file_ops {
 
 	/* The last descriptor is about to be closed, or has been. */
 	void (*close)(struct shca_file *file);
+	/* The descriptor stands for the file until that has returned. */
+	bool closes_in_place;
 	void (*free)(struct shca_file *file);
 
 	/* In a forked child, for each descriptor. The child has one thread, and must not allocate.
@@ -65,6 +67,7 @@ struct shca_file {
 	/* One of its descriptors. */
 	int fd;
 	unsigned int descriptors;
+	bool closed; /* in place */
 	unsigned int references;
 };
 
