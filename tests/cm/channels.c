@@ -167,6 +167,37 @@ static void closing_leaves_a_waiter_asleep(uintptr_t unused)
 	assert_ok(pthread_join(reader.thread, NULL));
 }
 
+static void *close_channel(void *arg)
+{
+	struct reader *closer = arg;
+
+	closer->tid = gettid();
+	closer->error = close(side.channel->fd);
+	return NULL;
+}
+
+/* The daemon is stopped, so that the reader comes in the middle of the close. */
+static void closing_leaves_a_newcomer_asleep(uintptr_t unused)
+{
+	struct reader closer = {}, reader;
+	pid_t daemon;
+
+	own_channel();
+	daemon = daemon_pid();
+	assert_ok(kill(daemon, SIGSTOP));
+	assert_ok(pthread_create(&closer.thread, NULL, close_channel, &closer));
+	wait_until(closer.tid && is_blocked_in(closer.tid, SYS_ppoll));
+	start_reader(&reader);
+	assert_ok(kill(daemon, SIGCONT));
+	assert_ok(pthread_join(closer.thread, NULL));
+	assert_ok(closer.error);
+	assert_true(is_blocked(&reader));
+	assert_ok(pthread_cancel(reader.thread));
+	assert_ok(pthread_join(reader.thread, NULL));
+	free(side.channel);
+	side.channel = NULL;
+}
+
 static void events_keep_their_order(uintptr_t unused)
 {
 	static struct rdma_cm_id *ids[MANY_EVENTS];
@@ -313,6 +344,7 @@ int main(void)
 		CM_TEST(wait_can_be_cancelled),
 		CM_TEST(waiting_threads_get_one_event_each),
 		CM_TEST(closing_leaves_a_waiter_asleep),
+		CM_TEST(closing_leaves_a_newcomer_asleep),
 		CM_TEST(events_keep_their_order),
 		CM_TEST(destroy_drops_unread_events),
 		CM_TEST(destroy_waits_for_events_that_were_read),
