@@ -28,14 +28,13 @@ int __wrap_shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram 
 bool __wrap_shca_cm_decode(const u8 *mad, struct shca_cm_message *message)
 {
 	struct shca_cm_message again;
-	u8 written[SHCA_CM_MAD_SIZE], rewritten[SHCA_CM_MAD_SIZE];
+	u8 written[SHCA_CM_MAD_SIZE];
 
 	if (!__real_shca_cm_decode(mad, message))
 		return false;
 	shca_cm_encode(message, written);
 	insist(__real_shca_cm_decode(written, &again));
-	shca_cm_encode(&again, rewritten);
-	insist(!memcmp(written, rewritten, sizeof(written)));
+	insist(!memcmp((const u8 *)&again, (const u8 *)message, sizeof(again)));
 	return true;
 }
 
