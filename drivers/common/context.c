@@ -100,8 +100,7 @@ int shca_context_suspend(struct shca_context *context)
 		context->suspended = true;
 		fence_off(context);
 	}
-	/* A guest that announces an old visit later on finds its link ended, and touches nothing.
-	 */
+	/* A guest that announces an old visit later finds its link ended, and touches nothing. */
 	if (!context->vacated)
 		context->vacated = !await_guests(context);
 	return context->vacated ? 0 : -EAGAIN;

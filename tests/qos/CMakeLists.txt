@@ -2,12 +2,7 @@
 add_library(qos-fixture OBJECT fixture.c)
 target_link_libraries(qos-fixture PUBLIC wire-simulation)
 
-foreach(name lanes contexts congestion)
-  add_executable(test-qos-${name} ${name}.c)
-  target_link_libraries(test-qos-${name} PRIVATE qos-fixture wire-simulation)
-  add_test(NAME qos.${name} COMMAND test-qos-${name})
-  set_tests_properties(qos.${name} PROPERTIES TIMEOUT 180)
-endforeach()
+add_simulations(qos qos-fixture lanes contexts congestion)
 
 foreach(name Managed Command)
   string(TOLOWER qos.${name} test)

@@ -2,12 +2,17 @@
 add_library(wire-simulation OBJECT simulation.c ${PROJECT_SOURCE_DIR}/transport/cq_consumer.c)
 target_link_libraries(wire-simulation PUBLIC shca_model PkgConfig::CMOCKA)
 
-foreach(name timing loss suspension)
-  add_executable(test-wire-${name} ${name}.c)
-  target_link_libraries(test-wire-${name} PRIVATE wire-simulation)
-  add_test(NAME wire.${name} COMMAND test-wire-${name})
-  set_tests_properties(wire.${name} PROPERTIES TIMEOUT 180)
-endforeach()
+# Adds NAME.c as the test "group.NAME", on the virtual clock. "fixture" may be empty.
+function(add_simulations group fixture)
+  foreach(name IN LISTS ARGN)
+    add_executable(test-${group}-${name} ${name}.c)
+    target_link_libraries(test-${group}-${name} PRIVATE ${fixture} wire-simulation)
+    add_test(NAME ${group}.${name} COMMAND test-${group}-${name})
+    set_tests_properties(${group}.${name} PROPERTIES TIMEOUT 180)
+  endforeach()
+endfunction()
+
+add_simulations(wire "" timing loss suspension)
 
 add_executable(test-wire-verbs verbs.c)
 add_executable(test-wire-cm cm.c)
