@@ -111,19 +111,6 @@ static void run_sequence(uint32_t seed)
 	sequence_end();
 }
 
-static uint32_t number_from(const char *variable, uint32_t otherwise)
-{
-	const char *text = getenv(variable);
-	unsigned long number;
-	char *end;
-
-	if (!text)
-		return otherwise;
-	number = strtoul(text, &end, 10);
-	require(*text && !*end && number <= UINT32_MAX, "%s is not a 32-bit number", variable);
-	return number;
-}
-
 static void expect_every_status(void)
 {
 	static const enum ibv_wc_status statuses[] = {

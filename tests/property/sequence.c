@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-static unsigned short random_state[3];
 static uint32_t current_seed;
 static FILE *journal;
 static char *journal_text;
@@ -12,9 +11,7 @@ static size_t journal_size;
 void sequence_begin(uint32_t seed)
 {
 	current_seed = seed;
-	random_state[0] = seed;
-	random_state[1] = seed >> 16;
-	random_state[2] = 1;
+	seed_choices(seed);
 	journal = created(open_memstream(&journal_text, &journal_size));
 }
 
@@ -43,26 +40,6 @@ void note(const char *format, ...)
 	vfprintf(journal, format, arguments);
 	va_end(arguments);
 	fputc('\n', journal);
-}
-
-uint32_t pick(uint32_t end)
-{
-	return (uint64_t)nrand48(random_state) * end >> 31;
-}
-
-bool chance(unsigned int percent)
-{
-	return pick(100) < percent;
-}
-
-void fill_at_random(uint8_t *bytes, size_t length)
-{
-	uint32_t state = nrand48(random_state);
-
-	for (size_t i = 0; i < length; i++) {
-		state = state * 69069 + 1;
-		bytes[i] = state >> 24;
-	}
 }
 
 const char *side_name(const struct side *side)

@@ -314,6 +314,23 @@ void ep_dereg_buffer(struct endpoint *ep)
 	ep_call(ep, dereg_buffer, NULL, 0);
 }
 
+void ep_close_device(struct endpoint *ep)
+{
+	/* No verb can free them afterwards, so they are kept where a leak checker finds them. */
+	static struct endpoint *volatile orphans;
+	struct endpoint *orphan = created(malloc(sizeof(*orphan)));
+
+	*orphan = *ep;
+	orphan->next = orphans;
+	orphans = orphan;
+	assert_ok(ibv_close_device(ep->context));
+	ep->context = NULL;
+	ep->pd = NULL;
+	ep->cq = NULL;
+	ep->qp = NULL;
+	ep->mr = NULL;
+}
+
 /* Differs between the two directions, and is close enough to the top that most tests wrap. */
 static uint32_t first_psn(const struct endpoint *ep)
 {
@@ -346,6 +363,15 @@ struct ibv_qp_attr link_attr(const struct endpoint *from, const struct endpoint 
 		.retry_cnt = 7,
 		.rnr_retry = RETRY_FOREVER,
 	};
+}
+
+struct ibv_qp_attr impatient_link_attr(const struct endpoint *from, const struct endpoint *to)
+{
+	struct ibv_qp_attr attr = link_attr(from, to);
+
+	attr.timeout = 10;
+	attr.retry_cnt = 1;
+	return attr;
 }
 
 int required_mask(enum ibv_qp_type type, enum ibv_qp_state state)

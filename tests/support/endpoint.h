@@ -118,8 +118,14 @@ void ep_renew_qp(struct endpoint *ep);
 void ep_destroy_qp(struct endpoint *ep);
 void ep_dereg_buffer(struct endpoint *ep);
 
+/* Closes the context of an endpoint of this process, with all of its objects alive. */
+void ep_close_device(struct endpoint *ep);
+
 /* Every attribute that a connection needs. It allows all access and retries patiently. */
 struct ibv_qp_attr link_attr(const struct endpoint *from, const struct endpoint *to);
+
+/* The same, but a request that gets no answer fails within milliseconds. */
+struct ibv_qp_attr impatient_link_attr(const struct endpoint *from, const struct endpoint *to);
 
 /* The attributes that a QP must be given on its way up to INIT, RTR or RTS. */
 int required_mask(enum ibv_qp_type type, enum ibv_qp_state state);

@@ -10,6 +10,19 @@ __attribute__((weak)) void check_for_leaks(void) __asm__("__lsan_do_leak_check")
 
 static bool leaks_on_purpose;
 
+uint32_t number_from(const char *variable, uint32_t otherwise)
+{
+	const char *text = getenv(variable);
+	unsigned long number;
+	char *end;
+
+	if (!text)
+		return otherwise;
+	number = strtoul(text, &end, 10);
+	require(*text && !*end && number <= UINT32_MAX, "%s is not a 32-bit number", variable);
+	return number;
+}
+
 int scaled(int rounds)
 {
 	const char *text = getenv("TEST_DIVISOR");

@@ -57,6 +57,9 @@ enum {
  */
 #define RUN_TESTS(tests) run_chosen_tests(tests, COUNT_OF(tests))
 
+/* The value of an environment variable, if that is set. */
+uint32_t number_from(const char *variable, uint32_t otherwise);
+
 /*
  * A number of rounds that only gives a race or a leak more chances. TEST_DIVISOR divides it, down
  * to 2, for runs under a slow checker.

@@ -42,24 +42,6 @@ static void stream_until_failure(struct endpoint *ep, void *arg)
 	} while (stream->status == IBV_WC_SUCCESS);
 }
 
-/* Closes the context with all of its objects alive. */
-static void close_device(struct endpoint *ep)
-{
-	/* No verb can free them afterwards, so they are kept where a leak checker finds them. */
-	static struct endpoint *volatile orphans;
-	struct endpoint *orphan = created(malloc(sizeof(*orphan)));
-
-	*orphan = *ep;
-	orphan->next = orphans;
-	orphans = orphan;
-	assert_ok(ibv_close_device(ep->context));
-	ep->context = NULL;
-	ep->pd = NULL;
-	ep->cq = NULL;
-	ep->qp = NULL;
-	ep->mr = NULL;
-}
-
 static enum ibv_mw_type window_for(enum revocation how)
 {
 	if (how == UNBIND_TYPE_1)
@@ -84,7 +66,7 @@ static void revoke_access(struct endpoint *ep, enum revocation how)
 	else if (how == DESTROY_QP)
 		ep_destroy_qp(ep);
 	else if (how == CLOSE_DEVICE)
-		close_device(ep);
+		ep_close_device(ep);
 	else if (how == REREGISTER)
 		assert_ok(ibv_rereg_mr(ep->mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
 				       IBV_ACCESS_LOCAL_WRITE));
@@ -98,12 +80,8 @@ static void revoke_access(struct endpoint *ep, enum revocation how)
 
 static void connect_impatiently(struct endpoint *peer, struct endpoint *self)
 {
-	struct ibv_qp_attr attr = link_attr(peer, self);
-
-	attr.timeout = 10;
-	attr.retry_cnt = 1;
 	ep_set_state(peer, IBV_QPS_RESET);
-	ep_bring_up(peer, attr, IBV_QPS_RTS);
+	ep_bring_up(peer, impatient_link_attr(peer, self), IBV_QPS_RTS);
 	ep_bring_up(self, link_attr(self, peer), IBV_QPS_RTS);
 }
 
