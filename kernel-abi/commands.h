@@ -74,10 +74,11 @@ struct shca_pd_resp {
 };
 SHCA_ASSERT_SIZE(shca_pd_resp, 4);
 
-struct shca_mw_resp {
+/* To REG_MR, whose own response ends off an 8-byte boundary, and to ALLOC_MW. */
+struct shca_key_resp {
 	struct shca_place record;
-};
-SHCA_ASSERT_SIZE(shca_mw_resp, 16);
+} __attribute__((packed));
+SHCA_ASSERT_SIZE(shca_key_resp, 16);
 
 /* Also to RESIZE_CQ, whose caller holds the consumer's lock and keeps its own producers out. */
 struct shca_cq_resp {

@@ -77,7 +77,10 @@ SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
 
 #define SHCA_KEY_LIVE 1U
 #define SHCA_KEY_STAGE 2U
-#define SHCA_KEY_SERIAL_STEP 4U
+/* The program has unmapped, replaced or protected the region's memory. Only the driver reaches it.
+ */
+#define SHCA_KEY_DETACHED 4U
+#define SHCA_KEY_SERIAL_STEP 8U
 
 #define SHCA_KEY_TAG_MASK 0xffU
 

@@ -8,11 +8,23 @@ static struct shca_mr *mr_of(struct shca_span span)
 	return container_of((struct shca_region *)span.region, struct shca_mr, region);
 }
 
+static const struct shca_region *use(struct shca_mr *mr)
+{
+	if (!mr)
+		return NULL;
+	if (unlikely(shca_load(&mr->detached)) && !mr->told_detached) {
+		mr->told_detached = true;
+		shca_explain(
+			mr->pd->context, SHCA_NO_QPN,
+			"key 0x%x (%llu bytes at 0x%llx) was used after the program unmapped, replaced or protected that memory: as on hardware, it reaches the pages that were registered",
+			mr->region.key, mr->region.length, mr->region.addr);
+	}
+	return &mr->region;
+}
+
 const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 {
-	struct shca_mr *mr = shca_mr_find(keys, key);
-
-	return mr ? &mr->region : NULL;
+	return use(shca_mr_find(keys, key));
 }
 
 const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
@@ -23,7 +35,7 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 		shca_fabric_of(keys)->scratch->key_not_ready = true;
 		return NULL;
 	}
-	return mr ? &mr->region : NULL;
+	return use(mr);
 }
 
 bool shca_env_may_stage(const struct shca_region *region)

@@ -144,7 +144,7 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 
 	if (req->reserved || req->use > SHCA_USE_ONE_SIDED)
 		return -EINVAL;
-	if (!mr)
+	if (!mr || shca_load(&mr->detached))
 		return -ENOENT;
 	if (peer->suspended || peer->closing)
 		return -EAGAIN;

@@ -327,6 +327,8 @@ struct shca_mr {
 	struct shca_range in_one_sided;
 	u64 guest_filter;
 	bool revoked;
+	bool told_detached;
+	u32 detached;
 	u32 epoch;
 };
 
@@ -552,7 +554,12 @@ int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access);
 
 /* A memory window is a region to the model, with no host_data. */
 int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **mw);
-void shca_mw_describe(const struct shca_mr *mw, struct shca_mw_resp *resp);
+void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp);
+/*
+ * The region's addresses no longer lead to its pages, so providers leave it to the driver for good.
+ * Unlike any other call, this may come at any time while the region exists.
+ */
+void shca_mr_detach(struct shca_mr *mr);
 int shca_mr_destroy(struct shca_mr *mr);
 
 /* All of the host's own memory, for local access by a context that no process has or visits. */

@@ -30,8 +30,19 @@ static void set_state(struct shca_key_slot *slot, u32 state)
 
 void shca_mr_publish(struct shca_mr *mr)
 {
-	set_state(mr->slot, mr->serial | (mr->revoked ? 0 : SHCA_KEY_LIVE) |
-				    (mr->use == SHCA_MR_STAGED ? SHCA_KEY_STAGE : 0));
+	if (!shca_load(&mr->detached))
+		set_state(mr->slot, mr->serial | (mr->revoked ? 0 : SHCA_KEY_LIVE) |
+					    (mr->use == SHCA_MR_STAGED ? SHCA_KEY_STAGE : 0));
+	/* Pairs with shca_mr_detach(), whose store the one above may have overwritten. */
+	shca_full_barrier();
+	if (shca_load(&mr->detached))
+		set_state(mr->slot, shca_load(&mr->serial) | SHCA_KEY_DETACHED);
+}
+
+void shca_mr_detach(struct shca_mr *mr)
+{
+	if (!shca_exchange(&mr->detached, 1))
+		shca_mr_publish(mr);
 }
 
 static void renew_serial(struct shca_mr *mr)
@@ -208,9 +219,9 @@ int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **created)
 	return err;
 }
 
-void shca_mw_describe(const struct shca_mr *mw, struct shca_mw_resp *resp)
+void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp)
 {
-	*resp = (struct shca_mw_resp){ .record = shca_block_place(mw->slot->record) };
+	*resp = (struct shca_key_resp){ .record = shca_block_place(mr->slot->record) };
 }
 
 static int revoke_access(struct shca_mr *mr)

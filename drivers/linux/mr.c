@@ -80,6 +80,7 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 	};
 	struct shca_ib_pd *pd = to_shca_pd(ib_pd);
 	int err = shca_call(pd->context, shca_mr_check(pd->context->model, &init));
+	struct shca_key_resp resp;
 	struct shca_ib_mr *mr;
 
 	if (err)
@@ -98,6 +99,12 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 			mr, refuse_pinning(pd->context, PTR_ERR(mr->pages), addr, length));
 	init.host_data = mr->pages;
 	err = shca_call(pd->context, create_pinned(pd->model, &init, mr));
+	if (!err) {
+		shca_mr_describe(mr->model, &resp);
+		err = shca_answer(udata, &resp, sizeof(resp));
+		if (err)
+			shca_ib_destroy_key(pd->context, mr->model, true);
+	}
 	if (err)
 		shca_unpin(mr->pages);
 	return shca_ib_mr_finish(mr, err);

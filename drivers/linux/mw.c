@@ -7,12 +7,12 @@ int shca_ib_alloc_mw(struct ib_mw *ib_mw, struct ib_udata *udata)
 	struct shca_ib_pd *pd = to_shca_pd(ib_mw->pd);
 	struct shca_ib_mw *mw = to_shca_mw(ib_mw);
 	int err = shca_call(pd->context, shca_mw_create(pd->model, ib_mw->type, &mw->model));
-	struct shca_mw_resp resp;
+	struct shca_key_resp resp;
 
 	if (err)
 		return err;
 	ib_mw->rkey = mw->model->region.key;
-	shca_mw_describe(mw->model, &resp);
+	shca_mr_describe(mw->model, &resp);
 	err = shca_answer(udata, &resp, sizeof(resp));
 	if (err)
 		shca_ib_destroy_key(pd->context, mw->model, true);

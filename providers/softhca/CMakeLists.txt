@@ -2,7 +2,7 @@
 add_library(shca_provider SHARED
   ah.c at_once.c builder.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c orphan.c
   peer.c poll.c post_send.c qp.c rq.c segments.c write_list.c xrc.c
-  unmapped.c checkers/buffers.c checkers/races.c
+  checkers/buffers.c checkers/races.c
   explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c
   rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
   ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c ../../transport/mw.c

@@ -5,7 +5,6 @@
 #include "providers/softhca/checkers/races.h"
 #include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
-#include "providers/softhca/unmapped.h"
 
 #define CLOCK_KHZ 1000000
 
@@ -65,7 +64,6 @@ static void free_context(struct ibv_context *ibv_context)
 		;
 	shca_fence_if_orphaned(context);
 
-	shca_stop_explaining_faults(context);
 	/* Any QPs that are left hold mappings, and those would keep the device open. */
 	shca_table_for_each(&context->qps, qpn, qp)
 		shca_free_qp(qp);
@@ -149,7 +147,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	shca_guard_ops(&ops);
 	verbs = shca_set_ops(&context->verbs, &ops);
 	shca_explain_verbs(context, &ops);
-	shca_explain_faults(context);
+
 	return verbs;
 }
 

@@ -28,6 +28,8 @@ const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 		if (!local)
 			return NULL;
 	}
+	if (shca_is_detached(local))
+		return NULL;
 	if (access)
 		add_writer(local, qp->requester.qpn);
 	return &local->region;
@@ -59,7 +61,8 @@ static void await_writers(struct shca_context *context, struct shca_local_region
 	pthread_mutex_unlock(&context->objects_lock);
 }
 
-int shca_add_region(struct shca_context *context, const struct shca_region *region)
+int shca_add_region(struct shca_context *context, const struct shca_region *region,
+		    const struct shca_key_record *record)
 {
 	struct shca_local_region *local;
 	struct shca_region unusable = *region;
@@ -68,6 +71,9 @@ int shca_add_region(struct shca_context *context, const struct shca_region *regi
 	local = shca_find_region(context, region->key);
 	if (!local) {
 		local = calloc(1, sizeof(*local));
+		/* An index keeps its record for as long as its context lasts. */
+		if (local)
+			local->state = &record->state;
 		if (local &&
 		    shca_table_insert(&context->regions, SHCA_KEY_INDEX(region->key), local))
 			local = shca_refuse(ENOMEM, local);
@@ -78,7 +84,8 @@ int shca_add_region(struct shca_context *context, const struct shca_region *regi
 
 	unusable.pd = SHCA_NO_PD;
 	shca_check_region(&unusable);
-	*local = (struct shca_local_region){ unusable, NO_WRITER };
+	local->region = unusable;
+	local->writer = NO_WRITER;
 	shca_store_release(&local->region.pd, region->pd);
 	return 0;
 }
@@ -97,8 +104,11 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 			   u64 iova, int access)
 {
 	const struct shca_library *verbs = shca_verbs(pd->context);
-	struct ib_uverbs_reg_mr_resp resp = {};
+	struct shca_context *context = to_shca_context(pd->context);
+	VERBS_RESPONSE(reg_mr, struct shca_key_resp) resp = {};
+	const struct shca_key_record *record;
 	VERBS_COMMAND(reg_mr) cmd = {};
+	struct shca_region region;
 	int err;
 
 	/* Linux 6.1 would say EINVAL, on which programs do not fall back. */
@@ -113,18 +123,20 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 	mr->mr.pd = pd;
 	mr->mr.addr = addr;
 	mr->mr.length = length;
-	err = shca_add_region(to_shca_context(pd->context), &(struct shca_region){
-								    .key = mr->mr.lkey,
-								    .pd = to_shca_pd(pd)->id,
-								    .access = access,
-								    .all_in_window = true,
-								    .iova = iova,
-								    .length = length,
-								    .addr = (uintptr_t)addr,
-								    .window_iova = iova,
-								    .window_length = length,
-								    .window = addr,
-							    });
+	region = (struct shca_region){
+		.key = mr->mr.lkey,
+		.pd = to_shca_pd(pd)->id,
+		.access = access,
+		.all_in_window = true,
+		.iova = iova,
+		.length = length,
+		.addr = (uintptr_t)addr,
+		.window_iova = iova,
+		.window_length = length,
+		.window = addr,
+	};
+	record = shca_map_own(context, resp.driver.record);
+	err = record ? shca_add_region(context, &region, record) : errno;
 	if (err)
 		verbs->ibv_cmd_dereg_mr(mr);
 	else

@@ -15,7 +15,7 @@ struct shca_mw {
 	u32 key; /* the program may change ibv.rkey */
 };
 
-static int add_window(struct shca_mw *mw, const struct shca_mw_resp *resp)
+static int add_window(struct shca_mw *mw, const struct shca_key_resp *resp)
 {
 	struct shca_context *context = to_shca_context(mw->ibv.context);
 	int err;
@@ -24,12 +24,14 @@ static int add_window(struct shca_mw *mw, const struct shca_mw_resp *resp)
 	mw->record = shca_map_own(context, resp->record);
 	if (!mw->record)
 		return errno;
-	err = shca_add_region(context, &(struct shca_region){
-					       .key = mw->ibv.rkey,
-					       .pd = to_shca_pd(mw->ibv.pd)->id,
-					       .mw_record = mw->record,
-					       .mw_type = mw->ibv.type,
-				       });
+	err = shca_add_region(context,
+			      &(struct shca_region){
+				      .key = mw->ibv.rkey,
+				      .pd = to_shca_pd(mw->ibv.pd)->id,
+				      .mw_record = mw->record,
+				      .mw_type = mw->ibv.type,
+			      },
+			      mw->record);
 	if (err)
 		return err;
 
@@ -43,7 +45,7 @@ static int add_window(struct shca_mw *mw, const struct shca_mw_resp *resp)
 struct ibv_mw *shca_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
 	const struct shca_library *verbs = shca_verbs(pd->context);
-	VERBS_RESPONSE(alloc_mw, struct shca_mw_resp) resp = {};
+	VERBS_RESPONSE(alloc_mw, struct shca_key_resp) resp = {};
 	struct shca_mw *mw = calloc(1, sizeof(*mw));
 	VERBS_COMMAND(alloc_mw) cmd = {};
 	int err;

@@ -12,7 +12,7 @@
 /* Larger windows fill their page tables as they are used. */
 #define MAX_POPULATED_WINDOW (64 << 20)
 
-#define KEY_FLAGS (SHCA_KEY_LIVE | SHCA_KEY_STAGE)
+#define KEY_FLAGS (SHCA_KEY_SERIAL_STEP - 1)
 #define MATCHES_NO_STATE (~0U)
 
 /*

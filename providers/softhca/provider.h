@@ -71,6 +71,7 @@ struct shca_td {
 
 struct shca_local_region {
 	struct shca_region region;
+	const __u32 *state; /* in its key record */
 	u32 writer; /* the QP whose responses land in it, if there has been only one */
 };
 
@@ -308,7 +309,8 @@ bool shca_has_bound_mw(struct shca_context *context, u32 region_key);
 /* ---- mr.c ---- */
 
 /* Puts a copy in the context's table, and takes it out. The second returns its PD. */
-int shca_add_region(struct shca_context *context, const struct shca_region *region);
+int shca_add_region(struct shca_context *context, const struct shca_region *region,
+		    const struct shca_key_record *record);
 u32 shca_withdraw_region(struct shca_context *context, u32 key);
 
 struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
@@ -319,6 +321,11 @@ int shca_dereg_mr(struct verbs_mr *mr);
 static inline struct shca_local_region *shca_find_region(struct shca_context *context, u32 key)
 {
 	return shca_table_find(&context->regions, SHCA_KEY_INDEX(key));
+}
+
+shca_inline bool shca_is_detached(const struct shca_local_region *local)
+{
+	return unlikely(shca_load(local->state) & SHCA_KEY_DETACHED);
 }
 
 static inline void *shca_own_pointer(const struct shca_region *region, u64 iova)

@@ -104,6 +104,7 @@ static int reg_mr(struct shca_command *command)
 	if (err)
 		return err;
 	shca_pages_offer_window(&object->pages, object->mr);
+	shca_mr_describe(object->mr, command->driver_response);
 	resp->mr_handle = SHCA_HANDLE_OF(object->id);
 	resp->lkey = object->mr->region.key;
 	resp->rkey = object->mr->region.key;
@@ -141,7 +142,7 @@ static int alloc_mw(struct shca_command *command)
 		return err;
 	resp->mw_handle = SHCA_HANDLE_OF(object->id);
 	resp->rkey = object->mr->region.key;
-	shca_mw_describe(object->mr, command->driver_response);
+	shca_mr_describe(object->mr, command->driver_response);
 	return 0;
 }
 
@@ -216,7 +217,7 @@ static const struct verb verbs[] = {
 	VERB(QUERY_PORT, .serve = shca_uverbs_query_port, ANSWERS(query_port)),
 	VERB(ALLOC_PD, .serve = alloc_pd, ANSWERS(alloc_pd), ADDS(pd), CREATES(PD)),
 	VERB(DEALLOC_PD, TAKES(dealloc_pd), DESTROYS(PD, dealloc_pd, pd_handle)),
-	VERB(REG_MR, .serve = reg_mr, ANSWERS(reg_mr), CREATES(MR)),
+	VERB(REG_MR, .serve = reg_mr, ANSWERS(reg_mr), ADDS(key), CREATES(MR)),
 	VERB(DEREG_MR, TAKES(dereg_mr), DESTROYS(MR, dereg_mr, mr_handle)),
 	VERB(CREATE_COMP_CHANNEL, .serve = create_comp_channel, ANSWERS(create_comp_channel),
 	     CREATES(CHANNEL)),
@@ -232,7 +233,7 @@ static const struct verb verbs[] = {
 	VERB(QUERY_SRQ, .serve = shca_uverbs_query_srq, ANSWERS(query_srq)),
 	VERB(DESTROY_SRQ, ANSWERS(destroy_srq), DESTROYS(SRQ, destroy_srq, srq_handle)),
 	VERB(REREG_MR, .serve = rereg_mr, ANSWERS(rereg_mr)),
-	VERB(ALLOC_MW, .serve = alloc_mw, ANSWERS(alloc_mw), ADDS(mw), CREATES(MW)),
+	VERB(ALLOC_MW, .serve = alloc_mw, ANSWERS(alloc_mw), ADDS(key), CREATES(MW)),
 	VERB(DEALLOC_MW, TAKES(dealloc_mw), DESTROYS(MW, dealloc_mw, mw_handle)),
 	VERB(RESIZE_CQ, .serve = resize_cq, ANSWERS(resize_cq), ADDS(cq)),
 	VERB(ATTACH_MCAST, .serve = shca_uverbs_attach_mcast, TAKES(attach_mcast)),
