@@ -27,10 +27,11 @@ int shca_object_to_range(u64 addr, u64 length, u64 iova, struct shca_text *why)
 	/* Each page is pinned, or at least touched. */
 	u64 longest = shca_machine_memory();
 
-	if (!length || length > longest)
+	/* No bytes in the middle of a page cover that page, and Linux accepts them. */
+	if ((!length && !(addr & (shca_page_bytes() - 1))) || length > longest)
 		return object(-EINVAL, "the length is %llu, and must be 1 to %llu", length,
 			      longest);
-	if (addr + length < addr || iova + (length - 1) < iova)
+	if (addr + length < addr || (length && iova + (length - 1) < iova))
 		return object(-EINVAL, "%llu bytes at 0x%llx run past the end of the address space",
 			      length, max_t(u64, addr, iova));
 	if ((addr ^ iova) & (shca_page_bytes() - 1))

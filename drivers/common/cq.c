@@ -2,6 +2,7 @@
 /* Completion queues: their size, their events and their overrun. */
 #include "drivers/common/chaos.h"
 #include "drivers/common/internal.h"
+#include "transport/capacity.h"
 
 /* Long enough that a waker which was only preempted seldom causes an extra event. */
 #define WATCH_TIME (20 * SHCA_MILLISECOND)
@@ -81,15 +82,13 @@ static int check_entries(struct shca_context *context, const char *verb, u32 ent
 	return 0;
 }
 
-/* As much as mlx5 would grant, if that fits beside the slots that parking may cost. */
 static struct shca_block *lay_out(struct shca_context *context, u32 entries,
 				  struct shca_cq_layout *layout)
 {
 	struct shca_block *block;
 
-	layout->size = roundup_pow_of_two(entries + SHCA_CQ_MAX_PARKED);
-	layout->capacity =
-		min_t(u32, roundup_pow_of_two(entries + 1) - 1, layout->size - SHCA_CQ_MAX_PARKED);
+	layout->capacity = min_t(u32, shca_mlx5_capacity(entries), SHCA_MAX_CQE);
+	layout->size = roundup_pow_of_two(layout->capacity + SHCA_CQ_MAX_PARKED);
 	layout->stage_buffers = min_t(u32, shca_fabric_of(context)->stage_buffers, layout->size);
 	block = shca_block_alloc(context, shca_cq_bytes(layout));
 	if (block)

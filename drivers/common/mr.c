@@ -136,7 +136,8 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 
 	mr = context->mr_count < SHCA_MAX_MR ? shca_zalloc(sizeof(*mr)) : NULL;
 	if (!mr)
-		return shca_no_room(context, init->length ? "ibv_reg_mr" : "ibv_alloc_mw",
+		return shca_no_room(context,
+				    init->addr || init->length ? "ibv_reg_mr" : "ibv_alloc_mw",
 				    context->mr_count, SHCA_MAX_MR);
 	mr->slot = take_slot(context);
 	if (!mr->slot) {

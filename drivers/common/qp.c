@@ -213,6 +213,7 @@ static int check_init(struct shca_context *context, const struct shca_qp_init *i
 	return check_caps(context, init);
 }
 
+/* The provider has rounded the request up. */
 static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked)
 {
 	u32 depth = roundup_pow_of_two(max_t(u32, asked->max_send_wr, 1));
@@ -223,10 +224,9 @@ static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked
 	qp->sq_block = shca_block_alloc(shca_qp_context(qp), (size_t)depth * stride);
 	if (!qp->sq_block)
 		return -ENOMEM;
-	qp->cap.max_send_wr = asked->max_send_wr ? depth : 0;
+	qp->cap.max_send_wr = asked->max_send_wr;
 	qp->cap.max_send_sge = sges;
-	qp->cap.max_inline_data =
-		min_t(u32, stride - sizeof(struct shca_send_wqe), SHCA_MAX_INLINE);
+	qp->cap.max_inline_data = asked->max_inline_data;
 	qp->requester = (struct shca_requester){
 		.record = qp->record,
 		.entries = shca_block_memory(qp->sq_block),

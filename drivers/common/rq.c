@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Receive queues, and the shared ones that are objects of their own. */
 #include "drivers/common/internal.h"
+#include "transport/capacity.h"
 
 int shca_rq_init(struct shca_context *context, struct shca_rq *rq, enum shca_rq_kind kind,
 		 u32 max_wr, u32 max_sge)
 {
 	struct shca_rq_layout *layout = &rq->layout;
-	u32 depth = roundup_pow_of_two(max_t(u32, max_wr, 1));
+	bool shared = kind == SHCA_RQ_SHARED;
+	u32 capacity = shared ? shca_mlx5_capacity(max_wr) : shca_mlx5_rq_capacity(max_wr, max_sge);
+	u32 sges = shared ? shca_mlx5_srq_sges(max_sge) : shca_mlx5_rq_sges(max_sge);
 
-	rq->capacity = max_wr ? depth : 0;
+	rq->capacity = min_t(u32, capacity, SHCA_MAX_WR);
 	layout->kind = kind;
 	/* In a full ring, the poster and the taker would fight over the same cache lines. */
-	layout->size = 2 * depth;
-	layout->max_sge = max_t(u32, max_sge, 1);
+	layout->size = 2 * roundup_pow_of_two(max_t(u32, rq->capacity, 1));
+	layout->max_sge = min_t(u32, sges, SHCA_MAX_SGE);
 	layout->stride =
 		ALIGN(sizeof(struct shca_recv_wqe) + layout->max_sge * sizeof(struct shca_sge),
 		      SHCA_LINE);

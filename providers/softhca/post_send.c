@@ -76,6 +76,11 @@ shca_inline void encode_list(struct shca_send_wqe *wqe, const struct ibv_sge *sg
 		if (likely(sge[i].length))
 			wqe->sge[used++] =
 				(struct shca_sge){ sge[i].addr, sge[i].length, sge[i].lkey };
+	/* mlx5 gives an atomic one word, however long its entry says that the buffer is. */
+	if (shca_op_is_atomic(wqe->opcode) && used && wqe->sge[0].length >= sizeof(u64)) {
+		wqe->sge[0].length = sizeof(u64);
+		used = 1;
+	}
 	wqe->count = used;
 }
 

@@ -410,6 +410,7 @@ shca_outlined int shca_refuse_inline(const struct shca_qp *qp, u64 length);
 
 /* Gives the QP the ibv_wr_*() interface. */
 int shca_add_builder(struct shca_qp *qp);
+struct ibv_qp_cap shca_round_up_cap(const struct ibv_qp_init_attr_ex *init);
 
 /* ---- link.c: the caller holds the send queue's lock ---- */
 

@@ -153,7 +153,7 @@ static int create_in_driver(struct ibv_context *context, struct shca_qp *qp,
 		plain.send_cq = init->send_cq;
 		plain.recv_cq = init->qp_type == IBV_QPT_XRC_SEND ? NULL : init->recv_cq;
 		plain.srq = init->srq;
-		plain.cap = init->cap;
+		plain.cap = shca_round_up_cap(init);
 	}
 	err = shca_verbs(context)->ibv_cmd_create_qp_ex(context, &qp->verbs, &plain, &cmd,
 							sizeof(cmd), &resp, sizeof(resp));

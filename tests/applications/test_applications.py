@@ -136,17 +136,21 @@ class Unprivileged(isolation.Case):
                             f"fi_pingpong -p verbs -e {endpoint} -c -I 5 -S {size}"):
                         self.assertRegex(output, rf"\n{shown} +5 +=5 ")
 
-    def mpi(self, mode: str, flags: str) -> None:
-        shutil.copy(os.environ["MPI_PROGRAM"], self.scratch / "collectives")
-        self.env.update(SOFTHCA_MEMORY=mode, HOME=str(self.scratch))
+    def mpirun(self, program: str, ranks: int, flags: str) -> None:
+        shutil.copy(Path(os.environ["MPI_PROGRAMS"], f"test-{program}"),
+                    self.scratch / program)
+        self.env["HOME"] = str(self.scratch)
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
         root = "" if self.locked_down else "--allow-run-as-root"
+        job = self.launch(
+            f"taskset -c {cores} mpirun.openmpi {root} -n {ranks} "
+            f"--oversubscribe --bind-to none {flags} ./{program}")
+        self.assertEqual(self.finish(job).stdout, f"{ranks} ranks agree\n")
+
+    def mpi(self, mode: str, flags: str) -> None:
+        self.env["SOFTHCA_MEMORY"] = mode
         with self.sending(RANKS * 16 * MIB):
-            job = self.launch(
-                f"taskset -c {cores} mpirun.openmpi {root} -n {RANKS} "
-                f"--oversubscribe --bind-to none {flags} ./collectives")
-            self.assertEqual(self.finish(job).stdout,
-                             f"{RANKS} ranks agree\n")
+            self.mpirun("collectives", RANKS, flags)
 
     def test_mpi_ucx(self) -> None:
         self.mpi("auto", MPI_UCX)
@@ -160,3 +164,7 @@ class Unprivileged(isolation.Case):
 
 class Root(Unprivileged):
     locked_down = False
+
+    def test_mpi_ten_ranks_send_to_one(self) -> None:
+        with self.sending(10 * 10000 * 4):
+            self.mpirun("incast", 11, MPI_UCX)

@@ -127,7 +127,7 @@ static void registration(void **state)
 
 static void objects_in_use(void **state)
 {
-	struct endpoint *ep = ep_open(.type = IBV_QPT_UD, .srq_depth = 4);
+	struct endpoint *ep = ep_open(.type = IBV_QPT_UD, .srq_depth = 3);
 	const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
 
 	expect_refusal(ibv_destroy_cq(ep->cq),
@@ -138,7 +138,7 @@ static void objects_in_use(void **state)
 		       "ibv_dealloc_pd failed with EBUSY: the PD still has 3 *");
 	expect_refusal(
 		ibv_modify_srq(ep->srq, &(struct ibv_srq_attr){ .srq_limit = 5 }, IBV_SRQ_LIMIT),
-		"ibv_modify_srq failed with EINVAL: srq_limit is 5, above the SRQ's max_wr of 4");
+		"ibv_modify_srq failed with EINVAL: srq_limit is 5, above the SRQ's max_wr of 3");
 	ep_connect(ep, ep);
 	expect_refusal(
 		ibv_attach_mcast(ep->qp, &group, 7),
@@ -172,9 +172,10 @@ static void posting(void **state)
 	expect_refusal(try_post(ep, IBV_WR_SEND, span, .flags = IBV_SEND_INLINE),
 		       "* EINVAL: 1024 inline bytes are above the QP's max_inline_data of %u",
 		       ep->info.cap.max_inline_data);
-	post_recv(ep, span, 0);
+	for (uint32_t i = 0; i < ep->info.cap.max_recv_wr; i++)
+		post_recv(ep, span, 0);
 	expect_refusal(try_post_recv(ep, span, 0),
-		       "* ENOMEM: the receive queue is full: its 1 receives *");
+		       "* ENOMEM: the receive queue is full: its 4 receives *");
 
 	ibv_wr_start(builder);
 	ibv_wr_send(builder);

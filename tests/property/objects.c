@@ -102,7 +102,9 @@ void step_cq(struct side *side)
 
 static void create_srq(struct side *side, struct srq *srq)
 {
-	struct ibv_srq_init_attr init = { .attr = { 1 + pick(MAX_DEPTH), 1 + pick(MAX_SGE), 0 } };
+	/* Both are rounded up to one less than a power of two. */
+	struct ibv_srq_init_attr init = { .attr = { 1 + pick(MAX_DEPTH - 1), 1 + pick(MAX_SGE - 1),
+						    0 } };
 	struct domain *pd = pick_domain(side);
 
 	*srq = (struct srq){ created(ibv_create_srq(pd->ibv, &init)),
@@ -151,7 +153,7 @@ void step_srq(struct side *side)
 static struct ibv_qp_cap pick_cap(void)
 {
 	return (struct ibv_qp_cap){
-		.max_send_wr = one_of(1, 3, MAX_DEPTH, MAX_DEPTH, MAX_DEPTH),
+		.max_send_wr = one_of(1, 3, 5, 5, 5), /* rounded up, to MAX_DEPTH at most */
 		.max_recv_wr = errs() ? 0 : one_of(1, 3, MAX_DEPTH, MAX_DEPTH),
 		.max_send_sge = 1 + pick(MAX_SGE),
 		.max_recv_sge = 1 + pick(MAX_SGE),

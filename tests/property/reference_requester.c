@@ -44,6 +44,12 @@ static int take_data(const struct qp *qp, struct send *send)
 			       sge.length);
 		}
 		send->length += sge.length;
+		/* An atomic uses the first word of a buffer that is long enough. */
+		if (has_response(wr->opcode) && is_one_word(wr->opcode) &&
+		    send->length == sge.length && sge.length >= sizeof(uint64_t)) {
+			send->length = send->sge[i].length = sizeof(uint64_t);
+			wr->num_sge = i + 1;
+		}
 	}
 	return 0;
 }

@@ -10,8 +10,8 @@ function(add_verbs_test subject)
   softhca_add_test(NAME verbs.${subject} TARGET verbs-${subject} ${ARGN})
 endfunction()
 
-foreach(subject atomic_write atomics binding builders channels datagrams descriptors device domains
-                draining events extended_cq flushing lifetime lists multicast opcodes ordering
+foreach(subject atomic_write atomics binding builders capacity channels datagrams descriptors device
+                domains draining events extended_cq flushing lifetime lists multicast opcodes ordering
                 permits protection queues registration reregistration resizing retries revocation
                 sharing staging states survival unsupported windows xrc)
   add_verbs_test(${subject})

@@ -143,9 +143,31 @@ static void responder_without_resources_refuses(void **state)
 	expect_invalid_request((struct pair){ self, peer }, TEST_PARAMETER(state), 0);
 }
 
-static void local_length_must_be_eight(void **state)
+static void long_local_buffer_gets_one_word(void **state)
 {
-	static const uint32_t lengths[] = { 0, 4, 7, 9, 16 };
+	static const uint32_t lengths[] = { 9, 64, UINT32_MAX };
+	struct pair p = connected_pair();
+	struct span word = ep_span(p.peer, 0, 8), old = ep_span(p.self, KIB, 8);
+
+	for (EACH(length, lengths)) {
+		struct span entry = old;
+
+		entry.length = *length;
+		store_word(word, *length);
+		assert_int_equal(perform(p.self, TEST_PARAMETER(state), entry, word,
+					 .compare_add = *length, .swap = 2ULL * *length)
+					 .byte_len,
+				 8);
+		assert_int_equal(load_word(old), *length);
+		assert_int_equal(load_word(word), 2ULL * *length);
+		fill(old, BLANK);
+		expect_guarded(old, BLANK);
+	}
+}
+
+static void short_local_buffer_is_refused(void **state)
+{
+	static const uint32_t lengths[] = { 0, 4, 7 };
 	struct pair p = connected_pair();
 
 	for (EACH(length, lengths)) {
@@ -166,7 +188,9 @@ int main(void)
 		TEST_WITH(misaligned_address_is_invalid, IBV_WR_ATOMIC_CMP_AND_SWP),
 		TEST_WITH(responder_without_resources_refuses, IBV_WR_ATOMIC_FETCH_AND_ADD),
 		TEST_WITH(responder_without_resources_refuses, IBV_WR_RDMA_READ),
-		TEST(local_length_must_be_eight),
+		TEST_WITH(long_local_buffer_gets_one_word, IBV_WR_ATOMIC_FETCH_AND_ADD),
+		TEST_WITH(long_local_buffer_gets_one_word, IBV_WR_ATOMIC_CMP_AND_SWP),
+		TEST(short_local_buffer_is_refused),
 	};
 
 	return RUN_TESTS(tests);

@@ -149,7 +149,8 @@ static void reads_and_atomics(void **state)
 	assert_int_equal(load_word(local), 5);
 
 	ibv_wr_atomic_cmp_swp(start(p.self), remote.rkey, remote.addr, 7, 11);
-	set_span(qp, subspan(local, 0, 8));
+	/* Of a longer buffer, the first word is used. */
+	set_span(qp, local);
 	finish(qp, p.self, IBV_WC_COMP_SWAP);
 	assert_int_equal(load_word(local), 7);
 	assert_int_equal(load_word(remote), 11);

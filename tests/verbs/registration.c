@@ -24,6 +24,20 @@ static void senseless_arguments_are_refused(void **state)
 	assert_refused(ibv_reg_mr(self->pd, self->buffer, SIZE_MAX, FULL_ACCESS), EINVAL);
 }
 
+static void region_of_no_bytes_may_lie_inside_a_page(void **state)
+{
+	struct pair p = connected_pair();
+	struct ibv_mr *mr = created(ibv_reg_mr(p.self->pd, p.self->buffer + 16, 0, FULL_ACCESS));
+	struct span beyond = mr_span(mr, 0, 0);
+
+	assert_int_equal(mr->length, 0);
+	perform(p.peer, IBV_WR_RDMA_WRITE, .remote = beyond);
+	beyond.length = 1;
+	perform_expecting(p.peer, IBV_WC_REM_ACCESS_ERR, IBV_WR_RDMA_WRITE, ep_span(p.peer, 0, 1),
+			  beyond);
+	assert_ok(ibv_dereg_mr(mr));
+}
+
 static void optional_access_flags_are_accepted(void **state)
 {
 	struct endpoint *self = ep_open();
@@ -128,6 +142,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(senseless_arguments_are_refused),
+		TEST(region_of_no_bytes_may_lie_inside_a_page),
 		TEST(optional_access_flags_are_accepted),
 		TEST(every_page_must_be_mapped),
 		TEST(read_only_pages_can_only_be_read),

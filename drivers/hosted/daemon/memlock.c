@@ -5,15 +5,11 @@
 
 #include "drivers/common/explain.h"
 #include "drivers/hosted/daemon/user.h"
+#include "transport/capacity.h"
 
 /* The sizes of mlx5's formats. */
 #define CQE 64
 #define DOORBELL 64
-#define SEGMENT 16
-#define SEND_BLOCK 64
-#define INLINE_HEADER 4
-#define DATAGRAM_HEADERS 64
-#define CONNECTED_HEADERS 192 /* those of a bind, which are the longest */
 #define MAX_SRQ_SLOTS 32767
 
 #define KIB 1024
@@ -25,7 +21,7 @@ static u64 in_pages(u64 bytes)
 
 static u64 cq_bytes(u32 entries)
 {
-	return entries && entries <= SHCA_MAX_CQE ? roundup_pow_of_two(entries + 1) * CQE : 0;
+	return entries && entries <= SHCA_MAX_CQE ? (shca_mlx5_capacity(entries) + 1) * CQE : 0;
 }
 
 static u64 srq_bytes(u32 max_wr, u32 max_sge)
@@ -35,30 +31,23 @@ static u64 srq_bytes(u32 max_wr, u32 max_sge)
 
 	if (!max_wr || max_wr > SHCA_MAX_WR || max_sge > SHCA_MAX_SGE)
 		return 0;
-	return roundup_pow_of_two(slots) *
-	       roundup_pow_of_two((1 + max_t(u32, max_sge, 1)) * SEGMENT);
+	return roundup_pow_of_two(slots) * (1 + shca_mlx5_srq_sges(max_sge)) * SHCA_MLX5_SEGMENT;
 }
 
 static u64 sq_bytes(u32 type, const struct shca_qp_cap *cap)
 {
-	u32 headers = type == SHCA_QPT_UD ? DATAGRAM_HEADERS : CONNECTED_HEADERS;
-	u32 data = max_t(u32, cap->max_send_sge * SEGMENT,
-			 cap->max_inline_data ? INLINE_HEADER + cap->max_inline_data : 0);
-
-	if (type == SHCA_QPT_XRC_INITIATOR)
-		headers += SEGMENT;
-	return cap->max_send_wr ? roundup_pow_of_two((u64)cap->max_send_wr *
-						     ALIGN(headers + data, SEND_BLOCK)) :
-				  0;
+	if (!cap->max_send_wr)
+		return 0;
+	return shca_mlx5_sq(cap->max_send_wr, cap->max_send_sge, cap->max_inline_data,
+			    shca_mlx5_longest_headers(type == SHCA_QPT_UD),
+			    type == SHCA_QPT_XRC_INITIATOR)
+		.bytes;
 }
 
 static u64 rq_bytes(const struct shca_qp_cap *cap)
 {
-	u64 entry = roundup_pow_of_two(max_t(u64, cap->max_recv_sge, 1) * SEGMENT);
-
-	return cap->max_recv_wr ?
-		       max_t(u64, roundup_pow_of_two(cap->max_recv_wr) * entry, SEND_BLOCK) :
-		       0;
+	return (u64)shca_mlx5_rq_capacity(cap->max_recv_wr, cap->max_recv_sge) *
+	       shca_mlx5_rq_sges(cap->max_recv_sge) * SHCA_MLX5_SEGMENT;
 }
 
 static u64 qp_bytes(const struct shca_qp_init *init)
