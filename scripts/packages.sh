@@ -7,8 +7,8 @@ build_packages=(cmake gcc libc6-dev libdeflate-dev libevent-dev libibverbs-dev l
 	libpcap-dev librdmacm-dev ninja-build pkgconf valgrind zlib1g-dev)
 demo_packages=(ibverbs-utils perftest python3)
 fuzz_packages=(clang libclang-rt-14-dev)
-test_packages=(default-jdk-headless fio g++ gdb infiniband-diags iproute2 libaio-dev
-	libcmocka-dev libfabric-bin libopenmpi-dev liburing-dev mandoc openmpi-bin opensm patchelf
+test_packages=(default-jdk-headless fio g++ gdb hwloc-nox infiniband-diags iproute2 libaio-dev
+	libcmocka-dev libfabric-bin libopenmpi-dev liburing-dev mandoc openmpi-bin opensm patchelf pciutils
 	python3-pytest python3-pyverbs python3-seccomp qperf rdmacm-utils spin strace tshark ucx-utils
 	uidmap util-linux "${fuzz_packages[@]}")
 vm_packages=(busybox-static cpio infiniband-diags iproute2 iputils-ping kmod libelf1 make

@@ -8,8 +8,17 @@ from harness import DEVICE, TREE, Argument, Case, as_root, python
 READERS = Path(__file__).resolve().with_name("readers")
 PARENT = "/sys/devices/pci5348:00/5348:00:00.0"
 REAL = f"{PARENT}/infiniband/softhca0"
-FILES = ["class", "device", "driver", "infiniband", "infiniband_verbs",
-         "modalias", "net", "numa_node", "subsystem", "uevent", "vendor"]
+FILES = ["class", "config", "current_link_speed", "current_link_width",
+         "device", "driver", "infiniband", "infiniband_verbs", "irq",
+         "local_cpulist", "local_cpus", "max_link_speed", "max_link_width",
+         "modalias", "net", "numa_node", "resource", "revision", "subsystem",
+         "subsystem_device", "subsystem_vendor", "uevent", "vendor"]
+
+
+def listing(directory: str, ours: str) -> dict[str, list[str]]:
+    machines = [entry.name for entry in Path(directory).glob("*")]
+    return {directory: [directory, *sorted([*machines, ours])]}
+
 
 # For each path: its real name, and then its first line or its entries.
 EXPECTED = {
@@ -26,6 +35,10 @@ EXPECTED = {
     "/sys/bus/pci/devices/5348:00:00.0/vendor": [f"{PARENT}/vendor", "0x5348"],
     "/sys/class/infiniband_verbs/uverbs0/device/infiniband":
         [f"{PARENT}/infiniband", "softhca0"],
+    "/sys/class/pci_bus/5348:00/../../5348:00:00.0": [PARENT, *FILES],
+    **listing("/sys/bus/pci/devices", "5348:00:00.0"),
+    **listing("/sys/class/pci_bus", "5348:00"),
+    **listing("/sys/devices", "pci5348:00"),
 }
 
 
@@ -69,6 +82,50 @@ for path in map(pathlib.Path, sys.argv[1:]):
             realpath -e "$path"
             if [ -d "$path" ]; then ls "$path/"; else cat "$path"; fi
         done""", "sh")
+
+    def test_listing_through_a_descriptor(self) -> None:
+        self.assertEqual(self.inside(*python("""
+import os
+devices = os.open("bus/pci/devices", os.O_RDONLY, dir_fd=os.open("/sys", 0))
+assert os.listdir(devices) == os.listdir(devices)
+for name in os.listdir(devices):
+    vendor = open(os.open(f"{name}/vendor", os.O_RDONLY, dir_fd=devices)).read()
+    if vendor == "0x5348\\n":
+        print(name)
+""")), "5348:00:00.0\n")
+
+    def test_glob(self) -> None:
+        self.assertEqual(self.inside(*python("""
+from ctypes import CDLL, POINTER, c_char_p, c_size_t, cast
+for pattern in b"/sys/devices/pci*/*/infiniband/*", b"/sys/*/pci/dev*/53*":
+    found = (c_size_t * 16)()
+    assert CDLL(None).glob(pattern, 0, None, found) == 0
+    print(*map(bytes.decode, cast(found[1], POINTER(c_char_p))[:found[0]]))
+""")), f"{REAL}\n/sys/bus/pci/devices/5348:00:00.0\n")
+
+    def test_find_goes_in_and_comes_back(self) -> None:
+        self.assertEqual(
+            self.inside("find", "/sys/devices", "!", "-readable", "-prune", "-o",
+                        "-name", "softhca0", "-print"), f"{REAL}\n")
+
+    def test_hwloc(self) -> None:
+        """It reads the listing itself, or has libpciaccess read it."""
+        for components in ("-pci", "-linux:pci"):
+            self.env["HWLOC_COMPONENTS"] = components
+            self.assertRegex(self.inside("lstopo-no-graphics"),
+                             r'PCI 5348:00:00.0 \(InfiniBand\)\n'
+                             r' +OpenFabrics "softhca0"')
+
+    def test_lspci(self) -> None:
+        self.assertEqual(self.inside("lspci", "-n", "-d", "5348:"),
+                         "5348:00:00.0 0207: 5348:0000\n")
+
+    def test_machine_without_pci(self) -> None:
+        self.prefix += ["--mount", "sh", "-ec", """
+            mount -t tmpfs none /sys/bus
+            exec "$@" """, "sh"]
+        self.assertEqual(self.inside("ls", "/sys/bus/pci/devices"),
+                         "5348:00:00.0\n")
 
     def test_interface_has_an_address(self) -> None:
         self.prefix += ["sh", "-ec", """

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <endian.h>
 #include <fcntl.h>
+#include <linux/pci_regs.h>
 #include <rdma/ib_user_mad.h>
 #include <rdma/ib_user_verbs.h>
 #include <stdarg.h>
@@ -22,12 +23,14 @@
 #define DRAFT "draft"
 /* Each counter starts as a link to this file. */
 #define ZERO "zero"
-#define PCI_ADDRESS SHCA_PCI_DOMAIN ":%02x:00.0"
+#define PCI_BUS SHCA_PCI_DOMAIN ":%02x"
+#define PCI_ADDRESS PCI_BUS ":00.0"
 #define PCI_DEVICE SHCA_PCI_ROOT "/" PCI_ADDRESS
 #define IB_DEVICE PCI_DEVICE "/infiniband/%s"
 #define PCI_VENDOR 0x5348
 #define PCI_CLASS_INFINIBAND 0x020700
 #define PCI_CLASS_ETHERNET 0x020000
+#define NUMA_NODE "/sys/devices/system/node/node0"
 #define ID_FORMAT "%04x:%04x:%04x:%04x"
 #define ID_GROUPS(id) group(id, 3), group(id, 2), group(id, 1), group(id, 0)
 
@@ -85,15 +88,20 @@ static const char *path_of(const struct writer *writer, const char *name, char p
 	return path;
 }
 
-static void create_file(struct writer *writer, const char *path, const char *text)
+static void create_binary(struct writer *writer, const char *path, const void *data, size_t size)
 {
 	int fd = openat(writer->root, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 
 	check(writer, fd);
 	if (fd < 0)
 		return;
-	check(writer, (int)write(fd, text, strlen(text)));
+	check(writer, (int)write(fd, data, size));
 	close(fd);
+}
+
+static void create_file(struct writer *writer, const char *path, const char *text)
+{
+	create_binary(writer, path, text, strlen(text));
 }
 
 static void replace_file(struct writer *writer, const char *path, const char *text)
@@ -328,6 +336,51 @@ static void put_management(struct writer *writer, const struct shca_sysfs *sysfs
 	put_umad(writer, sysfs, "issm", SHCA_ISSM_MINOR);
 }
 
+/* The header of the configuration space, and the files in which Linux repeats it. */
+static void put_config(struct writer *writer, u32 class)
+{
+	const u32 header[PCI_STD_HEADER_SIZEOF / sizeof(u32)] = {
+		[PCI_VENDOR_ID / sizeof(u32)] = htole32(PCI_VENDOR),
+		[PCI_COMMAND / sizeof(u32)] = htole32(PCI_COMMAND_MASTER),
+		[PCI_CLASS_REVISION / sizeof(u32)] = htole32(class << 8),
+		[PCI_SUBSYSTEM_VENDOR_ID / sizeof(u32)] = htole32(PCI_VENDOR),
+	};
+	char path[2 * MAX_PATH];
+
+	create_binary(writer, path_of(writer, "config", path), header, sizeof(header));
+	put(writer, "vendor", "0x%04x\n", PCI_VENDOR);
+	put(writer, "subsystem_vendor", "0x%04x\n", PCI_VENDOR);
+	put(writer, "device", "0x0000\n");
+	put(writer, "subsystem_device", "0x0000\n");
+	put(writer, "revision", "0x00\n");
+	put(writer, "class", "0x%06x\n", class);
+	put(writer, "resource", "0x%016x 0x%016x 0x%016x\n", 0, 0, 0);
+	put(writer, "irq", "0\n");
+}
+
+static void put_place(struct writer *writer)
+{
+	/* Programs take Linux's -1, for "no node", as an index or as an error. */
+	put(writer, "numa_node", "0\n");
+	put_link(writer, "local_cpus", NUMA_NODE "/cpumap");
+	put_link(writer, "local_cpulist", NUMA_NODE "/cpulist");
+	/* Programs take the slot for a bound on the port's rate, so it is a fast one. */
+	put(writer, "current_link_speed", "32.0 GT/s PCIe\n");
+	put(writer, "max_link_speed", "32.0 GT/s PCIe\n");
+	put(writer, "current_link_width", "16\n");
+	put(writer, "max_link_width", "16\n");
+}
+
+static void put_bus(struct writer *writer, unsigned int index)
+{
+	char bus[16];
+
+	snprintf(bus, sizeof(bus), PCI_BUS, index);
+	enter(writer, "sys/" SHCA_PCI_ROOT "/pci_bus/%s", bus);
+	enter(writer, "sys/class/pci_bus");
+	put_link(writer, bus, "../../" SHCA_PCI_ROOT "/pci_bus/%s", bus);
+}
+
 static void put_parent(struct writer *writer, unsigned int index, bool ethernet)
 {
 	char address[32];
@@ -337,11 +390,8 @@ static void put_parent(struct writer *writer, unsigned int index, bool ethernet)
 	/* It is what the provider knows its devices by, under either driver. */
 	put(writer, "modalias", SHCA_MODALIAS "\n");
 	put(writer, "uevent", "DRIVER=softhca\nPCI_SLOT_NAME=%s\n", address);
-	put(writer, "vendor", "0x%04x\n", PCI_VENDOR);
-	put(writer, "device", "0x0000\n");
-	put(writer, "class", "0x%06x\n", ethernet ? PCI_CLASS_ETHERNET : PCI_CLASS_INFINIBAND);
-	/* Programs take Linux's -1, for "no node", as an index or as an error. */
-	put(writer, "numa_node", "0\n");
+	put_config(writer, ethernet ? PCI_CLASS_ETHERNET : PCI_CLASS_INFINIBAND);
+	put_place(writer);
 	put_link(writer, "driver", "../../../" SHCA_PCI_DRIVER);
 	put_link(writer, "subsystem", "../../../bus/pci");
 
@@ -349,6 +399,7 @@ static void put_parent(struct writer *writer, unsigned int index, bool ethernet)
 	put_link(writer, address, "../../../../" PCI_DEVICE, index);
 	enter(writer, "sys/bus/pci/devices");
 	put_link(writer, address, "../../../" PCI_DEVICE, index);
+	put_bus(writer, index);
 }
 
 static void put_interface(struct writer *writer, const struct shca_sysfs *sysfs)

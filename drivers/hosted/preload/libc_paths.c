@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The libc functions through which programs look for RDMA devices. Those that open files inside
- * libc, such as fopen() and scandir(), never reach the wrapper of open() and need their own.
+ * libc, such as fopen() and opendir(), never reach the wrapper of open() and need their own.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -19,30 +19,35 @@
 #include "drivers/hosted/preload/interpose.h"
 #include "drivers/hosted/preload/redirect.h"
 
-/* In each macro's arguments, "real" is the path to use in place of "path". */
-#define REDIRECTED(type, name, parameters, arguments)   \
-	SHCA_INTERPOSE(type, name, parameters)          \
-	{                                               \
-		const char *real = SHCA_REDIRECT(path); \
-		return SHCA_NEXT(name) arguments;       \
+/*
+ * In each macro's arguments, "real" is the path to use in place of "path". "at" is the directory
+ * where a relative path starts.
+ */
+#define CWD AT_FDCWD
+
+#define REDIRECTED(type, name, at, parameters, arguments)   \
+	SHCA_INTERPOSE(type, name, parameters)              \
+	{                                                   \
+		const char *real = SHCA_REDIRECT(at, path); \
+		return SHCA_NEXT(name) arguments;           \
 	}
 
-#define RESOLVER(name, parameters, arguments)                             \
-	SHCA_INTERPOSE(char *, name, parameters)                          \
-	{                                                                 \
-		const char *real = SHCA_REDIRECT(path);                   \
-		return shca_make_public(SHCA_NEXT(name) arguments, path); \
+#define RESOLVER(name, at, parameters, arguments)                       \
+	SHCA_INTERPOSE(char *, name, parameters)                        \
+	{                                                               \
+		const char *real = SHCA_REDIRECT(at, path);             \
+		return resolved(SHCA_NEXT(name) arguments, path, real); \
 	}
 
-#define OPENER(name, parameters, arguments, get_mode)    \
-	SHCA_INTERPOSE(int, name, parameters)            \
-	{                                                \
-		const char *real;                        \
-		get_mode;                                \
-		if (is_device(path))                     \
-			return open_device(path, flags); \
-		real = SHCA_REDIRECT(path);              \
-		return SHCA_NEXT(name) arguments;        \
+#define OPENER(name, at, parameters, arguments, get_mode) \
+	SHCA_INTERPOSE(int, name, parameters)             \
+	{                                                 \
+		const char *real;                         \
+		get_mode;                                 \
+		if (is_device(path))                      \
+			return open_device(path, flags);  \
+		real = SHCA_REDIRECT(at, path);           \
+		return SHCA_NEXT(name) arguments;         \
 	}
 
 #define GET_MODE                                                     \
@@ -54,10 +59,10 @@
 		va_end(rest);                                        \
 	}
 
-#define STATTER(name, parameters, arguments)                             \
+#define STATTER(name, at, parameters, arguments)                         \
 	SHCA_INTERPOSE(int, name, parameters)                            \
 	{                                                                \
-		const char *real = SHCA_REDIRECT(path);                  \
+		const char *real = SHCA_REDIRECT(at, path);              \
 		return show_device(SHCA_NEXT(name) arguments, path, st); \
 	}
 
@@ -90,65 +95,67 @@ static int show_device(int result, const char *path, struct stat *st)
 	return result;
 }
 
-/* clang-format off */
-TWINS(OPENER, open, (const char *path, int flags, ...), (real, flags, mode), GET_MODE)
-TWINS(OPENER, openat, (int dir, const char *path, int flags, ...), (dir, real, flags, mode),
-      GET_MODE)
-OPENER(__open_2, (const char *path, int flags), (real, flags), )
-OPENER(__open64_2, (const char *path, int flags), (real, flags), )
-OPENER(__openat_2, (int dir, const char *path, int flags), (dir, real, flags), )
-OPENER(__openat64_2, (int dir, const char *path, int flags), (dir, real, flags), )
+static char *resolved(char *result, const char *path, const char *real)
+{
+	return real == path ? result : shca_make_public(result);
+}
 
-TWINS(STATTER, stat, (const char *path, struct stat *st), (real, st))
-TWINS(STATTER, lstat, (const char *path, struct stat *st), (real, st))
-TWINS(STATTER, fstatat, (int dir, const char *path, struct stat *st, int flags),
+/* clang-format off */
+TWINS(OPENER, open, CWD, (const char *path, int flags, ...), (real, flags, mode), GET_MODE)
+TWINS(OPENER, openat, dir, (int dir, const char *path, int flags, ...), (dir, real, flags, mode),
+      GET_MODE)
+OPENER(__open_2, CWD, (const char *path, int flags), (real, flags), )
+OPENER(__open64_2, CWD, (const char *path, int flags), (real, flags), )
+OPENER(__openat_2, dir, (int dir, const char *path, int flags), (dir, real, flags), )
+OPENER(__openat64_2, dir, (int dir, const char *path, int flags), (dir, real, flags), )
+
+TWINS(STATTER, stat, CWD, (const char *path, struct stat *st), (real, st))
+TWINS(STATTER, lstat, CWD, (const char *path, struct stat *st), (real, st))
+TWINS(STATTER, fstatat, dir, (int dir, const char *path, struct stat *st, int flags),
       (dir, real, st, flags))
-TWINS(STATTER, __xstat, (int abi, const char *path, struct stat *st), (abi, real, st))
-TWINS(STATTER, __lxstat, (int abi, const char *path, struct stat *st), (abi, real, st))
-TWINS(STATTER, __fxstatat, (int abi, int dir, const char *path, struct stat *st, int flags),
+TWINS(STATTER, __xstat, CWD, (int abi, const char *path, struct stat *st), (abi, real, st))
+TWINS(STATTER, __lxstat, CWD, (int abi, const char *path, struct stat *st), (abi, real, st))
+TWINS(STATTER, __fxstatat, dir, (int abi, int dir, const char *path, struct stat *st, int flags),
       (abi, dir, real, st, flags))
 
-REDIRECTED(FILE *, fopen, (const char *path, const char *mode), (real, mode))
-REDIRECTED(FILE *, fopen64, (const char *path, const char *mode), (real, mode))
-REDIRECTED(DIR *, opendir, (const char *path), (real))
-REDIRECTED(int, scandir, (const char *path, void *list, void *filter, void *order),
-	   (real, list, filter, order))
-REDIRECTED(int, scandir64, (const char *path, void *list, void *filter, void *order),
-	   (real, list, filter, order))
-REDIRECTED(int, chdir, (const char *path), (real))
-REDIRECTED(int, access, (const char *path, int mode), (real, mode))
-REDIRECTED(int, eaccess, (const char *path, int mode), (real, mode))
-REDIRECTED(int, euidaccess, (const char *path, int mode), (real, mode))
-REDIRECTED(int, faccessat, (int dir, const char *path, int mode, int flags),
+REDIRECTED(FILE *, fopen, CWD, (const char *path, const char *mode), (real, mode))
+REDIRECTED(FILE *, fopen64, CWD, (const char *path, const char *mode), (real, mode))
+REDIRECTED(DIR *, opendir, CWD, (const char *path), (real))
+REDIRECTED(int, chdir, CWD, (const char *path), (real))
+REDIRECTED(int, access, CWD, (const char *path, int mode), (real, mode))
+REDIRECTED(int, eaccess, CWD, (const char *path, int mode), (real, mode))
+REDIRECTED(int, euidaccess, CWD, (const char *path, int mode), (real, mode))
+REDIRECTED(int, faccessat, dir, (int dir, const char *path, int mode, int flags),
 	   (dir, real, mode, flags))
-REDIRECTED(ssize_t, readlink, (const char *path, char *to, size_t size), (real, to, size))
-REDIRECTED(ssize_t, __readlink_chk, (const char *path, char *to, size_t size, size_t room),
+REDIRECTED(ssize_t, readlink, CWD, (const char *path, char *to, size_t size), (real, to, size))
+REDIRECTED(ssize_t, __readlink_chk, CWD, (const char *path, char *to, size_t size, size_t room),
 	   (real, to, size, room))
-REDIRECTED(ssize_t, readlinkat, (int dir, const char *path, char *to, size_t size),
+REDIRECTED(ssize_t, readlinkat, dir, (int dir, const char *path, char *to, size_t size),
 	   (dir, real, to, size))
-RESOLVER(__realpath_chk, (const char *path, char *to, size_t room), (real, to, room))
-RESOLVER(canonicalize_file_name, (const char *path), (real))
-REDIRECTED(ssize_t, getxattr, (const char *path, const char *name, void *to, size_t size),
+RESOLVER(__realpath_chk, CWD, (const char *path, char *to, size_t room), (real, to, room))
+RESOLVER(canonicalize_file_name, CWD, (const char *path), (real))
+REDIRECTED(ssize_t, getxattr, CWD, (const char *path, const char *name, void *to, size_t size),
 	   (real, name, to, size))
-REDIRECTED(ssize_t, lgetxattr, (const char *path, const char *name, void *to, size_t size),
+REDIRECTED(ssize_t, lgetxattr, CWD, (const char *path, const char *name, void *to, size_t size),
 	   (real, name, to, size))
-REDIRECTED(ssize_t, listxattr, (const char *path, char *to, size_t size), (real, to, size))
-REDIRECTED(ssize_t, llistxattr, (const char *path, char *to, size_t size), (real, to, size))
+REDIRECTED(ssize_t, listxattr, CWD, (const char *path, char *to, size_t size), (real, to, size))
+REDIRECTED(ssize_t, llistxattr, CWD, (const char *path, char *to, size_t size), (real, to, size))
 /* clang-format on */
 
 SHCA_INTERPOSE(char *, realpath, (const char *path, char *to))
 {
-	const char *real = SHCA_REDIRECT(path);
+	const char *real = SHCA_REDIRECT(CWD, path);
 
 	/* Before glibc 2.36, dlsym() finds an old version of realpath() that does not allocate. */
-	return shca_make_public(
-		to ? SHCA_NEXT(realpath)(real, to) : SHCA_NEXT(canonicalize_file_name)(real), path);
+	return resolved(to ? SHCA_NEXT(realpath)(real, to) :
+			     SHCA_NEXT(canonicalize_file_name)(real),
+			path, real);
 }
 
 SHCA_INTERPOSE(int, statx,
 	       (int dir, const char *path, int flags, unsigned int mask, struct statx *stx))
 {
-	const char *real = SHCA_REDIRECT(path);
+	const char *real = SHCA_REDIRECT(dir, path);
 	int result = SHCA_NEXT(statx)(dir, real, flags, mask, stx);
 	struct stat st = {};
 
@@ -164,7 +171,8 @@ SHCA_INTERPOSE(int, statx,
 /* Has glob() walk the tree through the wrappers, so that its results keep the public names. */
 static int glob_flags(const char *pattern, int flags, glob_t *found)
 {
-	if ((flags & GLOB_ALTDIRFUNC) || !shca_is_rdma_path(pattern))
+	if ((flags & GLOB_ALTDIRFUNC) ||
+	    !(shca_path_after(pattern, "/sys/") || shca_may_redirect(CWD, pattern)))
 		return flags;
 	found->gl_opendir = (void *(*)(const char *))shca_wrap_opendir;
 	found->gl_readdir = (struct dirent * (*)(void *)) readdir;

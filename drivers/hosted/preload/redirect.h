@@ -10,17 +10,20 @@
 /* Returns what follows the prefix, or NULL. Repeated slashes count as one. */
 const char *shca_path_after(const char *path, const char *prefix);
 
-/* Whether the path is at or below /sys/class/infiniband*, /dev/infiniband or our PCI devices. */
-bool shca_is_rdma_path(const char *path);
-
-/* Takes the fabric's directory off "resolved", which is NULL or what realpath() made of "path". */
-char *shca_make_public(char *resolved, const char *path);
+/* Takes the fabric's directory off "resolved", which realpath() made of a redirected path. */
+char *shca_make_public(char *resolved);
 
 /* Returns the path inside the fabric, or one that does not exist if there is no fabric. */
-const char *shca_redirect(const char *path, char buffer[PATH_MAX]);
+const char *shca_in_fabric(const char *path, char buffer[PATH_MAX]);
+
+/* False for nearly every path that shca_redirect() would leave alone. */
+bool shca_may_redirect(int dir, const char *path);
+
+/* Returns what to use in place of a path that, if relative, starts at "dir". */
+const char *shca_redirect(int dir, const char *path, char buffer[PATH_MAX]);
 
 /* Other paths do not pay for the buffer: they may be used on a signal's small stack. */
-#define SHCA_REDIRECT(path) \
-	(shca_is_rdma_path(path) ? shca_redirect(path, alloca(PATH_MAX)) : (path))
+#define SHCA_REDIRECT(dir, path) \
+	(shca_may_redirect(dir, path) ? shca_redirect(dir, path, alloca(PATH_MAX)) : (path))
 
 #endif
