@@ -119,6 +119,23 @@ class Case(harness.Case):
         self.bring_up(mtu)
         return relay
 
+    def join_by_router(self):
+        """Moves b to networks of its own, and routes between them and a's."""
+        self.b.ipv4, self.b.ipv6 = "10.8.0.2", "fd08::2"
+        router = Host(self, "router", 254)
+        for host in self.a, self.b:
+            self.ip("link", "add", "eth0", "netns", host.pid, "type", "veth",
+                    "peer", f"to-{host.name}", "netns", router.pid)
+            router.shell(f"ip link set to-{host.name} up")
+        self.bring_up(1500)
+        for host in self.a, self.b:
+            ipv4, ipv6 = host.ipv4[:-1] + "254", host.ipv6[:-1] + "254"
+            router.shell(f"""ip address add {ipv4}/24 dev to-{host.name}
+                             ip address add {ipv6}/64 dev to-{host.name}""")
+            host.shell(f"ip route add default via {ipv4}; ip route add default via {ipv6}")
+        router.shell("""echo 1 >/proc/sys/net/ipv4/ip_forward
+                        echo 1 >/proc/sys/net/ipv6/conf/all/forwarding""")
+
     def serve_and_call(self, port, *command, options=()):
         """Runs a server on b, and on a its client, which takes an address last."""
         server = self.b.run(*command, options=options)

@@ -11,6 +11,7 @@ import puppet
 from conversation import Local, converse
 from harness import TREE
 
+PINGPONG_PORT = 18515
 UCX_PORT = 13337
 MIB = 1 << 20
 
@@ -99,6 +100,26 @@ class Stock(Case):
                 self.softhca, "run", "--roce", "eth0", TREE / "tests/applications/test-collectives",
                 HOME=str(self.scratch))
             self.assertEqual(self.finish(job).stdout, "2 ranks agree\n")
+
+
+class Routed(Case):
+    def setUp(self):
+        super().setUp()
+        self.join_by_router()
+        self.hold_both()
+
+    def test_connection_has_the_hop_limit_of_its_route(self):
+        """The pingpongs ask for 1."""
+        for program in "ibv_rc_pingpong", "ibv_uc_pingpong":
+            for gid in hosts.IPV4_GID, hosts.IPV6_GID:
+                with self.subTest(program, gid=gid), self.crossing(2 * 10 * 4096):
+                    self.serve_and_call(PINGPONG_PORT, program, "-e", "-n", "10", "-g", str(gid))
+
+    def test_rdma_cm(self):
+        for program in "ucmatose", "udaddy":
+            for address in self.b.ipv4, self.b.ipv6:
+                with self.subTest(program, address=address):
+                    self.converse(f"{program} -b {address}", f"{program} -s {address}", 2000)
 
 
 class Trouble(Case):

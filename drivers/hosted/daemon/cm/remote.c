@@ -61,7 +61,6 @@ void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
 		.local = path->sgid,
 		.remote = path->dgid,
 		.traffic_class = path->traffic_class,
-		.hop_limit = path->hop_limit,
 		.flow_label = path->flow_label,
 		.data = mad,
 	};

@@ -58,7 +58,7 @@ socklen_t shca_roce_socket_address(const struct shca_roce_endpoint *endpoint,
 	return shca_sockaddr_size(address);
 }
 
-static int bind_socket(const struct shca_roce_endpoint *endpoint)
+static int bind_socket(struct shca_roce_endpoint *endpoint)
 {
 	union shca_sockaddr address;
 	socklen_t size = shca_roce_socket_address(endpoint, &endpoint->gid, &address);
@@ -71,6 +71,10 @@ static int bind_socket(const struct shca_roce_endpoint *endpoint)
 			       sizeof(option->value)))
 			return -errno;
 	}
+	if (getsockopt(endpoint->socket, address.family == AF_INET ? SOL_IP : SOL_IPV6,
+		       address.family == AF_INET ? IP_TTL : IPV6_UNICAST_HOPS,
+		       &endpoint->default_hop_limit, &(socklen_t){ sizeof(int) }))
+		return -errno;
 	return bind(endpoint->socket, (void *)&address, size) ? -errno : 0;
 }
 

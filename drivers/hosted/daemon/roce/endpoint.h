@@ -19,7 +19,7 @@ struct shca_roce_endpoint;
 /* From QP 1 to QP 1, with the Q_Key and the P_Key that those have by default. */
 struct shca_roce_datagram {
 	struct shca_gid local, remote;
-	u8 traffic_class, hop_limit;
+	u8 traffic_class;
 	u32 flow_label;
 	/* SHCA_MANAGEMENT_DATAGRAM_SIZE bytes. */
 	const void *data;

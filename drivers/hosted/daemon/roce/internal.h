@@ -38,6 +38,7 @@ struct shca_roce_endpoint {
 	struct event *readable, *writable;
 	shca_roce_listener *listener;
 	bool cannot_segment; /* on its interface, as the kernel has said */
+	int default_hop_limit; /* that of a route which sets none */
 	u32 kernel_drops;
 };
 

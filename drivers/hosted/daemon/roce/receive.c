@@ -36,7 +36,6 @@ static void take_management(struct intake *intake, const struct shca_arrival *ar
 	const struct shca_roce_datagram datagram = { .local = arrival->av.dgid,
 						     .remote = arrival->path.sgid,
 						     .traffic_class = arrival->av.traffic_class,
-						     .hop_limit = arrival->av.hop_limit,
 						     .flow_label = arrival->av.flow_label,
 						     .data = arrival->payload };
 	struct shca_remote_errors *errors = &intake->adapter->gateway.errors;

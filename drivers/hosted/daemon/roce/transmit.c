@@ -145,10 +145,12 @@ static void give_up(struct shca_roce_port *port, const struct train *train, int 
 
 static void note_departure(struct shca_roce_port *port, const struct train *train)
 {
-	for (const struct packet *packet = train->first; packet < train->first + train->count;
-	     packet++)
+	for (struct packet *packet = train->first; packet < train->first + train->count; packet++) {
+		if (!packet->envelope.av.hop_limit)
+			packet->envelope.av.hop_limit = packet->endpoint->default_hop_limit;
 		shca_captures_add(port->hca->node->engine, &packet->envelope, packet->bytes,
 				  packet->size);
+	}
 	port->batch->sent += train->count;
 }
 
@@ -227,7 +229,11 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_frame *frame
 	struct shca_roce_port *port = container_of(carrier, struct shca_roce_port, carrier);
 	struct shca_roce_endpoint *endpoint = shca_roce_find(port, &frame->path.sgid);
 	u32 packets = shca_frame_packets(frame), qpn = frame->packet.src_qpn;
+	struct shca_av av = frame->av;
 
+	/* Linux gives a connection its route's. mlx5 builds address handles without the kernel. */
+	if (frame->service != SHCA_SERVICE_UD)
+		av.hop_limit = 0;
 	if (!endpoint) {
 		shca_gateway_report(port->hca->adapter, qpn, packets,
 				    "its source GID is no address of the adapter's interface");
@@ -240,7 +246,7 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_frame *frame
 		const void *payload = shca_frame_headers(frame, i, &headers);
 
 		if (!(frame->lost >> i & 1))
-			add_packet(endpoint, &frame->av, qpn, &headers, payload);
+			add_packet(endpoint, &av, qpn, &headers, payload);
 	}
 	return true;
 }
@@ -250,7 +256,6 @@ int shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagr
 	struct shca_roce_port *port = shca_roce_port_of(hca);
 	struct shca_roce_endpoint *endpoint = port ? shca_roce_find(port, &datagram->local) : NULL;
 	const struct shca_av av = { .global = true,
-				    .hop_limit = datagram->hop_limit,
 				    .traffic_class = datagram->traffic_class,
 				    .flow_label = datagram->flow_label,
 				    .dgid = datagram->remote };
