@@ -160,8 +160,10 @@ struct shca_link_req {
 	__u32 qpn;
 	__u32 dest_qpn;
 	struct shca_av av;
+	__u32 qkey; /* as in a request; it must be the destination's */
+	__u32 reserved;
 };
-SHCA_ASSERT_SIZE(shca_link_req, 40);
+SHCA_ASSERT_SIZE(shca_link_req, 48);
 
 /* The header of a global packet. On Ethernet, a completion has this as its SL, as on mlx5. */
 enum shca_network {
@@ -194,7 +196,7 @@ struct shca_link_resp {
 	__u32 peer;
 	__u32 peer_generation;
 	__u32 peer_qpn;
-	__u32 peer_qkey;
+	__u32 reserved;
 	__u32 peer_access;
 	__u32 peer_pd;
 	__u32 peer_receive_pd;
@@ -219,8 +221,9 @@ struct shca_map_req {
 	__u32 key;
 	__u32 use;
 	__u32 reserved;
+	struct shca_link_req link; /* along which the key is used */
 };
-SHCA_ASSERT_SIZE(shca_map_req, 16);
+SHCA_ASSERT_SIZE(shca_map_req, 64);
 
 struct shca_map_resp {
 	struct shca_place record;
@@ -236,8 +239,12 @@ struct shca_map_resp {
 	__aligned_u64 window_addr;
 	__aligned_u64 window_length;
 	__aligned_u64 window_mmap_offset;
+
+	/* The region's rights beyond "access", which another use or another link may bring. */
+	__u32 withheld;
+	__u32 reserved;
 };
-SHCA_ASSERT_SIZE(shca_map_resp, 80);
+SHCA_ASSERT_SIZE(shca_map_resp, 88);
 SHCA_ASSERT_OFFSET(shca_map_resp, window_addr, 56);
 
 enum shca_copy_flags {

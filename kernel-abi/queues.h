@@ -70,7 +70,7 @@ SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
 
 /* ---- Keys ---- */
 
-/* A key is a per-context salt, an index, and a tag that changes when the index is reused. */
+/* A key is a salt, an index and a tag. Salt and tag change when the index is reused. */
 #define SHCA_KEY_INDEX_SHIFT 8
 #define SHCA_KEY_INDEX_BITS 18
 #define SHCA_KEY_INDEX(key) (((key) >> SHCA_KEY_INDEX_SHIFT) & ((1U << SHCA_KEY_INDEX_BITS) - 1))

@@ -17,15 +17,9 @@
 #include <linux/string.h>
 #include <linux/types.h>
 
-static inline void *shca_zalloc(size_t size)
-{
-	return kvzalloc(size, GFP_KERNEL_ACCOUNT);
-}
-
-static inline void shca_free(void *memory)
-{
-	kvfree(memory);
-}
+/* The module supplies these, and charges the user for whom it works. */
+void *shca_zalloc(size_t size);
+void shca_free(void *memory);
 
 static inline u64 shca_clock_ns(void)
 {

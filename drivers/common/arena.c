@@ -7,6 +7,9 @@
 
 #define SEGMENT_UNIT (64U << 10) /* the largest page size */
 
+/* Small enough for the kernel to allocate without waiting. */
+#define UNMAPPED_SEGMENT (30U << 10)
+
 /* Four classes for each doubling waste at most a fifth of a block. */
 #define CLASS_BITS 2
 #define SMALL_BLOCK (SHCA_LINE << CLASS_BITS)
@@ -35,6 +38,15 @@ static int create_memory(struct shca_context *context, struct shca_segment *segm
 	return segment->base ? 0 : -ENOMEM;
 }
 
+static u32 next_size(const struct shca_context *context, u32 needed)
+{
+	u32 size = min_t(u64, context->arena.size, shca_fabric_of(context)->segment_growth_limit);
+
+	if (!context->host_data)
+		return max_t(u32, needed, UNMAPPED_SEGMENT);
+	return size < needed ? ALIGN(needed, SEGMENT_UNIT) : size;
+}
+
 static struct shca_segment *add_segment(struct shca_context *context, u32 needed)
 {
 	struct shca_segment *segment = shca_zalloc(sizeof(*segment));
@@ -42,9 +54,7 @@ static struct shca_segment *add_segment(struct shca_context *context, u32 needed
 
 	if (!segment)
 		return NULL;
-	segment->size = min_t(u64, arena->size, shca_fabric_of(context)->segment_growth_limit);
-	if (segment->size < needed)
-		segment->size = ALIGN(needed, SEGMENT_UNIT);
+	segment->size = next_size(context, needed);
 	segment->start = arena->size;
 	segment->mappable = (struct shca_mappable){ .context = context, .segment = segment };
 	if (shca_mappable_publish(&segment->mappable))
@@ -156,6 +166,14 @@ void shca_arena_init(struct shca_arena *arena)
 	INIT_LIST_HEAD(&arena->segments);
 }
 
+void shca_arena_withdraw(struct shca_arena *arena)
+{
+	struct shca_segment *segment;
+
+	list_for_each_entry(segment, &arena->segments, in_context)
+		shca_mappable_withdraw(&segment->mappable);
+}
+
 static void free_blocks(struct shca_block *block)
 {
 	while (block) {
@@ -180,7 +198,6 @@ void shca_arena_uninit(struct shca_context *context)
 			shca_host_destroy_segment(context, segment);
 		else
 			shca_free(segment->base);
-		shca_mappable_withdraw(&segment->mappable);
 		shca_free(segment);
 	}
 }

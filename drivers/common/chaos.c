@@ -19,6 +19,7 @@
 void shca_context_use_chaos(struct shca_context *context, u64 seed)
 {
 	context->chaos = (struct shca_context_chaos){ .on = true, .seed = seed };
+	context->key_secret = seed;
 }
 
 /* QP numbers depend on other programs, so a queue's draws follow from its place in the context. */

@@ -34,6 +34,7 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 	context->adapter = adapter;
 	context->host_data = host_data;
 	context->space = space;
+	INIT_LIST_HEAD(&context->grants);
 	INIT_LIST_HEAD(&context->staged_mrs);
 	INIT_LIST_HEAD(&context->qps);
 	INIT_LIST_HEAD(&context->cqs);
@@ -52,6 +53,7 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 	return 0;
 
 err_remove:
+	shca_arena_withdraw(&context->arena);
 	shca_arena_uninit(context);
 	shca_table_remove(&fabric->contexts, number);
 err_free:
@@ -147,9 +149,10 @@ void shca_context_abandon(struct shca_context *context)
 			shca_guests_repair(host, context);
 		shca_table_remove(&context->hosts, number);
 	}
+	shca_grants_end_of_guest(context);
 }
 
-void shca_context_destroy(struct shca_context *context)
+void shca_context_remove(struct shca_context *context)
 {
 	struct shca_fabric *fabric = shca_fabric_of(context);
 	struct shca_context *guest;
@@ -165,10 +168,21 @@ void shca_context_destroy(struct shca_context *context)
 	list_del_init(&context->in_adapter);
 	list_del_init(&context->same_space);
 	shca_notebook_destroy(context);
+	shca_arena_withdraw(&context->arena);
+}
+
+void shca_context_free(struct shca_context *context)
+{
 	shca_keys_uninit(context);
 	shca_block_free(context, context->page_block);
 	shca_arena_uninit(context);
 	shca_free(context);
+}
+
+void shca_context_destroy(struct shca_context *context)
+{
+	shca_context_remove(context);
+	shca_context_free(context);
 }
 
 int shca_pd_create(struct shca_context *context, struct shca_pd **created)

@@ -140,6 +140,19 @@ static void diagnose_drop(const struct shca_qp *qp, const struct shca_packet *pa
 		shca_blame(qp->responder.keys, "the peer's process has ended");
 }
 
+/* Where the Q_Key is what lets a guest in, a sender is never told it. */
+static void diagnose_qkey(const struct shca_qp *qp, const struct shca_packet *packet)
+{
+	const struct shca_context *context = shca_qp_context(qp);
+	const char *kind = "the Q_Keys differ";
+
+	if (shca_fabric_of(context)->confines_guests)
+		shca_blame_with(context, kind, "the datagram has 0x%x", packet->qkey);
+	else
+		shca_blame_with(context, kind, "the datagram has 0x%x, and the receiving QP 0x%x",
+				packet->qkey, qp->responder.qkey);
+}
+
 void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_packet *packet,
 			  enum shca_verdict verdict)
 {
@@ -152,9 +165,7 @@ void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_packet *pa
 		diagnose_drop(qp, packet);
 		break;
 	case SHCA_DROPPED_BAD_QKEY:
-		shca_blame_with(context, "the Q_Keys differ",
-				"the datagram has 0x%x, and the receiving QP 0x%x", packet->qkey,
-				qp->responder.qkey);
+		diagnose_qkey(qp, packet);
 		break;
 	case SHCA_NAK_RNR:
 		shca_blame(context,

@@ -3,6 +3,9 @@
 #include "drivers/common/detour.h"
 #include "drivers/common/wire/transit.h"
 
+/* On a wire a wrong key costs the connection, or gets no answer. Asking must not be any cheaper. */
+#define MAX_WRONG_KEYS 32
+
 static bool was_admitted(const struct shca_context *guest, const struct shca_context *context)
 {
 	return shca_table_find(&guest->hosts, context->id & SHCA_CONTEXT_NUMBER_MASK) == context;
@@ -36,14 +39,13 @@ struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct
 	struct shca_context *peer = shca_find_peer(context, req->peer);
 	struct shca_mr *mr = peer ? shca_mr_at(peer, req->key) : NULL;
 
-	/* It may be reading through a window, which only the guest has checked. */
-	if (mr && (mr->region.access & SHCA_ACCESS_MW_BIND))
-		access &= ~SHCA_ACCESS_REMOTE_READ;
-	if (!mr ||
-	    !shca_region_permits(&mr->region, req->key, mr->region.pd, access,
-				 mr->region.iova + (req->peer_addr - mr->region.addr), req->length))
+	if (!mr || mr->region.key != req->key ||
+	    !shca_range_holds(mr->region.addr, mr->region.length, req->peer_addr, req->length))
 		return NULL;
-	return mr;
+	/* It may be reading through a window, which only the guest has checked. */
+	if (shca_granted(context, mr) & SHCA_ACCESS_MW_BIND)
+		access &= ~SHCA_ACCESS_REMOTE_READ;
+	return access & ~shca_granted(context, mr) ? NULL : mr;
 }
 
 struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset)
@@ -55,7 +57,7 @@ struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_
 		return NULL;
 	if (mappable->segment && mappable->context == context)
 		return mappable;
-	if (mappable->mr && mappable->mr->revoked)
+	if (mappable->mr && (mappable->mr->revoked || !shca_granted(context, mappable->mr)))
 		return NULL;
 	return may_visit(context, mappable->context) ? mappable : NULL;
 }
@@ -78,6 +80,38 @@ static bool needs_driver(const struct shca_qp *qp, const struct shca_qp *target)
 	       shca_is_detoured(qp, target);
 }
 
+static bool is_being_probed(const struct shca_qp *target)
+{
+	return target->wrong_keys >= MAX_WRONG_KEYS;
+}
+
+/* Whoever cannot map the target anyway must not be able to keep others from it. */
+void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target)
+{
+	const struct shca_context *context = shca_qp_context(sender);
+
+	if (shca_fabric_of(context)->confines_guests && !is_being_probed(target) &&
+	    shca_host_same_user(context, shca_qp_context(target)))
+		target->wrong_keys++;
+}
+
+/* Its owner has consented: it names the sender's QP, or the sender has shown its Q_Key. */
+static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_link_req *req,
+				   struct shca_path *path)
+{
+	struct shca_qp *target =
+		shca_look_up_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, path);
+	u32 qkey = req->qkey & SHCA_QKEY_OWN ? qp->attr.qkey : req->qkey;
+
+	/* A stranger is refused in the same way whatever it shows. */
+	if (!target || qp->type != SHCA_QPT_UD ||
+	    !shca_host_may_share(shca_qp_context(qp), shca_qp_context(target)))
+		return target;
+	if (qkey != target->attr.qkey)
+		shca_count_wrong_key(qp, target);
+	return qkey == target->attr.qkey && !is_being_probed(target) ? target : NULL;
+}
+
 int shca_method_link(struct shca_context *context, const struct shca_link_req *req,
 		     struct shca_link_resp *resp)
 {
@@ -86,6 +120,8 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	struct shca_context *peer;
 	struct shca_path path;
 
+	if (req->reserved)
+		return -EINVAL;
 	if (!qp)
 		return -ENOENT;
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
@@ -94,7 +130,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	    shca_goes_to_remote(qp, &req->av))
 		return -EPERM;
 	qp->seeks_link = true;
-	target = shca_look_up_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, &path);
+	target = find_target(qp, req, &path);
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
 	peer = shca_qp_context(target);
@@ -123,8 +159,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		.peer = peer->id,
 		.peer_generation = target->generation,
 		.peer_qpn = target->qpn,
-		.peer_qkey = target->responder.qkey,
-		.peer_access = target->responder.access,
+		.peer_access = shca_qp_remote_rights(target),
 		.peer_pd = target->responder.pd,
 		.peer_receive_pd = target->responder.receive_pd,
 		.path = path,
@@ -136,6 +171,24 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	return 0;
 }
 
+/* "mr" is NULL if the peer has no such key. */
+static int confine(struct shca_context *context, const struct shca_context *peer,
+		   struct shca_mr *mr, const struct shca_map_req *req)
+{
+	const struct shca_qp *qp = shca_qp_find(context, req->link.qpn);
+	struct shca_qp *target = NULL;
+	struct shca_path path;
+
+	if (qp && qp->attr.state == SHCA_QPS_RTS)
+		target = find_target(qp, &req->link, &path);
+	if (!target || shca_qp_context(target) != peer || is_being_probed(target))
+		return -ENOENT;
+	if (mr)
+		return shca_grant(context, target, mr, req->use);
+	shca_count_wrong_key(qp, target);
+	return -ENOENT;
+}
+
 int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
 		    struct shca_map_resp *resp)
 {
@@ -144,6 +197,8 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 
 	if (req->reserved || req->use > SHCA_USE_ONE_SIDED)
 		return -EINVAL;
+	if (peer && shca_fabric_of(context)->confines_guests && confine(context, peer, mr, req))
+		return -ENOENT;
 	if (!mr || shca_load(&mr->detached))
 		return -ENOENT;
 	if (peer->suspended || peer->closing)
@@ -159,12 +214,13 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 		.record = shca_block_place(mr->slot->record),
 		.serial = mr->serial,
 		.pd = mr->region.pd,
-		.access = mr->region.access,
+		.access = shca_granted(context, mr),
 		.mw_type = mr->region.mw_type,
 		.iova = mr->region.iova,
 		.length = mr->region.length,
 		.addr = mr->region.addr,
 	};
+	resp->withheld = mr->region.access & ~resp->access;
 	if (mr->window_length && !shca_mappable_publish(&mr->mappable)) {
 		resp->window_addr = mr->window_addr;
 		resp->window_length = min_t(u64, mr->window_length, 1ULL << SHCA_MMAP_SHIFT);

@@ -42,8 +42,8 @@ struct shca_key_slot {
 	struct shca_key_slot *next_free;
 	struct shca_block *record;
 	u32 index;
-	u8 tag;
-	bool wrapped; /* every tag has been used */
+	u32 uses;
+	u32 window_key; /* of the last memory window that had it */
 };
 
 static inline struct shca_fabric *shca_fabric_of(const struct shca_context *context)
@@ -115,6 +115,9 @@ int shca_mappable_publish(struct shca_mappable *mappable);
 void shca_mappable_withdraw(struct shca_mappable *mappable);
 
 void shca_arena_init(struct shca_arena *arena);
+
+/* Nobody can map its segments any more. This comes before the next. */
+void shca_arena_withdraw(struct shca_arena *arena);
 void shca_arena_uninit(struct shca_context *context);
 
 /* Blocks are zeroed, and aligned to a cache line. */
@@ -138,6 +141,18 @@ static inline u64 shca_mmap_offset(const struct shca_mappable *mappable)
 	return (u64)mappable->number << SHCA_MMAP_SHIFT;
 }
 
+/* ---- direct.c ---- */
+
+void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target);
+
+/* ---- grant.c ---- */
+
+/* Adds what the region's key gives through the QP, for an enum shca_key_use. */
+int shca_grant(struct shca_context *guest, const struct shca_qp *target, struct shca_mr *mr,
+	       u32 use);
+void shca_grants_end_of_region(struct shca_mr *mr);
+void shca_grants_end_of_guest(struct shca_context *guest);
+
 /* ---- guests.c ---- */
 
 #define SHCA_ANY_QP 0
@@ -153,13 +168,19 @@ u32 shca_guests_new_epoch(struct shca_context *context);
 bool shca_guests_linger(const struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
 void shca_guests_repair(struct shca_context *context, const struct shca_context *dead);
 
+/* ---- key.c ---- */
+
+/* There must be a free one. */
+u32 shca_key_choose_index(struct shca_context *context);
+u32 shca_key_issue(const struct shca_context *context, struct shca_key_slot *slot);
+bool shca_key_was_issued(const struct shca_context *context, u32 key);
+
 /* ---- mr.c ---- */
 
 /* By the key's index alone; the region may be on its way out. */
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key);
 struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key);
 void shca_mr_publish(struct shca_mr *mr);
-bool shca_key_was_issued(const struct shca_context *context, u32 key);
 void shca_keys_renew(struct shca_context *context);
 void shca_keys_uninit(struct shca_context *context);
 
@@ -203,6 +224,16 @@ static inline u32 shca_qp_full_type(const struct shca_qp *qp)
 	if (qp->xrcd)
 		return SHCA_QPT_XRC_TARGET;
 	return qp->xrc_initiator ? SHCA_QPT_XRC_INITIATOR : qp->type;
+}
+
+/* Those of its access flags that its type has operations for. */
+static inline u32 shca_qp_remote_rights(const struct shca_qp *qp)
+{
+	u32 rights = qp->type == SHCA_QPT_UD ? 0 : SHCA_ACCESS_REMOTE_WRITE;
+
+	if (qp->type == SHCA_QPT_RC)
+		rights |= SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC;
+	return qp->responder.access & rights;
 }
 
 static inline bool shca_qpn_is_management(u32 qpn)

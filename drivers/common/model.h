@@ -203,6 +203,7 @@ struct shca_fabric {
 	struct shca_turns turns; /* the host may set its contexts */
 	u32 context_serial;
 	u32 segment_growth_limit; /* the host may lower it */
+	bool confines_guests; /* to the regions whose keys they show; the host may set it */
 	u16 stage_buffers;
 	struct shca_scratch *scratch;
 
@@ -263,6 +264,7 @@ struct shca_context {
 	bool vacated; /* the suspension has taken hold */
 	bool broken; /* and so closing, though its process is not */
 	struct shca_context_chaos chaos;
+	struct shca_wire_share *wire_share; /* the host may set one, which outlasts all frames */
 
 	struct shca_arena arena;
 	struct shca_block *page_block;
@@ -273,8 +275,11 @@ struct shca_context {
 	bool detour_pending;
 	u32 generation;
 	u32 key_serial;
+	u64 key_secret, key_draws; /* the host may set the secret before there are keys */
 	u32 guests_admitted;
 	struct shca_table hosts; /* the contexts that it may visit, by number */
+	struct list_head grants; /* of their regions */
+	u32 grant_count;
 
 	struct shca_table keys; /* struct shca_key_slot, by index */
 	struct shca_key_slot *free_keys;
@@ -326,6 +331,7 @@ struct shca_mr {
 	struct list_head in_staged;
 	struct shca_range in_one_sided;
 	u64 guest_filter;
+	struct shca_ranges grants;
 	bool revoked;
 	bool told_detached;
 	u32 detached;
@@ -475,6 +481,7 @@ struct shca_qp {
 	bool visited; /* has been open to guests, who may not all have left */
 	bool may_have_staged; /* has been open to guests since it was last reset */
 	bool resetting, drained;
+	u8 wrong_keys; /* that guests have shown since it was last reset */
 	u32 closed_epoch;
 	u64 given_up_until; /* datagrams that find it blocked are dropped at once */
 	struct shca_task drain;
@@ -532,6 +539,10 @@ void shca_context_describe(const struct shca_context *context, struct shca_conte
 /* Its process has gone or closed it. The host then destroys its objects, users first. */
 void shca_context_abandon(struct shca_context *context);
 void shca_context_destroy(struct shca_context *context);
+
+/* The same in two halves. The second is the long one, and may run beside other calls. */
+void shca_context_remove(struct shca_context *context);
+void shca_context_free(struct shca_context *context);
 
 /*
  * Once suspended, nobody touches its regions, and requests wait. The host may change the regions'
@@ -615,5 +626,8 @@ struct shca_cq *shca_find_cq(struct shca_context *context, u32 id);
 struct shca_mr *shca_find_copy_target(struct shca_context *context,
 				      const struct shca_copy_req *req);
 struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset);
+
+/* The rights with which the guest may map or copy the region. */
+u32 shca_granted(const struct shca_context *guest, const struct shca_mr *mr);
 
 #endif

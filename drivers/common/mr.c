@@ -18,7 +18,7 @@ struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key)
 	if (!mr || mr->revoked || (mr->fast && !shca_fast_mr_is_valid(mr)))
 		return NULL;
 	/* A window's tag changes with each binding, which the transport checks. */
-	return mr->region.key == key || mr->region.mw_type ? mr : NULL;
+	return (mr->region.key ^ key) & ~(mr->region.mw_type ? SHCA_KEY_TAG_MASK : 0) ? NULL : mr;
 }
 
 static void set_state(struct shca_key_slot *slot, u32 state)
@@ -70,7 +70,7 @@ static struct shca_key_slot *take_slot(struct shca_context *context)
 	slot->record = shca_block_alloc(context, sizeof(struct shca_key_record));
 	if (!slot->record)
 		goto err_free;
-	slot->index = context->keys.count;
+	slot->index = shca_key_choose_index(context);
 	if (shca_table_insert(&context->keys, slot->index, slot))
 		goto err_record;
 	return slot;
@@ -80,34 +80,6 @@ err_record:
 err_free:
 	shca_free(slot);
 	return NULL;
-}
-
-/*
- * The salt keeps a program that sends its own key, not its peer's, from passing by symmetry.
- * Neither salt nor key is ever all zeroes or all ones, which programs use for "no key".
- */
-static u32 key_at(const struct shca_context *context, const struct shca_key_slot *slot, u8 tag)
-{
-	u32 salt = (context->id & SHCA_CONTEXT_NUMBER_MASK) % 62 + 1;
-
-	return (salt << SHCA_KEY_INDEX_BITS | slot->index) << SHCA_KEY_INDEX_SHIFT | tag;
-}
-
-static u32 make_key(const struct shca_context *context, struct shca_key_slot *slot)
-{
-	/* In chaos, the key that was freed last comes back as it was. */
-	if ((!context->chaos.on || !slot->tag) && !++slot->tag)
-		slot->wrapped = true;
-	return key_at(context, slot, slot->tag);
-}
-
-bool shca_key_was_issued(const struct shca_context *context, u32 key)
-{
-	const struct shca_key_slot *slot = shca_table_find(&context->keys, SHCA_KEY_INDEX(key));
-	u8 tag = key & SHCA_KEY_TAG_MASK;
-
-	return slot && key == key_at(context, slot, tag) &&
-	       (slot->wrapped || (tag && tag <= slot->tag));
 }
 
 static int check_access(struct shca_context *context, const char *verb, u32 access)
@@ -150,7 +122,7 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 	mr->host_data = init->host_data;
 	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
 	mr->region = (struct shca_region){
-		.key = make_key(context, mr->slot),
+		.key = shca_key_issue(context, mr->slot),
 		.pd = pd->id,
 		.access = init->access & SHCA_ACCESS_RIGHTS,
 		.iova = init->iova,
@@ -238,6 +210,7 @@ static int revoke_access(struct shca_mr *mr)
 	if (mr->guest_filter &&
 	    shca_guests_linger(context, mr->epoch, SHCA_ANY_QP, mr->guest_filter))
 		return -EAGAIN;
+	shca_grants_end_of_region(mr);
 	return shca_staging_forget(mr);
 }
 
@@ -276,9 +249,8 @@ int shca_mr_destroy(struct shca_mr *mr)
 	/* This tells peers that they may unmap it, which lingering guests would not survive. */
 	if (!context->abandoned)
 		set_state(slot, 0);
-	/* Bindings have used up tags, and a peer's old R_Key must not open the next region. */
 	if (mr->region.mw_record)
-		slot->tag = shca_load(&mr->region.mw_record->binding) >> 32;
+		slot->window_key = mr->region.key;
 	shca_mappable_withdraw(&mr->mappable);
 	slot->mr = NULL;
 	slot->next_free = context->free_keys;

@@ -174,6 +174,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
 	qp->resetting = qp->drained = qp->established = qp->seeks_link = false;
+	qp->wrong_keys = 0;
 	shca_report_recovery(qp);
 	qp->may_have_staged = false;
 	return 0;

@@ -162,6 +162,8 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	    (verdict == SHCA_NAK_RNR && qp->type != SHCA_QPT_RC))
 		shca_report_arrival(qp, sender, packet, NULL);
 
+	if (sender && (verdict == SHCA_NAK_ACCESS || verdict == SHCA_DROPPED_BAD_QKEY))
+		shca_count_wrong_key(sender, qp);
 	context->adapter->errors.refused_accesses += verdict == SHCA_NAK_ACCESS;
 	context->adapter->errors.missing_receives += verdict == SHCA_NAK_RNR;
 	switch (verdict) {

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Contexts, their calls into the model, and their protection domains. */
+#include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
 #include "drivers/linux/verbs.h"
 
-void shca_call_begin(struct shca_ib_context *context)
+void shca_call_begin(struct shca_ib_context *context, struct shca_account *payer)
 {
 	mutex_lock(&context->mutex);
-	shca_engine_lock();
+	shca_engine_lock_for(payer);
 }
 
 /* Storage that the allocation waited for might need the kernel context's mutex to recover. */
@@ -22,7 +23,7 @@ static bool supply_segment(struct shca_ib_context *context)
 	flags = memalloc_noio_save();
 	supplied = shca_segments_supply(context);
 	memalloc_noio_restore(flags);
-	shca_engine_lock();
+	shca_engine_lock_for(context->account);
 	return supplied;
 }
 
@@ -50,27 +51,60 @@ void shca_call_end(struct shca_ib_context *context)
 	mutex_unlock(&context->mutex);
 }
 
+static int join_process(struct shca_ib_context *context)
+{
+	context->account = shca_callers_account();
+	if (!context->account || !shca_charge(context->account, SHCA_CONTEXTS, 1))
+		return -ENOMEM;
+	context->watcher = shca_watcher_get();
+	if (IS_ERR(context->watcher)) {
+		shca_refund(context->account, SHCA_CONTEXTS, 1);
+		return PTR_ERR(context->watcher);
+	}
+	context->process = get_pid(task_tgid(current));
+	context->mm = current->mm;
+	mmgrab(context->mm);
+	return 0;
+}
+
 static void release(struct shca_ib_context *context)
 {
 	shca_segments_uninit(&context->segments);
+	if (!context->mm)
+		return;
+	mmdrop(context->mm);
 	put_pid(context->process);
-	if (context->mm)
-		mmdrop(context->mm);
+	shca_watcher_put(context->watcher);
+	shca_refund(context->account, SHCA_CONTEXTS, 1);
+}
+
+static void unpin_regions(struct work_struct *burial)
+{
+	shca_ib_unpin_regions(container_of(burial, struct shca_ib_context, burial));
+}
+
+static int create_model(struct shca_ib_context *context, struct shca_adapter *adapter)
+{
+	int err = shca_context_create(adapter, (uintptr_t)context->mm, context, &context->model);
+
+	if (err)
+		return err;
+	context->model->key_secret = get_random_u64();
+	context->model->wire_share = shca_wire_share_of(context->account);
+	return 0;
 }
 
 int shca_ib_context_init(struct shca_ib_context *context, struct shca_adapter *adapter, bool user)
 {
-	int err;
+	int err = user ? join_process(context) : 0;
 
+	if (err)
+		return err;
 	mutex_init(&context->mutex);
 	shca_segments_init(&context->segments);
-	if (user) {
-		context->process = get_pid(task_tgid(current));
-		context->mm = current->mm;
-		mmgrab(context->mm);
-	}
-	err = shca_call(context, shca_context_create(adapter, (uintptr_t)context->mm, context,
-						     &context->model));
+	INIT_LIST_HEAD(&context->pinned_mrs);
+	INIT_WORK(&context->burial, unpin_regions);
+	err = shca_call(context, create_model(context, adapter));
 	if (err)
 		release(context);
 	return err;
@@ -78,9 +112,11 @@ int shca_ib_context_init(struct shca_ib_context *context, struct shca_adapter *a
 
 void shca_ib_context_uninit(struct shca_ib_context *context)
 {
-	shca_call_begin(context);
-	shca_context_destroy(context->model);
-	shca_call_end(context);
+	cancel_work_sync(&context->burial);
+	shca_engine_lock();
+	shca_context_remove(context->model);
+	shca_engine_unlock();
+	shca_context_free(context->model);
 	release(context);
 }
 
@@ -89,6 +125,13 @@ void shca_ib_context_abandon(struct shca_ib_context *context)
 	shca_engine_lock();
 	shca_context_abandon(context->model);
 	shca_engine_unlock();
+}
+
+/* The caller holds mmap_lock, and unpinning takes page locks. */
+void shca_ib_context_bury(struct shca_ib_context *context)
+{
+	shca_ib_context_abandon(context);
+	queue_work(system_unbound_wq, &context->burial);
 }
 
 int shca_ib_alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)

@@ -5,6 +5,7 @@
 
 #include <linux/mutex.h>
 #include <linux/sched.h>
+#include <linux/workqueue.h>
 
 #include "drivers/linux/engine.h"
 
@@ -27,10 +28,14 @@ struct shca_ib_context {
 	struct shca_context *model;
 	struct mutex mutex; /* held throughout shca_call() */
 	struct shca_segments segments;
+	struct list_head pinned_mrs; /* under the mutex */
+	struct work_struct burial;
 
 	/* The process that opened it, and the only one that can map through it. NULL for none. */
 	struct mm_struct *mm;
 	struct pid *process;
+	struct shca_account *account;
+	struct shca_watcher *watcher;
 	atomic_t mappings;
 };
 
@@ -42,21 +47,25 @@ void shca_ib_context_uninit(struct shca_ib_context *context);
 /* None of its threads may be running in a peer's memory, or ever do so again. */
 void shca_ib_context_abandon(struct shca_ib_context *context);
 
+/* Its process has gone, though another may keep the file open. */
+void shca_ib_context_bury(struct shca_ib_context *context);
+
 static inline bool shca_ib_context_is_callers(const struct shca_ib_context *context)
 {
 	return context->mm && context->mm == current->mm;
 }
 
-void shca_call_begin(struct shca_ib_context *context);
+void shca_call_begin(struct shca_ib_context *context, struct shca_account *payer);
 bool shca_call_remedy(struct shca_ib_context *context, int err);
 void shca_call_end(struct shca_ib_context *context);
 
 /* Makes a call that creates, changes or destroys an object, again if the host can help it along. */
-#define shca_call(context, call)                                         \
+#define shca_call(context, call) shca_call_for((context)->account, context, call)
+#define shca_call_for(payer, context, call)                              \
 	({                                                               \
 		int call_err;                                            \
                                                                          \
-		shca_call_begin(context);                                \
+		shca_call_begin(context, payer);                         \
 		do                                                       \
 			call_err = (call);                               \
 		while (call_err && shca_call_remedy(context, call_err)); \

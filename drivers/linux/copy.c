@@ -1,83 +1,122 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Copies between the caller and a region that it has no room to map. A process can make a fault
- * last for ever, so faults are taken with no lock held.
+ * Copies between the caller and a part of a region that it has not mapped. Each step is checked and
+ * made under the engine, so none follows a revocation. A process can make a fault last for ever, so
+ * faults are taken between the steps.
  */
 #include <linux/nospec.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "drivers/linux/pages.h"
+#include "drivers/linux/verbs.h"
 
 #define CHUNK (64U << 10)
 
-/* Returns how many bytes are left, or a negative errno. */
-static long copy_present(struct shca_pages *pages, size_t offset, char __user *local, u32 length,
-			 bool from_peer)
-{
-	long left = -ENOENT;
+/* One load and one store. Returns 0 or -EFAULT. */
+#define copy_word(type, far, near, from_peer)                          \
+	({                                                             \
+		type word;                                             \
+		int fault;                                             \
+                                                                       \
+		if (from_peer) {                                       \
+			word = READ_ONCE(*(type *)(far));              \
+			fault = put_user(word, (type __user *)(near)); \
+		} else {                                               \
+			fault = get_user(word, (type __user *)(near)); \
+			if (!fault)                                    \
+				WRITE_ONCE(*(type *)(far), word);      \
+		}                                                      \
+		fault;                                                 \
+	})
 
-	down_read(&pages->lock);
-	if (pages->base) {
-		pagefault_disable();
+/* Returns how many bytes are left. */
+static u32 copy_present(void *far, void __user *near, u32 length, bool from_peer)
+{
+	switch (length) {
+	case sizeof(u16):
+		return copy_word(u16, far, near, from_peer) ? length : 0;
+	case sizeof(u32):
+		return copy_word(u32, far, near, from_peer) ? length : 0;
+	case sizeof(u64):
+		return copy_word(u64, far, near, from_peer) ? length : 0;
+	default:
 		/* The variant that may not sleep also leaves the region alone after a fault. */
-		left = from_peer ? __copy_to_user_inatomic(local, pages->base + offset, length) :
-				   __copy_from_user_inatomic(pages->base + offset, local, length);
-		pagefault_enable();
+		return from_peer ? __copy_to_user_inatomic(near, far, length) :
+				   __copy_from_user_inatomic(far, near, length);
 	}
-	up_read(&pages->lock);
+}
+
+/* All before the message's last aligned word, or else that. */
+static u32 shca_next_piece(u64 to, u32 length)
+{
+	u32 width = sizeof(u64);
+
+	while (width > length || (to + length) % width)
+		width /= 2;
+	return length - width ?: width;
+}
+
+/* Advances the request by about a chunk. Returns how many bytes to fault in, or a negative errno.
+ */
+static long step(struct shca_context *context, struct shca_copy_req *req)
+{
+	struct shca_mr *mr = shca_find_copy_target(context, req);
+	bool from_peer = req->flags & SHCA_COPY_FROM_PEER;
+	u32 left = 0, done = 0;
+
+	if (!mr || !mr->region.window)
+		return -EINVAL;
+	pagefault_disable();
+	while (req->length && done < CHUNK && !left) {
+		u32 piece = req->flags & SHCA_COPY_LAST_BYTE_LAST ?
+				    shca_next_piece(from_peer ? req->local_addr : req->peer_addr,
+						    req->length) :
+				    req->length;
+
+		piece = min(piece, CHUNK);
+		done += piece;
+		/* Pairs with the program that polls the end of a message. */
+		smp_wmb();
+		left = copy_present(mr->region.window + (req->peer_addr - mr->region.addr),
+				    u64_to_user_ptr(req->local_addr), piece, from_peer);
+		req->peer_addr += piece - left;
+		req->local_addr += piece - left;
+		req->length -= piece - left;
+	}
+	pagefault_enable();
 	return left;
 }
 
-static bool fault_in(char __user *local, size_t length, bool for_writing)
+static bool fault_in(const struct shca_copy_req *req, u32 length)
 {
-	return (for_writing ? fault_in_safe_writeable(local, length) :
-			      fault_in_readable(local, length)) < length;
+	char __user *near = u64_to_user_ptr(req->local_addr);
+
+	return !(req->flags & SHCA_COPY_FROM_PEER ? fault_in_safe_writeable(near, length) :
+						    fault_in_readable(near, length));
 }
 
-static int copy_range(struct shca_pages *pages, size_t offset, char __user *local, u32 length,
-		      bool from_peer)
+int shca_ib_copy(struct shca_context *context, const struct shca_copy_req *request)
 {
-	bool stalled = false;
+	struct shca_copy_req req = *request;
 
-	while (length) {
-		/* A word that straddles into a missing page fails as a whole. */
-		u32 step = stalled ? min_t(u32, length, PAGE_SIZE - offset_in_page(local)) :
-				     min(length, CHUNK);
-		long left = copy_present(pages, offset, local, step, from_peer);
+	if (req.flags & ~(SHCA_COPY_FROM_PEER | SHCA_COPY_LAST_BYTE_LAST))
+		return -EINVAL;
+	if (!access_ok(u64_to_user_ptr(req.local_addr), req.length))
+		return -EFAULT;
+	barrier_nospec();
+	for (;;) {
+		long left;
 
-		if (left < 0)
+		shca_engine_lock();
+		left = step(context, &req);
+		shca_engine_unlock();
+		if (left < 0 || !req.length)
 			return left;
-		stalled = left == step;
-		offset += step - left;
-		local += step - left;
-		length -= step - left;
-		if (left && !fault_in(local, left, from_peer))
+		if (left && !fault_in(&req, left))
 			return -EFAULT;
 		if (fatal_signal_pending(current))
 			return -EINTR;
 		cond_resched();
 	}
-	return 0;
-}
-
-int shca_pages_copy(struct shca_pages *pages, size_t offset, const struct shca_copy_req *req)
-{
-	char __user *local = u64_to_user_ptr(req->local_addr);
-	bool from_peer = req->flags & SHCA_COPY_FROM_PEER;
-	u32 last = req->length && (req->flags & SHCA_COPY_LAST_BYTE_LAST) ? 1 : 0;
-	u32 body = req->length - last;
-	int err;
-
-	if (!access_ok(local, req->length))
-		return -EFAULT;
-	barrier_nospec();
-	err = copy_range(pages, offset, local, body, from_peer);
-	if (err)
-		return err;
-
-	/* Pairs with the program that polls the last byte. */
-	smp_wmb();
-	return copy_range(pages, offset + body, local + body, last, from_peer);
 }

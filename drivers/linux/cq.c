@@ -55,6 +55,9 @@ int shca_ib_resize_cq(struct ib_cq *ib_cq, int entries, struct ib_udata *udata)
 int shca_ib_destroy_cq(struct ib_cq *ib_cq, struct ib_udata *udata)
 {
 	struct shca_ib_cq *cq = to_shca_cq(ib_cq);
+	int err = shca_call(cq->context, shca_cq_destroy(cq->model));
 
-	return shca_call(cq->context, shca_cq_destroy(cq->model));
+	if (!err)
+		shca_backlog_uninit(&cq->wakes, cq->context->account);
+	return err;
 }

@@ -8,7 +8,7 @@
 
 #include "drivers/linux/vector.h"
 
-/* Every region has a window, so no send needs a staging buffer. */
+/* Only a region's ragged ends are copied, which is not worth staging buffers. */
 #define STAGE_BUFFERS 0
 
 /* Segments cannot be paged out, so little should be allocated ahead of need. */
@@ -16,6 +16,8 @@
 
 static DEFINE_MUTEX(mutex);
 static unsigned int holders_flags;
+static struct task_struct *paying_holder;
+static struct shca_account *payer;
 static struct shca_fabric *fabric;
 static struct workqueue_struct *workqueue;
 static struct work_struct worker;
@@ -65,9 +67,24 @@ struct shca_fabric *shca_engine_lock(void)
 	return fabric;
 }
 
+void shca_engine_lock_for(struct shca_account *account)
+{
+	if (account)
+		shca_settle_with_cgroup();
+	shca_engine_lock();
+	payer = account;
+	WRITE_ONCE(paying_holder, current);
+}
+
+struct shca_account *shca_engine_payer(void)
+{
+	return READ_ONCE(paying_holder) == current ? payer : NULL;
+}
+
 /* The soft interrupts that the handlers raise run once the engine is free. */
 static void release(void)
 {
+	WRITE_ONCE(paying_holder, NULL);
 	memalloc_noio_restore(holders_flags);
 	if (!shca_interrupts_are_raised()) {
 		mutex_unlock(&mutex);
@@ -96,6 +113,8 @@ void shca_engine_unlock(void)
 
 void shca_engine_run_and_unlock(void)
 {
+	/* The work may be anyone's. */
+	payer = NULL;
 	shca_fabric_run(fabric);
 	shca_engine_unlock();
 }
@@ -165,6 +184,7 @@ int shca_engine_init(void)
 	if (!fabric)
 		return -ENOMEM;
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
+	fabric->confines_guests = true;
 
 	workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	if (!workqueue) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Runs the device model, one call at a time, under one mutex that every user shares. Nothing that
- * a process can delay happens under it: no access to user memory, no pinning, no large allocation.
+ * a process can delay happens under it: no page fault, no pinning, no large allocation.
  *
  * Locks nest in these orders:
  *
@@ -12,12 +12,19 @@
 #ifndef SHCA_LINUX_ENGINE_H
 #define SHCA_LINUX_ENGINE_H
 
-#include "drivers/common/host.h"
+#include "drivers/linux/account.h"
 
 int shca_engine_init(void);
 void shca_engine_uninit(void);
 
 struct shca_fabric *shca_engine_lock(void);
+
+/* The same for a call that may create something, which is charged to the account if there is one.
+ */
+void shca_engine_lock_for(struct shca_account *account);
+
+/* NULL unless the caller holds the engine in that way. */
+struct shca_account *shca_engine_payer(void);
 
 /* Leaves whatever has become due to a worker. */
 void shca_engine_unlock(void);

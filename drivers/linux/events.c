@@ -10,6 +10,58 @@
 static_assert((int)SHCA_EVENT_COMM_EST == IB_EVENT_COMM_EST &&
 	      (int)SHCA_EVENT_QP_LAST_WQE_REACHED == IB_EVENT_QP_LAST_WQE_REACHED);
 
+/* With this many unread, more completion events tell a process nothing. */
+#define MAX_UNREAD_WAKES 4096
+
+#define EVENT_BYTES 128
+
+/* An object's only unread event is never dropped, so no sleeper is left asleep. */
+static bool admit(struct shca_backlog *backlog, struct shca_account *account, u32 read, u32 limit)
+{
+	u32 unread = backlog->queued - read;
+
+	if (unread > backlog->paid) {
+		if (unread >= limit || !shca_charge(account, SHCA_BYTES, EVENT_BYTES))
+			return false;
+		backlog->paid++;
+	}
+	backlog->queued++;
+	return true;
+}
+
+void shca_backlog_uninit(struct shca_backlog *backlog, struct shca_account *account)
+{
+	shca_refund(account, SHCA_BYTES, (unsigned long)backlog->paid * EVENT_BYTES);
+}
+
+static bool admit_wake(struct shca_ib_cq *cq)
+{
+	const struct shca_core_cq_events *core = (void *)cq->ib.uobject;
+
+	return admit(&cq->wakes, cq->context->account, READ_ONCE(core->read), MAX_UNREAD_WAKES);
+}
+
+/* Without "core", none counts as read. */
+static bool admit_event(struct shca_backlog *backlog, struct shca_account *account,
+			const struct shca_core_events *core)
+{
+	return !account || admit(backlog, account, core ? READ_ONCE(core->read) : 0, U32_MAX);
+}
+
+/* An XRC target can outlast its creator's record. */
+static bool admit_qp_event(struct shca_ib_qp *qp)
+{
+	return READ_ONCE(qp->created) &&
+	       admit_event(&qp->events, qp->account,
+			   qp->ib.qp_type == IB_QPT_XRC_TGT ? NULL : (void *)qp->ib.uobject);
+}
+
+static bool admit_srq_event(struct shca_ib_srq *srq)
+{
+	return admit_event(&srq->events, to_shca_pd(srq->ib.pd)->context->account,
+			   (void *)srq->ib.uobject);
+}
+
 /* A process's handler only queues an event. */
 void shca_host_wake(struct shca_cq *model)
 {
@@ -17,10 +69,10 @@ void shca_host_wake(struct shca_cq *model)
 
 	if (!READ_ONCE(to_shca_cq(cq)->created))
 		return;
-	if (cq->uobject)
-		cq->comp_handler(cq, cq->cq_context);
-	else
+	if (!cq->uobject)
 		shca_interrupt_raise(&to_shca_cq(cq)->interrupt);
+	else if (admit_wake(to_shca_cq(cq)))
+		cq->comp_handler(cq, cq->cq_context);
 }
 
 /* Handlers may not sleep, and so cannot call anything that takes the engine. */
@@ -37,12 +89,14 @@ void shca_host_event(struct shca_context *context, enum shca_event type, void *o
 		argument = event.element.cq->cq_context;
 	} else if (type == SHCA_EVENT_SRQ_LIMIT_REACHED) {
 		event.element.srq = object;
+		if (!admit_srq_event(to_shca_srq(event.element.srq)))
+			return;
 		event.device = event.element.srq->device;
 		handler = event.element.srq->event_handler;
 		argument = event.element.srq->srq_context;
 	} else {
 		event.element.qp = object;
-		if (!READ_ONCE(to_shca_qp(event.element.qp)->created))
+		if (!admit_qp_event(to_shca_qp(event.element.qp)))
 			return;
 		event.device = event.element.qp->device;
 		handler = event.element.qp->event_handler;

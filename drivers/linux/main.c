@@ -11,6 +11,7 @@
 #define MAX_ADAPTERS 64
 
 static_assert(IS_ENABLED(CONFIG_64BIT), "mmap offsets and shared words need a 64-bit kernel");
+static_assert(IS_ENABLED(CONFIG_MMU_NOTIFIER), "regions must learn that they are unmapped");
 static_assert(IS_ENABLED(CONFIG_INFINIBAND_VIRT_DMA), "DMA addresses must be virtual ones");
 
 static unsigned int adapters = 1;
@@ -71,6 +72,8 @@ static void stop(void)
 		platform_device_unregister(parent);
 	}
 	shca_engine_uninit();
+	shca_watchers_uninit();
+	shca_accounts_uninit();
 }
 
 static int __init start(void)

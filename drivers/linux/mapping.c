@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Maps segments and regions into processes, and takes regions out again.
+ * Maps segments and regions into processes, and takes them out again.
  *
  * Page tables hold no reference to these pages. They are filled only by faults, since revocation
  * cannot find a VMA until mmap() has linked it to its file.
@@ -19,7 +19,10 @@ struct mapping {
 	struct list_head in_pages;
 	struct address_space *space; /* a container may have a device node of its own */
 	u64 mmap_offset;
-	struct page *scratch;
+	size_t start, size; /* of the part of the pages that it may reach */
+	bool writable;
+	u32 generation;
+	struct xarray blanks; /* pages, by offset */
 };
 
 void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable,
@@ -34,12 +37,11 @@ void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool wri
 }
 
 /* One call clears all the mappings that share a device node, and those are mostly neighbours. */
-void shca_pages_revoke(struct shca_pages *pages)
+void shca_pages_unmap(struct shca_pages *pages)
 {
 	const struct mapping *mapping, *cleared = NULL;
 
 	down_write(&pages->lock);
-	pages->base = NULL;
 	list_for_each_entry(mapping, &pages->mappings, in_pages) {
 		if (cleared && cleared->space == mapping->space &&
 		    cleared->mmap_offset == mapping->mmap_offset)
@@ -51,7 +53,18 @@ void shca_pages_revoke(struct shca_pages *pages)
 	up_write(&pages->lock);
 }
 
-/* Where the VMA starts in its pages. */
+void *shca_pages_revoke(struct shca_pages *pages)
+{
+	void *base = pages->base;
+
+	down_write(&pages->lock);
+	pages->base = NULL;
+	up_write(&pages->lock);
+	shca_pages_unmap(pages);
+	return base;
+}
+
+/* Where the VMA starts in what its mmap offset stands for. */
 static size_t start_of(const struct vm_area_struct *vma)
 {
 	return (vma->vm_pgoff << PAGE_SHIFT) % (1UL << SHCA_MMAP_SHIFT);
@@ -73,18 +86,24 @@ static vm_fault_t insert_around(struct vm_fault *vmf, void *base)
 	return VM_FAULT_NOPAGE;
 }
 
-/* A guest that is in mid-copy when the region's owner dies finishes in a page of its own. */
-static vm_fault_t insert_scratch(struct vm_fault *vmf, struct mapping *mapping)
+/* A guest that is in the middle of a request when the owner dies finishes in pages of its own. */
+static vm_fault_t insert_blank(struct vm_fault *vmf, struct mapping *mapping)
 {
-	if (!smp_load_acquire(&mapping->scratch)) {
-		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	unsigned long index = vmf->pgoff - (mapping->mmap_offset >> PAGE_SHIFT);
+	struct page *page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO), *earlier;
 
-		if (!page)
-			return VM_FAULT_OOM;
-		if (cmpxchg(&mapping->scratch, NULL, page))
-			__free_page(page);
-	}
-	return vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(READ_ONCE(mapping->scratch)));
+	if (!page)
+		return VM_FAULT_OOM;
+	/* That is how it learns that what it has read is void. */
+	if (!index && mapping->pages->has_context_page)
+		((struct shca_context_page *)page_address(page))->abandoned = 1;
+
+	earlier = xa_cmpxchg(&mapping->blanks, index, NULL, page, GFP_KERNEL_ACCOUNT);
+	if (earlier)
+		__free_page(page);
+	if (xa_is_err(earlier))
+		return VM_FAULT_OOM;
+	return vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(earlier ?: page));
 }
 
 static vm_fault_t fault(struct vm_fault *vmf)
@@ -94,7 +113,11 @@ static vm_fault_t fault(struct vm_fault *vmf)
 	vm_fault_t result;
 
 	down_read(&pages->lock);
-	result = pages->base ? insert_around(vmf, pages->base) : insert_scratch(vmf, mapping);
+	if (!pages->base || mapping->generation != READ_ONCE(pages->generation)) {
+		up_read(&pages->lock);
+		return insert_blank(vmf, mapping);
+	}
+	result = insert_around(vmf, pages->base + mapping->start);
 	up_read(&pages->lock);
 	return result;
 }
@@ -110,20 +133,23 @@ static void close_vma(struct vm_area_struct *vma)
 {
 	struct mapping *mapping = vma->vm_private_data;
 	struct shca_pages *pages = mapping->pages;
+	unsigned long index;
+	struct page *blank;
 
 	if (!refcount_dec_and_test(&mapping->vmas))
 		return;
 
 	/* The last thread has left the address space, though a child may keep the file open. */
 	if (atomic_dec_and_test(&mapping->mapper->mappings) && !atomic_read(&vma->vm_mm->mm_users))
-		shca_ib_context_abandon(mapping->mapper);
+		shca_ib_context_bury(mapping->mapper);
 
 	down_write(&pages->lock);
 	list_del(&mapping->in_pages);
 	up_write(&pages->lock);
 	shca_pages_put(pages);
-	if (mapping->scratch)
-		__free_page(mapping->scratch);
+	xa_for_each(&mapping->blanks, index, blank)
+		__free_page(blank);
+	xa_destroy(&mapping->blanks);
 	kfree(mapping);
 }
 
@@ -133,47 +159,45 @@ static const struct vm_operations_struct vma_ops = {
 	.fault = fault,
 };
 
-static struct shca_pages *find_pages(struct shca_ib_context *context, u64 mmap_offset)
+/* Fills in the pages, and what the mapper may do with them. */
+static int find_pages(struct mapping *mapping)
 {
-	const struct shca_mappable *mappable;
-	struct shca_pages *pages = NULL;
+	struct shca_context *mapper = mapping->mapper->model;
+	const struct shca_mappable *mappable = shca_find_mappable(mapper, mapping->mmap_offset);
+	const struct shca_mr *mr;
 
-	shca_engine_lock();
-	mappable = shca_find_mappable(context->model, mmap_offset);
-	if (mappable)
-		pages = shca_pages_get(mappable->segment ? mappable->segment->host_data :
-							   mappable->mr->host_data);
-	shca_engine_unlock();
-	return pages;
+	if (!mappable)
+		return -EINVAL;
+	mr = mappable->mr;
+	mapping->pages = shca_pages_get(mr ? mr->host_data : mappable->segment->host_data);
+	mapping->generation = mapping->pages->generation;
+	mapping->start = mr ? mr->window_addr - (mr->region.addr & PAGE_MASK) : 0;
+	mapping->size = mr ? mr->window_length : mapping->pages->size;
+	mapping->writable = !mr || (shca_granted(mapper, mr) & SHCA_ACCESS_LOCAL_WRITE);
+	return 0;
 }
 
-static int attach(struct shca_ib_context *context, struct vm_area_struct *vma,
-		  struct shca_pages *pages, u64 mmap_offset)
+static int attach(struct mapping *mapping, struct vm_area_struct *vma)
 {
 	size_t end = start_of(vma) + (vma->vm_end - vma->vm_start);
-	struct mapping *mapping;
+	struct shca_pages *pages = mapping->pages;
 
-	if (end > min(pages->size, 1UL << SHCA_MMAP_SHIFT))
+	if (end > min(mapping->size, 1UL << SHCA_MMAP_SHIFT))
 		return -EINVAL;
-	if ((vma->vm_flags & VM_WRITE) && !pages->writable)
+	if ((vma->vm_flags & VM_WRITE) && !mapping->writable)
 		return -EACCES;
-	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
-	if (!mapping)
-		return -ENOMEM;
 
 	refcount_set(&mapping->vmas, 1);
-	mapping->mapper = context;
-	mapping->pages = pages;
+	xa_init_flags(&mapping->blanks, XA_FLAGS_ACCOUNT);
 	mapping->space = vma->vm_file->f_mapping;
-	mapping->mmap_offset = mmap_offset;
-	atomic_inc(&context->mappings);
+	atomic_inc(&mapping->mapper->mappings);
 	down_write(&pages->lock);
 	list_add(&mapping->in_pages, &pages->mappings);
 	up_write(&pages->lock);
 
 	/* VM_IO also keeps MADV_DOFORK from undoing VM_DONTCOPY. */
 	vm_flags_mod(vma, VM_PFNMAP | VM_IO | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP,
-		     VM_EXEC | VM_MAYEXEC | (pages->writable ? 0 : VM_MAYWRITE));
+		     VM_EXEC | VM_MAYEXEC | (mapping->writable ? 0 : VM_MAYWRITE));
 	vma->vm_private_data = mapping;
 	vma->vm_ops = &vma_ops;
 	return 0;
@@ -182,19 +206,32 @@ static int attach(struct shca_ib_context *context, struct vm_area_struct *vma,
 int shca_ib_mmap(struct ib_ucontext *ucontext, struct vm_area_struct *vma)
 {
 	struct shca_ib_context *context = to_shca_context(ucontext);
-	u64 mmap_offset = (vma->vm_pgoff << PAGE_SHIFT) - start_of(vma);
-	struct shca_pages *pages;
+	struct mapping *mapping;
 	int err;
 
 	if (!shca_ib_context_is_callers(context) || vma->vm_mm != context->mm)
 		return -EACCES;
 	if (!(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
-	pages = find_pages(context, mmap_offset);
-	if (!pages)
-		return -EINVAL;
-	err = attach(context, vma, pages, mmap_offset);
+	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
+	if (!mapping)
+		return -ENOMEM;
+	mapping->mapper = context;
+	mapping->mmap_offset = (vma->vm_pgoff << PAGE_SHIFT) - start_of(vma);
+
+	shca_engine_lock();
+	err = find_pages(mapping);
+	shca_engine_unlock();
 	if (err)
-		shca_pages_put(pages);
+		goto err_free;
+	err = attach(mapping, vma);
+	if (err)
+		goto err_put;
+	return 0;
+
+err_put:
+	shca_pages_put(mapping->pages);
+err_free:
+	kfree(mapping);
 	return err;
 }

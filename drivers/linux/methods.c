@@ -33,34 +33,39 @@ static int ring(struct shca_context *context, const union request *req, union re
 	return err;
 }
 
-#define locked(call)                  \
-	({                            \
-		int locked_err;       \
-                                      \
-		shca_engine_lock();   \
-		locked_err = (call);  \
-		shca_engine_unlock(); \
-		locked_err;           \
+static struct shca_account *account_of(const struct shca_context *context)
+{
+	return ((const struct shca_ib_context *)context->host_data)->account;
+}
+
+#define locked(payer, call)                  \
+	({                                   \
+		int locked_err;              \
+                                             \
+		shca_engine_lock_for(payer); \
+		locked_err = (call);         \
+		shca_engine_unlock();        \
+		locked_err;                  \
 	})
 
 static int wake(struct shca_context *context, const union request *req, union response *resp)
 {
-	return locked(shca_method_wake(context, &req->wake));
+	return locked(NULL, shca_method_wake(context, &req->wake));
 }
 
 static int link(struct shca_context *context, const union request *req, union response *resp)
 {
-	return locked(shca_method_link(context, &req->link, &resp->link));
+	return locked(account_of(context), shca_method_link(context, &req->link, &resp->link));
 }
 
 static int map(struct shca_context *context, const union request *req, union response *resp)
 {
-	return locked(shca_method_map(context, &req->map, &resp->map));
+	return locked(account_of(context), shca_method_map(context, &req->map, &resp->map));
 }
 
 static int close(struct shca_context *context, const union request *req, union response *resp)
 {
-	return locked(shca_method_close(context, &req->close));
+	return locked(NULL, shca_method_close(context, &req->close));
 }
 
 /* A caller that waits for its queue to run does the running. */
@@ -68,7 +73,7 @@ static int explain(struct shca_context *context, const union request *req, union
 {
 	int err;
 
-	shca_engine_lock();
+	shca_engine_lock_for(account_of(context));
 	err = shca_method_explain(context, &req->explain, &resp->explain);
 	if (!err && resp->explain.running)
 		shca_engine_run_and_unlock();
@@ -79,27 +84,7 @@ static int explain(struct shca_context *context, const union request *req, union
 
 static int copy(struct shca_context *context, const union request *req, union response *resp)
 {
-	struct shca_pages *pages;
-	struct shca_mr *mr;
-	size_t offset;
-	int err;
-
-	if (req->copy.flags & ~(SHCA_COPY_FROM_PEER | SHCA_COPY_LAST_BYTE_LAST))
-		return -EINVAL;
-
-	shca_engine_lock();
-	mr = shca_find_copy_target(context, &req->copy);
-	if (!mr) {
-		shca_engine_unlock();
-		return -EINVAL;
-	}
-	pages = shca_pages_get(mr->host_data);
-	offset = req->copy.peer_addr - mr->window_addr;
-	shca_engine_unlock();
-
-	err = shca_pages_copy(pages, offset, &req->copy);
-	shca_pages_put(pages);
-	return err;
+	return shca_ib_copy(context, &req->copy);
 }
 
 static int serve(struct uverbs_attr_bundle *attrs, method_fn *method, size_t req_size,

@@ -5,44 +5,98 @@
 #include "drivers/common/explain.h"
 #include "drivers/linux/verbs.h"
 
+/* NULL once its process has died. */
 static void *pointer_to(struct shca_mr *mr, u64 addr)
 {
-	return mr->region.window + (addr - mr->region.addr);
+	return mr->region.window ? mr->region.window + (addr - mr->region.addr) : NULL;
 }
 
 int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 {
-	memcpy(to, pointer_to(mr, addr), length);
-	return 0;
+	const void *from = pointer_to(mr, addr);
+
+	if (from && length)
+		shca_move_last_byte_last(to, from, length);
+	return from ? 0 : -ESRCH;
 }
 
 int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
-	if (length)
-		shca_move_last_byte_last(pointer_to(mr, addr), from, length);
-	return 0;
+	void *to = pointer_to(mr, addr);
+
+	if (to && length)
+		shca_move_last_byte_last(to, from, length);
+	return to ? 0 : -ESRCH;
 }
 
 int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original)
 {
-	*original = shca_atomic_apply(pointer_to(mr, addr), atomic);
-	return 0;
+	u64 *word = pointer_to(mr, addr);
+
+	if (word)
+		*original = shca_atomic_apply(word, atomic);
+	return word ? 0 : -ESRCH;
 }
 
-static int create_pinned(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_ib_mr *mr)
+static int create_pinned(struct shca_ib_pd *pd, const struct shca_mr_init *init,
+			 struct shca_ib_mr *mr)
 {
-	int err = shca_mr_create(pd, init, &mr->model);
+	u64 start = PAGE_ALIGN(init->addr), end = (init->addr + init->length) & PAGE_MASK;
+	int err = shca_mr_create(pd->model, init, &mr->model);
 	struct shca_region *region;
 
 	if (err)
 		return err;
-	mr->model->window_addr = init->addr & PAGE_MASK;
-	mr->model->window_length = mr->pages->size;
+	/* A page that also holds other bytes is never mapped. */
+	mr->model->window_addr = start;
+	mr->model->window_length = end > start ? end - start : 0;
 
 	region = &mr->model->region;
 	region->window = mr->pages->base + offset_in_page(init->addr);
 	region->window_iova = region->iova;
 	region->window_length = region->length;
+	list_add_tail(&mr->in_pinned, &pd->context->pinned_mrs);
+	return 0;
+}
+
+/* The caller holds the context's mutex, and the model no longer uses the pages. */
+static void unpin(struct shca_ib_mr *mr)
+{
+	if (list_empty(&mr->in_pinned))
+		return;
+	list_del_init(&mr->in_pinned);
+	shca_unpin(mr->pages);
+}
+
+void shca_ib_unpin_regions(struct shca_ib_context *context)
+{
+	struct shca_ib_mr *mr, *later;
+
+	mutex_lock(&context->mutex);
+	list_for_each_entry_safe(mr, later, &context->pinned_mrs, in_pinned) {
+		shca_engine_lock();
+		if (mr->model) {
+			mr->model->window_length = mr->model->region.window_length = 0;
+			mr->model->region.window = NULL;
+		}
+		shca_engine_unlock();
+		unpin(mr);
+	}
+	mutex_unlock(&context->mutex);
+}
+
+static int destroy_pinned(struct shca_ib_context *context, struct shca_ib_mr *mr, bool last_chance)
+{
+	int err;
+
+	shca_unwatch(context->watcher, &mr->watch);
+	err = shca_ib_destroy_key(context, &mr->model, last_chance);
+	if (err)
+		return err;
+	mutex_lock(&context->mutex);
+	unpin(mr);
+	mutex_unlock(&context->mutex);
+	shca_pages_put(mr->pages);
 	return 0;
 }
 
@@ -98,16 +152,28 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 		return shca_ib_mr_finish(
 			mr, refuse_pinning(pd->context, PTR_ERR(mr->pages), addr, length));
 	init.host_data = mr->pages;
-	err = shca_call(pd->context, create_pinned(pd->model, &init, mr));
-	if (!err) {
-		shca_mr_describe(mr->model, &resp);
-		err = shca_answer(udata, &resp, sizeof(resp));
-		if (err)
-			shca_ib_destroy_key(pd->context, mr->model, true);
-	}
-	if (err)
+	err = shca_call(pd->context, create_pinned(pd, &init, mr));
+	if (err) {
 		shca_unpin(mr->pages);
+		shca_pages_put(mr->pages);
+		return shca_ib_mr_finish(mr, err);
+	}
+
+	shca_watch(pd->context->watcher, &mr->watch, mr->model);
+	shca_mr_describe(mr->model, &resp);
+	err = shca_answer(udata, &resp, sizeof(resp));
+	if (err)
+		destroy_pinned(pd->context, mr, true);
 	return shca_ib_mr_finish(mr, err);
+}
+
+static int change(struct shca_ib_mr *mr, struct shca_pd *pd, u32 access)
+{
+	int err = shca_mr_change(mr->model, pd, access);
+
+	if (!err)
+		shca_pages_end_mappings(mr->pages);
+	return err;
 }
 
 /* The provider makes a new region for new pages. NULL tells the core that this one stays. */
@@ -115,13 +181,17 @@ struct ib_mr *shca_ib_rereg_user_mr(struct ib_mr *ib_mr, int flags, u64 addr, u6
 				    int access, struct ib_pd *ib_pd, struct ib_udata *udata)
 {
 	struct shca_ib_pd *pd = to_shca_pd(flags & IB_MR_REREG_PD ? ib_pd : ib_mr->pd);
-	struct shca_mr *model = to_shca_mr(ib_mr)->model;
+	struct shca_ib_mr *mr = to_shca_mr(ib_mr);
+	int err;
 
 	if (flags & IB_MR_REREG_TRANS)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!(flags & IB_MR_REREG_ACCESS))
-		access = model->region.access;
-	return ERR_PTR(shca_call(pd->context, shca_mr_change(model, pd->model, access)));
+		access = mr->model->region.access;
+	err = shca_call(pd->context, change(mr, pd->model, access));
+	if (!err)
+		shca_pages_unmap(mr->pages);
+	return ERR_PTR(err);
 }
 
 struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
@@ -135,29 +205,36 @@ struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
 		mr, shca_call(pd->context, shca_mr_create_dma(pd->model, access, &mr->model)));
 }
 
-int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, bool last_chance)
+static int destroy_model(struct shca_mr **model)
 {
-	int err = shca_call(context, shca_mr_destroy(model));
+	int err = shca_mr_destroy(*model);
+
+	if (!err)
+		*model = NULL;
+	return err;
+}
+
+int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr **model, bool last_chance)
+{
+	int err = shca_call(context, destroy_model(model));
 
 	/* Only a peer that guessed the key can be in the way, and it could do worse. */
 	if (err == -EAGAIN && last_chance) {
 		shca_ib_context_abandon(context);
-		err = shca_call(context, shca_mr_destroy(model));
+		err = shca_call(context, destroy_model(model));
 	}
 	return err;
 }
 
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata)
 {
+	struct shca_ib_context *context = to_shca_pd(ib_mr->pd)->context;
 	struct shca_ib_mr *mr = to_shca_mr(ib_mr);
 	/* In a kernel consumer's region, a pool's list takes the place of the uobject. */
-	int err = shca_ib_destroy_key(to_shca_pd(ib_mr->pd)->context, mr->model,
-				      mr->pages && shca_is_aborted(ib_mr->uobject));
+	int err = mr->pages ? destroy_pinned(context, mr, shca_is_aborted(ib_mr->uobject)) :
+			      shca_ib_destroy_key(context, &mr->model, false);
 
-	if (err)
-		return err;
-	if (mr->pages)
-		shca_unpin(mr->pages);
-	kvfree(mr);
-	return 0;
+	if (!err)
+		kvfree(mr);
+	return err;
 }

@@ -15,12 +15,12 @@ int shca_ib_alloc_mw(struct ib_mw *ib_mw, struct ib_udata *udata)
 	shca_mr_describe(mw->model, &resp);
 	err = shca_answer(udata, &resp, sizeof(resp));
 	if (err)
-		shca_ib_destroy_key(pd->context, mw->model, true);
+		shca_ib_destroy_key(pd->context, &mw->model, true);
 	return err;
 }
 
 int shca_ib_dealloc_mw(struct ib_mw *mw)
 {
-	return shca_ib_destroy_key(to_shca_pd(mw->pd)->context, to_shca_mw(mw)->model,
+	return shca_ib_destroy_key(to_shca_pd(mw->pd)->context, &to_shca_mw(mw)->model,
 				   shca_is_aborted(mw->uobject));
 }

@@ -6,13 +6,13 @@
 #include <linux/kref.h>
 #include <linux/rwsem.h>
 
-#include "kernel-abi/commands.h"
-
 struct shca_pages {
-	struct kref references; /* its owner's, and one for each mapping and each copy */
+	struct kref references; /* its owner's, and one for each mapping */
 	void (*release)(struct kref *references);
 	size_t size;
 	bool writable;
+	bool has_context_page; /* at its start */
+	u32 generation; /* of the mappings that may still use them; changed under the engine */
 
 	/* Whoever uses "base" without the engine holds this for reading. */
 	struct rw_semaphore lock;
@@ -36,18 +36,24 @@ static inline void shca_pages_put(struct shca_pages *pages)
 void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable,
 		     void (*release)(struct kref *references));
 
-/* Takes the pages out of every process, and ends every copy. */
-void shca_pages_revoke(struct shca_pages *pages);
+/* Under the engine: the mappings that were granted so far lose the pages at the next unmapping. */
+static inline void shca_pages_end_mappings(struct shca_pages *pages)
+{
+	WRITE_ONCE(pages->generation, pages->generation + 1);
+}
+
+/* Takes the pages out of every process. */
+void shca_pages_unmap(struct shca_pages *pages);
+
+/* The same, for good. Returns where the kernel had them. */
+void *shca_pages_revoke(struct shca_pages *pages);
 
 /* ---- pin.c ---- */
 
 /* Pins the whole pages that hold a range of the caller's memory. */
 struct shca_pages *shca_pin(u64 addr, u64 length, bool writable);
+
+/* The caller keeps its reference. */
 void shca_unpin(struct shca_pages *pages);
-
-/* ---- copy.c ---- */
-
-/* "offset" is that of the request's peer_addr in the pages. */
-int shca_pages_copy(struct shca_pages *pages, size_t offset, const struct shca_copy_req *req);
 
 #endif

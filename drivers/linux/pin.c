@@ -131,11 +131,8 @@ err_free:
 void shca_unpin(struct shca_pages *pages)
 {
 	struct pin *pin = container_of(pages, struct pin, pages);
-	void *base = pages->base;
 
-	shca_pages_revoke(pages);
-	vunmap(base);
+	vunmap(shca_pages_revoke(pages));
 	unpin_all(pin, pages->writable);
 	unaccount(pin->mm, pin->count);
-	shca_pages_put(pages);
 }

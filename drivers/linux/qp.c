@@ -86,9 +86,12 @@ int shca_ib_create_qp(struct ib_qp *ib_qp, struct ib_qp_init_attr *init, struct 
 
 	if (!is_supported(ib_qp, init))
 		return -EOPNOTSUPP;
-	err = shca_call(context_of(ib_qp), create_model(qp, init));
+	qp->account = shca_caller(ib_qp->device, udata)->account;
+	if (!shca_charge(qp->account, SHCA_QPS, 1))
+		return -ENOMEM;
+	err = shca_call_for(qp->account, context_of(ib_qp), create_model(qp, init));
 	if (err)
-		return err;
+		goto err_refund;
 
 	ib_qp->qp_num = qp->model->qpn;
 	qp->signals_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -96,9 +99,14 @@ int shca_ib_create_qp(struct ib_qp *ib_qp, struct ib_qp_init_attr *init, struct 
 	shca_qp_describe(qp->model, &resp);
 	err = is_kernels(ib_qp) ? shca_ib_queues_init(qp) : shca_answer(udata, &resp, sizeof(resp));
 	if (err)
-		shca_call(context_of(ib_qp), shca_qp_destroy(qp->model));
-	else
-		WRITE_ONCE(qp->created, true);
+		goto err_destroy;
+	WRITE_ONCE(qp->created, true);
+	return 0;
+
+err_destroy:
+	shca_call(context_of(ib_qp), shca_qp_destroy(qp->model));
+err_refund:
+	shca_refund(qp->account, SHCA_QPS, 1);
 	return err;
 }
 
@@ -216,6 +224,7 @@ int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 {
 	struct shca_ib_context *context = context_of(ib_qp);
 	struct shca_ib_qp *qp = to_shca_qp(ib_qp);
+	int err;
 
 	/* A kernel QP has no guests, so neither call can fail. It keeps its number until the last.
 	 */
@@ -225,5 +234,10 @@ int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 						  SHCA_QP_STATE));
 		shca_ib_queues_uninit(qp);
 	}
-	return shca_call(context, shca_qp_destroy(qp->model));
+	err = shca_call(context, shca_qp_destroy(qp->model));
+	if (err)
+		return err;
+	shca_backlog_uninit(&qp->events, qp->account);
+	shca_refund(qp->account, SHCA_QPS, 1);
+	return 0;
 }

@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The memory of queues. It lasts until its context has gone and no process maps it any more. */
-#include <linux/cred.h>
+/* The memory of queues. It goes with its context, whoever still maps it. */
 #include <linux/vmalloc.h>
-#include <linux/xarray.h>
 
 #include "drivers/linux/context.h"
 #include "drivers/linux/pages.h"
-
-/* One user's segments may take this fraction of the machine's memory. */
-#define USER_SHARE 4
 
 /* Shorter ranges are zeroed at once. */
 #define MIN_DEFERRED_CLEAR (64U << 10)
@@ -16,52 +11,27 @@
 struct shca_ib_segment {
 	struct shca_pages pages;
 	struct list_head in_context;
-	kuid_t payer; /* invalid for the kernel */
+	struct shca_account *payer;
 };
-
-static DEFINE_MUTEX(charges_lock);
-static DEFINE_XARRAY(charges); /* bytes, by user id */
-
-/* Giving back never allocates, and so never fails. */
-static bool charge(kuid_t payer, long bytes)
-{
-	unsigned long total;
-	bool accepted;
-
-	if (!uid_valid(payer))
-		return true;
-	mutex_lock(&charges_lock);
-	total = xa_to_value(xa_load(&charges, __kuid_val(payer))) + bytes;
-	accepted = (bytes < 0 || total >> PAGE_SHIFT <= totalram_pages() / USER_SHARE) &&
-		   !xa_is_err(xa_store(&charges, __kuid_val(payer),
-				       total ? xa_mk_value(total) : NULL, GFP_KERNEL));
-	mutex_unlock(&charges_lock);
-	return accepted;
-}
 
 static void release(struct kref *references)
 {
-	struct shca_ib_segment *segment =
-		container_of(references, struct shca_ib_segment, pages.references);
-
-	vfree(segment->pages.base);
-	charge(segment->payer, -(long)segment->pages.size);
-	kfree(segment);
+	kfree(container_of(references, struct shca_ib_segment, pages.references));
 }
 
-static struct shca_ib_segment *allocate(u32 size, kuid_t payer)
+static struct shca_ib_segment *allocate(u32 size, struct shca_account *payer)
 {
-	gfp_t flags = (uid_valid(payer) ? GFP_KERNEL_ACCOUNT : GFP_KERNEL) | __GFP_ZERO;
+	gfp_t flags = (payer ? GFP_KERNEL_ACCOUNT : GFP_KERNEL) | __GFP_ZERO;
 	struct shca_ib_segment *segment;
 	void *base;
 
-	if (!charge(payer, size))
+	if (!shca_charge(payer, SHCA_BYTES, size))
 		return NULL;
 	base = __vmalloc(size, flags | __GFP_NOWARN);
 	segment = base ? kmalloc(sizeof(*segment), flags) : NULL;
 	if (!segment) {
 		vfree(base);
-		charge(payer, -(long)size);
+		shca_refund(payer, SHCA_BYTES, size);
 		return NULL;
 	}
 	shca_pages_init(&segment->pages, base, size, true, release);
@@ -69,10 +39,17 @@ static struct shca_ib_segment *allocate(u32 size, kuid_t payer)
 	return segment;
 }
 
+static void destroy(struct shca_ib_segment *segment)
+{
+	vfree(shca_pages_revoke(&segment->pages));
+	shca_refund(segment->payer, SHCA_BYTES, segment->pages.size);
+	shca_pages_put(&segment->pages);
+}
+
 static void drop_spare(struct shca_segments *segments)
 {
 	if (segments->spare)
-		shca_pages_put(&segments->spare->pages);
+		destroy(segments->spare);
 	segments->spare = NULL;
 }
 
@@ -81,8 +58,7 @@ bool shca_segments_supply(struct shca_ib_context *context)
 	struct shca_segments *segments = &context->segments;
 
 	drop_spare(segments);
-	segments->spare =
-		allocate(segments->wanted_size, context->mm ? current_uid() : INVALID_UID);
+	segments->spare = allocate(segments->wanted_size, context->account);
 	segments->wanted_size = 0;
 	return segments->spare;
 }
@@ -100,6 +76,7 @@ int shca_host_create_segment(struct shca_context *model, struct shca_segment *se
 	}
 	segments->spare = NULL;
 	list_add(&spare->in_context, &segments->in_use);
+	spare->pages.has_context_page = !segment->start;
 	segment->host_data = &spare->pages;
 	segment->base = spare->pages.base;
 	return 0;
@@ -151,5 +128,5 @@ void shca_segments_uninit(struct shca_segments *segments)
 
 	drop_spare(segments);
 	list_for_each_entry_safe(segment, later, &segments->in_use, in_context)
-		shca_pages_put(&segment->pages);
+		destroy(segment);
 }

@@ -68,7 +68,10 @@ int shca_ib_destroy_srq(struct ib_srq *srq, struct ib_udata *udata)
 	struct shca_ib_context *context = to_shca_pd(srq->pd)->context;
 	int err = shca_call(context, shca_srq_destroy(to_shca_srq(srq)->model));
 
-	if (!err && !srq->uobject)
+	if (err)
+		return err;
+	if (!srq->uobject)
 		shca_ib_rq_uninit(&to_shca_srq(srq)->rq);
-	return err;
+	shca_backlog_uninit(&to_shca_srq(srq)->events, context->account);
+	return 0;
 }

@@ -5,6 +5,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/coredump.h>
 #include <linux/sched/signal.h>
+#include <linux/security.h>
 
 #include "drivers/linux/context.h"
 
@@ -38,13 +39,34 @@ static bool same_capabilities(const struct cred *a, const struct cred *b)
 	       same_set(a->cap_ambient, b->cap_ambient) && same_set(a->cap_bset, b->cap_bset);
 }
 
+/* A filter is the same only if both have inherited it. */
+static bool same_seccomp(const struct task_struct *a, const struct task_struct *b)
+{
+#ifdef CONFIG_SECCOMP
+	return READ_ONCE(a->seccomp.mode) == READ_ONCE(b->seccomp.mode) &&
+	       READ_ONCE(a->seccomp.filter) == READ_ONCE(b->seccomp.filter);
+#else
+	return true;
+#endif
+}
+
+static u32 security_label(struct task_struct *task)
+{
+	u32 label;
+
+	security_task_getsecid_obj(task, &label);
+	return label;
+}
+
 static bool are_equals(struct task_struct *one, struct task_struct *other)
 {
 	const struct cred *a = __task_cred(one), *b = __task_cred(other);
 
 	return a->user_ns == b->user_ns && same_ids(a, b) &&
 	       same_groups(a->group_info, b->group_info) && same_capabilities(a, b) &&
-	       task_active_pid_ns(one) == task_active_pid_ns(other);
+	       task_active_pid_ns(one) == task_active_pid_ns(other) &&
+	       task_no_new_privs(one) == task_no_new_privs(other) && same_seccomp(one, other) &&
+	       security_label(one) == security_label(other);
 }
 
 /* The first thread may have exited, and after an exec none is left in the address space. */

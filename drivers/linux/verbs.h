@@ -11,6 +11,7 @@
 #include "drivers/linux/context.h"
 #include "drivers/linux/pages.h"
 #include "drivers/linux/vector.h"
+#include "drivers/linux/watch.h"
 #include "transport/rq_poster.h"
 
 #define SHCA_MAX_FAST_PAGES (1 << 16)
@@ -36,7 +37,11 @@ struct shca_ib_pd {
 struct shca_ib_mr {
 	struct ib_mr ib;
 	struct shca_mr *model;
-	struct shca_pages *pages; /* NULL for a kernel consumer's */
+
+	/* For a process's. */
+	struct shca_pages *pages;
+	struct list_head in_pinned;
+	struct shca_watch watch;
 };
 
 struct shca_ib_mw {
@@ -47,6 +52,7 @@ struct shca_ib_mw {
 struct shca_ib_xrcd {
 	struct ib_xrcd ib;
 	struct shca_xrcd *model;
+	struct shca_account *account;
 };
 
 struct shca_ib_ah {
@@ -54,11 +60,18 @@ struct shca_ib_ah {
 	struct shca_av av;
 };
 
+/* The core allocates each event that it queues for a process, and charges nobody. */
+struct shca_backlog {
+	u32 queued;
+	u32 paid; /* the most that have been unread at once, after the first */
+};
+
 struct shca_ib_cq {
 	struct ib_cq ib;
 	struct shca_cq *model;
 	struct shca_ib_context *context;
 	bool created;
+	struct shca_backlog wakes;
 
 	/* For a kernel consumer. */
 	spinlock_t poll_lock;
@@ -83,12 +96,15 @@ struct shca_ib_rq {
 struct shca_ib_srq {
 	struct ib_srq ib;
 	struct shca_srq *model;
+	struct shca_backlog events;
 	struct shca_ib_rq rq;
 };
 
 struct shca_ib_qp {
 	struct ib_qp ib;
 	struct shca_qp *model;
+	struct shca_account *account;
+	struct shca_backlog events;
 	bool created;
 	bool signals_all;
 	struct shca_ib_sq sq;
@@ -169,10 +185,16 @@ void shca_ib_dealloc_ucontext(struct ib_ucontext *ucontext);
 int shca_ib_alloc_pd(struct ib_pd *ib_pd, struct ib_udata *udata);
 int shca_ib_dealloc_pd(struct ib_pd *ib_pd, struct ib_udata *udata);
 
-/* ---- mapping.c, methods.c ---- */
+/* ---- events.c ---- */
+
+/* For an object that has been destroyed. */
+void shca_backlog_uninit(struct shca_backlog *backlog, struct shca_account *account);
+
+/* ---- copy.c, mapping.c, methods.c ---- */
 
 extern const struct uapi_definition shca_ib_methods[];
 
+int shca_ib_copy(struct shca_context *context, const struct shca_copy_req *req);
 int shca_ib_mmap(struct ib_ucontext *ucontext, struct vm_area_struct *vma);
 
 /* ---- mr.c, fast_mr.c ---- */
@@ -187,8 +209,11 @@ struct ib_mr *shca_ib_rereg_user_mr(struct ib_mr *ib_mr, int flags, u64 addr, u6
 struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access);
 struct ib_mr *shca_ib_alloc_mr(struct ib_pd *ib_pd, enum ib_mr_type type, u32 max_pages);
 int shca_ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *list, int count, unsigned int *offset);
-int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr *model, bool last_chance);
+int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr **model, bool last_chance);
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata);
+
+/* For a context that has been abandoned. Its regions stay, with no memory. */
+void shca_ib_unpin_regions(struct shca_ib_context *context);
 
 /* ---- mw.c, xrcd.c ---- */
 

@@ -29,6 +29,7 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 	struct shca_context_page *page = shca_map_place(context, &peer->segments, resp->page);
 	struct shca_qp_record *record = shca_map_place(context, &peer->segments, resp->record);
 	void *rq = shca_map_place(context, &peer->segments, resp->rq.place);
+	u32 qkey = link->missing.link.qkey;
 	struct shca_cq_ring cq;
 
 	if (!page || !record || !rq || !shca_map_cq(context, &peer->segments, &resp->cq, &cq))
@@ -55,7 +56,7 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 		.qpn = resp->peer_qpn,
 		.pd = resp->peer_pd,
 		.access = resp->peer_access,
-		.qkey = resp->peer_qkey,
+		.qkey = qkey & SHCA_QKEY_OWN ? resp->qkey : qkey,
 		.receive_pd = resp->peer_receive_pd,
 		.type = qp->requester.type,
 		.cq = cq,
@@ -100,7 +101,9 @@ bool shca_renew_link(struct shca_qp *qp, struct shca_link *link, const struct sh
 	if (qp->requester.type == SHCA_QPT_UD) {
 		req.dest_qpn = wqe->dest_qpn;
 		req.av = wqe->av;
+		req.qkey = wqe->key;
 	}
+	link->missing.link = req;
 	err = shca_method(context, SHCA_METHOD_LINK, &req, sizeof(req), &resp, sizeof(resp));
 	link->declined = err == EPERM;
 	link->generation = generation;

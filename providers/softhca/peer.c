@@ -24,6 +24,7 @@ struct shca_peer_region {
 	struct shca_key_record *record;
 	u32 index;
 	u32 live_state;
+	u32 withheld; /* rights that the driver may yet grant */
 	bool one_sided;
 	struct shca_peer *peer;
 };
@@ -60,6 +61,36 @@ static void sweep(struct shca_context *context)
 				retire(remote);
 }
 
+/* Not mmap(): see shca_map_place(). */
+static void *map_pages(const struct shca_context *context, const struct shca_map_resp *resp)
+{
+	return mmap64(NULL, resp->window_length,
+		      PROT_READ | (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
+		      MAP_SHARED | (resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0),
+		      context->verbs.context.cmd_fd, (off_t)resp->window_mmap_offset);
+}
+
+/* Other threads may be reading the window, so a writable one takes its place in one step. */
+static bool add_rights(struct shca_peer_region *remote, const struct shca_map_resp *resp)
+{
+	struct shca_region *region = &remote->region;
+	size_t length = region->window_length;
+
+	if (length && (resp->access & ~region->access & SHCA_ACCESS_LOCAL_WRITE)) {
+		void *window = map_pages(remote->peer->context, resp);
+
+		if (window == MAP_FAILED)
+			return false;
+		if (mremap(window, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, region->window) ==
+		    MAP_FAILED) {
+			munmap(window, length);
+			return false;
+		}
+	}
+	shca_store_release(&region->access, resp->access);
+	return true;
+}
+
 /* Without a window the region is copied, so failing is only slower. */
 static void map_window(struct shca_peer_region *remote, const struct shca_map_resp *resp)
 {
@@ -72,12 +103,7 @@ static void map_window(struct shca_peer_region *remote, const struct shca_map_re
 	if (shca_load(&windows) >= MAX_WINDOWS)
 		return;
 
-	/* Not mmap(): see shca_map_place(). */
-	window = mmap64(NULL, resp->window_length,
-			PROT_READ | (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
-			MAP_SHARED |
-				(resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0),
-			context->verbs.context.cmd_fd, (off_t)resp->window_mmap_offset);
+	window = map_pages(context, resp);
 	if (window == MAP_FAILED)
 		return;
 	shca_add32(&windows, 1);
@@ -132,7 +158,10 @@ static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
 		if (resp.window_length)
 			map_window(remote, &resp);
 		shca_store_release(&remote->live_state, resp.serial | SHCA_KEY_LIVE);
+	} else if (resp.access != remote->region.access && !add_rights(remote, &resp)) {
+		return false;
 	}
+	shca_store_release(&remote->withheld, resp.withheld);
 	if (req->use == SHCA_USE_ONE_SIDED)
 		shca_store_release(&remote->one_sided, true);
 	return true;
@@ -159,21 +188,21 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 	}
 	if (likely(remote)) {
 		u32 live_state = shca_load_acquire(&remote->live_state);
+		u32 wanted = one_sided ? link->responder.access : SHCA_ACCESS_LOCAL_WRITE;
 
 		if (likely((shca_load_acquire(&remote->record->state) & ~SHCA_KEY_STAGE) ==
 				   live_state &&
-			   (!one_sided || shca_load_acquire(&remote->one_sided))))
+			   (!one_sided || shca_load_acquire(&remote->one_sided)) &&
+			   !(shca_load_acquire(&remote->withheld) & wanted)))
 			return &remote->region;
 	}
 
 	/* The driver is asked once the visit is over, since it may have to wait for that. */
 	link->recent_region = NULL;
 	link->key_missing = true;
-	link->missing = (struct shca_map_req){
-		.peer = link->peer->id,
-		.key = key,
-		.use = one_sided ? SHCA_USE_ONE_SIDED : SHCA_USE_RECEIVE,
-	};
+	link->missing.peer = link->peer->id;
+	link->missing.key = key;
+	link->missing.use = one_sided ? SHCA_USE_ONE_SIDED : SHCA_USE_RECEIVE;
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 /* The lines for error completions, dropped messages and flushes. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "tests/explain/transcript.h"
 
@@ -238,7 +239,9 @@ static void datagrams(void **state)
 		.dest_qp_num = 0xffffff
 	};
 	const char *qkeys =
-		"the Q_Keys differ (the datagram has 0x77, and the receiving QP 0x1234abcd)";
+		access("/sys/module/softhca", F_OK) ?
+			"the Q_Keys differ (the datagram has 0x77, and the receiving QP 0x1234abcd)" :
+			"the Q_Keys differ (the datagram has 0x77)";
 
 	post(pair.self, IBV_WR_SEND, .qkey = 0x77, .unsignaled = true);
 	expect_line(NULL, "QP *: SEND of 0 bytes to QP %u was dropped: %s", pair.peer->info.qpn,

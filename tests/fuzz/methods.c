@@ -15,7 +15,7 @@ static void link_to(const struct user *user, const struct user *peer, bool ether
 	const struct shca_link_resp *link;
 
 	memcpy(&av.dgid, peer->gid, sizeof(av.dgid));
-	METHOD(user->client, LINK, link, user->ud_qpn, peer->ud_qpn, av);
+	METHOD(user->client, LINK, link, user->ud_qpn, peer->ud_qpn, av, .qkey = SHCA_QKEY_OWN);
 	link = METHOD(user->client, LINK, link, .qpn = user->rc_qpn);
 	map_file(user, link->page.mmap_offset, link->page.segment_size);
 }
@@ -24,8 +24,8 @@ static void use_memory(const struct user *user, const struct user *peer)
 {
 	const struct shca_map_resp *map;
 
-	METHOD(user->client, MAP, map, peer->id, peer->key, SHCA_USE_RECEIVE, 0);
-	map = METHOD(user->client, MAP, map, peer->id, peer->key, SHCA_USE_ONE_SIDED, 0);
+	METHOD(user->client, MAP, map, peer->id, peer->key, .use = SHCA_USE_RECEIVE);
+	map = METHOD(user->client, MAP, map, peer->id, peer->key, .use = SHCA_USE_ONE_SIDED);
 	map_file(user, map->window_mmap_offset, map->window_length);
 	ASK(user->client, SHCA_REQ_GET_MEMORY, NO_FILE, PART(peer->id));
 	METHOD(user->client, COPY, copy, peer->id, peer->key, 0x11000, SHCA_COPY_LAST_BYTE_LAST,

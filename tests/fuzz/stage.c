@@ -48,7 +48,7 @@ static int bring_up(struct shca_qp *qp, u32 peer_qpn, u8 rnr_retry)
 static int link_qp(struct party *party, unsigned int index)
 {
 	const struct shca_link_req req = { party->qpns[index], other(party)->qpns[index],
-					   .av = stage.av };
+					   .av = stage.av, .qkey = SHCA_QKEY_OWN };
 
 	return shca_method_link(party->context, &req, &(struct shca_link_resp){});
 }

@@ -113,7 +113,7 @@ static void path_bits_choose_among_a_ports_lids(void **state)
 	end = open_pair(1, 2, SHCA_QPT_UD);
 	end->av.dlid = 21;
 	end->av.path_bits = 7;
-	req = (struct shca_link_req){ end->qp->qpn, end->dest_qpn, end->av };
+	req = (struct shca_link_req){ end->qp->qpn, end->dest_qpn, end->av, .qkey = SHCA_QKEY_OWN };
 	assert_ok(shca_method_link(end->context, &req, &link));
 	assert_true(link.path.slid == 11 && link.path.path_bits == 5);
 

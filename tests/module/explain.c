@@ -76,10 +76,10 @@ static void lines_that_find_no_room_are_counted(void **state)
 
 	for (uint32_t qkey = 1; qkey <= NOTEBOOK_SIZE + 3; qkey++) {
 		perform(pair.self, IBV_WR_SEND, .qkey = qkey);
-		expect_line(NULL, "*(the datagram has 0x%x, *", qkey);
+		expect_line(NULL, "*(the datagram has 0x%x)", qkey);
 	}
 	for (uint32_t qkey = 1; qkey <= NOTEBOOK_SIZE; qkey++)
-		expect_line(pair.peer, "*(the datagram has 0x%x, *", qkey);
+		expect_line(pair.peer, "*(the datagram has 0x%x)", qkey);
 	expect_line(pair.peer, "3 more explanations were lost *");
 }
 

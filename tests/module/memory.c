@@ -70,23 +70,25 @@ static void expect_send_without_calls(struct endpoint *peer, struct span room)
 	expect_pattern(room, seed);
 }
 
-/* The region starts and ends in the middle of a page. */
+/* The region starts and ends in the middle of a page, and those two pages are copied. */
 static void expect_direct_path(struct pair p, uint8_t *memory)
 {
 	const struct span region = span_of(p.self, memory + 104, SIZE - 204);
 	pthread_t thread;
-	struct span target;
+	struct span target, inner;
 
 	ep_call(p.peer, start_thread, NULL, 0);
 	assert_ok(pthread_create(&thread, NULL, idle, NULL));
 	memset(memory, BLANK_BYTE, SIZE);
 	target = register_instead(region, FULL_ACCESS);
+	inner = subspan(target, PAGE - 104, SIZE - 2 * PAGE);
 
-	expect_no_calls(p.peer, IBV_WR_RDMA_WRITE, target);
-	expect_no_calls(p.peer, IBV_WR_RDMA_READ, target);
-	expect_no_calls(p.peer, IBV_WR_ATOMIC_FETCH_AND_ADD, subspan(target, 0, 8));
-	assert_int_equal(load_word(target), STEPS);
-	expect_send_without_calls(p.peer, target);
+	expect_no_calls(p.peer, IBV_WR_RDMA_WRITE, inner);
+	expect_no_calls(p.peer, IBV_WR_RDMA_READ, inner);
+	expect_no_calls(p.peer, IBV_WR_ATOMIC_FETCH_AND_ADD, subspan(inner, 0, 8));
+	assert_int_equal(load_word(inner), STEPS);
+	expect_send_without_calls(p.peer, inner);
+	transfer(p.peer, IBV_WR_RDMA_READ, ep_span(p.peer, 0, target.length), target);
 	expect_guarded(target, transfer(p.peer, IBV_WR_RDMA_WRITE,
 					ep_span(p.peer, 0, target.length), target));
 

@@ -72,7 +72,8 @@ int try_find_window(struct endpoint *guest, struct span region, struct mapping *
 {
 	struct map_call call = { .req = { .peer = context_id(region.owner),
 					  .key = region.rkey,
-					  .use = SHCA_USE_ONE_SIDED } };
+					  .use = SHCA_USE_ONE_SIDED,
+					  .link.qpn = guest->info.qpn } };
 
 	ep_call(guest, find_window_here, &call, sizeof(call));
 	*window = (struct mapping){ .length = call.resp.window_length,

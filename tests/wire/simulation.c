@@ -301,9 +301,9 @@ struct shca_cqe expect(struct end *end, enum shca_wc_status status)
 
 int ask_for_link(struct end *end)
 {
-	struct shca_link_req req = { .qpn = end->qp->qpn,
-				     .dest_qpn = end->dest_qpn,
-				     .av = end->av };
+	struct shca_link_req req = {
+		.qpn = end->qp->qpn, .dest_qpn = end->dest_qpn, .av = end->av, .qkey = SHCA_QKEY_OWN
+	};
 	struct shca_link_resp resp;
 
 	return shca_method_link(end->context, &req, &resp);

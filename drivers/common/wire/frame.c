@@ -10,6 +10,15 @@ static bool carries_data(enum shca_frame_kind kind, u8 opcode)
 	return kind == (shca_op_has_response(opcode) ? SHCA_FRAME_RESPONSE : SHCA_FRAME_REQUEST);
 }
 
+static void count_bytes(struct shca_fabric *fabric, const struct shca_frame *frame, int sign)
+{
+	s64 bytes = sign * (s64)(sizeof(*frame) + frame->size);
+
+	fabric->wire.bytes_in_flight += bytes;
+	if (frame->share)
+		frame->share->bytes_in_flight += bytes;
+}
+
 struct shca_frame *shca_frame_allocate(struct shca_fabric *fabric, const struct shca_frame *model,
 				       const struct shca_packet *packet)
 {
@@ -29,7 +38,7 @@ struct shca_frame *shca_frame_allocate(struct shca_fabric *fabric, const struct 
 	frame->span.iova = (uintptr_t)shca_frame_data(frame) - packet->offset;
 	frame->span.length = packet->offset + size;
 	INIT_LIST_HEAD(&frame->in_inbox);
-	fabric->wire.bytes_in_flight += sizeof(*frame) + size;
+	count_bytes(fabric, frame, 1);
 	return frame;
 }
 
@@ -48,6 +57,7 @@ struct shca_frame *shca_frame_create(const struct shca_qp *sender, enum shca_fra
 	const struct shca_adapter *adapter = shca_qp_context(sender)->adapter;
 	const struct shca_av *av = shca_qp_av(sender, packet->wqe);
 	struct shca_frame model = {
+		.share = shca_qp_context(sender)->wire_share,
 		.from = adapter->number,
 		.ethernet = adapter->port.ethernet,
 		.service = shca_qp_service(sender),
@@ -85,7 +95,7 @@ struct shca_frame *shca_frame_copy(struct shca_fabric *fabric, const struct shca
 
 void shca_frame_destroy(struct shca_fabric *fabric, struct shca_frame *frame)
 {
-	fabric->wire.bytes_in_flight -= sizeof(*frame) + frame->size;
+	count_bytes(fabric, frame, -1);
 	list_del_init(&frame->in_inbox);
 	shca_free(frame);
 }

@@ -22,6 +22,7 @@ enum shca_frame_kind {
 
 struct shca_frame {
 	struct list_head in_inbox;
+	struct shca_wire_share *share; /* its sender's, if that has one */
 	u64 start, end; /* of its time in the sender's port */
 	u64 arrival;
 

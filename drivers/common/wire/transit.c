@@ -95,6 +95,15 @@ static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct s
 	return SHCA_STALL_NONE;
 }
 
+/* Requests can wait in an inbox behind a READ, so they must leave room for its response. */
+static bool is_beyond_share(const struct shca_qp *sender, const struct shca_flow *flow)
+{
+	const struct shca_wire_share *share = shca_qp_context(sender)->wire_share;
+
+	return share &&
+	       share->bytes_in_flight > SHCA_WIRE_SHARE * (flow == &sender->answerer.flow ? 2 : 1);
+}
+
 static u64 within_reach(u64 time, u64 now)
 {
 	return max_t(u64, time + CATCH_UP, now) - CATCH_UP;
@@ -109,7 +118,7 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 	u64 now = shca_host_now(), ready;
 	u8 lane = shca_lane_out(sender, av);
 
-	if (!target && from->gateway.congested)
+	if ((!target && from->gateway.congested) || is_beyond_share(sender, flow))
 		stall = SHCA_STALL_LINK;
 	if (stall) {
 		flow->ready_since = 0;

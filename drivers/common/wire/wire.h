@@ -30,6 +30,13 @@
 
 #define SHCA_MAX_BYTES_IN_FLIGHT (256U << 20)
 
+/* What one user's requests may take of that. Its responses may take as much again. */
+#define SHCA_WIRE_SHARE (SHCA_MAX_BYTES_IN_FLIGHT / 16)
+
+struct shca_wire_share {
+	u64 bytes_in_flight;
+};
+
 /* For each lane of each input of the switch. */
 #define SHCA_BUFFER_FRAMES 16
 
