@@ -249,6 +249,38 @@ void shca_report_context(FILE *out, const json_t *context)
 	print_traffic(out, "  served", json_object_get(context, "served"), "messages");
 }
 
+static void print_cm_end(FILE *out, const char *before, const json_t *end, const json_t *qpn)
+{
+	const char *address = shca_member_text(end, "address");
+
+	if (json_is_object(end))
+		fprintf(out, strchr(address, ':') ? "%s[%s]:%lld" : "%s%s:%lld", before, address,
+			shca_member_number(end, "port"));
+	if (json_is_integer(qpn))
+		fprintf(out, " (QP %#llx)", json_integer_value(qpn));
+}
+
+void shca_report_cm_ids(FILE *out, const json_t *status)
+{
+	const json_t *id;
+
+	if (json_array_size(json_object_get(status, "rdma_cm_ids")))
+		fputs("rdma_cm ids\n", out);
+	for_each_member(id, status, "rdma_cm_ids") {
+		fprintf(out, "  pid %lld", shca_member_number(id, "pid"));
+		print_text(out, " (", id, "name");
+		print_text(out, ") on ", id, "node");
+		if (*shca_member_text(id, "adapter"))
+			print_text(out, "/", id, "adapter");
+		fprintf(out, ": %s, %s", shca_member_text(id, "port_space"),
+			shca_member_text(id, "state"));
+		print_cm_end(out, ", ", json_object_get(id, "source"), json_object_get(id, "qpn"));
+		print_cm_end(out, " to ", json_object_get(id, "destination"),
+			     json_object_get(id, "peer_qpn"));
+		fputc('\n', out);
+	}
+}
+
 void shca_report_closed(FILE *out, const json_t *status)
 {
 	fputs("closed contexts\n", out);

@@ -16,6 +16,7 @@ void shca_report_queues(FILE *out, const json_t *context);
 /* The same, with its regions and its traffic. */
 void shca_report_context(FILE *out, const json_t *context);
 
+void shca_report_cm_ids(FILE *out, const json_t *status);
 void shca_report_closed(FILE *out, const json_t *status);
 void shca_report_errors(FILE *out, const json_t *status);
 

@@ -83,14 +83,15 @@ static void print_text(const char *fabric, const json_t *status)
 	shca_report_nodes(stdout, status);
 	for (size_t i = 0; i < json_array_size(contexts); i++)
 		shca_report_context(stdout, json_array_get(contexts, i));
+	shca_report_cm_ids(stdout, status);
 	shca_report_closed(stdout, status);
 	shca_report_errors(stdout, status);
 }
 
 static void print_json(const char *fabric, json_t *status, bool one_line)
 {
-	json_t *output = json_pack("{so sb s[] s[]}", "fabric", shca_json_text(fabric), "running",
-				   status != NULL, "nodes", "contexts");
+	json_t *output = json_pack("{so sb s[] s[] s[]}", "fabric", shca_json_text(fabric),
+				   "running", status != NULL, "nodes", "contexts", "rdma_cm_ids");
 
 	if (status)
 		json_object_update(output, status);

@@ -13,6 +13,11 @@ foreach(name IN ITEMS channels churn commands connections datagrams failures)
   softhca_add_test(NAME cm.${name} TARGET test-cm-${name} MODES auto)
 endforeach()
 
+add_library(pace MODULE pace.c)
+target_link_libraries(pace PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(pace PRIVATE ${RDMACM_INCLUDE_DIRS})
+set_target_properties(pace PROPERTIES PREFIX "")
+
 add_test(NAME cm.addresses
          COMMAND unshare --map-root-user --net
                  $<TARGET_FILE:softhca> run --private -- $<TARGET_FILE:test-cm-addresses>)

@@ -7,7 +7,7 @@ up. So whatever one receives from another has crossed the device.
 
 import harness
 import isolation
-from conversation import Local, converse
+from conversation import Local, await_listener, converse, pace
 
 HOST = "127.0.0.1"
 GID = f"{harness.DEVICE}/ports/1/gids/0"
@@ -20,7 +20,7 @@ class Unprivileged(isolation.Case):
                  least_bytes: int) -> tuple[str, str]:
         """Gives what the server and the client printed."""
         with self.sending(least_bytes):
-            return converse(lambda: Local(self, self.launch(server_line)),
+            return converse(Local(self, self.launch(server_line)),
                             lambda: Local(self, self.launch(client_line)))
 
     def assert_all_say(self, outputs: tuple[str, str], text: str) -> None:
@@ -77,6 +77,7 @@ class Unprivileged(isolation.Case):
             "end 0")
 
     def test_perftest(self) -> None:
+        pace(self)
         for program, size in [("ib_write_bw", 65536), ("ib_read_bw", 65536),
                               ("ib_send_lat", 2), ("ib_send_lat -c UD", 2),
                               ("ib_atomic_lat", 8)]:
@@ -89,3 +90,31 @@ class Unprivileged(isolation.Case):
 
 class Root(Unprivileged):
     locked_down = False
+
+    def test_status_lists_the_ids(self) -> None:
+        server = self.launch("rping -s -p 7471")
+        await_listener(Local(self, server))
+        self.assertIn(f"rdma_cm ids\n  pid {server.pid} (rping) on default: "
+                      "tcp, listening, 0.0.0.0:7471\n", self.call("status").stdout)
+
+        client = self.launch(f"rping -c -p 7471 -a {HOST}")
+        harness.wait_for(lambda: [id["state"] for id in self.status()["rdma_cm_ids"]] ==
+                         ["listening", "established", "established"], "the connection")
+        status = self.status()
+        listener, passive, active = status["rdma_cm_ids"]
+        qpns = {context["pid"]: context["queue_pairs"][0]["qpn"] for context in status["contexts"]}
+        self.assertEqual((listener["adapter"], listener["destination"]), (None, None))
+        self.assertEqual(passive["source"], {"address": HOST, "port": 7471})
+        self.assertEqual(passive["destination"], active["source"])
+        self.assertIn(
+            f"  pid {client.pid} (rping) on default/softhca0: tcp, established, "
+            f"{HOST}:{active['source']['port']} (QP {qpns[client.pid]:#x}) "
+            f"to {HOST}:7471 (QP {qpns[server.pid]:#x})\n", self.call("status").stdout)
+
+        for process in client, server:
+            process.kill()
+        harness.wait_for(lambda: not self.status()["rdma_cm_ids"], "the ids to go")
+
+    def test_a_server_that_dies_is_reported(self) -> None:
+        with self.assertRaisesRegex(AssertionError, "(?s)with status 255.*rdma_bind_addr"):
+            self.run_pair("rping -s -a 203.0.113.1", f"rping -c -a {HOST}", 0)

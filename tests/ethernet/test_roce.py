@@ -7,7 +7,7 @@ This runs as root of a network namespace of its own, which has only lo.
 import subprocess
 
 import harness
-from conversation import Local, converse
+from conversation import Local, converse, pace
 from harness import Process, wait_for
 
 HOST = "127.0.0.1"
@@ -41,7 +41,7 @@ class Programs(harness.Case):
                  server_options: str = "") -> str:
         """Gives the client's output. Data must have crossed the device."""
         before = self.sent()
-        _, output = converse(lambda: Local(self, self.launch(f"{line} {server_options}")),
+        _, output = converse(Local(self, self.launch(f"{line} {server_options}")),
                              lambda: Local(self, self.launch(f"{line} {client_options}")))
         self.assertGreater(self.sent(), before)
         return output
@@ -56,6 +56,7 @@ class Programs(harness.Case):
                 self.assertNotIn("invalid data", output)
 
     def test_perftest(self) -> None:
+        pace(self)
         for program in ("ib_write_bw", "ib_read_bw -x 3", "ib_send_bw -c UD",
                         "ib_write_bw -R", "ib_send_lat -c UD -R"):
             with self.subTest(program):

@@ -7,6 +7,7 @@ import shlex
 import harness
 import isolation
 import test_stock
+from conversation import Local, call_once, pace
 from harness import wait_for
 
 FAILURE = 125
@@ -192,33 +193,26 @@ class Perftest(isolation.Case):
     locked_down = False
 
     def run_client(self, *faults):
-        """The server is not listening at first, so a client may be turned away."""
+        """Gives the server, and the client's status and output."""
         line = "ib_write_bw -R -n 50"
         options = [word for fault in faults for word in ("--fault", fault)]
-        results = []
-
-        def got_through():
-            self.call("fault", "clear")
-            results.append(self.call("run", "--explain", *options, *line.split(),
-                                     "127.0.0.1", status=None))
-            return "CM event bl blka 8" not in results[-1].stderr
-
+        pace(self)
         server = self.launch(line)
-        wait_for(got_through, "the server to listen")
-        return server, results[-1]
+        return server, *call_once(Local(self, server), lambda: Local(self, self.start(
+            [self.softhca, "run", "--explain", *options, *line.split(), "127.0.0.1"])))
 
     def test_it_retries_failed_resolutions(self):
         with self.sending(50 * 65536):
-            server, client = self.run_client("address --times 3", "route --times 2")
-            self.assertEqual(client.returncode, 0, client)
+            server, status, output = self.run_client("address --times 3", "route --times 2")
+            self.assertEqual(status, 0, output)
             self.finish(server)
-        self.assertRegex(client.stdout, r"\n 65536 +50 ")
+        self.assertRegex(output, r"\n 65536 +50 ")
         self.assertEqual([fault["hits"] for fault in listed(self)], [3, 2])
 
     def test_it_gives_up_after_ten(self):
-        _, client = self.run_client("address")
-        self.assertRegex(client.stderr, "RDMA_CM_EVENT_ADDR_ERROR .* was injected")
-        self.assertIn("Received 10 times ADDR_ERROR", client.stderr)
+        _, _, output = self.run_client("address")
+        self.assertRegex(output, "RDMA_CM_EVENT_ADDR_ERROR .* was injected")
+        self.assertIn("Received 10 times ADDR_ERROR", output)
         self.assertEqual([fault["hits"] for fault in listed(self)], [10])
 
 

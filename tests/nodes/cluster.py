@@ -4,11 +4,10 @@
 import os
 import shlex
 import signal
-from typing import Callable, Sequence
+from typing import Sequence
 
 import harness
-from conversation import TOO_EARLY, has_succeeded
-from harness import Argument, Process, Result, wait_for
+from harness import Argument, Process, wait_for
 
 CALLER = os.environ["CALLER_PROGRAM"]
 READY = "softhca: the fabric is ready"
@@ -41,18 +40,6 @@ class Case(harness.Case):
 
     def refusal(self, *options: Argument) -> str:
         return self.call("run", *options, "--", "true", status=125).stderr
-
-    def insist(self, start_client: Callable[[], Process]) -> str:
-        """Repeats a client until its server listens, and gives its output."""
-        results: list[Result] = []
-
-        def got_through() -> bool:
-            results.append(self.finish(start_client(), None))
-            return not TOO_EARLY.search(results[-1].stdout + results[-1].stderr)
-
-        wait_for(got_through, "the server to listen")
-        self.assertTrue(has_succeeded(results[-1].returncode, results[-1].stderr), results[-1])
-        return results[-1].stdout
 
     def sent_bytes(self, paths: Sequence[str] = ("direct", "driver")) -> int:
         wait_for(lambda: not self.status()["contexts"], "contexts to close")

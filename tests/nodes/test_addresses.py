@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from cluster import CALLER, LAST_PING, RPING, Case
-from conversation import Local, converse
+from conversation import Local, converse, pace
 from harness import DEVICE
 
 HOST = "192.0.2.1"
@@ -46,7 +46,7 @@ class InfiniBand(Case):
 
     def converse(self, server_node, server_line, client_node, client_line):
         before = self.sent_bytes(["direct"])
-        _, output = converse(lambda: Local(self, self.launch(server_node, server_line)),
+        _, output = converse(Local(self, self.launch(server_node, server_line)),
                              lambda: Local(self, self.launch(client_node, client_line)))
         self.assertGreater(self.sent_bytes(["direct"]), before)
         return output
@@ -130,6 +130,7 @@ class InfiniBand(Case):
         self.assertIn("data transfers complete", self.finish(receiver).stdout)
 
     def test_perftest(self):
+        pace(self)
         line = "ib_write_bw -F -R -n 50"
         self.assertRegex(self.converse(A, line, "c --address 10.1.0.3", f"{line} 10.1.0.1"),
                          r"\n 65536 +50 ")
@@ -167,6 +168,7 @@ class Gids(Case):
         self.hold("--node", *node.split())
         gid = self.on(node, "cat /sys/class/infiniband/softhca1/ports/1/gids/0")
         server = self.launch(node, f"ucmatose -f gid -P ib -b {gid}")
-        output = self.insist(lambda: self.launch("b", f"ucmatose -f gid -P ib -s {gid}"))
+        _, output = converse(
+            Local(self, server),
+            lambda: Local(self, self.launch("b", f"ucmatose -f gid -P ib -s {gid}")))
         self.assertIn("data transfers complete", output)
-        self.finish(server)

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Nodes that have nothing in common but the fabric's directory."""
 
+import json
 import os
 import shutil
 import signal
 from pathlib import Path
 
 from cluster import CALLER, LAST_PING, RPING, Case
+from conversation import Local, converse
 from harness import DEVICE, NOBODY, as_root, daemon_pid, wait_for
 
 UNSHARE = ["unshare", "--pid", "--mount", "--net", "--uts", "--ipc", "--fork",
@@ -59,12 +61,18 @@ class Containers(Case):
         return self.finish(caller).stdout.strip()
 
     def ping(self, server_user="", client_user=""):
+        def status():
+            asker = self.start([*client_user.split(), "softhca", "status", "--json"])
+            return json.loads(self.finish(asker).stdout)
+
         server = self.container(
             "server", "10.0.0.1/24", f"exec {server_user} softhca run {RPING} -s")
-        self.assertIn(LAST_PING, self.insist(lambda: self.container(
-            "client", "10.0.0.2/24",
-            f"exec {client_user} softhca run {RPING} -c -a 10.0.0.1")))
-        self.assertIn(LAST_PING, self.finish(server).stdout)
+        for output in converse(
+                Local(self, server, status, "server"),
+                lambda: Local(self, self.container(
+                    "client", "10.0.0.2/24",
+                    f"exec {client_user} softhca run {RPING} -c -a 10.0.0.1"))):
+            self.assertIn(LAST_PING, output)
 
 
 class Namespaces(Containers):

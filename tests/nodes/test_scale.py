@@ -2,7 +2,8 @@
 """Many nodes at once."""
 
 from cluster import LAST_PING, RPING, Case
-from harness import DEVICE
+from conversation import Local, has_succeeded, listeners
+from harness import DEVICE, wait_for
 
 NODES = 64
 MAX_NODES = 1024
@@ -19,13 +20,13 @@ class Scale(Case):
         for values in zip(*identities):
             self.assertEqual(len(set(values)), NODES)
 
-        def call(i):
-            return self.launch(nodes[i - 1], f"{RPING} -c -a 10.0.0.{i + 1}")
-
-        clients = [call(i) for i in range(NODES)]
-        for i, client in enumerate(clients):
-            first = [client]
-            self.assertIn(LAST_PING, self.insist(lambda: first.pop() if first else call(i)))
+        wait_for(lambda: len(listeners(self.status())) == NODES, "the servers to listen")
+        clients = [Local(self, self.launch(nodes[i - 1], f"{RPING} -c -a 10.0.0.{i + 1}"))
+                   for i in range(NODES)]
+        for client in clients:
+            status, output = client.result()
+            self.assertTrue(has_succeeded(status, output), output)
+            self.assertIn(LAST_PING, output)
         for server in servers:
             self.assertIn(LAST_PING, self.finish(server, stdin="\n").stdout)
         self.assertGreaterEqual(self.sent_bytes(), NODES * 2 * 5 * 100)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import harness
 import test_stock
+from conversation import Local, converse, pace
 from harness import wait_for
 
 HERE = Path(__file__).resolve().parent
@@ -42,18 +43,11 @@ class Perftest(test_stock.Pairs):
                                          "-n", ITERATIONS)[1])
 
     def test_rdma_cm(self) -> None:
-        """Nothing shows that the server listens, so the client tries again."""
-        line = ["run", "--", "ib_write_bw", "-R", "-n", ITERATIONS]
-        server = self.start([self.softhca, *line])
-
-        def client_ran() -> bool:
-            client = self.call(*line, "127.0.0.1", status=None)
-            if client.returncode == 0:
-                self.check(client.stdout)
-            return client.returncode == 0 or server.poll() is not None
-
-        wait_for(client_ran, "the client to connect")
-        self.finish(server)
+        line = [str(self.softhca), "run", "--", "ib_write_bw", "-R", "-n", ITERATIONS]
+        pace(self)
+        _, output = converse(Local(self, self.start(line)),
+                             lambda: Local(self, self.start([*line, "127.0.0.1"])))
+        self.check(output)
 
 
 class Ucx(test_stock.Pairs):

@@ -63,9 +63,11 @@ class Host:
         self.case.assertEqual(self.case.read_line(process), "ready")
         return process
 
+    def status(self):
+        return json.loads(self.softhca("status", "--json"))
+
     def errors(self):
-        status = json.loads(self.softhca("status", "--json"))
-        return status["nodes"][0]["adapters"][0]["errors"]
+        return self.status()["nodes"][0]["adapters"][0]["errors"]
 
     def await_listener(self, port):
         def listens():

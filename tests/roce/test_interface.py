@@ -10,6 +10,7 @@ import socket
 import subprocess
 
 import harness
+from conversation import Local, converse
 import puppet
 from harness import DEVICE, wait_for
 
@@ -133,9 +134,8 @@ class Following(Case):
         for host, options in ((ADDRESS, ["--roce", "near"]), ("127.0.0.1", ["--roce", "near"]),
                               (ADDRESS, ["--link-layer", "ethernet", "--node", "other"])):
             server = self.start([self.softhca, "run", "--roce", "near", "rping", "-s", "-C", "50"])
-            wait_for(lambda: not self.call("run", *options, "rping", "-c", "-C", "50", "-V",
-                                           "-a", host, status=None).returncode, "rping")
-            self.finish(server)
+            converse(Local(self, server), lambda: Local(self, self.start(
+                [self.softhca, "run", *options, "rping", "-c", "-C", "50", "-V", "-a", host])))
         status = self.status()
         self.assertFalse(any(status["nodes"][0]["adapters"][0]["roce"]["cm"].values()))
         if "SOFTHCA_CHAOS" not in self.env:

@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Stock programs and middleware between two hosts. Counters show that the data took the wire."""
 
-import json
 import re
 from contextlib import contextmanager
 from pathlib import Path
 
 import hosts
 import puppet
-from conversation import Local, converse
+from conversation import Local, converse, pace
 from harness import TREE
 
 PINGPONG_PORT = 18515
@@ -28,8 +27,7 @@ class Case(hosts.Case):
             host.hold()
 
     def adapters(self):
-        return [json.loads(host.softhca("status", "--json"))["nodes"][0]["adapters"][0]
-                for host in (self.a, self.b)]
+        return [host.status()["nodes"][0]["adapters"][0] for host in (self.a, self.b)]
 
     def received(self):
         """The bytes of both adapters, and those of both interfaces."""
@@ -46,7 +44,7 @@ class Case(hosts.Case):
 
     def converse(self, server_line, client_line, least):
         with self.crossing(least):
-            return "".join(converse(lambda: Local(self, self.b.run(*server_line.split())),
+            return "".join(converse(Local(self, self.b.run(*server_line.split()), self.b.status),
                                     lambda: Local(self, self.a.run(*client_line.split()))))
 
 
@@ -73,6 +71,7 @@ class Stock(Case):
                         f"{program} -b {address}", f"{program} -s {address}", 8000))
 
     def test_perftest(self):
+        pace(self)
         for program, size in (("ib_write_bw", 65536), ("ib_read_bw", 65536), ("ib_send_lat", 2),
                               ("ib_send_lat -c UD", 2)):
             with self.subTest(program):

@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-from conversation import Local, converse
+from conversation import Local, converse, pace
 from harness import TIMEOUT, TREE, wait_for
-from test_stock import is_listening
 
 RUN = Path(__file__).resolve().parent.parent / "vm/run"
 SHELL_PORT = 7000
@@ -60,6 +59,16 @@ class InMachine:
         while not (pid := re.search(r"pid (\d+)\n", self.output)):
             self.output += next(self.stream)
         self.pid, self.output = pid[1], self.output.replace(pid[0], "")
+
+    def listens(self):
+        """Only the machine's shell listens besides."""
+        tables = InMachine("PATH=$PATH:/usr/sbin; rdma resource show cm_id; cat /proc/net/tcp*")
+        return bool(re.search(rf"state LISTEN|:(?!{SHELL_PORT:04X})\w{{4}} [0:]+ 0A ",
+                              tables.result()[1]))
+
+    def pauses(self):
+        """It is emulated, and so gives its server time enough."""
+        return False
 
     def result(self):
         with self.stream:
@@ -107,13 +116,6 @@ class Quick(harness.Case):
             return Local(self, self.start([self.softhca, "run", *line.split()]))
         return InMachine(f"exec {line}")
 
-    def await_listener(self, end, port):
-        if end is OURS:
-            wait_for(lambda: is_listening(port), "the server to listen")
-        else:
-            InMachine(f"PATH=/dev/tools; until grep -q ':{port:04X} [0:]* 0A' /proc/net/tcp*; "
-                      "do sleep 0.05; done").result()
-
     def converse(self, server, client, family, line):
         """Set-up over TCP is always on IPv4."""
         port = next(PORTS)
@@ -132,13 +134,8 @@ class Quick(harness.Case):
         else:
             serving, calling = "", address
 
-        def serve():
-            program = self.launch(server, f"{words(server)} {serving}")
-            if not uses_cm:
-                self.await_listener(server, port)
-            return program
-
-        output = "".join(converse(serve, lambda: self.launch(client, f"{words(client)} {calling}")))
+        output = "".join(converse(self.launch(server, f"{words(server)} {serving}"),
+                                  lambda: self.launch(client, f"{words(client)} {calling}")))
         self.assertNotRegex(output, "invalid data|mismatch")
         return output
 
@@ -188,6 +185,7 @@ class Long(Quick):
             self.rping(family)
             self.both_ways(family, "ucmatose -C 5", "data transfers complete")
             self.both_ways(family, "udaddy -C 5", "data transfers complete")
+        pace(self)
         self.perftest(4, ["ib_write_bw -R", "ib_read_bw -R", "ib_send_lat -R -c UD",
                           "ib_atomic_bw -A CMP_AND_SWAP"])
         self.call("link", "default", "--loss", "2%")

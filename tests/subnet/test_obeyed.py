@@ -5,6 +5,7 @@ import os
 import re
 
 import managed
+from conversation import Local, converse
 from harness import wait_for
 from managed import fields
 
@@ -62,10 +63,10 @@ class Obeyed(managed.Case):
         self.assertEqual(self.say("route 0 1"), f"{RESOLVED} dlid {lids[1]} sl 0 mtu {MTU_4096} "
                          f"rate {RATE_100} prefix fec0000000000007")
 
-        server = self.on("t", "rping", "-s", "-C", "3", "-V")
-        wait_for(lambda: "ping data: rdma-ping-2" in self.tool("rping -c -C 3 -v -a 10.0.0.2",
-                                                               status=None), "rping to get through")
-        self.finish(server)
+        _, output = converse(
+            Local(self, self.on("t", *"rping -s -C 3 -V".split())),
+            lambda: Local(self, self.on("a", *"rping -c -C 3 -v -a 10.0.0.2".split())))
+        self.assertIn("ping data: rdma-ping-2", output)
 
     def test_forwarding_table(self):
         """OpenSM's engine "file" reads the format that ibroute writes."""

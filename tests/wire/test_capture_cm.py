@@ -4,7 +4,8 @@
 import subprocess
 
 import test_capture
-from harness import TIMEOUT, wait_for
+from conversation import Local, converse
+from harness import TIMEOUT
 
 REQ, REJ, REP, RTU, DREQ, DREP, SIDR_REQ, SIDR_REP = 0x10, *range(0x12, 0x19)
 FIELDS = """mad.attributeid deth.q_key deth.srcqp bth.destqp cm.req cm.req.localqpn
@@ -14,9 +15,8 @@ FIELDS = """mad.attributeid deth.q_key deth.srcqp bth.destqp cm.req cm.req.local
 
 class Messages(test_capture.Case):
     def converse(self, server, client):
-        served = self.on("b", *server.split())
-        wait_for(lambda: not self.finish(self.on("a", *client.split()), None).returncode, client)
-        self.finish(served)
+        converse(Local(self, self.on("b", *server.split())),
+                 lambda: Local(self, self.on("a", *client.split())))
 
     def messages(self):
         output = subprocess.run(

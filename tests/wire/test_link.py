@@ -4,6 +4,7 @@
 from pathlib import Path
 
 import fabric
+from conversation import Local, converse
 from harness import DEVICE, TREE, Process, wait_for
 
 ENDLESS_WRITES = "ib_write_bw -F -s 65536 -D 600"
@@ -112,17 +113,13 @@ class Traffic(fabric.Case):
             return self.start([self.softhca, "run", "--explain", "--node", node, "--address",
                                address, "--", "rping", *options, "-a", "10.9.0.2", "-C", "1"])
 
-        def connects() -> bool:
-            return self.finish(rping("a", "10.9.0.1/24", "-c"), None).returncode == 0
-
         server = rping("b", "10.9.0.2/24", "-s")
         self.call("run", "--node", "b", "--address", "10.9.0.2/24", "--", "true")
         self.call("link", "b", "down")
         self.assertRegex(self.finish(rping("a", "10.9.0.1/24", "-c"), None).stderr,
                          "ADDR_ERROR.*status -110.*link")
         self.call("link", "b", "up")
-        wait_for(connects, "rping to connect")
-        self.finish(server)
+        converse(Local(self, server), lambda: Local(self, rping("a", "10.9.0.1/24", "-c")))
 
 
 class Suite(fabric.Case):

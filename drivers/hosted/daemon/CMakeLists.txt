@@ -7,6 +7,7 @@ add_executable(softhcad
   cm/administrator.c cm/capture.c cm/channel.c cm/cm.c cm/commands.c cm/connection.c cm/explain.c
   cm/fault.c cm/id.c cm/locate.c cm/mad.c cm/message.c cm/multicast.c cm/ports.c cm/post.c
   cm/qp_attr.c cm/query.c cm/remote.c cm/request.c cm/resolve.c cm/route.c cm/sockaddr.c
+  cm/status.c
   fault/control.c fault/objects.c fault/rules.c fault/verbs.c fault/work.c
   mad/agent.c mad/file.c mad/rmpp.c mad/sa.c mad/umad.c
   roce/endpoint.c roce/receive.c roce/transmit.c)

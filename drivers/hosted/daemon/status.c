@@ -3,6 +3,7 @@
 
 #include "drivers/common/inspect.h"
 #include "drivers/common/subnet/switch.h"
+#include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/recent.h"
 #include "drivers/hosted/daemon/status_contexts.h"
@@ -44,7 +45,7 @@ static json_t *describe_traffic(const struct shca_traffic *traffic)
 }
 
 /* The kernel may cut a name in the middle of a character, and JSON holds only UTF-8. */
-static json_t *describe_process(pid_t pid)
+json_t *shca_describe_process(pid_t pid)
 {
 	char path[32], name[32] = "";
 	ssize_t length;
@@ -76,7 +77,7 @@ static json_t *describe_user(struct shca_user *user)
 			json_array_append_new(regions, describe_region(object));
 	shca_context_traffic(context, &direct, &by_driver);
 	return json_pack("{sI si so ss ss si so so so so so so}", "id", (json_int_t)context->id,
-			 "pid", user->pid, "name", describe_process(user->pid), "node",
+			 "pid", user->pid, "name", shca_describe_process(user->pid), "node",
 			 user->hca->node->name, "adapter", user->hca->name, "qps",
 			 context->qp_count, "queue_pairs", shca_describe_qps(context),
 			 "completion_queues", shca_describe_cqs(context), "regions", regions,
@@ -143,9 +144,9 @@ static int count_ports_under(const struct shca_adapter *manager)
 
 static json_t *describe_manager(const struct shca_hca *hca, pid_t pid)
 {
-	return json_pack("{si so ss ss si si}", "pid", pid, "name", describe_process(pid), "node",
-			 hca->node->name, "adapter", hca->name, "lid", hca->adapter->port.lid,
-			 "ports", count_ports_under(hca->adapter));
+	return json_pack("{si so ss ss si si}", "pid", pid, "name", shca_describe_process(pid),
+			 "node", hca->node->name, "adapter", hca->name, "lid",
+			 hca->adapter->port.lid, "ports", count_ports_under(hca->adapter));
 }
 
 static json_t *describe_subnet(struct shca_engine *engine)
@@ -177,6 +178,7 @@ int shca_status_report(struct shca_control *control)
 	json_object_set_new(control->result, "receive_contexts",
 			    shca_describe_receive_contexts(&engine->fabric->turns.map));
 	json_object_set_new(control->result, "contexts", contexts);
+	json_object_set_new(control->result, "rdma_cm_ids", shca_cm_describe_ids(engine->cm));
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",
 			    json_pack("{so so}", "direct", describe_traffic(&engine->closed_direct),

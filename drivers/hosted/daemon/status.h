@@ -6,4 +6,7 @@
 
 int shca_status_report(struct shca_control *control);
 
+/* Its name, which is empty if it cannot be seen. */
+json_t *shca_describe_process(pid_t pid);
+
 #endif

@@ -11,6 +11,7 @@ struct shca_cm *shca_cm_create(struct shca_engine *engine)
 	cm->base = engine->base;
 	cm->engine = engine;
 	cm->id_mask = shca_cm_random() | SHCA_TABLE_END;
+	INIT_LIST_HEAD(&cm->sessions);
 	INIT_LIST_HEAD(&cm->resolving);
 	INIT_LIST_HEAD(&cm->groups);
 	INIT_LIST_HEAD(&cm->half_open);
@@ -39,6 +40,7 @@ static int start_session(struct shca_node *node, struct shca_cm_session **sessio
 		return -ENOMEM;
 	(*session)->cm = node->engine->cm;
 	(*session)->node = node;
+	list_add_tail(&(*session)->in_cm, &node->engine->cm->sessions);
 	return 0;
 }
 
@@ -52,6 +54,7 @@ void shca_cm_session_end(struct shca_cm_session *session)
 	shca_table_for_each(&session->channels, handle, channel)
 		shca_cm_channel_destroy(channel);
 	shca_cm_deliver(session->cm);
+	list_del_init(&session->in_cm);
 	shca_free(session);
 }
 

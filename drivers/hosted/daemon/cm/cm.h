@@ -3,6 +3,8 @@
 #ifndef SHCA_DAEMON_CM_H
 #define SHCA_DAEMON_CM_H
 
+#include <jansson.h>
+
 #include "drivers/hosted/daemon/call.h"
 
 struct shca_cm;
@@ -26,6 +28,9 @@ bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram
 
 /* Ends the port's multicast memberships, each with an error event. It does not call the model. */
 void shca_cm_reset_groups(struct shca_cm *cm, const struct shca_adapter *adapter);
+
+/* An array, in which each process's ids lie together. */
+json_t *shca_cm_describe_ids(const struct shca_cm *cm);
 
 /* Tells its peers what Linux would when a process dies. Accepts NULL. */
 void shca_cm_session_end(struct shca_cm_session *session);

@@ -11,17 +11,23 @@
 /* Of the command that is running. */
 static char reason[SHCA_OBJECTION_SIZE + sizeof(struct shca_cm_name)];
 
-struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr)
+struct shca_cm_name shca_cm_host_name(const union shca_sockaddr *addr)
 {
 	struct in6_addr host = shca_sockaddr_host(addr);
 	bool is_ipv4 = addr->family == AF_INET;
-	char text[INET6_ADDRSTRLEN];
 	struct shca_cm_name name;
 
 	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, is_ipv4 ? (const void *)&addr->in.sin_addr : &host,
-		  text, sizeof(text));
-	snprintf(name.text, sizeof(name.text), is_ipv4 ? "%s:%u" : "[%s]:%u", text,
-		 shca_sockaddr_port(addr));
+		  name.text, sizeof(name.text));
+	return name;
+}
+
+struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr)
+{
+	struct shca_cm_name name;
+
+	snprintf(name.text, sizeof(name.text), addr->family == AF_INET ? "%.*s:%u" : "[%.*s]:%u",
+		 INET6_ADDRSTRLEN - 1, shca_cm_host_name(addr).text, shca_sockaddr_port(addr));
 	return name;
 }
 

@@ -18,6 +18,7 @@
  *	multicast.c		groups and their members
  *	administrator.c		paths and groups, while a subnet manager runs
  *	explain.c		the lines for refusals and error events
+ *	status.c		the ids, for "softhca status"
  *
  * Functions return 0 or the negative errno that Linux gives.
  */
@@ -76,6 +77,7 @@ struct shca_cm_node {
 struct shca_cm {
 	struct event_base *base;
 	struct shca_engine *engine;
+	struct list_head sessions;
 	/* Ids by communication ID, and a tsearch() tree of the passive ones by their requester. */
 	struct shca_table connections;
 	void *requesters;
@@ -96,6 +98,7 @@ struct shca_cm {
 
 struct shca_cm_session {
 	struct shca_cm *cm;
+	struct list_head in_cm;
 	struct shca_node *node;
 	/* By handle. */
 	struct shca_table channels, ids, memberships;
@@ -358,6 +361,8 @@ struct shca_cm_name {
 	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 };
 
+/* Without the port, and with it. */
+struct shca_cm_name shca_cm_host_name(const union shca_sockaddr *addr);
 struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr);
 
 /* Says why the running command fails, and returns "err". */
