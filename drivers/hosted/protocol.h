@@ -47,7 +47,7 @@ enum shca_request {
 	SHCA_REQ_MMAP,
 	/* A channel's 32-bit handle -> */
 	SHCA_REQ_CLOSE_CHANNEL,
-	/* A CQ's 32-bit id -> its channel's pipe, and the 64-bit record to write to it */
+	/* A CQ's 32-bit id -> the directory of its channel's FIFO, and shca_waker */
 	SHCA_REQ_GET_WAKER,
 	/* A peer's 32-bit id -> its memory, as a file, and its shca_landmark */
 	SHCA_REQ_GET_MEMORY,
@@ -123,6 +123,17 @@ struct shca_moved {
 	uint32_t handle;
 	uint32_t copy_reason;
 	/* All of the region's mapped extents follow. */
+};
+
+#define SHCA_WAKER_NAME_SIZE 16
+
+/*
+ * To wake a channel, write the record to its FIFO, and close that at once. The daemon must be the
+ * only lasting writer, since it is the FIFO's hang-up that tells a sleeper of the daemon's death.
+ */
+struct shca_waker {
+	uint64_t record;
+	char name[SHCA_WAKER_NAME_SIZE];
 };
 
 struct shca_mmap {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, resizing, arming and destroying completion queues. */
 #include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/provider.h"
+#include "providers/softhca/orphan.h"
 #include "transport/cq_consumer.h"
 
 static bool map_ring(struct shca_cq *cq, const struct shca_cq_layout *layout,
@@ -123,7 +123,8 @@ int shca_resize_cq(struct ibv_cq *cq, int entries)
 int shca_destroy_cq(struct ibv_cq *ibv_cq)
 {
 	struct shca_cq *cq = to_shca_cq(ibv_cq);
-	int err = shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
+	int err = shca_orphan_is_busy(ibv_cq->context, ibv_cq) ?:
+			  shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
 
 	if (err)
 		return err;

@@ -62,6 +62,26 @@ void shca_fence_if_orphaned(struct shca_context *context)
 	pthread_mutex_unlock(&context->objects_lock);
 }
 
+int shca_orphan_is_busy(struct ibv_context *ibv_context, const void *queue)
+{
+	struct shca_context *context = to_shca_context(ibv_context);
+	const struct shca_srq *srq;
+	const struct shca_qp *qp;
+	bool busy = false;
+	u32 number;
+
+	if (!shca_load_acquire(&context->orphaned) && !driver_is_gone(context))
+		return 0;
+	pthread_mutex_lock(&context->objects_lock);
+	shca_table_for_each(&context->qps, number, qp)
+		busy |= qp->verbs.qp.send_cq == queue || qp->verbs.qp.recv_cq == queue ||
+			qp->verbs.qp.srq == queue;
+	shca_table_for_each(&context->xrc_srqs, number, srq)
+		busy |= srq->verbs.cq == queue;
+	pthread_mutex_unlock(&context->objects_lock);
+	return busy ? shca_because(EBUSY, "a QP or an XRC SRQ still uses it") : 0;
+}
+
 static bool flush_one(struct shca_cq *cq, const struct shca_qp *qp, u8 opcode, u32 position)
 {
 	struct shca_cq_slot slot;

@@ -12,6 +12,9 @@
  */
 void shca_fence_if_orphaned(struct shca_context *context);
 
+/* Before a CQ or an SRQ is destroyed: returns the EBUSY that a dead driver cannot give, or 0. */
+int shca_orphan_is_busy(struct ibv_context *context, const void *queue);
+
 /* Before the last purge of a QP's completions, so that no other thread's poll adds new ones. */
 void shca_stop_flushing(struct shca_qp *qp);
 

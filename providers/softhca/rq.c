@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Receive queues, shared or not. */
 #include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/provider.h"
+#include "providers/softhca/orphan.h"
 
 _Static_assert(sizeof(struct ibv_sge) == sizeof(struct shca_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct shca_sge, lkey),
@@ -205,7 +205,8 @@ int shca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 int shca_destroy_srq(struct ibv_srq *ibv_srq)
 {
 	struct shca_srq *srq = to_shca_srq(ibv_srq);
-	int err = shca_verbs(ibv_srq->context)->ibv_cmd_destroy_srq(ibv_srq);
+	int err = shca_orphan_is_busy(ibv_srq->context, ibv_srq) ?:
+			  shca_verbs(ibv_srq->context)->ibv_cmd_destroy_srq(ibv_srq);
 
 	if (err)
 		return err;

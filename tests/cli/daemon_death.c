@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -352,18 +353,55 @@ static void wake(struct endpoint *waker, struct endpoint *sleeper)
 	ep_call(sleeper, wake_through, &(bool){ false }, sizeof(bool));
 }
 
-static void one_who_notices_wakes_all_sleepers(void **state)
+static void sleep_in_read(struct endpoint *ep, void *unused)
 {
-	struct pair p = connected_pair(.channel = true);
+	struct ibv_cq *cq;
+	void *owner;
 
-	wake(p.self, p.peer);
-	wake(p.peer, p.self);
-	wake(p.peer, p.peer);
-	peer_start(p.peer, expect_channel_to_fail, NULL, 0);
-	kill_daemon(p.self);
-	expect_fatal_event(p.self, NULL);
-	expect_channel_to_fail(p.self, NULL);
-	peer_join(p.peer, NULL, 0);
+	assert_int_equal(ibv_get_cq_event(ep->channel, &cq, &owner), -1);
+	assert_int_equal(errno, EIO);
+}
+
+static void sleep_in_epoll(struct endpoint *ep, void *unused)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	int set = epoll_create1(EPOLL_CLOEXEC);
+
+	assert_ok(epoll_ctl(set, EPOLL_CTL_ADD, ep->channel->fd, &event));
+	assert_int_equal(epoll_wait(set, &event, 1, WAIT_LIMIT_MS), 1);
+	expect_channel_to_fail(ep, NULL);
+	assert_ok(close(set));
+}
+
+/* The waker is stopped, and so cannot pass the news on. */
+static void sleepers_wake_whoever_has_woken_them_before(void **state)
+{
+	static const ep_function ways[] = { sleep_in_read, expect_channel_to_fail, sleep_in_epoll };
+
+	for (EACH(way, ways)) {
+		struct endpoint *sleeper = ep_spawn(.channel = true), *waker = ep_spawn();
+		struct endpoint *self = ep_open();
+
+		ep_connect(sleeper, waker);
+		wake(waker, sleeper);
+		wake(sleeper, sleeper);
+		peer_stop(waker);
+		peer_start(sleeper, *way, NULL, 0);
+		kill_daemon(self);
+		peer_join(sleeper, NULL, 0);
+		peer_continue(waker);
+		ep_close_all();
+	}
+}
+
+static void queues_in_use_are_still_busy(void **state)
+{
+	struct endpoint *ep = ep_open(.srq_depth = 4);
+
+	kill_daemon(ep);
+	assert_int_equal(ibv_destroy_cq(ep->cq), EBUSY);
+	assert_int_equal(ibv_destroy_srq(ep->srq), EBUSY);
+	assert_int_equal(ibv_dealloc_pd(ep->pd), EBUSY);
 }
 
 int main(void)
@@ -382,7 +420,8 @@ int main(void)
 		TEST(qps_can_be_destroyed_while_a_thread_polls),
 		TEST(in_mid_stream_each_request_completes_once),
 		TEST(a_channel_that_nobody_has_woken_fails_at_once),
-		TEST(one_who_notices_wakes_all_sleepers),
+		TEST(sleepers_wake_whoever_has_woken_them_before),
+		TEST(queues_in_use_are_still_busy),
 	};
 
 	return RUN_TESTS(tests);

@@ -2,6 +2,7 @@
 #include "drivers/hosted/daemon/channel.h"
 
 #include <event2/buffer.h>
+#include <event2/util.h>
 #include <limits.h>
 #include <rdma/ib_user_verbs.h>
 #include <sys/ioctl.h>
@@ -11,6 +12,9 @@
 
 /* A process that never reads its events must not exhaust the daemon's memory. */
 #define MAX_OVERFLOW (64UL << 20)
+
+#define FIFO_DIR "channels"
+#define FIFO_PATH_SIZE (sizeof(FIFO_DIR) + SHCA_WAKER_NAME_SIZE)
 
 static void flush(struct shca_channel *channel)
 {
@@ -75,22 +79,52 @@ void shca_channel_purge(struct shca_channel *channel, u64 id)
 	flush(channel);
 }
 
-/* The reader's description is its own, so it alone decides whether its reads block. */
-static int open_pipe(int *reader)
+static const char *fifo_path(const struct shca_channel *channel, char path[FIFO_PATH_SIZE])
 {
-	char path[sizeof("/proc/self/fd/2147483647")];
-	int ends[2], both;
+	snprintf(path, FIFO_PATH_SIZE, FIFO_DIR "/%s", channel->name);
+	return path;
+}
 
-	if (pipe2(ends, O_CLOEXEC))
-		return -errno;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
-	both = shca_sys_open(AT_FDCWD, path, O_RDWR | O_NONBLOCK);
-	close(ends[1]);
+/*
+ * Whoever was given the directory and the name may open it, even after a change of user. Nobody
+ * else can reach the one, or guess the other.
+ */
+static int make_fifo(struct shca_channel *channel)
+{
+	char path[FIFO_PATH_SIZE];
+	u64 random;
+
+	if (!mkdirat(channel->state, FIFO_DIR, S_IRWXU))
+		fchmodat(channel->state, FIFO_DIR, S_IRWXU | S_IXGRP | S_IXOTH, 0);
+	evutil_secure_rng_get_bytes(&random, sizeof(random));
+	snprintf(channel->name, sizeof(channel->name), "%015llx", random >> 4);
+	if (!mkfifoat(channel->state, fifo_path(channel, path), S_IRUSR | S_IWUSR))
+		return fchmodat(channel->state, path, DEFFILEMODE, 0) ? -errno : 0;
+	channel->name[0] = '\0';
+	return -errno;
+}
+
+/* The reader's description is its own, so it alone decides whether its reads block. */
+static int open_fifo(struct shca_channel *channel, int *reader)
+{
+	char path[FIFO_PATH_SIZE];
+	int both, err = make_fifo(channel);
+
+	if (err)
+		return err;
+	both = shca_sys_open(channel->state, fifo_path(channel, path), O_RDWR | O_NONBLOCK);
 	if (both < 0)
-		close(ends[0]);
-	else
-		*reader = ends[0];
-	return both;
+		return both;
+	*reader = shca_sys_open(channel->state, path, O_RDONLY | O_NOATIME);
+	if (*reader >= 0)
+		return both;
+	close(both);
+	return *reader;
+}
+
+int shca_channel_open_directory(const struct shca_channel *channel)
+{
+	return shca_sys_open(channel->state, FIFO_DIR, O_PATH | O_DIRECTORY);
 }
 
 static int open_socket(int *reader, int *far_end)
@@ -107,7 +141,7 @@ static int open_socket(int *reader, int *far_end)
 	return -EMFILE;
 }
 
-int shca_channel_create(struct event_base *base, enum shca_channel_kind kind,
+int shca_channel_create(struct event_base *base, int state, enum shca_channel_kind kind,
 			struct shca_channel **result, int *reader)
 {
 	struct shca_channel *channel = shca_zalloc(sizeof(*channel));
@@ -117,12 +151,13 @@ int shca_channel_create(struct event_base *base, enum shca_channel_kind kind,
 		return -ENOMEM;
 	channel->references = 1;
 	channel->far_end = -1;
+	channel->state = state;
 	if (kind == SHCA_CHANNEL_ASYNC) {
 		channel->record_size = sizeof(struct ib_uverbs_async_event_desc);
 		channel->pipe = open_socket(&end, &channel->far_end);
 	} else {
 		channel->record_size = sizeof(struct ib_uverbs_comp_event_desc);
-		channel->pipe = open_pipe(&end);
+		channel->pipe = open_fifo(channel, &end);
 	}
 	channel->overflow = evbuffer_new();
 	channel->has_room = event_new(base, channel->pipe, EV_WRITE, on_room, channel);
@@ -147,8 +182,12 @@ struct shca_channel *shca_channel_get(struct shca_channel *channel)
 
 void shca_channel_put(struct shca_channel *channel)
 {
+	char path[FIFO_PATH_SIZE];
+
 	if (!channel || --channel->references)
 		return;
+	if (*channel->name)
+		unlinkat(channel->state, fifo_path(channel, path), 0);
 	if (channel->has_room)
 		event_free(channel->has_room);
 	if (channel->overflow)

@@ -137,12 +137,16 @@ int shca_serve_get_waker(struct shca_call *call)
 	const u32 *id = shca_call_take(call, sizeof(*id));
 	const struct shca_cq *cq = id ? shca_find_cq(call->user->context, *id) : NULL;
 	const struct shca_object *object = cq ? cq->host_data : NULL;
+	struct shca_waker *waker;
 
 	if (!object || !object->channel)
 		return -EINVAL;
-	*(u64 *)shca_call_append(call, sizeof(u64)) = object->id;
-	call->reply_fd = object->channel->pipe;
-	return 0;
+	waker = shca_call_append(call, sizeof(*waker));
+	waker->record = object->id;
+	memcpy(waker->name, object->channel->name, sizeof(waker->name));
+	call->reply_fd = shca_channel_open_directory(object->channel);
+	call->gives_fd = true;
+	return call->reply_fd < 0 ? -ENFILE : 0;
 }
 
 int shca_serve_get_memory(struct shca_call *call)

@@ -5,6 +5,7 @@
 
 #include "drivers/common/chaos.h"
 #include "drivers/common/explain.h"
+#include "drivers/hosted/daemon/directory.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/query.h"
 #include "drivers/hosted/daemon/queue_pair.h"
@@ -15,8 +16,10 @@
 static int open_channel(struct shca_command *command, enum shca_channel_kind kind,
 			struct shca_channel **channel)
 {
+	const struct shca_engine *engine = command->user->engine;
+
 	command->call->gives_fd = true;
-	return shca_channel_create(command->user->engine->base, kind, channel,
+	return shca_channel_create(engine->base, engine->nodes.directory->state, kind, channel,
 				   &command->call->reply_fd);
 }
 

@@ -9,8 +9,8 @@
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/namespace.h"
-#include "drivers/hosted/preload/descriptor.h"
 #include "drivers/hosted/preload/outlet.h"
+#include "drivers/hosted/preload/private_fd.h"
 #include "drivers/hosted/preload/scenario.h"
 #include "drivers/hosted/spawn.h"
 #include "drivers/hosted/sys.h"
@@ -208,17 +208,9 @@ void shca_attach_note_error(long err)
 
 void shca_attach_lost(void)
 {
-	struct shca_file *file;
-
 	pthread_mutex_lock(&lock);
 	if (!reported_loss)
 		say("lost the fabric", "its daemon has ended");
 	reported_loss = true;
 	pthread_mutex_unlock(&lock);
-
-	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
-		if (file->ops->lost)
-			file->ops->lost(file);
-		shca_file_put(file);
-	}
 }

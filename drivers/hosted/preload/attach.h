@@ -25,7 +25,7 @@ void shca_attach_refresh_counters(void);
 /* Says once whose descriptors have run out, if that is the error. Few programs print the errno. */
 void shca_attach_note_error(long err);
 
-/* For whoever finds that the daemon has gone. Says so once, and tells every file. */
+/* For whoever finds that the daemon has gone. Says so once. */
 void shca_attach_lost(void);
 
 #endif

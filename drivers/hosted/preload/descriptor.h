@@ -47,9 +47,6 @@ struct shca_file_ops {
 	size_t record_size;
 	ssize_t (*translate)(struct shca_file *file, void *record, size_t size);
 
-	/* A daemon has gone, though perhaps not this file's. */
-	void (*lost)(struct shca_file *file);
-
 	/* The last descriptor is about to be closed, or has been. */
 	void (*close)(struct shca_file *file);
 	/* The descriptor stands for the file until that has returned. */

@@ -10,7 +10,6 @@
 #include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/preload/command.h"
 #include "drivers/hosted/preload/critical.h"
-#include "drivers/hosted/preload/event_file.h"
 #include "drivers/hosted/preload/landmark.h"
 #include "drivers/hosted/preload/mapping.h"
 #include "drivers/hosted/preload/memory/memory.h"
@@ -99,8 +98,7 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 
 	if (result != -EPIPE || (reply && reply->code))
 		return result;
-	if (!shca_load(&device->lost))
-		shca_attach_lost();
+	shca_attach_lost();
 	return -EIO;
 }
 
@@ -188,14 +186,6 @@ static void device_close(struct shca_file *file)
 	shca_command_forget_objects(device);
 }
 
-static void device_lost(struct shca_file *file)
-{
-	struct shca_device *device = to_shca_device(file);
-
-	if (shca_device_is_lost(device) && !shca_exchange(&device->lost, true))
-		shca_peer_files_last_use(device, SHCA_REQ_GET_WAKER, shca_channel_pipe_fail);
-}
-
 static void device_free(struct shca_file *file)
 {
 	shca_free(to_shca_device(file));
@@ -241,7 +231,6 @@ static const struct shca_file_ops device_ops = {
 	.verbs_ioctl = shca_method_ioctl,
 	.mmap = shca_mapping_create,
 	.stat = device_stat,
-	.lost = device_lost,
 	.close = device_close,
 	.free = device_free,
 	.forked = device_forked,

@@ -12,7 +12,7 @@ struct shca_device {
 	struct shca_file file;
 	int index;
 	pid_t pid;
-	bool forked, closed, lost;
+	bool forked, closed;
 	/* Held from a request to its reply. */
 	pthread_mutex_t call_lock;
 	/* struct shca_tracked, by handle. Needs the descriptors' lock. */

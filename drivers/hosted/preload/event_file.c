@@ -39,34 +39,11 @@ static bool claim(struct event_file *events, void *record, bool is_async)
 	return exists;
 }
 
-/* Whoever has woken a channel holds its pipe open, so the daemon's death does not end it. */
-static const struct ib_uverbs_comp_event_desc last_record;
-
-void shca_channel_pipe_fail(int pipe)
-{
-	shca_sys(write, pipe, &last_record, sizeof(last_record));
-}
-
-/* The record is put back whenever it is read, so it wakes every reader. */
-static void channel_lost(struct shca_file *file)
-{
-	char path[sizeof("/proc/thread-self/fd/2147483647")];
-	int fd = shca_load(&file->fd), pipe;
-
-	if (!shca_device_is_lost(to_event_file(file)->device) ||
-	    !shca_file_id_matches(&file->id, fd) || shca_sys_poll(fd, POLLIN, 0) & POLLHUP)
-		return;
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
-	pipe = shca_sys_open(AT_FDCWD, path, O_RDWR | O_NONBLOCK);
-	shca_channel_pipe_fail(pipe);
-	shca_sys_close(pipe);
-}
-
 static ssize_t translate_completion(struct shca_file *file, void *record, size_t size)
 {
 	struct event_file *events = to_event_file(file);
 
-	if (size == sizeof(last_record) && memcmp(record, &last_record, size) != 0)
+	if (size == file->ops->record_size)
 		return claim(events, record, false) ? (ssize_t)size : 0;
 	if (shca_device_is_lost(events->device))
 		shca_attach_lost();
@@ -132,7 +109,6 @@ static const struct shca_file_ops async_ops = {
 static const struct shca_file_ops channel_ops = {
 	.record_size = sizeof(struct ib_uverbs_comp_event_desc),
 	.translate = translate_completion,
-	.lost = channel_lost,
 	.close = close_channel,
 	.free = free_events,
 };

@@ -12,7 +12,4 @@ int shca_channel_file_install(struct shca_device *device, int pipe, u32 handle);
 /* Returns the handle of one of the context's channels, or -EBADF. */
 int shca_channel_file_handle(struct shca_device *device, int fd);
 
-/* Makes a channel's readers fail, given a descriptor that writes to it. */
-void shca_channel_pipe_fail(int pipe);
-
 #endif

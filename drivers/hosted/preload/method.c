@@ -56,10 +56,14 @@ static int forward(struct shca_device *device, struct method *method, int code)
 
 static int write_record(struct shca_peer_file *file, void *unused)
 {
-	int pipe = shca_private_fd_get(&file->fd);
-	long written =
-		pipe < 0 ? -ENOENT : shca_sys(write, pipe, &file->record, sizeof(file->record));
+	/* In any other directory the name finds nothing, so the descriptor needs no check. */
+	int fifo = shca_sys_open(file->fd.fd, file->waker.name, O_RDWR | O_NONBLOCK);
+	long written;
 
+	if (fifo < 0)
+		return fifo == -EBADF || fifo == -ENOTDIR ? -ENOENT : fifo;
+	written = shca_sys(write, fifo, &file->waker.record, sizeof(file->waker.record));
+	shca_sys_close(fifo);
 	return written < 0 ? (int)written : 0;
 }
 

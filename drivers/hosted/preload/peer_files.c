@@ -140,16 +140,6 @@ void shca_peer_files_await_users(void)
 	pthread_rwlock_unlock(&lock);
 }
 
-void shca_peer_files_last_use(const struct shca_device *device, int code, void (*use)(int fd))
-{
-	pthread_rwlock_rdlock(&lock);
-	for (const struct entry *entry = entries; entry < entries + count; entry++)
-		if (entry->device == device && entry->code == code)
-			use(shca_private_fd_get(&entry->file.fd));
-	pthread_rwlock_unlock(&lock);
-	shca_peer_files_forget(device);
-}
-
 void shca_peer_files_forget(const struct shca_device *device)
 {
 	pthread_rwlock_wrlock(&lock);

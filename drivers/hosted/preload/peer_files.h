@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * A bounded cache of the descriptors through which a posting thread reaches a peer without the
- * daemon: completion channels' pipes, and processes' memory.
+ * daemon: the directory of completion channels' FIFOs, and processes' memory.
  */
 #ifndef SHCA_PRELOAD_PEER_FILES_H
 #define SHCA_PRELOAD_PEER_FILES_H
 
 #include "drivers/hosted/preload/device.h"
+#include "drivers/hosted/protocol.h"
 #include "drivers/hosted/transfer.h"
 
 /* The descriptor is to be checked with shca_private_fd_get() before each use. */
@@ -15,9 +16,11 @@ struct shca_peer_file {
 	/* It starts with what the daemon sent beside the descriptor. */
 	union {
 		struct shca_process process;
-		u64 record;
+		struct shca_waker waker;
 	};
 };
+
+_Static_assert(sizeof(struct shca_waker) <= sizeof(struct shca_landmark), "the longest reply");
 
 /* Returns -ENOENT to have the descriptor fetched again, and -ESRCH to have it dropped. */
 typedef int shca_peer_file_use(struct shca_peer_file *file, void *arg);
@@ -34,8 +37,5 @@ void shca_peer_files_await_users(void);
 
 /* Closes the context's descriptors. Those that it still needs are fetched again. */
 void shca_peer_files_forget(const struct shca_device *device);
-
-/* The same, after a last call for each that the request "code" gave. */
-void shca_peer_files_last_use(const struct shca_device *device, int code, void (*use)(int fd));
 
 #endif
