@@ -38,7 +38,7 @@ void peer_await_signal(struct endpoint *ep, int number);
  */
 void stop_at_buffer_access(struct endpoint *ep, int protection);
 
-/* For endpoint.c. */
+/* For endpoint.c, and for a process that opens endpoints of its own. */
 void peer_fork(struct endpoint *ep);
 void peer_abandon_if_busy(struct endpoint *ep);
 void peer_finish(struct endpoint *ep, ep_function last);

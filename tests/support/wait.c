@@ -28,6 +28,14 @@ bool keep_waiting(struct patience *patience)
 	return now_ns() < patience->deadline;
 }
 
+bool has_fired(timer_t timer)
+{
+	struct itimerspec left;
+
+	assert_ok(timer_gettime(timer, &left));
+	return !left.it_value.tv_sec && !left.it_value.tv_nsec;
+}
+
 bool is_readable(int fd, int timeout_ms)
 {
 	struct pollfd request = { .fd = fd, .events = POLLIN };

@@ -3,6 +3,8 @@
 #ifndef TESTS_SUPPORT_WAIT_H
 #define TESTS_SUPPORT_WAIT_H
 
+#include <time.h>
+
 #include "tests/support/check.h"
 
 #define NS_PER_MS 1000000ULL
@@ -24,6 +26,9 @@ bool keep_waiting(struct patience *patience);
 		while (!(condition))                                                     \
 			require(keep_waiting(&patience), "timed out on %s", #condition); \
 	} while (0)
+
+/* True too of a timer that was never set. */
+bool has_fired(timer_t timer);
 
 bool is_readable(int fd, int timeout_ms);
 

@@ -53,14 +53,6 @@ struct fuse {
 	int signal;
 };
 
-static bool has_fired(timer_t timer)
-{
-	struct itimerspec left;
-
-	assert_ok(timer_gettime(timer, &left));
-	return !left.it_value.tv_sec && !left.it_value.tv_nsec;
-}
-
 /*
  * A signal from outside mostly finds a sender waiting. Its own timer, set to a fraction of the
  * time that a rehearsal took, strikes in mid-batch on a machine of any speed.

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <limits.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/ptrace.h>
@@ -8,18 +9,33 @@
 
 #include "tests/verbs/tracer.h"
 
-/* A call that nothing else has a use for brackets the workload. */
+/* A call that nothing else has a use for brackets the traced part. */
 #define MARKER SYS_getpgid
 #define SYSCALL_STOP (SIGTRAP | 0x80)
+
+/* For a tracer that single-steps, and so sees no system call. */
+static volatile long is_in_traced_part;
+
+void begin_traced_part(void)
+{
+	is_in_traced_part = true;
+	syscall(MARKER, 0);
+}
+
+void end_traced_part(void)
+{
+	is_in_traced_part = false;
+	syscall(MARKER, 0);
+}
 
 static void run_workload(struct endpoint *ep, void *arg)
 {
 	const struct workload *workload = arg;
 
-	syscall(MARKER, 0);
+	begin_traced_part();
 	for (unsigned int i = 0; i < workload->count; i++)
 		workload->step(ep, &workload->request);
-	syscall(MARKER, 0);
+	end_traced_part();
 }
 
 static int wait_for_stop(struct endpoint *peer)
@@ -49,19 +65,49 @@ static uint64_t next_call(struct endpoint *peer)
 	return info.entry.nr;
 }
 
-unsigned int count_calls(struct endpoint *peer, struct workload workload)
+void trace_peer(struct endpoint *peer, ep_function function, const void *arg, size_t size)
 {
-	unsigned int calls = 0;
-
 	assert_ok(ptrace(PTRACE_SEIZE, peer->pid, NULL, (long)PTRACE_O_TRACESYSGOOD));
 	assert_ok(ptrace(PTRACE_INTERRUPT, peer->pid, NULL, NULL));
 	wait_for_stop(peer);
-	peer_start(peer, run_workload, &workload, sizeof(workload));
+	peer_start(peer, function, arg, size);
 	while (next_call(peer) != MARKER)
 		continue;
-	while (next_call(peer) != MARKER)
+}
+
+unsigned int run_to_call(struct endpoint *peer, unsigned int limit)
+{
+	unsigned int calls = 0;
+
+	while (calls < limit && next_call(peer) != MARKER)
 		calls++;
+	return calls;
+}
+
+unsigned int run_instructions(struct endpoint *peer, unsigned int limit)
+{
+	unsigned int steps = 0;
+
+	for (; steps < limit && ptrace(PTRACE_PEEKDATA, peer->pid, &is_in_traced_part, NULL);
+	     steps++) {
+		assert_ok(ptrace(PTRACE_SINGLESTEP, peer->pid, NULL, NULL));
+		assert_int_equal(wait_for_stop(peer), SIGTRAP);
+	}
+	return steps;
+}
+
+void release_peer(struct endpoint *peer)
+{
 	assert_ok(ptrace(PTRACE_DETACH, peer->pid, NULL, NULL));
+}
+
+unsigned int count_calls(struct endpoint *peer, struct workload workload)
+{
+	unsigned int calls;
+
+	trace_peer(peer, run_workload, &workload, sizeof(workload));
+	calls = run_to_call(peer, UINT_MAX);
+	release_peer(peer);
 	peer_join(peer, NULL, 0);
 	return calls;
 }

@@ -1,9 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Counting the system calls that a peer makes, with ptrace. */
+/* Stepping a peer, and counting the system calls that it makes, with ptrace. */
 #ifndef TESTS_VERBS_TRACER_H
 #define TESTS_VERBS_TRACER_H
 
 #include "tests/support/harness.h"
+
+/* In the peer, around the code of interest. */
+void begin_traced_part(void);
+void end_traced_part(void);
+
+/* As peer_start(), but holds the peer where its traced part begins. */
+void trace_peer(struct endpoint *peer, ep_function function, const void *arg, size_t size);
+
+/*
+ * These take it to the entry of that many system calls, or through that many instructions, but not
+ * past the traced part's end. They return how many there were.
+ */
+unsigned int run_to_call(struct endpoint *peer, unsigned int limit);
+unsigned int run_instructions(struct endpoint *peer, unsigned int limit);
+
+void release_peer(struct endpoint *peer);
 
 struct workload {
 	void (*step)(struct endpoint *ep, const struct request *request);
