@@ -5,7 +5,7 @@ from pathlib import Path
 
 import fabric
 from conversation import Local, converse
-from harness import DEVICE, TREE, Process, wait_for
+from harness import DEVICE, TREE, Process
 
 ENDLESS_WRITES = "ib_write_bw -F -s 65536 -D 600"
 HASTY_WRITES = "ib_write_bw -F -s 64 -n 100 --qp-timeout 8"
