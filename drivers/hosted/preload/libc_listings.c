@@ -176,8 +176,9 @@ static int scan_fabric(const char *listing, struct dirent ***entries)
 }
 
 /* On a 64-bit system, these are other names for the same functions. */
-#define TWIN(name, twin) \
-	SHCA_EXPORT __typeof__(shca_wrap_##name) shca_wrap_##twin __asm__(#twin) __attribute__((alias(#name)))
+#define TWIN(name, twin)                                                                 \
+	extern SHCA_EXPORT __typeof__(shca_wrap_##name) shca_wrap_##twin __asm__(#twin); \
+	__typeof__(shca_wrap_##name) shca_wrap_##twin __attribute__((alias(#name)))
 
 TWIN(readdir, readdir64);
 TWIN(readdir_r, readdir64_r);

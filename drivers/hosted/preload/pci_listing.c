@@ -18,7 +18,8 @@ const char *shca_pci_listing_at(int dir, const char *path)
 	struct stat st, listing;
 
 	/* Few directories outside sysfs have neither a disk nor a size. */
-	if (!shca_sys(newfstatat, dir, path, &st, AT_EMPTY_PATH) && !major(st.st_dev) && !st.st_size)
+	if (!shca_sys(newfstatat, dir, path, &st, AT_EMPTY_PATH) && !major(st.st_dev) &&
+	    !st.st_size)
 		for (size_t i = 0; i < ARRAY_SIZE(listings) && !found; i++)
 			if (!shca_sys(newfstatat, AT_FDCWD, listings[i], &listing, 0) &&
 			    listing.st_dev == st.st_dev && listing.st_ino == st.st_ino)
