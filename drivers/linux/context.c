@@ -8,6 +8,8 @@
 
 void shca_call_begin(struct shca_ib_context *context, struct shca_account *payer)
 {
+	if (payer)
+		shca_settle_with_cgroup();
 	mutex_lock(&context->mutex);
 	shca_engine_lock_for(payer);
 }

@@ -69,8 +69,6 @@ struct shca_fabric *shca_engine_lock(void)
 
 void shca_engine_lock_for(struct shca_account *account)
 {
-	if (account)
-		shca_settle_with_cgroup();
 	shca_engine_lock();
 	payer = account;
 	WRITE_ONCE(paying_holder, current);

@@ -7,7 +7,8 @@
  *
  *	a context's mutex -> the engine
  *	mmap_lock -> the engine
- *	mmap_lock -> the lock of a struct shca_pages -> i_mmap_rwsem
+ *	mmap_lock or a context's mutex -> the lock of a struct shca_pages -> i_mmap_rwsem
+ *	any lock of the kernel's memory management -> a watcher's lock -> a page table's
  */
 #ifndef SHCA_LINUX_ENGINE_H
 #define SHCA_LINUX_ENGINE_H

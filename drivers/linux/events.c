@@ -41,19 +41,17 @@ static bool admit_wake(struct shca_ib_cq *cq)
 	return admit(&cq->wakes, cq->context->account, READ_ONCE(core->read), MAX_UNREAD_WAKES);
 }
 
-/* Without "core", none counts as read. */
+/* An XRC target has no "core" of its own, so none of its events counts as read. */
 static bool admit_event(struct shca_backlog *backlog, struct shca_account *account,
 			const struct shca_core_events *core)
 {
 	return !account || admit(backlog, account, core ? READ_ONCE(core->read) : 0, U32_MAX);
 }
 
-/* An XRC target can outlast its creator's record. */
 static bool admit_qp_event(struct shca_ib_qp *qp)
 {
 	return READ_ONCE(qp->created) &&
-	       admit_event(&qp->events, qp->account,
-			   qp->ib.qp_type == IB_QPT_XRC_TGT ? NULL : (void *)qp->ib.uobject);
+	       admit_event(&qp->events, qp->account, (void *)qp->ib.uobject);
 }
 
 static bool admit_srq_event(struct shca_ib_srq *srq)

@@ -59,15 +59,6 @@ static int create_pinned(struct shca_ib_pd *pd, const struct shca_mr_init *init,
 	return 0;
 }
 
-/* The caller holds the context's mutex, and the model no longer uses the pages. */
-static void unpin(struct shca_ib_mr *mr)
-{
-	if (list_empty(&mr->in_pinned))
-		return;
-	list_del_init(&mr->in_pinned);
-	shca_unpin(mr->pages);
-}
-
 void shca_ib_unpin_regions(struct shca_ib_context *context)
 {
 	struct shca_ib_mr *mr, *later;
@@ -75,18 +66,21 @@ void shca_ib_unpin_regions(struct shca_ib_context *context)
 	mutex_lock(&context->mutex);
 	list_for_each_entry_safe(mr, later, &context->pinned_mrs, in_pinned) {
 		shca_engine_lock();
+		/* Whoever has the file may be deregistering it. */
 		if (mr->model) {
 			mr->model->window_length = mr->model->region.window_length = 0;
 			mr->model->region.window = NULL;
 		}
 		shca_engine_unlock();
-		unpin(mr);
+		list_del_init(&mr->in_pinned);
+		shca_unpin(mr->pages);
 	}
 	mutex_unlock(&context->mutex);
 }
 
 static int destroy_pinned(struct shca_ib_context *context, struct shca_ib_mr *mr, bool last_chance)
 {
+	bool pinned;
 	int err;
 
 	shca_unwatch(context->watcher, &mr->watch);
@@ -94,8 +88,11 @@ static int destroy_pinned(struct shca_ib_context *context, struct shca_ib_mr *mr
 	if (err)
 		return err;
 	mutex_lock(&context->mutex);
-	unpin(mr);
+	pinned = !list_empty(&mr->in_pinned);
+	list_del(&mr->in_pinned);
 	mutex_unlock(&context->mutex);
+	if (pinned)
+		shca_unpin(mr->pages);
 	shca_pages_put(mr->pages);
 	return 0;
 }

@@ -86,8 +86,10 @@ int shca_ib_create_qp(struct ib_qp *ib_qp, struct ib_qp_init_attr *init, struct 
 
 	if (!is_supported(ib_qp, init))
 		return -EOPNOTSUPP;
-	qp->account = shca_caller(ib_qp->device, udata)->account;
-	if (!shca_charge(qp->account, SHCA_QPS, 1))
+	/* The core does not say for which context it creates an XRC target. */
+	qp->account = init->qp_type == IB_QPT_XRC_TGT ? shca_callers_account() :
+							context_of(ib_qp)->account;
+	if ((!qp->account && !is_kernels(ib_qp)) || !shca_charge(qp->account, SHCA_QPS, 1))
 		return -ENOMEM;
 	err = shca_call_for(qp->account, context_of(ib_qp), create_model(qp, init));
 	if (err)

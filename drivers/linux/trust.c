@@ -74,9 +74,15 @@ static struct task_struct *find_thread(const struct shca_ib_context *context)
 {
 	struct task_struct *leader = pid_task(context->process, PIDTYPE_TGID), *thread;
 
-	if (leader)
-		for_each_thread(leader,
-				thread) if (READ_ONCE(thread->mm) == context->mm) return thread;
+	if (!leader)
+		return NULL;
+	for_each_thread(leader, thread)
+	{
+		const struct mm_struct *mm = READ_ONCE(thread->mm);
+
+		if (mm)
+			return mm == context->mm ? thread : NULL;
+	}
 	return NULL;
 }
 

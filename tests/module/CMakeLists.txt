@@ -4,23 +4,24 @@ add_library(module-fixtures STATIC apart.c identity.c inspect.c kernel_end.c reg
             ${PROJECT_SOURCE_DIR}/providers/softhca/command.c)
 target_link_libraries(module-fixtures PUBLIC verbs-fixtures)
 
-foreach(subject explain fast_regions garbage indirect isolation kernel_queues lustre memory
-                pinning windows)
+foreach(subject consent detaching explain fast_regions garbage indirect isolation kernel_queues
+                lustre memory pinning shares windows words)
   add_executable(module-${subject} ${subject}.c)
   set_target_properties(module-${subject} PROPERTIES OUTPUT_NAME ${subject})
   target_link_libraries(module-${subject} PRIVATE module-fixtures)
 endforeach()
 target_link_libraries(module-explain PRIVATE explain-suite)
 
-set(suite module-isolation module-memory module-pinning module-windows module-garbage
-          module-explain soak)
+set(suite module-isolation module-consent module-shares module-memory module-detaching
+          module-pinning module-windows module-garbage module-explain soak)
 set(stock ${CMAKE_CURRENT_SOURCE_DIR}/stock)
 add_vm_test(module-6.1 PROGRAMS ${suite})
 add_vm_test(module-6.12 LONG OPTIONS --kernel 6.12 PROGRAMS ${suite})
 add_vm_test(stock-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${stock})
 # "stock" leaves the module loaded with its defaults.
 add_vm_test(stock-6.12 OPTIONS --kernel 6.12 --module-option adapters=2
-            PROGRAMS ${stock} module-memory verbs-device verbs-opcodes)
+            PROGRAMS ${stock} module-memory module-detaching module-shares verbs-device
+                     verbs-opcodes)
 # "storage" leaves the subnet as OpenSM has set it up.
 set(kernel_suite module-kernel_queues module-fast_regions module-lustre
                  ${CMAKE_CURRENT_SOURCE_DIR}/storage)

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +30,29 @@ static void set_capabilities(uint32_t mask)
 	assert_ok(syscall(SYS_capset, &header, data));
 }
 
+/* Root needs no no_new_privs for this. */
+static void install_filter(void)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+	assert_ok(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }));
+}
+
+/* Each of AppArmor's namespaces comes with a label, so no policy has to be compiled. */
+static void change_label(void)
+{
+	static const char request[] = "changeprofile :softhca:unconfined";
+	int fd;
+
+	assert_true(!mount("none", "/sys/kernel/security", "securityfs", 0, NULL) ||
+		    errno == EBUSY);
+	assert_true(!mkdir("/sys/kernel/security/apparmor/policy/namespaces/softhca", 0755) ||
+		    errno == EEXIST);
+	fd = open("/proc/self/attr/apparmor/current", O_WRONLY | O_CLOEXEC);
+	assert_int_equal(write(fd, request, strlen(request)), strlen(request));
+	close(fd);
+}
+
 static void assume_identity(void)
 {
 	const enum identity identity = childs_identity;
@@ -33,6 +61,13 @@ static void assume_identity(void)
 
 	if (!identity)
 		return;
+	childs_identity = 0;
+	if (identity == NO_NEW_PRIVILEGES)
+		assert_ok(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	if (identity == SECCOMP_FILTER)
+		install_filter();
+	if (identity == OWN_LABEL)
+		change_label();
 	assert_ok(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ MEMLOCK_LIMIT, MEMLOCK_LIMIT }));
 	assert_ok(prctl(PR_SET_KEEPCAPS, 1));
 	assert_ok(setgroups(identity == EXTRA_GROUP, &extra));

@@ -15,6 +15,9 @@ enum identity {
 	EXTRA_CAPABILITY,
 	OWN_USER_NAMESPACE,
 	NOT_DUMPABLE,
+	NO_NEW_PRIVILEGES,
+	SECCOMP_FILTER,
+	OWN_LABEL,
 };
 
 /* As ep_spawn(). The peer takes on the identity before it opens the device. */

@@ -95,6 +95,11 @@ long pages_pinned(void)
 	return read_vmstat("nr_foll_pin_acquired") - read_vmstat("nr_foll_pin_released");
 }
 
+long kernel_memory(const char *label)
+{
+	return read_figure(created(fopen("/proc/meminfo", "re")), label) * KIB;
+}
+
 static int close_and_await_unpinning(void **state)
 {
 	close_endpoints(state);

@@ -33,6 +33,9 @@ unsigned int count_new_mappings(const struct endpoint *ep, const struct mappings
 long bytes_charged(const struct endpoint *ep);
 long pages_pinned(void);
 
+/* The bytes in a line of /proc/meminfo, such as "VmallocUsed:". */
+long kernel_memory(const char *label);
+
 /* As RUN_TESTS(), but each test also fails if it leaves a page pinned. */
 #define RUN_MODULE_TESTS(tests) (demand_unpinning(tests, COUNT_OF(tests)), RUN_TESTS(tests))
 void demand_unpinning(struct CMUnitTest *tests, size_t count);

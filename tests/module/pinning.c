@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Registered pages are pinned, charged against RLIMIT_MEMLOCK, and given back. */
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "tests/module/identity.h"
 #include "tests/module/region.h"
 
 #define LIMIT (256 * KIB)
+#define LARGE_CQ 100000
 
 static void lower_limit(struct endpoint *ep, void *unused)
 {
@@ -85,6 +88,53 @@ static void mapping_a_peer_pins_nothing(void **state)
 	expect_pinned(guest, PAGE);
 }
 
+static void queues_of_the_dead_go_though_a_peer_maps_them(void **state)
+{
+	struct endpoint *guest = spawn_as(USER);
+	const long before = kernel_memory("VmallocUsed:");
+	struct endpoint *owner = spawn_as(USER, .cqe = LARGE_CQ);
+	struct ibv_qp_attr impatient = impatient_link_attr(guest, owner);
+
+	ep_bring_up(guest, impatient, IBV_QPS_RTS);
+	ep_bring_up(owner, link_attr(owner, guest), IBV_QPS_RTS);
+	expect_delivery(guest, owner);
+	assert_true(kernel_memory("VmallocUsed:") - before > LARGE_CQ * 64L);
+
+	peer_kill(owner);
+	wait_until(kernel_memory("VmallocUsed:") - before < MIB);
+	perform_expecting(guest, IBV_WC_RETRY_EXC_ERR, IBV_WR_SEND, ep_span(guest, 0, 8));
+}
+
+static void leave_a_child(struct endpoint *ep, void *child)
+{
+	pid_t pid = fork();
+
+	while (!pid)
+		pause();
+	assert_return_code(pid, errno);
+	*(pid_t *)child = pid;
+}
+
+static void pages_of_the_dead_go_though_a_child_has_the_device(void **state)
+{
+	struct endpoint *owner = spawn_as(USER, .size = LIMIT);
+	struct endpoint *reader = spawn_as(OTHER_USER, .size = PAGE);
+	pid_t child = 0;
+
+	ep_bring_up(reader, impatient_link_attr(reader, owner), IBV_QPS_RTS);
+	ep_bring_up(owner, link_attr(owner, reader), IBV_QPS_RTS);
+	/* The driver still has this to send when the pages go. */
+	post(owner, IBV_WR_SEND, ep_span(owner, 0, PAGE));
+	ep_call(owner, leave_a_child, &child, sizeof(child));
+	peer_kill(owner);
+	expect_pinned(reader, PAGE);
+
+	post_recv(reader, ep_span(reader, 0, PAGE), 1);
+	perform_expecting(reader, IBV_WC_RETRY_EXC_ERR, IBV_WR_RDMA_READ, ep_span(reader, 0, 8),
+			  ep_span(owner, 0, 8));
+	assert_ok(kill(child, SIGKILL));
+}
+
 int main(void)
 {
 	struct CMUnitTest tests[] = {
@@ -93,6 +143,8 @@ int main(void)
 		TEST(root_may_pin_beyond_the_limit),
 		TEST(failed_registration_leaves_nothing_pinned),
 		TEST(mapping_a_peer_pins_nothing),
+		TEST(queues_of_the_dead_go_though_a_peer_maps_them),
+		TEST(pages_of_the_dead_go_though_a_child_has_the_device),
 	};
 
 	return RUN_MODULE_TESTS(tests);

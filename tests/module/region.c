@@ -54,6 +54,29 @@ uint32_t context_id(struct endpoint *ep)
 	return id;
 }
 
+struct link_call {
+	struct shca_link_req req;
+	struct shca_link_resp resp;
+	int error;
+};
+
+static void link_here(struct endpoint *ep, void *arg)
+{
+	struct link_call *call = arg;
+
+	call->error = shca_method(to_shca_context(ep->context), SHCA_METHOD_LINK, &call->req,
+				  sizeof(call->req), &call->resp, sizeof(call->resp));
+}
+
+int try_link(struct endpoint *guest, struct shca_link_req req, struct shca_link_resp *resp)
+{
+	struct link_call call = { .req = req };
+
+	ep_call(guest, link_here, &call, sizeof(call));
+	*resp = call.resp;
+	return call.error;
+}
+
 struct map_call {
 	struct shca_map_req req;
 	struct shca_map_resp resp;
@@ -68,18 +91,25 @@ static void find_window_here(struct endpoint *ep, void *arg)
 				  sizeof(call->req), &call->resp, sizeof(call->resp));
 }
 
-int try_find_window(struct endpoint *guest, struct span region, struct mapping *window)
+int try_key(struct endpoint *guest, struct shca_map_req req, struct mapping *window)
 {
-	struct map_call call = { .req = { .peer = context_id(region.owner),
-					  .key = region.rkey,
-					  .use = SHCA_USE_ONE_SIDED,
-					  .link.qpn = guest->info.qpn } };
+	struct map_call call = { .req = req };
 
 	ep_call(guest, find_window_here, &call, sizeof(call));
 	*window = (struct mapping){ .length = call.resp.window_length,
 				    .offset = call.resp.window_mmap_offset,
 				    .writable = call.resp.access & SHCA_ACCESS_LOCAL_WRITE };
 	return call.error;
+}
+
+int try_find_window(struct endpoint *guest, struct span region, struct mapping *window)
+{
+	return try_key(guest,
+		       (struct shca_map_req){ .peer = context_id(region.owner),
+					      .key = region.rkey,
+					      .use = SHCA_USE_ONE_SIDED,
+					      .link.qpn = guest->info.qpn },
+		       window);
 }
 
 struct mapping find_window(struct endpoint *guest, struct span region)

@@ -3,6 +3,7 @@
 #ifndef TESTS_MODULE_REGION_H
 #define TESTS_MODULE_REGION_H
 
+#include "kernel-abi/commands.h"
 #include "tests/module/inspect.h"
 
 /* Puts this region, in its owner's process, in the place of the one that its endpoint has. */
@@ -11,6 +12,10 @@ struct span register_instead(struct span span, unsigned int access);
 
 /* An id by which the driver's methods name the endpoint's context. */
 uint32_t context_id(struct endpoint *ep);
+
+/* Calls one of the driver's methods in the endpoint's process. Returns 0 or an errno. */
+int try_link(struct endpoint *guest, struct shca_link_req req, struct shca_link_resp *resp);
+int try_key(struct endpoint *guest, struct shca_map_req req, struct mapping *window);
 
 /* Asks the driver for a region's pages. The result has no address until it is mapped. */
 int try_find_window(struct endpoint *guest, struct span region, struct mapping *window);
