@@ -5,7 +5,7 @@
  *
  * DEREG_MR, REREG_MR, DEALLOC_MW, DESTROY_QP, MODIFY_QP to RESET or ERR, RESIZE_CQ and
  * SHCA_METHOD_CLOSE shut peers out at once, but fail with EAGAIN while one may still be writing.
- * The provider repeats them until they succeed.
+ * The provider repeats them until they succeed, which they do once such a peer has been evicted.
  */
 #ifndef SHCA_ABI_COMMANDS_H
 #define SHCA_ABI_COMMANDS_H
@@ -119,6 +119,7 @@ enum shca_method {
 	SHCA_METHOD_CONFIRM_AH,
 	SHCA_METHOD_COPY_LIST,
 	SHCA_METHOD_IDLE,
+	SHCA_METHOD_LEAVE,
 };
 
 /* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */
@@ -252,16 +253,21 @@ enum shca_copy_flags {
 	SHCA_COPY_LAST_BYTE_LAST = 1 << 1,
 };
 
-/* Copies between the caller's memory and a region that it was granted, during a visit. */
+/*
+ * Copies between the caller's memory and a region that it was granted, during a visit. With
+ * SHCA_PARTY_OWNER as "guest", the region is the caller's own, and there is no visit.
+ */
 struct shca_copy_req {
 	__u32 peer;
 	__u32 key;
 	__u32 length;
-	__u32 flags;
+	__u16 flags;
+	__u16 guest;
 	__aligned_u64 peer_addr;
 	__aligned_u64 local_addr;
+	__aligned_u64 page_addr; /* where the caller has mapped the peer's shca_context_page */
 };
-SHCA_ASSERT_SIZE(shca_copy_req, 32);
+SHCA_ASSERT_SIZE(shca_copy_req, 40);
 
 #define SHCA_MAX_COPIES 64
 
@@ -271,6 +277,16 @@ struct shca_copy_list_resp {
 	__u32 reserved;
 };
 SHCA_ASSERT_SIZE(shca_copy_list_resp, 8);
+
+/* Ends the visit of a guest that was evicted, and finishes what it had to leave undone. */
+struct shca_leave_req {
+	__u32 peer;
+	__u32 guest;
+	__u32 peer_generation; /* of its link */
+	__u32 psn; /* that the responder should expect next */
+};
+
+SHCA_ASSERT_SIZE(shca_leave_req, 16);
 
 /* Now and then, a thread that polls in vain lends itself to the driver. It is on no visit. */
 struct shca_idle_req {

@@ -45,16 +45,40 @@ enum shca_guest_phase {
 	SHCA_GUEST_COMPLETING,
 };
 
+/* The bytes of a guest's gate. The second counts how often its accesses were restarted. */
+#define SHCA_GATE_STATE 0
+#define SHCA_GATE_RESTARTS 1
+
+enum shca_gate_state {
+	SHCA_GATE_OPEN,
+	SHCA_GATE_CLOSED, /* the guest is evicted, and may have left a receive half done */
+	SHCA_GATE_REPAIRED,
+};
+
 /* Held by one thread of a peer while it works in this context's memory. */
 struct shca_guest {
 	__aligned_u64 visit;
 	__aligned_u64 cq_position;
 	__u32 rq_position;
-	__u32 phase;
+	__u16 phase;
+	__u8 gate[2];
 	struct shca_traffic traffic;
 };
 SHCA_ASSERT_SIZE(shca_guest, SHCA_LINE);
 SHCA_ASSERT_OFFSET(shca_guest, traffic, 24);
+
+/*
+ * Where the kernel copies by address, a guest gives it this vector. The kernel reads that at the
+ * start of the call, so spoiling the first length stops a guest that is held at the very entry.
+ */
+#define SHCA_VECTOR_PARTS 68
+
+struct shca_guest_vector {
+	struct {
+		__aligned_u64 addr;
+		__aligned_u64 length;
+	} parts[SHCA_VECTOR_PARTS];
+};
 
 struct shca_context_page {
 	__u32 epoch;
@@ -64,6 +88,7 @@ struct shca_context_page {
 	__u32 confirms_ahs; /* each new address handle needs SHCA_METHOD_CONFIRM_AH */
 	__u32 reserved[11];
 	struct shca_guest guests[SHCA_GUESTS];
+	struct shca_guest_vector vectors[]; /* one for each guest, with SHCA_CONTEXT_COPY_LIST */
 };
 SHCA_ASSERT_SIZE(shca_context_page, 16384);
 SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
@@ -111,7 +136,9 @@ struct shca_key_record {
 	/* Whoever uses one writes these first. */
 	__u32 user;
 	__u32 driver_busy;
-	__u32 reserved[4];
+	/* Set by the driver when it first lets guests stage for a region. */
+	__u32 staged;
+	__u32 reserved[3];
 };
 SHCA_ASSERT_SIZE(shca_key_record, SHCA_LINE);
 SHCA_ASSERT_OFFSET(shca_key_record, user, 40);
@@ -248,10 +275,10 @@ enum shca_cq_arming {
 
 #define SHCA_CQ_ARMING_MASK 7U
 
+/* A thread that polls puts an odd number of its own in the lock. */
 enum shca_cq_lock {
-	SHCA_CQ_UNLOCKED,
-	SHCA_CQ_LOCKED_BY_POLLER,
-	SHCA_CQ_LOCKED_BY_DRIVER,
+	SHCA_CQ_UNLOCKED = 0,
+	SHCA_CQ_LOCKED_BY_DRIVER = 2,
 };
 
 struct shca_cq_header {

@@ -37,7 +37,8 @@ void shca_cq_ring_init(struct shca_cq_ring *ring, const struct shca_cq_layout *l
 }
 
 /* The first position that may not be claimed yet. It reads the consumer's line only if it must. */
-static u64 find_limit(const struct shca_cq_ring *ring, u64 position, bool staged)
+static u64 find_limit(const struct shca_cq_ring *ring, struct shca_guest *guest, u64 position,
+		      bool staged)
 {
 	struct shca_cq_header *header = ring->header;
 	__u64 *hint = staged ? &header->stage_limit : &header->room_limit;
@@ -55,17 +56,18 @@ static u64 find_limit(const struct shca_cq_ring *ring, u64 position, bool staged
 	else
 		return 0; /* a parked slot's producer may yet write to its staging buffer */
 
-	shca_store_release(hint, limit);
+	shca_guest_store(guest, hint, limit);
 	return limit;
 }
 
 /* Lets the consumer pass whatever is unpublished below the position. */
-static void announce_overlap(struct shca_cq_header *header, u64 position)
+static void announce_overlap(struct shca_cq_header *header, struct shca_guest *guest, u64 position)
 {
-	for (int i = 0; i < MAX_LOST_RACES; i++) {
+	for (int i = 0; i < MAX_LOST_RACES && !shca_is_evicted(guest); i++) {
 		u64 claimed = shca_load(&header->claimed);
 
-		if (claimed >= position || shca_cas(&header->claimed, claimed, position))
+		if (claimed >= position ||
+		    shca_guest_cas(guest, &header->claimed, claimed, position))
 			return;
 	}
 }
@@ -74,10 +76,12 @@ s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring, struct shca_producer p
 			 bool staged)
 {
 	u64 hint = shca_load_acquire(&ring->header->tail), position = hint;
+	struct shca_guest *guest = producer.guest;
 
-	for (u32 steps = 2 * ring->mask + MAX_LOST_RACES; steps; steps--) {
+	for (u32 steps = 2 * ring->mask + MAX_LOST_RACES; steps && !shca_is_evicted(guest);
+	     steps--) {
 		__u64 *claim = &ring->claims[position & ring->mask];
-		u64 limit = find_limit(ring, position, staged);
+		u64 limit = find_limit(ring, guest, position, staged);
 		u64 old = shca_load_acquire(claim);
 
 		if (shca_claim_sequence(old) > position) {
@@ -86,40 +90,40 @@ s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring, struct shca_producer p
 			break;
 		} else if (old & SHCA_CLAIM_PARKED) {
 			/* Still an earlier lap's, so this position goes unused. */
-			shca_cas(claim, old,
-				 shca_claim(position,
-					    old & (SHCA_CLAIM_PARKED | SHCA_CLAIM_PARTY_MASK)));
+			shca_guest_cas(guest, claim, old,
+				       shca_claim(position, old & (SHCA_CLAIM_PARKED |
+								   SHCA_CLAIM_PARTY_MASK)));
 		} else if (shca_cq_claim_at(ring, producer, position, old)) {
 			if (position != hint)
-				announce_overlap(ring->header, position);
+				announce_overlap(ring->header, guest, position);
 			return (s64)position;
 		}
 	}
 	return -1;
 }
 
-void shca_cq_fire(const struct shca_cq_ring *ring, bool solicited)
+void shca_cq_fire(const struct shca_cq_ring *ring, struct shca_guest *guest, bool solicited)
 {
 	__u32 *armed = &ring->header->armed;
 
 	/* Pairs with shca_cq_arm(): we see the arming, or the poll after it sees our entry. */
 	shca_full_barrier();
 
-	for (int i = 0; i < MAX_LOST_RACES; i++) {
+	for (int i = 0; i < MAX_LOST_RACES && !shca_is_evicted(guest); i++) {
 		u32 old = shca_load(armed), state = old & SHCA_CQ_ARMING_MASK, count = old - state;
 
 		if (state == SHCA_CQ_FIRING) {
 			/* Whoever is firing may be stopped, and we must not wait to find out. */
 			shca_env_wake(ring, SHCA_WAKE_WATCH);
-			shca_cas(armed, old, count | SHCA_CQ_FIRING_WATCHED);
+			shca_guest_cas(guest, armed, old, count | SHCA_CQ_FIRING_WATCHED);
 			return;
 		}
 		if (state != SHCA_CQ_ARMED && (state != SHCA_CQ_ARMED_SOLICITED || !solicited))
 			return;
-		if (shca_cas(armed, old, count | SHCA_CQ_FIRING)) {
+		if (shca_guest_cas(guest, armed, old, count | SHCA_CQ_FIRING)) {
 			shca_env_wake(ring, 0);
-			if (!shca_cas(armed, count | SHCA_CQ_FIRING, count))
-				shca_cas(armed, count | SHCA_CQ_FIRING_WATCHED, count);
+			if (!shca_guest_cas(guest, armed, count | SHCA_CQ_FIRING, count))
+				shca_guest_cas(guest, armed, count | SHCA_CQ_FIRING_WATCHED, count);
 			return;
 		}
 	}
@@ -142,9 +146,11 @@ bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 p
 		return phase == SHCA_GUEST_COMPLETING;
 
 	/* It may have died before it could tell the consumer of a hole behind it. */
-	announce_overlap(ring->header, position);
-	shca_store(&slot.cqe->flags, SHCA_CQE_VOID);
-	shca_cq_publish(ring, slot);
+	announce_overlap(ring->header, NULL, position);
+	/* A void entry must not cost the queue any of its capacity. */
+	shca_store(&ring->header->spare,
+		   min_t(u32, shca_load(&ring->header->spare) + 1, SHCA_CQ_MAX_PARKED));
+	shca_cq_publish(ring, NULL, slot, &(struct shca_cqe){ .flags = SHCA_CQE_VOID });
 	return false;
 }
 

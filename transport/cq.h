@@ -8,7 +8,7 @@
 
 #include "kernel-abi/commands.h"
 #include "kernel-abi/queues.h"
-#include "util/atomic.h"
+#include "transport/guest.h"
 
 /* Far enough ahead that the consumer, who polls the next entry, does not take the line back. */
 #define SHCA_CQ_PREFETCH 8
@@ -86,7 +86,7 @@ shca_inline u32 shca_cq_payload_room(const struct shca_cq_ring *ring)
 shca_inline void shca_guest_set_phase(struct shca_producer producer, enum shca_guest_phase phase)
 {
 	if (producer.guest)
-		shca_store_release(&producer.guest->phase, phase);
+		shca_guest_store(producer.guest, &producer.guest->phase, phase);
 }
 
 /* Makes one attempt, given the claim that the position's slot had. */
@@ -96,8 +96,8 @@ shca_inline bool shca_cq_claim_at(const struct shca_cq_ring *ring, struct shca_p
 	if (producer.guest)
 		shca_store(&producer.guest->cq_position, position);
 	shca_guest_set_phase(producer, SHCA_GUEST_CLAIMING);
-	if (!shca_cas(&ring->claims[position & ring->mask], old,
-		      shca_claim(position, producer.party))) {
+	if (!shca_guest_cas(producer.guest, &ring->claims[position & ring->mask], old,
+			    shca_claim(position, producer.party))) {
 		shca_guest_set_phase(producer, SHCA_GUEST_RECEIVING);
 		return false;
 	}
@@ -131,28 +131,43 @@ shca_inline bool shca_cq_claim(const struct shca_cq_ring *ring, struct shca_prod
 	return true;
 }
 
-shca_inline void shca_cq_publish(const struct shca_cq_ring *ring, struct shca_cq_slot slot)
+/*
+ * Fills the claimed slot with an entry, except for its payload, and publishes it. Fails if the
+ * guest has been evicted.
+ */
+shca_inline bool shca_cq_publish(const struct shca_cq_ring *ring, struct shca_guest *guest,
+				 struct shca_cq_slot slot, struct shca_cqe *entry)
 {
+	u64 words[offsetof(struct shca_cqe, payload) / sizeof(u64)], *to = (u64 *)slot.cqe;
+
 	if (unlikely(shca_load(&ring->header->timestamps)))
-		slot.cqe->timestamp = shca_clock_ns();
-	shca_store_release(&slot.cqe->sequence, (u32)(slot.position + 1));
+		shca_guest_store(guest, &slot.cqe->timestamp, shca_clock_ns());
+	entry->sequence = slot.position + 1;
+	memcpy(words, entry, sizeof(words));
+	shca_guest_store(guest, &to[3], words[3]);
+	shca_guest_store(guest, &to[2], words[2]);
+	shca_guest_store(guest, &to[1], words[1]);
+	if (unlikely(!shca_guest_store(guest, &to[0], words[0])))
+		return false;
 	/* Afterwards, so that whoever finds the hint exact knows that no hole lies just behind. */
-	shca_store_release(&ring->header->tail, slot.position + 1);
+	shca_guest_store(guest, &ring->header->tail, slot.position + 1);
 	shca_prefetch_write(shca_cq_entry(ring, slot.position + SHCA_CQ_PREFETCH));
+	return true;
 }
 
-void shca_cq_fire(const struct shca_cq_ring *ring, bool solicited);
+void shca_cq_fire(const struct shca_cq_ring *ring, struct shca_guest *guest, bool solicited);
 
 /* After publishing. An error counts as solicited. */
-shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, bool solicited)
+shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, struct shca_guest *guest,
+				bool solicited)
 {
 	if (unlikely(ring->has_channel))
-		shca_cq_fire(ring, solicited);
+		shca_cq_fire(ring, guest, solicited);
 }
 
 /*
- * For the driver: fills the slot that a dead guest claimed and did not publish. Returns whether
- * the guest had published its completion.
+ * For the driver: fills the slot that a dead or evicted guest claimed and did not publish. Returns
+ * whether the guest had published its completion.
  */
 bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position);
 

@@ -4,7 +4,8 @@
 #define SHCA_TRANSPORT_MEMORY_H
 
 #include "kernel-abi/queues.h"
-#include "util/atomic.h"
+#include "transport/guest.h"
+#include "transport/words.h"
 
 /* Private to whoever runs the transport, and so trusted. */
 struct shca_region {
@@ -12,7 +13,6 @@ struct shca_region {
 	u32 pd;
 	u32 access;
 	bool all_in_window; /* saves a check, if it is so */
-	bool watched; /* by Memcheck. It has no window, so that shca_env_copy() sees each access */
 	u64 iova;
 	u64 length;
 	u64 addr; /* of the first byte, in the region's owner */
@@ -52,6 +52,7 @@ enum shca_fault {
 	SHCA_FAULT_SOURCE,
 	SHCA_FAULT_TARGET,
 	SHCA_FAULT_PROCESS_GONE,
+	SHCA_FAULT_EVICTED,
 };
 
 /* ---- Supplied by whoever runs the transport: the provider or the device model ---- */
@@ -63,7 +64,8 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 bool shca_env_may_stage(const struct shca_region *region);
 
 /* For memory that is not wholly inside a window. Both spans have the same length. */
-enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last);
+enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
+			      bool last);
 enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
 				u64 *original);
 
@@ -134,45 +136,71 @@ shca_inline void shca_move(void *to, const void *from, u32 length)
 	memcpy(to + length - sizeof(last), &last, sizeof(last));
 }
 
-/* Programs poll the end of a buffer, and memcpy() writes in any order. The length is not 0. */
-shca_inline void shca_move_last_byte_last(void *to, const void *from, u32 length)
+/* One load and one store, which is a release. */
+shca_inline bool shca_move_word(struct shca_guest *guest, void *to, const void *from, u32 width)
 {
-	if (likely(length >= sizeof(u64) && !((uintptr_t)(to + length) % sizeof(u64)))) {
-		u32 body = length - sizeof(u64);
-		u64 word;
+	if (guest)
+		return shca_move_word_through(guest->gate, to, from, width);
+	shca_write_barrier();
+	if (width == sizeof(u64))
+		*(volatile u64 *)to = *(const volatile u64 *)from;
+	else if (width == sizeof(u32))
+		*(volatile u32 *)to = *(const volatile u32 *)from;
+	else if (width == sizeof(u16))
+		*(volatile u16 *)to = *(const volatile u16 *)from;
+	else
+		*(volatile u8 *)to = *(const volatile u8 *)from;
+	return true;
+}
 
-		memcpy(&word, from + body, sizeof(word));
-		if (body)
-			shca_move(to, from, body);
-		shca_store_release((u64 *)(to + body), word);
-	} else {
-		u8 byte = *(const u8 *)(from + length - 1);
-
-		shca_move(to, from, length - 1);
-		shca_store_release((u8 *)(to + length - 1), byte);
+/* These fail if the guest has been evicted. This one writes in any order. */
+shca_inline bool shca_move_body(struct shca_guest *guest, void *to, const void *from, u32 length)
+{
+	if (!guest) {
+		shca_move(to, from, length);
+		return true;
 	}
+	if (likely(length == SHCA_WORD))
+		return shca_move_word(guest, to, from, SHCA_WORD);
+	return shca_move_through(guest->gate, to, from, length);
+}
+
+shca_outlined bool shca_move_in_pieces(struct shca_guest *guest, void *to, const void *from,
+				       u32 length);
+
+/* Ends a message as words.h says. Its last word lands once, and only on success. */
+shca_inline bool shca_move_end(struct shca_guest *guest, void *to, const void *from, u32 length)
+{
+	u32 body = length - SHCA_WORD;
+
+	if (unlikely(length < SHCA_WORD || (uintptr_t)(to + length) % SHCA_WORD))
+		return shca_move_in_pieces(guest, to, from, length);
+	return (!body || shca_move_body(guest, to, from, body)) &&
+	       shca_move_word(guest, to + body, from + body, SHCA_WORD);
 }
 
 /* Its arguments fit in registers, where spans would be stored even when it is not called. */
-shca_outlined enum shca_fault shca_copy_indirectly(const struct shca_region *to_region, u64 to,
+shca_outlined enum shca_fault shca_copy_indirectly(struct shca_guest *guest,
+						   const struct shca_region *to_region, u64 to,
 						   const struct shca_region *from_region, u64 from,
 						   u32 length, bool last);
 
-shca_inline enum shca_fault shca_copy_span(struct shca_span to, struct shca_span from, bool last)
+shca_inline enum shca_fault shca_copy_span(struct shca_guest *guest, struct shca_span to,
+					   struct shca_span from, bool last)
 {
 	void *target = shca_span_pointer(to), *source = shca_span_pointer(from);
 
 	if (unlikely(!target) || unlikely(!source))
-		return shca_copy_indirectly(to.region, to.iova, from.region, from.iova, to.length,
-					    last);
-	if (last)
-		shca_move_last_byte_last(target, source, to.length);
-	else
-		shca_move(target, source, to.length);
-	return SHCA_FAULT_NONE;
+		return shca_copy_indirectly(guest, to.region, to.iova, from.region, from.iova,
+					    to.length, last);
+	return likely(last ? shca_move_end(guest, target, source, to.length) :
+			     shca_move_body(guest, target, source, to.length)) ?
+		       SHCA_FAULT_NONE :
+		       SHCA_FAULT_EVICTED;
 }
 
-shca_outlined enum shca_fault shca_copy_scattered(const struct shca_span *to, u32 to_offset,
+shca_outlined enum shca_fault shca_copy_scattered(struct shca_guest *guest,
+						  const struct shca_span *to, u32 to_offset,
 						  const struct shca_span *from, u32 from_offset,
 						  u32 length, bool last);
 
@@ -180,15 +208,15 @@ shca_outlined enum shca_fault shca_copy_scattered(const struct shca_span *to, u3
  * Copies between two lists of spans, each of which holds its offset plus "length" bytes. Unless
  * "scattered", their first spans do.
  */
-shca_inline enum shca_fault shca_copy(const struct shca_span *to, u32 to_offset,
-				      const struct shca_span *from, u32 from_offset, u32 length,
-				      bool scattered, bool last)
+shca_inline enum shca_fault shca_copy(struct shca_guest *guest, const struct shca_span *to,
+				      u32 to_offset, const struct shca_span *from, u32 from_offset,
+				      u32 length, bool scattered, bool last)
 {
 	if (unlikely(!length))
 		return SHCA_FAULT_NONE;
 	if (unlikely(scattered))
-		return shca_copy_scattered(to, to_offset, from, from_offset, length, last);
-	return shca_copy_span(shca_span_part(*to, to_offset, length),
+		return shca_copy_scattered(guest, to, to_offset, from, from_offset, length, last);
+	return shca_copy_span(guest, shca_span_part(*to, to_offset, length),
 			      shca_span_part(*from, from_offset, length), last);
 }
 
@@ -200,6 +228,27 @@ shca_inline u64 shca_atomic_apply(u64 *word, const struct shca_atomic *atomic)
 	if (atomic->opcode == SHCA_OP_ATOMIC_WRITE)
 		return shca_exchange(word, atomic->swap);
 	return shca_compare_swap64(word, atomic->compare_add, atomic->swap);
+}
+
+/* The same for a guest. Fails if it has been evicted. */
+shca_inline bool shca_atomic_apply_as(struct shca_guest *guest, u64 *word,
+				      const struct shca_atomic *atomic, u64 *original)
+{
+	bool compares = atomic->opcode == SHCA_OP_COMPARE_SWAP;
+	u64 old = compares ? atomic->compare_add : 0;
+
+	/* A first guess that fails is the load, which must go through the gate too. */
+	while (!shca_swap_through(guest->gate, word, &old,
+				  atomic->opcode == SHCA_OP_FETCH_ADD ? old + atomic->compare_add :
+									atomic->swap,
+				  sizeof(*word))) {
+		if (shca_is_evicted(guest))
+			return false;
+		if (compares)
+			break;
+	}
+	*original = old;
+	return true;
 }
 
 #endif

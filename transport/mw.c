@@ -124,7 +124,8 @@ static bool use(const struct shca_responder *responder, struct shca_delivery *de
 	former = shca_load_acquire(&record->user);
 	user = (former & ~SHCA_MW_GUEST_MASK) | (delivery->producer.party + 1);
 	if (user != former &&
-	    (!is_bound_for(mw, key, responder->qpn) || !shca_cas(&record->user, former, user)))
+	    (!is_bound_for(mw, key, responder->qpn) ||
+	     !shca_guest_cas(delivery->producer.guest, &record->user, former, user)))
 		return false;
 	return is_bound_for(mw, key, responder->qpn) && shca_load(&record->user) == user;
 }
@@ -174,8 +175,15 @@ bool shca_mw_may_invalidate(const struct shca_responder *responder, struct shca_
 
 /* Nobody need be waited for: only the sender can use the window, and a fast region has no guests.
  */
-void shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key)
+bool shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key)
 {
-	shca_cas(&delivery->mw_record->binding, shca_binding(key, SHCA_MW_BOUND),
-		 shca_binding(key, SHCA_MW_FREE));
+	return shca_guest_cas(delivery->producer.guest, &delivery->mw_record->binding,
+			      shca_binding(key, SHCA_MW_BOUND), shca_binding(key, SHCA_MW_FREE));
+}
+
+/* A key record is never used for anything else, so this need not go through the gate. */
+void shca_mw_undo_invalidation(const struct shca_delivery *delivery, u32 key)
+{
+	shca_cas(&delivery->mw_record->binding, shca_binding(key, SHCA_MW_FREE),
+		 shca_binding(key, SHCA_MW_BOUND));
 }

@@ -77,19 +77,17 @@ bool shca_request_report(const struct shca_requester *requester, u8 opcode, u32 
 {
 	struct shca_producer producer = { .party = requester->party };
 	struct shca_cq_slot slot;
-	struct shca_cqe *cqe;
+	struct shca_cqe cqe = {
+		.qpn = requester->qpn,
+		.wqe_position = requester->head,
+		.byte_len = status ? 0 : length,
+		.opcode = opcode < SHCA_OPCODES ? wc_opcodes[opcode] : SHCA_WC_SEND,
+		.status = status,
+	};
 
 	if (!shca_cq_claim(&requester->cq, producer, false, &slot))
 		return false;
-
-	cqe = slot.cqe;
-	cqe->qpn = requester->qpn;
-	cqe->wqe_position = requester->head;
-	cqe->byte_len = status ? 0 : length;
-	cqe->opcode = opcode < SHCA_OPCODES ? wc_opcodes[opcode] : SHCA_WC_SEND;
-	cqe->status = status;
-	cqe->flags = 0;
-	shca_cq_publish(&requester->cq, slot);
-	shca_cq_notify(&requester->cq, status != SHCA_WC_SUCCESS);
+	shca_cq_publish(&requester->cq, NULL, slot, &cqe);
+	shca_cq_notify(&requester->cq, NULL, status != SHCA_WC_SUCCESS);
 	return true;
 }

@@ -15,21 +15,22 @@ static bool has_grh(const struct shca_responder *responder, const struct shca_pa
 	return responder->type == SHCA_QPT_UD && packet->wqe->av.global;
 }
 
-static enum shca_fault write_grh(const struct shca_packet *packet, const struct shca_span *buffer)
+static enum shca_fault write_grh(struct shca_guest *guest, const struct shca_packet *packet,
+				 const struct shca_span *buffer)
 {
 	union shca_network_header header;
 	struct shca_span from = shca_plain_span(&header, sizeof(header));
 
 	shca_make_network_header(&packet->wqe->av, packet->path, shca_datagram_size(packet),
 				 &header);
-	return shca_copy_scattered(buffer, 0, &from, 0, sizeof(header), false);
+	return shca_copy_scattered(guest, buffer, 0, &from, 0, sizeof(header), false);
 }
 
 void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery)
 {
 	if (!delivery->holding)
 		return;
-	shca_rq_give_back(&responder->rq, delivery->producer.party, delivery->receive.position);
+	shca_rq_give_back(&responder->rq, delivery->producer, delivery->receive.position);
 	shca_guest_set_phase(delivery->producer, SHCA_GUEST_IDLE);
 	delivery->holding = false;
 }
@@ -41,7 +42,8 @@ shca_inline enum shca_verdict peek_receive(const struct shca_responder *responde
 	if (unlikely(delivery->holding))
 		shca_delivery_abort(responder, delivery);
 
-	switch (shca_rq_peek(&responder->rq, delivery->taker, &delivery->receive)) {
+	switch (shca_rq_peek(&responder->rq, delivery->producer.guest, delivery->taker,
+			     &delivery->receive)) {
 	case SHCA_RQ_FOUND:
 		return SHCA_ACK;
 	case SHCA_RQ_EMPTY:
@@ -98,38 +100,45 @@ shca_inline enum shca_wc_status scatter(const struct shca_responder *responder,
 	return SHCA_WC_SUCCESS;
 }
 
-shca_inline void publish_receive(const struct shca_responder *responder,
+shca_inline bool publish_receive(const struct shca_responder *responder,
 				 struct shca_delivery *delivery, struct shca_cq_slot slot,
-				 bool solicited)
+				 struct shca_cqe *cqe, bool solicited)
 {
 	if (unlikely(responder->xrc_srq)) {
-		slot.cqe->flags |= SHCA_CQE_XRC;
-		slot.cqe->src_qpn = responder->xrc_srq;
+		cqe->flags |= SHCA_CQE_XRC;
+		cqe->src_qpn = responder->xrc_srq;
 	}
-	shca_publish_receive(responder, delivery->producer, slot, delivery->receive.position,
-			     solicited);
 	delivery->holding = false;
 	delivery->completed = true;
+	return shca_publish_receive(responder, delivery->producer, slot, cqe,
+				    delivery->receive.position, solicited);
 }
 
-shca_inline void publish_message(const struct shca_responder *responder,
-				 struct shca_delivery *delivery, const struct shca_packet *packet,
-				 struct shca_cq_slot slot, u8 staging)
+shca_inline enum shca_verdict publish_message(const struct shca_responder *responder,
+					      struct shca_delivery *delivery,
+					      const struct shca_packet *packet,
+					      struct shca_cq_slot slot, u8 staging)
 {
-	struct shca_cqe *cqe = slot.cqe;
+	struct shca_cqe cqe = {
+		.byte_len = grh_room(responder) + packet->message_length,
+		.imm = packet->wqe->imm,
+		.flags = staging | (shca_op_has_imm(packet->opcode) ? SHCA_CQE_IMM : 0) |
+			 (has_grh(responder, packet) ? SHCA_CQE_GRH : 0),
+	};
+	bool invalidated = false;
 
-	shca_describe_sender(cqe, packet->src_qpn, packet->path);
-	cqe->byte_len = grh_room(responder) + packet->message_length;
-	cqe->imm = packet->wqe->imm;
+	shca_describe_sender(&cqe, packet->src_qpn, packet->path);
 	if (packet->opcode == SHCA_OP_WRITE_IMM)
-		cqe->opcode = SHCA_WC_RECV_WRITE_IMM;
-	cqe->flags = staging | (shca_op_has_imm(packet->opcode) ? SHCA_CQE_IMM : 0) |
-		     (has_grh(responder, packet) ? SHCA_CQE_GRH : 0);
+		cqe.opcode = SHCA_WC_RECV_WRITE_IMM;
 	if (packet->opcode == SHCA_OP_SEND_INV) {
-		shca_mw_invalidate_for_peer(delivery, packet->wqe->window_key);
-		cqe->flags |= SHCA_CQE_INVALIDATED;
+		invalidated = shca_mw_invalidate_for_peer(delivery, packet->wqe->window_key);
+		cqe.flags |= SHCA_CQE_INVALIDATED;
 	}
-	publish_receive(responder, delivery, slot, packet->solicited);
+	if (likely(publish_receive(responder, delivery, slot, &cqe, packet->solicited)))
+		return SHCA_ACK;
+	if (invalidated)
+		shca_mw_undo_invalidation(delivery, packet->wqe->window_key);
+	return SHCA_NEEDS_DRIVER;
 }
 
 shca_inline enum shca_verdict complete_message(const struct shca_responder *responder,
@@ -140,8 +149,7 @@ shca_inline enum shca_verdict complete_message(const struct shca_responder *resp
 
 	if (unlikely(!shca_cq_claim(&responder->cq, delivery->producer, false, &slot)))
 		return SHCA_CQ_OVERRUN;
-	publish_message(responder, delivery, packet, slot, 0);
-	return SHCA_ACK;
+	return publish_message(responder, delivery, packet, slot, 0);
 }
 
 /* Returns "verdict" if the completion fits. */
@@ -158,36 +166,34 @@ shca_outlined static enum shca_verdict fail_receive(const struct shca_responder 
 		return SHCA_BLOCKED;
 	if (!shca_cq_claim(&responder->cq, delivery->producer, false, &slot))
 		return SHCA_CQ_OVERRUN;
-	slot.cqe->byte_len = 0;
-	slot.cqe->opcode = SHCA_WC_RECV;
-	slot.cqe->status = status;
-	slot.cqe->flags = 0;
-	publish_receive(responder, delivery, slot, true);
+	publish_receive(responder, delivery, slot,
+			&(struct shca_cqe){ .opcode = SHCA_WC_RECV, .status = status }, true);
 	return verdict;
 }
 
 /* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
-shca_inline enum shca_fault place(const struct shca_responder *responder,
+shca_inline enum shca_fault place(const struct shca_responder *responder, struct shca_guest *guest,
 				  const struct shca_packet *packet, const struct shca_span *buffer,
 				  u32 start, bool scattered, bool last)
 {
 	if (unlikely(has_grh(responder, packet))) {
-		enum shca_fault fault = write_grh(packet, buffer);
+		enum shca_fault fault = write_grh(guest, packet, buffer);
 
 		if (fault)
 			return fault;
 	}
-	return shca_copy(buffer, start, packet->spans, packet->offset, packet->length,
+	return shca_copy(guest, buffer, start, packet->spans, packet->offset, packet->length,
 			 scattered || packet->scattered, last);
 }
 
 /*
  * Sends a small message along with its completion, for the receiver's poll to place. That saves
  * a cache miss or, where the buffer is not mapped, a system call. Only a guest stages, and its own
- * memory cannot fault.
+ * memory cannot fault. Returns whether it has come to a verdict.
  */
 shca_inline bool stage(const struct shca_responder *responder, struct shca_delivery *delivery,
-		       const struct shca_packet *packet, const struct shca_payload *buffer)
+		       const struct shca_packet *packet, const struct shca_payload *buffer,
+		       enum shca_verdict *verdict)
 {
 	const struct shca_span *span = buffer->spans;
 	u32 skipped = has_grh(responder, packet) ? 0 : grh_room(responder), length;
@@ -208,10 +214,11 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
 					slot.cqe->payload,
 			       length);
-	place(responder, packet, &room, length - packet->length, false, false);
-	publish_message(responder, delivery, packet, slot,
-			(beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
-				(skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
+	place(responder, delivery->producer.guest, packet, &room, length - packet->length, false,
+	      false);
+	*verdict = publish_message(responder, delivery, packet, slot,
+				   (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
+					   (skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
 	delivery->staged_below = slot.position + 1;
 	return true;
 }
@@ -292,15 +299,16 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 				    SHCA_NAK_INVALID_REQUEST);
 	if (unlikely(!hold_receive(responder, delivery)))
 		return SHCA_BLOCKED;
-	if (stage(responder, delivery, packet, &buffer))
-		return SHCA_ACK;
+	if (stage(responder, delivery, packet, &buffer, &verdict))
+		return verdict;
 	if (unlikely(delivery->staged_below) && !packet->offset &&
 	    is_under_staged_data(responder, delivery, &buffer))
 		return SHCA_NEEDS_DRIVER;
 
-	verdict = shca_fault_verdict(place(responder, packet, buffer.spans, start + packet->offset,
-					   buffer.count > 1, last),
-				     true);
+	verdict =
+		shca_fault_verdict(place(responder, delivery->producer.guest, packet, buffer.spans,
+					 start + packet->offset, buffer.count > 1, last),
+				   true);
 	if (unlikely(verdict == SHCA_NAK_OPERATION))
 		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
 	if (verdict != SHCA_ACK || !last)
@@ -321,7 +329,7 @@ enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 		return SHCA_NAK_ACCESS;
 	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
 	if (verdict == SHCA_ACK)
-		verdict = shca_respond_transfer(packet, &target, true);
+		verdict = shca_respond_transfer(delivery->producer.guest, packet, &target, true);
 	if (verdict != SHCA_ACK || !last)
 		return verdict;
 	return complete_message(responder, delivery, packet);
@@ -348,12 +356,15 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 	/* A zero-based window can start anywhere. */
 	if (target.iova % sizeof(u64))
 		return SHCA_NAK_INVALID_REQUEST;
-	if (writes &&
-	    shca_copy(&operand, 0, packet->spans, 0, operand.length, packet->scattered, false))
+	if (writes && shca_copy(NULL, &operand, 0, packet->spans, 0, operand.length,
+				packet->scattered, false))
 		return SHCA_REQUESTER_FAULT;
 
 	word = shca_span_pointer(target);
-	if (word) {
+	if (word && delivery->producer.guest) {
+		if (!shca_atomic_apply_as(delivery->producer.guest, word, &atomic, &original))
+			return SHCA_NEEDS_DRIVER;
+	} else if (word) {
 		original = shca_atomic_apply(word, &atomic);
 	} else {
 		fault = shca_env_atomic(target, &atomic, &original);
@@ -366,7 +377,8 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 
 	/* Any failure is final from here on, since the operation must not be repeated. */
 	result = shca_plain_span(&original, sizeof(original));
-	fault = shca_copy(packet->spans, 0, &result, 0, sizeof(original), packet->scattered, true);
+	fault = shca_copy(NULL, packet->spans, 0, &result, 0, sizeof(original), packet->scattered,
+			  true);
 	return fault ? SHCA_REQUESTER_FAULT : SHCA_ACK;
 }
 

@@ -78,17 +78,23 @@ shca_inline void shca_describe_sender(struct shca_cqe *cqe, u32 qpn, const struc
 	cqe->pkey_index = path->pkey_index;
 }
 
-/* Ends the hold on the receive at "position". The caller has filled in the entry's other fields. */
-shca_inline void shca_publish_receive(const struct shca_responder *responder,
+/*
+ * Ends the hold on the receive at "position". The caller has filled in the entry's other fields. It
+ * fails if the producer was evicted before the completion was out; the driver repairs any later
+ * step.
+ */
+shca_inline bool shca_publish_receive(const struct shca_responder *responder,
 				      struct shca_producer producer, struct shca_cq_slot slot,
-				      u32 position, bool solicited)
+				      struct shca_cqe *cqe, u32 position, bool solicited)
 {
-	slot.cqe->qpn = responder->qpn;
-	slot.cqe->wqe_position = position;
-	shca_cq_publish(&responder->cq, slot);
-	shca_rq_finish(&responder->rq, position);
-	shca_cq_notify(&responder->cq, solicited);
+	cqe->qpn = responder->qpn;
+	cqe->wqe_position = position;
+	if (unlikely(!shca_cq_publish(&responder->cq, producer.guest, slot, cqe)))
+		return false;
+	shca_rq_finish(&responder->rq, producer.guest, position);
+	shca_cq_notify(&responder->cq, producer.guest, solicited);
 	shca_guest_set_phase(producer, SHCA_GUEST_IDLE);
+	return true;
 }
 
 /* Whether the receiver has polled all that the party staged. */
@@ -107,6 +113,8 @@ shca_inline enum shca_verdict shca_fault_verdict(enum shca_fault fault, bool fro
 {
 	if (likely(!fault))
 		return SHCA_ACK;
+	if (fault == SHCA_FAULT_EVICTED)
+		return SHCA_NEEDS_DRIVER;
 	if (fault == SHCA_FAULT_PROCESS_GONE)
 		return SHCA_DROPPED;
 	return (fault == SHCA_FAULT_SOURCE) == from_requester ? SHCA_REQUESTER_FAULT :
@@ -141,10 +149,11 @@ shca_inline bool shca_respond_target(const struct shca_responder *responder,
 	return true;
 }
 
-shca_inline enum shca_verdict shca_respond_transfer(const struct shca_packet *packet,
+shca_inline enum shca_verdict shca_respond_transfer(struct shca_guest *guest,
+						    const struct shca_packet *packet,
 						    const struct shca_span *target, bool write)
 {
-	return shca_fault_verdict(shca_copy(write ? target : packet->spans, packet->offset,
+	return shca_fault_verdict(shca_copy(guest, write ? target : packet->spans, packet->offset,
 					    write ? packet->spans : target, packet->offset,
 					    packet->length, packet->scattered,
 					    shca_packet_is_last(packet)),
@@ -161,7 +170,7 @@ shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *res
 		    responder, delivery, packet,
 		    write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ, &target)))
 		return SHCA_NAK_ACCESS;
-	return shca_respond_transfer(packet, &target, write);
+	return shca_respond_transfer(delivery->producer.guest, packet, &target, write);
 }
 
 shca_inline enum shca_verdict shca_respond(const struct shca_responder *responder,
@@ -193,7 +202,8 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 		verdict = shca_respond_atomic(responder, delivery, packet);
 
 	if (likely(verdict == SHCA_ACK))
-		shca_store(expected_psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
+		shca_guest_store(delivery->producer.guest, expected_psn,
+				 (packet->psn + packet->psns) & SHCA_PSN_MASK);
 	return verdict;
 }
 

@@ -34,7 +34,7 @@ static bool find_oldest_free(const struct shca_rq_ring *ring, u32 *oldest)
 }
 
 enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
-					      enum shca_rq_taker taker,
+					      struct shca_guest *guest, enum shca_rq_taker taker,
 					      struct shca_receive *receive)
 {
 	struct shca_rq_header *header = ring->header;
@@ -52,7 +52,7 @@ enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
 		}
 	}
 
-	for (u32 steps = ring->mask + 2; steps; steps--) {
+	for (u32 steps = ring->mask + 2; steps && !shca_is_evicted(guest); steps--) {
 		const struct shca_recv_wqe *wqe;
 		u64 holder;
 
@@ -73,17 +73,27 @@ enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
 		if (holder >> 32 == position && ring->kind == SHCA_RQ_DATAGRAM &&
 		    taker != SHCA_TAKER_IMPATIENT_DRIVER)
 			return SHCA_RQ_BLOCKED;
-		shca_cas(&header->head, position, position + 1);
+		shca_guest_cas(guest, &header->head, position, position + 1);
 	}
 	return SHCA_RQ_BLOCKED;
 }
 
-void shca_rq_give_back(const struct shca_rq_ring *ring, u32 party, u32 position)
+void shca_rq_give_back(const struct shca_rq_ring *ring, struct shca_producer taker, u32 position)
 {
+	__u32 *returned = &ring->header->returned;
+	u64 count = 0;
+
 	if (ring->kind == SHCA_RQ_CONNECTED)
 		return;
-	shca_cas(&shca_rq_entry(ring, position)->holder, shca_rq_holder(position, party),
-		 shca_rq_holder(position, SHCA_PARTY_NOBODY));
+	shca_guest_cas(taker.guest, &shca_rq_entry(ring, position)->holder,
+		       shca_rq_holder(position, taker.party),
+		       shca_rq_holder(position, SHCA_PARTY_NOBODY));
 	/* Even if that failed: a guest may have died between these two steps. */
-	shca_add32(&ring->header->returned, 1);
+	if (!taker.guest)
+		shca_add32(returned, 1);
+	else
+		while (!shca_swap_through(taker.guest->gate, returned, &count, count + 1,
+					  sizeof(*returned)) &&
+		       !shca_is_evicted(taker.guest))
+			;
 }

@@ -80,17 +80,18 @@ shca_inline void shca_rq_read(const struct shca_rq_ring *ring, u32 position,
 }
 
 enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
-					      enum shca_rq_taker taker,
+					      struct shca_guest *guest, enum shca_rq_taker taker,
 					      struct shca_receive *receive);
 
 /* Among several takers, the copy is known to be good only once the entry is held. */
 shca_inline enum shca_rq_answer shca_rq_peek(const struct shca_rq_ring *ring,
-					     enum shca_rq_taker taker, struct shca_receive *receive)
+					     struct shca_guest *guest, enum shca_rq_taker taker,
+					     struct shca_receive *receive)
 {
 	u32 head;
 
 	if (ring->kind != SHCA_RQ_CONNECTED)
-		return shca_rq_peek_among_takers(ring, taker, receive);
+		return shca_rq_peek_among_takers(ring, guest, taker, receive);
 
 	head = shca_load(&ring->header->head);
 	if (!shca_rq_poster_has_reached(shca_rq_entry(ring, head), head))
@@ -123,38 +124,40 @@ shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 
 	return shca_load(&wqe->count);
 }
 
-/* Fails if another taker was quicker. */
+/* Fails if another taker was quicker, or this one has been evicted. */
 shca_inline bool shca_rq_hold(const struct shca_rq_ring *ring, struct shca_producer taker,
 			      u32 position)
 {
-	if (taker.guest)
-		shca_store(&taker.guest->rq_position, position);
+	if (taker.guest &&
+	    unlikely(!shca_guest_store(taker.guest, &taker.guest->rq_position, position)))
+		return false;
 	shca_guest_set_phase(taker, SHCA_GUEST_RECEIVING);
 
 	if (likely(ring->kind == SHCA_RQ_CONNECTED) ||
-	    shca_cas(&shca_rq_entry(ring, position)->holder,
-		     shca_rq_holder(position, SHCA_PARTY_NOBODY),
-		     shca_rq_holder(position, taker.party)))
+	    shca_guest_cas(taker.guest, &shca_rq_entry(ring, position)->holder,
+			   shca_rq_holder(position, SHCA_PARTY_NOBODY),
+			   shca_rq_holder(position, taker.party)))
 		return true;
 
 	shca_guest_set_phase(taker, SHCA_GUEST_IDLE);
 	return false;
 }
 
-shca_inline void shca_rq_finish(const struct shca_rq_ring *ring, u32 position)
+shca_inline void shca_rq_finish(const struct shca_rq_ring *ring, struct shca_guest *guest,
+				u32 position)
 {
 	if (ring->kind == SHCA_RQ_CONNECTED) {
-		shca_store(&ring->header->head, position + 1);
+		shca_guest_store(guest, &ring->header->head, position + 1);
 		shca_prefetch(shca_rq_entry(ring, position + 1));
 		shca_prefetch(shca_rq_entry(ring, position + SHCA_RQ_PREFETCH));
 	} else {
-		shca_cas(&ring->header->head, position, position + 1);
+		shca_guest_cas(guest, &ring->header->head, position, position + 1);
 		shca_prefetch_write(shca_rq_entry(ring, position + 1));
 	}
 }
 
 /* Harmless if the party does not hold the entry. */
-void shca_rq_give_back(const struct shca_rq_ring *ring, u32 party, u32 position);
+void shca_rq_give_back(const struct shca_rq_ring *ring, struct shca_producer taker, u32 position);
 
 /* How many entries were posted after this one. */
 shca_inline u32 shca_rq_left_after(const struct shca_rq_ring *ring,

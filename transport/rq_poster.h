@@ -11,8 +11,12 @@
 struct shca_rq_note {
 	u64 wr_id;
 	u64 addr; /* these two are the first span's, where staged data belongs */
-	u32 lkey;
+	union {
+		u32 lkey;
+		u32 checksum;
+	};
 	bool outstanding;
+	bool returned; /* the buffer is the program's again, and held "checksum" at that time */
 };
 
 struct shca_rq_poster {
@@ -99,6 +103,7 @@ shca_inline void shca_rq_add(struct shca_rq_poster *rq, u64 wr_id, const struct 
 	shca_prefetch_write(shca_rq_entry(&rq->ring, position + SHCA_RQ_POST_PREFETCH));
 	note->wr_id = wr_id;
 	note->outstanding = true;
+	note->returned = false;
 	wqe->count = shca_rq_copy_spans(wqe, note, sge, count);
 	wqe->ordinal = rq->posted = posted;
 	rq->position = position + 1;

@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Revocation. A guest announces a visit and then checks what it may use; a revoker withdraws the
- * permission, starts a new epoch, and then looks for visits of older ones.
+ * permission, starts a new epoch, and then looks for visits of older ones. It evicts a guest that
+ * stays too long.
  */
 #ifndef SHCA_TRANSPORT_VISIT_H
 #define SHCA_TRANSPORT_VISIT_H
 
 #include "kernel-abi/commands.h"
 #include "kernel-abi/queues.h"
-#include "util/atomic.h"
+#include "transport/guest.h"
+
+/*
+ * How long a revoker waits before it closes a guest's gate, and then again for an access that had
+ * just got through. That is at most a MiB's copy by a thread that is running.
+ */
+#define SHCA_EVICTION_WAIT (200 * SHCA_MILLISECOND)
 
 /* The part of a visit word that stays the same from one visit to the next. */
 shca_inline u64 shca_visitor(u32 context_id, u32 qpn)
@@ -44,7 +51,10 @@ shca_inline u64 shca_visit_word(const struct shca_context_page *page, u64 visito
 shca_inline bool shca_visit_begin(const struct shca_context_page *page, struct shca_guest *guest,
 				  u64 visitor)
 {
-	return shca_cas(&guest->visit, 0, shca_visit_word(page, visitor));
+	if (unlikely(!shca_cas(&guest->visit, 0, shca_visit_word(page, visitor))))
+		return false;
+	guest->gate[SHCA_GATE_RESTARTS] = 0;
+	return true;
 }
 
 /* Between bounded steps, so that a revoker waits for one at most. All checks start again. */
@@ -53,6 +63,7 @@ shca_inline void shca_visit_renew(const struct shca_context_page *page, struct s
 {
 	u64 visit = shca_visit_word(page, visitor);
 
+	guest->gate[SHCA_GATE_RESTARTS] = 0;
 	if (unlikely(visit != shca_load(&guest->visit)))
 		shca_exchange(&guest->visit, visit);
 }
@@ -67,6 +78,15 @@ shca_inline bool shca_visit_was_in_vain(const struct shca_context_page *page)
 shca_inline void shca_visit_end(struct shca_guest *guest)
 {
 	shca_store_release(&guest->visit, 0);
+}
+
+/* The barrier pairs with the one between a guest's filling its vector and its look at the gate. */
+static inline void shca_evict(struct shca_context_page *page, u32 party, bool has_vectors)
+{
+	shca_store(&page->guests[party].gate[SHCA_GATE_STATE], SHCA_GATE_CLOSED);
+	shca_full_barrier();
+	if (has_vectors)
+		shca_store(&page->vectors[party].parts[0].length, U64_MAX);
 }
 
 /* The exchange is the barrier before the revoker reads the visits. */

@@ -29,6 +29,7 @@
 #define shca_compare_swap64(word, old, value) cmpxchg64(word, old, value)
 #define shca_full_barrier() smp_mb()
 #define shca_read_barrier() smp_rmb()
+#define shca_write_barrier() smp_wmb()
 #define shca_prefetch(address) prefetch(address)
 #define shca_prefetch_write(address) prefetchw(address)
 
@@ -40,6 +41,7 @@
 #define shca_store_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
 #define shca_full_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define shca_read_barrier() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#define shca_write_barrier() __atomic_thread_fence(__ATOMIC_RELEASE)
 #define shca_prefetch(address) __builtin_prefetch(address)
 
 #if defined(__x86_64__)

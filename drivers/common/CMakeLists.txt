@@ -14,4 +14,5 @@ add_library(shca_model STATIC
   ../../transport/cq.c ../../transport/headers.c ../../transport/memory.c ../../transport/mw.c
   ../../transport/names.c ../../transport/objections.c ../../transport/requester.c
   ../../transport/responder.c ../../transport/rq.c
-  ../../util/agenda.c ../../util/ranges.c ../../util/table.c ../../util/text.c)
+  ../../util/agenda.c ../../util/ranges.c ../../util/table.c ../../util/text.c
+  ../../util/user/restartable.c)

@@ -61,14 +61,15 @@ static enum shca_fault copy_in_pieces(struct shca_span to, struct shca_span from
 			shca_fast_mr_piece(shca_span_part(from, done, target.length));
 
 		step = source.length;
-		fault = shca_copy_span(shca_span_part(target, 0, step), source,
+		fault = shca_copy_span(NULL, shca_span_part(target, 0, step), source,
 				       last && done + step == to.length);
 	}
 	return fault;
 }
 
 /* The driver's packets, and so its spans, are at most SHCA_DRIVER_CHUNK long. */
-enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
+enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
+			      bool last)
 {
 	void *data = shca_span_pointer(from);
 	struct shca_mr *mr;

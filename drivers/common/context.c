@@ -39,11 +39,16 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 	INIT_LIST_HEAD(&context->qps);
 	INIT_LIST_HEAD(&context->cqs);
 	shca_arena_init(&context->arena);
+	shca_guests_init(context);
 
 	if (shca_table_add(&fabric->contexts, 1, SHCA_CONTEXT_NUMBER_MASK + 1, context, &number))
 		goto err_free;
 	context->id = ++fabric->context_serial * (SHCA_CONTEXT_NUMBER_MASK + 1) + number;
-	context->page_block = shca_block_alloc(context, sizeof(*context->page));
+	context->page_block = shca_block_alloc(
+		context,
+		sizeof(*context->page) + (fabric->guest_vectors ?
+						  SHCA_GUESTS * sizeof(struct shca_guest_vector) :
+						  0));
 	if (!context->page_block)
 		goto err_remove;
 	context->page = shca_block_memory(context->page_block);
@@ -83,56 +88,22 @@ u32 shca_context_end_links(struct shca_context *context)
 	return shca_guests_new_epoch(context);
 }
 
-/* The caller's flag keeps new links from being made. */
-static void fence_off(struct shca_context *context)
-{
-	context->fenced_epoch = shca_context_end_links(context);
-}
-
-static int await_guests(const struct shca_context *context)
-{
-	return shca_guests_linger(context, context->fenced_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST) ?
-		       -EAGAIN :
-		       0;
-}
-
-int shca_context_suspend(struct shca_context *context)
-{
-	if (!context->suspended) {
-		context->suspended = true;
-		fence_off(context);
-	}
-	/* A guest that announces an old visit later finds its link ended, and touches nothing. */
-	if (!context->vacated)
-		context->vacated = !await_guests(context);
-	return context->vacated ? 0 : -EAGAIN;
-}
-
-void shca_context_resume(struct shca_context *context)
-{
-	/* A suspension that never took hold gives no right to retire the keys' serial numbers. */
-	if (context->suspended && !shca_context_suspend(context))
-		shca_keys_renew(context);
-	context->suspended = context->vacated = false;
-}
-
 void shca_context_start_closing(struct shca_context *context)
 {
 	if (!context->closing) {
 		context->closing = true;
-		fence_off(context);
+		context->fenced_epoch = shca_context_end_links(context);
 	}
 }
 
 int shca_method_close(struct shca_context *context, const struct shca_close_req *req)
 {
-	int err;
-
 	if (req->reserved[0] || req->reserved[1])
 		return -EINVAL;
 	shca_context_start_closing(context);
-	err = await_guests(context);
-	return err ? err : shca_staging_place_all(context);
+	return shca_guests_linger(context, context->fenced_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST) ?
+		       -EAGAIN :
+		       0;
 }
 
 void shca_context_abandon(struct shca_context *context)
@@ -142,6 +113,7 @@ void shca_context_abandon(struct shca_context *context)
 
 	shca_context_start_closing(context);
 	context->abandoned = true;
+	shca_cancel(context, &context->eviction);
 	/* Pairs with shca_visit_was_in_vain(). */
 	shca_exchange(&context->page->abandoned, 1);
 	shca_table_for_each(&context->hosts, number, host) {

@@ -203,6 +203,7 @@ int shca_cq_resize(struct shca_cq *cq, u32 entries)
 	}
 
 	restart_header(move.to.header, move.count);
+	cq->placed_below = 0;
 	if (cq->block != cq->first_block)
 		shca_block_free(cq->context, cq->block);
 	cq->block = block;

@@ -31,17 +31,33 @@ struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
 	return cq && (cq->context == context || was_admitted(context, cq->context)) ? cq : NULL;
 }
 
+static struct shca_context *find_visited(struct shca_context *context,
+					 const struct shca_copy_req *req)
+{
+	struct shca_context *peer;
+
+	if (req->guest == SHCA_PARTY_OWNER)
+		return req->peer == context->id ? context : NULL;
+	peer = shca_find_peer(context, req->peer);
+	return peer && req->guest < SHCA_GUESTS &&
+			       !shca_is_evicted(&peer->page->guests[req->guest]) ?
+		       peer :
+		       NULL;
+}
+
 /* A region that is being revoked still serves the visits that began before. */
 struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct shca_copy_req *req)
 {
 	u32 access = req->flags & SHCA_COPY_FROM_PEER ? SHCA_ACCESS_REMOTE_READ :
 							SHCA_ACCESS_LOCAL_WRITE;
-	struct shca_context *peer = shca_find_peer(context, req->peer);
+	struct shca_context *peer = find_visited(context, req);
 	struct shca_mr *mr = peer ? shca_mr_at(peer, req->key) : NULL;
 
 	if (!mr || mr->region.key != req->key ||
 	    !shca_range_holds(mr->region.addr, mr->region.length, req->peer_addr, req->length))
 		return NULL;
+	if (req->guest == SHCA_PARTY_OWNER)
+		return access & ~mr->region.access ? NULL : mr;
 	/* It may be reading through a window, which only the guest has checked. */
 	if (shca_granted(context, mr) & SHCA_ACCESS_MW_BIND)
 		access &= ~SHCA_ACCESS_REMOTE_READ;
@@ -147,7 +163,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (admit(context, peer))
 		return -ENOMEM;
 
-	target->visited = target->may_have_staged = true;
+	target->visited = true;
 	*resp = (struct shca_link_resp){
 		.generation = qp->generation,
 		.qkey = qp->attr.qkey,

@@ -165,7 +165,9 @@ static inline u64 shca_guest_bit(u32 context_id)
 }
 
 u32 shca_guests_new_epoch(struct shca_context *context);
-bool shca_guests_linger(const struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
+void shca_guests_init(struct shca_context *context);
+/* Whether an older visit goes on. One that is asked after, and does not end, is evicted. */
+bool shca_guests_linger(struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
 void shca_guests_repair(struct shca_context *context, const struct shca_context *dead);
 
 /* ---- key.c ---- */
@@ -181,17 +183,16 @@ bool shca_key_was_issued(const struct shca_context *context, u32 key);
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key);
 struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key);
 void shca_mr_publish(struct shca_mr *mr);
-void shca_keys_renew(struct shca_context *context);
 void shca_keys_uninit(struct shca_context *context);
 
 /* ---- staging.c: those that return -EAGAIN are to be tried again ---- */
 
 void shca_staging_consider(struct shca_mr *mr);
 int shca_staging_allow_one_sided(struct shca_mr *mr);
-int shca_staging_forget(struct shca_mr *mr);
+int shca_staging_end(struct shca_mr *mr);
+void shca_staging_forget(struct shca_mr *mr);
 void shca_staging_place_locked(struct shca_cq *cq);
 int shca_staging_place_cq(struct shca_cq *cq);
-int shca_staging_place_all(struct shca_context *context);
 
 /* ---- cq.c ---- */
 

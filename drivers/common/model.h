@@ -205,6 +205,7 @@ struct shca_fabric {
 	u32 segment_growth_limit; /* the host may lower it */
 	bool confines_guests; /* to the regions whose keys they show; the host may set it */
 	u16 stage_buffers;
+	bool guest_vectors; /* the host may set it: see struct shca_guest_vector */
 	struct shca_scratch *scratch;
 
 	u32 notebooks;
@@ -260,8 +261,8 @@ struct shca_context {
 	u32 id;
 	u64 space;
 	struct list_head same_space; /* a ring with no head */
-	bool suspended, closing, abandoned;
-	bool vacated; /* the suspension has taken hold */
+	u32 suspended; /* how many of its regions are */
+	bool closing, abandoned;
 	bool broken; /* and so closing, though its process is not */
 	struct shca_context_chaos chaos;
 	struct shca_wire_share *wire_share; /* the host may set one, which outlasts all frames */
@@ -271,8 +272,10 @@ struct shca_context {
 	struct shca_context_page *page;
 	struct shca_notebook *notebook; /* if its process wants explanations */
 	u32 epoch;
-	u32 fenced_epoch, detour_epoch;
+	u32 fenced_epoch, detour_epoch, unstaging_epoch;
 	bool detour_pending;
+	struct shca_task eviction;
+	u32 eviction_epoch;
 	u32 generation;
 	u32 key_serial;
 	u64 key_secret, key_draws; /* the host may set the secret before there are keys */
@@ -332,7 +335,7 @@ struct shca_mr {
 	struct shca_range in_one_sided;
 	u64 guest_filter;
 	struct shca_ranges grants;
-	bool revoked;
+	bool revoked, suspended;
 	bool told_detached;
 	u32 detached;
 	u32 epoch;
@@ -348,6 +351,7 @@ struct shca_cq {
 	u32 users;
 	bool resizing;
 	u32 resize_epoch;
+	u64 placed_below; /* no entry before this position has data for the driver to place */
 	bool overrun;
 	bool has_working_users; /* or may have: QPs that an overrun has yet to fail */
 	struct shca_task watch;
@@ -473,13 +477,11 @@ struct shca_qp {
 	struct shca_rq own_rq, *rq;
 	struct shca_block *record_block, *sq_block;
 	struct shca_qp_record *record;
-	u32 generation;
-
+	u32 generation, reset_generation;
 	bool supervised; /* by chaos or by an injector, who must see each request start */
 	bool established; /* has had a packet since it reached RTR */
 	bool seeks_link; /* its provider has asked for the direct path, and may get it */
 	bool visited; /* has been open to guests, who may not all have left */
-	bool may_have_staged; /* has been open to guests since it was last reset */
 	bool resetting, drained;
 	u8 wrong_keys; /* that guests have shown since it was last reset */
 	u32 closed_epoch;
@@ -544,13 +546,6 @@ void shca_context_destroy(struct shca_context *context);
 void shca_context_remove(struct shca_context *context);
 void shca_context_free(struct shca_context *context);
 
-/*
- * Once suspended, nobody touches its regions, and requests wait. The host may change the regions'
- * windows before it resumes.
- */
-int shca_context_suspend(struct shca_context *context);
-void shca_context_resume(struct shca_context *context);
-
 /* ---- Verbs ---- */
 
 int shca_pd_create(struct shca_context *context, struct shca_pd **pd);
@@ -571,6 +566,12 @@ void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp);
  * Unlike any other call, this may come at any time while the region exists.
  */
 void shca_mr_detach(struct shca_mr *mr);
+/*
+ * Once it is suspended, nobody touches the region, and the driver's work for its context waits. The
+ * host may then move its pages and change its window, before it resumes.
+ */
+int shca_mr_suspend(struct shca_mr *mr);
+void shca_mr_resume(struct shca_mr *mr);
 int shca_mr_destroy(struct shca_mr *mr);
 
 /* All of the host's own memory, for local access by a context that no process has or visits. */
@@ -616,6 +617,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 		     struct shca_link_resp *resp);
 int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
 		    struct shca_map_resp *resp);
+int shca_method_leave(struct shca_context *context, const struct shca_leave_req *req);
 int shca_method_close(struct shca_context *context, const struct shca_close_req *req);
 int shca_method_explain(struct shca_context *context, const struct shca_explain_req *req,
 			struct shca_explain_resp *resp);

@@ -31,7 +31,8 @@ static void set_state(struct shca_key_slot *slot, u32 state)
 void shca_mr_publish(struct shca_mr *mr)
 {
 	if (!shca_load(&mr->detached))
-		set_state(mr->slot, mr->serial | (mr->revoked ? 0 : SHCA_KEY_LIVE) |
+		set_state(mr->slot, mr->serial |
+					    (mr->revoked || mr->suspended ? 0 : SHCA_KEY_LIVE) |
 					    (mr->use == SHCA_MR_STAGED ? SHCA_KEY_STAGE : 0));
 	/* Pairs with shca_mr_detach(), whose store the one above may have overwritten. */
 	shca_full_barrier();
@@ -197,21 +198,36 @@ void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp)
 	*resp = (struct shca_key_resp){ .record = shca_block_place(mr->slot->record) };
 }
 
-static int revoke_access(struct shca_mr *mr)
+/* Sets one of the region's flags that keep guests out, and waits for those that are in. */
+static int shut_out_guests(struct shca_mr *mr, bool *flag)
 {
 	struct shca_context *context = mr->pd->context;
 
-	if (!mr->revoked) {
-		mr->revoked = true;
+	if (!*flag) {
+		*flag = true;
 		shca_mr_publish(mr);
 		if (mr->guest_filter)
 			mr->epoch = shca_guests_new_epoch(context);
 	}
-	if (mr->guest_filter &&
-	    shca_guests_linger(context, mr->epoch, SHCA_ANY_QP, mr->guest_filter))
-		return -EAGAIN;
-	shca_grants_end_of_region(mr);
-	return shca_staging_forget(mr);
+	return mr->guest_filter && shca_guests_linger(context, mr->epoch, SHCA_ANY_QP,
+						      mr->guest_filter) ?
+		       -EAGAIN :
+		       0;
+}
+
+int shca_mr_suspend(struct shca_mr *mr)
+{
+	mr->pd->context->suspended += !mr->suspended;
+	return shut_out_guests(mr, &mr->suspended);
+}
+
+/* The new serial number makes peers ask for the region again. */
+void shca_mr_resume(struct shca_mr *mr)
+{
+	mr->pd->context->suspended -= mr->suspended;
+	mr->suspended = false;
+	shca_mappable_withdraw(&mr->mappable);
+	renew_serial(mr);
 }
 
 int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
@@ -222,10 +238,11 @@ int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 		err = shca_refusal(pd->context, "ibv_rereg_mr", -EOPNOTSUPP,
 				   "a region cannot become writable in place");
 	if (!err)
-		err = revoke_access(mr);
+		err = shut_out_guests(mr, &mr->revoked) ?: shca_staging_end(mr);
 	if (err)
 		return err;
 
+	shca_grants_end_of_region(mr);
 	mr->pd->users--;
 	mr->pd = pd;
 	pd->users++;
@@ -241,10 +258,13 @@ int shca_mr_destroy(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;
 	struct shca_key_slot *slot = mr->slot;
-	int err = revoke_access(mr);
+	int err = shut_out_guests(mr, &mr->revoked);
 
 	if (err)
 		return err;
+	shca_grants_end_of_region(mr);
+	shca_staging_forget(mr);
+	context->suspended -= mr->suspended;
 
 	/* This tells peers that they may unmap it, which lingering guests would not survive. */
 	if (!context->abandoned)
@@ -259,20 +279,6 @@ int shca_mr_destroy(struct shca_mr *mr)
 	mr->pd->users--;
 	shca_free(mr);
 	return 0;
-}
-
-/* Makes peers ask for each region again. There must be no guests. */
-void shca_keys_renew(struct shca_context *context)
-{
-	struct shca_key_slot *slot;
-	u32 index;
-
-	shca_table_for_each(&context->keys, index, slot) {
-		if (slot->mr) {
-			shca_mappable_withdraw(&slot->mr->mappable);
-			renew_serial(slot->mr);
-		}
-	}
 }
 
 void shca_keys_uninit(struct shca_context *context)

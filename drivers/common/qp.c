@@ -42,6 +42,8 @@ void shca_qp_changed(struct shca_qp *qp)
 	do
 		qp->generation = ++context->generation;
 	while (!qp->generation);
+	if (attr->state == SHCA_QPS_RESET)
+		qp->reset_generation = qp->generation;
 	shca_store(&qp->record->state, attr->state);
 	qp->supervised = is_supervised(qp);
 	shca_store(&qp->record->supervised, qp->supervised);
@@ -155,10 +157,7 @@ static int quiesce(struct shca_qp *qp)
 	shca_sender_stop(qp);
 	shca_pipeline_reset(qp);
 	shca_answerer_reset(qp);
-	if (guests_linger(qp))
-		return -EAGAIN;
-	/* A host that undoes a creation cannot try again, whoever holds the CQ's lock. */
-	return qp->may_have_staged ? shca_staging_place_cq(qp->recv_cq) : 0;
+	return guests_linger(qp) ? -EAGAIN : 0;
 }
 
 int shca_qp_reset(struct shca_qp *qp)
@@ -176,7 +175,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	qp->resetting = qp->drained = qp->established = qp->seeks_link = false;
 	qp->wrong_keys = 0;
 	shca_report_recovery(qp);
-	qp->may_have_staged = false;
+
 	return 0;
 }
 

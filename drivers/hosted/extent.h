@@ -7,7 +7,12 @@
 
 #define SHCA_MAX_EXTENTS 2048
 
-/* Whole pages at "addr" in their owner, which are also at "offset" in its page file. */
+/*
+ * Whole pages that were registered at "addr". They are at "offset" in their owner's page file or,
+ * with this flag, at that address of its memory.
+ */
+#define SHCA_EXTENT_COPIED (1ULL << 63)
+
 struct shca_extent {
 	uint64_t addr;
 	uint64_t length;
@@ -25,7 +30,8 @@ enum shca_copy_reason {
 	SHCA_COPY_SHORT_LIVED,
 	SHCA_COPY_RESOURCES,
 	SHCA_COPY_VALGRIND,
-	SHCA_COPY_FORKED,
+	SHCA_COPY_PART_OF_PAGE,
+	SHCA_COPY_DETACHED,
 	SHCA_COPY_REASONS
 };
 

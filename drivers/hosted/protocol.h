@@ -51,9 +51,11 @@ enum shca_request {
 	SHCA_REQ_GET_WAKER,
 	/* A peer's 32-bit id -> its memory, as a file, and its shca_landmark */
 	SHCA_REQ_GET_MEMORY,
-	/* Makes everyone leave the context's regions alone. -EAGAIN until they have. */
-	SHCA_REQ_STOP,
-	/* Lets them go on, with every region copied. */
+	/* A region's 64-bit id -> . Makes everyone leave it alone. -EAGAIN until they have. */
+	SHCA_REQ_SUSPEND,
+	/* While it is suspended: shca_moved, and the page file if that has the pages -> */
+	SHCA_REQ_MOVED,
+	/* shca_resume -> */
 	SHCA_REQ_RESUME,
 	/* shca_cm_open -> an rdma_cm channel's 32-bit handle, and its descriptor */
 	SHCA_REQ_CM_OPEN,
@@ -73,10 +75,6 @@ enum shca_request {
 	SHCA_REQ_COUNTERS,
 	/* shca_scenario and the value of SHCA_ENV_FAULTS -> . Comes before any device is opened. */
 	SHCA_REQ_SCENARIO,
-	/* After SHCA_REQ_STOP: shca_moved, and the page file if it has extents -> */
-	SHCA_REQ_MOVED,
-	/* Ends a stop, and leaves the regions as they are. */
-	SHCA_REQ_GO_ON,
 	/* shca_umad_open, which is in umad.h like the next -> a 32-bit handle, and a descriptor */
 	SHCA_REQ_UMAD_OPEN,
 	/* shca_umad_call -> */
@@ -120,9 +118,14 @@ struct shca_pinning {
 };
 
 struct shca_moved {
-	uint32_t handle;
+	uint64_t id;
+	struct shca_extent extent;
+};
+
+struct shca_resume {
+	uint64_t id;
 	uint32_t copy_reason;
-	/* All of the region's mapped extents follow. */
+	uint32_t detached;
 };
 
 #define SHCA_WAKER_NAME_SIZE 16

@@ -47,16 +47,6 @@ static u32 copy_present(void *far, void __user *near, u32 length, bool from_peer
 	}
 }
 
-/* All before the message's last aligned word, or else that. */
-static u32 shca_next_piece(u64 to, u32 length)
-{
-	u32 width = sizeof(u64);
-
-	while (width > length || (to + length) % width)
-		width /= 2;
-	return length - width ?: width;
-}
-
 /* Advances the request by about a chunk. Returns how many bytes to fault in, or a negative errno.
  */
 static long step(struct shca_context *context, struct shca_copy_req *req)

@@ -12,6 +12,7 @@ union request {
 	struct shca_map_req map;
 	struct shca_copy_req copy;
 	struct shca_close_req close;
+	struct shca_leave_req leave;
 	struct shca_explain_req explain;
 };
 
@@ -61,6 +62,11 @@ static int link(struct shca_context *context, const union request *req, union re
 static int map(struct shca_context *context, const union request *req, union response *resp)
 {
 	return locked(account_of(context), shca_method_map(context, &req->map, &resp->map));
+}
+
+static int leave(struct shca_context *context, const union request *req, union response *resp)
+{
+	return locked(shca_method_leave(context, &req->leave));
 }
 
 static int close(struct shca_context *context, const union request *req, union response *resp)
@@ -130,6 +136,7 @@ METHOD(SHCA_METHOD_LINK, link, sizeof(struct shca_link_resp), RESPONSE(link));
 METHOD(SHCA_METHOD_MAP, map, sizeof(struct shca_map_resp), RESPONSE(map));
 METHOD(SHCA_METHOD_COPY, copy, 0);
 METHOD(SHCA_METHOD_CLOSE, close, 0);
+METHOD(SHCA_METHOD_LEAVE, leave, 0);
 METHOD(SHCA_METHOD_EXPLAIN, explain, sizeof(struct shca_explain_resp), RESPONSE(explain));
 
 /* The core's macros paste the id into names. */
@@ -140,7 +147,7 @@ enum {
 DECLARE_UVERBS_GLOBAL_METHODS(ADAPTER, &UVERBS_METHOD(SHCA_METHOD_RING),
 			      &UVERBS_METHOD(SHCA_METHOD_WAKE), &UVERBS_METHOD(SHCA_METHOD_LINK),
 			      &UVERBS_METHOD(SHCA_METHOD_MAP), &UVERBS_METHOD(SHCA_METHOD_COPY),
-			      &UVERBS_METHOD(SHCA_METHOD_CLOSE),
+			      &UVERBS_METHOD(SHCA_METHOD_CLOSE), &UVERBS_METHOD(SHCA_METHOD_LEAVE),
 			      &UVERBS_METHOD(SHCA_METHOD_EXPLAIN));
 
 const struct uapi_definition shca_ib_methods[] = {

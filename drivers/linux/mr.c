@@ -16,7 +16,7 @@ int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 	const void *from = pointer_to(mr, addr);
 
 	if (from && length)
-		shca_move_last_byte_last(to, from, length);
+		shca_move_end(NULL, to, from, length);
 	return from ? 0 : -ESRCH;
 }
 
@@ -25,7 +25,7 @@ int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, 
 	void *to = pointer_to(mr, addr);
 
 	if (to && length)
-		shca_move_last_byte_last(to, from, length);
+		shca_move_end(NULL, to, from, length);
 	return to ? 0 : -ESRCH;
 }
 

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
   ah.c at_once.c builder.c capacity.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c orphan.c
-  peer.c poll.c post_send.c qp.c rq.c segments.c write_list.c xrc.c
+  peer.c poll.c post_send.c qp.c rq.c segments.c staged.c write_list.c xrc.c
   checkers/buffers.c checkers/races.c
   explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c
   rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
   ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c ../../transport/mw.c
   ../../transport/requester.c ../../transport/responder.c ../../transport/rq.c
   ../../transport/names.c ../../transport/objections.c
-  ../../util/table.c ../../util/text.c ../../util/user/log.c)
+  ../../util/table.c ../../util/text.c ../../util/user/log.c ../../util/user/restartable.c)
 
 # Only libibverbs' headers: linking to it would load a second copy beside a program's own.
 target_include_directories(shca_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})

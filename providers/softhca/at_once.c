@@ -7,8 +7,6 @@
  */
 #include "providers/softhca/direct.h"
 
-#define LABEL_SIZE (offsetof(struct shca_cqe, payload) - offsetof(struct shca_cqe, imm))
-
 /* The requester's side of a message. */
 struct message {
 	u8 *data; /* NULL if it is inline, in several pieces */
@@ -94,33 +92,28 @@ shca_inline bool run_rdma(struct shca_link *link, const struct ibv_send_wr *wr,
 				   wr->wr.rdma.rkey, iova, message.length)))
 		return false;
 	target = (u8 *)(permit->bias + (uintptr_t)iova);
-	shca_move_last_byte_last(write ? target : message.data, write ? message.data : target,
-				 message.length);
-	return write || likely(!shca_visit_was_in_vain(link->page));
+	return likely(shca_move_end(shca_link_guest(link), write ? target : message.data,
+				    write ? message.data : target, message.length)) &&
+	       (write || likely(!shca_visit_was_in_vain(link->page)));
 }
 
-shca_inline void gather(u8 *to, const struct ibv_send_wr *wr, bool last_byte_last)
+/* A failure shows when the completion cannot be published. */
+shca_inline void put(struct shca_guest *guest, u8 *to, const struct ibv_send_wr *wr,
+		     struct message message, bool staged)
 {
-	for (const struct ibv_sge *sge = wr->sg_list; sge < wr->sg_list + wr->num_sge; sge++) {
-		const void *from = (void *)(uintptr_t)sge->addr;
-		u32 length = sge->length;
+	u8 gathered[SHCA_MAX_INLINE];
 
-		if (length && last_byte_last)
-			shca_move_last_byte_last(to, from, length);
-		else if (length)
-			shca_move(to, from, length);
-		to += length;
+	if (unlikely(!message.data)) {
+		message.data = gathered;
+		for (u32 i = 0, at = 0; i < (u32)wr->num_sge; at += wr->sg_list[i++].length)
+			if (wr->sg_list[i].length)
+				shca_move(gathered + at, (void *)(uintptr_t)wr->sg_list[i].addr,
+					  wr->sg_list[i].length);
 	}
-}
-
-shca_inline void put(u8 *to, const struct ibv_send_wr *wr, struct message message, bool staged)
-{
-	if (unlikely(!message.data))
-		gather(to, wr, !staged);
-	else if (staged)
-		shca_move(to, message.data, message.length);
+	if (staged)
+		shca_move_body(guest, to, message.data, message.length);
 	else
-		shca_move_last_byte_last(to, message.data, message.length);
+		shca_move_end(guest, to, message.data, message.length);
 }
 
 /* "staging" says where the data goes: 0 is the receive's own buffer. */
@@ -128,35 +121,34 @@ shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
 			 struct message message, u32 position, u64 iova, u8 staging)
 {
 	const struct shca_responder *responder = &link->responder;
-	const struct shca_producer producer = link->delivery.producer;
+	const struct shca_producer producer = { link->delivery.producer.party,
+						shca_link_guest(link) };
 	bool beside = staging == SHCA_CQE_STAGED_BESIDE;
 	struct shca_cq_slot slot;
+	struct shca_cqe cqe;
 
-	/* Spares a test at each change of phase. */
-	if (!producer.guest)
-		__builtin_unreachable();
 	if (unlikely(!shca_rq_hold(&responder->rq, producer, position)))
 		return false;
 	if (!staging)
-		put((u8 *)(link->receive_permit.bias + (uintptr_t)iova), wr, message, false);
+		put(producer.guest, (u8 *)(link->receive_permit.bias + (uintptr_t)iova), wr,
+		    message, false);
 	if (unlikely(!shca_cq_claim(&responder->cq, producer, beside, &slot))) {
 		link->delivery.receive.position = position;
 		link->delivery.holding = true;
 		return false;
 	}
 	if (staging) {
-		put(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
+		put(producer.guest,
+		    beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
 			     slot.cqe->payload,
 		    wr, message, true);
 		link->delivery.staged_below = slot.position + 1;
 	}
-
-	memcpy(&slot.cqe->imm, &link->label.imm, LABEL_SIZE);
-	slot.cqe->byte_len = message.length;
-	slot.cqe->flags = staging;
-	shca_publish_receive(responder, producer, slot, position,
-			     wr->send_flags & IBV_SEND_SOLICITED);
-	return true;
+	cqe = link->label;
+	cqe.byte_len = message.length;
+	cqe.flags = staging;
+	return shca_publish_receive(responder, producer, slot, &cqe, position,
+				    wr->send_flags & IBV_SEND_SOLICITED);
 }
 
 shca_inline bool run_send(struct shca_link *link, const struct ibv_send_wr *wr,
@@ -193,7 +185,7 @@ shca_inline bool finish(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opc
 {
 	struct shca_requester *requester = &qp->requester;
 	struct shca_qp_record *record = requester->record;
-	struct shca_guest *guest = qp->link.delivery.producer.guest;
+	struct shca_guest *guest = shca_link_guest(&qp->link);
 	__u32 *expected_psn = qp->link.responder.expected_psn;
 	bool signalled = (wr->send_flags | qp->signal_flag) & SHCA_SEND_SIGNALED;
 	const struct shca_packet packet = {
@@ -204,7 +196,7 @@ shca_inline bool finish(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opc
 	};
 	u32 next_psn = (message.psn + packet.psns) & SHCA_PSN_MASK;
 
-	shca_store(expected_psn, next_psn);
+	shca_guest_store(guest, expected_psn, next_psn);
 	shca_store(&record->psn, next_psn);
 	shca_count_packet(&record->traffic, &packet);
 	shca_count_packet(&guest->traffic, &packet);
@@ -242,14 +234,14 @@ shca_inline int post(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send
 		return shca_post_through_queue(qp, wr, bad);
 	while (likely(run(qp, wr, opcode))) {
 		if (!is_list || !wr->next) {
-			shca_leave(link);
+			shca_leave(qp, link);
 			shca_unlock(&qp->sq_lock);
 			return 0;
 		}
 		wr = wr->next;
 		shca_stay(link);
 	}
-	shca_withdraw(link);
+	shca_withdraw(qp, link);
 	return shca_post_through_queue(qp, wr, bad);
 }
 

@@ -133,10 +133,12 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 
 	context->driver = resp.driver;
 	context->numbers_lock.unneeded = !shca_has_chaos(context);
-	pthread_mutex_init(&context->objects_lock, NULL);
-	pthread_mutex_init(&context->mappings_lock, NULL);
+	/* A signal handler that tears everything down may have interrupted their holder. */
+	context->objects_lock = context->mappings_lock =
+		(pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	INIT_LIST_HEAD(&context->peers);
 	INIT_LIST_HEAD(&context->mws);
+	INIT_LIST_HEAD(&context->cqs);
 	context->page = shca_map_own(context, resp.driver.page);
 	if (!context->page) {
 		int err = errno;

@@ -62,6 +62,9 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 		return shca_refuse(err, NULL);
 	}
 	cq->ring = cq->view->ring;
+	pthread_mutex_lock(&to_shca_context(context)->objects_lock);
+	list_add_tail(&cq->in_context, &to_shca_context(context)->cqs);
+	pthread_mutex_unlock(&to_shca_context(context)->objects_lock);
 	return &cq->verbs.cq;
 }
 
@@ -75,6 +78,8 @@ static int replace_ring(struct shca_cq *cq, int entries, struct shca_cq_view *vi
 	int err;
 
 	shca_lock_cq(cq);
+	/* A staging buffer belongs to its ring. The driver places what arrives after this. */
+	shca_place_all_staged(cq);
 	view->older = shca_exchange(&cq->view, NULL);
 	do
 		err = shca_verbs(ibv->context)
@@ -123,9 +128,17 @@ int shca_resize_cq(struct ibv_cq *cq, int entries)
 int shca_destroy_cq(struct ibv_cq *ibv_cq)
 {
 	struct shca_cq *cq = to_shca_cq(ibv_cq);
-	int err = shca_orphan_is_busy(ibv_cq->context, ibv_cq) ?:
-			  shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
+	struct shca_context *context = to_shca_context(ibv_cq->context);
+	int err = shca_orphan_is_busy(ibv_cq->context, ibv_cq);
 
+	if (err)
+		return err;
+	/* A deregistration must not search memory that the driver has taken back. */
+	pthread_mutex_lock(&context->objects_lock);
+	err = shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
+	if (!err)
+		list_del_init(&cq->in_context);
+	pthread_mutex_unlock(&context->objects_lock);
 	if (err)
 		return err;
 	shca_count_pd_user(cq->parent_domain, -1);

@@ -28,6 +28,19 @@ bool shca_find_free_guest(struct shca_link *link)
 	return false;
 }
 
+/* It fails only if the peer or the driver has gone, and then the record no longer matters. */
+void shca_leave_evicted(struct shca_qp *qp, struct shca_link *link)
+{
+	const struct shca_leave_req req = {
+		.peer = link->peer->id,
+		.guest = link->delivery.producer.party,
+		.peer_generation = link->peer_generation,
+		.psn = shca_load(&qp->requester.record->psn),
+	};
+
+	shca_method(shca_qp_context(qp), SHCA_METHOD_LEAVE, &req, sizeof(req), NULL, 0);
+}
+
 static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 {
 	struct shca_requester *requester = &qp->requester;
@@ -88,7 +101,7 @@ static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 		if (!reads && shca_op_has_response(next_opcode(qp)))
 			shca_full_barrier();
 	}
-	shca_withdraw(link);
+	shca_withdraw(qp, link);
 	return verdict;
 }
 

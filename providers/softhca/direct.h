@@ -16,6 +16,15 @@ void shca_submit(struct shca_qp *qp);
 int shca_post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 
 shca_outlined bool shca_find_free_guest(struct shca_link *link);
+shca_outlined __cold void shca_leave_evicted(struct shca_qp *qp, struct shca_link *link);
+
+/* Tells the compiler that there is one, which spares a test at each store. */
+shca_inline struct shca_guest *shca_link_guest(const struct shca_link *link)
+{
+	if (!link->delivery.producer.guest)
+		__builtin_unreachable();
+	return link->delivery.producer.guest;
+}
 
 shca_inline bool shca_enter(struct shca_link *link)
 {
@@ -29,16 +38,21 @@ shca_inline void shca_stay(struct shca_link *link)
 	shca_visit_renew(link->page, link->delivery.producer.guest, link->visitor);
 }
 
-shca_inline void shca_leave(struct shca_link *link)
+shca_inline void shca_leave(struct shca_qp *qp, struct shca_link *link)
 {
-	shca_visit_end(link->delivery.producer.guest);
+	struct shca_guest *guest = shca_link_guest(link);
+
+	if (shca_is_evicted(guest))
+		shca_leave_evicted(qp, link);
+	else
+		shca_visit_end(guest);
 }
 
 /* Leaves after a failure, which may have come in the middle of a message. */
-shca_inline void shca_withdraw(struct shca_link *link)
+shca_inline void shca_withdraw(struct shca_qp *qp, struct shca_link *link)
 {
 	shca_delivery_abort(&link->responder, &link->delivery);
-	shca_leave(link);
+	shca_leave(qp, link);
 }
 
 /* To be asked before each packet. */

@@ -37,7 +37,7 @@ static bool map_responder(struct shca_qp *qp, struct shca_link *link, struct shc
 	if (cq.entries != link->responder.cq.entries)
 		link->delivery.staged_below = 0;
 
-	link->page = page;
+	link->page = peer->page = page;
 	link->recent_region = NULL;
 	link->write_permit = link->read_permit = link->receive_permit = (struct shca_permit){};
 	link->peer_generation_word = &record->generation;
@@ -95,7 +95,8 @@ bool shca_renew_link(struct shca_qp *qp, struct shca_link *link, const struct sh
 	struct shca_peer *peer;
 	int err;
 
-	if (shca_load(&record->state) != SHCA_QPS_RTS ||
+	/* A guest that could not be evicted would be able to hold its peer up. */
+	if (shca_load(&record->state) != SHCA_QPS_RTS || !shca_can_restart() ||
 	    (link->declined && link->generation == generation))
 		return false;
 	if (qp->requester.type == SHCA_QPT_UD) {

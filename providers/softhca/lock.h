@@ -11,7 +11,7 @@
 #define SHCA_SPINS_BEFORE_YIELD 256
 
 struct shca_lock {
-	u32 held;
+	void *held; /* by this thread pointer */
 	bool unneeded; /* the program has promised that only one thread uses the object */
 };
 
@@ -24,11 +24,14 @@ static inline void shca_spin(unsigned int *spins)
 		sched_yield();
 }
 
+/* A signal handler that tears everything down may have interrupted the holder, and goes ahead. */
 shca_outlined __attribute__((unused)) static void shca_wait_for_lock(struct shca_lock *lock)
 {
+	void *self = __builtin_thread_pointer(), *holder;
 	unsigned int spins = 0;
 
-	while (shca_load(&lock->held) || shca_exchange(&lock->held, 1))
+	while ((holder = shca_load(&lock->held)) != self &&
+	       (holder || !shca_cas(&lock->held, NULL, self)))
 		shca_spin(&spins);
 }
 
@@ -37,7 +40,7 @@ shca_inline bool shca_try_lock(struct shca_lock *lock)
 {
 	/* The only thread cannot start another while it is in here. */
 	return likely(__libc_single_threaded) || lock->unneeded ||
-	       likely(!shca_exchange(&lock->held, 1));
+	       likely(shca_cas(&lock->held, NULL, __builtin_thread_pointer()));
 }
 
 shca_inline void shca_lock(struct shca_lock *lock)
@@ -48,7 +51,7 @@ shca_inline void shca_lock(struct shca_lock *lock)
 
 shca_inline void shca_unlock(struct shca_lock *lock)
 {
-	shca_store_release(&lock->held, 0);
+	shca_store_release(&lock->held, NULL);
 }
 
 #endif

@@ -62,18 +62,20 @@ static void await_writers(struct shca_context *context, struct shca_local_region
 }
 
 int shca_add_region(struct shca_context *context, const struct shca_region *region,
-		    const struct shca_key_record *record)
+		    struct shca_key_record *record)
 {
-	struct shca_local_region *local;
-	struct shca_region unusable = *region;
+	struct shca_local_region fresh = { *region, record, &record->state, NO_WRITER }, *local;
 
+	fresh.region.pd = SHCA_NO_PD;
+	shca_check_region(region);
 	pthread_mutex_lock(&context->objects_lock);
 	local = shca_find_region(context, region->key);
-	if (!local) {
-		local = calloc(1, sizeof(*local));
-		/* An index keeps its record for as long as its context lasts. */
+	if (local) {
+		*local = fresh;
+	} else {
+		local = malloc(sizeof(*local));
 		if (local)
-			local->state = &record->state;
+			*local = fresh;
 		if (local &&
 		    shca_table_insert(&context->regions, SHCA_KEY_INDEX(region->key), local))
 			local = shca_refuse(ENOMEM, local);
@@ -82,10 +84,7 @@ int shca_add_region(struct shca_context *context, const struct shca_region *regi
 	if (!local)
 		return ENOMEM;
 
-	unusable.pd = SHCA_NO_PD;
-	shca_check_region(&unusable);
-	local->region = unusable;
-	local->writer = NO_WRITER;
+	shca_store(&record->staged, 0);
 	shca_store_release(&local->region.pd, region->pd);
 	return 0;
 }
@@ -106,7 +105,7 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 	const struct shca_library *verbs = shca_verbs(pd->context);
 	struct shca_context *context = to_shca_context(pd->context);
 	VERBS_RESPONSE(reg_mr, struct shca_key_resp) resp = {};
-	const struct shca_key_record *record;
+	struct shca_key_record *record;
 	VERBS_COMMAND(reg_mr) cmd = {};
 	struct shca_region region;
 	int err;
@@ -150,25 +149,32 @@ static bool backs_window(const struct verbs_mr *mr)
 	       shca_has_bound_mw(to_shca_context(mr->mr.context), mr->mr.lkey);
 }
 
+/* The lock keeps another thread from reusing the key's index while polls still need the region. */
 static int deregister_region(struct verbs_mr *mr)
 {
+	static const __u32 detached = SHCA_KEY_DETACHED;
 	struct shca_context *context = to_shca_context(mr->mr.context);
+	struct shca_local_region *local = shca_find_region(context, mr->mr.lkey);
+	u32 pd = shca_withdraw_region(context, mr->mr.lkey);
 	unsigned int attempts = 0;
 	int err;
-	u32 pd;
 
-	pd = shca_withdraw_region(context, mr->mr.lkey);
+	pthread_mutex_lock(&context->objects_lock);
+	/* The record is about to forget that. */
+	if (shca_is_detached(local))
+		shca_store(&local->state, &detached);
 	do {
 		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
-		/* With no driver, the first attempt fails, so that this comes before the pages go.
-		 */
+		/* With no driver, the first attempt fails, so this comes before the pages go. */
 		shca_fence_if_orphaned(context);
 	} while (shca_should_repeat(err, &attempts));
-
-	if (err)
-		shca_store(&shca_find_region(context, mr->mr.lkey)->region.pd, pd);
-	else
+	if (err) {
+		shca_store(&local->region.pd, pd);
+	} else {
+		shca_return_buffers_of_region(context, local);
 		shca_count_pd_user(mr->mr.pd, -1);
+	}
+	pthread_mutex_unlock(&context->objects_lock);
 	return err;
 }
 

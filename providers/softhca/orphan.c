@@ -6,11 +6,9 @@
 #include <unistd.h>
 
 #include "transport/cq_consumer.h"
+#include "transport/visit.h"
 
 #define PROBE_INTERVAL_NS (10 * SHCA_MILLISECOND)
-
-/* Nobody is left to end the visit of a guest that has died. */
-#define GUEST_PATIENCE_NS 5000000000ULL
 
 /* The first look cannot block and is no cancellation point, but a forked child passes it too. */
 static bool driver_is_gone(struct shca_context *context)
@@ -25,14 +23,16 @@ static bool driver_is_gone(struct shca_context *context)
 	return gone;
 }
 
-static void await_guests(const struct shca_context_page *page)
+static bool await_guests(const struct shca_context_page *page)
 {
-	u64 deadline = shca_clock_ns() + GUEST_PATIENCE_NS;
+	u64 deadline = shca_clock_ns() + SHCA_EVICTION_WAIT;
 	unsigned int attempts = 0;
 
 	for (int i = 0; i < SHCA_GUESTS; i++)
-		while (shca_load_acquire(&page->guests[i].visit) && shca_clock_ns() < deadline)
-			shca_should_repeat(EAGAIN, &attempts);
+		while (shca_load_acquire(&page->guests[i].visit))
+			if (shca_clock_ns() > deadline || !shca_should_repeat(EAGAIN, &attempts))
+				return false;
+	return true;
 }
 
 static void fence(struct shca_context *context)
@@ -45,10 +45,13 @@ static void fence(struct shca_context *context)
 		shca_store(&qp->requester.record->state, SHCA_QPS_ERR);
 		shca_add32(&qp->requester.record->generation, 1);
 	}
+	if (await_guests(context->page))
+		return;
+	for (u32 i = 0; i < SHCA_GUESTS; i++)
+		if (shca_load(&context->page->guests[i].visit))
+			shca_evict(context->page, i,
+				   context->driver.comp_mask & SHCA_CONTEXT_COPY_LIST);
 	await_guests(context->page);
-	shca_table_for_each(&context->qps, qpn, qp)
-		if (qp->rq)
-			shca_place_all_staged(to_shca_cq(qp->verbs.qp.recv_cq));
 }
 
 void shca_fence_if_orphaned(struct shca_context *context)
@@ -89,13 +92,11 @@ static bool flush_one(struct shca_cq *cq, const struct shca_qp *qp, u8 opcode, u
 	if (!shca_cq_claim(&cq->ring, (struct shca_producer){ .party = SHCA_PARTY_OWNER }, false,
 			   &slot))
 		return false;
-	slot.cqe->qpn = qp->requester.qpn;
-	slot.cqe->wqe_position = position;
-	slot.cqe->byte_len = 0;
-	slot.cqe->opcode = opcode;
-	slot.cqe->status = SHCA_WC_WR_FLUSH_ERR;
-	slot.cqe->flags = 0;
-	shca_cq_publish(&cq->ring, slot);
+	shca_cq_publish(&cq->ring, NULL, slot,
+			&(struct shca_cqe){ .qpn = qp->requester.qpn,
+					    .wqe_position = position,
+					    .opcode = opcode,
+					    .status = SHCA_WC_WR_FLUSH_ERR });
 	return true;
 }
 

@@ -2,7 +2,6 @@
 /* Peers and their regions: mapped where the driver allows it, and copied by it elsewhere. */
 #include <sys/mman.h>
 
-#include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/provider.h"
 
 /* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
@@ -264,12 +263,14 @@ static u32 length_to_edge(struct shca_span span)
 		     into < region->window_length ? region->window_length - into : -into);
 }
 
-static enum shca_fault copy_with_peer(struct shca_span to, struct shca_span from, bool last)
+enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
+			      bool last)
 {
 	bool from_peer = shca_span_pointer(to);
 	struct shca_span far = from_peer ? from : to;
 	const struct shca_peer_region *remote = to_peer_region(far.region);
 	u8 *near = shca_span_pointer(from_peer ? to : from);
+	const struct shca_context_page *page = remote->peer->page;
 
 	while (far.length) {
 		struct shca_span part = shca_span_part(far, 0, length_to_edge(far));
@@ -281,27 +282,22 @@ static enum shca_fault copy_with_peer(struct shca_span to, struct shca_span from
 			.length = part.length,
 			.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
 				 (ends ? SHCA_COPY_LAST_BYTE_LAST : 0),
+			.guest = guest - page->guests,
+			.page_addr = (uintptr_t)page,
 			.peer_addr = shca_region_addr(far.region, part.iova),
 			.local_addr = (uintptr_t)near,
 		};
 
-		if (mapped)
-			shca_move_last_byte_last(from_peer ? near : mapped,
-						 from_peer ? mapped : near, part.length);
-		else if (shca_method(remote->peer->context, SHCA_METHOD_COPY, &req, sizeof(req),
-				     NULL, 0))
-			return SHCA_FAULT_TARGET; /* the driver will find out whose it is */
+		/* The driver will find out whose fault it is. */
+		if (mapped ? !shca_move_end(guest, from_peer ? near : mapped,
+					    from_peer ? mapped : near, part.length) :
+			     shca_method(remote->peer->context, SHCA_METHOD_COPY, &req, sizeof(req),
+					 NULL, 0))
+			return SHCA_FAULT_TARGET;
 		near += part.length;
 		far = shca_span_part(far, part.length, far.length - part.length);
 	}
 	return SHCA_FAULT_NONE;
-}
-
-enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
-{
-	if (unlikely(shca_span_is_watched(to) || shca_span_is_watched(from)))
-		return shca_copy_watched(to, from, last);
-	return copy_with_peer(to, from, last);
 }
 
 /* Only the driver can serialise atomics on memory that is not mapped. */

@@ -17,13 +17,22 @@ _Static_assert((int)SHCA_WC_FETCH_ADD == IBV_WC_FETCH_ADD &&
 		       (int)SHCA_WC_RECV_WRITE_IMM == IBV_WC_RECV_RDMA_WITH_IMM,
 	       "opcodes");
 
+/* Threads' control blocks are at least a page apart. */
+shca_inline u32 own_number(void)
+{
+	return (uintptr_t)__builtin_thread_pointer() >> 11 | 1;
+}
+
+/* As in shca_wait_for_lock(), a signal handler goes ahead of the thread that it interrupted. */
 shca_outlined static void wait_for_lock(struct shca_cq *cq)
 {
 	__u32 *lock = &cq->ring.header->lock;
 	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
 	unsigned int spins = 0;
+	u32 holder;
 
-	while (shca_load(lock) || !shca_cas(lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_POLLER)) {
+	while ((holder = shca_load(lock)) != own_number() &&
+	       (holder || !shca_cas(lock, SHCA_CQ_UNLOCKED, own_number()))) {
 		shca_spin(&spins);
 		/* The driver may have died with it. */
 		if (!(spins % SPINS_BEFORE_SUSPICION) &&
@@ -34,7 +43,7 @@ shca_outlined static void wait_for_lock(struct shca_cq *cq)
 
 void shca_lock_cq(struct shca_cq *cq)
 {
-	if (unlikely(!shca_cas(&cq->ring.header->lock, SHCA_CQ_UNLOCKED, SHCA_CQ_LOCKED_BY_POLLER)))
+	if (unlikely(!shca_cas(&cq->ring.header->lock, SHCA_CQ_UNLOCKED, own_number())))
 		wait_for_lock(cq);
 }
 
@@ -80,24 +89,26 @@ shca_inline void follow_post(struct origin origin, u32 position)
 #endif
 }
 
-/* The region is still there: the driver would have placed the data before it let it go. */
-shca_inline void place_staged(struct shca_cq *cq, const struct shca_rq_note *note,
+shca_inline void place_staged(struct shca_cq *cq, struct shca_rq_note *note,
 			      struct shca_cq_slot slot)
 {
 	const struct shca_local_region *local = cq->last_region;
 	struct shca_staged staged;
-	struct shca_span span;
+	u64 iova;
 
 	if (unlikely(!local || local->region.key != note->lkey))
 		local = cq->last_region =
 			shca_find_region(to_shca_context(cq->verbs.cq.context), note->lkey);
-	if (unlikely(!local) || unlikely(!shca_cq_staged(&cq->ring, slot, slot.cqe->flags,
-							 slot.cqe->byte_len, &staged)))
+	if (unlikely(note->returned) || unlikely(!local) || shca_is_detached(local)) {
+		shca_place_with_care(cq, note, slot);
 		return;
-	span = (struct shca_span){ &local->region, note->addr + staged.offset, staged.length };
-	if (likely(shca_range_holds(local->region.iova, local->region.length, span.iova,
-				    span.length)))
-		shca_move(shca_own_pointer(span.region, span.iova), staged.data, span.length);
+	}
+	if (unlikely(
+		    !shca_cq_staged(&cq->ring, slot, slot.cqe->flags, slot.cqe->byte_len, &staged)))
+		return;
+	iova = note->addr + staged.offset;
+	if (likely(shca_range_holds(local->region.iova, local->region.length, iova, staged.length)))
+		shca_move(shca_own_pointer(&local->region, iova), staged.data, staged.length);
 }
 
 /* Frees the unsignalled requests before it too. */
@@ -260,21 +271,29 @@ __attribute__((nonnull)) shca_folded bool shca_poll_one(struct shca_cq *cq, stru
 				      found_nothing(cq, 1, &wc->wc, &wc->timestamp);
 }
 
-static void place_entry(void *cq, struct shca_cq_slot slot)
-{
-	struct origin origin = origin_of(cq, slot.cqe);
+struct staged_walk {
+	struct shca_cq *cq;
+	shca_staged_viewer *show;
+	const void *argument;
+};
 
-	if (origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED)) {
-		place_staged(cq, shca_rq_note(&origin.rq->poster, slot.cqe->wqe_position), slot);
-		slot.cqe->flags &= ~SHCA_CQE_STAGED;
-	}
+static void show_if_staged(void *argument, struct shca_cq_slot slot)
+{
+	const struct staged_walk *walk = argument;
+	struct origin origin = origin_of(walk->cq, slot.cqe);
+
+	if (origin.qp && origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
+		walk->show(&(struct shca_staged_receive){ walk->cq, origin.qp,
+							  shca_rq_note(&origin.rq->poster,
+								       slot.cqe->wqe_position),
+							  slot },
+			   walk->argument);
 }
 
-void shca_place_all_staged(struct shca_cq *cq)
+void shca_for_each_staged(struct shca_cq *cq, shca_staged_viewer *show, const void *argument)
 {
-	shca_lock_cq(cq);
-	shca_cq_for_each_entry(&cq->ring, place_entry, cq);
-	shca_unlock_cq(cq);
+	shca_cq_for_each_entry(&cq->ring, show_if_staged,
+			       &(struct staged_walk){ cq, show, argument });
 }
 
 struct purge {

@@ -34,7 +34,7 @@ struct shca_context {
 	pthread_mutex_t objects_lock;
 	struct shca_table regions; /* by key index; entries stay, for lookups take no lock */
 	struct shca_table qps, xrc_srqs; /* by number */
-	struct list_head mws;
+	struct list_head mws, cqs;
 	struct shca_context_page *page;
 	u32 forks; /* that had led to its process, if it explains */
 	bool orphaned; /* see orphan.h */
@@ -71,7 +71,8 @@ struct shca_td {
 
 struct shca_local_region {
 	struct shca_region region;
-	const __u32 *state; /* in its key record */
+	struct shca_key_record *record;
+	const __u32 *state; /* in that */
 	u32 writer; /* the QP whose responses land in it, if there has been only one */
 };
 
@@ -110,6 +111,7 @@ struct shca_cq {
 	struct shca_lock batch_lock;
 	struct shca_wc current;
 	struct ibv_pd *parent_domain;
+	struct list_head in_context; /* under objects_lock */
 };
 
 struct shca_rq {
@@ -130,6 +132,7 @@ struct shca_peer {
 	struct list_head in_context;
 	u32 id;
 	u32 links;
+	struct shca_context_page *page;
 	struct shca_mapping *segments;
 	struct shca_table regions; /* as the context's */
 };
@@ -310,7 +313,7 @@ bool shca_has_bound_mw(struct shca_context *context, u32 region_key);
 
 /* Puts a copy in the context's table, and takes it out. The second returns its PD. */
 int shca_add_region(struct shca_context *context, const struct shca_region *region,
-		    const struct shca_key_record *record);
+		    struct shca_key_record *record);
 u32 shca_withdraw_region(struct shca_context *context, u32 key);
 
 struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova, int access);
@@ -358,10 +361,30 @@ bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc);
 void shca_lock_cq(struct shca_cq *cq);
 void shca_unlock_cq(struct shca_cq *cq);
 
-void shca_place_all_staged(struct shca_cq *cq);
+/* Shows the holder of the lock each receive that has staged data, oldest first. */
+struct shca_staged_receive {
+	struct shca_cq *cq;
+	struct shca_qp *qp;
+	struct shca_rq_note *note;
+	struct shca_cq_slot slot;
+};
+
+typedef void shca_staged_viewer(const struct shca_staged_receive *receive, const void *argument);
+void shca_for_each_staged(struct shca_cq *cq, shca_staged_viewer *show, const void *argument);
 
 /* Drops the completions of a QP, or else of an XRC SRQ, that can produce no more. */
 void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp, struct shca_rq *xrc_rq);
+
+/* ---- staged.c ---- */
+
+/* For what is not simply copied to its buffer. These two need the CQ's lock. */
+shca_outlined void shca_place_with_care(struct shca_cq *cq, struct shca_rq_note *note,
+					struct shca_cq_slot slot);
+void shca_place_all_staged(struct shca_cq *cq);
+/* Once no more can be staged for a QP in ERR, or for a region. The second needs objects_lock. */
+void shca_return_buffers_of_qp(struct shca_qp *qp);
+void shca_return_buffers_of_region(struct shca_context *context,
+				   const struct shca_local_region *local);
 
 /* ---- rq.c ---- */
 

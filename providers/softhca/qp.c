@@ -261,8 +261,12 @@ int shca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	/* With no state given, a QP in RESET goes to RESET again. */
 	if (mask & IBV_QP_STATE ? attr->qp_state == IBV_QPS_RESET : qp->state == IBV_QPS_RESET)
 		return reset(to_shca_qp(qp), attr, mask);
-	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_SQD)
-		return modify(qp, attr, mask);
+	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_SQD) {
+		err = modify(qp, attr, mask);
+		if (!err && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_ERR)
+			shca_return_buffers_of_qp(to_shca_qp(qp));
+		return err;
+	}
 
 	/* The driver cannot see a request that another thread is running. */
 	shca_lock(&to_shca_qp(qp)->sq_lock);

@@ -33,6 +33,8 @@ static bool add_copies(struct write_list *list, const struct shca_link *link,
 			.length = source->length,
 			.flags = done + source->length == target.length ? SHCA_COPY_LAST_BYTE_LAST :
 									  0,
+			.guest = link->delivery.producer.party,
+			.page_addr = (uintptr_t)link->page,
 			.peer_addr = shca_region_addr(target.region, target.iova + done),
 			.local_addr = (uintptr_t)data,
 		};
@@ -107,7 +109,7 @@ bool shca_write_together(struct shca_qp *qp, struct shca_link *link, enum shca_v
 	     i++) {
 		list.packets[i].psn = psn;
 		psn = (psn + list.packets[i].psns) & SHCA_PSN_MASK;
-		shca_store(expected_psn, psn);
+		shca_guest_store(shca_link_guest(link), expected_psn, psn);
 		*verdict = shca_commit(qp, link, &list.packets[i]);
 	}
 	return i > 0;

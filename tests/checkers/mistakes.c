@@ -2,7 +2,7 @@
 /* Each "test" makes one mistake. test_programs.py picks them, and reads what is reported. */
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
+
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -165,73 +165,13 @@ static void overflow_after_traffic(void **state)
 					 .byte_len);
 }
 
-/* In place of cmocka's handler. */
-static struct pair pair_with_disposition(void (*handler)(int))
-{
-	signal(SIGSEGV, handler);
-	return connected_pair();
-}
-
-static void send_unmapped(struct pair p)
-{
-	struct endpoint *ep = p.self;
-
-	/* With the peer mapped already, nothing takes the buffer's place. */
-	expect_delivery(ep, p.peer);
-	post_recv(p.peer, ep_span(p.peer, 0, LENGTH), 0);
-	printf("lkey %#x\n", ep->info.lkey);
-	assert_ok(munmap(ep->buffer, ep->config.size));
-	post(ep, IBV_WR_SEND, ep_span(ep, 0, 8));
-}
-
 static void send_after_munmap(void **state)
 {
-	send_unmapped(pair_with_disposition(SIG_DFL));
-}
-
-static void exit_quietly(int number)
-{
-	_exit(number);
-}
-
-static void send_after_munmap_with_a_handler(void **state)
-{
-	send_unmapped(pair_with_disposition(exit_quietly));
-}
-
-/* Prints the status, and checks the data if there is any. */
-static void driver_sends_after_munmap(void **state)
-{
 	struct pair p = connected_pair();
-	struct ibv_wc wc;
 
-	fill(ep_span(p.self, 0, LENGTH), 1);
-	post_recv(p.peer, ep_span(p.peer, 0, LENGTH), 0);
-	ep_set_state(p.self, IBV_QPS_SQD);
 	assert_ok(munmap(p.self->buffer, p.self->config.size));
 	p.self->buffer = NULL;
-	post(p.self, IBV_WR_SEND, ep_span(p.self, 0, LENGTH));
-	ep_set_state(p.self, IBV_QPS_RTS);
-	wc = wait_completion(p.self);
-	printf("status: %s\n", ibv_wc_status_str(wc.status));
-	if (wc.status)
-		return;
-	expect_success(p.peer, 0);
-	expect_pattern(ep_span(p.peer, 0, LENGTH), 1);
-}
-
-static void fault_elsewhere(void **state)
-{
-	volatile char *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	pair_with_disposition(SIG_DFL);
-	*page = 1;
-}
-
-static void fault_by_kill(void **state)
-{
-	pair_with_disposition(SIG_DFL);
-	kill(getpid(), SIGSEGV);
+	post(p.self, IBV_WR_SEND, ep_span(p.self, 0, 8));
 }
 
 int main(void)
@@ -249,10 +189,6 @@ int main(void)
 		TEST(race_after_traffic),
 		TEST(overflow_after_traffic),
 		TEST(send_after_munmap),
-		TEST(send_after_munmap_with_a_handler),
-		TEST(driver_sends_after_munmap),
-		TEST(fault_elsewhere),
-		TEST(fault_by_kill),
 	};
 
 	return RUN_TESTS(tests);

@@ -2,7 +2,6 @@
 """Users' programs under checkers and debuggers: silence, and reports."""
 
 import re
-import signal
 from pathlib import Path
 
 from harness import TREE, Case
@@ -62,9 +61,8 @@ class Memcheck(Programs):
 
     def test_unmapped_memory_is_reported(self):
         result = self.make("send_after_munmap", "mistakes", "valgrind",
-                           "--quiet", status=-signal.SIGSEGV)
-        self.assertRegex(result.stderr, "(?s)Unaddressable.*ibv_post_send"
-                         ".*softhca: .* unmapped memory")
+                           "--quiet")
+        self.assertRegex(result.stderr, "(?s)Unaddressable.*ibv_post_send")
 
 
 class Sanitizers(Programs):
@@ -115,38 +113,6 @@ class Sanitizers(Programs):
     def test_undefined_behaviour_is_still_reported(self):
         result = self.make("overflow_after_traffic", "mistakes-undefined")
         self.assertIn("signed integer overflow", result.stderr)
-
-
-class Unmapped(Programs):
-    def test_the_fault_is_explained(self):
-        for mode in MODES:
-            with self.subTest(mode):
-                result = self.make("send_after_munmap", "mistakes", mode=mode,
-                                   status=-signal.SIGSEGV)
-                key = re.search(r"lkey \w+", result.stdout)[0]
-                self.assertRegex(
-                    result.stderr,
-                    r"^softhca: fault at (\w+): the program unmapped memory "
-                    rf"that is still registered \({key}, 65536 bytes at \1\)")
-
-    def test_the_programs_handler_stays(self):
-        result = self.make("send_after_munmap_with_a_handler", "mistakes",
-                           status=signal.SIGSEGV)
-        self.assertEqual(result.stderr, "")
-
-    def test_other_faults_end_the_program_as_ever(self):
-        for mistake in ("fault_elsewhere", "fault_by_kill"):
-            with self.subTest(mistake):
-                result = self.make(mistake, "mistakes", status=-signal.SIGSEGV)
-                self.assertEqual(result.stderr, "")
-
-    def test_the_driver_sends_the_old_pages_if_it_has_them(self):
-        for mode, status in (("map", "success"),
-                             ("copy", "local protection error")):
-            with self.subTest(mode):
-                result = self.make("driver_sends_after_munmap", "mistakes",
-                                   mode=mode, status=0)
-                self.assertIn(f"status: {status}\n", result.stdout)
 
 
 class Debuggers(Programs):

@@ -2,6 +2,7 @@
 /* The lines for error completions, dropped messages and flushes. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/explain/transcript.h"
@@ -298,6 +299,21 @@ static void overrun(void **state)
 	expect_line(NULL, "a CQ overran with IBV_EVENT_CQ_ERR*: all its %d entries *", ep->cq->cqe);
 }
 
+static void a_key_that_outlives_its_memory_is_told_of_once(void **state)
+{
+	struct pair pair = connected_pair();
+	struct span gone = ep_span(pair.self, 0, 64), remote = ep_span(pair.peer, 0, 64);
+
+	assert_ok(munmap(pair.self->buffer, pair.self->config.size));
+	pair.self->buffer = NULL;
+	perform(pair.self, IBV_WR_RDMA_WRITE, gone, remote);
+	perform(pair.self, IBV_WR_RDMA_READ, gone, remote);
+	expect_line(NULL,
+		    "key 0x%x (65536 bytes at 0x%" PRIx64
+		    ") was used after the program unmapped, *",
+		    gone.lkey, gone.addr);
+}
+
 static void success_is_silent(void **state)
 {
 	struct pair pair = connected_pair();
@@ -322,6 +338,7 @@ int run_failure_tests(void)
 		LINE_TEST(a_long_message_gets_one_line),
 		LINE_TEST(the_line_names_the_request),
 		LINE_TEST(overrun),
+		LINE_TEST(a_key_that_outlives_its_memory_is_told_of_once),
 		LINE_TEST(success_is_silent),
 	};
 

@@ -242,29 +242,26 @@ static void a_fault_is_in_effect_when_its_command_returns(void **state)
 /* The posting thread reads a short message itself, in the middle of its visit. */
 static void stop_while_sending(struct endpoint *ep, void *unused)
 {
-	stop_at_buffer_access(ep, PROT_NONE);
-	perform(ep, IBV_WR_SEND, ep_span(ep, 0, sizeof(uint64_t)));
+	const struct span data = { .addr = (uintptr_t)stopping_page(), .length = sizeof(uint64_t) };
+
+	post(ep, IBV_WR_SEND, data, .flags = IBV_SEND_INLINE);
+	assert_int_not_equal(wait_completion(ep).status, IBV_WC_SUCCESS);
 }
 
-static void the_command_waits_for_a_stopped_sender(void **state)
+static void the_command_evicts_a_stopped_sender(void **state)
 {
 	struct pair pair = connected_pair();
-	struct command command;
-	char line[128];
 
 	expect_delivery(pair.peer, pair.self);
 	post_recv(pair.self, ep_span(pair.self, 0, SIZE), 1);
 	peer_start(pair.peer, stop_while_sending, NULL, 0);
 	peer_await_signal(pair.peer, SIGSTOP);
-	command = start_softhca("fault", "recv", "fatal_err");
-	assert_non_null(strstr(created(fgets(line, sizeof(line), command.output)),
-			       "waiting for a process that is stopped"));
+	fault("recv fatal_err");
 
+	/* The driver repeats the message, and so the fault meets it. */
 	peer_continue(pair.peer);
-	free(finish_softhca(command));
 	peer_join(pair.peer, NULL, 0);
-	expect_success(pair.self, 1);
-	expect_counts(0, 0);
+	expect_completion(pair.self, 1, IBV_WC_FATAL_ERR);
 }
 
 static void only_watched_traffic_leaves_the_direct_path(void **state)
@@ -334,7 +331,7 @@ int main(void)
 		FAULT_TEST(a_bind_fails),
 		FAULT_TEST(an_xrc_receive_belongs_to_the_srq_owner),
 		FAULT_TEST(a_fault_is_in_effect_when_its_command_returns),
-		FAULT_TEST(the_command_waits_for_a_stopped_sender),
+		FAULT_TEST(the_command_evicts_a_stopped_sender),
 		FAULT_TEST(only_watched_traffic_leaves_the_direct_path),
 		FAULT_TEST(traffic_returns_when_a_fault_is_spent),
 		FAULT_TEST_WITH(a_fault_waits_its_turn_on_a_long_link, IBV_WC_LOC_PROT_ERR),

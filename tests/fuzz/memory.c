@@ -24,7 +24,8 @@ static void visit(struct party *party, const struct action *action)
 	producer.guest->visit = shca_visit_word(party->context->page,
 						shca_visitor(other(party)->context->id, qp->qpn));
 	if (progress < 1 ||
-	    shca_rq_peek(&qp->rq->ring, SHCA_TAKER_GUEST, &receive) != SHCA_RQ_FOUND ||
+	    shca_rq_peek(&qp->rq->ring, producer.guest, SHCA_TAKER_GUEST, &receive) !=
+		    SHCA_RQ_FOUND ||
 	    !shca_rq_hold(&qp->rq->ring, producer, receive.position))
 		return;
 	if (progress < 2 || !shca_cq_claim(&party->cq->ring, producer, beside, &slot) ||
@@ -37,10 +38,10 @@ static void visit(struct party *party, const struct action *action)
 		.flags = (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
 			 seldom(action->choices[4], SHCA_CQE_STAGED_AFTER_GRH),
 	};
-	shca_cq_publish(&party->cq->ring, slot);
+	shca_cq_publish(&party->cq->ring, producer.guest, slot, slot.cqe);
 	if (progress < 4)
 		return;
-	shca_rq_finish(&qp->rq->ring, receive.position);
+	shca_rq_finish(&qp->rq->ring, producer.guest, receive.position);
 	shca_guest_set_phase(producer, SHCA_GUEST_IDLE);
 	shca_visit_end(producer.guest);
 }
@@ -131,10 +132,12 @@ static void use_verb(struct party *party, const struct action *action)
 			*qp = NULL;
 		break;
 	case 4:
-		shca_context_suspend(party->context);
+		if (*mr)
+			shca_mr_suspend(*mr);
 		break;
 	case 5:
-		shca_context_resume(party->context);
+		if (*mr)
+			shca_mr_resume(*mr);
 		break;
 	case 6:
 		host.access_error = action->choices[1] % 2 ? -EFAULT : -ESRCH;

@@ -29,9 +29,10 @@ static void use_memory(const struct user *user, const struct user *peer)
 	map_file(user, map->window_mmap_offset, map->window_length);
 	ASK(user->client, SHCA_REQ_GET_MEMORY, NO_FILE, PART(peer->id));
 	METHOD(user->client, COPY, copy, peer->id, peer->key, 0x11000, SHCA_COPY_LAST_BYTE_LAST,
-	       REGION_ADDR + 1, 0);
+	       .peer_addr = REGION_ADDR + 1);
 	METHOD(user->client, COPY, copy, peer->id, peer->key, 3 * getpagesize(),
-	       SHCA_COPY_FROM_PEER, REGION_ADDR, 0);
+	       SHCA_COPY_FROM_PEER, .peer_addr = REGION_ADDR);
+	METHOD(user->client, LEAVE, leave, .peer = peer->id);
 }
 
 static void ring_and_wake(const struct user *user, const struct user *peer)
@@ -43,6 +44,15 @@ static void ring_and_wake(const struct user *user, const struct user *peer)
 	METHOD(user->client, WAKE, wake, peer->cq_id, 0, 0);
 	METHOD(user->client, WAKE, wake, user->cq_id, SHCA_WAKE_WATCH, 0);
 	ASK(user->client, SHCA_REQ_GET_WAKER, NO_FILE, PART(peer->cq_id));
+}
+
+static void move_pages(const struct user *user, struct shca_extent extent, bool detached)
+{
+	ASK(user->client, SHCA_REQ_SUSPEND, NO_FILE, PART(user->mr_id));
+	ASK(user->client, SHCA_REQ_MOVED, PAGE_FILE,
+	    PART(((struct shca_moved){ user->mr_id, extent })));
+	ASK(user->client, SHCA_REQ_RESUME, NO_FILE,
+	    PART(((struct shca_resume){ user->mr_id, SHCA_COPY_NONE, detached })));
 }
 
 void run_script(bool ethernet)
@@ -58,13 +68,12 @@ void run_script(bool ethernet)
 	post_write(user, peer);
 	insist(expected_psn(peer));
 
-	ask(peer->client, SHCA_REQ_STOP, NO_FILE, NULL, 0);
-	ASK(peer->client, SHCA_REQ_MOVED, PAGE_FILE, PART(((struct shca_moved){ peer->mr, 0 })),
-	    PART(((struct shca_extent){ REGION_ADDR, 2UL * getpagesize(), 0 })));
-	ask(peer->client, SHCA_REQ_GO_ON, NO_FILE, NULL, 0);
+	move_pages(peer, (struct shca_extent){ REGION_ADDR, 2UL * getpagesize(), 0 }, false);
 	use_memory(user, peer);
-	ask(peer->client, SHCA_REQ_STOP, NO_FILE, NULL, 0);
-	ask(peer->client, SHCA_REQ_RESUME, NO_FILE, NULL, 0);
+	move_pages(peer,
+		   (struct shca_extent){ REGION_ADDR + getpagesize(), getpagesize(),
+					 SHCA_EXTENT_COPIED | REGION_ADDR },
+		   true);
 	COMMAND(peer->client, DEREG_MR, dereg_mr, peer->mr);
 	METHOD(peer->client, CLOSE, close, { 0 });
 	ask(peer->client, SHCA_REQ_CLOSE, NO_FILE, NULL, 0);

@@ -36,6 +36,7 @@ static void register_region(struct user *user)
 	const struct ib_uverbs_reg_mr_resp *resp =
 		command(user->client, IB_USER_VERBS_CMD_REG_MR, PAGE_FILE, PART(req), PART(pages));
 
+	user->mr_id = ((const u64 *)resp)[-1];
 	user->mr = resp->mr_handle;
 	user->key = resp->lkey;
 }

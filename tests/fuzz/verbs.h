@@ -32,6 +32,7 @@ struct user {
 	u8 gid[16];
 
 	u32 pd, channel, cq, srq, mr, rc, ud;
+	u64 mr_id;
 	u32 cq_id, srq_id, key, rc_qpn, ud_qpn;
 	struct shca_qp_resp rc_queues;
 	u32 posted;

@@ -133,13 +133,21 @@ uint32_t exchange(const struct ibv_mr *mr)
 	return transfer(peer, IBV_WR_RDMA_WRITE, theirs, ours);
 }
 
+static bool has_threads(void)
+{
+	struct stat status;
+
+	assert_ok(stat("/proc/self/task", &status));
+	return status.st_nlink > 3;
+}
+
 void round_trip(void *addr, size_t length, bool moved)
 {
 	struct ibv_mr *mr = enrol(addr, length);
 
 	expect_moved(addr, length, moved);
 	withdraw(mr, exchange(mr));
-	expect_moved(addr, length, false);
+	expect_moved(addr, length, moved && has_threads());
 }
 
 struct mapping {
@@ -194,11 +202,13 @@ size_t moved_pages(const void *addr, size_t length)
 
 void expect_moved(const void *addr, size_t length, bool moved)
 {
-	size_t pages = howmany((uintptr_t)addr % PAGE + length, PAGE),
-	       found = moved_pages(addr, length);
+	uintptr_t start = roundup((uintptr_t)addr, PAGE),
+		  end = ((uintptr_t)addr + length) / PAGE * PAGE;
+	size_t pages = end > start ? (end - start) / PAGE : 0;
+	size_t found = moved ? moved_pages((void *)start, pages * PAGE) : moved_pages(addr, length);
 
-	require(found == (moved ? pages : 0), "%zu of %zu pages are moved; expected %s", found,
-		pages, moved ? "all" : "none");
+	require(found == (moved ? pages : 0) && (pages || !moved),
+		"%zu of %zu pages are moved; expected %s", found, pages, moved ? "all" : "none");
 }
 
 bool has_vm_flag(const void *addr, const char *flag)

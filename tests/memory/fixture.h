@@ -56,12 +56,12 @@ void withdraw(struct ibv_mr *mr, uint32_t seed);
 /* The peer reads what this process wrote, then writes the pattern whose seed is returned. */
 uint32_t exchange(const struct ibv_mr *mr);
 
-/* Registers, exchanges and deregisters, and checks whether the pages had moved meanwhile. */
+/* Registers, exchanges and deregisters, and checks whether the pages had moved, and came back. */
 void round_trip(void *addr, size_t length, bool moved);
 
 size_t moved_pages(const void *addr, size_t length);
 
-/* Either all of the range's pages are on the page file, or none is. */
+/* Either all of the pages that lie wholly in the range are on the page file, or none is. */
 void expect_moved(const void *addr, size_t length, bool moved);
 
 bool has_vm_flag(const void *addr, const char *flag);

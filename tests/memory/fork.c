@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A child gets a private copy of memory as of the fork, and its parent's regions keep working. */
 #include <pty.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/resource.h>
+
 #include <sys/syscall.h>
 
 #include "tests/memory/fixture.h"
@@ -50,9 +51,9 @@ static void the_child_gets_a_snapshot(void)
 
 static void the_child_gets_the_heap(void)
 {
-	void *block = created(malloc(100));
+	void *block = created(malloc(SIZE));
 
-	expect_region_survives(block, 100, fork);
+	expect_region_survives(block, SIZE, fork);
 	free(block);
 }
 
@@ -122,34 +123,46 @@ static void the_child_registers_on_its_own(void)
 	withdraw(mr, exchange(mr));
 }
 
-static void a_raw_clone_cannot_reach_the_parent(void)
+static pid_t clone_by_syscall(void)
 {
-	uint8_t *area = map_pages(SIZE);
-	struct ibv_mr *mr = enrol(area, SIZE);
-	uint32_t seed = exchange(mr);
-	pid_t child;
+	return (pid_t)syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
+}
 
-	assert_ok(madvise(area, SIZE, MADV_DOFORK));
-	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
-	if (!child) {
-		if (!msync(area, SIZE, MS_ASYNC))
-			memset(area, 0, SIZE);
-		_exit(0);
-	}
-	expect_clean_exit(child);
-	withdraw(mr, seed);
+static void a_raw_clone_is_covered(void)
+{
+	expect_region_survives(map_pages(SIZE), SIZE, clone_by_syscall);
+}
+
+static uint32_t cloned_seed;
+
+static int check_and_overwrite(void *area)
+{
+	expect_pattern(bytes(area, SIZE), cloned_seed);
+	scribble(area, SIZE);
+	return 0;
+}
+
+static void so_is_libcs_even_on_a_registered_stack(void)
+{
+	struct ibv_mr *mr = enrol(map_pages(SIZE), SIZE);
+	uint8_t *stacks[] = { map_pages(SIZE), enrol(map_pages(SIZE), SIZE)->addr };
+
+	cloned_seed = exchange(mr);
+	for (EACH(stack, stacks))
+		expect_clean_exit(clone(check_and_overwrite, *stack + SIZE, SIGCHLD, mr->addr));
+	withdraw(mr, cloned_seed);
 }
 
 static void spawning_changes_nothing(void)
 {
-	void *block = created(malloc(100));
-	struct ibv_mr *mr = enrol(block, 100);
+	void *block = created(malloc(SIZE));
+	struct ibv_mr *mr = enrol(block, SIZE);
 	pid_t child;
 
 	start_idle_thread();
 	assert_ok(posix_spawnp(&child, "true", NULL, NULL, (char *[]){ "true", NULL }, environ));
 	expect_clean_exit(child);
-	expect_moved(block, 100, moves());
+	expect_moved(block, SIZE, moves());
 	withdraw(mr, exchange(mr));
 	free(block);
 }
@@ -165,22 +178,59 @@ static void whole_pages_stay_mapped_with_threads(void)
 }
 
 /* glibc resets the stream's lock in the child, before any fork handler runs. */
-static void pages_shared_with_libc_go_back_with_threads(void)
+static void pages_may_hold_what_libc_needs(void)
 {
 	FILE *stream = created(fopen("/dev/null", "w"));
-	struct ibv_mr *neighbour = created(ibv_reg_mr(self->pd, stream, 1, 0));
+	uint8_t *page = (uint8_t *)((uintptr_t)stream / PAGE * PAGE);
+	struct ibv_mr *cached = created(ibv_reg_mr(self->pd, page, PAGE, 0));
 	struct ibv_mr *mr = enrol(map_pages(SIZE), SIZE);
 
-	expect_moved(stream, 1, moves());
 	start_idle_thread();
+	flockfile(stream);
 	expect_separate_copies(mr, fork);
-	expect_moved(stream, 1, false);
-	expect_moved(mr->addr, SIZE, false);
-	expect_delivery(peer, self);
+	funlockfile(stream);
+	expect_moved(page, PAGE, moves());
 	withdraw(mr, exchange(mr));
-	assert_ok(ibv_dereg_mr(neighbour));
-	round_trip(map_pages(SIZE), SIZE, false);
+	assert_ok(ibv_dereg_mr(cached));
 	assert_ok(fclose(stream));
+}
+
+static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool forking;
+
+static void lock_cache(void)
+{
+	forking = true;
+	pthread_mutex_lock(&cache_lock);
+}
+
+static void unlock_cache(void)
+{
+	pthread_mutex_unlock(&cache_lock);
+}
+
+static void *fork_once(void *unused)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	expect_clean_exit(child);
+	return NULL;
+}
+
+/* As a registration cache does, which holds its lock across both. */
+static void a_fork_handler_may_wait_for_a_registration(void)
+{
+	pthread_t thread;
+
+	assert_ok(pthread_atfork(lock_cache, unlock_cache, unlock_cache));
+	pthread_mutex_lock(&cache_lock);
+	assert_ok(pthread_create(&thread, NULL, fork_once, NULL));
+	wait_until(forking);
+	round_trip(map_pages(SIZE), SIZE, moves_with_threads());
+	unlock_cache();
+	assert_ok(pthread_join(thread, NULL));
 }
 
 static void add_until_halted(struct endpoint *ep, void *arg)
@@ -194,10 +244,10 @@ static void add_until_halted(struct endpoint *ep, void *arg)
 	memcpy(arg, &added, sizeof(added));
 }
 
-static void going_back_loses_no_store(void)
+static void forking_loses_no_store(void)
 {
 	uint8_t *area = map_pages(PAGE);
-	struct span target = mr_span(enrol(area, 8), 0, 8);
+	struct span target = mr_span(enrol(area, PAGE), 0, 8);
 	struct counter *counter = start_counter(area + 64);
 	uint64_t added;
 	pid_t child;
@@ -209,7 +259,7 @@ static void going_back_loses_no_store(void)
 	if (!child)
 		_exit(0);
 	expect_clean_exit(child);
-	expect_moved(area, PAGE, false);
+	expect_moved(area, PAGE, moves());
 	added = load_word(target);
 	wait_until(load_word(target) > added + 100);
 	peer_halt(peer, &added, sizeof(added));
@@ -248,25 +298,25 @@ static void dofork_is_honoured(void)
 	assert_false(has_vm_flag(area, "dc"));
 }
 
-static void a_fork_without_room_for_the_snapshot_fails(void)
+static void wipe_on_fork_is_honoured(void)
 {
-	struct ibv_mr *mr = enrol(map_pages(SIZE), SIZE);
-	struct rlimit limit;
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+	uint32_t seed = exchange(mr);
 	pid_t child;
 
-	assert_ok(getrlimit(RLIMIT_AS, &limit));
-	assert_ok(setrlimit(RLIMIT_AS, &(struct rlimit){ PAGE, limit.rlim_max }));
+	assert_ok(madvise(area + PAGE, PAGE, MADV_WIPEONFORK));
+	assert_ok(mprotect(area, PAGE, PROT_NONE));
 	child = fork();
-	if (!child)
+	assert_false(has_vm_flag(area, "rd"));
+	assert_ok(mprotect(area, PAGE, PROT_READ));
+	if (!child) {
+		expect_pattern(bytes(area, PAGE), seed);
+		expect_zeroes(area + PAGE, PAGE);
 		_exit(0);
-	if (moves()) {
-		assert_int_equal(errno, ENOMEM);
-		assert_int_equal(child, -1);
-	} else {
-		expect_clean_exit(child);
 	}
-	assert_ok(setrlimit(RLIMIT_AS, &limit));
-	withdraw(mr, exchange(mr));
+	expect_clean_exit(child);
+	withdraw(mr, seed);
 }
 
 int main(void)
@@ -278,14 +328,16 @@ int main(void)
 		SCENARIO(a_fork_inside_libc_is_covered),
 		SCENARIO(fork_handlers_may_use_the_pages),
 		SCENARIO(the_child_registers_on_its_own),
-		SCENARIO(a_raw_clone_cannot_reach_the_parent),
+		SCENARIO(a_raw_clone_is_covered),
+		SCENARIO(so_is_libcs_even_on_a_registered_stack),
 		SCENARIO(spawning_changes_nothing),
 		SCENARIO(whole_pages_stay_mapped_with_threads),
-		SCENARIO(pages_shared_with_libc_go_back_with_threads),
-		SCENARIO(going_back_loses_no_store),
+		SCENARIO(pages_may_hold_what_libc_needs),
+		SCENARIO(a_fork_handler_may_wait_for_a_registration),
+		SCENARIO(forking_loses_no_store),
 		SCENARIO(dontfork_is_honoured),
 		SCENARIO(dofork_is_honoured),
-		SCENARIO(a_fork_without_room_for_the_snapshot_fails),
+		SCENARIO(wipe_on_fork_is_honoured),
 	};
 
 	return RUN_TESTS(tests);

@@ -14,10 +14,21 @@ static void neighbours_on_the_page_survive(void)
 	uint8_t *block = created(malloc(300));
 	uint32_t before = scribble(block, 100), after = scribble(block + 200, 100);
 
-	round_trip(block + 100, 100, moves());
+	round_trip(block + 100, 100, false);
 	expect_pattern(bytes(block, 100), before);
 	expect_pattern(bytes(block + 200, 100), after);
 	free(block);
+}
+
+static void only_whole_pages_move(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area + 1, SIZE - 2);
+
+	expect_moved(mr->addr, mr->length, moves());
+	expect_moved(area, PAGE, false);
+	expect_moved(area + SIZE - PAGE, PAGE, false);
+	withdraw(mr, exchange(mr));
 }
 
 static void bss_moves(void)
@@ -25,7 +36,7 @@ static void bss_moves(void)
 	static uint8_t zeroed[MIB];
 
 	/* The start of .bss shares a page with .data, which is a file mapping. */
-	round_trip(zeroed + sizeof(zeroed) / 2 + 1, 5000, moves());
+	round_trip(zeroed + sizeof(zeroed) / 2 + 1, 3 * PAGE, moves());
 }
 
 static void initialised_data_is_copied(void)
@@ -116,7 +127,7 @@ static void wipe_on_fork_is_kept(void)
 	uint8_t *area = map_pages(SIZE);
 
 	assert_ok(madvise(area, SIZE, MADV_WIPEONFORK));
-	round_trip(area, SIZE, false);
+	round_trip(area, SIZE, moves());
 	assert_true(has_vm_flag(area, "wf"));
 }
 
@@ -133,6 +144,22 @@ static void advice_is_kept(void)
 	assert_false(has_vm_flag(area, "nr"));
 }
 
+static void so_is_advice_that_comes_later(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+
+	assert_ok(madvise(area, PAGE, MADV_WIPEONFORK));
+	assert_ok(madvise(area + PAGE, PAGE, MADV_DONTFORK));
+	assert_int_equal(madvise(area, SIZE, MADV_REMOVE), -1);
+	assert_int_equal(errno, EINVAL);
+	withdraw(mr, exchange(mr));
+	expect_moved(area, SIZE, false);
+	assert_true(has_vm_flag(area, "wf"));
+	assert_true(has_vm_flag(area + PAGE, "dc"));
+	assert_false(has_vm_flag(area + 2 * PAGE, "dc"));
+}
+
 static void a_region_may_mix_kinds(void)
 {
 	uint8_t *area = map_pages(SIZE), *middle = area + 4 * PAGE;
@@ -141,7 +168,7 @@ static void a_region_may_mix_kinds(void)
 	assert_ptr_equal(
 		mmap(middle, PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
 		middle);
-	mr = enrol(area + 1, SIZE - 2);
+	mr = enrol(area, SIZE);
 	assert_int_equal(moved_pages(area, SIZE), moves() ? SIZE / PAGE - 1 : 0);
 	withdraw(mr, exchange(mr));
 	assert_true(has_vm_flag(middle, "sh"));
@@ -195,6 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(anonymous_memory_moves),
 		SCENARIO(neighbours_on_the_page_survive),
+		SCENARIO(only_whole_pages_move),
 		SCENARIO(bss_moves),
 		SCENARIO(initialised_data_is_copied),
 		SCENARIO(the_stack_is_copied),
@@ -206,6 +234,7 @@ int main(void)
 		SCENARIO(locked_memory_stays_locked),
 		SCENARIO(wipe_on_fork_is_kept),
 		SCENARIO(advice_is_kept),
+		SCENARIO(so_is_advice_that_comes_later),
 		SCENARIO(a_region_may_mix_kinds),
 		SCENARIO(bad_ranges_are_refused),
 		SCENARIO(overlapping_regions_share_their_pages),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A program may unmap, move, protect or discard memory before and after it deregisters it. */
 #include <malloc.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -152,17 +153,67 @@ static void protections_are_kept(void)
 	expect_pattern(bytes(area, SIZE), seed);
 }
 
-static void protections_are_kept_with_threads(void)
+static void with_threads_pages_wait_until_they_are_given_up(void)
 {
-	uint8_t *area = map_pages(SIZE);
+	uint8_t *area = map_pages(SIZE), *grown;
+	size_t in_use = page_file_bytes();
 	struct ibv_mr *mr = enrol(area, SIZE);
-	uint32_t seed = exchange(mr);
+	uint32_t seed;
 
 	start_idle_thread();
-	assert_ok(mprotect(area, PAGE, PROT_READ));
-	withdraw(mr, seed);
-	expect_moved(area, SIZE, false);
-	assert_false(has_vm_flag(area, "wr"));
+	withdraw(mr, exchange(mr));
+	expect_moved(area, SIZE, moves());
+
+	seed = scribble(area, SIZE / 2);
+	assert_ok(munmap(area + SIZE - PAGE, PAGE));
+	assert_ok(madvise(area + SIZE / 2, PAGE, MADV_DONTNEED));
+	expect_zeroes(area + SIZE / 2, PAGE);
+	grown = mremap(area, SIZE - PAGE, 4 * SIZE, MREMAP_MAYMOVE);
+	assert_ptr_not_equal(grown, MAP_FAILED);
+	expect_moved(grown, 4 * SIZE, false);
+	expect_pattern(bytes(grown, SIZE / 2), seed);
+	expect_zeroes(grown + SIZE - PAGE, 3 * SIZE);
+	assert_int_equal(page_file_bytes(), in_use);
+}
+
+static size_t address_space(void)
+{
+	FILE *file = created(fopen("/proc/self/statm", "r"));
+	char line[128];
+
+	created(fgets(line, sizeof(line), file));
+	fclose(file);
+	return strtoul(line, NULL, 10);
+}
+
+static void nothing_is_kept_beyond_the_region(void)
+{
+	size_t in_use = page_file_bytes(), size = 0;
+
+	for (int round = 0; round < 3; round++) {
+		uint8_t *area = map_pages(SIZE);
+		struct ibv_mr *mr = enrol(area + 1, SIZE - 2);
+
+		assert_ok(munmap(area - PAGE, SIZE + 2 * PAGE));
+		assert_ok(ibv_dereg_mr(mr));
+		if (round)
+			assert_int_equal(address_space(), size);
+		size = address_space();
+	}
+	assert_int_equal(page_file_bytes(), in_use);
+}
+
+/* The kernel does not reclaim pinned pages. */
+static void freeing_lazily_leaves_a_region_its_pages(void)
+{
+	uint8_t *area = map_pages(3 * SIZE);
+	struct ibv_mr *mr = enrol(area + SIZE, SIZE);
+	uint32_t seed = exchange(mr);
+
+	assert_ok(madvise(area, 3 * SIZE, MADV_FREE));
+	assert_ok(madvise(area, 3 * SIZE, MADV_PAGEOUT));
+	expect_pattern(bytes(area + SIZE, SIZE), seed);
+	withdraw(mr, exchange(mr));
 }
 
 static void discarding_registered_pages_gives_zeroes(void)
@@ -214,9 +265,14 @@ static void deregister_own_stack(void)
 	uint8_t local[1000];
 	uint32_t seed = scribble(local, sizeof(local));
 
+	pid_t child = fork();
+
+	expect_pattern(bytes(local, sizeof(local)), seed);
+	if (!child)
+		_exit(0);
+	expect_clean_exit(child);
 	assert_ok(ibv_dereg_mr(coroutine_region));
 	expect_pattern(bytes(local, sizeof(local)), seed);
-	round_trip(local, sizeof(local), false);
 }
 
 static void a_coroutine_may_run_on_a_region(void)
@@ -244,7 +300,9 @@ int main(void)
 		SCENARIO(realloc_keeps_the_contents),
 		SCENARIO(the_heap_may_shrink_and_grow_again),
 		SCENARIO(protections_are_kept),
-		SCENARIO(protections_are_kept_with_threads),
+		SCENARIO(with_threads_pages_wait_until_they_are_given_up),
+		SCENARIO(nothing_is_kept_beyond_the_region),
+		SCENARIO(freeing_lazily_leaves_a_region_its_pages),
 		SCENARIO(discarding_registered_pages_gives_zeroes),
 		SCENARIO(discarding_works_after_mremap),
 		SCENARIO(a_process_may_write_to_itself),

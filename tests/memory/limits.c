@@ -56,19 +56,6 @@ static void beyond_the_budget_regions_are_copied(void)
 	round_trip(area, SIZE, moves());
 }
 
-static void a_large_process_moves_only_a_few_small_regions(void)
-{
-	const size_t ballast = 70000 * PAGE;
-	uint8_t *area = map_pages(200 * PAGE);
-
-	for (size_t i = 0; i < 64; i++)
-		enrol(area + 2 * i * PAGE, PAGE);
-	expect_moved(area + 126 * PAGE, PAGE, moves());
-	memset(map_pages(ballast), 1, ballast);
-	round_trip(area + 130 * PAGE, PAGE, moves_with_threads());
-	round_trip(area + 140 * PAGE, SIZE, moves());
-}
-
 static bool registration_moves(uint8_t *area, uint64_t life_ms)
 {
 	struct ibv_mr *mr = created(ibv_reg_mr(self->pd, area, SIZE, FULL_ACCESS));
@@ -132,7 +119,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(memory_hooks_see_no_move),
 		SCENARIO(beyond_the_budget_regions_are_copied),
-		SCENARIO(a_large_process_moves_only_a_few_small_regions),
+
 		SCENARIO(short_lived_regions_stop_moving),
 		SCENARIO(a_file_size_limit_is_respected),
 		SCENARIO(the_program_may_reuse_our_descriptor),

@@ -140,7 +140,7 @@ static void a_thread_may_be_in_a_direct_read(void)
 	expect_moved(area, SIZE, moves());
 	round_trip(map_pages(SIZE), SIZE, false);
 	close(fd);
-	round_trip(area, SIZE, moves());
+	round_trip(map_pages(SIZE), SIZE, moves_with_threads());
 }
 
 int main(void)

@@ -137,7 +137,7 @@ static void connecting_does_not_wait(void)
 static void overlapping_regions_ripen_together(void)
 {
 	uint8_t *area = map_pages(3 * SIZE);
-	struct ibv_mr *mapped = enrol(area, PAGE + 1), *first = misjudged(area + PAGE);
+	struct ibv_mr *mapped = enrol(area, 2 * PAGE), *first = misjudged(area + PAGE);
 	struct ibv_mr *second = reg(area + SIZE / 2, SIZE);
 
 	await_ripening(first);
@@ -187,23 +187,22 @@ static void no_write_is_lost_meanwhile(void)
 
 static void write_from_guarded_buffer(struct endpoint *ep, void *remote)
 {
-	stop_at_buffer_access(ep, PROT_NONE);
-	perform(ep, IBV_WR_RDMA_WRITE, ep_span(ep, 0, 64), *(struct span *)remote);
+	perform(ep, IBV_WR_RDMA_WRITE, bytes(stopping_page(), 8), *(struct span *)remote,
+		.flags = IBV_SEND_INLINE);
 }
 
-static void a_stopped_peer_only_puts_it_off(void)
+static void a_stopped_peer_does_not_prevent_it(void)
 {
-	struct span mapped = ep_span(self, 0, 64);
+	struct span mapped = ep_span(self, 0, 8);
 	struct ibv_mr *mr;
 
-	transfer(peer, IBV_WR_RDMA_WRITE, ep_span(peer, 0, 64), mapped);
+	transfer(peer, IBV_WR_RDMA_WRITE, ep_span(peer, 0, 8), mapped);
 	peer_start(peer, write_from_guarded_buffer, &mapped, sizeof(mapped));
 	peer_await_signal(peer, SIGSTOP);
 	mr = misjudged(map_pages(SIZE));
-	expect_no_ripening(mr);
+	await_ripening(mr);
 	peer_continue(peer);
 	peer_join(peer, NULL, 0);
-	await_ripening(mr);
 	withdraw(mr, exchange(mr));
 }
 
@@ -246,7 +245,7 @@ int main(void)
 		SCENARIO(connecting_does_not_wait),
 		SCENARIO(overlapping_regions_ripen_together),
 		SCENARIO(no_write_is_lost_meanwhile),
-		SCENARIO(a_stopped_peer_only_puts_it_off),
+		SCENARIO(a_stopped_peer_does_not_prevent_it),
 		SCENARIO(a_thread_prevents_it),
 		SCENARIO(a_child_leaves_its_parent_alone),
 	};

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* No store by another thread, or by a signal handler, is lost while pages move either way. */
+#include <linux/futex.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -40,13 +42,36 @@ static void deregistering_loses_no_store(void)
 		expect_moved(area, SIZE, moves());
 		assert_ok(ibv_dereg_mr(*mr));
 		stop_counter(counter);
-		expect_moved(area, SIZE, false);
 		expect_pattern(bytes(area, SIZE - 8), seed);
+		assert_ok(munmap(area, SIZE));
 	}
 	assert_int_equal(page_file_bytes(), in_use);
 }
 
-static void pages_that_came_back_behave(void)
+static void *wait_on(void *semaphore)
+{
+	assert_ok(sem_wait(semaphore));
+	return NULL;
+}
+
+/* A futex that may be shared between processes is known by its page, and not by its address. */
+static void no_wake_up_is_lost(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+	sem_t *semaphore = (sem_t *)area;
+	pthread_t thread;
+
+	assert_ok(sem_init(semaphore, 1, 0));
+	assert_ok(pthread_create(&thread, NULL, wait_on, semaphore));
+	/* This counts the waiters, and moves them to where they are. */
+	wait_until(syscall(SYS_futex, semaphore, FUTEX_REQUEUE, 0, 1L, semaphore) == 1);
+	assert_ok(ibv_dereg_mr(mr));
+	assert_ok(sem_post(semaphore));
+	assert_ok(pthread_join(thread, NULL));
+}
+
+static void deregistered_pages_can_be_discarded(void)
 {
 	uint8_t *area = map_pages(SIZE);
 	struct ibv_mr *mr = enrol(area, SIZE);
@@ -152,10 +177,14 @@ static void a_signal_handler_loses_no_store(void)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SCENARIO(only_map_mode_moves_with_threads), SCENARIO(registering_loses_no_store),
-		SCENARIO(deregistering_loses_no_store),	    SCENARIO(pages_that_came_back_behave),
-		SCENARIO(atomics_agree_between_regions),    SCENARIO(no_thread_has_its_stack_moved),
+		SCENARIO(only_map_mode_moves_with_threads),
+		SCENARIO(registering_loses_no_store),
+		SCENARIO(deregistering_loses_no_store),
+		SCENARIO(deregistered_pages_can_be_discarded),
+		SCENARIO(atomics_agree_between_regions),
+		SCENARIO(no_thread_has_its_stack_moved),
 		SCENARIO(a_signal_handler_loses_no_store),
+		SCENARIO(no_wake_up_is_lost),
 	};
 
 	return RUN_TESTS(tests);

@@ -78,10 +78,8 @@ static void expect_direct_path(bool copying)
 			require((copying ? seen.unrung : seen.mapped)[opcode],
 				"opcode %d never succeeded on the direct path", opcode);
 	}
-	if (copying)
-		assert_true(seen.calls.copies);
-	else
-		assert_int_equal(seen.calls.copies, 0);
+	/* A page that a region covers only in part is copied in any mode. */
+	assert_true(seen.calls.copies);
 }
 
 static void expect_driver_path(void)

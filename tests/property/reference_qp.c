@@ -93,10 +93,22 @@ void reference_enter_error(struct qp *qp)
 	reference_flush_receives(qp);
 }
 
+/* A message whose completion is dropped may be in its buffer or not. */
+static void drop_completion(struct qp *qp)
+{
+	const unsigned int slot = qp->receives.due.at[0].slot;
+	const struct range range = slot_range(slot);
+
+	if (qp->side->slots[slot] == SLOT_FILLED)
+		memcpy(qp->side->expected + range.offset, qp->side->memory + range.offset,
+		       range.length);
+	reference_retire(qp, &qp->receives);
+}
+
 void reference_reset(struct qp *qp)
 {
 	while (qp->receives.due.count)
-		reference_retire(qp, &qp->receives);
+		drop_completion(qp);
 	while (qp->own_rq.posted.count)
 		qp->side->slots[pop(qp->own_rq.posted).slot] = SLOT_FREE;
 	qp->own_rq.unpolled = qp->sends.due.count = qp->sq.count = 0;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A moment that the soak meets only now and then: a receiver stops while it holds its CQ's lock. */
 #include <signal.h>
-#include <sys/mman.h>
 
 #include "tests/support/harness.h"
 
@@ -14,11 +13,14 @@
 
 static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
 
-/* The poll faults as it places a staged message. */
+/* The poll faults as it hands over the completion of a staged message. */
 static void stop_inside_poll(struct endpoint *ep, void *unused)
 {
-	stop_at_buffer_access(ep, PROT_READ);
-	expect_success(ep, 1);
+	struct ibv_wc *wc = stopping_page();
+
+	assert_int_equal(ibv_poll_cq(ep->cq, 1, wc), 1);
+	assert_int_equal(wc->wr_id, 1);
+	assert_int_equal(wc->status, IBV_WC_SUCCESS);
 }
 
 static void join_group(struct endpoint *ep, void *unused)

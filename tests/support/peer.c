@@ -183,19 +183,20 @@ void peer_finish(struct endpoint *ep, ep_function last)
 	close(ep->socket);
 }
 
-static const struct endpoint *trapped;
+static void *trap;
 
 static void stop_then_allow_access(int number)
 {
 	raise(SIGSTOP);
-	mprotect(trapped->buffer, trapped->config.size, PROT_READ | PROT_WRITE);
+	mprotect(trap, getpagesize(), PROT_READ | PROT_WRITE);
 }
 
-void stop_at_buffer_access(struct endpoint *ep, int protection)
+void *stopping_page(void)
 {
 	const struct sigaction action = { .sa_handler = stop_then_allow_access };
 
-	trapped = ep;
+	trap = mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	assert_ptr_not_equal(trap, MAP_FAILED);
 	assert_ok(sigaction(SIGSEGV, &action, NULL));
-	assert_ok(mprotect(ep->buffer, ep->config.size, protection));
+	return trap;
 }

@@ -33,10 +33,10 @@ void peer_kill(struct endpoint *ep);
 void peer_await_signal(struct endpoint *ep, int number);
 
 /*
- * In the endpoint's process: restricts its buffer to "protection". The first access beyond that
- * stops the process, in the middle of whatever made it, and succeeds once the process continues.
+ * A page that is not registered. The first access to it stops the process, in the middle of
+ * whatever made it, and succeeds once the process continues.
  */
-void stop_at_buffer_access(struct endpoint *ep, int protection);
+void *stopping_page(void);
 
 /* For endpoint.c, and for a process that opens endpoints of its own. */
 void peer_fork(struct endpoint *ep);

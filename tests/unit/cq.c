@@ -68,9 +68,7 @@ static void assert_no_room(bool staged)
 
 static void publish(struct shca_cq_slot slot, u32 label)
 {
-	slot.cqe->imm = cpu_to_be32(label);
-	slot.cqe->flags = 0;
-	shca_cq_publish(&ring, slot);
+	shca_cq_publish(&ring, NULL, slot, &(struct shca_cqe){ .imm = cpu_to_be32(label) });
 }
 
 static void produce(u32 label)
@@ -215,7 +213,7 @@ static void a_parked_slot_survives_many_laps(void **state)
 	assert_int_equal(slot.cqe->imm, cpu_to_be32(1000));
 
 	/* This leaves the tail hint laps behind. */
-	shca_cq_publish(&ring, slot);
+	shca_cq_publish(&ring, NULL, slot, slot.cqe);
 	publish(claim(guest, false), 1001);
 	assert_int_equal(consume().byte_len, 1234);
 	expect(1001);
@@ -422,33 +420,33 @@ static void compacting_frees_void_slots_up_to_a_hole(void **state)
 
 static void an_arming_fires_once(void **state)
 {
-	shca_cq_notify(&ring, true);
+	shca_cq_notify(&ring, NULL, true);
 	shca_cq_arm(&ring, true);
-	shca_cq_notify(&ring, false);
+	shca_cq_notify(&ring, NULL, false);
 	assert_int_equal(events, 0);
-	shca_cq_notify(&ring, true);
-	shca_cq_notify(&ring, true);
+	shca_cq_notify(&ring, NULL, true);
+	shca_cq_notify(&ring, NULL, true);
 	assert_int_equal(events, 1);
 
 	/* Asking for solicited completions does not narrow an arming for all. */
 	shca_cq_arm(&ring, false);
 	shca_cq_arm(&ring, true);
-	shca_cq_notify(&ring, false);
+	shca_cq_notify(&ring, NULL, false);
 	assert_int_equal(events, 2);
 	assert_int_equal(watches, 0);
 }
 
 static void notify_twice(void)
 {
-	shca_cq_notify(&ring, false);
-	shca_cq_notify(&ring, false);
+	shca_cq_notify(&ring, NULL, false);
+	shca_cq_notify(&ring, NULL, false);
 }
 
 static void a_firing_is_watched_once(void **state)
 {
 	shca_cq_arm(&ring, false);
 	during_event = notify_twice;
-	shca_cq_notify(&ring, false);
+	shca_cq_notify(&ring, NULL, false);
 	assert_int_equal(events, 1);
 	assert_int_equal(watches, 1);
 	assert_int_equal(ring.header->armed & SHCA_CQ_ARMING_MASK, SHCA_CQ_IDLE);

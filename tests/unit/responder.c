@@ -92,7 +92,8 @@ const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 	abort();
 }
 
-enum shca_fault shca_env_copy(struct shca_span to, struct shca_span from, bool last)
+enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
+			      bool last)
 {
 	abort();
 }

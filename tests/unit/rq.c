@@ -59,7 +59,7 @@ static void expect_answer(enum shca_rq_taker taker, enum shca_rq_answer answer)
 {
 	struct shca_receive receive;
 
-	assert_int_equal(shca_rq_peek(ring, taker, &receive), answer);
+	assert_int_equal(shca_rq_peek(ring, NULL, taker, &receive), answer);
 }
 
 static bool hold(u32 party, u32 position)
@@ -67,12 +67,17 @@ static bool hold(u32 party, u32 position)
 	return shca_rq_hold(ring, (struct shca_producer){ .party = party }, position);
 }
 
+static void give_back(u32 party, u32 position)
+{
+	shca_rq_give_back(ring, (struct shca_producer){ .party = party }, position);
+}
+
 /* Returns the position of the next receive, which must be the one with the label. */
 static u32 take(enum shca_rq_taker taker, u64 label)
 {
 	struct shca_receive receive = {};
 
-	assert_int_equal(shca_rq_peek(ring, taker, &receive), SHCA_RQ_FOUND);
+	assert_int_equal(shca_rq_peek(ring, NULL, taker, &receive), SHCA_RQ_FOUND);
 	assert_int_equal(receive.count, 1);
 	assert_int_equal(receive.sge[0].addr, label);
 	assert_true(hold(taker == SHCA_TAKER_GUEST ? GUEST : SHCA_PARTY_DRIVER, receive.position));
@@ -81,7 +86,7 @@ static u32 take(enum shca_rq_taker taker, u64 label)
 
 static void complete(u32 position, u64 label)
 {
-	shca_rq_finish(ring, position);
+	shca_rq_finish(ring, NULL, position);
 	assert_int_equal(shca_rq_note(&rq, position)->wr_id, label);
 	shca_rq_retire(&rq, position);
 }
@@ -131,7 +136,7 @@ static void a_held_entry_is_skipped_for_many_laps(void **state)
 	}
 
 	post_labels(40, 40);
-	shca_rq_give_back(ring, GUEST, held);
+	give_back(GUEST, held);
 	expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_NEEDS_DRIVER);
 	deliver(SHCA_TAKER_DRIVER, 0);
 	deliver(SHCA_TAKER_GUEST, 40);
@@ -153,7 +158,7 @@ static void only_the_holder_gives_back(void **state)
 {
 	create_ring(SHCA_RQ_SHARED);
 	post_labels(0, 1);
-	shca_rq_give_back(ring, GUEST + 1, take(SHCA_TAKER_GUEST, 0));
+	give_back(GUEST + 1, take(SHCA_TAKER_GUEST, 0));
 	deliver(SHCA_TAKER_DRIVER, 1);
 	expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_EMPTY);
 }
@@ -179,7 +184,7 @@ static void a_repair_does_not_disorder_a_datagram_queue(void **state)
 	create_ring(SHCA_RQ_DATAGRAM);
 	post_labels(0, 2);
 	held = take(SHCA_TAKER_GUEST, 0);
-	shca_rq_give_back(ring, GUEST + 1, held); /* for a dead guest that lost the race */
+	give_back(GUEST + 1, held); /* for a dead guest that lost the race */
 	expect_answer(SHCA_TAKER_DRIVER, SHCA_RQ_BLOCKED);
 	complete(held, 0);
 	deliver(SHCA_TAKER_GUEST, 1);
@@ -245,7 +250,7 @@ static void random_steps_take_the_oldest_receive(void **state)
 			complete(receive->position, receive->label);
 			receive->state = UNUSED;
 		} else {
-			shca_rq_give_back(ring, SHCA_PARTY_DRIVER, receive->position);
+			give_back(SHCA_PARTY_DRIVER, receive->position);
 			receive->state = POSTED;
 		}
 	}

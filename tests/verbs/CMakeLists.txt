@@ -10,7 +10,7 @@ function(add_verbs_test subject)
   softhca_add_test(NAME verbs.${subject} TARGET verbs-${subject} ${ARGN})
 endfunction()
 
-foreach(subject atomic_write atomics binding builders capacity channels datagrams descriptors device
+foreach(subject atomic_write atomics binding builders capacity channels datagrams descriptors detaching device
                 domains draining events extended_cq flushing lifetime lists multicast opcodes ordering
                 permits protection queues registration reregistration resizing retries revocation
                 sharing staging states survival unsupported windows xrc)

@@ -219,35 +219,86 @@ static uint32_t send_unpolled(struct endpoint *from, struct span to)
 	return seed;
 }
 
-static void send_is_in_place_after_deregistration(void **state)
+static struct ibv_mr *register_target(struct endpoint *ep, uint32_t size, struct span *target)
+{
+	struct ibv_mr *mr = created(ibv_reg_mr(ep->pd, ep->buffer + KIB, size, FULL_ACCESS));
+
+	*target = mr_span(mr, 0, size);
+	target->owner = ep;
+	return mr;
+}
+
+static void a_poll_after_deregistration_has_the_data(void **state)
 {
 	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
 
 	for (EACH(size, small_sizes)) {
-		struct ibv_mr *mr =
-			created(ibv_reg_mr(p.self->pd, p.self->buffer + KIB, *size, FULL_ACCESS));
-		struct span target = mr_span(mr, 0, *size);
-		uint32_t seed;
+		struct span target;
+		struct ibv_mr *mr = register_target(p.self, *size, &target);
+		uint32_t seed = send_unpolled(p.peer, target);
 
-		target.owner = p.self;
-		seed = send_unpolled(p.peer, target);
 		assert_ok(ibv_dereg_mr(mr));
-		expect_guarded(target, seed);
-
-		fill(target, BLANK);
 		assert_int_equal(expect_success(p.self, seed).byte_len, *size);
-		expect_pattern(target, BLANK);
+		expect_guarded(target, seed);
 	}
 }
 
-static void send_is_in_place_after_qp_destruction(void **state)
+static void but_leaves_a_buffer_that_was_reused_alone(void **state)
 {
-	struct pair p = connected_pair();
-	struct span target = ep_span(p.self, KIB, 24);
-	uint32_t seed = send_unpolled(p.peer, target);
+	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
 
-	ep_destroy_qp(p.self);
-	expect_guarded(target, seed);
+	for (EACH(size, small_sizes)) {
+		struct span target;
+		struct ibv_mr *mr = register_target(p.self, *size, &target);
+		uint32_t seed = send_unpolled(p.peer, target), own = fresh_seed();
+
+		assert_ok(ibv_dereg_mr(mr));
+		fill(target, own);
+		assert_int_equal(expect_success(p.self, seed).byte_len, *size);
+		expect_guarded(target, own);
+	}
+}
+
+static void so_does_a_poll_after_the_error_state(void **state)
+{
+	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
+
+	for (EACH(size, small_sizes)) {
+		struct span reused = ep_span(p.self, KIB, *size),
+			    kept = ep_span(p.self, 8 * KIB, *size);
+		uint32_t first = send_unpolled(p.peer, reused),
+			 second = send_unpolled(p.peer, kept);
+		uint32_t own = fresh_seed();
+
+		ep_set_state(p.self, IBV_QPS_ERR);
+		fill(reused, own);
+		expect_success(p.self, first);
+		expect_success(p.self, second);
+		expect_guarded(reused, own);
+		expect_guarded(kept, second);
+		ep_reconnect(p.self, p.peer);
+	}
+}
+
+static void tearing_down_writes_nothing(void **state)
+{
+	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
+
+	for (EACH(size, small_sizes)) {
+		struct span target;
+		struct ibv_mr *mr = register_target(p.self, *size, &target);
+		uint32_t own = fresh_seed();
+
+		send_unpolled(p.peer, target);
+		fill(target, own);
+		assert_ok(ibv_dereg_mr(mr));
+		send_unpolled(p.peer, ep_span(p.self, 8 * KIB, *size));
+		fill(ep_span(p.self, 8 * KIB, *size), own);
+		ep_renew_qp(p.self);
+		ep_reconnect(p.self, p.peer);
+		expect_guarded(target, own);
+		expect_guarded(ep_span(p.self, 8 * KIB, *size), own);
+	}
 }
 
 static void read_sees_an_unpolled_send(void **state)
@@ -352,8 +403,11 @@ int main(void)
 		TEST(read_does_not_pass_a_write),
 		TEST_CONNECTED_TYPES(last_byte_lands_last),
 		TEST(so_it_does_in_a_read),
-		TEST_WITH_AND_WITHOUT_SRQ(send_is_in_place_after_deregistration),
-		TEST(send_is_in_place_after_qp_destruction),
+		TEST_WITH_AND_WITHOUT_SRQ(a_poll_after_deregistration_has_the_data),
+		TEST_WITH_AND_WITHOUT_SRQ(but_leaves_a_buffer_that_was_reused_alone),
+		TEST_WITH_AND_WITHOUT_SRQ(so_does_a_poll_after_the_error_state),
+		TEST_WITH_AND_WITHOUT_SRQ(tearing_down_writes_nothing),
+
 		TEST(read_sees_an_unpolled_send),
 		TEST(atomic_sees_an_unpolled_send),
 		TEST(later_write_beats_an_unpolled_send),

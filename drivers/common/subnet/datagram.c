@@ -369,7 +369,8 @@ enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_p
 		struct datagram datagram =
 			address(adapter->fabric->sw, &adapter->port, sender->qpn, &to, &mad);
 
-		if (shca_copy(&span, 0, packet->spans, 0, span.length, packet->scattered, false))
+		if (shca_copy(NULL, &span, 0, packet->spans, 0, span.length, packet->scattered,
+			      false))
 			return SHCA_REQUESTER_FAULT;
 		datagram.length = span.length;
 		loss = leave_adapter(&datagram, adapter);

@@ -78,8 +78,8 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, struct shca_packet 
 		return true;
 
 	*turn -= (int)frame->size;
-	fault = shca_copy(&frame->span, packet->offset, packet->spans, packet->offset, frame->size,
-			  packet->scattered, false);
+	fault = shca_copy(NULL, &frame->span, packet->offset, packet->spans, packet->offset,
+			  frame->size, packet->scattered, false);
 	if (fault) {
 		shca_frame_destroy(adapter->fabric, frame);
 		shca_diagnose_packet(qp, packet, SHCA_REQUESTER_FAULT);
@@ -425,8 +425,8 @@ static void take_response(struct shca_qp *qp, const struct shca_frame *frame)
 	    (room.opcode != news.opcode || room.offset != news.offset ||
 	     room.length != news.length))
 		return;
-	if (!status && shca_copy(room.spans, room.offset, news.spans, news.offset, room.length,
-				 room.scattered, shca_packet_is_last(&room)))
+	if (!status && shca_copy(NULL, room.spans, room.offset, news.spans, news.offset,
+				 room.length, room.scattered, shca_packet_is_last(&room)))
 		status = SHCA_WC_LOC_PROT_ERR;
 	if (!status) {
 		retire(qp, &room);

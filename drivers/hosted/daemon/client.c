@@ -183,10 +183,10 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		[SHCA_REQ_CLOSE_CHANNEL] = shca_serve_close_channel,
 		[SHCA_REQ_GET_WAKER] = shca_serve_get_waker,
 		[SHCA_REQ_GET_MEMORY] = shca_serve_get_memory,
-		[SHCA_REQ_STOP] = shca_serve_stop,
-		[SHCA_REQ_RESUME] = shca_serve_resume,
+		[SHCA_REQ_SUSPEND] = shca_serve_suspend,
 		[SHCA_REQ_MOVED] = shca_serve_moved,
-		[SHCA_REQ_GO_ON] = shca_serve_go_on,
+		[SHCA_REQ_RESUME] = shca_serve_resume,
+
 	};
 
 	if (request == SHCA_REQ_HELLO)

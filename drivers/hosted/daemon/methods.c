@@ -28,12 +28,15 @@ static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct s
 		       shca_host_write(mr, remote, bounce, length, last);
 }
 
-/* For a caller that has no room for the descriptor with which it would copy by itself. */
+/* For a region's owner, and a guest that has no room for the descriptor with which it would copy.
+ */
 static int copy(struct shca_user *user, const struct shca_copy_req *req)
 {
 	struct shca_mr *mr = shca_find_copy_target(user->context, req);
 	int err = mr && req->length <= SHCA_MAX_MESSAGE ? 0 : -EINVAL;
 
+	if (mr && mr->suspended && req->guest == SHCA_PARTY_OWNER)
+		return -EAGAIN;
 	for (u32 done = 0; done < req->length && !err; done += COPY_CHUNK)
 		err = copy_chunk(user, mr, req, done, min_t(u32, req->length - done, COPY_CHUNK));
 	return err;
@@ -51,12 +54,14 @@ int shca_serve_method(struct shca_call *call)
 		[SHCA_METHOD_EXPLAIN - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_explain_req),
 		[SHCA_METHOD_CONFIRM_AH - SHCA_DRIVER_NAMESPACE] =
 			sizeof(struct shca_confirm_ah_req),
+		[SHCA_METHOD_LEAVE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_leave_req),
 	};
 	const u64 *method = shca_call_take(call, sizeof(*method));
 	struct shca_context *context = call->user->context;
 	const void *req = call->request;
 
-	if (!method || *method - SHCA_DRIVER_NAMESPACE >= ARRAY_SIZE(request_sizes))
+	if (!method || *method - SHCA_DRIVER_NAMESPACE >= ARRAY_SIZE(request_sizes) ||
+	    !request_sizes[*method - SHCA_DRIVER_NAMESPACE])
 		return -EPROTONOSUPPORT;
 	if (call->request_size != request_sizes[*method - SHCA_DRIVER_NAMESPACE])
 		return -EINVAL;
@@ -74,6 +79,8 @@ int shca_serve_method(struct shca_call *call)
 				       shca_call_append(call, sizeof(struct shca_map_resp)));
 	case SHCA_METHOD_COPY:
 		return copy(call->user, req);
+	case SHCA_METHOD_LEAVE:
+		return shca_method_leave(context, req);
 	case SHCA_METHOD_CONFIRM_AH:
 		return shca_fault_confirm_ah(call->user);
 	case SHCA_METHOD_EXPLAIN:
@@ -163,58 +170,44 @@ int shca_serve_get_memory(struct shca_call *call)
 	return 0;
 }
 
-int shca_serve_stop(struct shca_call *call)
+/* The region may have gone, and its handle may be another's by now. */
+static struct shca_object *find_region(struct shca_user *user, u64 id)
 {
-	return shca_context_suspend(call->user->context);
+	struct shca_object *object = shca_object_find(user, SHCA_KIND_MR, SHCA_HANDLE_OF(id));
+
+	return object && object->id == id ? object : NULL;
 }
 
-int shca_serve_resume(struct shca_call *call)
+int shca_serve_suspend(struct shca_call *call)
 {
-	struct shca_user *user = call->user;
-	struct shca_object *object;
-	u32 handle;
+	const u64 *id = shca_call_take(call, sizeof(*id));
+	const struct shca_object *object = id ? find_region(call->user, *id) : NULL;
 
-	if (!user->context->suspended)
-		return 0;
-	shca_table_for_each(&user->objects, handle, object) {
-		if (!object->pages.count)
-			continue;
-		shca_pages_uninit(&object->pages, &user->memory);
-		object->pages.copy_reason = SHCA_COPY_FORKED;
-		shca_pages_offer_window(&object->pages, object->mr);
-	}
-	shca_context_resume(user->context);
-	return 0;
+	return object ? shca_mr_suspend(object->mr) : -ENOENT;
 }
 
 int shca_serve_moved(struct shca_call *call)
 {
-	const struct shca_moved *moved = shca_call_take(call, sizeof(*moved));
-	struct shca_user *user = call->user;
-	struct shca_object *object =
-		moved ? shca_object_find(user, SHCA_KIND_MR, moved->handle) : NULL;
-	struct shca_pages pages = {};
-	struct shca_mr_init range;
-	int err;
+	const struct shca_moved *req = shca_call_take(call, sizeof(*req));
+	struct shca_object *object = req ? find_region(call->user, req->id) : NULL;
 
-	if (!object || moved->copy_reason >= SHCA_COPY_REASONS || !user->context->suspended)
+	if (!object || !object->mr->suspended)
 		return -EINVAL;
-	range = (struct shca_mr_init){ .addr = object->mr->region.addr,
-				       .length = object->mr->region.length };
-	err = shca_context_suspend(user->context) ?:
-		      shca_pages_init(&pages, &user->memory, &range, call->request,
-				      call->request_size, call->request_fd);
-	if (err)
-		return err;
-	shca_pages_uninit(&object->pages, &user->memory);
-	object->pages = pages;
-	object->pages.copy_reason = moved->copy_reason;
-	shca_pages_offer_window(&object->pages, object->mr);
-	return 0;
+	return shca_pages_move(&object->pages, &call->user->memory, &object->mr->region,
+			       &req->extent, call->request_fd);
 }
 
-int shca_serve_go_on(struct shca_call *call)
+int shca_serve_resume(struct shca_call *call)
 {
-	shca_context_resume(call->user->context);
+	const struct shca_resume *req = shca_call_take(call, sizeof(*req));
+	struct shca_object *object = req ? find_region(call->user, req->id) : NULL;
+
+	if (!object || req->copy_reason >= SHCA_COPY_REASONS || !object->mr->suspended)
+		return -EINVAL;
+	object->pages.copy_reason = req->copy_reason;
+	if (req->detached)
+		shca_mr_detach(object->mr);
+	shca_pages_offer_window(&object->pages, object->mr);
+	shca_mr_resume(object->mr);
 	return 0;
 }

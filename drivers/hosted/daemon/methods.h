@@ -10,9 +10,8 @@ int shca_serve_mmap(struct shca_call *call);
 int shca_serve_close_channel(struct shca_call *call);
 int shca_serve_get_waker(struct shca_call *call);
 int shca_serve_get_memory(struct shca_call *call);
-int shca_serve_stop(struct shca_call *call);
-int shca_serve_resume(struct shca_call *call);
+int shca_serve_suspend(struct shca_call *call);
 int shca_serve_moved(struct shca_call *call);
-int shca_serve_go_on(struct shca_call *call);
+int shca_serve_resume(struct shca_call *call);
 
 #endif

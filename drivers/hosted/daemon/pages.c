@@ -41,9 +41,32 @@ void shca_memory_init(struct shca_memory *memory, int process_file,
 	};
 }
 
+/* The file gives no bytes once the memory is no more, where it would fail for a missing page. */
+static bool has_gone(const struct shca_memory *memory)
+{
+	char byte;
+
+	return !pread(memory->process_file, &byte, 1, 0);
+}
+
 void shca_memory_uninit(struct shca_memory *memory)
 {
+	struct stat st;
+
+	if (memory->page_file >= 0) {
+		/* Peers that are idle still map the file, and would keep a dead process's pages. */
+		if (has_gone(memory) && !fstat(memory->page_file, &st))
+			fallocate(memory->page_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+				  st.st_size);
+		drop_atomic_page(memory);
+		close(memory->page_file);
+	}
 	close(memory->process_file);
+}
+
+static bool is_copied(const struct shca_extent *extent)
+{
+	return extent->offset & SHCA_EXTENT_COPIED;
 }
 
 static bool extents_fit(const struct shca_pages *pages, const struct shca_mr_init *range,
@@ -57,26 +80,28 @@ static bool extents_fit(const struct shca_pages *pages, const struct shca_mr_ini
 			return false;
 		if (e->addr < from || e->addr > end || e->length > end - e->addr)
 			return false;
-		if (e->offset > file_size || e->length > file_size - e->offset)
+		if (!is_copied(e) && (e->offset > file_size || e->length > file_size - e->offset))
 			return false;
 		from = e->addr + e->length;
 	}
 	return true;
 }
 
-static int use_page_file(struct shca_memory *memory, int file, const struct stat *st)
+/* A process has one page file for life, and need not pass it again. */
+static int use_page_file(struct shca_memory *memory, int file)
 {
-	struct stat known;
+	int seals;
 
-	if (!memory->mapped_regions) {
-		memory->page_file = fcntl(file, F_DUPFD_CLOEXEC, 0);
-		if (memory->page_file < 0)
-			return -ENOMEM;
-	} else if (fstat(memory->page_file, &known) || known.st_ino != st->st_ino) {
+	if (memory->page_file >= 0 || file == -1)
+		return 0;
+	if (file == -EMFILE)
+		return -ENOMEM;
+	/* A file that can shrink would let its owner make the daemon fault. */
+	seals = fcntl(file, F_GET_SEALS);
+	if (seals < 0 || !(seals & F_SEAL_SHRINK))
 		return -EINVAL;
-	}
-	memory->mapped_regions++;
-	return 0;
+	memory->page_file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+	return memory->page_file < 0 ? -ENOMEM : 0;
 }
 
 int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
@@ -84,38 +109,33 @@ int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
 		    int page_file)
 {
 	struct shca_pages checked = { .count = size / sizeof(struct shca_extent) };
-	struct stat st;
-	int seals, err;
+	struct stat st = {};
+	int err;
 
 	if (!size)
 		return 0;
-	if (page_file == -EMFILE)
-		return -ENOMEM;
-	/* A file that can shrink would let its owner make the daemon fault. */
-	seals = fcntl(page_file, F_GET_SEALS);
-	if (size % sizeof(struct shca_extent) || checked.count > SHCA_MAX_EXTENTS || seals < 0 ||
-	    !(seals & F_SEAL_SHRINK) || fstat(page_file, &st))
+	if (size % sizeof(struct shca_extent) || checked.count > SHCA_MAX_EXTENTS)
 		return -EINVAL;
+	err = use_page_file(memory, page_file);
+	if (err)
+		return err;
+	if (memory->page_file >= 0 && fstat(memory->page_file, &st))
+		return -EINVAL;
+
 	checked.extents = malloc(size);
 	if (!checked.extents)
 		return -ENOMEM;
 	memcpy(checked.extents, extents, size);
-	err = extents_fit(&checked, range, st.st_size) ? use_page_file(memory, page_file, &st) :
-							 -EINVAL;
-	if (err)
+	if (!extents_fit(&checked, range, st.st_size)) {
 		free(checked.extents);
-	else
-		*pages = checked;
-	return err;
+		return -EINVAL;
+	}
+	*pages = checked;
+	return 0;
 }
 
-void shca_pages_uninit(struct shca_pages *pages, struct shca_memory *memory)
+void shca_pages_uninit(struct shca_pages *pages)
 {
-	if (pages->count && !--memory->mapped_regions) {
-		drop_atomic_page(memory);
-		close(memory->page_file);
-		memory->page_file = -1;
-	}
 	free(pages->extents);
 	pages->extents = NULL;
 	pages->count = 0;
@@ -127,9 +147,12 @@ void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr)
 
 	mr->window_addr = 0;
 	mr->window_length = 0;
-	for (size_t i = 0; i < pages->count; i++) {
+	/* A mapping is described in one reply. */
+	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
 		const struct shca_extent *e = &pages->extents[i];
 
+		if (is_copied(e))
+			continue;
 		if (e->addr != end)
 			start = e->addr;
 		end = e->addr + e->length;
@@ -158,7 +181,7 @@ size_t shca_pages_within(const struct shca_pages *pages, u64 addr, u64 length,
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < pages->count; i++) {
+	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
 		parts[count] = clip(&pages->extents[i], addr, length);
 		count += parts[count].length != 0;
 	}
@@ -170,7 +193,8 @@ u64 shca_pages_mapped_bytes(const struct shca_pages *pages, u64 addr, u64 length
 	u64 bytes = 0;
 
 	for (size_t i = 0; i < pages->count; i++)
-		bytes += clip(&pages->extents[i], addr, length).length;
+		if (!is_copied(&pages->extents[i]))
+			bytes += clip(&pages->extents[i], addr, length).length;
 	return bytes;
 }
 
@@ -181,8 +205,8 @@ static struct shca_memory *memory_of(const struct shca_mr *mr)
 	return &user->memory;
 }
 
-/* The first extent that ends after the address, or NULL. */
-static const struct shca_extent *extent_from(const struct shca_pages *pages, u64 addr)
+/* That of the first extent that ends after the address. */
+static size_t index_from(const struct shca_pages *pages, u64 addr)
 {
 	size_t low = 0, high = pages->count;
 
@@ -194,13 +218,53 @@ static const struct shca_extent *extent_from(const struct shca_pages *pages, u64
 		else
 			high = middle;
 	}
-	return low < pages->count ? &pages->extents[low] : NULL;
+	return low;
+}
+
+int shca_pages_move(struct shca_pages *pages, struct shca_memory *memory,
+		    const struct shca_region *region, const struct shca_extent *extent,
+		    int page_file)
+{
+	const struct shca_mr_init range = { .addr = region->addr, .length = region->length };
+	u64 end = extent->addr + extent->length;
+	struct shca_extent *all, added[3];
+	struct shca_pages checked = {};
+	size_t first, last, count = 0;
+	int err = shca_pages_init(&checked, memory, &range, extent, sizeof(*extent), page_file);
+
+	shca_pages_uninit(&checked);
+	if (err)
+		return err;
+	all = realloc(pages->extents, (pages->count + 2) * sizeof(*all));
+	if (!all)
+		return -ENOMEM;
+	pages->extents = all;
+
+	/* It replaces those from "first" up to "last", of which the outer two may stick out. */
+	first = index_from(pages, extent->addr);
+	for (last = first; last < pages->count && all[last].addr < end;)
+		last++;
+	if (first < last && all[first].addr < extent->addr)
+		added[count++] =
+			(struct shca_extent){ all[first].addr, extent->addr - all[first].addr,
+					      all[first].offset };
+	added[count++] = *extent;
+	if (first < last && all[last - 1].addr + all[last - 1].length > end) {
+		added[count] = clip(&all[last - 1], end, U64_MAX - end);
+		added[count++].addr = end;
+	}
+	memmove(all + first + count, all + last, (pages->count - last) * sizeof(*all));
+	memcpy(all + first, added, count * sizeof(*all));
+	pages->count += count - (last - first);
+	return 0;
 }
 
 static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
 {
 	const struct shca_object *object = mr->host_data;
-	const struct shca_extent *extent = extent_from(&object->pages, addr);
+	size_t index = index_from(&object->pages, addr);
+	const struct shca_extent *extent =
+		index < object->pages.count ? &object->pages.extents[index] : NULL;
 	const struct shca_memory *memory = memory_of(mr);
 	struct shca_extent part;
 
@@ -209,7 +273,8 @@ static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
 					 extent ? min_t(u64, length, extent->addr - addr) :
 						  length };
 	part = clip(extent, addr, length);
-	return (struct stretch){ memory->page_file, part.offset, part.length };
+	return (struct stretch){ is_copied(extent) ? memory->process_file : memory->page_file,
+				 part.offset & ~SHCA_EXTENT_COPIED, part.length };
 }
 
 static bool survives_pid_copies(void)

@@ -14,15 +14,14 @@ struct shca_memory {
 	/* The faster way to those: with the id that the daemon sees, and with the process's own. */
 	struct shca_process process;
 	struct shca_landmark landmark;
-	/* For mapped pages. It is kept while "mapped_regions" is not 0. */
+	/* For mapped pages, from the first on. */
 	int page_file;
-	unsigned int mapped_regions;
 	/* The page of that file which the last atomic operation was in. */
 	void *atomic_page;
 	u64 atomic_offset;
 };
 
-/* A region's mapped parts. */
+/* The parts of a region that are mapped, or no longer where they were registered. */
 struct shca_pages {
 	struct shca_extent *extents;
 	size_t count;
@@ -40,8 +39,13 @@ int shca_memory_copy(struct shca_memory *memory, const struct shca_copy_req *cop
 int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
 		    const struct shca_mr_init *range, const void *extents, size_t size,
 		    int page_file);
+/* Takes note of where some of the region's pages are now. */
+int shca_pages_move(struct shca_pages *pages, struct shca_memory *memory,
+		    const struct shca_region *region, const struct shca_extent *extent,
+		    int page_file);
+
 /* Leaves a region that is wholly copied. */
-void shca_pages_uninit(struct shca_pages *pages, struct shca_memory *memory);
+void shca_pages_uninit(struct shca_pages *pages);
 
 /* Sets the region's window to the longest run of adjacent extents. */
 void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr);

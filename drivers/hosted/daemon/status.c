@@ -22,7 +22,8 @@ static const char *const copy_reasons[] = {
 	[SHCA_COPY_SHORT_LIVED] = "short-lived",
 	[SHCA_COPY_RESOURCES] = "resources",
 	[SHCA_COPY_VALGRIND] = "valgrind",
-	[SHCA_COPY_FORKED] = "forked",
+	[SHCA_COPY_PART_OF_PAGE] = "part-of-page",
+	[SHCA_COPY_DETACHED] = "detached",
 };
 _Static_assert(ARRAY_SIZE(copy_reasons) == SHCA_COPY_REASONS, "each reason has a name");
 

@@ -68,7 +68,7 @@ int shca_object_destroy(struct shca_user *user, struct shca_object *object)
 		object->xrcd->xrc_users--;
 	shca_memlock_remove(user, object);
 	shca_channel_put(object->channel);
-	shca_pages_uninit(&object->pages, &user->memory);
+	shca_pages_uninit(&object->pages);
 	shca_table_remove(&user->objects, SHCA_HANDLE_OF(object->id));
 	shca_free(object);
 	return 0;

@@ -5,7 +5,7 @@ add_library(softhca-preload MODULE
   attach.c cm_file.c cm_ids.c command.c copy.c critical.c descriptor.c device.c event_file.c
   landmark.c libc_files.c libc_listings.c libc_paths.c pci_listing.c
   mapping.c memlock.c method.c outlet.c peer_files.c private_fd.c
-  redirect.c ripen.c sandbox.c sanitizer.c scenario.c session.c device_paths.c umad_file.c
+  redirect.c sandbox.c sanitizer.c scenario.c session.c device_paths.c umad_file.c
   ${PROJECT_SOURCE_DIR}/util/table.c)
 target_include_directories(softhca-preload PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhca-preload PRIVATE shca_preload_memory shca_hosted ${CMAKE_DL_LIBS})

@@ -13,7 +13,7 @@
 #include "drivers/hosted/preload/memlock.h"
 #include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/peer_files.h"
-#include "drivers/hosted/preload/ripen.h"
+
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
@@ -122,7 +122,6 @@ static int reg_mr(struct command *command)
 	size_t count = 0;
 	int err;
 
-	shca_memory_begin_registration();
 	pinning.err = shca_memlock_screen(req->length);
 	if (!pinning.err)
 		pinning.err = shca_memory_hold(req->start, req->length,
@@ -138,7 +137,8 @@ static int reg_mr(struct command *command)
 	command->request.parts[1] = (struct iovec){};
 	if (err && !pinning.err)
 		shca_memory_release(hold);
-	shca_memory_end_registration();
+	else if (!err)
+		shca_hold_name(hold, command->device, command->id);
 	return err;
 }
 
@@ -298,6 +298,6 @@ ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size
 	response = (void *)(uintptr_t)command.copy.body[0];
 	if (command.response_size)
 		memcpy(response, command.response, command.response_size);
-	shca_ripen_regions(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
+	shca_memory_ripen(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
 	return (ssize_t)size;
 }

@@ -12,7 +12,7 @@
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/landmark.h"
 #include "drivers/hosted/preload/mapping.h"
-#include "drivers/hosted/preload/memory/memory.h"
+
 #include "drivers/hosted/preload/method.h"
 #include "drivers/hosted/preload/peer_files.h"
 #include "drivers/hosted/protocol.h"
@@ -123,55 +123,16 @@ int shca_device_ask(struct shca_device *device, int code, const void *data, size
 	return (int)shca_device_call(device, &request, &reply);
 }
 
-/* Repeats a request for as long as a peer is in the middle of using the context's memory. */
-static int insist(struct shca_device *device, int code)
+int shca_device_insist(struct shca_device *device, const struct shca_message *request)
 {
-	long pause = 0;
-	int err;
+	for (long pause = 0;; pause = min_t(long, 2 * pause + 1, MAX_PAUSE_MS)) {
+		struct shca_message reply = {};
+		int err = (int)call(device, request, &reply);
 
-	while ((err = shca_device_ask(device, code, NULL, 0)) == -EAGAIN) {
+		if (err != -EAGAIN)
+			return err;
 		shca_critical_pause(pause);
-		pause = min_t(long, 2 * pause + 1, MAX_PAUSE_MS);
 	}
-	return err;
-}
-
-int shca_each_device(int (*visit)(struct shca_device *device))
-{
-	struct shca_file *file;
-	int err = 0;
-
-	shca_critical_enter();
-	for (int fd = 0; !err && (file = shca_descriptor_next(&fd)); fd++) {
-		if (file->ops == &device_ops)
-			err = visit(to_shca_device(file));
-		shca_file_put(file);
-	}
-	shca_critical_leave();
-	return err;
-}
-
-/* Contexts that are closed, inherited or without a daemon have nothing to stop. */
-static int stop_context(struct shca_device *device)
-{
-	insist(device, SHCA_REQ_STOP);
-	return 0;
-}
-
-static int resume_context(struct shca_device *device)
-{
-	insist(device, SHCA_REQ_RESUME);
-	return 0;
-}
-
-static int stop_peers(void)
-{
-	return shca_each_device(stop_context);
-}
-
-static void resume_peers(void)
-{
-	shca_each_device(resume_context);
 }
 
 static void device_close(struct shca_file *file)
@@ -180,7 +141,9 @@ static void device_close(struct shca_file *file)
 
 	shca_store(&device->closed, true);
 	/* A child of fork() has its own copy of the records, but one of vfork() has not. */
-	if (insist(device, SHCA_REQ_CLOSE) == -EACCES && !device->forked)
+	if (shca_device_insist(device, &(struct shca_message){ .code = SHCA_REQ_CLOSE,
+							       .fd = -1 }) == -EACCES &&
+	    !device->forked)
 		return;
 	shca_peer_files_forget(device);
 	shca_command_forget_objects(device);
@@ -301,7 +264,6 @@ static int lower(int fd, int flags)
 
 static int open_device(int index, int flags)
 {
-	static const struct shca_unshare_ops unshare_ops = { stop_peers, resume_peers };
 	struct shca_device *device = shca_zalloc(sizeof(*device));
 	int fd = device ? shca_attach_connect() : -ENOMEM;
 	int err;
@@ -310,7 +272,7 @@ static int open_device(int index, int flags)
 		shca_free(device);
 		return fd;
 	}
-	shca_memory_set_unshare_ops(&unshare_ops);
+
 	fd = lower(fd, flags);
 	shca_file_init(&device->file, &device_ops, fd);
 	device->index = index;
@@ -331,10 +293,8 @@ int shca_device_open(int index, int flags)
 	int fd;
 
 	shca_critical_enter();
-	/* This holds off fork(), whose child would not know to close a half-made connection. */
-	shca_memory_begin_registration();
 	fd = open_device(index, flags);
-	shca_memory_end_registration();
+
 	shca_attach_note_error(fd);
 	shca_critical_leave();
 	return fd;

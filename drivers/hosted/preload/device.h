@@ -39,9 +39,6 @@ int shca_device_open(int index, int flags);
 /* Names the process. It is random, since those in different namespaces can have the same pid. */
 int shca_own_space(u64 *result);
 
-/* Visits a device once for each of its descriptors, up to the first error, which it returns. */
-int shca_each_device(int (*visit)(struct shca_device *device));
-
 /* Makes a file's status that of the character device. */
 void shca_device_stat(int index, struct stat *st);
 
@@ -61,6 +58,12 @@ bool shca_device_is_lost(struct shca_device *device);
  */
 ssize_t shca_device_exchange(int connection, const struct shca_message *request,
 			     struct shca_message *reply);
+
+/*
+ * Repeats a request for as long as a peer is in the middle of using the context's memory. It takes
+ * no lock whose holder allocates, and so does not report a daemon that has gone.
+ */
+int shca_device_insist(struct shca_device *device, const struct shca_message *request);
 
 /* shca_device_call() for a request with at most one part, and a reply with none. */
 int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size);

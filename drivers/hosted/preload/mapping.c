@@ -10,8 +10,7 @@
 static long map_extents(const struct shca_mapping *mapping, int file,
 			const struct shca_extent *extents, size_t count)
 {
-	/* The memory module knows its own pages by MAP_NORESERVE. */
-	int flags = mapping->flags & ~MAP_NORESERVE;
+	int flags = mapping->flags;
 	/* The first extent reserves the whole range, and the others go over their parts of it. */
 	char *base =
 		mmap(mapping->addr, mapping->length, mapping->prot,

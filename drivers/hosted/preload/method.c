@@ -5,11 +5,12 @@
 
 #include "drivers/hosted/preload/copy.h"
 #include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/peer_files.h"
-#include "drivers/hosted/preload/ripen.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 #include "kernel-abi/commands.h"
+#include "kernel-abi/queues.h"
 
 struct method {
 	u64 id;
@@ -83,12 +84,14 @@ static int wake(struct shca_device *device, struct method *method)
 
 static int copy(struct shca_device *device, struct method *method)
 {
+	const struct shca_copy_req *req = method->request.iov_base;
 	size_t done;
 	int err;
 
 	if (method->request.iov_len != sizeof(struct shca_copy_req))
 		return -EINVAL;
-	err = shca_copy_with_peer(device, method->request.iov_base, 1, &done);
+	/* Only the daemon knows where the pages of the caller's own detached region are. */
+	err = req->guest == SHCA_PARTY_OWNER ? -ENOENT : shca_copy_with_peer(device, req, 1, &done);
 	return err == -ENOENT ? forward(device, method, SHCA_REQ_METHOD) : err;
 }
 
@@ -137,7 +140,7 @@ int shca_method_ioctl(struct shca_file *file, void *arg)
 	case SHCA_METHOD_COPY_LIST:
 		return copy_list(device, &method);
 	case SHCA_METHOD_IDLE:
-		shca_ripen_regions(false);
+		shca_memory_ripen(false);
 		return 0;
 	default:
 		return forward(device, &method, SHCA_REQ_METHOD);

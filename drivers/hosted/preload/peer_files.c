@@ -16,6 +16,8 @@ struct entry {
 
 /* Read-locked while a descriptor is in use. Threads that keep copying must not starve a miss. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+/* A signal handler that finds this set has interrupted the lock's holder, and must not take it. */
+static __thread __attribute__((tls_model("initial-exec"))) volatile bool in_use;
 static struct entry entries[CAPACITY];
 static unsigned int count, next_victim, next_recheck;
 
@@ -53,11 +55,13 @@ static int use_cached(const struct entry *key, shca_peer_file_use *use, void *ar
 	struct entry *entry;
 	int result = -ENOENT;
 
+	in_use = true;
 	pthread_rwlock_rdlock(&lock);
 	entry = find(key);
 	if (entry)
 		result = use(&entry->file, arg);
 	pthread_rwlock_unlock(&lock);
+	in_use = false;
 	return result;
 }
 
@@ -88,11 +92,9 @@ static void fetch(struct shca_device *device, struct entry *entry)
 	struct shca_message reply = { .parts = { { &entry->file.process,
 						   sizeof(struct shca_landmark) } } };
 
-	shca_critical_enter();
 	if (shca_device_call(device, &request, &reply) >= 0 && reply.fd >= 0)
 		shca_private_fd_adopt(&entry->file.fd, reply.fd);
 	store(entry);
-	shca_critical_leave();
 }
 
 /* Nothing tells us that a peer has gone, so each new entry pays for asking after older ones. */
@@ -118,23 +120,30 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 			void *arg)
 {
 	struct entry entry = { .device = device, .code = code, .id = id };
-	int result = use_cached(&entry, use, arg);
+	int result;
 
+	if (in_use)
+		return -ENOENT;
+	result = use_cached(&entry, use, arg);
+	if (likely(result != -ESRCH && result != -ENOENT))
+		return result;
+
+	shca_critical_enter();
 	if (result == -ESRCH) {
 		store(&entry);
-	} else if (result == -ENOENT) {
+	} else {
 		for (int i = 0; i < RECHECKS_PER_MISS; i++)
 			recheck(device);
 		fetch(device, &entry);
-		result = use_cached(&entry, use, arg);
 	}
-	return result;
+	shca_critical_leave();
+	return result == -ESRCH ? result : use_cached(&entry, use, arg);
 }
 
 void shca_peer_files_await_users(void)
 {
 	/* A child that ran no fork handler may have the lock as another thread left it. */
-	if (!shca_descriptors.count || !shca_descriptors_are_own())
+	if (in_use || !shca_descriptors.count || !shca_descriptors_are_own())
 		return;
 	pthread_rwlock_wrlock(&lock);
 	pthread_rwlock_unlock(&lock);
@@ -142,6 +151,8 @@ void shca_peer_files_await_users(void)
 
 void shca_peer_files_forget(const struct shca_device *device)
 {
+	if (in_use)
+		return;
 	pthread_rwlock_wrlock(&lock);
 	for (unsigned int i = count; i--;)
 		if (entries[i].device == device)

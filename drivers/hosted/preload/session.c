@@ -3,7 +3,7 @@
 
 #include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/preload/device.h"
-#include "drivers/hosted/preload/memory/memory.h"
+
 #include "drivers/hosted/sys.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,14 +64,12 @@ static int connect_locked(void)
 
 	if (fd >= 0 && !shca_sys_poll(fd, POLLIN, 0))
 		return 0;
-	/* This holds off fork(), whose child would not know to close a half-made connection. */
-	shca_memory_begin_registration();
 	shca_private_fd_close(&connection);
 	connections++;
 	fd = shca_attach_connect();
 	if (fd >= 0)
 		shca_private_fd_adopt(&connection, fd);
-	shca_memory_end_registration();
+
 	return fd < 0 ? fd : 0;
 }
 

@@ -4,7 +4,6 @@
 #include <valgrind/memcheck.h>
 
 #define REMOTE_CHANGES (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)
-#define BOUNCE_SIZE 8192
 
 /* What Memcheck answers when it has read a range's validity bits. Other tools answer 0. */
 #define GOT_VBITS 1
@@ -72,13 +71,8 @@ static void define(struct shca_context *context, struct shca_sge sge)
 	VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(addr, sge.length);
 }
 
-void shca_check_region(struct shca_region *region)
+void shca_check_region(const struct shca_region *region)
 {
-	if (!under_memcheck())
-		return;
-	region->watched = true;
-	region->all_in_window = false;
-	region->window_length = 0;
 	if (region->access & REMOTE_CHANGES)
 		VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(region->addr, region->length);
 }
@@ -176,53 +170,4 @@ void shca_check_completion(struct shca_cq *cq, struct shca_qp *qp, const struct 
 		check_receive_completion(to_shca_context(cq->verbs.cq.context), qp, rq, cqe);
 	else if (qp)
 		check_send_completion(qp, cqe);
-}
-
-/* Freed memory has been reported at the post, with the program's own stack. */
-static void move_quietly(void *to, const void *from, u32 length)
-{
-	VALGRIND_DISABLE_ERROR_REPORTING;
-	shca_move_last_byte_last(to, from, length);
-	VALGRIND_ENABLE_ERROR_REPORTING;
-}
-
-static enum shca_fault copy_out(struct shca_span to, const void *from, bool last)
-{
-	u8 bounce[BOUNCE_SIZE];
-
-	move_quietly(bounce, from, to.length);
-	VALGRIND_MAKE_MEM_DEFINED(bounce, to.length);
-	return shca_copy_span(to, shca_plain_span(bounce, to.length), last);
-}
-
-static enum shca_fault copy_in(void *to, struct shca_span from)
-{
-	u8 bounce[BOUNCE_SIZE], vbits[BOUNCE_SIZE];
-	enum shca_fault fault = shca_copy_span(shca_plain_span(bounce, from.length), from, false);
-	bool saved;
-
-	if (fault)
-		return fault;
-	saved = VALGRIND_GET_VBITS(to, vbits, from.length) == GOT_VBITS;
-	move_quietly(to, bounce, from.length);
-	if (saved)
-		(void)VALGRIND_SET_VBITS(to, vbits, from.length);
-	return SHCA_FAULT_NONE;
-}
-
-enum shca_fault shca_copy_watched(struct shca_span to, struct shca_span from, bool last)
-{
-	enum shca_fault fault = SHCA_FAULT_NONE;
-
-	for (u32 done = 0, step; done < to.length && !fault; done += step) {
-		step = min_t(u32, to.length - done, BOUNCE_SIZE);
-		if (shca_span_is_watched(from))
-			fault = copy_out(shca_span_part(to, done, step),
-					 shca_own_pointer(from.region, from.iova + done),
-					 last && done + step == to.length);
-		else
-			fault = copy_in(shca_own_pointer(to.region, to.iova + done),
-					shca_span_part(from, done, step));
-	}
-	return fault;
 }

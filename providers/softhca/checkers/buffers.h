@@ -20,16 +20,7 @@ shca_outlined void shca_check_receive(struct shca_context *context, const struct
 shca_outlined void shca_check_completion(struct shca_cq *cq, struct shca_qp *qp,
 					 const struct shca_rq *rq, const struct shca_cqe *cqe);
 
-/* For a region that is new, or has new rights. Under Memcheck it becomes "watched". */
-void shca_check_region(struct shca_region *region);
-
-/* One of the spans is watched. Memcheck's record of its bytes is neither used nor changed. */
-shca_outlined enum shca_fault shca_copy_watched(struct shca_span to, struct shca_span from,
-						bool last);
-
-static inline bool shca_span_is_watched(struct shca_span span)
-{
-	return span.region && span.region->watched;
-}
+/* For a region that is new, or has new rights. */
+void shca_check_region(const struct shca_region *region);
 
 #endif

@@ -1,184 +1,224 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Gives a child the memory that it would have had, and leaves the parent's regions working. */
-#include <stdatomic.h>
-#include <sys/single_threaded.h>
+/*
+ * A child does not inherit moved pages, but it does their shells. So the parent fills those just
+ * before the fork, and the child brings them home before it touches anything. In fork() that is
+ * inside libc's own locks and the program's, and before libc resets its streams and arenas.
+ */
+#include "drivers/hosted/preload/memory/fork.h"
+
+#include <linux/sched.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <ucontext.h>
 
 #include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/preload/memory/divert.h"
 #include "drivers/hosted/preload/memory/hold.h"
 #include "drivers/hosted/preload/memory/lock.h"
-#include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/snapshot.h"
+#include "drivers/hosted/preload/memory/pool.h"
 #include "drivers/hosted/preload/memory/stacks.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/memory/writers.h"
 
-/* Beyond this many, glibc keeps its list of fork handlers on the heap. */
-#define STATIC_HANDLERS 48
+#define SPARE_STACK ((size_t)8 << 20)
 
-typedef void fork_handler(void);
+static struct shca_vmas filled;
 
-static const struct shca_unshare_ops *unshare_ops;
-static atomic_uint handlers;
-
-/* The child reads the first, as its thread-local pages may be among those it does not have yet. */
-static bool snapshots_failed;
-static __thread bool child_is_lost __attribute__((tls_model("initial-exec")));
-
-void shca_memory_set_unshare_ops(const struct shca_unshare_ops *ops)
+static void empty_shells(void)
 {
-	unshare_ops = ops;
+	shca_for_each_vma(live, &filled)
+		if (!live->dontfork)
+			shca_sys(madvise, shca_shell_of(live), shca_vma_length(live),
+				 MADV_DONTNEED);
 }
 
-/*
- * Once a process has had threads, glibc resets malloc's and stdio's locks in the child before any
- * handler runs, and threads change malloc's records after a snapshot is taken. Pages that may hold
- * those, or the stack in use, must reach the child through the kernel.
- */
-static bool snapshots_suffice(void)
+static bool fill_shells(void)
 {
-	bool child_needs_heap = !__libc_single_threaded || handlers > STATIC_HANDLERS;
+	static struct shca_vmas all;
+	bool has_flags;
 
-	shca_for_each_piece(piece) {
-		if (piece->own_flags & SHCA_VM_DONTFORK)
-			continue;
-		if ((piece->mixed && child_needs_heap) ||
-		    shca_running_on(piece->home, piece->home + piece->length))
+	if (shca_pieces_list_live(0, UINTPTR_MAX, &filled))
+		return false;
+	has_flags = filled.count && !shca_maps_read_with_flags(&all);
+	shca_for_each_vma(live, &filled) {
+		const struct shca_vma *shell =
+			has_flags ? shca_vmas_find(&all, shca_shell_of(live)) : NULL;
+
+		/* The program asked for this, or ibv_fork_init() did, and is spared the copy. */
+		live->dontfork = shell && shell->dontfork;
+		if (!live->dontfork && !shca_shell_fill(live)) {
+			empty_shells();
 			return false;
+		}
 	}
 	return true;
 }
 
-/* Needs the registration lock, so that no piece appears afterwards. */
-static void unshare_if_needed(void)
+static void take_over(void)
 {
-	bool needed;
-
-	if (!shca_pieces_in_use() || !unshare_ops)
-		return;
-	shca_memory_lock();
-	needed = !snapshots_suffice() && !shca_may_be_pinned(shca_has_threads());
-	shca_memory_unlock();
-	if (!needed || unshare_ops->stop())
-		return;
-	shca_memory_lock();
-	shca_holds_unshare();
-	shca_memory_unlock();
-	unshare_ops->resume();
+	shca_for_each_vma(live, &filled)
+		shca_shell_bring_home(live);
+	shca_holds_forget();
 }
 
-static void take_snapshots(void)
+static struct {
+	long (*make)(const long *arguments);
+	const long *arguments;
+	long result;
+} job;
+
+static void run_job(void)
 {
-	shca_memory_lock();
-	snapshots_failed = !shca_snapshots_take();
+	job.result = -ENOMEM;
+	if (!fill_shells())
+		return;
+	job.result = job.make(job.arguments);
+	if (job.result)
+		empty_shells();
+	else
+		take_over();
 }
 
-static void drop_snapshots(void)
+/* A coroutine's stack may have moved, and the child cannot do without one. */
+static void run_job_on_spare_stack(void)
+{
+	static ucontext_t caller, spare;
+	uintptr_t stack = shca_sys_anonymous(0, SPARE_STACK, SHCA_PROT_RW, MAP_NORESERVE);
+
+	job.result = -ENOMEM;
+	if (!stack)
+		return;
+	getcontext(&spare);
+	spare.uc_stack = (stack_t){ .ss_sp = (void *)stack, .ss_size = SPARE_STACK };
+	spare.uc_link = &caller;
+	makecontext(&spare, run_job, 0);
+	swapcontext(&caller, &spare);
+	shca_sys(munmap, stack, SPARE_STACK);
+}
+
+static bool runs_on_piece(void)
+{
+	shca_for_each_piece(piece)
+		if (shca_running_on(piece->home, piece->home + piece->length))
+			return true;
+	return false;
+}
+
+/* "make" returns as a fork does, with a negative errno on failure. */
+static long fork_with(long (*make)(const long *arguments), const long *arguments)
 {
 	int saved_errno = errno;
+	long result;
 
-	child_is_lost = snapshots_failed;
-	shca_snapshots_drop();
+	shca_memory_lock();
+	job.make = make;
+	job.arguments = arguments;
+	if (runs_on_piece())
+		run_job_on_spare_stack();
+	else
+		run_job();
+	result = job.result;
 	shca_memory_unlock();
 	errno = saved_errno;
+	return result;
 }
 
-static void install_snapshots(void)
+static pid_t (*libc_fork)(void);
+
+static long make_by_libc(const long *unused)
 {
-	static const char message[] =
-		"softhca: fork: cannot copy registered memory for the child\n";
-
-	if (snapshots_failed || !shca_snapshots_install()) {
-		shca_sys(write, STDERR_FILENO, message, sizeof(message) - 1);
-		shca_sys(exit_group, 127);
-	}
-	shca_holds_forget();
-	shca_registration_after_fork();
-	shca_memory_unlock();
+	return shca_sys_result(libc_fork());
 }
 
-/* daemon() and forkpty() come here without passing through fork() below. */
-static void prepare_handler(void)
+pid_t shca_fork(void)
 {
-	shca_memory_begin_registration();
-	unshare_if_needed();
-	take_snapshots();
+	return (pid_t)shca_libc_result(fork_with(make_by_libc, NULL), errno);
 }
 
-static void parent_handler(void)
-{
-	drop_snapshots();
-	shca_memory_end_registration();
-}
-
-static void child_handler(void)
-{
-	install_snapshots();
-	shca_memory_end_registration();
-}
-
-__attribute__((constructor)) static void set_up(void);
-
-/*
- * What pthread_atfork() calls. The handlers registered first run last before a fork and first
- * after it. Ours must be those, even if another library's constructor runs before ours.
- */
-SHCA_INTERPOSE(SHCA_EARLY int, __register_atfork,
-	       (fork_handler * prepare, fork_handler *parent, fork_handler *child, void *library))
-{
-	set_up();
-	handlers++;
-	return SHCA_NEXT(__register_atfork)(prepare, parent, child, library);
-}
-
-/*
- * First runs before or among the constructors. pthread_once() will not do: ThreadSanitizer
- * replaces it, and registers its fork handlers before the replacement can work.
- */
-SHCA_EARLY static void set_up(void)
-{
-	static atomic_flag done = ATOMIC_FLAG_INIT;
-
-	if (atomic_flag_test_and_set(&done))
-		return;
-	handlers++;
-	SHCA_NEXT(__register_atfork)(prepare_handler, parent_handler, child_handler, NULL);
-}
-
-/* A child without its memory has exited at once, and the fork counts as failed. */
-static pid_t check_child(pid_t child)
-{
-	if (child <= 0 || !child_is_lost)
-		return child;
-	while (shca_sys(wait4, child, NULL, 0, NULL) == -EINTR)
-		;
-	errno = ENOMEM;
-	return -1;
-}
-
-/* Waits for registrations and peers before other libraries' handlers take their locks. */
-SHCA_INTERPOSE(pid_t, fork, (void))
-{
-	pid_t child;
-
-	set_up();
-	shca_memory_begin_registration();
-	unshare_if_needed();
-	child = SHCA_NEXT(fork)();
-	shca_memory_end_registration();
-	return check_child(child);
-}
-
-/* Runs no handler and resets no lock, so snapshots are all that its child needs. */
 SHCA_INTERPOSE(pid_t, _Fork, (void))
 {
-	pid_t child;
+	return libc_fork ? shca_fork() : SHCA_NEXT(_Fork)();
+}
 
-	take_snapshots();
-	child = SHCA_NEXT(_Fork)();
-	if (child)
-		drop_snapshots();
-	else
-		install_snapshots();
-	return check_child(child);
+bool shca_clone_forks(long number, long first_argument)
+{
+	if (number == SYS_clone)
+		return !(first_argument & CLONE_VM);
+	/* A call with no arguments at all asks whether there is a clone3. */
+	return first_argument && !(((const struct clone_args *)first_argument)->flags & CLONE_VM);
+}
+
+static long make_by_call(const long *a)
+{
+	return shca_kernel(a[0], a[1], a[2], a[3], a[4], a[5], 0);
+}
+
+long shca_fork_by_call(long number, long a, long b, long c, long d, long e)
+{
+	return fork_with(make_by_call, (const long[]){ number, a, b, c, d, e });
+}
+
+static struct {
+	int (*function)(void *argument);
+	void *argument;
+} child;
+
+static int start_child(void *unused)
+{
+	int (*function)(void *argument) = child.function;
+	void *argument = child.argument;
+
+	take_over();
+	shca_memory_unlock();
+	return function(argument);
+}
+
+SHCA_INTERPOSE(SHCA_EARLY int, clone,
+	       (int (*function)(void *), char *stack, int flags, void *argument, ...))
+{
+	void *parent_tid, *tls, *child_tid;
+	int result = -ENOMEM, saved_errno = errno;
+	uintptr_t spare = 0;
+	va_list rest;
+
+	va_start(rest, argument);
+	parent_tid = va_arg(rest, void *);
+	tls = va_arg(rest, void *);
+	child_tid = va_arg(rest, void *);
+	va_end(rest);
+	if ((flags & CLONE_VM) || !function || !stack || !libc_fork)
+		return SHCA_NEXT(clone)(function, stack, flags, argument, parent_tid, tls,
+					child_tid);
+
+	shca_memory_lock();
+	child.function = function;
+	child.argument = argument;
+	if (shca_pieces_overlap((uintptr_t)stack - 2 * shca_page_size(), (uintptr_t)stack)) {
+		spare = shca_sys_anonymous(0, SPARE_STACK, SHCA_PROT_RW, MAP_NORESERVE);
+		stack = spare ? (char *)spare + SPARE_STACK : NULL;
+	}
+	if (stack && fill_shells()) {
+		result = (int)shca_sys_result(SHCA_NEXT(clone)(start_child, stack, flags, NULL,
+							       parent_tid, tls, child_tid));
+		empty_shells();
+	}
+	if (spare)
+		shca_sys(munmap, spare, SPARE_STACK);
+	shca_memory_unlock();
+	return (int)shca_libc_result(result, saved_errno);
+}
+
+/* Nothing has moved in such a process. Another thread may have had the lock. */
+static void forget_in_child(void)
+{
+	shca_memory_lock_forget();
+	shca_holds_forget();
+}
+
+void shca_fork_init(bool diverted)
+{
+	libc_fork = shca_libc_function("_Fork");
+	if (!diverted)
+		pthread_atfork(NULL, NULL, forget_in_child);
 }

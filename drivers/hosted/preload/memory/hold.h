@@ -1,10 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What a fork does to the holds. Needs the lock. */
+/* A region's claim on its pages, and what the daemon is told of it. Needs the lock. */
 #ifndef SHCA_MEMORY_HOLD_H
 #define SHCA_MEMORY_HOLD_H
 
-/* Sends every piece back and has all holds, present and future, copied. Peers must be stopped. */
-void shca_holds_unshare(void);
+#include <sys/queue.h>
+
+#include "drivers/hosted/preload/memory/memory.h"
+#include "drivers/hosted/preload/memory/part.h"
+
+struct shca_hold {
+	uintptr_t addr;
+	size_t length;
+	bool writable;
+	struct shca_parts parts;
+
+	struct shca_device *device; /* NULL until the daemon has made the region */
+	uint64_t id;
+	bool suspended, detached;
+	struct shca_hold *next_suspended;
+
+	enum shca_copy_reason reason;
+	TAILQ_ENTRY(shca_hold) in_unripe; /* while its reason is SHCA_COPY_SHORT_LIVED */
+	uint64_t taken_ms;
+	unsigned int generation;
+	size_t count;
+	struct shca_extent *extents;
+};
+
+/* Returns once neither a peer nor the daemon touches the hold's pages. */
+void shca_hold_suspend(struct shca_hold *hold);
+
+/* These two are for a hold that is suspended. */
+void shca_hold_report(const struct shca_part *part);
+void shca_hold_detach(struct shca_hold *hold);
+
+void shca_holds_resume(void);
 
 /* In a new child, which holds nothing. Releasing an inherited hold there has no effect. */
 void shca_holds_forget(void);

@@ -11,6 +11,7 @@
 #include "drivers/hosted/preload/memory/pool.h"
 #include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "drivers/hosted/preload/private_fd.h"
 #include "util/base.h"
 
 /* PROCMAP_QUERY of Linux 6.11, which finds a mapping without printing all those before it. */
@@ -29,49 +30,48 @@ struct map_query {
 struct reader {
 	uintptr_t start;
 	uintptr_t end;
-	struct shca_mappings *list;
-	struct shca_mapping *current;
+	struct shca_vmas *list;
+	struct shca_vma *current;
 };
 
-static const struct {
-	char name[3];
-	unsigned int flag;
-	int advice;
-} vm_flags[] = {
-	{ "nr", SHCA_VM_NORESERVE, 0 },
-	{ "dc", SHCA_VM_DONTFORK, MADV_DONTFORK },
-	{ "dd", SHCA_VM_DONTDUMP, MADV_DONTDUMP },
-	{ "hg", SHCA_VM_HUGEPAGE, MADV_HUGEPAGE },
-	{ "nh", SHCA_VM_NOHUGEPAGE, MADV_NOHUGEPAGE },
-	{ "sr", SHCA_VM_SEQUENTIAL, MADV_SEQUENTIAL },
-	{ "rr", SHCA_VM_RANDOM, MADV_RANDOM },
-	{ "lo", SHCA_VM_LOCKED, 0 },
-	{ "gd", SHCA_VM_GROWSDOWN, 0 },
-};
+static struct shca_private_fd kept;
 
-/* These repeat the protection and the kind, or are the kernel's own bookkeeping. */
-static const char plain_vm_flags[] = "rd wr ex sh mr mw me ms ac sd mg";
-
-void shca_maps_advise(uintptr_t start, size_t length, unsigned int flags)
+struct shca_vma shca_vma_clip(const struct shca_vma *vma, uintptr_t start, uintptr_t end)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(vm_flags); i++)
-		if ((flags & vm_flags[i].flag) && vm_flags[i].advice)
-			shca_sys(madvise, start, length, vm_flags[i].advice);
+	struct shca_vma part = *vma;
+
+	part.start = MAX(vma->start, start);
+	part.end = MIN(vma->end, end);
+	part.offset += part.start - vma->start;
+	return part;
 }
 
-static unsigned int parse_flag(const char *name)
+/* The only thing that this does is to refuse locked memory. */
+bool shca_vma_is_locked(const struct shca_vma *vma)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(vm_flags); i++)
-		if (!memcmp(name, vm_flags[i].name, 2))
-			return vm_flags[i].flag;
-	return memmem(plain_vm_flags, sizeof(plain_vm_flags), name, 2) ? 0 : SHCA_VM_UNKNOWN;
+	return shca_sys(msync, vma->start, shca_vma_length(vma), MS_INVALIDATE) == -EBUSY;
 }
 
-int shca_mappings_add(struct shca_mappings *list, const struct shca_mapping *mapping)
+struct shca_vma *shca_vmas_find(const struct shca_vmas *list, uintptr_t addr)
+{
+	size_t low = 0, high = list->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (list->at[middle].end <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < list->count && list->at[low].start <= addr ? &list->at[low] : NULL;
+}
+
+int shca_vmas_add(struct shca_vmas *list, const struct shca_vma *mapping)
 {
 	if (list->count == list->capacity) {
 		size_t capacity = MAX(2 * list->capacity, 16);
-		struct shca_mapping *at = shca_memory_alloc(capacity * sizeof(*at));
+		struct shca_vma *at = shca_memory_alloc(capacity * sizeof(*at));
 
 		if (!at)
 			return -ENOMEM;
@@ -85,24 +85,20 @@ int shca_mappings_add(struct shca_mappings *list, const struct shca_mapping *map
 	return 0;
 }
 
-static enum shca_mapping_kind classify(const char *name, bool shared, dev_t device, ino_t inode)
+static enum shca_vma_kind classify(const char *name, bool shared, dev_t device, ino_t inode)
 {
 	if (shca_proc_starts_with(name, "/[aio]") || !strcmp(name, "anon_inode:[io_uring]"))
-		return SHCA_MAPPING_IO_RING;
+		return SHCA_VMA_IO_RING;
 	if (shared)
-		return shca_page_file_is(device, inode) ? SHCA_MAPPING_SHARED : SHCA_MAPPING_OTHER;
-	/* By name, since a child inherits these from its parent's file. */
-	if (!strcmp(name, "/memfd:" SHCA_PAGE_FILE_NAME " (deleted)"))
-		return SHCA_MAPPING_FORMER;
-	if (!strcmp(name, "[heap]"))
-		return SHCA_MAPPING_HEAP;
+		return shca_page_file_is(device, inode) ? SHCA_VMA_PAGE_FILE : SHCA_VMA_OTHER;
 	if (!strcmp(name, "[stack]"))
-		return SHCA_MAPPING_MAIN_STACK;
-	return *name || inode ? SHCA_MAPPING_OTHER : SHCA_MAPPING_ANONYMOUS;
+		return SHCA_VMA_MAIN_STACK;
+	return (*name && strcmp(name, "[heap]") != 0) || inode ? SHCA_VMA_OTHER :
+								 SHCA_VMA_ANONYMOUS;
 }
 
 /* Returns 1 once the mapping lies beyond the range. */
-static int accept_mapping(struct reader *reader, struct shca_mapping mapping)
+static int accept_mapping(struct reader *reader, struct shca_vma mapping)
 {
 	int err;
 
@@ -111,12 +107,8 @@ static int accept_mapping(struct reader *reader, struct shca_mapping mapping)
 		return 1;
 	if (mapping.end <= reader->start)
 		return 0;
-	if (mapping.start < reader->start) {
-		mapping.offset += reader->start - mapping.start;
-		mapping.start = reader->start;
-	}
-	mapping.end = MIN(mapping.end, reader->end);
-	err = shca_mappings_add(reader->list, &mapping);
+	mapping = shca_vma_clip(&mapping, reader->start, reader->end);
+	err = shca_vmas_add(reader->list, &mapping);
 	if (err)
 		return err;
 	reader->current = &reader->list->at[reader->list->count - 1];
@@ -128,7 +120,7 @@ static int accept_mapping(struct reader *reader, struct shca_mapping mapping)
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   NAME" */
 static int parse_heading(struct reader *reader, const char *line)
 {
-	struct shca_mapping mapping = {};
+	struct shca_vma mapping = {};
 	unsigned long major, minor, inode;
 	const char *access;
 	char *at;
@@ -142,37 +134,20 @@ static int parse_heading(struct reader *reader, const char *line)
 	major = strtoul(at, &at, 16);
 	minor = strtoul(at + 1, &at, 16);
 	inode = strtoul(at, &at, 10);
-	mapping.kind =
-		classify(at + strspn(at, " "), access[3] == 's', makedev(major, minor), inode);
+	mapping.shared = access[3] == 's';
+	mapping.kind = classify(at + strspn(at, " "), mapping.shared, makedev(major, minor), inode);
 	return accept_mapping(reader, mapping);
 }
 
 static int parse_line(const char *line, void *arg)
 {
 	struct reader *reader = arg;
-	const char *value;
 
 	if (*line < 'A' || *line > 'Z')
 		return parse_heading(reader, line);
-	value = strchr(line, ' ');
-	if (!reader->current || !value)
-		return 0;
-	if (shca_proc_starts_with(line, "ProtectionKey:") && strtol(value, NULL, 10))
-		reader->current->flags |= SHCA_VM_UNKNOWN;
-	if (shca_proc_starts_with(line, "VmFlags:"))
-		for (; strnlen(value, 3) == 3; value += 3)
-			reader->current->flags |= parse_flag(value + 1);
+	if (reader->current && shca_proc_starts_with(line, "VmFlags:"))
+		reader->current->dontfork = strstr(line, " dc");
 	return 0;
-}
-
-static int read_text(const char *path, uintptr_t start, uintptr_t end, struct shca_mappings *list)
-{
-	struct reader reader = { .start = start, .end = end, .list = list };
-	int result;
-
-	list->count = 0;
-	result = shca_proc_each_line(path, parse_line, &reader);
-	return MIN(result, 0);
 }
 
 static int query_next(int fd, struct reader *reader)
@@ -185,7 +160,7 @@ static int query_next(int fd, struct reader *reader)
 		.name_size = sizeof(name),
 		.name_addr = (uintptr_t)name,
 	};
-	struct shca_mapping mapping = {};
+	struct shca_vma mapping = {};
 	int err = (int)shca_sys(ioctl, fd, MAP_QUERY, &query);
 
 	if (err)
@@ -194,34 +169,57 @@ static int query_next(int fd, struct reader *reader)
 	mapping.end = query.end;
 	mapping.offset = query.offset;
 	mapping.prot = (int)(query.flags & MAP_QUERY_PROT);
-	mapping.kind = classify(query.name_size ? name : "", query.flags & MAP_QUERY_SHARED,
+	mapping.shared = query.flags & MAP_QUERY_SHARED;
+	mapping.kind = classify(query.name_size ? name : "", mapping.shared,
 				makedev(query.major, query.minor), query.inode);
 	return accept_mapping(reader, mapping);
 }
 
-static int read_by_query(uintptr_t start, uintptr_t end, struct shca_mappings *list)
+static int read_from(int fd, uintptr_t start, uintptr_t end, struct shca_vmas *list)
 {
 	struct reader reader = { .start = start, .end = end, .list = list };
-	int fd = shca_sys_open(AT_FDCWD, SHCA_PROC "maps", O_RDONLY), result = 0;
+	/* From the very start, text is the quicker way. */
+	int result = start ? 0 : -ENOTTY;
 
-	if (fd < 0)
-		return fd;
 	list->count = 0;
 	while (!result && reader.start < end)
 		result = query_next(fd, &reader);
-	shca_sys_close(fd);
+	if (result < 0)
+		result = shca_proc_each_line_of(fd, parse_line, &reader);
 	return MIN(result, 0);
 }
 
-int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_mappings *list)
+int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list)
 {
-	/* From the very start, text is the quicker way. */
-	if (start && !read_by_query(start, end, list))
+	int fd = shca_private_fd_get(&kept);
+
+	if (fd >= 0 && !read_from(fd, start, end, list))
 		return 0;
-	return read_text(SHCA_PROC "maps", start, end, list);
+	/* The file ends with the thread that opened it. */
+	shca_maps_forget();
+	shca_maps_keep_open();
+	fd = shca_private_fd_get(&kept);
+	return fd < 0 ? -EMFILE : read_from(fd, start, end, list);
 }
 
-int shca_maps_read_flags(uintptr_t start, uintptr_t end, struct shca_mappings *list)
+int shca_maps_read_with_flags(struct shca_vmas *list)
 {
-	return read_text(SHCA_PROC "smaps", start, end, list);
+	int fd = shca_sys_open(AT_FDCWD, SHCA_PROC "smaps", O_RDONLY);
+	int err = fd < 0 ? fd : read_from(fd, 0, UINTPTR_MAX, list);
+
+	shca_sys_close(fd);
+	return err;
+}
+
+void shca_maps_keep_open(void)
+{
+	int fd = kept.id.device ? -1 : shca_sys_open(AT_FDCWD, SHCA_PROC "maps", O_RDONLY);
+
+	if (fd >= 0)
+		shca_private_fd_adopt(&kept, fd);
+}
+
+void shca_maps_forget(void)
+{
+	shca_private_fd_close(&kept);
 }

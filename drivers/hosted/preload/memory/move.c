@@ -3,9 +3,9 @@
 
 #include <sys/param.h>
 
-#include "drivers/hosted/preload/memory/copied.h"
 #include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/page_file.h"
+#include "drivers/hosted/preload/memory/part.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/policy.h"
 #include "drivers/hosted/preload/memory/stacks.h"
@@ -13,15 +13,14 @@
 #include "drivers/hosted/preload/memory/writers.h"
 
 struct request {
-	uintptr_t addr;
-	size_t length;
-	uintptr_t start; /* the same range in whole pages */
-	uintptr_t end;
+	uintptr_t start, end; /* of the pages that it touches */
+	uintptr_t inner_start, inner_end; /* of those that it covers, which alone may move */
+	bool threads;
 	enum shca_copy_reason obstacle; /* to moving any page of it */
 	struct shca_layout *layout;
 };
 
-static struct shca_mappings mappings;
+static struct shca_vmas mappings;
 
 static void note_copied(struct shca_layout *layout, enum shca_copy_reason reason)
 {
@@ -41,42 +40,50 @@ static void note_mapped(struct shca_layout *layout, uintptr_t addr, size_t lengt
 		note_copied(layout, SHCA_COPY_RESOURCES);
 }
 
-/* Between the two calls, a write to these pages would be lost. */
-static bool move_step(int fd, uintptr_t addr, size_t length, uint64_t offset)
+/*
+ * A write to these pages meanwhile would be lost. They read as zeroes for a moment once the shell
+ * has been taken, so with threads it is a new mapping instead, without the program's settings.
+ */
+static bool move_step(const struct shca_piece *piece, size_t length, bool threads)
 {
-	if (shca_sys(pwrite64, fd, addr, length, offset) != (long)length)
+	uintptr_t home = piece->home + piece->live, shell = piece->shell + piece->live;
+	uint64_t offset = piece->offset + piece->live;
+	int fd = shca_page_file();
+
+	if (shca_sys(pwrite64, fd, home, length, offset) != (long)length ||
+	    !(threads ? shca_sys_anonymous(shell, length, SHCA_PROT_RW, MAP_FIXED) :
+			shca_sys_take_pages(home, length, shell)))
 		return false;
-	if (shca_sys_mmap(addr, length, SHCA_PROT_RW,
-			  MAP_SHARED | MAP_FIXED | MAP_NORESERVE | MAP_POPULATE, fd, offset))
-		return true;
-	/* Before Linux 6.12, a MAP_FIXED that fails may have unmapped the range. */
-	if (shca_sys_anonymous(addr, length, SHCA_PROT_RW, MAP_FIXED_NOREPLACE))
-		shca_sys(pread64, fd, addr, length, offset);
-	return false;
+	if (!shca_sys_mmap(home, length, SHCA_PROT_RW, MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd,
+			   offset)) {
+		/* Before Linux 6.12, a MAP_FIXED that fails may have unmapped the range. */
+		if (shca_sys_anonymous(home, length, SHCA_PROT_RW, MAP_FIXED_NOREPLACE) || !threads)
+			shca_sys(pread64, fd, home, length, offset);
+		return false;
+	}
+	shca_sys(madvise, shell, length, MADV_DONTNEED);
+	return true;
 }
 
-/* Returns how many bytes moved. */
-static size_t move_piece(const struct shca_piece *piece, unsigned int flags)
+static void move_piece(struct shca_piece *piece, bool threads)
 {
-	int fd = shca_page_file();
-	size_t done = 0;
+	while (piece->live < piece->length) {
+		size_t step = MIN(piece->length - piece->live, SHCA_MOVE_STEP);
 
-	while (done < piece->length) {
-		size_t step = MIN(piece->length - done, SHCA_MOVE_STEP);
-
-		if (!move_step(fd, piece->home + done, step, piece->offset + done)) {
-			shca_page_file_punch(piece->offset + done, step);
+		if (!move_step(piece, step, threads)) {
+			shca_page_file_punch(piece->offset + piece->live, step);
+			shca_sys(munmap, piece->shell + piece->live, piece->length - piece->live);
+			piece->length = piece->live;
 			break;
 		}
-		done += step;
+		piece->live += step;
 	}
+	piece->trimmed = true;
 	/* A child made behind libc's back must not share its parent's memory. */
-	shca_maps_advise(piece->home, done, flags | SHCA_VM_DONTFORK);
-	return done;
+	shca_sys(madvise, piece->home, piece->length, MADV_DONTFORK);
 }
 
-static void move_run(const struct request *request, const struct shca_mapping *mapping,
-		     uintptr_t start, uintptr_t end)
+static void move_run(const struct request *request, uintptr_t start, uintptr_t end)
 {
 	struct shca_layout *layout = request->layout;
 	struct shca_piece *piece = NULL;
@@ -87,10 +94,7 @@ static void move_run(const struct request *request, const struct shca_mapping *m
 		note_copied(layout, SHCA_COPY_RESOURCES);
 		return;
 	}
-	piece->own_flags = mapping->flags & (SHCA_VM_NORESERVE | SHCA_VM_DONTFORK);
-	piece->mixed = start < request->addr || end > request->addr + request->length ||
-		       mapping->kind == SHCA_MAPPING_HEAP;
-	piece->length = move_piece(piece, mapping->flags);
+	move_piece(piece, request->threads);
 	if (piece->length < end - start)
 		note_copied(layout, SHCA_COPY_RESOURCES);
 	if (piece->length)
@@ -100,8 +104,7 @@ static void move_run(const struct request *request, const struct shca_mapping *m
 }
 
 /* Moves the pages from "start" to "end" that are not part of a stack. */
-static void move_around_stacks(const struct request *request, const struct shca_mapping *mapping,
-			       uintptr_t start, uintptr_t end)
+static void move_around_stacks(const struct request *request, uintptr_t start, uintptr_t end)
 {
 	while (start < end) {
 		bool is_stack = shca_stacks_contain(start);
@@ -112,113 +115,111 @@ static void move_around_stacks(const struct request *request, const struct shca_
 		if (is_stack)
 			note_copied(request->layout, SHCA_COPY_STACK);
 		else
-			move_run(request, mapping, start, next);
+			move_run(request, start, next);
 		start = next;
 	}
 }
 
-static void move_around_copies(const struct request *request, const struct shca_mapping *mapping)
+/* A page at either end of the region holds other data too, which is none of our business. */
+static void move_around_copies(const struct request *request, const struct shca_vma *mapping)
 {
-	for (uintptr_t start = mapping->start; start < mapping->end;) {
-		uintptr_t copied = shca_copied_find(start, mapping->end, true);
+	uintptr_t start = MAX(mapping->start, request->inner_start),
+		  end = MIN(mapping->end, request->inner_end);
 
-		move_around_stacks(request, mapping, start, copied);
-		if (copied < mapping->end)
+	while (start < end) {
+		uintptr_t copied = shca_parts_find_copied(start, end, true);
+
+		move_around_stacks(request, start, copied);
+		if (copied < end)
 			note_copied(request->layout, SHCA_COPY_OVERLAP);
-		start = shca_copied_find(copied, mapping->end, false);
+		start = shca_parts_find_copied(copied, end, false);
 	}
+	if (mapping->start < request->inner_start || mapping->end > request->inner_end)
+		note_copied(request->layout, SHCA_COPY_PART_OF_PAGE);
 }
 
-static enum shca_copy_reason mapping_obstacle(const struct shca_mapping *mapping)
+static enum shca_copy_reason mapping_obstacle(const struct shca_vma *mapping)
 {
-	if (mapping->kind == SHCA_MAPPING_MAIN_STACK || (mapping->flags & SHCA_VM_GROWSDOWN))
+	if (mapping->kind == SHCA_VMA_MAIN_STACK)
 		return SHCA_COPY_STACK;
-	if (mapping->kind != SHCA_MAPPING_ANONYMOUS && mapping->kind != SHCA_MAPPING_HEAP &&
-	    mapping->kind != SHCA_MAPPING_FORMER)
-		return SHCA_COPY_MAPPING_KIND;
-	if (mapping->prot != SHCA_PROT_RW || (mapping->flags & (SHCA_VM_LOCKED | SHCA_VM_UNKNOWN)))
+	if (mapping->kind != SHCA_VMA_ANONYMOUS || mapping->prot != SHCA_PROT_RW ||
+	    shca_vma_is_locked(mapping))
 		return SHCA_COPY_MAPPING_KIND;
 	return SHCA_COPY_NONE;
 }
 
-static void lay_out(const struct request *request, const struct shca_mapping *mapping)
+static void lay_out(const struct request *request, const struct shca_vma *mapping)
 {
-	enum shca_copy_reason reason = request->obstacle ?: mapping_obstacle(mapping);
+	enum shca_copy_reason reason;
 
-	if (mapping->kind == SHCA_MAPPING_SHARED) {
-		if (shca_piece_at(mapping->offset) && shca_page_file() >= 0)
-			note_mapped(request->layout, mapping->start, shca_mapping_length(mapping),
-				    mapping->offset);
-		else
-			note_copied(request->layout, SHCA_COPY_RESOURCES);
-	} else if (reason) {
-		note_copied(request->layout, reason);
-	} else {
-		move_around_copies(request, mapping);
+	if (shca_piece_of(mapping) && shca_page_file() >= 0) {
+		note_mapped(request->layout, mapping->start, shca_vma_length(mapping),
+			    mapping->offset);
+		return;
 	}
+	reason = request->obstacle ?: mapping_obstacle(mapping);
+	if (reason)
+		note_copied(request->layout, reason);
+	else
+		move_around_copies(request, mapping);
 }
 
 static bool has_candidate(void)
 {
-	shca_for_each_mapping(mapping, &mappings)
+	shca_for_each_vma(mapping, &mappings)
 		if (!mapping_obstacle(mapping))
 			return true;
 	return false;
 }
 
 /* The costly checks, for when the cheap ones have passed. */
-static enum shca_copy_reason process_obstacle(const struct request *request)
+static enum shca_copy_reason process_obstacle(struct request *request)
 {
-	bool threads = shca_has_threads();
-
-	if (shca_may_be_pinned(threads))
+	request->threads = shca_has_threads();
+	if (shca_may_be_pinned(request->threads))
 		return SHCA_COPY_PINNED;
-	if (!shca_page_file_prepare() || shca_stacks_find(request->start, request->end, threads))
+	if (!shca_page_file_prepare() ||
+	    shca_stacks_find(request->start, request->end, request->threads))
 		return SHCA_COPY_RESOURCES;
 	return SHCA_COPY_NONE;
-}
-
-static bool may_have_moved(const struct request *request)
-{
-	shca_for_each_piece(piece)
-		if (shca_piece_overlaps(piece, request->start, request->end))
-			return true;
-	return false;
 }
 
 /* Fills "mappings" with as much as there is to know. False if every page is copied. */
 static bool survey(struct request *request)
 {
-	if (!request->obstacle &&
-	    shca_copied_find(request->start, request->end, false) == request->end)
+	if (!request->obstacle && request->inner_start >= request->inner_end)
+		request->obstacle = SHCA_COPY_PART_OF_PAGE;
+	if (!request->obstacle && shca_parts_find_copied(request->inner_start, request->inner_end,
+							 false) == request->inner_end)
 		request->obstacle = SHCA_COPY_OVERLAP;
-	if (request->obstacle && !may_have_moved(request))
+	if (request->obstacle && !shca_pieces_overlap(request->start, request->end))
 		return false;
 	if (shca_maps_read(request->start, request->end, &mappings))
 		return false;
-	if (request->obstacle || !has_candidate())
-		return true;
-	request->obstacle = process_obstacle(request);
-	return request->obstacle || !shca_maps_read_flags(request->start, request->end, &mappings);
+	if (!request->obstacle && has_candidate())
+		request->obstacle = process_obstacle(request);
+	return true;
 }
 
 void shca_move_range(uintptr_t addr, size_t length, bool short_lived, struct shca_layout *layout)
 {
 	struct request request = {
-		.addr = addr,
-		.length = length,
 		.start = shca_page_down(addr),
 		.end = shca_page_up(addr + length),
-		.obstacle = shca_policy_obstacle(length, short_lived),
+		.inner_start = shca_page_up(addr),
+		.inner_end = shca_page_down(addr + length),
+		.obstacle = shca_policy_obstacle(short_lived),
 		.layout = layout,
 	};
 
 	layout->count = 0;
 	layout->reason = SHCA_COPY_NONE;
+	if (!length)
+		return;
 	if (!survey(&request)) {
 		layout->reason = request.obstacle ?: SHCA_COPY_RESOURCES;
 		return;
 	}
-	shca_for_each_mapping(mapping, &mappings)
+	shca_for_each_vma(mapping, &mappings)
 		lay_out(&request, mapping);
 }

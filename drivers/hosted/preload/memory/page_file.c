@@ -54,7 +54,7 @@ bool shca_page_file_prepare(void)
 	/* Passing this limit raises SIGXFSZ, however sparse the file is. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < SHCA_PAGE_FILE_SIZE)
 		return false;
-	/* Strict accounting ignores MAP_NORESERVE, and can refuse pages their way back. */
+	/* Strict accounting would charge each page twice, and can refuse it its way back. */
 	if (shca_proc_each_line("/proc/sys/vm/overcommit_memory", is_strict, NULL))
 		return false;
 	if (!is_creator)
@@ -70,19 +70,6 @@ bool shca_page_file_is(dev_t device, ino_t inode)
 int shca_page_file(void)
 {
 	return is_creator && *is_creator ? shca_private_fd_get(&file) : -1;
-}
-
-size_t shca_page_file_next_data(uint64_t *offset, uint64_t end)
-{
-	int fd = shca_page_file();
-	long data = fd < 0 ? -EBADF : shca_sys(lseek, fd, *offset, SEEK_DATA);
-
-	if (data == -ENXIO)
-		return 0;
-	if (data >= 0)
-		*offset = data;
-	/* No SEEK_HOLE: it would walk to the end of a large piece at every step. */
-	return *offset < end ? MIN(end - *offset, SHCA_MOVE_STEP) : 0;
 }
 
 void shca_page_file_punch(uint64_t offset, uint64_t length)

@@ -18,12 +18,6 @@ int shca_page_file(void);
 
 bool shca_page_file_is(dev_t device, ino_t inode);
 
-/*
- * Advances "offset" to the next data before "end", and returns how much there is, up to one step.
- * Without the descriptor, everything counts as data.
- */
-size_t shca_page_file_next_data(uint64_t *offset, uint64_t end);
-
 void shca_page_file_punch(uint64_t offset, uint64_t length);
 
 /* In a new child, which must never touch its parent's file. */

@@ -1,30 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/piece.h"
 
-#include <stdatomic.h>
-
 #include "drivers/hosted/preload/memory/page_file.h"
+#include "drivers/hosted/preload/memory/pool.h"
+#include "drivers/hosted/preload/memory/sys.h"
+#include "util/atomic.h"
 
 struct shca_pieces shca_pieces;
 
 static uint64_t next_offset;
-static bool has_former;
-static atomic_bool in_use;
 
-static void publish_use(void)
+bool shca_pieces_exist(void)
 {
-	atomic_store_explicit(&in_use, shca_pieces.count || has_former, memory_order_relaxed);
-}
-
-bool shca_pieces_in_use(void)
-{
-	return atomic_load_explicit(&in_use, memory_order_relaxed);
-}
-
-void shca_pieces_note_former(void)
-{
-	has_former = true;
-	publish_use();
+	return shca_load(&shca_pieces.count);
 }
 
 bool shca_piece_available(void)
@@ -34,23 +22,25 @@ bool shca_piece_available(void)
 
 struct shca_piece *shca_piece_create(uintptr_t home, size_t length)
 {
-	struct shca_piece *piece;
+	struct shca_piece *piece = &shca_pieces.at[shca_pieces.count];
+	uintptr_t shell = shca_piece_available() && length <= SHCA_PIECE_SLOT / 2 ?
+				  shca_memory_reserve(home, length) :
+				  0;
 
-	if (!shca_piece_available() || length > SHCA_PIECE_SLOT / 2)
+	if (!shell)
 		return NULL;
-	piece = &shca_pieces.at[shca_pieces.count++];
-	*piece = (struct shca_piece){ .offset = next_offset, .home = home, .length = length };
+	*piece = (struct shca_piece){
+		.offset = next_offset, .home = home, .shell = shell, .length = length
+	};
 	next_offset += SHCA_PIECE_SLOT;
-	publish_use();
+	shca_store(&shca_pieces.count, shca_pieces.count + 1);
 	return piece;
 }
 
 void shca_piece_destroy(struct shca_piece *piece)
 {
-	if (!piece->backs_private)
-		shca_page_file_punch(piece->offset, SHCA_PIECE_SLOT);
-	*piece = shca_pieces.at[--shca_pieces.count];
-	publish_use();
+	*piece = shca_pieces.at[shca_pieces.count - 1];
+	shca_store(&shca_pieces.count, shca_pieces.count - 1);
 }
 
 struct shca_piece *shca_piece_at(uint64_t offset)
@@ -61,25 +51,113 @@ struct shca_piece *shca_piece_at(uint64_t offset)
 	return NULL;
 }
 
-struct shca_piece *shca_piece_of(const struct shca_mapping *mapping)
+struct shca_piece *shca_piece_of(const struct shca_vma *vma)
 {
-	return shca_mapping_is_moved(mapping) ? shca_piece_at(mapping->offset) : NULL;
+	struct shca_piece *piece =
+		vma->kind == SHCA_VMA_PAGE_FILE ? shca_piece_at(vma->offset) : NULL;
+
+	return piece && vma->start - piece->home == vma->offset - piece->offset &&
+			       vma->end <= piece->home + piece->length ?
+		       piece :
+		       NULL;
 }
 
-bool shca_piece_overlaps(const struct shca_piece *piece, uintptr_t start, uintptr_t end)
+bool shca_pieces_overlap(uintptr_t start, uintptr_t end)
 {
-	return piece->home < end && start < piece->home + piece->length;
+	shca_for_each_piece(piece)
+		if (piece->home < end && start < piece->home + piece->length)
+			return true;
+	return false;
 }
 
-unsigned int shca_piece_private_flags(const struct shca_piece *piece,
-				      const struct shca_mapping *mapping)
+uintptr_t shca_shell_of(const struct shca_vma *live)
 {
-	return mapping->flags & (piece->own_flags | ~(SHCA_VM_NORESERVE | SHCA_VM_DONTFORK));
+	const struct shca_piece *piece = shca_piece_at(live->offset);
+
+	return piece->shell + (live->offset - piece->offset);
+}
+
+static int add_by_shells(struct shca_vmas *list, const struct shca_vma *live)
+{
+	static struct shca_vmas shells;
+	uintptr_t shell = shca_shell_of(live), distance = live->start - shell;
+	int err = shca_maps_read(shell, shell + shca_vma_length(live), &shells);
+
+	for (size_t i = 0; !err && i < shells.count; i++) {
+		struct shca_vma part = shca_vma_clip(live, shells.at[i].start + distance,
+						     shells.at[i].end + distance);
+
+		err = shca_vmas_add(list, &part);
+	}
+	return err;
+}
+
+int shca_pieces_list_live(uintptr_t start, uintptr_t end, struct shca_vmas *list)
+{
+	static struct shca_vmas all;
+	int err;
+
+	list->count = 0;
+	if (!shca_pieces_overlap(start, end))
+		return 0;
+	err = shca_maps_read(start, end, &all);
+	for (size_t i = 0; !err && i < all.count; i++)
+		if (shca_piece_of(&all.at[i]))
+			err = add_by_shells(list, &all.at[i]);
+	return err;
+}
+
+bool shca_shell_fill(const struct shca_vma *live)
+{
+	size_t length = shca_vma_length(live);
+	uintptr_t alias;
+	bool readable;
+
+	if (live->prot & PROT_READ) {
+		shca_copy_pages(shca_shell_of(live), live->start, length);
+		return true;
+	}
+	alias = shca_memory_reserve(live->start, length);
+	if (!alias)
+		return false;
+	readable = shca_sys_alias(live->start, length, alias) &&
+		   !shca_sys(mprotect, alias, length, (long)PROT_READ);
+	if (readable)
+		shca_copy_pages(shca_shell_of(live), alias, length);
+	shca_sys(munmap, alias, length);
+	return readable;
+}
+
+bool shca_shell_bring_home(const struct shca_vma *live)
+{
+	uintptr_t shell = shca_shell_of(live);
+	size_t length = shca_vma_length(live);
+	bool locked = shca_vma_is_locked(live);
+
+	if (live->prot != SHCA_PROT_RW)
+		shca_sys(mprotect, shell, length, (long)live->prot);
+	if (!shca_sys_relocate(shell, length, live->start)) {
+		shca_sys(mprotect, shell, length, (long)SHCA_PROT_RW);
+		return false;
+	}
+	if (locked)
+		shca_sys(mlock, live->start, length);
+	return true;
+}
+
+void shca_piece_retire(const struct shca_vma *live)
+{
+	struct shca_piece *piece = shca_piece_at(live->offset);
+
+	piece->live -= shca_vma_length(live);
+	if (piece->parts)
+		piece->trimmed = false;
+	else
+		shca_page_file_punch(live->offset, shca_vma_length(live));
 }
 
 void shca_pieces_forget(void)
 {
 	shca_pieces.count = 0;
 	next_offset = 0;
-	publish_use();
 }

@@ -1,34 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A piece is a run of pages that moved together. It has a slot of the page file to itself, never
- * used before or again, so a mapping that mremap() grows finds zeroes, and a file offset names its
- * piece wherever the pages have gone. Needs the lock.
+ * A piece is a run of pages that moved together, into a slot of the page file that is never used
+ * before or again. The mapping that they came from waits elsewhere, empty, as the piece's shell. It
+ * has all that the program has set for them, and merges with its neighbours when it comes home.
+ *
+ * A piece never leaves its home, but the program may give up any of it. What is left is "live".
+ * Needs the lock.
  */
 #ifndef SHCA_MEMORY_PIECE_H
 #define SHCA_MEMORY_PIECE_H
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #include "drivers/hosted/preload/memory/maps.h"
 
 #define SHCA_PIECE_SLOT ((uint64_t)1 << 40)
 
-/* Each piece adds up to two mappings, and every move reads through them all. */
+/* Each piece adds up to three mappings, and every move reads through them all. */
 #define SHCA_MAX_PIECES 512
 
 struct shca_piece {
 	uint64_t offset;
-	uintptr_t home; /* where the pages were when they moved */
+	uintptr_t home, shell;
 	size_t length;
-	size_t holds;
-	/* The program's own SHCA_VM_NORESERVE and SHCA_VM_DONTFORK. Moved pages have both anyway.
-	 */
-	unsigned int own_flags;
-	bool mixed; /* may hold data that is not registered, such as libc's */
-	bool due; /* its last hold has just gone */
-	bool backs_private; /* a private mapping still reads from the slot */
+	size_t live; /* in bytes, as far as we have seen the program's calls */
+	size_t parts;
+	bool trimmed; /* since it lost its last part, the file has only its live pages */
 };
 
 struct shca_pieces {
@@ -45,25 +40,33 @@ extern struct shca_pieces shca_pieces;
 bool shca_piece_available(void);
 struct shca_piece *shca_piece_create(uintptr_t home, size_t length);
 
-/* Frees the slot's memory. The last piece takes the place of this one. */
+/* The last piece takes the place of this one. */
 void shca_piece_destroy(struct shca_piece *piece);
 
 struct shca_piece *shca_piece_at(uint64_t offset);
 
-/* The piece of a mapping whose flags are known, or NULL if it is not moved pages. */
-struct shca_piece *shca_piece_of(const struct shca_mapping *mapping);
+/* NULL unless the mapping is live. The provider maps the file too, for a QP to its own process. */
+struct shca_piece *shca_piece_of(const struct shca_vma *vma);
 
-bool shca_piece_overlaps(const struct shca_piece *piece, uintptr_t start, uintptr_t end);
+bool shca_pieces_overlap(uintptr_t start, uintptr_t end);
 
-/* The flags that a moved mapping would have if it had never moved. */
-unsigned int shca_piece_private_flags(const struct shca_piece *piece,
-				      const struct shca_mapping *mapping);
+/* Lists the live mappings in a range, cut so that each one's shell is a single mapping too. */
+int shca_pieces_list_live(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
-/* From now on, private mappings of a page file may exist. */
-void shca_pieces_note_former(void);
+/* The rest take an entry of such a list. */
+uintptr_t shca_shell_of(const struct shca_vma *live);
 
-/* Whether any of the program's memory may be backed by a page file. Needs no lock. */
-bool shca_pieces_in_use(void);
+/* Copies the pages into their shell. */
+bool shca_shell_fill(const struct shca_vma *live);
+
+/* Puts the shell in place of the pages, with their protection. */
+bool shca_shell_bring_home(const struct shca_vma *live);
+
+/* The pages are no longer live, and their shell has gone. */
+void shca_piece_retire(const struct shca_vma *live);
+
+/* Needs no lock. */
+bool shca_pieces_exist(void);
 
 void shca_pieces_forget(void);
 

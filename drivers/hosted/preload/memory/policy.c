@@ -7,14 +7,10 @@
 #include <string.h>
 #include <valgrind/valgrind.h>
 
+#include "drivers/hosted/preload/memory/calls.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "drivers/hosted/preload/memory/writers.h"
-
-/* A move walks all resident pages. After a few, a region must be a fair share of those. */
-#define FEW_PIECES 64
-#define SMALLEST_SHARE 32768
 
 static enum {
 	MODE_INVALID,
@@ -55,35 +51,17 @@ bool shca_policy_is_valid(void)
 	return mode != MODE_INVALID;
 }
 
-static int read_resident_pages(const char *line, void *pages)
-{
-	*(uint64_t *)pages = strtoull(strchrnul(line, ' '), NULL, 10);
-	return 1;
-}
-
-static bool is_too_small(uint64_t length)
-{
-	uint64_t resident = 0;
-
-	if (shca_pieces.count < FEW_PIECES)
-		return false;
-	shca_proc_each_line(SHCA_PROC "statm", read_resident_pages, &resident);
-	return shca_page_up(length) / shca_page_size() < resident / SMALLEST_SHARE;
-}
-
-enum shca_copy_reason shca_policy_obstacle(uint64_t length, bool short_lived)
+enum shca_copy_reason shca_policy_obstacle(bool short_lived)
 {
 	if (mode == MODE_COPY)
 		return SHCA_COPY_REQUESTED;
 	if (RUNNING_ON_VALGRIND)
 		return SHCA_COPY_VALGRIND;
-	if (!shca_piece_available())
+	if (!shca_piece_available() || !shca_calls_allow_moves())
 		return SHCA_COPY_RESOURCES;
 	if (mode == MODE_MAP)
 		return SHCA_COPY_NONE;
 	if (short_lived)
 		return SHCA_COPY_SHORT_LIVED;
-	if (shca_has_threads())
-		return SHCA_COPY_THREADS;
-	return is_too_small(length) ? SHCA_COPY_RESOURCES : SHCA_COPY_NONE;
+	return shca_has_threads() ? SHCA_COPY_THREADS : SHCA_COPY_NONE;
 }

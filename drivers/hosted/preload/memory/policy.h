@@ -12,6 +12,6 @@
 bool shca_policy_is_valid(void);
 
 /* Needs the lock. */
-enum shca_copy_reason shca_policy_obstacle(uint64_t length, bool short_lived);
+enum shca_copy_reason shca_policy_obstacle(bool short_lived);
 
 #endif

@@ -9,6 +9,11 @@
 #define MIN_ORDER 6
 #define CHUNK_SIZE ((size_t)1 << 20)
 
+/* The kernel puts nothing here unasked. Where there is no such address, it chooses another. */
+#define FAR_START ((uintptr_t)1 << 45)
+#define FAR_SIZE ((uintptr_t)1 << 45)
+#define HUGE_PAGE ((uintptr_t)2 << 20)
+
 struct free_block {
 	struct free_block *next;
 };
@@ -25,13 +30,23 @@ static unsigned int order_of(size_t size)
 	return order;
 }
 
+uintptr_t shca_memory_reserve(uintptr_t addr, size_t length)
+{
+	static uintptr_t next;
+	/* Huge pages move whole if they keep their alignment. */
+	uintptr_t start = length < HUGE_PAGE ? next : roundup(next, HUGE_PAGE) + addr % HUGE_PAGE;
+
+	next = (start + length) % FAR_SIZE;
+	return shca_sys_anonymous(FAR_START + start, length, PROT_NONE, MAP_NORESERVE);
+}
+
 static void *carve(size_t size)
 {
 	if (unused_end - unused < size) {
 		size_t length = MAX(size, CHUNK_SIZE);
-		uintptr_t chunk = shca_sys_anonymous(0, length, SHCA_PROT_RW, 0);
+		uintptr_t chunk = shca_memory_reserve(0, length);
 
-		if (!chunk)
+		if (!chunk || !shca_sys_anonymous(chunk, length, SHCA_PROT_RW, MAP_FIXED))
 			return NULL;
 		unused = chunk;
 		unused_end = chunk + length;

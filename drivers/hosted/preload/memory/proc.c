@@ -11,19 +11,22 @@
 /* Small, because the kernel walks page tables for every entry of smaps that it is asked for. */
 #define READ_SIZE 4096
 
-static int visit_lines(int fd, int (*visit)(const char *line, void *arg), void *arg)
+int shca_proc_each_line_of(int fd, int (*visit)(const char *line, void *arg), void *arg)
 {
 	/* An escaped path takes up to four bytes for each of its own. */
 	static char text[4 * PATH_MAX + READ_SIZE];
 	size_t used = 0;
+	off_t offset = 0;
 
 	while (used < sizeof(text)) {
-		long got = shca_sys(read, fd, text + used, MIN(sizeof(text) - used, READ_SIZE));
+		long got = shca_sys(pread64, fd, text + used, MIN(sizeof(text) - used, READ_SIZE),
+				    offset);
 		char *line = text, *end;
 
 		if (got <= 0)
 			return (int)got;
 		used += got;
+		offset += got;
 		while ((end = memchr(line, '\n', text + used - line))) {
 			int result;
 
@@ -45,7 +48,7 @@ int shca_proc_each_line(const char *path, int (*visit)(const char *line, void *a
 
 	if (fd < 0)
 		return fd;
-	result = visit_lines(fd, visit, arg);
+	result = shca_proc_each_line_of(fd, visit, arg);
 	shca_sys_close(fd);
 	return result;
 }

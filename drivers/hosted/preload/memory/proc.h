@@ -14,6 +14,8 @@
 
 int shca_proc_each_line(const char *path, int (*visit)(const char *line, void *arg), void *arg);
 
+int shca_proc_each_line_of(int fd, int (*visit)(const char *line, void *arg), void *arg);
+
 /* Visits the entries of a directory of descriptors or threads. */
 int shca_proc_each_number(const char *path, int (*visit)(int number, void *arg), void *arg);
 

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The way back: makes pieces that nobody holds private again, where that is safe. Needs the lock.
+/*
+ * The way back to private memory. A copy followed by a remapping would lose another thread's store,
+ * and a futex's waiters. So with threads a piece stays shared until the program gives it up.
+ * Needs the lock.
  */
 #ifndef SHCA_MEMORY_RESTORE_H
 #define SHCA_MEMORY_RESTORE_H
 
-void shca_restore_pieces(void);
+#include "drivers/hosted/preload/memory/maps.h"
 
-/* Now and then, tries again with the pieces that had to stay. */
-void shca_restore_leftovers(void);
+/* For an entry of shca_pieces_list_live() that nobody else is using. Returns how far it got. */
+uintptr_t shca_restore_live(const struct shca_vma *live);
+
+/* Sees to the pieces that have no parts: at once if one has just lost its last, or now and then. */
+void shca_restore_pieces(bool now);
 
 #endif

@@ -28,7 +28,7 @@ struct alternate_stack {
 };
 
 static struct alternate_stack *alternate_stacks;
-static struct shca_mappings stacks, mappings;
+static struct shca_vmas stacks, mappings;
 static uintptr_t wanted_start, wanted_end;
 
 static bool thread_is_alive(long thread)
@@ -84,12 +84,12 @@ SHCA_INTERPOSE(int, sigaltstack, (const stack_t *stack, stack_t *previous))
 
 static int note(uintptr_t start, size_t length)
 {
-	struct shca_mapping stack = {
+	struct shca_vma stack = {
 		.start = MAX(shca_page_down(start), wanted_start),
 		.end = MIN(shca_page_up(start + length), wanted_end),
 	};
 
-	return length && stack.start < stack.end ? shca_mappings_add(&stacks, &stack) : 0;
+	return length && stack.start < stack.end ? shca_vmas_add(&stacks, &stack) : 0;
 }
 
 /* The writable memory that runs without a gap up to "addr". A guard page ends it. */
@@ -97,7 +97,7 @@ static uintptr_t bottom_of_stack(uintptr_t addr)
 {
 	uintptr_t bottom = addr, previous_end = 0;
 
-	shca_for_each_mapping(mapping, &mappings) {
+	shca_for_each_vma(mapping, &mappings) {
 		if (mapping->start > addr)
 			break;
 		if (mapping->start != previous_end)
@@ -139,7 +139,7 @@ static int note_this_thread(void)
 	if (err || !mappings.count)
 		return err ?: -EFAULT;
 	shca_sys(sigaltstack, NULL, &alternate);
-	return note(frame, shca_mapping_length(&mappings.at[0]))	       ?:
+	return note(frame, shca_vma_length(&mappings.at[0]))		       ?:
 		       note(frame - FRAMES_BELOW, FRAMES_BELOW + FRAMES_ABOVE) ?:
 		       note((uintptr_t)alternate.ss_sp, alternate.ss_size)     ?:
 		       note((uintptr_t)pthread_self(), CONTROL_BLOCK_SIZE)     ?:
@@ -156,7 +156,7 @@ int shca_stacks_find(uintptr_t start, uintptr_t end, bool threads)
 
 bool shca_stacks_contain(uintptr_t page)
 {
-	shca_for_each_mapping(stack, &stacks)
+	shca_for_each_vma(stack, &stacks)
 		if (stack->start <= page && page < stack->end)
 			return true;
 	return false;

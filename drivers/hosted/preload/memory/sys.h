@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Memory calls that bypass libc, whose own UCX, libfabric and sanitizers replace. */
+/* Memory calls that bypass libc's own, which UCX, libfabric and sanitizers replace. */
 #ifndef SHCA_MEMORY_SYS_H
 #define SHCA_MEMORY_SYS_H
 
@@ -43,6 +43,30 @@ static inline bool shca_sys_relocate(uintptr_t from, size_t length, uintptr_t to
 {
 	return shca_sys(mremap, from, length, length, (long)(MREMAP_MAYMOVE | MREMAP_FIXED), to) >
 	       0;
+}
+
+/* The same, but an empty mapping stays behind. The new one has the pages and all the settings. */
+static inline bool shca_sys_take_pages(uintptr_t from, size_t length, uintptr_t to)
+{
+	return shca_sys(mremap, from, length, length,
+			(long)(MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP), to) > 0;
+}
+
+/* A second mapping of shared pages. It needs no descriptor. */
+static inline bool shca_sys_alias(uintptr_t from, size_t length, uintptr_t to)
+{
+	return shca_sys(mremap, from, 0L, length, (long)(MREMAP_MAYMOVE | MREMAP_FIXED), to) > 0;
+}
+
+/* Not memcpy(): a sanitizer's would object to the red zones between the heap's blocks. */
+__attribute__((no_sanitize("address", "thread"))) static inline void
+shca_copy_pages(uintptr_t to, uintptr_t from, size_t length)
+{
+	typedef uint64_t block __attribute__((vector_size(16)));
+
+	shca_sys(madvise, to, length, MADV_POPULATE_WRITE);
+	for (size_t at = 0; at < length; at += sizeof(block))
+		*(volatile block *)(to + at) = *(const block *)(from + at);
 }
 
 static inline uintptr_t shca_page_size(void)

@@ -102,12 +102,12 @@ static int visit_descriptor(int fd, void *threads)
 
 static bool has_ring(uintptr_t start, uintptr_t end)
 {
-	static struct shca_mappings mappings;
+	static struct shca_vmas mappings;
 
 	if (shca_maps_read(start, end, &mappings))
 		return true;
-	shca_for_each_mapping(mapping, &mappings) {
-		if (mapping->kind == SHCA_MAPPING_IO_RING) {
+	shca_for_each_vma(mapping, &mappings) {
+		if (mapping->kind == SHCA_VMA_IO_RING) {
 			last_ring = mapping->start;
 			return true;
 		}

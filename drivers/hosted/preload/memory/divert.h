@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Brings calls inside libc to this library. malloc() reaches the kernel, and fork() its child,
+ * by direct calls that no symbol can intercept, so the code itself is changed, as UCX, libfabric
+ * and Open MPI do. Those may change it again. They make their own calls through syscall().
+ */
+#ifndef SHCA_MEMORY_DIVERT_H
+#define SHCA_MEMORY_DIVERT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct shca_diversion {
+	const char *name;
+	void *to;
+	/* If there is one, only this function's calls are diverted, and "name" stays as it is. */
+	const char *caller;
+};
+
+/* While the process has one thread. False if any of them could not be made. */
+bool shca_divert(const struct shca_diversion *diversions, size_t count);
+
+/* libc's own definition, whichever library hides it. */
+void *shca_libc_function(const char *name);
+
+/* A system call that is not diverted. It returns a negative errno, and needs no stack. */
+long shca_kernel(long number, long a, long b, long c, long d, long e, long f);
+
+#endif

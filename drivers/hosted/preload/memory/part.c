@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/preload/memory/part.h"
+
+#include <sys/param.h>
+
+#include "drivers/hosted/preload/memory/hold.h"
+#include "drivers/hosted/preload/memory/piece.h"
+#include "drivers/hosted/preload/memory/pool.h"
+#include "drivers/hosted/preload/memory/sys.h"
+#include "util/atomic.h"
+
+static struct shca_ranges copied, mapped;
+static size_t count;
+
+static struct shca_ranges *set_of(const struct shca_part *part)
+{
+	return part->kind == SHCA_PART_MAPPED ? &mapped : &copied;
+}
+
+static struct shca_part *find(const struct shca_ranges *set, uintptr_t start, uintptr_t end)
+{
+	struct shca_range *range = start < end ? shca_ranges_find(set, start, end - 1) : NULL;
+
+	return range ? container_of(range, struct shca_part, range) : NULL;
+}
+
+void shca_part_leave_file(struct shca_part *part)
+{
+	shca_piece_at(part->extent.offset)->parts--;
+	part->kind = SHCA_PART_COPIED;
+	part->extent.offset = SHCA_EXTENT_COPIED | shca_part_start(part);
+}
+
+void shca_part_put(struct shca_part *part, enum shca_part_kind kind, uintptr_t start)
+{
+	part->kind = kind;
+	if (kind == SHCA_PART_COPIED || kind == SHCA_PART_KEPT)
+		part->extent.offset = SHCA_EXTENT_COPIED | start;
+	if (kind != SHCA_PART_ABSENT)
+		shca_ranges_add(set_of(part), &part->range, start, start + part->extent.length - 1);
+}
+
+static struct shca_part *allocate(struct shca_hold *hold, struct shca_extent extent)
+{
+	struct shca_part *part = shca_memory_alloc(sizeof(*part));
+
+	if (!part)
+		return NULL;
+	*part = (struct shca_part){ .extent = extent, .hold = hold };
+	if (shca_part_is_on_file(part))
+		shca_piece_at(extent.offset)->parts++;
+	LIST_INSERT_HEAD(&hold->parts, part, in_hold);
+	shca_store(&count, count + 1);
+	return part;
+}
+
+struct shca_part *shca_part_create(struct shca_hold *hold, struct shca_extent extent)
+{
+	struct shca_part *part = allocate(hold, extent);
+
+	if (part)
+		shca_part_put(part,
+			      shca_part_is_on_file(part) ? SHCA_PART_MAPPED : SHCA_PART_COPIED,
+			      extent.addr);
+	return part;
+}
+
+static void unmap_unused(uintptr_t start, uintptr_t end)
+{
+	while ((start = shca_parts_find_copied(start, end, false)) < end) {
+		uintptr_t used = shca_parts_find_copied(start, end, true);
+
+		shca_sys(munmap, start, used - start);
+		start = used;
+	}
+}
+
+bool shca_part_destroy(struct shca_part *part)
+{
+	bool was_last = shca_part_is_on_file(part) && !--shca_piece_at(part->extent.offset)->parts;
+
+	if (part->kind != SHCA_PART_ABSENT)
+		shca_ranges_remove(set_of(part), &part->range);
+	if (part->kind == SHCA_PART_KEPT)
+		unmap_unused(shca_part_start(part), shca_part_start(part) + part->extent.length);
+	LIST_REMOVE(part, in_hold);
+	shca_memory_free(part, sizeof(*part));
+	shca_store(&count, count - 1);
+	return was_last;
+}
+
+struct shca_part *shca_parts_find(uintptr_t start, uintptr_t end)
+{
+	return find(&copied, start, end) ?: find(&mapped, start, end);
+}
+
+uintptr_t shca_parts_find_copied(uintptr_t start, uintptr_t end, bool is_copied)
+{
+	const struct shca_part *part;
+
+	if (is_copied) {
+		while ((part = find(&copied, start, end)))
+			end = MAX(start, shca_part_start(part));
+		return end;
+	}
+	while (start < end && (part = find(&copied, start, start + 1)))
+		start = part->range.last + 1;
+	return MIN(start, end);
+}
+
+struct shca_part *shca_parts_take(uintptr_t start, uintptr_t end)
+{
+	struct shca_part *chain = NULL, *part;
+
+	while ((part = shca_parts_find(start, end))) {
+		shca_ranges_remove(set_of(part), &part->range);
+		part->next_taken = chain;
+		chain = part;
+	}
+	return chain;
+}
+
+int shca_parts_split(uintptr_t at)
+{
+	struct shca_part *part = shca_parts_take(at, at + 1);
+	int err = 0;
+
+	for (; part; part = part->next_taken) {
+		struct shca_extent *head = &part->extent;
+		size_t length = at - shca_part_start(part);
+		struct shca_part *tail =
+			!length ?
+				NULL :
+				allocate(part->hold, (struct shca_extent){ head->addr + length,
+									   head->length - length,
+									   head->offset + length });
+
+		if (tail) {
+			head->length = length;
+			shca_part_put(tail, part->kind, at);
+		} else if (length) {
+			err = -ENOMEM;
+		}
+		shca_part_put(part, part->kind, shca_part_start(part));
+	}
+	return err;
+}
+
+bool shca_parts_exist(void)
+{
+	return shca_load(&count);
+}
+
+void shca_parts_forget(void)
+{
+	copied = mapped = (struct shca_ranges){};
+	count = 0;
+}
