@@ -66,7 +66,7 @@ static int map(struct shca_context *context, const union request *req, union res
 
 static int leave(struct shca_context *context, const union request *req, union response *resp)
 {
-	return locked(shca_method_leave(context, &req->leave));
+	return locked(NULL, shca_method_leave(context, &req->leave));
 }
 
 static int close(struct shca_context *context, const union request *req, union response *resp)
