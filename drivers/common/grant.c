@@ -103,8 +103,10 @@ static void end(struct grant *grant)
 
 void shca_grants_end_of_region(struct shca_mr *mr)
 {
-	while (mr->grants.root)
-		end(to_grant(mr->grants.root));
+	struct shca_range *any;
+
+	while ((any = shca_ranges_find(&mr->grants, 0, U64_MAX)))
+		end(to_grant(any));
 }
 
 void shca_grants_end_of_guest(struct shca_context *guest)

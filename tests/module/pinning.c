@@ -109,8 +109,8 @@ static void leave_a_child(struct endpoint *ep, void *child)
 {
 	pid_t pid = fork();
 
-	while (!pid)
-		pause();
+	if (!pid)
+		_exit(pause());
 	assert_return_code(pid, errno);
 	*(pid_t *)child = pid;
 }
