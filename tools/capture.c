@@ -7,6 +7,7 @@
 
 #include "drivers/hosted/capture.h"
 #include "drivers/hosted/sys.h"
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
@@ -223,7 +224,7 @@ int main(int argc, char **argv)
 
 	argp_program_version = "softhca " SHCA_VERSION;
 	argp_err_exit_status = SHCA_EXIT_FAILURE;
-	argp_parse(&argp, argc, argv, 0, NULL, &options);
+	shca_parse_arguments(&argp, argc, argv, 0, &options);
 	if (!strcmp(options.file, "-") && isatty(STDOUT_FILENO))
 		shca_die(
 			"will not write packets to a terminal; name a file, or pipe them to tshark");

@@ -84,7 +84,7 @@ json_t *shca_control_ask(int connection, const char *name, json_t *arguments, in
 		if (!waiting)
 			break;
 		if (repeats == SILENT_REPEATS)
-			fprintf(stderr, "softhca: waiting for %s\n", waiting);
+			shca_warn("waiting for %s", waiting);
 		json_object_set(request, "result", json_object_get(reply, "result"));
 		json_decref(reply);
 		fd = -1;

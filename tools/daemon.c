@@ -7,6 +7,7 @@
 
 #include "drivers/common/qos/receive_map.h"
 #include "drivers/hosted/fabric.h"
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
@@ -101,7 +102,7 @@ int shca_daemon_main(int argc, char **argv)
 	char *fabric, *program;
 	json_t *result;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
 	shca_choose_property(&identity, SHCA_PROPERTY_LINK_LAYER, arguments.link_layer);
 	fabric = shca_choose_fabric(arguments.fabric);
 	program = shca_find_daemon();

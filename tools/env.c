@@ -2,6 +2,7 @@
 /* softhca env */
 #include <stdio.h>
 
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/environment.h"
 #include "tools/output.h"
@@ -61,7 +62,7 @@ int shca_env_main(int argc, char **argv)
 	struct shca_environment environment;
 	struct arguments arguments = {};
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
 	shca_environment_init(&environment, &arguments.settings);
 	if (arguments.json)
 		print_json(&environment);

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "tools/arguments.h"
 #include "tools/fault_names.h"
 #include "tools/output.h"
 #include "tools/quantity.h"
@@ -54,7 +55,7 @@ void shca_fault_parse_arguments(const struct argp *argp, int argc, char **argv, 
 	for (int i = 1; i < argc; i++)
 		if (!strncmp(argv[i], "-E", 2))
 			argv[i]++;
-	argp_parse(argp, argc, argv, flags, NULL, input);
+	shca_parse_arguments(argp, argc, argv, flags, input);
 }
 
 /* The words point into the sentence. */

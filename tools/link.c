@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "drivers/common/wire/shape.h"
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
@@ -199,7 +200,7 @@ int shca_link_main(int argc, char **argv)
 	bool only_shows;
 	char *fabric;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &options);
+	shca_parse_arguments(&argp, argc, argv, 0, &options);
 	only_shows = json_object_size(options.request) <= 1;
 	fabric = shca_choose_fabric(options.fabric);
 	result = shca_control_call(fabric, "link", options.request);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/output.h"
 
@@ -78,7 +79,7 @@ int main(int argc, char **argv)
 
 	argp_program_version = "softhca " SHCA_VERSION;
 	argp_err_exit_status = SHCA_EXIT_FAILURE;
-	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &status);
+	shca_parse_arguments(&argp, argc, argv, ARGP_IN_ORDER, &status);
 	if (fflush(stdout) || ferror(stdout))
 		shca_die("cannot write the output: %s", strerror(errno));
 	return status;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "tools/command.h"
+#include "util/text.h"
 
 #define KEY_JSON 0x100
 #define ESCAPE_LENGTH 4
@@ -55,24 +56,35 @@ char *shca_format(const char *format, ...)
 	return text;
 }
 
-char *shca_printable(const char *text)
+char *shca_printable(const char *string)
 {
-	char *printable = malloc(ESCAPE_LENGTH * strlen(text) + 1);
-	char *end = printable;
+	size_t size = ESCAPE_LENGTH * strlen(string) + 1;
+	char *printable = malloc(size);
+	struct shca_text text;
 
 	if (!printable)
 		out_of_memory();
-	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-		/* UTF-8's C1 controls are 0xc2 followed by 0x80 to 0x9f. */
-		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f)
-			end += sprintf(end, "\\u%04x", *++c);
-		else if (*c < ' ' || *c == 0x7f)
-			end += sprintf(end, "\\x%02x", *c);
-		else
-			*end++ = (char)*c;
-	}
-	*end = '\0';
+	text = shca_text_in(printable, size);
+	shca_text_add_printable(&text, string);
 	return printable;
+}
+
+static __attribute__((format(printf, 1, 0))) void warn_list(const char *format, va_list args)
+{
+	char *text = format_list(format, args), *printable = shca_printable(text);
+
+	fprintf(stderr, "softhca: %s\n", printable);
+	free(printable);
+	free(text);
+}
+
+void shca_warn(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	warn_list(format, args);
+	va_end(args);
 }
 
 void shca_die(const char *format, ...)
@@ -80,7 +92,7 @@ void shca_die(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	fprintf(stderr, "softhca: %s\n", shca_printable(format_list(format, args)));
+	warn_list(format, args);
 	va_end(args);
 	exit(SHCA_EXIT_FAILURE);
 }

@@ -9,14 +9,17 @@
 /* The --json option. Its input is a bool. */
 extern const struct argp shca_json_argp;
 
-/* Prints the message and exits with SHCA_EXIT_FAILURE. */
+/* Prints one line on the standard error, in which control characters are spelled out. */
+__attribute__((format(printf, 1, 2))) void shca_warn(const char *format, ...);
+
+/* The same, and exits with SHCA_EXIT_FAILURE. */
 __attribute__((noreturn, format(printf, 1, 2))) void shca_die(const char *format, ...);
 
 /* Returns a new string. */
 __attribute__((format(printf, 1, 2))) char *shca_format(const char *format, ...);
 
 /* Returns a new string, in which control characters are spelled out for a terminal. */
-char *shca_printable(const char *text);
+char *shca_printable(const char *string);
 
 /* Dies unless the text is UTF-8. */
 json_t *shca_json_text(const char *text);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* softhca run. Unless it supervises, it becomes the command, and has nothing to pass on. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "drivers/hosted/seccomp.h"
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/environment.h"
 #include "tools/output.h"
@@ -75,10 +75,9 @@ int shca_run_main(int argc, char **argv)
 {
 	struct shca_environment environment;
 	struct arguments arguments = {};
-	char *name;
 	int err;
 
-	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+	shca_parse_arguments(&argp, argc, argv, ARGP_IN_ORDER, &arguments);
 	shca_environment_init(&environment, &arguments.settings);
 	for (size_t i = 0; i < environment.count; i++)
 		set_variable(environment.variables[i].name, environment.variables[i].value);
@@ -88,8 +87,6 @@ int shca_run_main(int argc, char **argv)
 	shca_supervise(&arguments.supervision);
 	execvp(arguments.command[0], arguments.command);
 	err = errno;
-	name = shca_printable(arguments.command[0]);
-	fprintf(stderr, "softhca: cannot run %s: %s\n", name, strerror(err));
-	free(name);
+	shca_warn("cannot run %s: %s", arguments.command[0], strerror(err));
 	return err == ENOENT ? SHCA_EXIT_NOT_FOUND : SHCA_EXIT_CANNOT_RUN;
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
@@ -120,7 +121,7 @@ int shca_status_main(int argc, char **argv)
 	u64 earlier_time = 0;
 	char *fabric;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
 	fabric = shca_choose_fabric(arguments.fabric);
 	for (;;) {
 		const struct timespec pause = { arguments.interval / SHCA_SECOND,

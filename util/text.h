@@ -31,4 +31,7 @@ __attribute__((__format__(__printf__, 2, 0))) void
 shca_text_add_list(struct shca_text *text, const char *format, va_list arguments);
 shca_formats(2) void shca_text_add(struct shca_text *text, const char *format, ...);
 
+/* Spells control characters out, for a terminal. Each takes up to four bytes. */
+void shca_text_add_printable(struct shca_text *text, const char *string);
+
 #endif

@@ -2,6 +2,7 @@
 /* softhca doctor */
 #include <stdlib.h>
 
+#include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/doctor/checks.h"
 #include "tools/doctor/trial.h"
@@ -58,7 +59,7 @@ int shca_doctor_main(int argc, char **argv)
 	json_t *findings, *finding;
 	int status = EXIT_SUCCESS;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
 	if (arguments.probe) {
 		shca_probe();
 		return status;

@@ -92,13 +92,11 @@ size_t shca_log_format(char line[SHCA_LOG_LINE], bool stamped, const char *progr
 
 	if (stamped) {
 		add_time(&whole);
-		shca_text_add(&whole, "%s[%d]: %s", program, pid, text);
+		shca_text_add(&whole, "%s[%d]: ", program, pid);
 	} else {
-		shca_text_add(&whole, "%s: %s", program, text);
+		shca_text_add(&whole, "%s: ", program);
 	}
-	for (size_t i = 0; i < whole.length; i++)
-		if ((unsigned char)line[i] < ' ')
-			line[i] = '?';
+	shca_text_add_printable(&whole, text);
 	line[whole.length] = '\n';
 	return whole.length + 1;
 }

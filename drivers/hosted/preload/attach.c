@@ -64,16 +64,13 @@ __attribute__((constructor)) static void init(void)
 
 static void say(const char *what, const char *why)
 {
-	char text[SHCA_LOG_LINE];
-	const char *words[] = { "softhca: ", what, " ", directory, ": ", why, "\n" };
-	struct iovec line[sizeof(words) / sizeof(*words)];
-	size_t count;
+	char text[SHCA_LOG_LINE], line[SHCA_LOG_LINE];
+	struct shca_text words = SHCA_TEXT(text);
 
-	for (count = 0; count < sizeof(line) / sizeof(*line); count++)
-		line[count] = (struct iovec){ (void *)words[count], strlen(words[count]) };
-	shca_sys(writev, STDERR_FILENO, line, count);
-	if (shca_log_is_on() && shca_log_path() &&
-	    snprintf(text, sizeof(text), "%s %s: %s", what, directory, why) > 0)
+	/* However long the path, the reason must fit. */
+	shca_text_add(&words, "%s %.*s: %s", what, SHCA_LOG_LINE / 2, directory, why);
+	shca_sys(write, STDERR_FILENO, line, shca_log_format(line, false, "softhca", 0, text));
+	if (shca_log_is_on() && shca_log_path())
 		shca_log_print(text);
 }
 
