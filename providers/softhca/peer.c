@@ -60,13 +60,13 @@ static void sweep(struct shca_context *context)
 				retire(remote);
 }
 
-/* Not mmap(): see shca_map_place(). */
 static void *map_pages(const struct shca_context *context, const struct shca_map_resp *resp)
 {
-	return mmap64(NULL, resp->window_length,
-		      PROT_READ | (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
-		      MAP_SHARED | (resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0),
-		      context->verbs.context.cmd_fd, (off_t)resp->window_mmap_offset);
+	return shca_map_device(context, resp->window_length,
+			       PROT_READ |
+				       (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
+			       resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0,
+			       resp->window_mmap_offset);
 }
 
 /* Other threads may be reading the window, so a writable one takes its place in one step. */

@@ -266,6 +266,9 @@ bool shca_should_repeat(int err, unsigned int *attempts);
 
 /* ---- segments.c: callers hold mappings_lock, except for shca_map_own() ---- */
 
+/* A shared mmap() of the command descriptor. Only this works on both drivers. */
+void *shca_map_device(const struct shca_context *context, size_t length, int prot, int flags,
+		      u64 offset);
 void *shca_map_place(struct shca_context *context, struct shca_mapping **segments,
 		     struct shca_place place);
 bool shca_map_cq(struct shca_context *context, struct shca_mapping **segments,

@@ -11,7 +11,16 @@ struct shca_mapping {
 	size_t size;
 };
 
-/* UCX overwrites the code of whichever mmap() it finds first, and leaves mmap64() alone. */
+/* The hosted driver's, whose descriptor the kernel cannot map. */
+extern __typeof__(mmap) shca_hosted_mmap __attribute__((weak, visibility("default")));
+
+void *shca_map_device(const struct shca_context *context, size_t length, int prot, int flags,
+		      u64 offset)
+{
+	return (shca_hosted_mmap ?: mmap)(NULL, length, prot, MAP_SHARED | flags,
+					  context->verbs.context.cmd_fd, (off_t)offset);
+}
+
 void *shca_map_place(struct shca_context *context, struct shca_mapping **segments,
 		     struct shca_place place)
 {
@@ -27,8 +36,8 @@ void *shca_map_place(struct shca_context *context, struct shca_mapping **segment
 	*mapping = (struct shca_mapping){
 		.next = *segments,
 		.mmap_offset = place.mmap_offset,
-		.base = mmap64(NULL, place.segment_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			       context->verbs.context.cmd_fd, (off_t)place.mmap_offset),
+		.base = shca_map_device(context, place.segment_size, PROT_READ | PROT_WRITE, 0,
+					place.mmap_offset),
 		.size = place.segment_size,
 	};
 	if (mapping->base == MAP_FAILED)

@@ -62,7 +62,7 @@ class Tree(test_stock.Pairs):
         self.assertIn("ioctl", exports("preload"))
         strangers = {name for name in exports("preload") - libc_symbols()
                      if not re.fullmatch(r"__\w+san_default_\w+", name)}
-        self.assertEqual(strangers, set())
+        self.assertEqual(strangers, {"shca_hosted_mmap"})
         self.assertEqual({each for each in needed(self.softhca) if "ld-linux" not in each},
                          {"libc.so.6", "libjansson.so.4"}, "the tarball brings only Jansson")
         for name in ("provider", "preload"):

@@ -32,13 +32,20 @@ SHCA_EARLY static inline void *shca_find_next(void **cache, const char *name)
 
 #define SHCA_NEXT(name) ((__typeof__(&shca_wrap_##name))shca_find_next(&next_##name, #name))
 
-#define SHCA_INTERPOSE(type, name, parameters)                       \
-	SHCA_EXPORT type shca_wrap_##name parameters __asm__(#name); \
-	static void *next_##name;                                    \
-	__attribute__((constructor)) static void bind_##name(void)   \
-	{                                                            \
-		shca_find_next(&next_##name, #name);                 \
-	}                                                            \
+/* The linker gathers them in one section, for interpose.c. */
+struct shca_wrapper {
+	const char *name;
+	void *function;
+	void **next;
+};
+
+#define SHCA_INTERPOSE(type, name, parameters)                                               \
+	SHCA_EXPORT type shca_wrap_##name parameters __asm__(#name);                         \
+	static void *next_##name;                                                            \
+	static const struct shca_wrapper wrapper_##name                                      \
+		__attribute__((used, section("shca_wrappers"), aligned(sizeof(void *)))) = { \
+			#name, shca_wrap_##name, &next_##name                                \
+		};                                                                           \
 	type shca_wrap_##name parameters
 
 /* Turns a result or a negative errno into libc's convention. "saved" is the caller's errno. */

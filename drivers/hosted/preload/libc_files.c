@@ -185,22 +185,23 @@ SHCA_INTERPOSE(int, ioctl, (int fd, unsigned long request, ...))
 	return SHCA_NEXT(ioctl)(fd, request, arg);
 }
 
-static void *map(struct access *access, const struct shca_mapping *mapping)
+/*
+ * The provider calls this by name. An allocator may define mmap() ahead of any library, as tcmalloc
+ * does, and UCX overwrites the code of the first that it finds.
+ */
+SHCA_EXPORT __typeof__(mmap) shca_hosted_mmap;
+
+void *shca_hosted_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 {
-	const struct shca_file_ops *ops = access->file->ops;
+	const struct shca_mapping mapping = { addr, length, prot, flags, offset };
+	const struct shca_file_ops *ops;
+	struct access access;
 
-	return (void *)end_access(access, ops->mmap ? ops->mmap(access->file, mapping) : -ENODEV);
+	if (!begin_access(&access, fd))
+		return mmap(addr, length, prot, flags, fd, offset);
+	ops = access.file->ops;
+	return (void *)end_access(&access, ops->mmap ? ops->mmap(access.file, &mapping) : -ENODEV);
 }
-
-#define MAPPER(name)                                                                              \
-	SHCA_INTERPOSE(void *, name,                                                              \
-		       (void *addr, size_t length, int prot, int flags, int fd, off_t offset))    \
-	{                                                                                         \
-		struct access access;                                                             \
-		if ((flags & MAP_ANONYMOUS) || !begin_access(&access, fd))                        \
-			return SHCA_NEXT(name)(addr, length, prot, flags, fd, offset);            \
-		return map(&access, &(struct shca_mapping){ addr, length, prot, flags, offset }); \
-	}
 
 static int amend_status(int result, int fd, struct stat *st)
 {
@@ -301,8 +302,6 @@ SHCA_INTERPOSE(int, dup3, (int fd, int target, int flags))
 /* clang-format off */
 VECTORED(readv, false)
 VECTORED(writev, true)
-MAPPER(mmap)
-MAPPER(mmap64)
 FSTATTER(fstat, (int fd, struct stat *st), (fd, st))
 FSTATTER(fstat64, (int fd, struct stat *st), (fd, st))
 FSTATTER(__fxstat, (int abi, int fd, struct stat *st), (abi, fd, st))

@@ -1,27 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "providers/softhca/rdma-core/release.h"
 
-#include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "util/text.h"
+#include "util/user/elf.h"
 
 #define LAYOUT(release, private_abi, public_abi, operations, context_front) \
 	{ private_abi, public_abi, context_front, SHCA_LAYOUT_##release },
 
 static const struct shca_layout layouts[] = { SHCA_LAYOUTS(LAYOUT) };
-
-static const void *dynamic_table(const struct link_map *object, long tag)
-{
-	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		uintptr_t address = entry->d_un.d_ptr;
-
-		/* The dynamic linker relocates some of these entries, and leaves others. */
-		if (entry->d_tag == tag)
-			return (void *)(address < object->l_addr ? object->l_addr + address :
-								   address);
-	}
-	return NULL;
-}
 
 /* 0 unless the text is the prefix and then a number. */
 static unsigned int number_after(const char *prefix, const char *text)
@@ -33,8 +23,8 @@ static unsigned int number_after(const char *prefix, const char *text)
 
 static void read_symbol_versions(const struct link_map *object, struct shca_release *release)
 {
-	const ElfW(Verdef) *version = dynamic_table(object, DT_VERDEF);
-	const char *strings = dynamic_table(object, DT_STRTAB);
+	const ElfW(Verdef) *version = shca_dynamic_table(object, DT_VERDEF);
+	const char *strings = shca_dynamic_table(object, DT_STRTAB);
 
 	while (version && strings) {
 		const ElfW(Verdaux) *aux = (const void *)version + version->vd_aux;
@@ -94,12 +84,10 @@ const struct shca_layout *shca_find_layout(const struct shca_release *release)
 
 void shca_report_unsupported(const struct link_map *object, const struct shca_release *release)
 {
-	char *path = strdupa(object->l_name);
-	char name[32] = "an rdma-core";
+	char name[32] = "an rdma-core", path[PATH_MAX];
+	struct shca_text text = SHCA_TEXT(path);
 
-	for (char *c = path; *c; c++)
-		if (iscntrl((unsigned char)*c))
-			*c = '?';
+	shca_text_add_printable(&text, object->l_name);
 	if (release->number)
 		snprintf(name, sizeof(name), "rdma-core v%u", release->number);
 	fprintf(stderr,
