@@ -96,6 +96,7 @@ dkms remove -m softhca -v %{version} --all --rpm_safe_upgrade || :
 %{_bindir}/softhca
 %{_libdir}/softhca/libsofthca-preload.so
 %{_libdir}/softhca/softhca-capture
+%{_libdir}/softhca/softhca-standby
 %{_libdir}/softhca/softhcad
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions

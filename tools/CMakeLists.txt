@@ -12,7 +12,11 @@ target_link_libraries(shca_tools PUBLIC shca_hosted PkgConfig::JANSSON ${CMAKE_D
 add_executable(softhca main.c)
 target_link_libraries(softhca PRIVATE shca_tools)
 set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_BIN_DIR})
-add_dependencies(softhca softhca-capture softhca-preload softhcad shca_loader)
+add_dependencies(softhca softhca-capture softhca-preload softhca-standby softhcad shca_loader)
+
+add_executable(softhca-standby standby.c ${SOFTHCA_DAEMON_OPTIONS})
+target_link_libraries(softhca-standby PRIVATE shca_hosted)
+set_target_properties(softhca-standby PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR})
 
 add_executable(softhca-capture capture.c)
 target_link_libraries(softhca-capture PRIVATE shca_tools PkgConfig::PCAP)

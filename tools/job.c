@@ -10,25 +10,18 @@
 
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/spawn.h"
+#include "drivers/hosted/standby.h"
 #include "tools/control.h"
 #include "tools/fabric_option.h"
 #include "tools/output.h"
 #include "tools/report.h"
 #include "tools/tree.h"
 
-static int find_daemon(char program[PATH_MAX])
-{
-	char *daemon = shca_find_daemon();
-	int length = snprintf(program, PATH_MAX, "%s", daemon);
-
-	free(daemon);
-	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
-}
-
 int shca_hold_daemon(const char *fabric, const char *link_layer,
 		     const struct shca_identity *identity)
 {
-	const struct shca_spawn spawn = { fabric, link_layer, find_daemon, identity };
+	const struct shca_spawn spawn = { fabric, link_layer, shca_find_own_program,
+					  shca_inherited_standby(), identity };
 	struct shca_hello answer;
 	const char *why;
 	int connection = shca_connect_or_spawn(&spawn, &answer, &why);

@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* softhca run. Unless it supervises, it becomes the command, and has nothing to pass on. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "drivers/hosted/seccomp.h"
+#include "drivers/hosted/standby.h"
 #include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/environment.h"
 #include "tools/output.h"
 #include "tools/supervise.h"
+#include "tools/tree.h"
 
 struct arguments {
 	struct shca_settings settings;
@@ -71,6 +75,22 @@ static void vouch_for_filters(void)
 	free(count);
 }
 
+/* Process 1 and subreapers would get it as a child, and might wait for it to end first. */
+static void retain_standby(void)
+{
+	uint64_t standby = shca_inherited_standby();
+	int reaps = 0;
+	char *number;
+
+	prctl(PR_GET_CHILD_SUBREAPER, &reaps);
+	if (reaps || getpid() == 1)
+		return;
+	standby = shca_standby_retain(standby, getenv(SHCA_ENV_FABRIC), shca_find_own_program);
+	number = shca_format("%" PRIu64, standby);
+	set_variable(SHCA_ENV_STANDBY, number);
+	free(number);
+}
+
 int shca_run_main(int argc, char **argv)
 {
 	struct shca_environment environment;
@@ -83,6 +103,7 @@ int shca_run_main(int argc, char **argv)
 		set_variable(environment.variables[i].name, environment.variables[i].value);
 	shca_environment_uninit(&environment);
 	vouch_for_filters();
+	retain_standby();
 
 	shca_supervise(&arguments.supervision);
 	execvp(arguments.command[0], arguments.command);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,11 +53,25 @@ char *shca_find_libraries(void)
 	return libraries;
 }
 
-char *shca_find_daemon(void)
+static char *find_program(const char *name)
 {
 	char *libraries = shca_find_libraries();
-	char *daemon = shca_format("%s/" SHCA_DAEMON, libraries);
+	char *program = shca_format("%s/%s", libraries, name);
 
 	free(libraries);
-	return daemon;
+	return program;
+}
+
+char *shca_find_daemon(void)
+{
+	return find_program(SHCA_DAEMON);
+}
+
+int shca_find_own_program(const char *name, char path[PATH_MAX])
+{
+	char *program = find_program(name);
+	int length = snprintf(path, PATH_MAX, "%s", program);
+
+	free(program);
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }

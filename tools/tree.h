@@ -4,6 +4,7 @@
 #define SHCA_TOOLS_TREE_H
 
 #include "drivers/hosted/fabric.h"
+#include "drivers/hosted/launch.h"
 
 #define SHCA_PRELOAD "libsofthca-preload.so"
 /* libibverbs adds "-rdmav", its private ABI number and ".so". */
@@ -13,5 +14,7 @@
 char *shca_find_command(void);
 char *shca_find_libraries(void);
 char *shca_find_daemon(void);
+
+shca_find_program shca_find_own_program;
 
 #endif

@@ -13,6 +13,11 @@
  */
 #define DEFAULT_PREFIX "/tmp/softhca-"
 
+/* Linux 6.5's. Unlike a pid, it works between pid namespaces. */
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77
+#endif
+
 static bool is_some_default(const char *path)
 {
 	size_t prefix = strlen(DEFAULT_PREFIX);
@@ -80,18 +85,29 @@ int shca_fabric_check_peer(int connection, pid_t *pid)
 	return peer.uid == geteuid() ? 0 : -EPERM;
 }
 
-static int connect_in(int fabric)
+int shca_fabric_watch_peer(int connection)
+{
+	socklen_t size = sizeof(int);
+	int pidfd = -1;
+	int err = (int)shca_sys(getsockopt, connection, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size);
+	pid_t pid = 0;
+
+	if (err != -ENOPROTOOPT)
+		return err ?: pidfd;
+	shca_fabric_check_peer(connection, &pid);
+	return (int)shca_sys(pidfd_open, pid, 0);
+}
+
+int shca_connect_to_own_user(const struct sockaddr_un *address)
 {
 	int connection = (int)shca_sys(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address;
 	pid_t pid;
 	int err;
 
 	if (connection < 0)
 		return connection;
-	shca_fabric_address(fabric, &address);
 	do
-		err = (int)shca_sys(connect, connection, &address, sizeof(address));
+		err = (int)shca_sys(connect, connection, address, sizeof(*address));
 	while (err == -EINTR);
 	if (!err)
 		err = shca_fabric_check_peer(connection, &pid);
@@ -104,11 +120,13 @@ static int connect_in(int fabric)
 int shca_fabric_connect(const char *path, const char **why)
 {
 	int fabric = shca_fabric_open(path, why);
+	struct sockaddr_un address;
 	int connection;
 
 	if (fabric < 0)
 		return fabric;
-	connection = connect_in(fabric);
+	shca_fabric_address(fabric, &address);
+	connection = shca_connect_to_own_user(&address);
 	shca_sys_close(fabric);
 	if (connection < 0)
 		*why = connection == -EPERM ? "its daemon belongs to another user" :

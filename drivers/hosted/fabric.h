@@ -62,4 +62,10 @@ int shca_fabric_connect(const char *path, const char **why);
 /* Whether the process at the other end of a connection is the caller's user. Gives its pid. */
 int shca_fabric_check_peer(int connection, pid_t *pid);
 
+/* Returns a pidfd of that process, or a negative errno. */
+int shca_fabric_watch_peer(int connection);
+
+/* Returns a socket, -ENOENT if nobody listens there, or -EPERM if another user does. */
+int shca_connect_to_own_user(const struct sockaddr_un *address);
+
 #endif

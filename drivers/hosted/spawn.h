@@ -2,16 +2,17 @@
 #ifndef SHCA_HOSTED_SPAWN_H
 #define SHCA_HOSTED_SPAWN_H
 
-#include <limits.h>
-
 #include "drivers/hosted/identity.h"
+#include "drivers/hosted/launch.h"
 #include "drivers/hosted/protocol.h"
 
 struct shca_spawn {
 	const char *fabric;
 	/* For a new daemon. */
 	const char *link_layer;
-	int (*find_daemon)(char program[PATH_MAX]);
+	shca_find_program *find;
+	/* The number of the standby to ask for one, or 0. */
+	uint64_t standby;
 	/* The node to join, or NULL. */
 	const struct shca_identity *identity;
 };
@@ -22,5 +23,7 @@ struct shca_spawn {
  */
 int shca_connect_or_spawn(const struct shca_spawn *spawn, struct shca_hello *answer,
 			  const char **why);
+
+void shca_explain_no_daemon(int err, struct shca_hello *answer);
 
 #endif

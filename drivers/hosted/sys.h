@@ -17,6 +17,14 @@
 
 _Static_assert(sizeof(long) == 8, "the calls below use the 64-bit kernel's structures");
 
+/* Not in the headers of Linux before 5.3 and 5.9. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
 static inline long shca_sys_result(long result)
 {
 	return result == -1 ? -errno : result;

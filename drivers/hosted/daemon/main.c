@@ -2,68 +2,23 @@
 /*
  * softhcad FABRIC LINK-LAYER [foreground [RECEIVE-CONTEXTS...]]
  *
- * The preload library starts it, with the starter's connection as its standard input. That is also
- * where it says why it cannot start. "softhca daemon" starts it in the foreground.
+ * A standby or the preload library starts it, with its first client's connection as its standard
+ * input. That is also where it says why it cannot start. "softhca daemon" starts it in the
+ * foreground.
  */
-#include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "drivers/hosted/daemon/client.h"
 #include "drivers/hosted/daemon/directory.h"
 #include "drivers/hosted/daemon/server.h"
 #include "drivers/hosted/fabric.h"
+#include "drivers/hosted/inheritance.h"
 #include "drivers/hosted/sys.h"
-
-#define FIRST_CONNECTION 3
 
 /* With fewer, libevent may end the process without a word. */
 #define MIN_DESCRIPTORS 24
 /* As the softhca command has it. */
 #define EXIT_OWN_FAILURE 125
-
-static void raise_limit(int resource)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(resource, &limit);
-}
-
-static void reset_signals(void)
-{
-	sigset_t none;
-
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-/* The daemon serves every program of the fabric, so it keeps nothing of the one that started it. */
-static int disown_starter(void)
-{
-	cpu_set_t all_cpus;
-	int null;
-
-	if (dup2(STDIN_FILENO, FIRST_CONNECTION) < 0)
-		return -errno;
-	closefrom(FIRST_CONNECTION + 1);
-	null = open("/dev/null", O_RDWR);
-	if (null < 0 || chdir("/"))
-		return -errno;
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
-	if (null > STDERR_FILENO)
-		close(null);
-
-	reset_signals();
-	memset(&all_cpus, 0xff, sizeof(all_cpus));
-	sched_setaffinity(0, sizeof(all_cpus), &all_cpus);
-	return 0;
-}
 
 static void prepare_process(void)
 {
@@ -71,11 +26,7 @@ static void prepare_process(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	shca_server_hold_signals();
-	raise_limit(RLIMIT_NOFILE);
-	raise_limit(RLIMIT_FSIZE);
-	raise_limit(RLIMIT_AS);
-	raise_limit(RLIMIT_DATA);
-	raise_limit(RLIMIT_CPU);
+	shca_raise_soft_limits();
 }
 
 static struct event_base *create_base(void)
@@ -96,7 +47,7 @@ static struct event_base *create_base(void)
 static int listen_and_serve(struct shca_engine *engine, const struct shca_directory *directory)
 {
 	int listener = shca_directory_listen(directory);
-	int err = listener < 0 ? listener : shca_server_run(engine, listener, FIRST_CONNECTION);
+	int err = listener < 0 ? listener : shca_server_run(engine, listener, SHCA_FIRST_INPUT);
 
 	shca_sys_close(listener);
 	return err;
@@ -157,7 +108,7 @@ static int claim_and_serve(const char *fabric, const struct shca_identity *ident
 
 static int run_on_demand(const char *fabric, const struct shca_identity *identity)
 {
-	int err = disown_starter();
+	int err = shca_disown_starter();
 	const char *why = strerror(-err);
 
 	if (!err)
@@ -165,7 +116,7 @@ static int run_on_demand(const char *fabric, const struct shca_identity *identit
 	/* A hang-up would say as much as -EPIPE, but a child of the starter may hold this end too.
 	 */
 	if (err)
-		shca_client_refuse(FIRST_CONNECTION, err == -EEXIST ? -EPIPE : err, why);
+		shca_client_refuse(SHCA_FIRST_INPUT, err == -EEXIST ? -EPIPE : err, why);
 	return err && err != -EEXIST ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

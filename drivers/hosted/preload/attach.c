@@ -13,8 +13,14 @@
 #include "drivers/hosted/preload/private_fd.h"
 #include "drivers/hosted/preload/scenario.h"
 #include "drivers/hosted/spawn.h"
+#include "drivers/hosted/standby.h"
 #include "drivers/hosted/sys.h"
+#include "util/atomic.h"
 #include "util/user/log.h"
+
+/* NULL unless the program started with libibverbs. */
+extern char shca_linked_verb[] __asm__("ibv_get_device_list")
+	__attribute__((weak, visibility("default")));
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,6 +28,7 @@ static char setting[PATH_MAX];
 static char directory[PATH_MAX];
 static struct shca_identity identity;
 static uint32_t job;
+static uint64_t standby;
 /* The first property that has a bad value, and what is wrong with that. */
 static char bad_variable[64];
 static const char *objection;
@@ -53,6 +60,7 @@ static void read_setting(void)
 		memcpy(setting, value, strnlen(value, sizeof(setting) - 1));
 	read_identity();
 	job = shca_inherited_job();
+	standby = shca_inherited_standby();
 	pthread_atfork(NULL, NULL, reset_lock);
 }
 
@@ -81,24 +89,18 @@ static void complain(const char *what, const char *why)
 	complained = true;
 }
 
-/* The daemon lies beside this library. */
-static int find_daemon(char program[PATH_MAX])
+static int find_beside(const char *name, char path[PATH_MAX])
 {
-	const char *slash;
 	Dl_info self;
-	int length;
 
-	if (!dladdr((void *)find_daemon, &self))
-		return -ENOENT;
-	slash = strrchr(self.dli_fname, '/');
-	length = snprintf(program, PATH_MAX, "%.*s" SHCA_DAEMON,
-			  slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
-	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
+	return dladdr((void *)find_beside, &self) ? shca_path_beside(self.dli_fname, name, path) :
+						    -ENOENT;
 }
 
 static int connect_or_start(void)
 {
-	const struct shca_spawn spawn = { directory, identity.link_layer, find_daemon, &identity };
+	const struct shca_spawn spawn = { directory, identity.link_layer, find_beside, standby,
+					  &identity };
 	struct shca_hello answer;
 	const char *why = NULL;
 	int connection;
@@ -172,6 +174,22 @@ int shca_attach_connect(void)
 		shca_outlet_lend(result, true);
 	pthread_mutex_unlock(&lock);
 	return result;
+}
+
+bool shca_attach_is_likely(void)
+{
+	return shca_linked_verb || shca_load(&keepalive.id.device);
+}
+
+void shca_attach_retain_standby(void)
+{
+	init();
+	pthread_mutex_lock(&lock);
+	if (shca_private_fd_get(&keepalive) < 0) {
+		shca_fabric_resolve(setting, directory);
+		standby = shca_standby_retain(standby, directory, find_beside);
+	}
+	pthread_mutex_unlock(&lock);
 }
 
 uint32_t shca_attach_job(void)

@@ -4,6 +4,7 @@
 #define SHCA_PRELOAD_ATTACH_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -15,6 +16,12 @@ int shca_attach(char root[PATH_MAX]);
 
 /* Attaches, and returns one more connection or a negative errno. */
 int shca_attach_connect(void);
+
+/* Whether the process has attached, or is linked with libibverbs. It needs no critical section. */
+bool shca_attach_is_likely(void);
+
+/* For a process that may be unable to spawn by the time it attaches. */
+void shca_attach_retain_standby(void);
 
 /* The number of the supervised command that the process is part of, or 0. */
 uint32_t shca_attach_job(void);

@@ -90,6 +90,14 @@ static void rebind_all(const struct link_map *object, const ElfW(Ehdr) * header)
 	shca_sys(mprotect, start, length, usual);
 }
 
+void *shca_unwrap(void *function)
+{
+	for (const struct shca_wrapper *wrapper = first_wrapper; wrapper < wrappers_end; wrapper++)
+		if (wrapper->function == function)
+			return *wrapper->next;
+	return function;
+}
+
 __attribute__((constructor)) static void init(void)
 {
 	struct link_map *libc;

@@ -48,6 +48,9 @@ struct shca_wrapper {
 		};                                                                           \
 	type shca_wrap_##name parameters
 
+/* A search of libc finds the wrappers. For one of them, this gives the function that it hides. */
+void *shca_unwrap(void *function);
+
 /* Turns a result or a negative errno into libc's convention. "saved" is the caller's errno. */
 static inline long shca_libc_result(long result, int saved)
 {

@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <sys/prctl.h>
 
+#include "drivers/hosted/preload/attach.h"
+#include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/interpose.h"
 #include "drivers/hosted/preload/peer_files.h"
 #include "drivers/hosted/seccomp.h"
@@ -41,6 +43,21 @@ bool shca_sandbox_spares_pid_copies(void)
 	return thread == SPARED;
 }
 
+/* The next filter may forbid spawning, and so may one that is there and that nobody has tried. */
+static void before_confinement(void)
+{
+	int saved = errno;
+
+	if (shca_attach_is_likely() && shca_sandbox_spares_pid_copies()) {
+		shca_critical_enter();
+		shca_attach_retain_standby();
+		shca_critical_leave();
+	}
+	shca_store(&confines_itself, true);
+	shca_peer_files_await_users();
+	errno = saved;
+}
+
 /* A filter comes by the first, or after the second. It may be for every thread. */
 SHCA_INTERPOSE(SHCA_EARLY int, prctl, (int option, ...))
 {
@@ -51,9 +68,7 @@ SHCA_INTERPOSE(SHCA_EARLY int, prctl, (int option, ...))
 	for (int i = 0; i < PRCTL_ARGUMENTS; i++)
 		arguments[i] = va_arg(rest, unsigned long);
 	va_end(rest);
-	if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) {
-		shca_store(&confines_itself, true);
-		shca_peer_files_await_users();
-	}
+	if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS)
+		before_confinement();
 	return SHCA_NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }

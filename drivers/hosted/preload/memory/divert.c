@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "drivers/hosted/preload/interpose.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 /* More than any function that is searched for calls, and less than what follows it in libc. */
@@ -100,7 +101,7 @@ void *shca_libc_function(const char *name)
 
 	if (!libc)
 		libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-	return libc ? dlsym(libc, name) : NULL;
+	return libc ? shca_unwrap(dlsym(libc, name)) : NULL;
 }
 
 #ifdef ALIGNMENT
