@@ -10,6 +10,7 @@
 #include <linux/uaccess.h>
 
 #include "drivers/linux/verbs.h"
+#include "transport/words.h"
 
 #define CHUNK (64U << 10)
 
@@ -47,8 +48,7 @@ static u32 copy_present(void *far, void __user *near, u32 length, bool from_peer
 	}
 }
 
-/* Advances the request by about a chunk. Returns how many bytes to fault in, or a negative errno.
- */
+/* Advances the request by about a chunk. Returns how many bytes to fault in, or an error. */
 static long step(struct shca_context *context, struct shca_copy_req *req)
 {
 	struct shca_mr *mr = shca_find_copy_target(context, req);

@@ -13,7 +13,7 @@ endforeach()
 target_link_libraries(module-explain PRIVATE explain-suite)
 
 set(suite module-isolation module-consent module-shares module-memory module-detaching
-          module-pinning module-windows module-garbage module-explain soak)
+          module-pinning module-windows module-words module-garbage module-explain soak)
 set(stock ${CMAKE_CURRENT_SOURCE_DIR}/stock)
 add_vm_test(module-6.1 PROGRAMS ${suite})
 add_vm_test(module-6.12 LONG OPTIONS --kernel 6.12 PROGRAMS ${suite})

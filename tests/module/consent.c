@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Even an equal maps only what the owner has given it a key to. It asks the driver by itself. */
+#include "providers/softhca/provider.h"
 #include "tests/module/apart.h"
 #include "tests/module/identity.h"
 
@@ -265,6 +266,23 @@ static void pages_that_hold_other_bytes_are_not_mapped(void **state)
 	assert_int_equal(window.length, 0);
 }
 
+/* The guest's record says that its gate is closed, as it does once the driver has evicted it. */
+static void driver_copies_for_no_evicted_guest(void **state)
+{
+	struct pair p = connected_pair();
+	struct shca_guest *guest = &to_shca_context(p.self->context)->page->guests[0];
+	const struct span region = ep_span(p.self, 0, SIZE), local = ep_span(p.peer, 0, SIZE);
+	const uint32_t seed = transfer(p.peer, IBV_WR_RDMA_WRITE, local, region);
+
+	fill(local, BLANK);
+	guest->gate[SHCA_GATE_STATE] = SHCA_GATE_CLOSED;
+	assert_int_not_equal(try_copy(local, region, 0), 0);
+	expect_pattern(region, seed);
+	guest->gate[SHCA_GATE_STATE] = SHCA_GATE_OPEN;
+	assert_ok(try_copy(local, region, 0));
+	expect_pattern(region, BLANK);
+}
+
 static void forbid_writing(struct endpoint *ep, void *unused)
 {
 	assert_ok(ibv_rereg_mr(ep->mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, READABLE));
@@ -339,6 +357,7 @@ int main(void)
 		TEST_WITH(memory_window_maps_nothing, IBV_MW_TYPE_1),
 		TEST_WITH(memory_window_maps_nothing, IBV_MW_TYPE_2),
 		TEST(pages_that_hold_other_bytes_are_not_mapped),
+		TEST(driver_copies_for_no_evicted_guest),
 		TEST(reregistration_revokes_the_mappings),
 		TEST_WITH(keys_take_no_regular_steps, false),
 		TEST_WITH(keys_take_no_regular_steps, true),

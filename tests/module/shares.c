@@ -22,7 +22,7 @@
 #define COMPLETIONS 1000000
 #define REGIONS 1024
 
-/* Emulation makes the longest step take a few tenths of a second. */
+/* Under emulation, the longest step takes a tenth of a second on an idle machine. */
 #define LONGEST_WAIT_MS 4000
 
 static void write_file(const char *path, const char *text)
@@ -251,6 +251,63 @@ static void the_wire_is_shared_out(void **state)
 		assert_true(poll_once(hog.peer, &(struct ibv_wc){ 0 }));
 }
 
+static void time_verbs(struct endpoint *ep, void *arg)
+{
+	uint64_t *longest = arg;
+
+	while (!peer_should_halt(ep)) {
+		const uint64_t start = now_ns();
+
+		assert_ok(ibv_dealloc_pd(created(ibv_alloc_pd(ep->context))));
+		*longest = MAX(*longest, now_ns() - start);
+		is_readable(ep->socket, 5);
+	}
+}
+
+/* Quicker than the many QPs that it would take. */
+static void fill_cq(struct endpoint *ep)
+{
+	const struct shca_cq_ring *ring = &to_shca_cq(ep->cq)->ring;
+
+	for (uint64_t position = ring->header->tail; position < COMPLETIONS - 1; position++) {
+		ring->claims[position] = shca_claim(position, SHCA_PARTY_OWNER);
+		ring->entries[position].sequence = position + 1;
+	}
+	ring->header->tail = COMPLETIONS - 1;
+}
+
+/* A region's first one-sided use looks for small SENDs that wait in a CQ to land on its bytes. */
+static void write_over_many_receives(struct endpoint *ep, void *unused)
+{
+	const struct span data = ep_span(ep, PAGE, 8);
+
+	for (int i = 0; i < REGIONS; i++) {
+		post_recv(ep,
+			  mr_span(created(ibv_reg_mr(ep->pd, ep->buffer, PAGE, FULL_ACCESS)), 0, 8),
+			  0);
+		post(ep, IBV_WR_SEND, data);
+	}
+	fill_cq(ep);
+	post(ep, IBV_WR_RDMA_WRITE, data, ep_span(ep, 0, 8));
+	assert_ok(ibv_resize_cq(ep->cq, COMPLETIONS));
+}
+
+static void nobody_holds_the_driver_for_long(void **state)
+{
+	struct endpoint *other = spawn_as(OTHER_USER);
+	struct endpoint *hog = spawn_as(USER, .cqe = COMPLETIONS, .depth = 2 * REGIONS);
+	uint64_t longest = 0;
+
+	ep_connect(hog, hog);
+	peer_start(other, time_verbs, &longest, sizeof(longest));
+	ep_call(hog, write_over_many_receives, NULL, 0);
+	peer_kill(hog);
+	wait_until(pages_pinned() == other->config.size / PAGE);
+	peer_halt(other, &longest, sizeof(longest));
+	print_message("the longest wait was %llu ms\n", longest / NS_PER_MS);
+	assert_in_range(longest / NS_PER_MS, 0, LONGEST_WAIT_MS);
+}
+
 int main(void)
 {
 	struct CMUnitTest tests[] = {
@@ -259,6 +316,7 @@ int main(void)
 		TEST(objects_and_events_count_towards_the_quota),
 		TEST(objects_are_charged_to_the_cgroup),
 		TEST(the_wire_is_shared_out),
+		TEST(nobody_holds_the_driver_for_long),
 	};
 
 	forgo_leak_check();

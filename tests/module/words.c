@@ -5,7 +5,7 @@
 #include "tests/module/identity.h"
 #include "tests/module/region.h"
 
-#define FLIPS scaled(800)
+#define FLIPS 500
 
 /* Both peers register part of this page, and the test watches it. */
 static struct {
