@@ -116,10 +116,12 @@ enum shca_method {
 	SHCA_METHOD_COPY,
 	SHCA_METHOD_CLOSE,
 	SHCA_METHOD_EXPLAIN,
+	SHCA_METHOD_LEAVE,
+
+	/* Only the hosted driver has these. The kernel's RDMA core has no room for more. */
 	SHCA_METHOD_CONFIRM_AH,
 	SHCA_METHOD_COPY_LIST,
 	SHCA_METHOD_IDLE,
-	SHCA_METHOD_LEAVE,
 };
 
 /* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */

@@ -124,6 +124,7 @@ static int serve(struct uverbs_attr_bundle *attrs, method_fn *method, size_t req
 			    UA_MANDATORY)
 
 #define METHOD(id, name, resp_size, ...)                                                \
+	static_assert((id)-SHCA_DRIVER_NAMESPACE < UVERBS_API_METHOD_KEY_NUM_DRIVER);   \
 	static int UVERBS_HANDLER(id)(struct uverbs_attr_bundle * attrs)                \
 	{                                                                               \
 		return serve(attrs, name, sizeof(struct shca_##name##_req), resp_size); \
