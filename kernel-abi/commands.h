@@ -12,7 +12,7 @@
 
 #include "infiniband.h"
 
-#define SHCA_ABI_VERSION 1
+#define SHCA_ABI_VERSION 2
 #define SHCA_MODALIAS "platform:softhca"
 
 /* An mmap offset is a device-wide number above these many zero bits. */

@@ -12,7 +12,7 @@
 #include "drivers/hosted/landmark.h"
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 17)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 18)"
 
 enum shca_request {
 	/*

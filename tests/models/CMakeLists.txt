@@ -52,6 +52,11 @@ foreach(switch PLAIN_BEGIN PLAIN_EPOCH EPOCH_FIRST CHECK_FIRST)
 endforeach()
 model_breaks(revocation NO_RENEWAL starved)
 
+model_holds(eviction holds)
+foreach(switch NO_RESTART NO_BARRIER NO_SPOILING SPOIL_FIRST NO_PAUSE)
+  model_breaks(eviction ${switch} written_after_eviction)
+endforeach()
+
 model_holds(window holds)
 foreach(switch NO_COUNT NO_SECOND_LOOK NO_WAIT)
   model_breaks(window ${switch} written_after_invalidation)
