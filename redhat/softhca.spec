@@ -92,7 +92,7 @@ dkms install -m softhca -v %{version} || :
 dkms remove -m softhca -v %{version} --all --rpm_safe_upgrade || :
 
 %files
-%doc README.md docs
+%doc CHANGELOG.md README.md docs
 %{_bindir}/softhca
 %{_libdir}/softhca/libsofthca-preload.so
 %{_libdir}/softhca/softhca-capture

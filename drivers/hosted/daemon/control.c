@@ -49,8 +49,7 @@ int shca_control_await_detours(struct shca_control *control)
 {
 	if (shca_detours_are_in_effect(control->engine->fabric))
 		return 0;
-	return shca_control_not_yet(control,
-				    "a process that is stopped in the middle of a transfer");
+	return shca_control_not_yet(control, "transfers that are under way");
 }
 
 int shca_control_unpack(struct shca_control *control, const char *format, ...)
