@@ -10,7 +10,7 @@ add_executable(udp udp.c)
 add_library(bench-pair STATIC pair.c process.c)
 target_link_libraries(bench-pair PUBLIC PkgConfig::IBVERBS Threads::Threads)
 
-foreach(program copies crowd registrations windows)
+foreach(program copies crowd lasting registrations windows)
   add_executable(bench-${program} ${program}.c)
   set_target_properties(bench-${program} PROPERTIES OUTPUT_NAME ${program})
   target_link_libraries(bench-${program} PRIVATE bench-pair)
