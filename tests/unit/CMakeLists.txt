@@ -15,7 +15,7 @@ add_unit_test(responder transport/cq.c transport/cq_consumer.c transport/memory.
               transport/responder.c transport/rq.c util/user/restartable.c)
 add_unit_test(restartable util/user/restartable.c)
 add_unit_test(words)
-add_unit_test(quantity tools/output.c tools/quantity.c)
+add_unit_test(quantity tools/output.c tools/quantity.c util/text.c)
 target_link_libraries(test-unit-quantity PRIVATE PkgConfig::JANSSON)
 add_unit_test(ranges util/ranges.c)
 add_unit_test(rq transport/rq.c)
