@@ -80,6 +80,9 @@ typedef __s64 s64;
 
 #ifdef __CHECKER__
 #define __force __attribute__((force))
+/* sparse lacks these two of gcc's. */
+void *__builtin_thread_pointer(void);
+void __builtin___clear_cache(void *start, void *end);
 #else
 #define __force
 #endif

@@ -105,7 +105,7 @@ shca_inline void put(struct shca_guest *guest, u8 *to, const struct ibv_send_wr 
 
 	if (unlikely(!message.data)) {
 		message.data = gathered;
-		for (u32 i = 0, at = 0; i < (u32)wr->num_sge; at += wr->sg_list[i++].length)
+		for (u32 i = 0, at = 0; at < message.length; at += wr->sg_list[i++].length)
 			if (wr->sg_list[i].length)
 				shca_move(gathered + at, (void *)(uintptr_t)wr->sg_list[i].addr,
 					  wr->sg_list[i].length);

@@ -53,7 +53,7 @@ static void expect(enum reaction wanted, bool lands)
 	static bool (*const accesses[])(void) = { store, move_word, swap, move };
 
 	assert_true(shca_can_restart());
-	signal(SIGSEGV, on_fault);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = on_fault }, NULL);
 	reaction = wanted;
 	for (size_t i = 0; i < ARRAY_SIZE(accesses); i++) {
 		target = mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

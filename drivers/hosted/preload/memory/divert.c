@@ -8,6 +8,7 @@
 
 #include "drivers/hosted/preload/interpose.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "util/base.h"
 
 /* More than any function that is searched for calls, and less than what follows it in libc. */
 #define LONGEST_CALLER 2048
