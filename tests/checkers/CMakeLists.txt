@@ -37,9 +37,11 @@ endforeach()
 
 add_vm_test(checkers LONG PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/on-module)
 
-# Three programs count a process's system calls, which under Valgrind are not its own.
+# Some programs trace, interrupt or watch a process, whose system calls and instructions under
+# Valgrind are not its own.
 get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
-list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-staging verbs-syscalls)
+list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-held_peer verbs-interrupts verbs-staging
+     verbs-syscalls verbs-words)
 join_paths(verbs checked-definedness checked-correct ${suite})
 add_python_test(checkers.suite TESTS test_memcheck TIMEOUT 1800
                 ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)

@@ -327,6 +327,7 @@ void ep_close_device(struct endpoint *ep)
 	ep->context = NULL;
 	ep->pd = NULL;
 	ep->cq = NULL;
+	ep->srq = NULL;
 	ep->qp = NULL;
 	ep->mr = NULL;
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_library(verbs-fixtures STATIC hub.c tracer.c)
+add_library(verbs-fixtures STATIC holds.c hub.c tracer.c)
 target_link_libraries(verbs-fixtures PUBLIC test-support rt)
 
 # Further arguments go to softhca_add_test().
@@ -10,10 +10,11 @@ function(add_verbs_test subject)
   softhca_add_test(NAME verbs.${subject} TARGET verbs-${subject} ${ARGN})
 endfunction()
 
-foreach(subject atomic_write atomics binding builders capacity channels datagrams descriptors detaching device
-                domains draining events extended_cq flushing lifetime lists multicast opcodes ordering
-                permits protection queues registration reregistration resizing retries revocation
-                sharing staging states survival unsupported windows xrc)
+foreach(subject atomic_write atomics binding builders capacity channels datagrams descriptors
+                detaching device domains draining events extended_cq flushing held_peer interrupts
+                lifetime lists multicast opcodes ordering permits protection queues registration
+                reregistration resizing retries revocation sharing staging states survival
+                unsupported windows words xrc)
   add_verbs_test(${subject})
 endforeach()
 add_verbs_test(syscalls MODES map)
