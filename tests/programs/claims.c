@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A correct program does not write or free what the adapter or another thread is working on. */
+#include "tests/programs/steps.h"
+
+bool is_claimed(const struct side *side, const struct view *view)
+{
+	for (EACH(connection, world.connections))
+		for (unsigned int i = 0; i < connection->message_count; i++)
+			if (!connection->messages[i].is_given_up &&
+			    overlap(&connection->messages[i].view, view))
+				return true;
+	for (EACH(bystander, side->bystanders))
+		if (bystander->task && overlap(&bystander->word, view))
+			return true;
+	return world.stream.connection && !world.stream.is_revoked &&
+	       overlap(&world.stream.target, view);
+}
+
+bool has_bystander(const struct side *side, const struct block *block)
+{
+	for (EACH(bystander, side->bystanders))
+		if (bystander->task && bystander->block == block)
+			return true;
+	return false;
+}
+
+void mark_overwritten(const struct view *view)
+{
+	for (EACH(connection, world.connections))
+		for (EACH(message, connection->messages))
+			if (message->is_given_up && overlap(&message->view, view))
+				message->is_overwritten = true;
+}
