@@ -24,12 +24,6 @@ struct workspace {
 	int err;
 };
 
-/* glibc's other name for clone(), which newer ThreadSanitizers would take for a fork(). */
-int shca_clone(int (*function)(void *), void *stack, int flags, void *arg, ...) __asm__("__clone");
-
-/* The two never return, so a sanitizer would keep its marks on their stacks for ever. */
-#define UNSANITIZED __attribute__((no_sanitize("address", "thread")))
-
 int shca_path_beside(const char *neighbour, const char *name, char path[PATH_MAX])
 {
 	const char *slash = strrchr(neighbour, '/');
@@ -40,14 +34,14 @@ int shca_path_beside(const char *neighbour, const char *name, char path[PATH_MAX
 		       -ENAMETOOLONG;
 }
 
-UNSANITIZED static void pass_as(int fd, int number)
+SHCA_UNSANITIZED static void pass_as(int fd, int number)
 {
 	if (fd != number)
 		shca_sys(dup3, fd, number, 0);
 	shca_sys(fcntl, number, F_SETFD, 0L);
 }
 
-UNSANITIZED static int run_program(void *arg)
+SHCA_UNSANITIZED static int run_program(void *arg)
 {
 	struct workspace *space = arg;
 	const struct shca_launch *launch = space->launch;
@@ -63,7 +57,7 @@ UNSANITIZED static int run_program(void *arg)
 	return 1;
 }
 
-UNSANITIZED static int run_child(void *arg)
+SHCA_UNSANITIZED static int run_child(void *arg)
 {
 	struct workspace *space = arg;
 	char *stack = space->program_stack + STACK_SIZE;

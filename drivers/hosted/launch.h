@@ -4,6 +4,12 @@
 
 #include <limits.h>
 
+/* glibc's other name for clone(), which newer ThreadSanitizers would take for a fork(). */
+int shca_clone(int (*function)(void *), void *stack, int flags, void *arg, ...) __asm__("__clone");
+
+/* For what such a child runs. A sanitizer would keep its marks on the child's stack for ever. */
+#define SHCA_UNSANITIZED __attribute__((no_sanitize("address", "thread")))
+
 /* Gives the path of one of our programs, or returns a negative errno. */
 typedef int shca_find_program(const char *name, char path[PATH_MAX]);
 

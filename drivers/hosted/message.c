@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/message.h"
 
+#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -14,7 +15,8 @@
 struct envelope {
 	struct msghdr header;
 	struct iovec iov[1 + SHCA_MESSAGE_PARTS];
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred)) +
+					      CMSG_SPACE(sizeof(int))];
 };
 
 static void wrap(struct envelope *envelope, const struct shca_message *message)
@@ -53,29 +55,47 @@ int shca_message_send(int connection, const struct shca_message *message)
 	return sent < 0 ? (int)sent : 0;
 }
 
-static int enclosed_fd(const struct msghdr *header)
+static bool holds(const struct cmsghdr *control, int type, size_t size)
 {
-	const struct cmsghdr *rights = CMSG_FIRSTHDR(header);
+	return control && control->cmsg_type == type && control->cmsg_len == CMSG_LEN(size);
+}
+
+/* Returns the descriptor. The kernel puts the credentials first. */
+static int unwrap(struct msghdr *header, struct ucred *sender)
+{
+	struct cmsghdr *control = CMSG_FIRSTHDR(header);
 	int fd;
 
-	if (!rights || rights->cmsg_type != SCM_RIGHTS || rights->cmsg_len != CMSG_LEN(sizeof(fd)))
+	if (sender && holds(control, SCM_CREDENTIALS, sizeof(*sender))) {
+		memcpy(sender, CMSG_DATA(control), sizeof(*sender));
+		control = CMSG_NXTHDR(header, control);
+	}
+	if (!holds(control, SCM_RIGHTS, sizeof(fd)))
 		return header->msg_flags & MSG_CTRUNC ? -EMFILE : -1;
-	memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+	memcpy(&fd, CMSG_DATA(control), sizeof(fd));
 	return fd;
 }
 
 ssize_t shca_message_receive(int connection, struct shca_message *message)
 {
+	return shca_message_receive_from(connection, message, NULL);
+}
+
+ssize_t shca_message_receive_from(int connection, struct shca_message *message,
+				  struct ucred *sender)
+{
 	struct envelope envelope;
 	long length;
 
 	wrap(&envelope, message);
+	if (sender)
+		envelope.header.msg_controllen += CMSG_SPACE(sizeof(*sender));
 	message->fd = -1;
 	length = shca_sys(recvmsg, connection, &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (length < 0)
 		return length == -ECONNRESET ? -EPIPE : length;
 
-	message->fd = enclosed_fd(&envelope.header);
+	message->fd = unwrap(&envelope.header, sender);
 	if (length >= (long)sizeof(message->code) && !(envelope.header.msg_flags & MSG_TRUNC))
 		return length - (long)sizeof(message->code);
 	shca_sys_close(message->fd);

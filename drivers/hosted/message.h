@@ -22,6 +22,12 @@ int shca_message_send(int connection, const struct shca_message *message);
 /* Returns the number of bytes put in the parts. */
 ssize_t shca_message_receive(int connection, struct shca_message *message);
 
+struct ucred;
+
+/* The same on a connection with SO_PASSCRED, where the kernel says who sent it. */
+ssize_t shca_message_receive_from(int connection, struct shca_message *message,
+				  struct ucred *sender);
+
 /*
  * Sends a request and waits a limited time for its reply. Returns 0, -EPIPE if the daemon left
  * first, or another negative errno and the reason.

@@ -28,7 +28,7 @@ enum shca_request {
 	 * "result".
 	 */
 	SHCA_REQ_CONTROL,
-	/* shca_open and the process's memory, as a file -> */
+	/* shca_open and the process's memory, as a file or a copier's socket -> */
 	SHCA_REQ_OPEN,
 	/* Ends the context. -EAGAIN while a peer may still be using its memory. */
 	SHCA_REQ_CLOSE,

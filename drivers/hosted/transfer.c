@@ -3,6 +3,7 @@
 
 #include <sys/uio.h>
 
+#include "drivers/hosted/copier.h"
 #include "drivers/hosted/sys.h"
 #include "transport/guest.h"
 #include "transport/words.h"
@@ -84,6 +85,9 @@ static int through_file(int file, struct shca_copy_req copy)
 				  shca_sys_result(syscall(reads(&copy) ? SYS_preadv : SYS_pwritev,
 							  file, vector, count, copy.peer_addr, 0L));
 
+		if (done == -ESPIPE)
+			done = shca_copier_transfer(file, reads(&copy), parts->iov_base,
+						    parts->iov_len, copy.peer_addr);
 		if (done == -EINTR)
 			continue;
 		if (done <= 0)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/client.h"
 
+#include <sys/socket.h>
+
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/control.h"
 #include "drivers/hosted/daemon/fault/fault.h"
@@ -8,6 +10,7 @@
 #include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/methods.h"
 #include "drivers/hosted/daemon/uverbs.h"
+#include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/sys.h"
 
@@ -16,8 +19,13 @@ struct client {
 	struct list_head in_list;
 	int connection;
 	struct event *readable;
+	/* The death of its process, whose children may hold the connection. NULL until it matters.
+	 */
+	struct event *death;
 	pid_t pid;
 	bool greeted;
+	/* The other user than the fabric's that a request has come from, or 0. */
+	uid_t stranger;
 	/* The one that it has joined, or NULL. */
 	struct shca_node *node;
 	struct shca_user *user;
@@ -138,6 +146,33 @@ static int serve_scenario(struct client *client, struct shca_call *call)
 				   call->request, call->request_size);
 }
 
+static void on_death(evutil_socket_t pidfd, short what, void *client)
+{
+	destroy_client(client);
+}
+
+/* Where the kernel has no pidfds, there is only the hang-up. */
+static int watch_process(struct client *client)
+{
+	int pidfd;
+
+	if (client->death)
+		return 0;
+	pidfd = shca_fabric_watch_peer(client->connection);
+	if (pidfd == -ESRCH)
+		return pidfd;
+	if (pidfd < 0)
+		return pidfd == -EMFILE || pidfd == -ENFILE ? -ENFILE : 0;
+	client->death = event_new(client->clients->engine->base, pidfd, EV_READ, on_death, client);
+	if (client->death && !event_add(client->death, NULL))
+		return 0;
+	if (client->death)
+		event_free(client->death);
+	client->death = NULL;
+	close(pidfd);
+	return -ENOMEM;
+}
+
 static int serve_open(struct client *client, struct shca_call *call)
 {
 	const struct shca_open *req = shca_call_take(call, sizeof(*req));
@@ -156,6 +191,8 @@ static int serve_open(struct client *client, struct shca_call *call)
 	call->request_fd = -1;
 	client->user->outlet = client->outlet;
 	client->user->scenario = &client->scenario;
+	if (client->stranger)
+		shca_user_isolate(client->user, client->stranger);
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
 }
@@ -186,13 +223,19 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		[SHCA_REQ_SUSPEND] = shca_serve_suspend,
 		[SHCA_REQ_MOVED] = shca_serve_moved,
 		[SHCA_REQ_RESUME] = shca_serve_resume,
-
 	};
 
 	if (request == SHCA_REQ_HELLO)
 		return serve_hello(client, call);
 	if (!client->greeted || request >= SHCA_REQUESTS)
 		return -EPROTO;
+	if (request == SHCA_REQ_OPEN || request == SHCA_REQ_CM_OPEN ||
+	    request == SHCA_REQ_UMAD_OPEN) {
+		int err = watch_process(client);
+
+		if (err)
+			return err;
+	}
 
 	switch (request) {
 	case SHCA_REQ_CONTROL:
@@ -247,12 +290,36 @@ static int serve_naming_shortages(struct client *client, u32 request, struct shc
 	return err == -ENOMEM && (errno == EMFILE || errno == ENFILE) ? -ENFILE : err;
 }
 
+/*
+ * A connection outlasts a change of user, and children inherit it. The first greeting may be older
+ * than SO_PASSCRED, but its user was checked with the connection. The kernel gives the real user
+ * id, and a process whose real one is root's has given up nothing.
+ */
+static int check_sender(struct client *client, u32 request, const struct ucred *sender)
+{
+	bool is_stranger = sender->uid != client->clients->user && sender->uid != 0;
+
+	if (!client->greeted)
+		return 0;
+	if (request == SHCA_REQ_CONTROL)
+		return is_stranger ? -EACCES : 0;
+	if (sender->pid != client->pid)
+		return -EACCES;
+	if (is_stranger && !client->stranger) {
+		client->stranger = sender->uid;
+		if (client->user)
+			shca_user_isolate(client->user, client->stranger);
+	}
+	return 0;
+}
+
 static int serve_one(struct client *client)
 {
 	static u64 request_buffer[SHCA_MAX_REQUEST / sizeof(u64)];
 	static struct shca_extent reply_buffer[SHCA_MAX_EXTENTS];
 	struct shca_message message = { .parts = { { request_buffer, sizeof(request_buffer) } } };
-	ssize_t size = shca_message_receive(client->connection, &message);
+	struct ucred sender = { .pid = -1, .uid = -1 };
+	ssize_t size = shca_message_receive_from(client->connection, &message, &sender);
 	struct shca_call call = {
 		.user = client->user,
 		.pid = client->pid,
@@ -268,7 +335,8 @@ static int serve_one(struct client *client)
 
 	if (size < 0)
 		return size == -EAGAIN ? 0 : (int)size;
-	err = serve_naming_shortages(client, message.code, &call);
+	err = check_sender(client, message.code, &sender) ?:
+		      serve_naming_shortages(client, message.code, &call);
 	/* Before the reply, so that a command's effects are there when it returns. */
 	shca_engine_run(client->clients->engine);
 	err = reply(client, message.code, err, &call);
@@ -292,6 +360,12 @@ static void destroy_client(struct client *client)
 	if (client->node)
 		shca_node_leave(client->node);
 	shca_outlet_put(client->outlet);
+	if (client->death) {
+		int pidfd = event_get_fd(client->death);
+
+		event_free(client->death);
+		close(pidfd);
+	}
 	event_free(client->readable);
 	close(client->connection);
 	list_del_init(&client->in_list);
@@ -314,6 +388,8 @@ int shca_client_create(struct shca_clients *clients, int connection, pid_t pid)
 	if (!client)
 		return -ENOMEM;
 	*client = (struct client){ .clients = clients, .connection = connection, .pid = pid };
+	if (setsockopt(connection, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)))
+		goto free_client;
 	client->readable = event_new(clients->engine->base, connection, EV_READ | EV_PERSIST,
 				     on_readable, client);
 	if (!client->readable)
@@ -353,7 +429,8 @@ void shca_client_refuse(int connection, int err, const char *why)
 void shca_clients_init(struct shca_clients *clients, struct shca_engine *engine,
 		       void (*on_empty)(struct shca_clients *clients))
 {
-	*clients = (struct shca_clients){ .engine = engine, .on_empty = on_empty };
+	*clients =
+		(struct shca_clients){ .engine = engine, .user = geteuid(), .on_empty = on_empty };
 	INIT_LIST_HEAD(&clients->list);
 }
 

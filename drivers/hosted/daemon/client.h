@@ -9,6 +9,7 @@
 
 struct shca_clients {
 	struct shca_engine *engine;
+	uid_t user; /* the fabric's */
 	struct list_head list;
 	void (*on_empty)(struct shca_clients *clients);
 };

@@ -3,8 +3,10 @@
 
 #include <rdma/ib_user_verbs.h>
 
+#include "drivers/common/detour.h"
 #include "drivers/common/host.h"
 #include "drivers/common/inspect.h"
+#include "drivers/hosted/copier.h"
 #include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/xrc.h"
 #include "drivers/hosted/sys.h"
@@ -95,6 +97,8 @@ struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct
 	user->job = opening->job;
 	user->segment_file = -1;
 	shca_memory_init(&user->memory, memory_file, &opening->landmark, pid);
+	/* A copier serves one caller. */
+	user->isolated = shca_is_copier(memory_file);
 	list_add_tail(&user->in_engine, &user->engine->users);
 	return user;
 }
@@ -134,15 +138,33 @@ void shca_user_destroy(struct shca_user *user)
 	shca_free(user);
 }
 
-/* A fabric has one user. */
+void shca_user_isolate(struct shca_user *user, uid_t stranger)
+{
+	user->stranger = stranger;
+	user->isolated = true;
+	/* Its id may come to name a set-user-ID program, which the file never reaches. */
+	user->memory.process.state = SHCA_PID_REFUSED;
+	if (user->context)
+		shca_detours_changed(user->engine->fabric);
+}
+
+static bool is_isolated(const struct shca_context *context)
+{
+	const struct shca_user *user = context->host_data;
+
+	return user && user->isolated;
+}
+
 bool shca_host_may_share(struct shca_context *guest, struct shca_context *context)
 {
-	return true;
+	return !is_isolated(guest) && !is_isolated(context);
 }
 
 bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
 {
-	return true;
+	const struct shca_user *one = a->host_data, *other = b->host_data;
+
+	return !one || !other || one->stranger == other->stranger;
 }
 
 void shca_host_wake(struct shca_cq *cq)

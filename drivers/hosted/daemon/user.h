@@ -63,6 +63,10 @@ struct shca_user {
 	u32 job;
 	const struct shca_scenario *scenario; /* its client's */
 	struct shca_memory memory;
+	/* The user that the process has become, or 0 while it is the fabric's. */
+	uid_t stranger;
+	/* It maps nobody, and nobody maps it: the daemon runs its traffic. */
+	bool isolated;
 	struct shca_memlock memlock;
 	struct shca_outlet *outlet; /* its client's, or NULL */
 
@@ -80,6 +84,9 @@ struct shca_user {
 struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct shca_open *opening,
 				   int memory_file);
 void shca_user_destroy(struct shca_user *user);
+
+/* For a process that has become another user's. Ends its links, and grants it no more. */
+void shca_user_isolate(struct shca_user *user, uid_t stranger);
 
 /* Gives an object with a handle, and as yet nothing in the model. */
 struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);

@@ -4,7 +4,8 @@ add_subdirectory(memory)
 add_library(softhca-preload MODULE
   attach.c cm_file.c cm_ids.c command.c copy.c critical.c descriptor.c device.c event_file.c
   landmark.c libc_files.c libc_listings.c libc_paths.c pci_listing.c
-  interpose.c mapping.c memlock.c method.c outlet.c peer_files.c private_fd.c
+  copier.c interpose.c libc_credentials.c own_memory.c
+  mapping.c memlock.c method.c outlet.c peer_files.c private_fd.c
   redirect.c sandbox.c sanitizer.c scenario.c session.c device_paths.c umad_file.c
   ${PROJECT_SOURCE_DIR}/util/table.c)
 target_include_directories(softhca-preload PRIVATE ${IBVERBS_INCLUDE_DIRS})

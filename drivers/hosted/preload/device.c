@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/device.h"
 
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
@@ -14,11 +13,11 @@
 #include "drivers/hosted/preload/mapping.h"
 
 #include "drivers/hosted/preload/method.h"
+#include "drivers/hosted/preload/own_memory.h"
 #include "drivers/hosted/preload/peer_files.h"
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
-#define OWN_MEMORY "/proc/thread-self/mem"
 #define MAX_PAUSE_MS 16
 #define WATCH_NS (40 * SHCA_MICROSECOND)
 #define MAX_UNWATCHED 255
@@ -199,17 +198,22 @@ static const struct shca_file_ops device_ops = {
 	.forked = device_forked,
 };
 
-/* After a change of user, the file belongs to root for as long as the process is not dumpable. */
-static int open_own_memory(void)
+/* Any request shows them. Descriptors that the process may still have are fetched again. */
+void shca_devices_show_credentials(void)
 {
-	int file = shca_sys_open(AT_FDCWD, OWN_MEMORY, O_RDWR);
+	struct shca_file *file;
+	int saved = errno;
 
-	if (file != -EACCES || prctl(PR_GET_DUMPABLE) == 1)
-		return file;
-	prctl(PR_SET_DUMPABLE, 1L);
-	file = shca_sys_open(AT_FDCWD, OWN_MEMORY, O_RDWR);
-	prctl(PR_SET_DUMPABLE, 0L);
-	return file;
+	if (!shca_load(&shca_descriptors.count) || !shca_descriptors_are_own())
+		return;
+	shca_critical_enter();
+	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
+		if (file->ops == &device_ops && !shca_device_is_lost(to_shca_device(file)))
+			shca_peer_files_forget(to_shca_device(file));
+		shca_file_put(file);
+	}
+	shca_critical_leave();
+	errno = saved;
 }
 
 int shca_own_space(u64 *result)
@@ -235,7 +239,7 @@ static int introduce(struct shca_device *device)
 	struct shca_message request = {
 		.code = SHCA_REQ_OPEN,
 		.parts = { { &opening, sizeof(opening) } },
-		.fd = err ? err : open_own_memory(),
+		.fd = err ? err : shca_own_memory_open(),
 	};
 	struct shca_message reply = {};
 

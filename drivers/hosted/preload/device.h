@@ -39,6 +39,9 @@ int shca_device_open(int index, int flags);
 /* Names the process. It is random, since those in different namespaces can have the same pid. */
 int shca_own_space(u64 *result);
 
+/* After a change of user: tells the daemon, and closes the files of peers' memory. */
+void shca_devices_show_credentials(void);
+
 /* Makes a file's status that of the character device. */
 void shca_device_stat(int index, struct stat *st);
 

@@ -8,6 +8,7 @@
 #include "drivers/hosted/preload/attach.h"
 #include "drivers/hosted/preload/critical.h"
 #include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/preload/own_memory.h"
 #include "drivers/hosted/preload/peer_files.h"
 #include "drivers/hosted/seccomp.h"
 
@@ -52,6 +53,7 @@ static void before_confinement(void)
 		shca_critical_enter();
 		shca_attach_retain_standby();
 		shca_critical_leave();
+		shca_own_memory_keep_copier();
 	}
 	shca_store(&confines_itself, true);
 	shca_peer_files_await_users();
@@ -70,5 +72,7 @@ SHCA_INTERPOSE(SHCA_EARLY int, prctl, (int option, ...))
 	va_end(rest);
 	if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS)
 		before_confinement();
+	if (option == PR_SET_DUMPABLE && !arguments[0])
+		shca_own_memory_keep_file();
 	return SHCA_NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
