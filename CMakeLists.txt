@@ -24,6 +24,8 @@ set(SOFTHCA_PROGRAM_RPATH "" CACHE STRING "Where the installed programs look for
 # The command runs from the build tree too.
 set(SOFTHCA_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(SOFTHCA_LIB_DIR ${PROJECT_BINARY_DIR}/lib/softhca)
+# glibc reads past the end of a shorter string, which Valgrind would report to our users.
+set(SOFTHCA_ORIGIN $ORIGIN/././././././././././././.)
 
 add_compile_definitions(_GNU_SOURCE SHCA_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes

@@ -30,7 +30,7 @@ install(FILES man/softhca.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7 COMPONENT p
 set_target_properties(softhca softhca-capture softhcad PROPERTIES
   INSTALL_RPATH "${SOFTHCA_PROGRAM_RPATH}")
 install(TARGETS softhca DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT command)
-install(TARGETS softhca-capture softhca-preload softhca-standby softhcad
+install(TARGETS softhca-capture softhca-filter softhca-preload softhca-standby softhcad
         DESTINATION ${SOFTHCA_INSTALL_DIR} COMPONENT command)
 install(FILES man/softhca.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
 install(FILES tools/completion.bash RENAME softhca

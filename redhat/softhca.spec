@@ -94,6 +94,7 @@ dkms remove -m softhca -v %{version} --all --rpm_safe_upgrade || :
 %files
 %doc CHANGELOG.md README.md docs
 %{_bindir}/softhca
+%{_libdir}/softhca/libsofthca-filter.so
 %{_libdir}/softhca/libsofthca-preload.so
 %{_libdir}/softhca/softhca-capture
 %{_libdir}/softhca/softhca-standby

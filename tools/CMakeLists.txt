@@ -2,7 +2,7 @@
 add_library(shca_tools STATIC
   arguments.c control.c daemon.c descendants.c env.c environment.c explain_options.c fabric_option.c fault.c
   fault_names.c fault_spec.c job.c launch.c link.c memlock_option.c node_options.c output.c
-  quantity.c rates.c report.c run.c scenario_options.c status.c supervise.c tree.c
+  quantity.c rates.c report.c run.c scenario_options.c status.c supervise.c tree.c unreachable.c
   doctor/checks.c doctor/doctor.c doctor/probe.c doctor/trial.c
   ../providers/softhca/rdma-core/presence.c ../providers/softhca/rdma-core/release.c
   ../transport/names.c)
@@ -12,7 +12,7 @@ target_link_libraries(shca_tools PUBLIC shca_hosted PkgConfig::JANSSON ${CMAKE_D
 add_executable(softhca main.c)
 target_link_libraries(softhca PRIVATE shca_tools)
 set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_BIN_DIR})
-add_dependencies(softhca softhca-capture softhca-preload softhca-standby softhcad shca_loader)
+add_dependencies(softhca softhca-capture softhca-filter softhca-standby softhcad shca_loader)
 
 add_executable(softhca-standby standby.c ${SOFTHCA_DAEMON_OPTIONS})
 target_link_libraries(softhca-standby PRIVATE shca_hosted)

@@ -126,10 +126,10 @@ static void set_preload(struct shca_environment *environment, const char *librar
 {
 	/* The loader splits LD_PRELOAD at spaces, but not its search path. */
 	bool by_search = strchr(libraries, ' ');
-	char *preload = shca_format("%s/" SHCA_PRELOAD, libraries);
+	char *preload = shca_format("%s/" SHCA_FILTER, libraries);
 
 	set(environment, "LD_PRELOAD",
-	    with_file(getenv("LD_PRELOAD"), ": ", by_search ? SHCA_PRELOAD : preload));
+	    with_file(getenv("LD_PRELOAD"), ": ", by_search ? SHCA_FILTER : preload));
 	if (by_search)
 		set(environment, "LD_LIBRARY_PATH",
 		    with_directory_first(getenv("LD_LIBRARY_PATH"), libraries));

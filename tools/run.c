@@ -15,6 +15,7 @@
 #include "tools/output.h"
 #include "tools/supervise.h"
 #include "tools/tree.h"
+#include "tools/unreachable.h"
 
 struct arguments {
 	struct shca_settings settings;
@@ -104,6 +105,7 @@ int shca_run_main(int argc, char **argv)
 	shca_environment_uninit(&environment);
 	vouch_for_filters();
 	retain_standby();
+	shca_warn_if_unreachable(arguments.command[0]);
 
 	shca_supervise(&arguments.supervision);
 	execvp(arguments.command[0], arguments.command);

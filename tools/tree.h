@@ -7,6 +7,8 @@
 #include "drivers/hosted/launch.h"
 
 #define SHCA_PRELOAD "libsofthca-preload.so"
+/* What stands for it in LD_PRELOAD. */
+#define SHCA_FILTER "libsofthca-filter.so"
 /* libibverbs adds "-rdmav", its private ABI number and ".so". */
 #define SHCA_PROVIDER "libsofthca"
 

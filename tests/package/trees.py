@@ -75,7 +75,8 @@ class Tree(test_stock.Pairs):
         return [self.softhca, *(self.libraries / name for name in names)]
 
     def check_linking(self):
-        for path in self.binaries("libsofthca-rdmav34.so", "libsofthca-rdmav25.so"):
+        for path in self.binaries("libsofthca-filter.so",
+                                  "libsofthca-rdmav34.so", "libsofthca-rdmav25.so"):
             with self.subTest(path.name):
                 headers = output("readelf", "--wide", "--segments", "--dynamic", path)
                 for pattern in ("type is DYN", "GNU_RELRO", "BIND_NOW", r"GNU_STACK .* RW +0x"):

@@ -72,7 +72,7 @@ bool shca_is_hosted(void)
 {
 	const char *preloaded = getenv("LD_PRELOAD");
 
-	return preloaded && strstr(preloaded, SHCA_PRELOAD);
+	return preloaded && (strstr(preloaded, SHCA_FILTER) || strstr(preloaded, SHCA_PRELOAD));
 }
 
 void shca_probe(void)

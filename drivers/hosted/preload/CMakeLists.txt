@@ -13,3 +13,14 @@ target_link_libraries(softhca-preload PRIVATE shca_preload_memory shca_hosted ${
 # A wrapper's address is the library's own, even if the program defines that name too.
 target_link_options(softhca-preload PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(softhca-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR})
+
+# It must load under musl, which has neither glibc's fortified functions nor the sanitizers'.
+add_library(softhca-filter MODULE filter.c ../executable.c)
+target_compile_options(softhca-filter PRIVATE -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE -fno-sanitize=all)
+target_link_options(softhca-filter PRIVATE -fno-sanitize=all
+                    LINKER:--filter,$<TARGET_FILE_NAME:softhca-preload>)
+set_target_properties(softhca-filter PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR}
+  BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH ${SOFTHCA_ORIGIN})
+add_dependencies(softhca-filter softhca-preload)

@@ -12,8 +12,7 @@ function(add_loader target abi)
     OUTPUT_NAME softhca-rdmav${abi}
     LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR}
     BUILD_WITH_INSTALL_RPATH ON
-    # glibc reads past the end of a shorter string, which Valgrind would report to our users.
-    INSTALL_RPATH $ORIGIN/././././././././././././.)
+    INSTALL_RPATH ${SOFTHCA_ORIGIN})
   file(MAKE_DIRECTORY ${SOFTHCA_LIB_DIR})
   set_property(GLOBAL APPEND PROPERTY SOFTHCA_LOADERS libsofthca-rdmav${abi}.so)
   foreach(other ${ARGN})
