@@ -8,9 +8,10 @@ build_packages=(cmake gcc libc6-dev libdeflate-dev libevent-dev libibverbs-dev l
 demo_packages=(ibverbs-utils perftest python3)
 fuzz_packages=(clang libclang-rt-14-dev)
 test_packages=(default-jdk-headless fio g++ gdb hwloc-nox infiniband-diags iproute2 libaio-dev
-	libcmocka-dev libfabric-bin libjemalloc2 libopenmpi-dev libtcmalloc-minimal4 liburing-dev
-	mandoc openmpi-bin opensm patchelf pciutils python3-pytest python3-pyverbs python3-seccomp
-	qperf rdmacm-utils spin strace tshark ucx-utils uidmap util-linux "${fuzz_packages[@]}")
+	libcmocka-dev libfabric-bin libgoogle-perftools-dev libjemalloc2 libopenmpi-dev
+	libtcmalloc-minimal4 liburing-dev mandoc musl-tools openmpi-bin opensm patchelf pciutils
+	python3-pytest python3-pyverbs python3-seccomp qperf rdmacm-utils spin strace tshark ucx-utils
+	uidmap util-linux "${fuzz_packages[@]}")
 vm_packages=(busybox-static cpio infiniband-diags iproute2 iputils-ping kmod libelf1 make
 	qemu-system-x86 xz-utils zstd)
 lint_packages=(clang-format clang-tidy flake8 git jq mypy shellcheck sparse)

@@ -17,8 +17,8 @@ class DropRoot(harness.Case):
         if os.geteuid() != 0:
             self.prefix += ["--map-root-user", "--map-auto"]
 
-    def check(self, case: str) -> None:
-        for mode in ("map", "copy"):
+    def check(self, case: str, modes: tuple[str, ...] = ("map", "copy")) -> None:
+        for mode in modes:
             with self.subTest(mode):
                 result = self.call("run", "--memory", mode, "--",
                                    os.environ["DROP_ROOT_PROGRAM"],
@@ -31,3 +31,12 @@ class DropRoot(harness.Case):
 
     def test_after_opening(self) -> None:
         self.check("drops_after_opening")
+
+    def test_not_dumpable_before_opening(self) -> None:
+        self.check("hides_before_opening")
+
+    def test_is_handed_nothing_of_roots(self) -> None:
+        self.check("is_handed_nothing_of_roots")
+
+    def test_gives_back_roots_memory(self) -> None:
+        self.check("gives_back_roots_memory", modes=("copy",))

@@ -51,6 +51,14 @@ class Protocol(Case):
         self.assertIn(b"another version", text)
         self.assertEqual(self.ask(STATUS)[0], errno.EPROTO)
 
+    def test_child_cannot_open_over_an_inherited_connection(self) -> None:
+        self.greet()
+        child = os.fork()
+        if not child:
+            os._exit(self.ask(OPEN, bytes(40))[0])
+        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), errno.EACCES)
+        self.open_context()
+
     def test_commands_are_checked(self) -> None:
         self.open_context()
         for data, error in [

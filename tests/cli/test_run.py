@@ -38,6 +38,17 @@ class Usage(Case):
     def test_control_characters_stay_text(self) -> None:
         result = self.call("run", "\x1b[2J", status=127)
         self.assertIn("\\x1b[2J", result.stderr)
+        for command in ([], ["run"], ["env"], ["status"], ["link"], ["capture"], ["daemon"],
+                        ["fault"], ["doctor"]):
+            for option in ("--\x1b[2J\n\u009b", "-\x1b", "--=\x1b", "--json=\x1b"):
+                with self.subTest([*command, option]):
+                    said = self.call(*command, option, status=125).stderr
+                    self.assertNotRegex(said, "\x1b|\u009b|2J\n")
+        said = self.call("env", "--fault=--\x1b[2J", status=125).stderr
+        self.assertIn("--\\x1b[2J", said)
+        said = self.call("run", "env", "SOFTHCA_FABRIC=\x1b[2J", "ls", DEVICE, status=2).stderr
+        self.assertIn("fabric \\x1b[2J", said)
+        self.assertEqual(self.inside("printf", "%s", "--\x1b"), "--\x1b")
 
 
 class PassThrough(Case):

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 find_package(Threads REQUIRED)
 
-add_library(test-support STATIC endpoint.c harness.c hosts.c peer.c process.c random.c span.c
+add_library(test-support STATIC endpoint.c filter.c harness.c hosts.c peer.c process.c random.c span.c
             traffic.c wait.c window.c)
 target_link_libraries(test-support PUBLIC PkgConfig::CMOCKA PkgConfig::IBVERBS Threads::Threads)
 

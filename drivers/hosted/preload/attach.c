@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
@@ -114,6 +115,15 @@ static int connect_or_start(void)
 	return connection;
 }
 
+/* It passes for an old Linux. It names no socket's peer, and memory cannot be registered there. */
+static bool is_gvisor(void)
+{
+	struct utsname kernel;
+
+	return !uname(&kernel) && (strstr(kernel.release, "gvisor") ||
+				   !strcmp(kernel.version, "#1 SMP Sun Jan 10 15:06:54 PST 2016"));
+}
+
 static int attach_locked(void)
 {
 	int connection = shca_private_fd_get(&keepalive);
@@ -125,6 +135,11 @@ static int attach_locked(void)
 	if (objection) {
 		complain(bad_variable, objection);
 		return -EINVAL;
+	}
+	if (is_gvisor()) {
+		complain("cannot use the fabric",
+			 "the device needs Linux's own kernel, and this is gVisor");
+		return -ENOSYS;
 	}
 	connection = connect_or_start();
 	if (connection < 0)
