@@ -10,7 +10,7 @@ struct page {
 	bool unknown[PAGE];
 };
 
-/* The part of a view that lies in one page. */
+/* The part of a view that lies in one page. The one at its end is empty. */
 struct piece {
 	struct page *page;
 	uint32_t offset; /* in the view */
@@ -32,8 +32,6 @@ static struct piece piece_at(const struct view *view, uint32_t offset)
 {
 	const uint32_t start = (view->addr + offset) % PAGE;
 
-	if (offset == view->length)
-		return (struct piece){ 0 };
 	return (struct piece){ view->pages[page_index(view, offset)], offset, start,
 			       MIN(PAGE - start, view->length - offset) };
 }

@@ -20,7 +20,7 @@ struct page;
 struct view {
 	uint64_t addr;
 	uint32_t length;
-	struct page *pages[MAX_LENGTH / PAGE + 1];
+	struct page *pages[MAX_LENGTH / PAGE + 2];
 };
 
 /* Of new pages, which are zero. */

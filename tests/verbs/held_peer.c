@@ -183,7 +183,7 @@ static void give_up(int number)
 
 static void act(enum action action)
 {
-	signal(SIGALRM, give_up);
+	assert_ok(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = give_up }, NULL));
 	alarm(ACTION_LIMIT_S);
 	if (action == DEREGISTER)
 		ep_dereg_buffer(self);
