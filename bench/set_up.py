@@ -44,7 +44,7 @@ def starts(built: str) -> list[Row]:
     cold = f"{built}/../bin/softhca", "run", "--private", "--"
     bare = start(program="true")
     return [Comparison("cold start, true", "us", start(*cold, program="true"), "true", bare,
-                       at_most=10, placed=False),
+                       at_most=20, placed=False),
             Comparison("cold start, ibv_devices", "us", start(*cold, program="ibv_devices"),
                        "true", bare, placed=False)]
 

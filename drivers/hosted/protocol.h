@@ -28,7 +28,10 @@ enum shca_request {
 	 * "result".
 	 */
 	SHCA_REQ_CONTROL,
-	/* shca_open and the process's memory, as a file or a copier's socket -> */
+	/*
+	 * shca_open and the process's memory, as a file or a copier's socket -> perhaps the file of
+	 * its queues, to be made as long as the process may
+	 */
 	SHCA_REQ_OPEN,
 	/* Ends the context. -EAGAIN while a peer may still be using its memory. */
 	SHCA_REQ_CLOSE,

@@ -19,11 +19,24 @@ uint64_t shca_inherited_standby(void)
 	return number ? strtoull(number, NULL, 10) : 0;
 }
 
-static uint64_t inode_of(const char *path)
-{
-	struct stat st;
+/* From Linux 5.8. */
+#ifndef STATX_ATTR_MOUNT_ROOT
+#define STATX_ATTR_MOUNT_ROOT 0x2000
+#endif
 
-	return shca_sys(newfstatat, AT_FDCWD, path, &st, 0) ? 0 : st.st_ino;
+/* Names the directory that holds the fabric, or the fabric itself if it is mounted there. */
+static uint64_t place_of(const char *fabric)
+{
+	const char *slash = strrchr(fabric, '/');
+	const char *path = slash ? strndupa(fabric, slash + 1 - fabric) : fabric;
+	struct statx own = {};
+	struct stat st = {};
+
+	shca_sys(statx, AT_FDCWD, fabric, 0, 0, &own);
+	if (own.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+		path = fabric;
+	shca_sys(newfstatat, AT_FDCWD, path, &st, 0);
+	return st.st_dev * FNV_PRIME ^ st.st_ino;
 }
 
 /*
@@ -33,7 +46,7 @@ static uint64_t inode_of(const char *path)
 static struct sockaddr_un address_of(uint64_t number, const char *fabric)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	uint64_t view = inode_of("/proc/thread-self/ns/mnt") * FNV_PRIME ^ inode_of("/");
+	uint64_t view = place_of(fabric);
 
 	while (*fabric)
 		view = (view ^ (unsigned char)*fabric++) * FNV_PRIME;

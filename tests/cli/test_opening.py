@@ -86,6 +86,24 @@ rules.load()""" + OPEN_DEVICE + "os._exit(0)"))
                 self.finish(holder)
                 self.wait_until_idle()
 
+    def test_limit_on_file_sizes_that_the_daemon_cannot_shed(self):
+        holder = self.start(["prlimit", "--fsize=8192", "unshare", "--map-root-user",
+                             self.softhca, "run", "sh", "-c", HOLD])
+        self.assertEqual(self.read_line(holder), "ready")
+        self.assertEqual(resource.prlimit(daemon_pid(self.fabric), resource.RLIMIT_FSIZE)[1], 8192)
+        # Chaos has the daemon write to the regions.
+        self.check(OPENING, SOFTHCA_MEMORY="map", SOFTHCA_CHAOS="1")
+        self.finish(holder)
+
+    def test_fabric_that_is_elsewhere_in_a_mount_namespace(self):
+        (self.scratch / "a/b").mkdir(0o700, parents=True)
+        for covered in ("a", "a/b"):
+            with self.subTest(covered):
+                script = f"mount -t tmpfs -o mode=700 none {covered} && ibv_devinfo"
+                result = self.call("run", "--fabric", "a/b", "unshare", "--map-root-user",
+                                   "--mount", "sh", "-c", script)
+                self.assertIn("PORT_ACTIVE", result.stdout)
+
     def standbys(self):
         def is_standby(path):
             try:

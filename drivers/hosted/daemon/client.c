@@ -193,6 +193,7 @@ static int serve_open(struct client *client, struct shca_call *call)
 	client->user->scenario = &client->scenario;
 	if (client->stranger)
 		shca_user_isolate(client->user, client->stranger);
+	call->reply_fd = shca_user_lend_segment_file(client->user);
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
 }

@@ -298,6 +298,25 @@ int shca_memory_copy(struct shca_memory *memory, const struct shca_copy_req *cop
 	return shca_transfer_by_file(memory->process_file, copy);
 }
 
+/* A limit on file sizes holds for a write at a high offset, but not for a store. */
+static int copy_with_page_file(int file, const struct shca_copy_req *copy)
+{
+	u64 skip = copy->peer_addr % page_size();
+	char *pages;
+
+	if (!shca_transfer_by_file(file, copy))
+		return 0;
+	if (errno != EFBIG || (copy->flags & SHCA_COPY_FROM_PEER))
+		return -EFAULT;
+	pages = mmap(NULL, skip + copy->length, PROT_WRITE, MAP_SHARED, file,
+		     (off_t)(copy->peer_addr - skip));
+	if (pages == MAP_FAILED)
+		return -EFAULT;
+	shca_move_in_pieces(NULL, pages + skip, (void *)(uintptr_t)copy->local_addr, copy->length);
+	munmap(pages, skip + copy->length);
+	return 0;
+}
+
 static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length, u32 flags)
 {
 	struct shca_memory *memory = memory_of(mr);
@@ -316,7 +335,7 @@ static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length
 		if (done < length)
 			copy.flags &= ~SHCA_COPY_LAST_BYTE_LAST;
 		err = part.file == memory->process_file ? shca_memory_copy(memory, &copy) :
-							  shca_transfer_by_file(part.file, &copy);
+							  copy_with_page_file(part.file, &copy);
 	}
 	return err;
 }

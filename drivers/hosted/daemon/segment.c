@@ -2,6 +2,8 @@
 /* A context's segments are consecutive ranges of one file in memory. */
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "drivers/common/host.h"
@@ -22,6 +24,22 @@ static int create_file(void)
 	return file;
 }
 
+int shca_user_lend_segment_file(struct shca_user *user)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		user->segment_file = create_file();
+	return user->segment_file;
+}
+
+static bool extend(int file, u64 size)
+{
+	struct stat st;
+
+	return !fstat(file, &st) && ((u64)st.st_size >= size || !ftruncate(file, (off_t)size));
+}
+
 int shca_host_create_segment(struct shca_context *context, struct shca_segment *segment)
 {
 	struct shca_user *user = context->host_data;
@@ -29,8 +47,7 @@ int shca_host_create_segment(struct shca_context *context, struct shca_segment *
 
 	if (user->segment_file < 0)
 		user->segment_file = create_file();
-	if (user->segment_file < 0 ||
-	    ftruncate(user->segment_file, (off_t)(segment->start + segment->size)))
+	if (user->segment_file < 0 || !extend(user->segment_file, segment->start + segment->size))
 		return -ENOMEM;
 	base = mmap(NULL, segment->size, PROT_READ | PROT_WRITE, MAP_SHARED, user->segment_file,
 		    (off_t)segment->start);

@@ -85,6 +85,12 @@ struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct
 				   int memory_file);
 void shca_user_destroy(struct shca_user *user);
 
+/*
+ * For a new user. A daemon under a limit on file sizes lets the process size the file of its
+ * queues, so that only its own limit holds. Returns the file, or -1 if there is no need.
+ */
+int shca_user_lend_segment_file(struct shca_user *user);
+
 /* For a process that has become another user's. Ends its links, and grants it no more. */
 void shca_user_isolate(struct shca_user *user, uid_t stranger);
 

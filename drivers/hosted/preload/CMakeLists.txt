@@ -11,7 +11,8 @@ add_library(softhca-preload MODULE
 target_include_directories(softhca-preload PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhca-preload PRIVATE shca_preload_memory shca_hosted ${CMAKE_DL_LIBS})
 # A wrapper's address is the library's own, even if the program defines that name too.
-target_link_options(softhca-preload PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(softhca-preload PRIVATE LINKER:-Bsymbolic-functions
+                    LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(softhca-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR})
 
 # It must load under musl, which has neither glibc's fortified functions nor the sanitizers'.

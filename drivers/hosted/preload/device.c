@@ -2,6 +2,7 @@
 #include "drivers/hosted/preload/device.h"
 
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
@@ -18,6 +19,7 @@
 #include "drivers/hosted/protocol.h"
 #include "drivers/hosted/sys.h"
 
+#define QUEUE_FILE_SIZE (1ULL << 40)
 #define MAX_PAUSE_MS 16
 #define WATCH_NS (40 * SHCA_MICROSECOND)
 #define MAX_UNWATCHED 255
@@ -228,6 +230,16 @@ int shca_own_space(u64 *result)
 	return 0;
 }
 
+/* It takes no memory until it is used. */
+static void extend_queue_file(int file)
+{
+	struct rlimit limit;
+
+	if (file >= 0 && !getrlimit(RLIMIT_FSIZE, &limit))
+		shca_sys(ftruncate, file, min_t(u64, limit.rlim_cur, QUEUE_FILE_SIZE));
+	shca_sys_close(file);
+}
+
 static int introduce(struct shca_device *device)
 {
 	u64 space = 0;
@@ -241,12 +253,13 @@ static int introduce(struct shca_device *device)
 		.parts = { { &opening, sizeof(opening) } },
 		.fd = err ? err : shca_own_memory_open(),
 	};
-	struct shca_message reply = {};
+	struct shca_message reply = { .fd = -1 };
 
 	if (request.fd < 0)
 		return request.fd;
 	err = (int)shca_device_call(device, &request, &reply);
 	shca_sys_close(request.fd);
+	extend_queue_file(reply.fd);
 	return err;
 }
 
