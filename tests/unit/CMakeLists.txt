@@ -11,6 +11,7 @@ endfunction()
 
 add_unit_test(agenda util/agenda.c)
 add_unit_test(cq transport/cq.c transport/cq_consumer.c)
+add_unit_test(elf)
 add_unit_test(responder transport/cq.c transport/cq_consumer.c transport/memory.c transport/mw.c
               transport/responder.c transport/rq.c util/user/restartable.c)
 add_unit_test(restartable util/user/restartable.c)

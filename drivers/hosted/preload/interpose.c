@@ -83,7 +83,8 @@ static void rebind_all(const struct link_map *object, const ElfW(Ehdr) * header)
 	/* Linkers put the names after the table. */
 	const long length = (long)((uintptr_t)libc.names - start), usual = usual_protection(header);
 
-	if (!libc.hash || length <= 0 || shca_sys(mprotect, start, length, usual | PROT_WRITE))
+	if (!libc.hash || !libc.table || !libc.names || length <= 0 ||
+	    shca_sys(mprotect, start, length, usual | PROT_WRITE))
 		return;
 	for (const struct shca_wrapper *wrapper = first_wrapper; wrapper < wrappers_end; wrapper++)
 		rebind(&libc, wrapper);

@@ -189,7 +189,8 @@ SHCA_INTERPOSE(int, ioctl, (int fd, unsigned long request, ...))
  * The provider calls this by name. An allocator may define mmap() ahead of any library, as tcmalloc
  * does, and UCX overwrites the code of the first that it finds.
  */
-SHCA_EXPORT __typeof__(mmap) shca_hosted_mmap;
+SHCA_EXPORT void *shca_hosted_mmap(void *addr, size_t length, int prot, int flags, int fd,
+				   off_t offset);
 
 void *shca_hosted_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 {
