@@ -255,7 +255,7 @@ struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
 void shca_qp_changed(struct shca_qp *qp);
 
 void shca_qp_use_own_queues(struct shca_qp *qp);
-void shca_qp_enter_error(struct shca_qp *qp);
+void shca_qp_enter_error(struct shca_qp *qp, bool by_request);
 void shca_qp_fail(struct shca_qp *qp, enum shca_event event);
 int shca_qp_flush_receives(struct shca_qp *qp);
 int shca_qp_reset(struct shca_qp *qp);

@@ -126,10 +126,14 @@ static void drain(struct shca_task *task)
 }
 
 /* The flushing comes later, since the caller may be in the middle of one of the QP's requests. */
-void shca_qp_enter_error(struct shca_qp *qp)
+void shca_qp_enter_error(struct shca_qp *qp, bool by_request)
 {
 	if (qp->attr.state == SHCA_QPS_ERR)
 		return;
+	/* A program that learns of the failure may give the buffers to another QP, unpolled. */
+	if (!by_request && qp->recv_cq)
+		shca_staging_place_cq(qp->recv_cq);
+
 	close_to_guests(qp, SHCA_QPS_ERR);
 	shca_pipeline_close(qp);
 	shca_sender_wake(qp);
@@ -140,7 +144,7 @@ void shca_qp_fail(struct shca_qp *qp, enum shca_event event)
 {
 	if (qp->attr.state == SHCA_QPS_ERR)
 		return;
-	shca_qp_enter_error(qp);
+	shca_qp_enter_error(qp, false);
 	shca_host_event(shca_qp_context(qp), event, qp->host_data);
 }
 

@@ -208,7 +208,7 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 
 	if (state == SHCA_QPS_ERR) {
 		shca_blame_state(qp, "ibv_modify_qp or rdma_disconnect moved it there");
-		shca_qp_enter_error(qp);
+		shca_qp_enter_error(qp, true);
 		shca_sender_run(qp);
 		return shca_qp_flush_receives(qp);
 	}

@@ -107,7 +107,7 @@ static void refuse(struct shca_qp *qp, const struct shca_qp *sender,
 		/* The receive's completion tells of it. Anyone can send a UD QP too much. */
 		if (qp->type != SHCA_QPT_UD || verdict != SHCA_NAK_INVALID_REQUEST) {
 			shca_blame_state(qp, "an earlier receive failed");
-			shca_qp_enter_error(qp);
+			shca_qp_enter_error(qp, false);
 		}
 		return;
 	}

@@ -78,7 +78,7 @@ enum shca_progress shca_sender_fail(struct shca_qp *qp, const struct shca_send_w
 	shca_report_failure(qp, wqe, status);
 	count_failure(&shca_qp_context(qp)->adapter->errors, status);
 	if (qp->type == SHCA_QPT_RC) {
-		shca_qp_enter_error(qp);
+		shca_qp_enter_error(qp, false);
 	} else if (!is_flushing(qp)) {
 		qp->attr.sq_draining = false;
 		qp->attr.state = SHCA_QPS_SQE;

@@ -154,9 +154,13 @@ static int place_all(struct shca_context *context, u64 deadline)
 {
 	struct shca_cq *cq;
 
-	list_for_each_entry(cq, &context->cqs, in_context)
-		if (cq->users && place_cq(cq, deadline))
+	list_for_each_entry(cq, &context->cqs, in_context) {
+		u64 before = cq->placed_below;
+
+		if ((cq->users && place_cq(cq, deadline)) ||
+		    (cq->placed_below != before && shca_host_now() > deadline))
 			return -EAGAIN;
+	}
 	return 0;
 }
 

@@ -129,18 +129,14 @@ int shca_destroy_cq(struct ibv_cq *ibv_cq)
 {
 	struct shca_cq *cq = to_shca_cq(ibv_cq);
 	struct shca_context *context = to_shca_context(ibv_cq->context);
-	int err = shca_orphan_is_busy(ibv_cq->context, ibv_cq);
+	int err = shca_orphan_is_busy(ibv_cq->context, ibv_cq) ?:
+			  shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
 
 	if (err)
 		return err;
-	/* A deregistration must not search memory that the driver has taken back. */
 	pthread_mutex_lock(&context->objects_lock);
-	err = shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
-	if (!err)
-		list_del_init(&cq->in_context);
+	list_del_init(&cq->in_context);
 	pthread_mutex_unlock(&context->objects_lock);
-	if (err)
-		return err;
 	shca_count_pd_user(cq->parent_domain, -1);
 	free_cq(cq);
 	return 0;

@@ -38,6 +38,8 @@ void shca_leave_evicted(struct shca_qp *qp, struct shca_link *link)
 		.psn = shca_load(&qp->requester.record->psn),
 	};
 
+	/* One that was being renewed may mix two regions that have had the same key record. */
+	link->write_permit = link->read_permit = link->receive_permit = (struct shca_permit){};
 	shca_method(shca_qp_context(qp), SHCA_METHOD_LEAVE, &req, sizeof(req), NULL, 0);
 }
 
@@ -101,6 +103,9 @@ static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
 		if (!reads && shca_op_has_response(next_opcode(qp)))
 			shca_full_barrier();
 	}
+	/* Another try would only be evicted again, if a debugger is stepping the thread. */
+	if (verdict != SHCA_ACK && shca_is_evicted(shca_link_guest(link)))
+		verdict = SHCA_NEEDS_DRIVER;
 	shca_withdraw(qp, link);
 	return verdict;
 }

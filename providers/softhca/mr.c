@@ -160,9 +160,11 @@ static int deregister_region(struct verbs_mr *mr)
 	int err;
 
 	pthread_mutex_lock(&context->objects_lock);
-	/* The record is about to forget that. */
-	if (shca_is_detached(local))
+	/* Its pages are about to go, and its record to forget that they are not the program's. */
+	if (shca_is_detached(local)) {
 		shca_store(&local->state, &detached);
+		shca_return_buffers_of_region(context, local);
+	}
 	do {
 		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
 		/* With no driver, the first attempt fails, so this comes before the pages go. */

@@ -270,8 +270,11 @@ enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, str
 	struct shca_span far = from_peer ? from : to;
 	const struct shca_peer_region *remote = to_peer_region(far.region);
 	u8 *near = shca_span_pointer(from_peer ? to : from);
-	const struct shca_context_page *page = remote->peer->page;
 
+	/* Another thread may have mapped the key anew since, and then the direction is wrong. */
+	shca_read_barrier();
+	if (shca_is_evicted(guest))
+		return SHCA_FAULT_EVICTED;
 	while (far.length) {
 		struct shca_span part = shca_span_part(far, 0, length_to_edge(far));
 		bool ends = last && part.length == far.length;
@@ -282,8 +285,8 @@ enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, str
 			.length = part.length,
 			.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
 				 (ends ? SHCA_COPY_LAST_BYTE_LAST : 0),
-			.guest = guest - page->guests,
-			.page_addr = (uintptr_t)page,
+			.guest = guest - remote->peer->page->guests,
+			.page_addr = (uintptr_t)remote->peer->page,
 			.peer_addr = shca_region_addr(far.region, part.iova),
 			.local_addr = (uintptr_t)near,
 		};

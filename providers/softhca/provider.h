@@ -111,7 +111,9 @@ struct shca_cq {
 	struct shca_lock batch_lock;
 	struct shca_wc current;
 	struct ibv_pd *parent_domain;
-	struct list_head in_context; /* under objects_lock */
+	/* Under objects_lock. */
+	struct list_head in_context;
+	u32 receiving_qps;
 };
 
 struct shca_rq {

@@ -50,6 +50,9 @@ static int init_qp(struct shca_qp *qp, const struct shca_qp_resp *resp)
 	pthread_mutex_lock(&context->objects_lock);
 	qp->requester.cq = to_shca_cq(ibv->send_cq)->ring;
 	err = -shca_table_insert(&context->qps, ibv->qp_num, qp);
+	if (!err && qp->rq)
+		to_shca_cq(ibv->recv_cq)->receiving_qps++;
+
 	pthread_mutex_unlock(&context->objects_lock);
 	return err;
 }
@@ -59,7 +62,10 @@ void shca_free_qp(struct shca_qp *qp)
 	struct shca_context *context = shca_qp_context(qp);
 
 	pthread_mutex_lock(&context->objects_lock);
+	if (qp->rq && shca_table_find(&context->qps, qp->verbs.qp.qp_num) == qp)
+		to_shca_cq(qp->verbs.qp.recv_cq)->receiving_qps--;
 	shca_table_remove(&context->qps, qp->verbs.qp.qp_num);
+
 	pthread_mutex_unlock(&context->objects_lock);
 
 	shca_drop_links(qp);

@@ -59,13 +59,15 @@ __attribute__((no_sanitize("address", "thread"))) static u32 checksum(u64 addr, 
 	return sum;
 }
 
-static void place_through_driver(struct shca_context *context, struct shca_span buffer,
-				 const void *data)
+static void copy_through_driver(struct shca_cq *cq, struct shca_span buffer, const void *data,
+				u32 flags)
 {
+	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
 	const struct shca_copy_req req = {
 		.peer = context->driver.id,
 		.key = buffer.region->key,
 		.length = buffer.length,
+		.flags = flags,
 		.guest = SHCA_PARTY_OWNER,
 		.peer_addr = shca_region_addr(buffer.region, buffer.iova),
 		.local_addr = (uintptr_t)data,
@@ -77,6 +79,27 @@ static void place_through_driver(struct shca_context *context, struct shca_span 
 		;
 }
 
+static void drop_if_changed(const struct shca_staged_receive *receive, const void *unused)
+{
+	const struct shca_rq_note *note = receive->note;
+	struct shca_staged staged;
+
+	if (note->returned && find_data(receive->cq, receive->slot, &staged) &&
+	    !(is_present_and_writable(note->addr, staged.length) &&
+	      checksum(note->addr, staged.length) == note->checksum))
+		receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+}
+
+static void place_if_returned(const struct shca_staged_receive *receive, const void *unused)
+{
+	struct shca_staged staged;
+
+	if (!receive->note->returned || !find_data(receive->cq, receive->slot, &staged))
+		return;
+	memcpy((void *)(uintptr_t)receive->note->addr, staged.data, staged.length);
+	receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+}
+
 void shca_place_with_care(struct shca_cq *cq, struct shca_rq_note *note, struct shca_cq_slot slot)
 {
 	const struct shca_local_region *local;
@@ -85,15 +108,15 @@ void shca_place_with_care(struct shca_cq *cq, struct shca_rq_note *note, struct 
 
 	if (!find_data(cq, slot, &staged))
 		return;
+	/* All at once, since one would look like a change to another that names the same bytes. */
 	if (note->returned) {
-		if (is_present_and_writable(note->addr, staged.length) &&
-		    checksum(note->addr, staged.length) == note->checksum)
-			memcpy((void *)(uintptr_t)note->addr, staged.data, staged.length);
+		shca_for_each_staged(cq, drop_if_changed, NULL);
+		shca_for_each_staged(cq, place_if_returned, NULL);
 		return;
 	}
 	buffer = find_buffer(cq, note, &staged, &local);
 	if (buffer.region && shca_is_detached(local))
-		place_through_driver(to_shca_context(cq->verbs.cq.context), buffer, staged.data);
+		copy_through_driver(cq, buffer, staged.data, 0);
 	else if (buffer.region)
 		memcpy(shca_own_pointer(buffer.region, buffer.iova), staged.data, buffer.length);
 }
@@ -119,7 +142,7 @@ static void return_buffer(const struct shca_staged_receive *receive)
 	if (!find_data(receive->cq, receive->slot, &staged))
 		return;
 	buffer = find_buffer(receive->cq, note, &staged, &local);
-	if (!buffer.region || shca_is_detached(local))
+	if (!buffer.region)
 		return;
 
 	/* The driver finds the buffer by this key. */
@@ -127,10 +150,21 @@ static void return_buffer(const struct shca_staged_receive *receive)
 		0;
 	note->addr = shca_region_addr(buffer.region, buffer.iova);
 	note->returned = true;
-	if (is_present_and_writable(note->addr, buffer.length))
+	if (shca_is_detached(local)) {
+
+		u8 registered[SHCA_STAGE_SIZE] = {};
+
+		copy_through_driver(receive->cq, buffer, registered, SHCA_COPY_FROM_PEER);
+		note->checksum = checksum((uintptr_t)registered, buffer.length);
+		/* Its addresses may lead to a new mapping, and zeroes would not tell. */
+		if (!registered[0] && !memcmp(registered, registered + 1, buffer.length - 1))
+			receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+
+	} else if (is_present_and_writable(note->addr, buffer.length)) {
 		note->checksum = checksum(note->addr, buffer.length);
-	else
+	} else {
 		receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+	}
 }
 
 static void return_if_of_qp(const struct shca_staged_receive *receive, const void *qp)
@@ -141,13 +175,9 @@ static void return_if_of_qp(const struct shca_staged_receive *receive, const voi
 
 static void return_if_of_region(const struct shca_staged_receive *receive, const void *local)
 {
-	if (receive->note->returned ||
-	    receive->note->lkey != ((const struct shca_local_region *)local)->region.key)
-		return;
-	return_buffer(receive);
-	/* The pages of a detached region go with it. */
-	if (!receive->note->returned)
-		receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+	if (!receive->note->returned &&
+	    receive->note->lkey == ((const struct shca_local_region *)local)->region.key)
+		return_buffer(receive);
 }
 
 static void search(struct shca_cq *cq, shca_staged_viewer *show, const void *argument)
@@ -168,7 +198,10 @@ void shca_return_buffers_of_region(struct shca_context *context,
 {
 	struct shca_cq *cq;
 
-	if (shca_load(&local->record->staged))
-		list_for_each_entry(cq, &context->cqs, in_context)
+	if (!shca_load(&local->record->staged))
+		return;
+	/* The ring of a CQ without QPs may be on its way back to the driver. */
+	list_for_each_entry(cq, &context->cqs, in_context)
+		if (cq->receiving_qps)
 			search(cq, return_if_of_region, local);
 }

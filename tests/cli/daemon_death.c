@@ -166,7 +166,7 @@ static void no_write_succeeds_in_pages_that_were_left_behind(void **state)
 	assert_in_range(load_word(tally.target), tally.succeeded, tally.succeeded + 1);
 }
 
-static void staged_data_is_placed_before_deregistration(void **state)
+static void a_poll_after_deregistration_has_the_data(void **state)
 {
 	struct pair p = connected_pair();
 	struct span from = ep_span(p.peer, 0, 16), to = ep_span(p.self, KIB, 16);
@@ -177,10 +177,8 @@ static void staged_data_is_placed_before_deregistration(void **state)
 	perform(p.peer, IBV_WR_SEND, from);
 	kill_daemon(p.self);
 	ep_dereg_buffer(p.self);
-	expect_pattern(to, 5);
-	fill(to, BLANK);
 	expect_success(p.self, 1);
-	expect_pattern(to, BLANK);
+	expect_pattern(to, 5);
 }
 
 static void expect_flushes(struct endpoint *ep, uint64_t first)
@@ -414,7 +412,7 @@ int main(void)
 		TEST_WITH(revocation_still_stops_a_writer, false),
 		TEST_WITH(revocation_still_stops_a_writer, true),
 		TEST(no_write_succeeds_in_pages_that_were_left_behind),
-		TEST(staged_data_is_placed_before_deregistration),
+		TEST(a_poll_after_deregistration_has_the_data),
 		TEST_EACH_TYPE(a_poller_gets_its_receives_flushed),
 		TEST(a_poller_gets_its_sends_flushed),
 		TEST(qps_can_be_destroyed_while_a_thread_polls),

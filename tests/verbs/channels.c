@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion channels: arming, solicited events, and the descriptor's behaviour. */
+#include <poll.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -215,6 +217,37 @@ static void destroyed_cq_spares_the_events_of_another(void **state)
 	expect_silence(self);
 }
 
+static void *destroy_in_thread(void *cq)
+{
+	assert_ok(ibv_destroy_cq(cq));
+	return NULL;
+}
+
+/* The second event leaves the channel with the CQ, which shows that the destroyer is waiting. */
+static void a_destroy_that_awaits_an_event_blocks_no_verb(void **state)
+{
+	struct pair p = connected_pair(.channel = true);
+	struct pollfd channel = { .fd = p.self->channel->fd, .events = POLLIN };
+	pthread_t destroyer;
+	struct ibv_cq *cq;
+	void *unused;
+
+	for (int i = 0; i < 2; i++) {
+		arm(p.self, ANY);
+		deliver(p, IBV_WR_SEND, 0);
+	}
+	assert_ok(ibv_get_cq_event(p.self->channel, &cq, &unused));
+	wait_readable(channel.fd);
+	ep_destroy_qp(p.self);
+	assert_ok(pthread_create(&destroyer, NULL, destroy_in_thread, cq));
+	while (poll(&channel, 1, 0))
+		sched_yield();
+	assert_ok(ibv_dereg_mr(created(ibv_reg_mr(p.self->pd, p.self->buffer, KIB, 0))));
+	ibv_ack_cq_events(cq, 1);
+	assert_ok(pthread_join(destroyer, NULL));
+	p.self->cq = NULL;
+}
+
 /* The usual loop: poll, arm, poll again, and only then sleep. A lost wake-up leaves it asleep. */
 static struct ibv_wc sleep_for_completion(struct endpoint *ep)
 {
@@ -278,6 +311,7 @@ int main(void)
 		TEST(readiness_lasts_until_the_event_is_read),
 		TEST(destroyed_cq_leaves_no_event),
 		TEST(destroyed_cq_spares_the_events_of_another),
+		TEST(a_destroy_that_awaits_an_event_blocks_no_verb),
 		TEST_WITH(no_wake_up_is_lost, IBV_QPT_RC),
 		TEST_WITH(no_wake_up_is_lost, IBV_QPT_UD),
 	};

@@ -280,6 +280,45 @@ static void so_does_a_poll_after_the_error_state(void **state)
 	}
 }
 
+static void the_later_of_two_messages_stays(void **state)
+{
+	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
+
+	for (EACH(size, small_sizes)) {
+		struct span target;
+		struct ibv_mr *mr = register_target(p.self, *size, &target);
+		uint32_t first = send_unpolled(p.peer, target);
+		uint32_t second = send_unpolled(p.peer, target);
+
+		assert_ok(ibv_dereg_mr(mr));
+		expect_success(p.self, first);
+		expect_success(p.self, second);
+		expect_guarded(target, second);
+	}
+}
+
+static void a_qp_that_fails_has_delivered_its_messages(void **state)
+{
+	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
+
+	for (EACH(size, small_sizes)) {
+		struct span target = ep_span(p.self, KIB, *size), forbidden = ep_span(p.self, 0, 8);
+		uint32_t seed = send_unpolled(p.peer, target), own = fresh_seed();
+
+		forbidden.rkey ^= 1;
+		perform_expecting(p.peer, IBV_WC_REM_ACCESS_ERR, IBV_WR_RDMA_WRITE,
+				  ep_span(p.peer, 0, 8), forbidden);
+		expect_event(p.self, IBV_EVENT_QP_ACCESS_ERR);
+		if (p.self->srq)
+			expect_event(p.self, IBV_EVENT_QP_LAST_WQE_REACHED);
+		expect_guarded(target, seed);
+		fill(target, own);
+		expect_success(p.self, seed);
+		expect_guarded(target, own);
+		ep_reconnect(p.self, p.peer);
+	}
+}
+
 static void tearing_down_writes_nothing(void **state)
 {
 	struct pair p = connected_pair(.srq_depth = TEST_PARAMETER(state));
@@ -406,6 +445,8 @@ int main(void)
 		TEST_WITH_AND_WITHOUT_SRQ(a_poll_after_deregistration_has_the_data),
 		TEST_WITH_AND_WITHOUT_SRQ(but_leaves_a_buffer_that_was_reused_alone),
 		TEST_WITH_AND_WITHOUT_SRQ(so_does_a_poll_after_the_error_state),
+		TEST_WITH_AND_WITHOUT_SRQ(the_later_of_two_messages_stays),
+		TEST_WITH_AND_WITHOUT_SRQ(a_qp_that_fails_has_delivered_its_messages),
 		TEST_WITH_AND_WITHOUT_SRQ(tearing_down_writes_nothing),
 
 		TEST(read_sees_an_unpolled_send),

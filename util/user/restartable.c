@@ -115,9 +115,25 @@ __attribute__((constructor)) static void find_memmove(void)
 	};
 }
 
+/* Leaving memmove() would leave a return address on it. Older processors skip the question. */
+static bool has_shadow_stack(void)
+{
+#ifdef __x86_64__
+	u64 pointer = 0;
+
+	__asm__("rdsspq %0" : "+r"(pointer));
+	return pointer;
+#else
+	register u64 lacking __asm__("x16") = 1;
+
+	__asm__("hint 40" : "+r"(lacking)); /* chkfeat */
+	return !lacking;
+#endif
+}
+
 bool shca_can_restart(void)
 {
-	return __rseq_size && sequence.memmove;
+	return __rseq_size && sequence.memmove && !has_shadow_stack();
 }
 
 bool shca_move_through(__u8 *gate, void *to, const void *from, size_t length)
