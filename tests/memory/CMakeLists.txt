@@ -17,6 +17,11 @@ foreach(name fork fork_init kinds lifetime limits threads)
 endforeach()
 set_target_properties(test-memory-limits PROPERTIES ENABLE_EXPORTS ON)
 
+# A sanitizer has its own heap.
+if(NOT SOFTHCA_SANITIZE)
+  add_memory_test(ucx)
+endif()
+
 add_memory_executable(copies verbs-fixtures)
 softhca_add_test(NAME memory-copies TARGET test-memory-copies MODES auto)
 add_memory_executable(ripening verbs-fixtures)

@@ -153,6 +153,57 @@ static void so_is_libcs_even_on_a_registered_stack(void)
 	withdraw(mr, cloned_seed);
 }
 
+static void the_child_can_grow_a_mapping(void)
+{
+	uint8_t *area = map_pages(3 * SIZE);
+	uint32_t around = scribble(area, 3 * SIZE);
+	struct ibv_mr *mr = created(ibv_reg_mr(self->pd, area + SIZE, SIZE, FULL_ACCESS));
+	pid_t child = fork();
+
+	if (!child) {
+		for (size_t length = 3 * SIZE; length < 24 * SIZE; length *= 2) {
+			area = mremap(area, length, 2 * length, MREMAP_MAYMOVE);
+			assert_ptr_not_equal(area, MAP_FAILED);
+			expect_pattern(bytes(area, 3 * SIZE), around);
+			expect_zeroes(area + length, length);
+		}
+		_exit(0);
+	}
+	expect_clean_exit(child);
+	assert_ok(ibv_dereg_mr(mr));
+}
+
+static void *fork_and_wait(void *unused)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	expect_clean_exit(child);
+	return NULL;
+}
+
+static void a_thread_may_fork_on_a_stack_that_had_moved(void)
+{
+	const size_t length = 64 * SIZE, sizes[] = { length, length - PAGE / 2 };
+	struct ibv_mr *mrs[] = { enrol(map_pages(length), length),
+				 enrol(map_pages(length), length) };
+
+	start_idle_thread();
+	for (size_t i = 0; i < 2; i++) {
+		void *stack = mrs[i]->addr;
+		pthread_attr_t attr;
+		pthread_t thread;
+
+		assert_ok(ibv_dereg_mr(mrs[i]));
+		assert_ok(pthread_attr_init(&attr));
+		assert_ok(pthread_attr_setstack(&attr, stack, sizes[i]));
+		assert_ok(pthread_create(&thread, &attr, fork_and_wait, NULL));
+		assert_ok(pthread_join(thread, NULL));
+		assert_ok(pthread_attr_destroy(&attr));
+	}
+}
+
 static void spawning_changes_nothing(void)
 {
 	void *block = created(malloc(SIZE));
@@ -330,6 +381,8 @@ int main(void)
 		SCENARIO(the_child_registers_on_its_own),
 		SCENARIO(a_raw_clone_is_covered),
 		SCENARIO(so_is_libcs_even_on_a_registered_stack),
+		SCENARIO(the_child_can_grow_a_mapping),
+		SCENARIO(a_thread_may_fork_on_a_stack_that_had_moved),
 		SCENARIO(spawning_changes_nothing),
 		SCENARIO(whole_pages_stay_mapped_with_threads),
 		SCENARIO(pages_may_hold_what_libc_needs),

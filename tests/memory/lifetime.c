@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A program may unmap, move, protect or discard memory before and after it deregisters it. */
+
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -204,6 +205,19 @@ static void nothing_is_kept_beyond_the_region(void)
 }
 
 /* The kernel does not reclaim pinned pages. */
+static void a_small_region_keeps_only_its_own_pages(void)
+{
+	size_t in_use = page_file_bytes();
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *large = enrol(area, SIZE), *small = enrol(area + PAGE, PAGE);
+
+	assert_ok(munmap(area, SIZE));
+	assert_ok(ibv_dereg_mr(large));
+	assert_int_equal(page_file_bytes(), in_use + (moves() ? PAGE : 0));
+	assert_ok(ibv_dereg_mr(small));
+	assert_int_equal(page_file_bytes(), in_use);
+}
+
 static void freeing_lazily_leaves_a_region_its_pages(void)
 {
 	uint8_t *area = map_pages(3 * SIZE);
@@ -302,6 +316,7 @@ int main(void)
 		SCENARIO(protections_are_kept),
 		SCENARIO(with_threads_pages_wait_until_they_are_given_up),
 		SCENARIO(nothing_is_kept_beyond_the_region),
+		SCENARIO(a_small_region_keeps_only_its_own_pages),
 		SCENARIO(freeing_lazily_leaves_a_region_its_pages),
 		SCENARIO(discarding_registered_pages_gives_zeroes),
 		SCENARIO(discarding_works_after_mremap),

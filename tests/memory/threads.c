@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* No store by another thread, or by a signal handler, is lost while pages move either way. */
 #include <linux/futex.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 
 #include "tests/memory/fixture.h"
 
@@ -61,14 +64,86 @@ static void no_wake_up_is_lost(void)
 	struct ibv_mr *mr = enrol(area, SIZE);
 	sem_t *semaphore = (sem_t *)area;
 	pthread_t thread;
+	pid_t child;
 
 	assert_ok(sem_init(semaphore, 1, 0));
 	assert_ok(pthread_create(&thread, NULL, wait_on, semaphore));
 	/* This counts the waiters, and moves them to where they are. */
 	wait_until(syscall(SYS_futex, semaphore, FUTEX_REQUEUE, 0, 1L, semaphore) == 1);
 	assert_ok(ibv_dereg_mr(mr));
+	child = fork();
+	if (!child)
+		_exit(0);
+	expect_clean_exit(child);
 	assert_ok(sem_post(semaphore));
 	assert_ok(pthread_join(thread, NULL));
+}
+
+static _Atomic uint64_t later;
+
+static void *count_twice(void *earlier)
+{
+	for (;;)
+		later = ++*(_Atomic uint64_t *)earlier;
+	return NULL;
+}
+
+static void a_child_has_all_memory_as_of_one_instant(void)
+{
+	uint8_t *area = map_pages(SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+	_Atomic uint64_t *earlier = memset(area, 0, sizeof(*earlier));
+	uint32_t seed = scribble(area + PAGE, PAGE);
+	size_t in_use = page_file_bytes();
+	pthread_t thread;
+
+	assert_ok(pthread_create(&thread, NULL, count_twice, (void *)earlier));
+	assert_ok(ibv_dereg_mr(mr));
+	for (int round = 0; round < ROUNDS / 4; round++) {
+		pid_t child = fork();
+
+		if (!child) {
+			assert_in_range(*earlier - later, 0, 1);
+			expect_pattern(bytes(area + PAGE, PAGE), seed);
+			assert_ok(madvise(area, SIZE, MADV_DONTNEED));
+			expect_zeroes(area, SIZE);
+			_exit(0);
+		}
+		expect_clean_exit(child);
+	}
+	assert_int_equal(page_file_bytes(), in_use - (moves() ? SIZE : 0));
+	round_trip(area + PAGE, PAGE, false);
+	assert_ok(madvise(area + PAGE, PAGE, MADV_DONTNEED));
+	expect_zeroes(area + PAGE, PAGE);
+}
+
+static int pause_for_ever(void *unused)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return (int)syscall(SYS_ppoll, NULL, 0L, NULL, NULL);
+}
+
+static void a_process_that_shares_memory_counts_as_a_thread(void)
+{
+	pid_t child = clone(pause_for_ever, map_pages(SIZE) + SIZE, CLONE_VM | SIGCHLD, NULL);
+
+	assert_true(child > 0);
+	expect_moved(enrol(map_pages(SIZE), SIZE)->addr, SIZE, moves_with_threads());
+	assert_ok(kill(child, SIGKILL));
+	assert_int_equal(waitpid(child, NULL, 0), child);
+}
+
+static void a_mapping_grows_in_place(void)
+{
+	uint8_t *area = map_pages(2 * SIZE);
+	struct ibv_mr *mr = enrol(area, SIZE);
+
+	start_idle_thread();
+	assert_ok(munmap(area + SIZE, SIZE));
+	assert_ptr_equal(mremap(area, SIZE, 2 * SIZE, 0), area);
+	expect_zeroes(area + SIZE, SIZE);
+	withdraw(mr, exchange(mr));
+	assert_ptr_not_equal(mremap(area, 2 * SIZE, 4 * SIZE, MREMAP_MAYMOVE), MAP_FAILED);
 }
 
 static void deregistered_pages_can_be_discarded(void)
@@ -185,6 +260,9 @@ int main(void)
 		SCENARIO(no_thread_has_its_stack_moved),
 		SCENARIO(a_signal_handler_loses_no_store),
 		SCENARIO(no_wake_up_is_lost),
+		SCENARIO(a_child_has_all_memory_as_of_one_instant),
+		SCENARIO(a_process_that_shares_memory_counts_as_a_thread),
+		SCENARIO(a_mapping_grows_in_place),
 	};
 
 	return RUN_TESTS(tests);

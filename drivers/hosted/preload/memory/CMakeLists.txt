@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_preload_memory OBJECT
   calls.c change.c divert.c fork.c hold.c lifetimes.c lock.c maps.c move.c page_file.c part.c
-  piece.c policy.c pool.c proc.c restore.c stacks.c writers.c ${PROJECT_SOURCE_DIR}/util/ranges.c)
+  piece.c policy.c pool.c proc.c remap.c restore.c stacks.c writers.c ${PROJECT_SOURCE_DIR}/util/ranges.c)

@@ -11,6 +11,7 @@
 #include "drivers/hosted/preload/memory/hold.h"
 #include "drivers/hosted/preload/memory/lock.h"
 #include "drivers/hosted/preload/memory/piece.h"
+#include "drivers/hosted/preload/memory/remap.h"
 #include "drivers/hosted/preload/memory/restore.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "drivers/hosted/preload/memory/writers.h"
@@ -26,6 +27,7 @@ struct call {
 	unsigned long arguments[6];
 };
 
+static void *(*libc_sbrk)(intptr_t increment);
 static bool diverted, has_protection_keys;
 
 bool shca_calls_allow_moves(void)
@@ -100,10 +102,10 @@ static long remap(const struct call *call)
 	bool moves = length > old_length || (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP));
 	long result;
 
-	/* Other threads may be using what can only grow in place, and it may fail to. */
-	if (length > old_length && !(flags & MREMAP_MAYMOVE) && shca_has_threads() &&
-	    (shca_pieces_list_live(start, start + old_length, &head.live) || head.live.count))
-		return -ENOMEM;
+	/* Other threads may be using what can only grow in place, so it must not go back. */
+	if (length > old_length && !flags && shca_has_threads() &&
+	    !shca_pieces_list_live(start, start + old_length, &head.live) && head.live.count)
+		return shca_grow_in_place(start, old_length, length, head.live.at->prot);
 
 	result = begin(&target, SHCA_CHANGE_UNMAP, call->arguments[4],
 		       flags & MREMAP_FIXED ? length : 0);
@@ -111,6 +113,9 @@ static long remap(const struct call *call)
 			old_length > length ? old_length - length : 0);
 	result |= begin(&head, SHCA_CHANGE_MOVE, start, moves ? MIN(length, old_length) : 0);
 	result = result ? -ENOMEM : make(call);
+	if (result == -EFAULT)
+		result = shca_remap_unmerged(start, old_length, length, flags, call->arguments[4]);
+
 	shca_change_end(&target, !failed(result), 0);
 	shca_change_end(&tail, !failed(result), 0);
 	shca_change_end(&head, !failed(result), result - start);
@@ -140,33 +145,32 @@ static long advise_shells(uintptr_t start, uintptr_t end, long advice)
 	return err ?: advise_range(start, end, advice);
 }
 
+static long discard(uintptr_t start, uintptr_t end)
+{
+	const struct call call = { SYS_madvise, { start, end - start, MADV_DONTNEED } };
+
+	return change_range(&call, SHCA_CHANGE_DISCARD, start, end - start);
+}
+
 /* Moved pages cannot be freed lazily, and so are freed at once. */
 static long free_unheld(uintptr_t start, uintptr_t end)
 {
-	const struct call discard = { SYS_madvise, { start, end - start, MADV_DONTNEED } };
+
 	static struct shca_vmas list;
 
 	if (shca_pieces_list_live(start, end, &list) || !list.count)
 		return advise_range(start, end, MADV_FREE);
-	return change_range(&discard, SHCA_CHANGE_DISCARD, start, end - start);
+	return discard(start, end);
 }
 
 /* The kernel does not reclaim pinned pages, so those of regions stay as they are. */
 static long free_lazily(uintptr_t start, uintptr_t end)
 {
+	uintptr_t held;
 	long err = 0;
 
-	while (start < end && !err) {
-		uintptr_t unheld = end, next = end;
-		const struct shca_part *part;
-
-		while ((part = shca_parts_find(start, unheld))) {
-			unheld = MAX(start, shca_part_start(part));
-			next = part->range.last + 1;
-		}
-		err = start < unheld ? free_unheld(start, unheld) : 0;
-		start = next;
-	}
+	for (; !err && (held = shca_parts_find_gap(&start, end)) > start; start = held)
+		err = free_unheld(start, held);
 	return err;
 }
 
@@ -183,7 +187,13 @@ static long advise(const struct call *call)
 		return change_range(call, SHCA_CHANGE_DISCARD, start, end - start);
 	case MADV_FREE:
 		return free_lazily(start, end);
+	case MADV_GUARD_INSTALL:
+		/* An empty range asks whether this kernel has guards. */
+		return shca_sys(madvise, start, 0L, (long)advice) ?:
+			       discard(start, end)		  ?:
+								    make(call);
 	case MADV_REMOVE:
+
 		if (!shca_pieces_overlap(start, end))
 			return change_range(call, SHCA_CHANGE_REMOVE, start, end - start);
 		/* fall through */
@@ -266,10 +276,8 @@ static inline bool may_matter(long number, long third, long fourth)
 static bool is_elsewhere(const struct call *call)
 {
 	uintptr_t start = call->arguments[0], end = start + call->arguments[1];
-	bool has_one_range = call->number == SYS_mremap ?
-				     !(call->arguments[3] & MREMAP_FIXED) :
-				     call->number != SYS_brk && call->number != SYS_shmdt &&
-					     call->number != SYS_shmat;
+	bool has_one_range = call->number != SYS_mremap && call->number != SYS_brk &&
+			     call->number != SYS_shmdt && call->number != SYS_shmat;
 
 	return has_one_range && !shca_parts_find(start, end) && !shca_pieces_overlap(start, end);
 }
@@ -292,12 +300,18 @@ static long serve_under_lock(const struct call *call)
 	return elsewhere ? make(call) : result;
 }
 
+static bool has_something_at_stake(long number)
+{
+	return shca_parts_exist() ||
+	       (number == SYS_mremap ? shca_pieces_have_existed() : shca_pieces_exist());
+}
+
 /* Takes the place of libc's syscall(). */
 static long any_call(long number, long a, long b, long c, long d, long e, long f)
 {
 	long result;
 
-	if (unlikely(may_matter(number, c, d)) && (shca_parts_exist() || shca_pieces_exist()) &&
+	if (unlikely(may_matter(number, c, d)) && has_something_at_stake(number) &&
 	    !shca_memory_is_locked_by_caller())
 		result = serve_under_lock(&(struct call){ number, { a, b, c, d, e, f } });
 	else if (unlikely(shca_call_forks(number, a)))
@@ -362,19 +376,37 @@ static int libc_brk(void *addr)
 	return -1;
 }
 
+/* UCX replaces sbrk() with a system call of its own, which the heap's pages must not wait for. */
+static void *grow_or_trim_heap(intptr_t increment)
+{
+	uintptr_t end = shca_page_up((uintptr_t)shca_current_break);
+	uintptr_t start = shca_page_up((uintptr_t)shca_current_break + increment);
+
+	if (start < end && has_something_at_stake(SYS_brk))
+		libc_madvise((long)start, (long)(end - start), MADV_DONTNEED);
+	return libc_sbrk(increment);
+}
+
 /* Valgrind runs its own translation of libc, and has no MREMAP_DONTUNMAP. */
 __attribute__((constructor)) static void divert(void)
 {
 	static const struct shca_diversion diversions[] = {
-		{ "mmap", libc_mmap, NULL },	     { "munmap", libc_munmap, NULL },
-		{ "mremap", libc_mremap, NULL },     { "madvise", libc_madvise, NULL },
-		{ "mprotect", libc_mprotect, NULL }, { "pkey_mprotect", libc_pkey_mprotect, NULL },
-		{ "shmat", libc_shmat, NULL },	     { "shmdt", libc_shmdt, NULL },
-		{ "brk", libc_brk, NULL },	     { "syscall", any_call, NULL },
-		{ "_Fork", shca_fork, "fork" },
+		{ "mmap", .to = libc_mmap },
+		{ "munmap", .to = libc_munmap },
+		{ "mremap", .to = libc_mremap },
+		{ "madvise", .to = libc_madvise },
+		{ "mprotect", .to = libc_mprotect },
+		{ "pkey_mprotect", .to = libc_pkey_mprotect },
+		{ "shmat", .to = libc_shmat },
+		{ "shmdt", .to = libc_shmdt },
+		{ "brk", .to = libc_brk },
+		{ "syscall", .to = any_call },
+		{ "_Fork", .to = shca_fork, .caller = "fork" },
+		{ "sbrk", .to = grow_or_trim_heap, .caller = "malloc", .optional = true },
 	};
 	int saved_errno = errno;
 
+	libc_sbrk = shca_libc_function("sbrk");
 	diverted = !RUNNING_ON_VALGRIND && shca_divert(diversions, ARRAY_SIZE(diversions));
 	shca_fork_init(diverted);
 	errno = saved_errno;

@@ -212,7 +212,8 @@ static void retire_live(const struct shca_change *change, const struct shca_vma 
 		shca_sys(munmap, shca_shell_of(live), shca_vma_length(live));
 	else if (change->kind != SHCA_CHANGE_DISCARD || !shca_shell_bring_home(live))
 		return;
-	shca_piece_retire(live);
+	shca_piece_at(live->offset)->live -= shca_vma_length(live);
+	shca_parts_punch_around(live->offset, shca_vma_length(live));
 }
 
 void shca_change_end(struct shca_change *change, bool happened, uintptr_t distance)

@@ -10,8 +10,9 @@
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/base.h"
 
-/* More than any function that is searched for calls, and less than what follows it in libc. */
-#define LONGEST_CALLER 2048
+/* How far calls are searched for. libc has far more code than this on either side. */
+#define REACH_AFTER 2048
+#define REACH_BEFORE 24576
 
 #define ASSEMBLE(code)                                                                      \
 	__asm__(".pushsection .text\n.balign 16\n.globl shca_kernel\n.hidden shca_kernel\n" \
@@ -44,6 +45,10 @@ static uint8_t *first_instruction(uint8_t *entry)
 	return memcmp(entry, "\xf3\x0f\x1e\xfa", 4) ? entry : entry + 4;
 }
 
+static void make_landing_plain(uint8_t *entry)
+{
+}
+
 /* A jump, a load of an address to jump to, or a debugger's breakpoint. */
 static bool is_diverted(const uint8_t *code)
 {
@@ -72,15 +77,19 @@ static bool make_branch(struct branch *branch, uintptr_t at, uintptr_t to, bool 
 	return words >= -0x2000000 && words < 0x2000000;
 }
 
-/* Leaves a landing pad for indirect calls that does not sign the return address. */
+/* Passes the instruction that indirect calls must land on. */
 static uint8_t *first_instruction(uint8_t *entry)
 {
-	uint32_t *first = (uint32_t *)entry;
+	const uint32_t *first = (const uint32_t *)entry;
 
-	if (*first != BTI_C && *first != PACIASP)
-		return entry;
-	*first = BTI_C;
-	return entry + sizeof(*first);
+	return *first == BTI_C || *first == PACIASP ? entry + sizeof(*first) : entry;
+}
+
+/* The function that is branched to does not expect a signed return address. */
+static void make_landing_plain(uint8_t *entry)
+{
+	if (*(uint32_t *)entry == PACIASP)
+		*(uint32_t *)entry = BTI_C;
 }
 
 /* A branch or a debugger's breakpoint at the start, or a branch to a register soon after. */
@@ -120,22 +129,35 @@ static bool write_branch(uint8_t *at, void *to, bool call)
 /* A function that somebody else has diverted is theirs, and stays so. */
 static bool divert_function(uint8_t *entry, void *to)
 {
-	return is_diverted(entry) || is_diverted(first_instruction(entry)) ||
-	       write_branch(first_instruction(entry), to, false);
+	if (is_diverted(entry) || is_diverted(first_instruction(entry)))
+		return true;
+	if (!write_branch(first_instruction(entry), to, false))
+		return false;
+	make_landing_plain(entry);
+	return true;
 }
 
-static bool divert_calls(uint8_t *caller, uintptr_t callee, void *to)
+static bool divert_calls_in(uint8_t *start, const uint8_t *end, uintptr_t callee, void *to)
 {
 	bool found = false;
 
-	for (uint8_t *at = caller; at < caller + LONGEST_CALLER; at += ALIGNMENT) {
+	for (uint8_t *at = start; at < end; at += ALIGNMENT) {
 		struct branch call;
 
-		if (make_branch(&call, (uintptr_t)at, callee, true) &&
-		    !memcmp(at, &call, sizeof(call)))
-			found = write_branch(at, to, true);
+		if (!make_branch(&call, (uintptr_t)at, callee, true) ||
+		    memcmp(at, &call, sizeof(call)) != 0)
+			continue;
+		found = write_branch(at, to, true);
+		__builtin___clear_cache((char *)at, (char *)at + sizeof(call));
 	}
 	return found;
+}
+
+/* A function's static helpers come before it. */
+static bool divert_calls(uint8_t *caller, uintptr_t callee, void *to)
+{
+	return divert_calls_in(caller, caller + REACH_AFTER, callee, to) ||
+	       divert_calls_in(caller - REACH_BEFORE, caller, callee, to);
 }
 
 static uint8_t *code_of(const struct shca_diversion *diversion)
@@ -158,18 +180,20 @@ bool shca_divert(const struct shca_diversion *diversions, size_t count)
 
 		if (!code)
 			return false;
-		start = MIN(start, shca_page_down(code));
-		end = MAX(end, shca_page_up(code + LONGEST_CALLER));
+		start = MIN(start, shca_page_down(code - REACH_BEFORE));
+		end = MAX(end, shca_page_up(code + REACH_AFTER));
 	}
 	if (!protect(start, end, PROT_READ | PROT_WRITE | PROT_EXEC))
 		return false;
 	for (const struct shca_diversion *next = diversions; next < diversions + count; next++) {
 		uint8_t *code = code_of(next);
+		bool made = next->caller ?
+				    divert_calls(code, (uintptr_t)shca_libc_function(next->name),
+						 next->to) :
+				    divert_function(code, next->to);
 
-		all &= next->caller ? divert_calls(code, (uintptr_t)shca_libc_function(next->name),
-						   next->to) :
-				      divert_function(code, next->to);
-		__builtin___clear_cache((char *)code, (char *)code + LONGEST_CALLER);
+		all &= made || next->optional;
+		__builtin___clear_cache((char *)code, (char *)code + REACH_AFTER);
 	}
 	protect(start, end, PROT_READ | PROT_EXEC);
 	return all;

@@ -13,11 +13,13 @@
 struct shca_diversion {
 	const char *name;
 	void *to;
-	/* If there is one, only this function's calls are diverted, and "name" stays as it is. */
+	/* If there is one, only calls in or near this function are diverted, and "name" stays as it
+	 * is. */
 	const char *caller;
+	bool optional;
 };
 
-/* While the process has one thread. False if any of them could not be made. */
+/* While the process has one thread. False if one that is needed could not be made. */
 bool shca_divert(const struct shca_diversion *diversions, size_t count);
 
 /* libc's own definition, whichever library hides it. */

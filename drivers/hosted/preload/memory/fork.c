@@ -13,13 +13,16 @@
 #include <ucontext.h>
 
 #include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/preload/memory/change.h"
 #include "drivers/hosted/preload/memory/divert.h"
 #include "drivers/hosted/preload/memory/hold.h"
 #include "drivers/hosted/preload/memory/lock.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/pool.h"
+#include "drivers/hosted/preload/memory/restore.h"
 #include "drivers/hosted/preload/memory/stacks.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "drivers/hosted/preload/memory/writers.h"
 
 #define SPARE_STACK ((size_t)8 << 20)
 
@@ -28,7 +31,7 @@ static struct shca_vmas filled;
 static void empty_shells(void)
 {
 	shca_for_each_vma(live, &filled)
-		if (!live->dontfork)
+		if (live->shared && !live->dontfork)
 			shca_sys(madvise, shca_shell_of(live), shca_vma_length(live),
 				 MADV_DONTNEED);
 }
@@ -38,6 +41,8 @@ static bool fill_shells(void)
 	static struct shca_vmas all;
 	bool has_flags;
 
+	if (shca_pieces_exist() && shca_has_threads())
+		shca_restore_privacy();
 	if (shca_pieces_list_live(0, UINTPTR_MAX, &filled))
 		return false;
 	has_flags = filled.count && !shca_maps_read_with_flags(&all);
@@ -47,7 +52,10 @@ static bool fill_shells(void)
 
 		/* The program asked for this, or ibv_fork_init() did, and is spared the copy. */
 		live->dontfork = shell && shell->dontfork;
-		if (!live->dontfork && !shca_shell_fill(live)) {
+		if (!live->shared) {
+			shca_sys(madvise, live->start, shca_vma_length(live),
+				 live->dontfork ? MADV_DONTFORK : MADV_DOFORK);
+		} else if (!live->dontfork && !shca_shell_fill(live)) {
 			empty_shells();
 			return false;
 		}
@@ -58,7 +66,8 @@ static bool fill_shells(void)
 static void take_over(void)
 {
 	shca_for_each_vma(live, &filled)
-		shca_shell_bring_home(live);
+		if (live->shared || live->dontfork || shca_shell_fill(live))
+			shca_shell_bring_home(live);
 	shca_holds_forget();
 }
 
@@ -143,10 +152,14 @@ SHCA_INTERPOSE(pid_t, _Fork, (void))
 
 bool shca_clone_forks(long number, long first_argument)
 {
-	if (number == SYS_clone)
-		return !(first_argument & CLONE_VM);
+	uint64_t flags = first_argument;
+
 	/* A call with no arguments at all asks whether there is a clone3. */
-	return first_argument && !(((const struct clone_args *)first_argument)->flags & CLONE_VM);
+	if (number != SYS_clone)
+		flags = first_argument ? ((const struct clone_args *)first_argument)->flags :
+					 CLONE_VM | CLONE_THREAD;
+	shca_note_clone(flags);
+	return !(flags & CLONE_VM);
 }
 
 static long make_by_call(const long *a)
@@ -187,7 +200,7 @@ SHCA_INTERPOSE(SHCA_EARLY int, clone,
 	tls = va_arg(rest, void *);
 	child_tid = va_arg(rest, void *);
 	va_end(rest);
-	if ((flags & CLONE_VM) || !function || !stack || !libc_fork)
+	if (!shca_clone_forks(SYS_clone, flags) || !function || !stack || !libc_fork)
 		return SHCA_NEXT(clone)(function, stack, flags, argument, parent_tid, tls,
 					child_tid);
 
@@ -207,6 +220,29 @@ SHCA_INTERPOSE(SHCA_EARLY int, clone,
 		shca_sys(munmap, spare, SPARE_STACK);
 	shca_memory_unlock();
 	return (int)shca_libc_result(result, saved_errno);
+}
+
+/*
+ * The child uses its thread's control block, at the top of the stack, before it can take over. So
+ * pages go back when they become a stack. One that also holds other data is left out of it.
+ */
+SHCA_INTERPOSE(int, pthread_attr_setstack, (pthread_attr_t * attr, void *stack, size_t size))
+{
+	static struct shca_change change = { .kind = SHCA_CHANGE_MOVE };
+	uintptr_t start = (uintptr_t)stack, end = start + size;
+	int err = SHCA_NEXT(pthread_attr_setstack)(attr, stack, size);
+
+	if (err || !shca_pieces_exist())
+		return err;
+	shca_memory_lock();
+	if (shca_pieces_overlap(shca_page_down(end), end))
+		SHCA_NEXT(pthread_attr_setstack)(attr, stack, shca_page_down(end) - start);
+	change.start = shca_page_up(start);
+	change.end = shca_page_down(end);
+	shca_change_end(&change, !shca_change_begin(&change), 0);
+	shca_holds_resume();
+	shca_memory_unlock();
+	return 0;
 }
 
 /* Nothing has moved in such a process. Another thread may have had the lock. */

@@ -1,23 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/lock.h"
 
-#include <pthread.h>
+#include <linux/futex.h>
 
 #include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/preload/memory/sys.h"
+#include "util/atomic.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+enum {
+	FREE,
+	TAKEN,
+	AWAITED
+};
+
+/* Not a pthread mutex: libc unmaps for a thread that ThreadSanitizer's wrappers have forgotten. */
+static u32 lock;
 static __thread bool held __attribute__((tls_model("initial-exec")));
 
 void shca_memory_lock(void)
 {
 	shca_critical_enter();
 	held = true;
-	pthread_mutex_lock(&lock);
+	if (!shca_cas(&lock, FREE, TAKEN))
+		while (shca_exchange(&lock, AWAITED) != FREE)
+			shca_sys(futex, &lock, (long)FUTEX_WAIT_PRIVATE, (long)AWAITED, NULL);
 }
 
 void shca_memory_unlock(void)
 {
-	pthread_mutex_unlock(&lock);
+	if (shca_exchange(&lock, FREE) == AWAITED)
+		shca_sys(futex, &lock, (long)FUTEX_WAKE_PRIVATE, 1L);
 	held = false;
 	shca_critical_leave();
 }
@@ -29,5 +41,5 @@ bool shca_memory_is_locked_by_caller(void)
 
 void shca_memory_lock_forget(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	lock = FREE;
 }

@@ -30,6 +30,7 @@ struct map_query {
 struct reader {
 	uintptr_t start;
 	uintptr_t end;
+	uint64_t wanted_flags;
 	struct shca_vmas *list;
 	struct shca_vma *current;
 };
@@ -89,8 +90,11 @@ static enum shca_vma_kind classify(const char *name, bool shared, dev_t device, 
 {
 	if (shca_proc_starts_with(name, "/[aio]") || !strcmp(name, "anon_inode:[io_uring]"))
 		return SHCA_VMA_IO_RING;
+	if (shca_page_file_is(device, inode))
+		return SHCA_VMA_PAGE_FILE;
 	if (shared)
-		return shca_page_file_is(device, inode) ? SHCA_VMA_PAGE_FILE : SHCA_VMA_OTHER;
+		return SHCA_VMA_OTHER;
+
 	if (!strcmp(name, "[stack]"))
 		return SHCA_VMA_MAIN_STACK;
 	return (*name && strcmp(name, "[heap]") != 0) || inode ? SHCA_VMA_OTHER :
@@ -146,7 +150,7 @@ static int parse_line(const char *line, void *arg)
 	if (*line < 'A' || *line > 'Z')
 		return parse_heading(reader, line);
 	if (reader->current && shca_proc_starts_with(line, "VmFlags:"))
-		reader->current->dontfork = strstr(line, " dc");
+		reader->current->dontfork = strstr(line, " dc") || strstr(line, " wf");
 	return 0;
 }
 
@@ -155,7 +159,7 @@ static int query_next(int fd, struct reader *reader)
 	static char name[PATH_MAX];
 	struct map_query query = {
 		.size = sizeof(query),
-		.query_flags = MAP_QUERY_OR_NEXT,
+		.query_flags = MAP_QUERY_OR_NEXT | reader->wanted_flags,
 		.query_addr = reader->start,
 		.name_size = sizeof(name),
 		.name_addr = (uintptr_t)name,
@@ -175,37 +179,46 @@ static int query_next(int fd, struct reader *reader)
 	return accept_mapping(reader, mapping);
 }
 
-static int read_from(int fd, uintptr_t start, uintptr_t end, struct shca_vmas *list)
+static int read_from(int fd, struct reader reader)
 {
-	struct reader reader = { .start = start, .end = end, .list = list };
-	/* From the very start, text is the quicker way. */
-	int result = start ? 0 : -ENOTTY;
+	/* For all from the very start, text is the quicker way. */
+	int result = reader.start || reader.wanted_flags ? 0 : -ENOTTY;
 
-	list->count = 0;
-	while (!result && reader.start < end)
+	reader.list->count = 0;
+	while (!result && reader.start < reader.end)
 		result = query_next(fd, &reader);
 	if (result < 0)
 		result = shca_proc_each_line_of(fd, parse_line, &reader);
 	return MIN(result, 0);
 }
 
-int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list)
+static int read_maps(struct reader reader)
 {
 	int fd = shca_private_fd_get(&kept);
 
-	if (fd >= 0 && !read_from(fd, start, end, list))
+	if (fd >= 0 && !read_from(fd, reader))
 		return 0;
 	/* The file ends with the thread that opened it. */
 	shca_maps_forget();
 	shca_maps_keep_open();
 	fd = shca_private_fd_get(&kept);
-	return fd < 0 ? -EMFILE : read_from(fd, start, end, list);
+	return fd < 0 ? -EMFILE : read_from(fd, reader);
+}
+
+int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list)
+{
+	return read_maps((struct reader){ .start = start, .end = end, .list = list });
+}
+
+int shca_maps_read_shared(uintptr_t start, uintptr_t end, struct shca_vmas *list)
+{
+	return read_maps((struct reader){ start, end, MAP_QUERY_SHARED, list, NULL });
 }
 
 int shca_maps_read_with_flags(struct shca_vmas *list)
 {
 	int fd = shca_sys_open(AT_FDCWD, SHCA_PROC "smaps", O_RDONLY);
-	int err = fd < 0 ? fd : read_from(fd, 0, UINTPTR_MAX, list);
+	int err = fd < 0 ? fd : read_from(fd, (struct reader){ .end = UINTPTR_MAX, .list = list });
 
 	shca_sys_close(fd);
 	return err;

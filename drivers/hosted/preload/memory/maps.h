@@ -12,7 +12,7 @@ enum shca_vma_kind {
 	SHCA_VMA_ANONYMOUS,
 	SHCA_VMA_MAIN_STACK,
 	SHCA_VMA_IO_RING, /* of an AIO context or an io_uring */
-	SHCA_VMA_PAGE_FILE, /* a shared mapping of this process's */
+	SHCA_VMA_PAGE_FILE, /* of this process */
 };
 
 struct shca_vma {
@@ -22,7 +22,7 @@ struct shca_vma {
 	int prot;
 	enum shca_vma_kind kind;
 	bool shared;
-	bool dontfork;
+	bool dontfork; /* or is wiped on fork */
 };
 
 /* Starts zeroed, and keeps its storage from one use to the next. */
@@ -51,6 +51,9 @@ struct shca_vma *shca_vmas_find(const struct shca_vmas *list, uintptr_t addr);
 
 /* Lists the mappings in a range, cut to that range. */
 int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list);
+
+/* Lists at least the shared ones. */
+int shca_maps_read_shared(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
 /* Lists them all, with "dontfork", at a cost that grows with the process's resident memory. */
 int shca_maps_read_with_flags(struct shca_vmas *list);

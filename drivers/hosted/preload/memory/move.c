@@ -78,7 +78,7 @@ static void move_piece(struct shca_piece *piece, bool threads)
 		}
 		piece->live += step;
 	}
-	piece->trimmed = true;
+
 	/* A child made behind libc's back must not share its parent's memory. */
 	shca_sys(madvise, piece->home, piece->length, MADV_DONTFORK);
 }
@@ -152,7 +152,7 @@ static void lay_out(const struct request *request, const struct shca_vma *mappin
 {
 	enum shca_copy_reason reason;
 
-	if (shca_piece_of(mapping) && shca_page_file() >= 0) {
+	if (mapping->shared && shca_piece_of(mapping) && shca_page_file() >= 0) {
 		note_mapped(request->layout, mapping->start, shca_vma_length(mapping),
 			    mapping->offset);
 		return;

@@ -4,16 +4,19 @@
 #include <sys/param.h>
 
 #include "drivers/hosted/preload/memory/hold.h"
+#include "drivers/hosted/preload/memory/page_file.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/pool.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/atomic.h"
 
-static struct shca_ranges copied, mapped;
+static struct shca_ranges copied, mapped, absent;
 static size_t count;
 
 static struct shca_ranges *set_of(const struct shca_part *part)
 {
+	if (part->kind == SHCA_PART_ABSENT)
+		return &absent;
 	return part->kind == SHCA_PART_MAPPED ? &mapped : &copied;
 }
 
@@ -36,8 +39,9 @@ void shca_part_put(struct shca_part *part, enum shca_part_kind kind, uintptr_t s
 	part->kind = kind;
 	if (kind == SHCA_PART_COPIED || kind == SHCA_PART_KEPT)
 		part->extent.offset = SHCA_EXTENT_COPIED | start;
-	if (kind != SHCA_PART_ABSENT)
-		shca_ranges_add(set_of(part), &part->range, start, start + part->extent.length - 1);
+	if (kind == SHCA_PART_ABSENT)
+		start = part->extent.offset;
+	shca_ranges_add(set_of(part), &part->range, start, start + part->extent.length - 1);
 }
 
 static struct shca_part *allocate(struct shca_hold *hold, struct shca_extent extent)
@@ -79,8 +83,9 @@ bool shca_part_destroy(struct shca_part *part)
 {
 	bool was_last = shca_part_is_on_file(part) && !--shca_piece_at(part->extent.offset)->parts;
 
-	if (part->kind != SHCA_PART_ABSENT)
-		shca_ranges_remove(set_of(part), &part->range);
+	shca_ranges_remove(set_of(part), &part->range);
+	if (part->kind == SHCA_PART_ABSENT && shca_part_is_on_file(part))
+		shca_parts_punch_around(part->extent.offset, part->extent.length);
 	if (part->kind == SHCA_PART_KEPT)
 		unmap_unused(shca_part_start(part), shca_part_start(part) + part->extent.length);
 	LIST_REMOVE(part, in_hold);
@@ -94,18 +99,46 @@ struct shca_part *shca_parts_find(uintptr_t start, uintptr_t end)
 	return find(&copied, start, end) ?: find(&mapped, start, end);
 }
 
-uintptr_t shca_parts_find_copied(uintptr_t start, uintptr_t end, bool is_copied)
+/* The first page that is, or is not, in the set; "end" if there is none. */
+static uintptr_t find_page(const struct shca_ranges *set, uintptr_t start, uintptr_t end,
+			   bool is_in)
 {
 	const struct shca_part *part;
 
-	if (is_copied) {
-		while ((part = find(&copied, start, end)))
+	if (is_in) {
+		while ((part = find(set, start, end)))
 			end = MAX(start, shca_part_start(part));
 		return end;
 	}
-	while (start < end && (part = find(&copied, start, start + 1)))
+	while (start < end && (part = find(set, start, start + 1)))
 		start = part->range.last + 1;
 	return MIN(start, end);
+}
+
+uintptr_t shca_parts_find_copied(uintptr_t start, uintptr_t end, bool is_copied)
+{
+	return find_page(&copied, start, end, is_copied);
+}
+
+uintptr_t shca_parts_find_gap(uintptr_t *start, uintptr_t end)
+{
+	const struct shca_part *part;
+
+	while (*start < end && (part = shca_parts_find(*start, *start + 1)))
+		*start = MIN(part->range.last + 1, end);
+	return find_page(&copied, *start, find_page(&mapped, *start, end, true), true);
+}
+
+void shca_parts_punch_around(uint64_t offset, uint64_t length)
+{
+	const uint64_t end = offset + length;
+
+	while ((offset = find_page(&absent, offset, end, false)) < end) {
+		uint64_t held = find_page(&absent, offset, end, true);
+
+		shca_page_file_punch(offset, held - offset);
+		offset = held;
+	}
 }
 
 struct shca_part *shca_parts_take(uintptr_t start, uintptr_t end)
@@ -153,6 +186,6 @@ bool shca_parts_exist(void)
 
 void shca_parts_forget(void)
 {
-	copied = mapped = (struct shca_ranges){};
+	copied = mapped = absent = (struct shca_ranges){};
 	count = 0;
 }

@@ -21,7 +21,7 @@ enum shca_part_kind {
 };
 
 struct shca_part {
-	struct shca_range range;
+	struct shca_range range; /* in the page file, if it is absent */
 	struct shca_extent extent;
 	enum shca_part_kind kind;
 	struct shca_hold *hold;
@@ -53,6 +53,12 @@ struct shca_part *shca_parts_find(uintptr_t start, uintptr_t end);
 
 /* The first page that is, or is not, copied or kept; "end" if there is none. */
 uintptr_t shca_parts_find_copied(uintptr_t start, uintptr_t end, bool copied);
+
+/* Raises "start" to the first page without a part, and returns where those end. */
+uintptr_t shca_parts_find_gap(uintptr_t *start, uintptr_t end);
+
+/* Frees the pages of the page file in a range, which are not live, unless a part has them. */
+void shca_parts_punch_around(uint64_t offset, uint64_t length);
 
 /* Makes the address a boundary of every part around it. */
 int shca_parts_split(uintptr_t at);

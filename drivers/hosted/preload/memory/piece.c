@@ -9,10 +9,16 @@
 struct shca_pieces shca_pieces;
 
 static uint64_t next_offset;
+static bool have_existed;
 
 bool shca_pieces_exist(void)
 {
 	return shca_load(&shca_pieces.count);
+}
+
+bool shca_pieces_have_existed(void)
+{
+	return shca_load(&have_existed);
 }
 
 bool shca_piece_available(void)
@@ -33,6 +39,7 @@ struct shca_piece *shca_piece_create(uintptr_t home, size_t length)
 		.offset = next_offset, .home = home, .shell = shell, .length = length
 	};
 	next_offset += SHCA_PIECE_SLOT;
+	shca_store(&have_existed, true);
 	shca_store(&shca_pieces.count, shca_pieces.count + 1);
 	return piece;
 }
@@ -113,7 +120,10 @@ bool shca_shell_fill(const struct shca_vma *live)
 	uintptr_t alias;
 	bool readable;
 
-	if (live->prot & PROT_READ) {
+	/* Private pages have no alias, and their mapping is about to be replaced. */
+	if (live->prot & PROT_READ ||
+	    (!live->shared && !shca_sys(mprotect, live->start, length, (long)PROT_READ))) {
+
 		shca_copy_pages(shca_shell_of(live), live->start, length);
 		return true;
 	}
@@ -143,17 +153,6 @@ bool shca_shell_bring_home(const struct shca_vma *live)
 	if (locked)
 		shca_sys(mlock, live->start, length);
 	return true;
-}
-
-void shca_piece_retire(const struct shca_vma *live)
-{
-	struct shca_piece *piece = shca_piece_at(live->offset);
-
-	piece->live -= shca_vma_length(live);
-	if (piece->parts)
-		piece->trimmed = false;
-	else
-		shca_page_file_punch(live->offset, shca_vma_length(live));
 }
 
 void shca_pieces_forget(void)

@@ -23,7 +23,6 @@ struct shca_piece {
 	size_t length;
 	size_t live; /* in bytes, as far as we have seen the program's calls */
 	size_t parts;
-	bool trimmed; /* since it lost its last part, the file has only its live pages */
 };
 
 struct shca_pieces {
@@ -62,11 +61,9 @@ bool shca_shell_fill(const struct shca_vma *live);
 /* Puts the shell in place of the pages, with their protection. */
 bool shca_shell_bring_home(const struct shca_vma *live);
 
-/* The pages are no longer live, and their shell has gone. */
-void shca_piece_retire(const struct shca_vma *live);
-
 /* Needs no lock. */
 bool shca_pieces_exist(void);
+bool shca_pieces_have_existed(void); /* here or in an ancestor */
 
 void shca_pieces_forget(void);
 

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/restore.h"
 
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "drivers/hosted/preload/memory/page_file.h"
 #include "drivers/hosted/preload/memory/part.h"
 #include "drivers/hosted/preload/memory/piece.h"
+#include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/stacks.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "drivers/hosted/preload/memory/writers.h"
@@ -23,32 +30,94 @@ uintptr_t shca_restore_live(const struct shca_vma *live)
 	return live->end;
 }
 
-/*
- * Frees the pages that the program gave up while a region had them. If more are missing than we
- * know of, a call that we did not see may have moved them, and they must stay.
- */
-static void trim(struct shca_piece *piece, const struct shca_vmas *list)
-{
-	uint64_t from = piece->offset;
-	size_t found = 0;
+static struct shca_vmas privatized;
 
-	shca_for_each_vma(live, list)
-		if (shca_piece_of(live) == piece)
-			found += shca_vma_length(live);
-	piece->trimmed = true;
-	if (found != piece->live) {
-		piece->live = found;
+/* "NUMBER FIRST-ARGUMENT ...". A futex's key was the file's, so its waiter must look again. */
+static int wake_if_waiting(const char *line, void *unused)
+{
+	uintptr_t word = strtoul(line + strcspn(line, " "), NULL, 16), page = shca_page_down(word);
+	const struct shca_vma *vma = shca_vmas_find(&privatized, word);
+	uintptr_t alias = !vma ? 0 :
+				 shca_sys_mmap(0, shca_page_size(), SHCA_PROT_RW, MAP_SHARED,
+					       shca_page_file(), vma->offset + (page - vma->start));
+
+	if (alias) {
+		shca_sys(futex, alias + (word - page), (long)FUTEX_WAKE, (long)INT_MAX);
+		shca_sys(munmap, alias, shca_page_size());
+	}
+	return 0;
+}
+
+static int wake_thread(int thread, void *unused)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread);
+	shca_proc_each_line(path, wake_if_waiting, NULL);
+	return 0;
+}
+
+static void privatize(const struct shca_vma *live)
+{
+	bool locked = shca_vma_is_locked(live);
+
+	if (shca_vmas_add(&privatized, live))
 		return;
+	if (!shca_sys_mmap(live->start, shca_vma_length(live), live->prot,
+			   MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE | (locked ? MAP_LOCKED : 0),
+			   shca_page_file(), live->offset))
+		privatized.count--;
+}
+
+/* Once the mapping has copies of its own, the file's pages can go. */
+static void leave_file(const struct shca_vma *live)
+{
+	for (uintptr_t start = live->start; start < live->end; start += SHCA_MOVE_STEP) {
+		struct shca_vma step = shca_vma_clip(live, start, start + SHCA_MOVE_STEP);
+
+		if (!shca_sys(madvise, start, shca_vma_length(&step), MADV_POPULATE_WRITE))
+			shca_page_file_punch(step.offset, shca_vma_length(&step));
 	}
-	shca_for_each_vma(live, list) {
-		if (shca_piece_of(live) != piece)
+}
+
+void shca_restore_privacy(void)
+{
+	static struct shca_vmas list;
+
+	privatized.count = 0;
+	if (shca_page_file() < 0 || shca_pieces_list_live(0, UINTPTR_MAX, &list))
+		return;
+	shca_for_each_vma(live, &list) {
+		uintptr_t start = live->start, end;
+
+		if (!live->shared || !(live->prot & PROT_WRITE))
 			continue;
-		if (from < live->offset)
-			shca_page_file_punch(from, live->offset - from);
-		from = live->offset + shca_vma_length(live);
+		for (; (end = shca_parts_find_gap(&start, live->end)) > start; start = end) {
+			struct shca_vma gap = shca_vma_clip(live, start, end);
+
+			if (!privatized.count && shca_may_be_pinned(true))
+				return;
+			privatize(&gap);
+		}
 	}
-	if (from < piece->offset + piece->length)
-		shca_page_file_punch(from, piece->offset + piece->length - from);
+	if (privatized.count)
+		shca_proc_each_number("/proc/self/task", wake_thread, NULL);
+	shca_for_each_vma(live, &privatized)
+		leave_file(live);
+}
+
+/* A call that we did not see has taken it away, and may have moved it. */
+static void write_off(struct shca_piece *piece)
+{
+	static struct shca_vmas all;
+
+	piece->live = 0;
+	if (shca_maps_read(0, UINTPTR_MAX, &all))
+		return;
+	shca_for_each_vma(vma, &all)
+		if (vma->kind == SHCA_VMA_PAGE_FILE && shca_piece_at(vma->offset) == piece)
+			return;
+	shca_page_file_punch(piece->offset, piece->length);
 }
 
 static bool may_go_back(const struct shca_vma *live)
@@ -57,17 +126,22 @@ static bool may_go_back(const struct shca_vma *live)
 	       !shca_running_on(live->start, live->end);
 }
 
-static void restore_piece(struct shca_piece *piece, bool alone)
+static void restore_piece(struct shca_piece *piece)
 {
 	static struct shca_vmas list;
+	bool found = false;
 
 	if (shca_pieces_list_live(piece->home, piece->home + piece->length, &list))
 		return;
-	if (!piece->trimmed)
-		trim(piece, &list);
-	shca_for_each_vma(live, &list)
-		if (alone && shca_piece_of(live) == piece && may_go_back(live))
+	shca_for_each_vma(live, &list) {
+		if (shca_piece_of(live) != piece)
+			continue;
+		found = true;
+		if (may_go_back(live))
 			shca_restore_live(live);
+	}
+	if (!found)
+		write_off(piece);
 }
 
 void shca_restore_pieces(bool now)
@@ -87,9 +161,9 @@ void shca_restore_pieces(bool now)
 			alone = !shca_has_threads() && !shca_may_be_pinned(false);
 			asked = true;
 		}
-		if (!piece->trimmed || (piece->live && alone))
-			restore_piece(piece, alone);
-		if (piece->trimmed && !piece->live)
+		if (piece->live && alone)
+			restore_piece(piece);
+		if (!piece->live)
 			shca_piece_destroy(piece);
 	}
 	last_attempt_ms = shca_memory_clock_ms();

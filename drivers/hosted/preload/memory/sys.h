@@ -10,13 +10,18 @@
 
 #include "drivers/hosted/sys.h"
 
-/* Not in the headers of glibc before 2.35 and 2.36. */
+/* Not in the headers of older glibcs. */
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif
 #ifndef MADV_DONTNEED_LOCKED
 #define MADV_DONTNEED_LOCKED 24
+#endif
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+
 #endif
 
 #define SHCA_PROT_RW (PROT_READ | PROT_WRITE)

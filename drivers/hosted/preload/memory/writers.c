@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/writers.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -9,7 +10,7 @@
 #include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "util/base.h"
+#include "util/atomic.h"
 
 /* Any other device or anonymous inode is taken to pin: RDMA, vfio, GPUs, io_uring, KVM... */
 static const char *const harmless[] = {
@@ -37,12 +38,21 @@ static const char *const harmless[] = {
 static int last_descriptor = -1;
 static uintptr_t last_ring;
 
+static bool shares_memory;
+
+void shca_note_clone(uint64_t flags)
+{
+	if ((flags & (CLONE_VM | CLONE_THREAD | CLONE_VFORK)) == CLONE_VM)
+		shca_store(&shares_memory, true);
+}
+
 bool shca_has_threads(void)
 {
 	struct stat status;
 
 	/* The directory has two links, and one more for each thread, libc's or not. */
-	return shca_sys(newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) ||
+	return shca_load(&shares_memory) ||
+	       shca_sys(newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) ||
 	       status.st_nlink != 3;
 }
 
@@ -104,7 +114,7 @@ static bool has_ring(uintptr_t start, uintptr_t end)
 {
 	static struct shca_vmas mappings;
 
-	if (shca_maps_read(start, end, &mappings))
+	if (shca_maps_read_shared(start, end, &mappings))
 		return true;
 	shca_for_each_vma(mapping, &mappings) {
 		if (mapping->kind == SHCA_VMA_IO_RING) {
