@@ -30,7 +30,6 @@ void store(struct side *side, struct block *block, uint32_t offset, uint32_t len
 	note(side, "store %u bytes at %#x of block %d", length, offset, INDEX(side, blocks, block));
 	fill_at_random(world.board->bytes[0], length);
 	write_view(&view, world.board->bytes[0]);
-	mark_overwritten(&view);
 	run_in(side, store_here, span);
 }
 
@@ -39,8 +38,6 @@ bool overwrite(struct side *side, const struct view *view)
 {
 	uint32_t offset;
 
-	if (is_claimed(side, view))
-		return false;
 	for (EACH(block, side->blocks)) {
 		if (is_plain(block) && locate(&block->view, view, &offset)) {
 			store(side, block, offset, view->length);
@@ -60,5 +57,5 @@ bool step_store(struct side *side)
 		return false;
 	length = chance(30) ? block->view.length : pick_length(block->view.length);
 	view = subview(&block->view, pick(block->view.length - length + 1), length);
-	return overwrite(side, &view);
+	return !is_claimed(side, &view) && overwrite(side, &view);
 }

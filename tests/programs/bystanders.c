@@ -53,7 +53,6 @@ static bool start(struct side *side, enum task_kind kind)
 	bystander->kind = kind;
 	bystander->block = block;
 	read_view(&bystander->word, &bystander->first_value);
-	mark_overwritten(&bystander->word);
 	if (kind == COUNTER || kind == HANDLER)
 		forget(&bystander->word);
 	return true;

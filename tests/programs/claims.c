@@ -2,13 +2,19 @@
 /* A correct program does not write or free what the adapter or another thread is working on. */
 #include "tests/programs/steps.h"
 
-bool is_claimed(const struct side *side, const struct view *view)
+bool awaits_poll(const struct view *view)
 {
 	for (EACH(connection, world.connections))
 		for (unsigned int i = 0; i < connection->message_count; i++)
-			if (!connection->messages[i].is_given_up &&
-			    overlap(&connection->messages[i].view, view))
+			if (overlap(&connection->messages[i].view, view))
 				return true;
+	return false;
+}
+
+bool is_claimed(const struct side *side, const struct view *view)
+{
+	if (awaits_poll(view))
+		return true;
 	for (EACH(bystander, side->bystanders))
 		if (bystander->task && overlap(&bystander->word, view))
 			return true;
@@ -22,12 +28,4 @@ bool has_bystander(const struct side *side, const struct block *block)
 		if (bystander->task && bystander->block == block)
 			return true;
 	return false;
-}
-
-void mark_overwritten(const struct view *view)
-{
-	for (EACH(connection, world.connections))
-		for (EACH(message, connection->messages))
-			if (message->is_given_up && overlap(&message->view, view))
-				message->is_overwritten = true;
 }

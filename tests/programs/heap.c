@@ -55,7 +55,6 @@ static struct block *pick_idle_block(struct side *side)
 /* Regions stay registered over memory that the allocator hands out again, but are not used. */
 static void return_to_allocator(struct side *side, const struct view *view)
 {
-	mark_overwritten(view);
 	for (EACH(region, side->regions))
 		if (overlap(&region->view, view))
 			region->view.length = 0;
@@ -109,12 +108,10 @@ bool step_free(struct side *side)
 	note(side, "free block %d", INDEX(side, blocks, block));
 	run_in(side, free_here, allocation);
 	/* A block with a mapping of its own goes untouched, and its regions keep the contents. */
-	if (allocation.is_unmapped) {
+	if (allocation.is_unmapped)
 		note(side, "  which unmaps it");
-		mark_overwritten(&block->view);
-	} else {
+	else
 		return_to_allocator(side, &block->view);
-	}
 	block->view.length = 0;
 	return true;
 }

@@ -84,16 +84,16 @@ static void note_change(struct side *side, const char *call, const struct block 
 static void give_new_pages(struct block *block, struct change change)
 {
 	const uint32_t offset = change.addr - block->view.addr;
-	const struct view old = subview(&block->view, offset, change.length);
+
 	const struct view new = new_view(change.addr, change.length);
 
-	mark_overwritten(&old);
 	map_pages(&block->view, offset, &new);
 }
 
 static struct block *pick_mapping(struct side *side)
 {
-	return pick_if(side->blocks, it->view.length && it->is_mapping && !has_bystander(side, it));
+	return pick_if(side->blocks, it->view.length && it->is_mapping &&
+					     !has_bystander(side, it) && !awaits_poll(&it->view));
 }
 
 /* An unused block's last address is a hint, so that new memory turns up under old regions. */
@@ -157,7 +157,7 @@ bool step_mremap(struct side *side)
 {
 	struct block *block = pick_mapping(side);
 	struct change change = { .new_length = pick_size() };
-	struct view kept, lost;
+	struct view kept;
 
 	if (!block || block->is_split)
 		return false;
@@ -170,8 +170,7 @@ bool step_mremap(struct side *side)
 	note(side, "  at %#" PRIx64, change.addr);
 
 	kept = subview(&block->view, 0, MIN(change.length, change.new_length));
-	lost = subview(&block->view, kept.length, change.length - kept.length);
-	mark_overwritten(change.addr == block->view.addr ? &lost : &block->view);
+
 	block->view = new_view(change.addr, change.new_length);
 	map_pages(&block->view, 0, &kept);
 	return true;
@@ -179,7 +178,8 @@ bool step_mremap(struct side *side)
 
 bool step_madvise(struct side *side)
 {
-	struct block *block = pick_if(side->blocks, it->view.length && !has_bystander(side, it));
+	struct block *block = pick_if(side->blocks, it->view.length && !has_bystander(side, it) &&
+							    !awaits_poll(&it->view));
 	struct change change;
 
 	if (!block)

@@ -62,7 +62,11 @@ void deregister(struct side *side, struct region *region)
 		for (EACH(message, connection->messages))
 			message->is_given_up |= message->region == region;
 	world.stream.is_revoked |= world.stream.region == region;
-	expect_no_change(side);
+	/* The stream's next WRITE fails the QP, which delivers what it has. */
+	if (world.stream.region == region)
+		compare_memory(side);
+	else
+		expect_no_change(side);
 }
 
 bool step_deregister(struct side *side)

@@ -35,9 +35,9 @@ void expect_no_change(struct side *side);
 void expect_nothing_left(const struct side *side);
 
 /* claims.c: which memory a correct program leaves alone. */
+bool awaits_poll(const struct view *view);
 bool is_claimed(const struct side *side, const struct view *view);
 bool has_bystander(const struct side *side, const struct block *block);
-void mark_overwritten(const struct view *view);
 
 /* blocks.c */
 uint32_t pick_length(uint32_t most);

@@ -38,7 +38,8 @@ static void take_steps_beside(struct side *owner)
 		deregister(owner, stream->region);
 	else if (!stream->is_revoked && chance(60))
 		disconnect(stream->connection, &stream->connection->responder);
-	overwrite(owner, &stream->target);
+	if (!is_claimed(owner, &stream->target))
+		overwrite(owner, &stream->target);
 }
 
 static bool stream_from(struct side *side, bool stops)

@@ -115,7 +115,6 @@ void copy_view(const struct view *to, const struct view *from)
 {
 	read_view(from, payload);
 	write_view(to, payload);
-	mark_overwritten(to);
 }
 
 bool step_write(struct side *side)
@@ -155,7 +154,6 @@ bool step_atomic(struct side *side)
 	run_at(&t.connection->requester, perform_here, t.request);
 	copy_view(&t.local, &t.remote);
 	write_view(&t.remote, &t.request.swap);
-	mark_overwritten(&t.remote);
 	return true;
 }
 
@@ -184,9 +182,8 @@ bool step_send(struct side *side)
 	run_at(&connection->responder, post_recv_here, t.request);
 	run_at(&connection->requester, perform_here, t.request);
 
-	/* Over a message that was given up, a byte would have three right values. */
+	/* Over a message that was dropped, a byte would have three right values. */
 	polls = !is_certain(&t.remote) || chance(25);
-	mark_overwritten(&t.remote);
 	read_view(&t.local, payload);
 	promise(&t.remote, payload);
 	connection->messages[connection->message_count++] =
@@ -225,6 +222,8 @@ bool step_reuse(struct side *side)
 		deregister(side, message->region);
 	else if (!message->is_given_up)
 		disconnect(connection, &connection->responder);
-	overwrite(side, &buffer);
+	/* The poll must be able to tell that it has changed. */
+	if (buffer.length >= WORD && overwrite(side, &buffer))
+		message->is_overwritten = true;
 	return true;
 }

@@ -44,8 +44,8 @@ struct region {
 struct message {
 	struct view view;
 	struct region *region;
-	bool is_given_up; /* its QP has failed or its region has gone, so its buffer is free */
-	bool is_overwritten; /* or unmapped, since it was given up */
+	bool is_given_up; /* its QP has failed or its region has gone */
+	bool is_overwritten; /* since it was given up */
 };
 
 /* Requests go one way, and each end has a CQ of its own, so that receives can stay unpolled. */
