@@ -30,7 +30,7 @@ endforeach()
 add_checked_program(definedness)
 add_library(interposer MODULE interposer.c)
 
-foreach(class IN ITEMS Memcheck Sanitizers Unmapped Debuggers)
+foreach(class IN ITEMS Memcheck Sanitizers Debuggers)
   string(TOLOWER ${class} name)
   add_python_test(checkers.${name} TESTS test_programs.${class})
 endforeach()

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/fuzz/verbs.h"
+#include "transport/visit.h"
 
 static void map_file(const struct user *user, u64 offset, u64 length)
 {
@@ -12,12 +13,16 @@ static void map_file(const struct user *user, u64 offset, u64 length)
 static void link_to(const struct user *user, const struct user *peer, bool ethernet)
 {
 	struct shca_av av = { .dlid = peer->lid, .port = 1, .global = ethernet, .gid_index = 3 };
-	const struct shca_link_resp *link;
+	struct shca_link_resp link;
 
 	memcpy(&av.dgid, peer->gid, sizeof(av.dgid));
 	METHOD(user->client, LINK, link, user->ud_qpn, peer->ud_qpn, av, .qkey = SHCA_QKEY_OWN);
-	link = METHOD(user->client, LINK, link, .qpn = user->rc_qpn);
-	map_file(user, link->page.mmap_offset, link->page.segment_size);
+	link = *(const struct shca_link_resp *)METHOD(user->client, LINK, link,
+						      .qpn = user->rc_qpn);
+	map_file(user, link.page.mmap_offset, link.page.segment_size);
+	store(user, link.page, offsetof(struct shca_context_page, guests[0].visit),
+	      PART((u64){ shca_visitor(user->id, peer->rc_qpn) }));
+	METHOD(user->client, LEAVE, leave, .peer = peer->id);
 }
 
 static void use_memory(const struct user *user, const struct user *peer)
@@ -32,7 +37,6 @@ static void use_memory(const struct user *user, const struct user *peer)
 	       .peer_addr = REGION_ADDR + 1);
 	METHOD(user->client, COPY, copy, peer->id, peer->key, 3 * getpagesize(),
 	       SHCA_COPY_FROM_PEER, .peer_addr = REGION_ADDR);
-	METHOD(user->client, LEAVE, leave, .peer = peer->id);
 }
 
 static void ring_and_wake(const struct user *user, const struct user *peer)

@@ -137,7 +137,7 @@ void open_users(struct user users[2], bool ethernet)
 		bring_up(&users[i], &users[!i], ethernet);
 }
 
-static void store(const struct user *user, struct shca_place place, size_t at, struct iovec bytes)
+void store(const struct user *user, struct shca_place place, size_t at, struct iovec bytes)
 {
 	const struct shca_mmap req = { place.mmap_offset + place.offset + at, bytes.iov_len };
 	const struct shca_extent *extent = ASK(user->client, SHCA_REQ_MMAP, NO_FILE, PART(req));

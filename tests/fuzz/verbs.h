@@ -41,6 +41,9 @@ struct user {
 /* On node1 and node2, as clients 0 and 1. Their RC QPs are connected, and all QPs are in RTS. */
 void open_users(struct user users[2], bool ethernet);
 
+/* Writes to shared memory that the user may map. */
+void store(const struct user *user, struct shca_place place, size_t at, struct iovec bytes);
+
 /* Hands a WRITE of several packets to the driver, as a provider would. */
 void post_write(struct user *user, const struct user *peer);
 

@@ -12,7 +12,7 @@ set_tests_properties(nodes.lids PROPERTIES TIMEOUT 180)
 function(add_node_test name tests)
   add_python_test(nodes.${name} TESTS ${tests} WRAPPER ${ARGN}
                   ENVIRONMENT CALLER_PROGRAM=$<TARGET_FILE:test-node-caller>
-                              MPI_PROGRAM=${PROJECT_BINARY_DIR}/tests/applications/test-collectives)
+                              MPI_PROGRAMS=${PROJECT_BINARY_DIR}/tests/applications)
 endfunction()
 
 # So many sysfs trees would take minutes on a disk.
