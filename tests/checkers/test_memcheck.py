@@ -50,7 +50,7 @@ class Suite(Case):
 
     def test_no_error_and_no_leak(self):
         # One daemon serves them all, since each start of Valgrind is slow.
-                holder = self.hold("env", "-u", "SOFTHCA_STANDBY", *self.valgrind("daemon"),
+        holder = self.hold("env", "-u", "SOFTHCA_STANDBY", *self.valgrind("daemon"),
                            "--trace-children=yes")
         daemon = daemon_pid(self.fabric)
         for program in map(Path, os.environ["PROGRAMS"].split(":")):
