@@ -131,24 +131,43 @@ shca_inline bool shca_cq_claim(const struct shca_cq_ring *ring, struct shca_prod
 	return true;
 }
 
+/* In registers. A wide load of narrow stores would wait for them, and for every store before. */
+#define SHCA_PACK(members, ...)   \
+	(((union {                \
+		 struct {         \
+			 members; \
+		 };               \
+		 u64 word;        \
+	 }){ { __VA_ARGS__ } })   \
+		 .word)
+
 /*
  * Fills the claimed slot with an entry, except for its payload, and publishes it. Fails if the
  * guest has been evicted.
  */
 shca_inline bool shca_cq_publish(const struct shca_cq_ring *ring, struct shca_guest *guest,
-				 struct shca_cq_slot slot, struct shca_cqe *entry)
+				 struct shca_cq_slot slot, const struct shca_cqe *entry)
 {
-	u64 words[offsetof(struct shca_cqe, payload) / sizeof(u64)], *to = (u64 *)slot.cqe;
+	const u64 words[] = {
+		SHCA_PACK(u32 a; u32 b, slot.position + 1, entry->qpn),
+		SHCA_PACK(u32 a; u32 b, entry->wqe_position, entry->byte_len),
+		SHCA_PACK(__be32 a; u32 b, entry->imm, entry->src_qpn),
+		SHCA_PACK(u16 a; u8 b; u8 c; u8 d; u8 e; u8 f;
+			  u8 g, entry->slid, entry->opcode, entry->status, entry->flags, entry->sl,
+			  entry->path_bits, entry->pkey_index),
+	};
+	u64 *to = (u64 *)slot.cqe;
 
 	if (unlikely(shca_load(&ring->header->timestamps)))
 		shca_guest_store(guest, &slot.cqe->timestamp, shca_clock_ns());
-	entry->sequence = slot.position + 1;
-	memcpy(words, entry, sizeof(words));
-	shca_guest_store(guest, &to[3], words[3]);
-	shca_guest_store(guest, &to[2], words[2]);
-	shca_guest_store(guest, &to[1], words[1]);
-	if (unlikely(!shca_guest_store(guest, &to[0], words[0])))
+	if (!guest) {
+		to[3] = words[3];
+		to[2] = words[2];
+		to[1] = words[1];
+		shca_store_release(&to[0], words[0]);
+	} else if (unlikely(!shca_store_four_through(guest->gate, to, words))) {
 		return false;
+	}
 	/* Afterwards, so that whoever finds the hint exact knows that no hole lies just behind. */
 	shca_guest_store(guest, &ring->header->tail, slot.position + 1);
 	shca_prefetch_write(shca_cq_entry(ring, slot.position + SHCA_CQ_PREFETCH));

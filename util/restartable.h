@@ -44,6 +44,9 @@ shca_inline __u64 *shca_rseq_cs(void)
 	"3:	.quad 0, 1f, 2f - 1f, 4f\n" \
 	".popsection\n"
 
+#define SHCA_FOUR_WORDS \
+	[first] "r"(words[0]), [second] "r"(words[1]), [third] "r"(words[2]), [fourth] "r"(words[3])
+
 #ifdef __x86_64__
 
 /* The kernel wants the signature before an abort handler. With these bytes it is an instruction. */
@@ -83,6 +86,11 @@ shca_inline __u64 *shca_rseq_cs(void)
 		: SHCA_OUTPUTS, [word] "=&r"(word), [to] "+m"(*(type *)to) \
 		: SHCA_INPUTS, [from] "m"(*(const type *)from) : "memory"); }
 
+#define SHCA_STORE_FOUR \
+	__asm__ volatile(SHCA_SEQUENCE("mov %[fourth], 24(%[to])\n mov %[third], 16(%[to])\n" \
+				       "mov %[second], 8(%[to])\n mov %[first], (%[to])") \
+		: SHCA_OUTPUTS : SHCA_INPUTS, [to] "r"(to), SHCA_FOUR_WORDS : "memory")
+
 #define SHCA_SWAP(type, suffix, size) \
 	__asm__ volatile(SHCA_SEQUENCE("lock cmpxchg %[value], %[to]") \
 		: SHCA_OUTPUTS, [to] "+m"(*(type *)to), "+&a"(*old) \
@@ -121,6 +129,11 @@ shca_inline __u64 *shca_rseq_cs(void)
 	__asm__ volatile(SHCA_SEQUENCE("stlr" suffix " %" size "[value], [%[to]]", "") \
 		: SHCA_OUTPUTS : SHCA_INPUTS, [value] "r"(value) : "memory", "cc")
 
+#define SHCA_STORE_FOUR \
+	__asm__ volatile(SHCA_SEQUENCE("stp %[third], %[fourth], [%[to], 16]\n" \
+				       "str %[second], [%[to], 8]\n stlr %[first], [%[to]]", "") \
+		: SHCA_OUTPUTS : SHCA_INPUTS, SHCA_FOUR_WORDS : "memory", "cc")
+
 /* Not stlr, which faults on a word that is not aligned. */
 #define SHCA_MOVE(type, suffix, size) { \
 	u64 word; \
@@ -151,6 +164,7 @@ shca_inline __u64 *shca_rseq_cs(void)
 #define shca_can_restart() false
 #define shca_move_through(gate, to, from, length) false
 #define SHCA_STORE(type, suffix, size) (scratch = 0, done = scratch)
+#define SHCA_STORE_FOUR SHCA_STORE(u64, "", "")
 #define SHCA_MOVE SHCA_STORE
 #define SHCA_SWAP SHCA_STORE
 
@@ -182,6 +196,16 @@ shca_inline bool shca_store_through(__u8 *gate, void *to, u64 value, u32 width)
 shca_inline bool shca_move_word_through(__u8 *gate, void *to, const void *from, u32 width)
 {
 	return SHCA_BY_WIDTH(width, SHCA_MOVE);
+}
+
+/* The first word is stored last, and only if this succeeds. */
+shca_inline bool shca_store_four_through(__u8 *gate, void *to, const u64 words[4])
+{
+	u64 scratch;
+	bool done;
+
+	SHCA_STORE_FOUR;
+	return done;
 }
 
 /* A compare-and-swap. If the word does not hold "old", that gets what it does hold. */

@@ -38,6 +38,11 @@ static bool move_word(void)
 	return shca_move_word_through(gate, target, source, sizeof(u64));
 }
 
+static bool store_four(void)
+{
+	return shca_store_four_through(gate, target, (const u64[]){ 1, 2, 3, 4 });
+}
+
 static bool swap(void)
 {
 	return shca_swap_through(gate, target, &(u64){ 0 }, 1, sizeof(u64));
@@ -50,7 +55,7 @@ static bool move(void)
 
 static void expect(enum reaction wanted, bool lands)
 {
-	static bool (*const accesses[])(void) = { store, move_word, swap, move };
+	static bool (*const accesses[])(void) = { store, move_word, store_four, swap, move };
 
 	assert_true(shca_can_restart());
 	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = on_fault }, NULL);
