@@ -160,9 +160,11 @@ shca_inline bool shca_move_body(struct shca_guest *guest, void *to, const void *
 		shca_move(to, from, length);
 		return true;
 	}
-	if (likely(length == SHCA_WORD))
-		return shca_move_word(guest, to, from, SHCA_WORD);
-	return shca_move_through(guest->gate, to, from, length);
+	if (unlikely(length < SHCA_WORD || length > 4 * SHCA_WORD))
+		return shca_move_through(guest->gate, to, from, length);
+	for (u32 at = 0; at < length - SHCA_WORD; at += SHCA_WORD)
+		shca_move_word(guest, to + at, from + at, SHCA_WORD);
+	return shca_move_word(guest, to + length - SHCA_WORD, from + length - SHCA_WORD, SHCA_WORD);
 }
 
 shca_outlined bool shca_move_in_pieces(struct shca_guest *guest, void *to, const void *from,

@@ -97,23 +97,13 @@ shca_inline bool run_rdma(struct shca_link *link, const struct ibv_send_wr *wr,
 	       (write || likely(!shca_visit_was_in_vain(link->page)));
 }
 
-/* A failure shows when the completion cannot be published. */
-shca_inline void put(struct shca_guest *guest, u8 *to, const struct ibv_send_wr *wr,
-		     struct message message, bool staged)
+shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
 {
-	u8 gathered[SHCA_MAX_INLINE];
-
-	if (unlikely(!message.data)) {
-		message.data = gathered;
-		for (u32 i = 0, at = 0; at < message.length; at += wr->sg_list[i++].length)
-			if (wr->sg_list[i].length)
-				shca_move(gathered + at, (void *)(uintptr_t)wr->sg_list[i].addr,
-					  wr->sg_list[i].length);
-	}
-	if (staged)
-		shca_move_body(guest, to, message.data, message.length);
-	else
-		shca_move_end(guest, to, message.data, message.length);
+	for (u32 i = 0, at = 0; at < length; at += wr->sg_list[i++].length)
+		if (wr->sg_list[i].length)
+			shca_move(to + at, (void *)(uintptr_t)wr->sg_list[i].addr,
+				  wr->sg_list[i].length);
+	return to;
 }
 
 /* "staging" says where the data goes: 0 is the receive's own buffer. */
@@ -124,24 +114,29 @@ shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
 	const struct shca_producer producer = { link->delivery.producer.party,
 						shca_link_guest(link) };
 	bool beside = staging == SHCA_CQE_STAGED_BESIDE;
+	u8 gathered[SHCA_MAX_INLINE];
 	struct shca_cq_slot slot;
 	struct shca_cqe cqe;
 
+	/* Any pause among the stores to the entry would let its poller take the line away. */
+	if (unlikely(!message.data))
+		message.data = gather(gathered, wr, message.length);
 	if (unlikely(!shca_rq_hold(&responder->rq, producer, position)))
 		return false;
+	/* A copy that fails shows when the completion cannot be published. */
 	if (!staging)
-		put(producer.guest, (u8 *)(link->receive_permit.bias + (uintptr_t)iova), wr,
-		    message, false);
+		shca_move_end(producer.guest, (u8 *)(link->receive_permit.bias + (uintptr_t)iova),
+			      message.data, message.length);
 	if (unlikely(!shca_cq_claim(&responder->cq, producer, beside, &slot))) {
 		link->delivery.receive.position = position;
 		link->delivery.holding = true;
 		return false;
 	}
 	if (staging) {
-		put(producer.guest,
-		    beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
-			     slot.cqe->payload,
-		    wr, message, true);
+		shca_move_body(producer.guest,
+			       beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
+					slot.cqe->payload,
+			       message.data, message.length);
 		link->delivery.staged_below = slot.position + 1;
 	}
 	cqe = link->label;
