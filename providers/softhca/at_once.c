@@ -106,6 +106,14 @@ shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
 	return to;
 }
 
+/* If the line comes too soon, its poller takes it back. Holding a shared receive takes longer. */
+shca_inline void prefetch_entry(const struct shca_responder *responder, bool before_checks)
+{
+	if ((responder->rq.kind == SHCA_RQ_CONNECTED) == before_checks)
+		shca_prefetch_write(
+			shca_cq_entry(&responder->cq, shca_load(&responder->cq.header->tail)));
+}
+
 /* "staging" says where the data goes: 0 is the receive's own buffer. */
 shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
 			 struct message message, u32 position, u64 iova, u8 staging)
@@ -121,6 +129,7 @@ shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
 	/* Any pause among the stores to the entry would let its poller take the line away. */
 	if (unlikely(!message.data))
 		message.data = gather(gathered, wr, message.length);
+	prefetch_entry(responder, false);
 	if (unlikely(!shca_rq_hold(&responder->rq, producer, position)))
 		return false;
 	/* A copy that fails shows when the completion cannot be published. */
@@ -276,7 +285,6 @@ shca_folded static int post_reads(struct shca_qp *qp, struct ibv_send_wr *wr,
 int shca_post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	const struct shca_link *link = &qp->link;
-	const struct shca_cq_ring *cq = &link->responder.cq;
 
 	if (wr->opcode == IBV_WR_RDMA_WRITE) {
 		shca_prefetch_write(
@@ -284,7 +292,7 @@ int shca_post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_sen
 		return unlikely(wr->next) ? post_writes(qp, wr, bad) : post_write(qp, wr, bad);
 	}
 	if (wr->opcode == IBV_WR_SEND) {
-		shca_prefetch_write(shca_cq_entry(cq, shca_load(&cq->header->tail)));
+		prefetch_entry(&link->responder, true);
 		return unlikely(wr->next) ? post_sends(qp, wr, bad) : post_send(qp, wr, bad);
 	}
 	if (wr->opcode == IBV_WR_RDMA_READ)
