@@ -18,7 +18,10 @@
 
 #if !defined(__KERNEL__) && (defined(__x86_64__) || defined(__aarch64__))
 
-#include <sys/rseq.h>
+#include <linux/rseq.h>
+
+/* glibc's __rseq_offset. Linking to that would keep us from loading before glibc 2.35. */
+extern __attribute__((visibility("hidden"))) long shca_rseq_offset;
 
 /* False where glibc has registered no rseq area, as under Valgrind. */
 bool shca_can_restart(void);
@@ -31,7 +34,7 @@ bool shca_move_through(__u8 *gate, void *to, const void *from, size_t length);
 
 shca_inline __u64 *shca_rseq_cs(void)
 {
-	return (__u64 *)((char *)__builtin_thread_pointer() + __rseq_offset +
+	return (__u64 *)((char *)__builtin_thread_pointer() + shca_rseq_offset +
 			 offsetof(struct rseq, rseq_cs));
 }
 
@@ -49,8 +52,8 @@ shca_inline __u64 *shca_rseq_cs(void)
 
 #ifdef __x86_64__
 
-/* The kernel wants the signature before an abort handler. With these bytes it is an instruction. */
-#define SHCA_RSEQ_SIGNATURE ".byte 0x0f, 0xb9, 0x3d\n.long " SHCA_STRING(RSEQ_SIG) "\n"
+/* The kernel wants glibc's signature before an abort handler. With these bytes it is an instruction. */
+#define SHCA_RSEQ_SIGNATURE ".byte 0x0f, 0xb9, 0x3d\n.long 0x53053053\n"
 
 /* The last instruction of "access" has the effect, and leaves the zero flag set if it succeeds. */
 #define SHCA_SEQUENCE(access) \
@@ -73,7 +76,7 @@ shca_inline __u64 *shca_rseq_cs(void)
 	".popsection\n"
 
 #define SHCA_OUTPUTS [done] "=@ccz"(done), [scratch] "=&r"(scratch)
-#define SHCA_INPUTS [gate] "r"(gate), [rseq] "r"(__rseq_offset)
+#define SHCA_INPUTS [gate] "r"(gate), [rseq] "r"(shca_rseq_offset)
 
 #define SHCA_STORE(type, suffix, size) \
 	__asm__ volatile(SHCA_SEQUENCE("mov %[value], %[to]") \
@@ -98,7 +101,7 @@ shca_inline __u64 *shca_rseq_cs(void)
 
 #else
 
-#define SHCA_RSEQ_SIGNATURE ".inst " SHCA_STRING(RSEQ_SIG_CODE) "\n"
+#define SHCA_RSEQ_SIGNATURE ".inst 0xd428bc00\n"
 
 /* The last instruction of "access" has the effect, and leaves "scratch" 0 if it succeeds. */
 #define SHCA_SEQUENCE(access, afterwards) \

@@ -60,6 +60,9 @@ class Tree(test_stock.Pairs):
         self.assertEqual(exports("provider"), {"shca_register_provider"})
         self.assertEqual(exports("rdmav34") | exports("rdmav25"), set())
         self.assertIn("ioctl", exports("preload"))
+        self.assertNotIn("__rseq_offset",
+                         symbols(self.libraries / "libsofthca-provider.so", "undefined"),
+                         "glibc 2.34 lacks it")
         strangers = {name for name in exports("preload") - libc_symbols()
                      if not re.fullmatch(r"__\w+san_default_\w+", name)}
         self.assertEqual(strangers, {"shca_hosted_mmap"})

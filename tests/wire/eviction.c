@@ -26,7 +26,7 @@ static struct stall stall(void)
 	assert_true(shca_visit_begin(page, page->guests,
 				     shca_visitor(end->context->id, host->qp->qpn)));
 	assert_true(shca_rq_hold(&host->qp->rq->ring, stall.producer, 0));
-	assert_true(shca_cq_claim(&host->cq->ring, stall.producer, false, &stall.slot));
+	require(shca_cq_claim(&host->cq->ring, stall.producer, false, &stall.slot), "no slot");
 	return stall;
 }
 

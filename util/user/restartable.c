@@ -14,6 +14,8 @@
 /* memmove() jumps into its other variants, which lie no further away than this. */
 #define REACH (1 << 20)
 
+long shca_rseq_offset;
+
 static struct {
 	struct rseq_cs range;
 	void *memmove;
@@ -98,15 +100,20 @@ __asm__(".pushsection .text\n"
 	".popsection\n");
 /* clang-format on */
 
-/* It must be libc's own: a sanitizer's takes locks. */
-__attribute__((constructor)) static void find_memmove(void)
+/* memmove() must be libc's own: a sanitizer's takes locks. */
+__attribute__((constructor)) static void prepare(void)
 {
 	void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 	uintptr_t code = libc ? (uintptr_t)dlsym(libc, "memmove") : 0;
+	const unsigned int *size = libc ? dlsym(libc, "__rseq_size") : NULL;
+	const long *offset = libc ? dlsym(libc, "__rseq_offset") : NULL;
 	bool above = code > (uintptr_t)shca_move_start;
 	uintptr_t start = above ? (uintptr_t)shca_move_start : code - REACH;
 	uintptr_t end = above ? code + REACH : (uintptr_t)shca_move_end;
 
+	if (!size || !*size || !offset)
+		return;
+	shca_rseq_offset = *offset;
 	sequence.memmove = (void *)code;
 	sequence.range = (struct rseq_cs){
 		.start_ip = start,
@@ -133,7 +140,7 @@ static bool has_shadow_stack(void)
 
 bool shca_can_restart(void)
 {
-	return __rseq_size && sequence.memmove && !has_shadow_stack();
+	return sequence.memmove && !has_shadow_stack();
 }
 
 bool shca_move_through(__u8 *gate, void *to, const void *from, size_t length)
