@@ -16,20 +16,15 @@ __attribute__((weak)) void shca_asan_report_load(void *addr,
 __attribute__((weak)) void shca_asan_report_store(void *addr,
 						  size_t length) __asm__("__asan_report_store_n");
 
-static bool under_memcheck(void)
-{
-	u8 byte = 0, vbits;
-
-	return VALGRIND_GET_VBITS(&byte, &vbits, 1) == GOT_VBITS;
-}
-
 bool shca_buffers_are_checked(void)
 {
 #ifdef __SANITIZE_ADDRESS__
 	/* It is the provider that is being checked, so it takes its usual paths. */
 	return false;
 #else
-	return shca_asan_first_poisoned || under_memcheck();
+	u8 byte = 0, vbits;
+
+	return shca_asan_first_poisoned || VALGRIND_GET_VBITS(&byte, &vbits, 1) == GOT_VBITS;
 #endif
 }
 
