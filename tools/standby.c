@@ -93,7 +93,7 @@ static void serve(int connection)
 }
 
 /* Those who find no standby start the daemon themselves, so any trouble simply ends it. */
-int main(int argc, char **argv)
+static int stand_by(int argc, char **argv)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.u64 = LISTENER };
 	struct stat input;
@@ -124,4 +124,10 @@ int main(int argc, char **argv)
 		}
 	}
 	return EXIT_SUCCESS;
+}
+
+/* It allocates nothing, and a sanitizer's leak check would hang with no descriptor to spare. */
+int main(int argc, char **argv)
+{
+	_exit(stand_by(argc, argv));
 }

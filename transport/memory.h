@@ -136,6 +136,10 @@ shca_inline void shca_move(void *to, const void *from, u32 length)
 	memcpy(to + length - sizeof(last), &last, sizeof(last));
 }
 
+typedef u64 shca_unaligned_u64 __attribute__((aligned(1)));
+typedef u32 shca_unaligned_u32 __attribute__((aligned(1)));
+typedef u16 shca_unaligned_u16 __attribute__((aligned(1)));
+
 /* One load and one store, which is a release. */
 shca_inline bool shca_move_word(struct shca_guest *guest, void *to, const void *from, u32 width)
 {
@@ -143,11 +147,11 @@ shca_inline bool shca_move_word(struct shca_guest *guest, void *to, const void *
 		return shca_move_word_through(guest->gate, to, from, width);
 	shca_write_barrier();
 	if (width == sizeof(u64))
-		*(volatile u64 *)to = *(const volatile u64 *)from;
+		*(volatile shca_unaligned_u64 *)to = *(const volatile shca_unaligned_u64 *)from;
 	else if (width == sizeof(u32))
-		*(volatile u32 *)to = *(const volatile u32 *)from;
+		*(volatile shca_unaligned_u32 *)to = *(const volatile shca_unaligned_u32 *)from;
 	else if (width == sizeof(u16))
-		*(volatile u16 *)to = *(const volatile u16 *)from;
+		*(volatile shca_unaligned_u16 *)to = *(const volatile shca_unaligned_u16 *)from;
 	else
 		*(volatile u8 *)to = *(const volatile u8 *)from;
 	return true;
