@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The process's own regions. */
+#include <sys/mman.h>
+
 #include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
@@ -99,6 +101,23 @@ u32 shca_withdraw_region(struct shca_context *context, u32 key)
 	return pd;
 }
 
+/*
+ * Since v51, ibv_fork_init() hides no pages from children if the kernel says that it copies pinned
+ * ones. The hosted driver does copy them, but cannot say so.
+ */
+static void undo_dontfork(struct shca_context *context, uintptr_t addr, size_t length)
+{
+	const struct shca_library *verbs = context->verbs.library;
+	uintptr_t start = addr & -(uintptr_t)getpagesize();
+
+	if (!verbs->trusts_copy_on_fork || shca_load(&context->skips_fork_init))
+		return;
+	if (verbs->ibv_is_fork_initialized() == IBV_FORK_ENABLED)
+		madvise((void *)start, addr + length - start, MADV_DOFORK);
+	else
+		shca_store(&context->skips_fork_init, true);
+}
+
 static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, size_t length,
 			   u64 iova, int access)
 {
@@ -118,6 +137,7 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 				    sizeof(resp));
 	if (err)
 		return err;
+	undo_dontfork(context, (uintptr_t)addr, length);
 	mr->access = access;
 	mr->mr.pd = pd;
 	mr->mr.addr = addr;

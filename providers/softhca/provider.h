@@ -38,6 +38,7 @@ struct shca_context {
 	struct shca_context_page *page;
 	u32 forks; /* that had led to its process, if it explains */
 	bool orphaned; /* see orphan.h */
+	bool skips_fork_init; /* as found at a registration, after which it cannot change */
 	u64 next_probe_ns;
 
 	pthread_mutex_t mappings_lock;

@@ -76,6 +76,13 @@ class Supported(Wheels):
     def test_private(self) -> None:
         self.check(f"load={EXTENSION}", *everything(EXTENSION), copies=[""])
 
+    def test_fork_init_acts_as_on_a_recent_kernel(self) -> None:
+        self.env["RDMAV_FORK_SAFE"] = "1"
+        for release, memory in (50, "hidden"), (51, "inherited"):
+            a = self.wheel(f"v{release}", f"1.14.{release}.0")
+            result = self.host(f"load={a}", f"connect={a}", f"fork={a}", f"use={a}")
+            self.assertEqual(result.stdout.split(), [memory])
+
     def test_renamed(self) -> None:
         a = self.wheel("a")
         self.check(f"load={a}", *everything(a), copies=["-a"])

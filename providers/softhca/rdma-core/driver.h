@@ -271,6 +271,7 @@ int ibv_cmd_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t l
 	X(ibv_cmd_reg_mr) \
 	X(ibv_cmd_rereg_mr) \
 	X(ibv_cmd_resize_cq) \
+	X(ibv_is_fork_initialized) \
 	X(ibv_qp_to_qp_ex) \
 	X(ibv_query_gid) \
 	X(verbs_set_ops) \

@@ -20,6 +20,7 @@ struct shca_library {
 	struct verbs_device_ops device_ops;
 	const struct shca_layout *layout;
 	unsigned int later_builders; /* the members of its ibv_qp_ex after wr_abort */
+	bool trusts_copy_on_fork; /* ibv_fork_init() does nothing if the kernel reports that */
 
 	union verbs_get_context_fn get_context;
 #define SHCA_MEMBER(name) typeof (&(name))(name);

@@ -113,6 +113,7 @@ static bool prepare(struct shca_library *library, void *handle, const struct shc
 	library->device_ops = shca_device_ops;
 	library->device_ops.match_device = match_device;
 	library->layout = shca_find_layout(release);
+	library->trusts_copy_on_fork = release->number >= 51 || release->private_abi >= 57;
 	return library->layout && find_functions(library, handle) && count_later_builders(library);
 }
 
