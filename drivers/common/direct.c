@@ -57,7 +57,7 @@ struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct
 	    !shca_range_holds(mr->region.addr, mr->region.length, req->peer_addr, req->length))
 		return NULL;
 	if (req->guest == SHCA_PARTY_OWNER)
-		return access & ~mr->region.access ? NULL : mr;
+		return access & ~SHCA_ACCESS_REMOTE_READ & ~mr->region.access ? NULL : mr;
 	/* It may be reading through a window, which only the guest has checked. */
 	if (shca_granted(context, mr) & SHCA_ACCESS_MW_BIND)
 		access &= ~SHCA_ACCESS_REMOTE_READ;

@@ -167,9 +167,15 @@ static void return_buffer(const struct shca_staged_receive *receive)
 	}
 }
 
+/* The poll gives a detached region's data to the driver, which knows where its pages are. */
 static void return_if_of_qp(const struct shca_staged_receive *receive, const void *qp)
 {
-	if (receive->qp == qp && !receive->note->returned)
+	const struct shca_local_region *local;
+
+	if (receive->qp != qp || receive->note->returned)
+		return;
+	local = shca_find_region(shca_qp_context(receive->qp), receive->note->lkey);
+	if (local && !shca_is_detached(local))
 		return_buffer(receive);
 }
 

@@ -265,25 +265,33 @@ static void an_unpolled_message_goes_to_the_old_pages(void **state)
 
 static void but_to_the_programs_if_it_has_kept_them(void **state)
 {
+	const bool deregisters = TEST_PARAMETER(state);
+
 	struct pair p = open_pair();
 	uint8_t *area = map(NULL, SIZE, PRIVATE);
-	struct ibv_mr *mr = created(ibv_reg_mr(p.self->pd, area, SIZE, FULL_ACCESS));
+	struct ibv_mr *mr = created(ibv_reg_mr(p.self->pd, area, SIZE, IBV_ACCESS_LOCAL_WRITE));
 	const struct span targets[] = { mr_span(mr, 0, 8), mr_span(mr, SIZE / 2, 8) };
 	uint32_t seed = fresh_seed(), own = fresh_seed();
 
 	fill(ep_span(p.peer, 0, 8), seed);
 	for (EACH(target, targets)) {
-		fill(*target, BLANK);
+		if (deregisters)
+			fill(*target, BLANK);
 		post_recv(p.self, *target, 0);
 		perform(p.peer, IBV_WR_SEND, ep_span(p.peer, 0, 8));
 	}
 	replace(area + SIZE / 2, SIZE / 2, MAP_OVER);
 	fill(targets[1], own);
-	assert_ok(ibv_dereg_mr(mr));
+	if (deregisters)
+		assert_ok(ibv_dereg_mr(mr));
+	else
+		ep_set_state(p.self, IBV_QPS_ERR);
 	expect_success(p.self, 0);
 	expect_success(p.self, 0);
 	expect_pattern(targets[0], seed);
 	expect_pattern(targets[1], own);
+	if (!deregisters)
+		assert_ok(ibv_dereg_mr(mr));
 }
 
 #define TEST_EACH_WAY(function)                                                \
@@ -305,7 +313,8 @@ int main(void)
 		TEST_WITH(protected_memory_stays_open, MAP_PRIVATE),
 		TEST_WITH(protected_memory_stays_open, MAP_SHARED),
 		TEST(an_unpolled_message_goes_to_the_old_pages),
-		TEST(but_to_the_programs_if_it_has_kept_them),
+		TEST_WITH(but_to_the_programs_if_it_has_kept_them, true),
+		TEST_WITH(but_to_the_programs_if_it_has_kept_them, false),
 	};
 
 	return RUN_TESTS(tests);

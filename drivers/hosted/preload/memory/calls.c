@@ -105,7 +105,8 @@ static long remap(const struct call *call)
 	/* Other threads may be using what can only grow in place, so it must not go back. */
 	if (length > old_length && !flags && shca_has_threads() &&
 	    !shca_pieces_list_live(start, start + old_length, &head.live) && head.live.count)
-		return shca_grow_in_place(start, old_length, length, head.live.at->prot);
+		return shca_grow_in_place(head.live.at, start + old_length, length - old_length) ?:
+			       (long)start;
 
 	result = begin(&target, SHCA_CHANGE_UNMAP, call->arguments[4],
 		       flags & MREMAP_FIXED ? length : 0);

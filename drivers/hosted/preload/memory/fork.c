@@ -55,6 +55,9 @@ static bool fill_shells(void)
 		if (!live->shared) {
 			shca_sys(madvise, live->start, shca_vma_length(live),
 				 live->dontfork ? MADV_DONTFORK : MADV_DOFORK);
+			if (shell && shell->dontdump)
+				shca_sys(madvise, live->start, shca_vma_length(live),
+					 MADV_DONTDUMP);
 		} else if (!live->dontfork && !shca_shell_fill(live)) {
 			empty_shells();
 			return false;

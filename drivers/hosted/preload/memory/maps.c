@@ -149,8 +149,10 @@ static int parse_line(const char *line, void *arg)
 
 	if (*line < 'A' || *line > 'Z')
 		return parse_heading(reader, line);
-	if (reader->current && shca_proc_starts_with(line, "VmFlags:"))
+	if (reader->current && shca_proc_starts_with(line, "VmFlags:")) {
 		reader->current->dontfork = strstr(line, " dc") || strstr(line, " wf");
+		reader->current->dontdump = strstr(line, " dd");
+	}
 	return 0;
 }
 

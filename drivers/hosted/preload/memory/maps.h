@@ -23,6 +23,7 @@ struct shca_vma {
 	enum shca_vma_kind kind;
 	bool shared;
 	bool dontfork; /* or is wiped on fork */
+	bool dontdump;
 };
 
 /* Starts zeroed, and keeps its storage from one use to the next. */
@@ -55,7 +56,8 @@ int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 /* Lists at least the shared ones. */
 int shca_maps_read_shared(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
-/* Lists them all, with "dontfork", at a cost that grows with the process's resident memory. */
+/* Lists them all, with the last two flags, at a cost that grows with the process's resident memory.
+ */
 int shca_maps_read_with_flags(struct shca_vmas *list);
 
 /* From now on, reading needs neither a free descriptor nor /proc. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/remap.h"
 
-#include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 static struct shca_vmas vmas;
@@ -53,10 +52,9 @@ long shca_remap_unmerged(uintptr_t start, size_t old_length, size_t length, long
 	return (long)to;
 }
 
-long shca_grow_in_place(uintptr_t start, size_t old_length, size_t length, int prot)
+long shca_grow_in_place(const struct shca_vma *live, uintptr_t end, size_t growth)
 {
-	return shca_sys_anonymous(start + old_length, length - old_length, prot,
-				  MAP_FIXED_NOREPLACE) ?
-		       (long)start :
-		       -ENOMEM;
+	long flags = MAP_FIXED_NOREPLACE | (shca_vma_is_locked(live) ? MAP_LOCKED : 0);
+
+	return shca_sys_anonymous(end, growth, live->prot, flags) ? 0 : -ENOMEM;
 }

@@ -2,8 +2,7 @@
 #ifndef SHCA_MEMORY_REMAP_H
 #define SHCA_MEMORY_REMAP_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "drivers/hosted/preload/memory/maps.h"
 
 /*
  * mremap() of what the program made as one anonymous mapping. A shell that comes home in a forked
@@ -12,7 +11,7 @@
 long shca_remap_unmerged(uintptr_t start, size_t old_length, size_t length, long flags,
 			 uintptr_t to);
 
-/* Adds anonymous pages to a mapping that has moved pages. */
-long shca_grow_in_place(uintptr_t start, size_t old_length, size_t length, int prot);
+/* Adds anonymous pages at the end of a mapping, of which "live" is a part. */
+long shca_grow_in_place(const struct shca_vma *live, uintptr_t end, size_t growth);
 
 #endif

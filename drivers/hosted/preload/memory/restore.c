@@ -80,6 +80,13 @@ static void leave_file(const struct shca_vma *live)
 	}
 }
 
+/* A process that is not dumpable cannot see what its threads wait for. */
+static bool may_privatize(void)
+{
+	return !shca_proc_each_line(SHCA_PROC "syscall", wake_if_waiting, NULL) &&
+	       !shca_may_be_pinned(true);
+}
+
 void shca_restore_privacy(void)
 {
 	static struct shca_vmas list;
@@ -95,7 +102,7 @@ void shca_restore_privacy(void)
 		for (; (end = shca_parts_find_gap(&start, live->end)) > start; start = end) {
 			struct shca_vma gap = shca_vma_clip(live, start, end);
 
-			if (!privatized.count && shca_may_be_pinned(true))
+			if (!privatized.count && !may_privatize())
 				return;
 			privatize(&gap);
 		}
