@@ -236,13 +236,17 @@ shca_inline u64 shca_atomic_apply(u64 *word, const struct shca_atomic *atomic)
 	return shca_compare_swap64(word, atomic->compare_add, atomic->swap);
 }
 
-/* The same for a guest. Fails if it has been evicted. */
+/* The same, through the gate if there is a guest. Fails if that has been evicted. */
 shca_inline bool shca_atomic_apply_as(struct shca_guest *guest, u64 *word,
 				      const struct shca_atomic *atomic, u64 *original)
 {
 	bool compares = atomic->opcode == SHCA_OP_COMPARE_SWAP;
 	u64 old = compares ? atomic->compare_add : 0;
 
+	if (!guest) {
+		*original = shca_atomic_apply(word, atomic);
+		return true;
+	}
 	/* A first guess that fails is the load, which must go through the gate too. */
 	while (!shca_swap_through(guest->gate, word, &old,
 				  atomic->opcode == SHCA_OP_FETCH_ADD ? old + atomic->compare_add :

@@ -361,11 +361,9 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 		return SHCA_REQUESTER_FAULT;
 
 	word = shca_span_pointer(target);
-	if (word && delivery->producer.guest) {
+	if (word) {
 		if (!shca_atomic_apply_as(delivery->producer.guest, word, &atomic, &original))
 			return SHCA_NEEDS_DRIVER;
-	} else if (word) {
-		original = shca_atomic_apply(word, &atomic);
 	} else {
 		fault = shca_env_atomic(target, &atomic, &original);
 		if (fault)

@@ -3,6 +3,7 @@
 #ifndef SHCA_HOSTED_EXTENT_H
 #define SHCA_HOSTED_EXTENT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define SHCA_MAX_EXTENTS 2048
@@ -18,6 +19,11 @@ struct shca_extent {
 	uint64_t length;
 	uint64_t offset;
 };
+
+static inline bool shca_extent_is_copied(const struct shca_extent *extent)
+{
+	return extent->offset & SHCA_EXTENT_COPIED;
+}
 
 enum shca_copy_reason {
 	SHCA_COPY_NONE,

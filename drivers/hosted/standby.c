@@ -9,8 +9,7 @@
 #include "drivers/hosted/fabric.h"
 #include "drivers/hosted/message.h"
 #include "drivers/hosted/sys.h"
-
-#define FNV_PRIME 0x100000001b3ULL
+#include "util/hash.h"
 
 uint64_t shca_inherited_standby(void)
 {
@@ -36,7 +35,7 @@ static uint64_t place_of(const char *fabric)
 	if (own.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		path = fabric;
 	shca_sys(newfstatat, AT_FDCWD, path, &st, 0);
-	return st.st_dev * FNV_PRIME ^ st.st_ino;
+	return st.st_dev * SHCA_FNV_PRIME ^ st.st_ino;
 }
 
 /*
@@ -46,10 +45,8 @@ static uint64_t place_of(const char *fabric)
 static struct sockaddr_un address_of(uint64_t number, const char *fabric)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	uint64_t view = place_of(fabric);
+	uint64_t view = shca_fnv1a(place_of(fabric), fabric, strlen(fabric));
 
-	while (*fabric)
-		view = (view ^ (unsigned char)*fabric++) * FNV_PRIME;
 	snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
 		 SHCA_STANDBY "-%" PRIx64 "-%" PRIx64, number, view);
 	return address;

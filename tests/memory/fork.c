@@ -260,16 +260,6 @@ static void unlock_cache(void)
 	pthread_mutex_unlock(&cache_lock);
 }
 
-static void *fork_once(void *unused)
-{
-	pid_t child = fork();
-
-	if (!child)
-		_exit(0);
-	expect_clean_exit(child);
-	return NULL;
-}
-
 /* As a registration cache does, which holds its lock across both. */
 static void a_fork_handler_may_wait_for_a_registration(void)
 {
@@ -277,7 +267,7 @@ static void a_fork_handler_may_wait_for_a_registration(void)
 
 	assert_ok(pthread_atfork(lock_cache, unlock_cache, unlock_cache));
 	pthread_mutex_lock(&cache_lock);
-	assert_ok(pthread_create(&thread, NULL, fork_once, NULL));
+	assert_ok(pthread_create(&thread, NULL, fork_and_wait, NULL));
 	wait_until(forking);
 	round_trip(map_pages(SIZE), SIZE, moves_with_threads());
 	unlock_cache();

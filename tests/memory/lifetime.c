@@ -204,7 +204,6 @@ static void nothing_is_kept_beyond_the_region(void)
 	assert_int_equal(page_file_bytes(), in_use);
 }
 
-/* The kernel does not reclaim pinned pages. */
 static void a_small_region_keeps_only_its_own_pages(void)
 {
 	size_t in_use = page_file_bytes();
@@ -218,6 +217,7 @@ static void a_small_region_keeps_only_its_own_pages(void)
 	assert_int_equal(page_file_bytes(), in_use);
 }
 
+/* The kernel does not reclaim pinned pages. */
 static void freeing_lazily_leaves_a_region_its_pages(void)
 {
 	uint8_t *area = map_pages(3 * SIZE);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion channels: arming, solicited events, and the descriptor's behaviour. */
-#include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -227,7 +226,6 @@ static void *destroy_in_thread(void *cq)
 static void a_destroy_that_awaits_an_event_blocks_no_verb(void **state)
 {
 	struct pair p = connected_pair(.channel = true);
-	struct pollfd channel = { .fd = p.self->channel->fd, .events = POLLIN };
 	pthread_t destroyer;
 	struct ibv_cq *cq;
 	void *unused;
@@ -237,11 +235,10 @@ static void a_destroy_that_awaits_an_event_blocks_no_verb(void **state)
 		deliver(p, IBV_WR_SEND, 0);
 	}
 	assert_ok(ibv_get_cq_event(p.self->channel, &cq, &unused));
-	wait_readable(channel.fd);
+	wait_readable(p.self->channel->fd);
 	ep_destroy_qp(p.self);
 	assert_ok(pthread_create(&destroyer, NULL, destroy_in_thread, cq));
-	while (poll(&channel, 1, 0))
-		sched_yield();
+	wait_until(!is_readable(p.self->channel->fd, 0));
 	assert_ok(ibv_dereg_mr(created(ibv_reg_mr(p.self->pd, p.self->buffer, KIB, 0))));
 	ibv_ack_cq_events(cq, 1);
 	assert_ok(pthread_join(destroyer, NULL));

@@ -24,8 +24,8 @@ static struct {
 __attribute__((visibility("hidden"))) bool shca_try_move(void *to, const void *from, size_t length,
 							 const __u8 *gate, __u64 *rseq_cs,
 							 const void *descriptor);
-__attribute__((visibility("hidden"))) extern const char shca_move_start[], shca_move_end[],
-	shca_move_abort_before[], shca_move_abort_after[];
+__attribute__((visibility("hidden"))) extern const char shca_sequence_start[], shca_sequence_end[],
+	shca_sequence_abort_before[], shca_sequence_abort_after[];
 
 /* clang-format off */
 #define LABEL(name) ".globl " #name "\n.hidden " #name "\n" #name ":\n"
@@ -45,14 +45,14 @@ __asm__(".pushsection .text\n"
 	"	push %r8\n"
 	"	jmp 1f\n"
 	SHCA_RSEQ_SIGNATURE
-	LABEL(shca_move_abort_before)
-	"	jmp shca_move_abort_after\n"
+	LABEL(shca_sequence_abort_before)
+	"	jmp shca_sequence_abort_after\n"
 	"1:	mov %r9, (%r8)\n"
-	LABEL(shca_move_start)
+	LABEL(shca_sequence_start)
 	"	cmpb $0, (%rcx)\n"
-	"	jne shca_move_abort_after\n"
+	"	jne shca_sequence_abort_after\n"
 	"	call *32(%r9)\n"
-	LABEL(shca_move_end)
+	LABEL(shca_sequence_end)
 	"	mov $1, %eax\n"
 	"2:	mov -8(%rbp), %r8\n"
 	"	movq $0, (%r8)\n"
@@ -62,7 +62,7 @@ __asm__(".pushsection .text\n"
 	"	ret\n"
 	".cfi_restore_state\n"
 	SHCA_RSEQ_SIGNATURE
-	LABEL(shca_move_abort_after)
+	LABEL(shca_sequence_abort_after)
 	"	xor %eax, %eax\n"
 	"	jmp 2b\n"
 #else
@@ -75,14 +75,14 @@ __asm__(".pushsection .text\n"
 	"	ldr x6, [x5, 32]\n"
 	"	b 1f\n"
 	SHCA_RSEQ_SIGNATURE
-	LABEL(shca_move_abort_before)
-	"	b shca_move_abort_after\n"
+	LABEL(shca_sequence_abort_before)
+	"	b shca_sequence_abort_after\n"
 	"1:	str x5, [x4]\n"
-	LABEL(shca_move_start)
+	LABEL(shca_sequence_start)
 	"	ldrb w3, [x3]\n"
-	"	cbnz w3, shca_move_abort_after\n"
+	"	cbnz w3, shca_sequence_abort_after\n"
 	"	blr x6\n"
-	LABEL(shca_move_end)
+	LABEL(shca_sequence_end)
 	"	mov w0, 1\n"
 	"2:	ldr x4, [sp, 16]\n"
 	"	str xzr, [x4]\n"
@@ -92,7 +92,7 @@ __asm__(".pushsection .text\n"
 	"	ret\n"
 	".cfi_restore_state\n"
 	SHCA_RSEQ_SIGNATURE
-	LABEL(shca_move_abort_after)
+	LABEL(shca_sequence_abort_after)
 	"	mov w0, 0\n"
 	"	b 2b\n"
 #endif
@@ -107,9 +107,9 @@ __attribute__((constructor)) static void prepare(void)
 	uintptr_t code = libc ? (uintptr_t)dlsym(libc, "memmove") : 0;
 	const unsigned int *size = libc ? dlsym(libc, "__rseq_size") : NULL;
 	const long *offset = libc ? dlsym(libc, "__rseq_offset") : NULL;
-	bool above = code > (uintptr_t)shca_move_start;
-	uintptr_t start = above ? (uintptr_t)shca_move_start : code - REACH;
-	uintptr_t end = above ? code + REACH : (uintptr_t)shca_move_end;
+	bool above = code > (uintptr_t)shca_sequence_start;
+	uintptr_t start = above ? (uintptr_t)shca_sequence_start : code - REACH;
+	uintptr_t end = above ? code + REACH : (uintptr_t)shca_sequence_end;
 
 	if (!size || !*size || !offset)
 		return;
@@ -118,7 +118,8 @@ __attribute__((constructor)) static void prepare(void)
 	sequence.range = (struct rseq_cs){
 		.start_ip = start,
 		.post_commit_offset = end - start,
-		.abort_ip = (uintptr_t)(above ? shca_move_abort_before : shca_move_abort_after),
+		.abort_ip =
+			(uintptr_t)(above ? shca_sequence_abort_before : shca_sequence_abort_after),
 	};
 }
 

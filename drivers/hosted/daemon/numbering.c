@@ -12,6 +12,7 @@
 #include "drivers/hosted/daemon/directory.h"
 #include "drivers/hosted/daemon/engine.h"
 #include "drivers/hosted/sys.h"
+#include "util/hash.h"
 
 #define RECORD ".softhca-lids"
 #define RECORD_DRAFT "lids"
@@ -24,10 +25,8 @@
 /* FNV-1a, with its upper half folded in. Every stored GUID and LID depends on it. */
 static u64 hash(const char *text, size_t length)
 {
-	u64 sum = 0xcbf29ce484222325;
+	u64 sum = shca_fnv1a(SHCA_FNV_BASIS, text, length);
 
-	while (length--)
-		sum = (sum ^ (u8)*text++) * 0x100000001b3;
 	return sum ^ sum >> 32;
 }
 

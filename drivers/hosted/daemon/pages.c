@@ -64,11 +64,6 @@ void shca_memory_uninit(struct shca_memory *memory)
 	close(memory->process_file);
 }
 
-static bool is_copied(const struct shca_extent *extent)
-{
-	return extent->offset & SHCA_EXTENT_COPIED;
-}
-
 static bool extents_fit(const struct shca_pages *pages, const struct shca_mr_init *range,
 			u64 file_size)
 {
@@ -80,7 +75,8 @@ static bool extents_fit(const struct shca_pages *pages, const struct shca_mr_ini
 			return false;
 		if (e->addr < from || e->addr > end || e->length > end - e->addr)
 			return false;
-		if (!is_copied(e) && (e->offset > file_size || e->length > file_size - e->offset))
+		if (!shca_extent_is_copied(e) &&
+		    (e->offset > file_size || e->length > file_size - e->offset))
 			return false;
 		from = e->addr + e->length;
 	}
@@ -151,7 +147,7 @@ void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr)
 	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
 		const struct shca_extent *e = &pages->extents[i];
 
-		if (is_copied(e))
+		if (shca_extent_is_copied(e))
 			continue;
 		if (e->addr != end)
 			start = e->addr;
@@ -193,7 +189,7 @@ u64 shca_pages_mapped_bytes(const struct shca_pages *pages, u64 addr, u64 length
 	u64 bytes = 0;
 
 	for (size_t i = 0; i < pages->count; i++)
-		if (!is_copied(&pages->extents[i]))
+		if (!shca_extent_is_copied(&pages->extents[i]))
 			bytes += clip(&pages->extents[i], addr, length).length;
 	return bytes;
 }
@@ -273,7 +269,8 @@ static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
 					 extent ? min_t(u64, length, extent->addr - addr) :
 						  length };
 	part = clip(extent, addr, length);
-	return (struct stretch){ is_copied(extent) ? memory->process_file : memory->page_file,
+	return (struct stretch){ shca_extent_is_copied(extent) ? memory->process_file :
+								 memory->page_file,
 				 part.offset & ~SHCA_EXTENT_COPIED, part.length };
 }
 

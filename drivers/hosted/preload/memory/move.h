@@ -15,7 +15,7 @@ struct shca_layout {
 	struct shca_extent extents[SHCA_MAX_EXTENTS];
 };
 
-/* Moves what may be moved, and lists it with what had moved before.  */
+/* Moves what may be moved, and lists it with what had moved before. */
 void shca_move_range(uintptr_t addr, size_t length, bool short_lived, struct shca_layout *layout);
 
 #endif

@@ -38,7 +38,7 @@ static inline uintptr_t shca_part_start(const struct shca_part *part)
 
 static inline bool shca_part_is_on_file(const struct shca_part *part)
 {
-	return !(part->extent.offset & SHCA_EXTENT_COPIED);
+	return !shca_extent_is_copied(&part->extent);
 }
 
 /* For pages that are where they were registered. Returns NULL if memory has run out. */
