@@ -10,7 +10,7 @@ from typing import Callable, Optional, Sequence
 
 from programs import Measure, RunFailed
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+DOCS = Path(__file__).resolve().parent.parent / "docs/reference"
 
 # The host of a virtual machine may move its cores between near and far at any moment.
 SAME_PLACE = 1.3
@@ -41,7 +41,7 @@ class Comparison:
 
 @dataclass
 class Plot:
-    """`draw` measures, and writes docs/NAME.svg."""
+    """`draw` measures, and writes docs/reference/NAME.svg."""
     name: str
     draw: Callable[[Path], None]
 
@@ -95,7 +95,7 @@ def options(description: Optional[str]) -> argparse.Namespace:
     parser.add_argument("--programs", help="the directory of the built bench programs")
     parser.add_argument("--rounds", type=int, default=5, help="rounds to keep for each row")
     parser.add_argument("--plots", action="store_true",
-                        help="measure for the plots instead, and write them in docs/")
+                        help="draw the plots in docs/reference/ instead")
     parser.add_argument("--list", action="store_true", help="only print the rows' names")
     parser.add_argument("only", nargs="*", help="run only the rows that contain one of these")
     chosen = parser.parse_intermixed_args()

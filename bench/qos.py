@@ -21,7 +21,7 @@ MEGABITS = 1000
 INTERVAL = 0.1
 START_UP_LIMIT = 30
 
-# These two are in docs/qos.md.
+# These two are in docs/guide/qos.md.
 THREE_TO_ONE = """
 qos TRUE
 qos_vlarb_high 0:0

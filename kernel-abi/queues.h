@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Memory that a context shares with its driver and its peers. Everything starts as zeroes, and
- * words that different parties write sit on different cache lines. docs/protocols.md has the
- * rules.
+ * words that different parties write sit on different cache lines. docs/internals/protocols.md has
+ * the rules.
  */
 #ifndef SHCA_ABI_QUEUES_H
 #define SHCA_ABI_QUEUES_H

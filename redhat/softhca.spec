@@ -114,7 +114,7 @@ dkms remove -m softhca -v %{version} --all --rpm_safe_upgrade || :
 %{_mandir}/man7/softhca.7*
 
 %files dkms
-%doc docs/module.md
+%doc docs/guide/module.md
 %license COPYING LICENSES/*
 %{_usrsrc}/softhca-%{version}
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Runs the examples of docs/testing.md.
+"""Runs the examples of docs/guide/testing.md.
 
 A block of sh must succeed, and print each line of the block of text that follows it. Any other
 block is a file, which its first line names.
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import harness
 
-GUIDE = Path(__file__).parents[2] / "docs/testing.md"
+GUIDE = Path(__file__).parents[2] / "docs/guide/testing.md"
 
 
 class Guide(harness.Case):

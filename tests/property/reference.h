@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * What the verbs should do, by the rules of docs/verbs.md. It shares no code with the product,
- * calls no verb, and knows nothing of packets, paths or time. Results are errnos.
+ * What the verbs should do, by the rules of docs/reference/verbs.md. It shares no code with the
+ * product, calls no verb, and knows nothing of packets, paths or time. Results are errnos.
  */
 #ifndef TESTS_PROPERTY_REFERENCE_H
 #define TESTS_PROPERTY_REFERENCE_H

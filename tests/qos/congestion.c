@@ -280,7 +280,7 @@ static void expect_shares(struct stream *streams, u32 hot_least, u32 bystander_l
 	assert_in_range(streams[3].done / 3, bystander_least, bystander_most);
 }
 
-/* With the settings and the rates of docs/qos.md. */
+/* With the settings and the rates of docs/guide/qos.md. */
 static void a_bystander_recovers(void **state)
 {
 	struct stream streams[] = { open_stream(0, HOT, 0, SHCA_OP_WRITE, MESSAGE),

@@ -7,7 +7,7 @@
 
 /*
  * { "node", "peer", "up", "rate", "delay", "loss", "seed" }, each of them optional and in the
- * model's units -> { "links" }, as docs/links.md describes them
+ * model's units -> { "links" }, as docs/guide/links.md describes them
  */
 int shca_link_control(struct shca_control *control);
 
