@@ -49,7 +49,7 @@ SHCA_ASSERT_SIZE(shca_rq_layout, 24);
 
 /* ---- Driver data in the core's responses. No core request carries any. ---- */
 
-/* A context's id is a serial number above the 16-bit number that its visits carry. */
+/* A context's id is a serial number above the 16-bit number that its critical sections carry. */
 #define SHCA_CONTEXT_NUMBER_MASK 0xffffU
 
 /* In "comp_mask": completions are to have garbage in their undefined fields. */
@@ -111,7 +111,7 @@ SHCA_ASSERT_OFFSET(shca_qp_resp, rq, 40);
 enum shca_method {
 	SHCA_METHOD_RING = SHCA_DRIVER_NAMESPACE,
 	SHCA_METHOD_WAKE,
-	SHCA_METHOD_LINK,
+	SHCA_METHOD_GRANT,
 	SHCA_METHOD_MAP,
 	SHCA_METHOD_COPY,
 	SHCA_METHOD_CLOSE,
@@ -144,10 +144,10 @@ struct shca_ring_req {
 };
 SHCA_ASSERT_SIZE(shca_ring_req, 16);
 
-/* Another party has begun to wake the CQ; the driver is to finish if that party stalls. */
+/* Somebody else has begun to wake the CQ; the driver is to finish if they stall. */
 #define SHCA_WAKE_WATCH 1U
 
-/* Delivers a completion event for a CQ of the caller or of a context that it is linked to. */
+/* Delivers a completion event for a CQ of the caller or of a context that it has a grant for. */
 struct shca_wake_req {
 	__u32 cq;
 	__u32 flags;
@@ -159,14 +159,14 @@ SHCA_ASSERT_SIZE(shca_wake_req, 16);
  * Asks for the direct path from a QP to its peer or, for UD, to the given destination. EPERM: not
  * while the QP keeps its generation. Any other error: not now.
  */
-struct shca_link_req {
+struct shca_grant_req {
 	__u32 qpn;
 	__u32 dest_qpn;
 	struct shca_av av;
 	__u32 qkey; /* as in a request; it must be the destination's */
 	__u32 reserved;
 };
-SHCA_ASSERT_SIZE(shca_link_req, 48);
+SHCA_ASSERT_SIZE(shca_grant_req, 48);
 
 /* The header of a global packet. On Ethernet, a completion has this as its SL, as on mlx5. */
 enum shca_network {
@@ -187,13 +187,13 @@ struct shca_path {
 };
 SHCA_ASSERT_SIZE(shca_path, 24);
 
-struct shca_link_resp {
+struct shca_grant_resp {
 	/* The requester. */
 	__u32 generation;
 	__u32 qkey;
 	__u8 mtu_shift;
 	__u8 waits_for_receives; /* its RNR retries are endless */
-	__u16 first_guest;
+	__u16 first_reader;
 
 	/* The responder. */
 	__u32 peer;
@@ -209,22 +209,22 @@ struct shca_link_resp {
 	struct shca_rq_layout rq;
 	struct shca_cq_layout cq;
 };
-SHCA_ASSERT_SIZE(shca_link_resp, 168);
-SHCA_ASSERT_OFFSET(shca_link_resp, path, 40);
-SHCA_ASSERT_OFFSET(shca_link_resp, cq, 120);
+SHCA_ASSERT_SIZE(shca_grant_resp, 168);
+SHCA_ASSERT_OFFSET(shca_grant_resp, path, 40);
+SHCA_ASSERT_OFFSET(shca_grant_resp, cq, 120);
 
 enum shca_key_use {
 	SHCA_USE_RECEIVE,
 	SHCA_USE_ONE_SIDED,
 };
 
-/* Asks for direct use of a linked context's key. On any error the driver does the work. */
+/* Asks for direct use of a key of a target. On any error the driver does the work. */
 struct shca_map_req {
 	__u32 peer;
 	__u32 key;
 	__u32 use;
 	__u32 reserved;
-	struct shca_link_req link; /* along which the key is used */
+	struct shca_grant_req grant; /* along which the key is used */
 };
 SHCA_ASSERT_SIZE(shca_map_req, 64);
 
@@ -239,16 +239,16 @@ struct shca_map_resp {
 	__aligned_u64 addr; /* of the first byte, in the region's owner */
 
 	/* Whole pages that can be mapped, by their address in the owner. There may be none. */
-	__aligned_u64 window_addr;
-	__aligned_u64 window_length;
-	__aligned_u64 window_mmap_offset;
+	__aligned_u64 mapping_addr;
+	__aligned_u64 mapping_length;
+	__aligned_u64 mapping_mmap_offset;
 
-	/* The region's rights beyond "access", which another use or another link may bring. */
+	/* The region's rights beyond "access", which another use or another grant may bring. */
 	__u32 withheld;
 	__u32 reserved;
 };
 SHCA_ASSERT_SIZE(shca_map_resp, 88);
-SHCA_ASSERT_OFFSET(shca_map_resp, window_addr, 56);
+SHCA_ASSERT_OFFSET(shca_map_resp, mapping_addr, 56);
 
 enum shca_copy_flags {
 	SHCA_COPY_FROM_PEER = 1 << 0,
@@ -256,15 +256,15 @@ enum shca_copy_flags {
 };
 
 /*
- * Copies between the caller's memory and a region that it was granted, during a visit. With
- * SHCA_PARTY_OWNER as "guest", the region is the caller's own, and there is no visit.
+ * Copies between the caller's memory and a region that it was granted, in a critical section. With
+ * SHCA_OWNER_SELF as "reader", the region is the caller's own, and there is no critical section.
  */
 struct shca_copy_req {
 	__u32 peer;
 	__u32 key;
 	__u32 length;
 	__u16 flags;
-	__u16 guest;
+	__u16 reader;
 	__aligned_u64 peer_addr;
 	__aligned_u64 local_addr;
 	__aligned_u64 page_addr; /* where the caller has mapped the peer's shca_context_page */
@@ -280,17 +280,19 @@ struct shca_copy_list_resp {
 };
 SHCA_ASSERT_SIZE(shca_copy_list_resp, 8);
 
-/* Ends the visit of a guest that was evicted, and finishes what it had to leave undone. */
+/* Ends an evicted reader's critical section, and finishes what it had to leave undone. */
 struct shca_leave_req {
 	__u32 peer;
-	__u32 guest;
-	__u32 peer_generation; /* of its link */
+	__u32 reader;
+	__u32 peer_generation; /* of its grant */
 	__u32 psn; /* that the responder should expect next */
 };
 
 SHCA_ASSERT_SIZE(shca_leave_req, 16);
 
-/* Now and then, a thread that polls in vain lends itself to the driver. It is on no visit. */
+/*
+ * Now and then, a thread that polls in vain lends itself to the driver, outside critical sections.
+ */
 struct shca_idle_req {
 	__aligned_u64 reserved[2];
 };

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Memory that a context shares with its driver and its peers. Everything starts as zeroes, and
- * words that different parties write sit on different cache lines. docs/internals/protocols.md has
- * the rules.
+ * words that different processes write sit on different cache lines. docs/internals/protocols.md
+ * has the rules.
  */
 #ifndef SHCA_ABI_QUEUES_H
 #define SHCA_ABI_QUEUES_H
@@ -23,57 +23,57 @@ SHCA_ASSERT_SIZE(shca_traffic, 40);
 
 /* ---- Contexts ---- */
 
-#define SHCA_GUESTS 255
+#define SHCA_READERS 255
 
-/* Who holds a receive entry or a completion slot: a guest by its index, or one of these. */
-enum shca_party {
-	SHCA_PARTY_OWNER = SHCA_GUESTS,
-	SHCA_PARTY_DRIVER,
-	SHCA_PARTY_NOBODY,
+/* Who holds a receive entry or a completion slot: a reader by its index, or one of these. */
+enum shca_owner {
+	SHCA_OWNER_SELF = SHCA_READERS,
+	SHCA_OWNER_DRIVER,
+	SHCA_OWNER_NONE,
 };
 
-/* A visit word: the visitor's context number, the QP it addresses, and the epoch it saw. */
-#define SHCA_VISIT_CONTEXT_SHIFT 48
-#define SHCA_VISIT_QPN_SHIFT 24
+/* A section word: the reader's context number, the QP it addresses, and the epoch it saw. */
+#define SHCA_SECTION_CONTEXT_SHIFT 48
+#define SHCA_SECTION_QPN_SHIFT 24
 #define SHCA_EPOCH_MASK 0xffffffU
 
-/* How far a guest is with a receive entry, so that the driver can finish after its death. */
-enum shca_guest_phase {
-	SHCA_GUEST_IDLE,
-	SHCA_GUEST_RECEIVING,
-	SHCA_GUEST_CLAIMING,
-	SHCA_GUEST_COMPLETING,
+/* How far a reader is with a receive entry, so that the driver can finish after its death. */
+enum shca_reader_phase {
+	SHCA_READER_IDLE,
+	SHCA_READER_RECEIVING,
+	SHCA_READER_CLAIMING,
+	SHCA_READER_COMPLETING,
 };
 
-/* The bytes of a guest's gate. The second counts how often its accesses were restarted. */
+/* The bytes of a reader's gate. The second counts how often its accesses were restarted. */
 #define SHCA_GATE_STATE 0
 #define SHCA_GATE_RESTARTS 1
 
 enum shca_gate_state {
 	SHCA_GATE_OPEN,
-	SHCA_GATE_CLOSED, /* the guest is evicted, and may have left a receive half done */
+	SHCA_GATE_CLOSED, /* the reader is evicted, and may have left a receive half done */
 	SHCA_GATE_REPAIRED,
 };
 
 /* Held by one thread of a peer while it works in this context's memory. */
-struct shca_guest {
-	__aligned_u64 visit;
+struct shca_reader {
+	__aligned_u64 section;
 	__aligned_u64 cq_position;
 	__u32 rq_position;
 	__u16 phase;
 	__u8 gate[2];
 	struct shca_traffic traffic;
 };
-SHCA_ASSERT_SIZE(shca_guest, SHCA_LINE);
-SHCA_ASSERT_OFFSET(shca_guest, traffic, 24);
+SHCA_ASSERT_SIZE(shca_reader, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_reader, traffic, 24);
 
 /*
- * Where the kernel copies by address, a guest gives it this vector. The kernel reads that at the
- * start of the call, so spoiling the first length stops a guest that is held at the very entry.
+ * Where the kernel copies by address, a reader gives it this vector. The kernel reads that at the
+ * start of the call, so spoiling the first length stops a reader that is held at the very entry.
  */
 #define SHCA_VECTOR_PARTS 68
 
-struct shca_guest_vector {
+struct shca_reader_vector {
 	struct {
 		__aligned_u64 addr;
 		__aligned_u64 length;
@@ -82,16 +82,16 @@ struct shca_guest_vector {
 
 struct shca_context_page {
 	__u32 epoch;
-	__u32 abandoned; /* set before its regions go with no wait for guests */
+	__u32 abandoned; /* set before its regions go with no wait for readers */
 	__u32 notes; /* how many wait for SHCA_METHOD_EXPLAIN */
 	__u32 refusals; /* counts the verbs that have had one */
 	__u32 confirms_ahs; /* each new address handle needs SHCA_METHOD_CONFIRM_AH */
 	__u32 reserved[11];
-	struct shca_guest guests[SHCA_GUESTS];
-	struct shca_guest_vector vectors[]; /* one for each guest, with SHCA_CONTEXT_COPY_LIST */
+	struct shca_reader readers[SHCA_READERS];
+	struct shca_reader_vector vectors[]; /* one for each reader, with SHCA_CONTEXT_COPY_LIST */
 };
 SHCA_ASSERT_SIZE(shca_context_page, 16384);
-SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_context_page, readers, SHCA_LINE);
 
 /* ---- Keys ---- */
 
@@ -102,7 +102,8 @@ SHCA_ASSERT_OFFSET(shca_context_page, guests, SHCA_LINE);
 
 #define SHCA_KEY_LIVE 1U
 #define SHCA_KEY_STAGE 2U
-/* The program has unmapped, replaced or protected the region's memory. Only the driver reaches it.
+/*
+ * The program has unmapped, replaced or protected the region's memory. Only the driver reaches it.
  */
 #define SHCA_KEY_DETACHED 4U
 #define SHCA_KEY_SERIAL_STEP 8U
@@ -117,11 +118,12 @@ enum shca_binding {
 	SHCA_MW_LEAVING, /* invalid, but perhaps still in use */
 };
 
-/* A window's user is a count of its bindings above one more than a guest's index. */
-#define SHCA_MW_GUEST_MASK 0x1ffU
+/* A window's user is a count of its bindings above one more than a reader's index. */
+#define SHCA_MW_READER_MASK 0x1ffU
 
 struct shca_key_record {
-	/* The driver's. The serial number changes only when no guest can be using the former key.
+	/*
+	 * The driver's. The serial number changes only when no reader can be using the former key.
 	 */
 	__u32 state;
 
@@ -136,7 +138,7 @@ struct shca_key_record {
 	/* Whoever uses one writes these first. */
 	__u32 user;
 	__u32 driver_busy;
-	/* Set by the driver when it first lets guests stage for a region. */
+	/* Set by the driver when it first lets readers stage for a region. */
 	__u32 staged;
 	__u32 reserved[3];
 };
@@ -158,7 +160,7 @@ struct shca_send_wqe {
 	__u16 count; /* of scatter entries, or of inline bytes in their place */
 	union {
 		__be32 imm;
-		__u32 window_key; /* to invalidate, or to bind */
+		__u32 mw_key; /* to invalidate, or to bind */
 	};
 	__u32 key; /* R_Key, Q_Key, or that of the region to bind to */
 	__u32 dest_qpn; /* or, on XRC, the number of the SRQ */
@@ -194,7 +196,7 @@ enum shca_sq_owner {
 #define SHCA_OFFSET_DONE 0xffffffffU
 
 struct shca_qp_record {
-	/* The driver's. Any change to the QP changes the generation, and so ends its links. */
+	/* The driver's. Any change to the QP changes the generation, and so ends its grants. */
 	__u32 generation;
 	__u32 state;
 	__u32 supervised; /* even the requests that send nothing are left to the driver */
@@ -244,10 +246,10 @@ SHCA_ASSERT_OFFSET(shca_rq_header, wanted, SHCA_LINE);
 SHCA_ASSERT_OFFSET(shca_rq_header, posted, 2 * SHCA_LINE);
 
 struct shca_recv_wqe {
-	__u32 visited; /* one more than the last position that the poster filled or skipped */
+	__u32 reached; /* one more than the last position that the poster filled or skipped */
 	__u16 ordinal; /* the value of "posted" that this entry made */
 	__u16 count;
-	__aligned_u64 holder; /* its position above an enum shca_party */
+	__aligned_u64 holder; /* its position above an enum shca_owner */
 	struct shca_sge sge[];
 };
 SHCA_ASSERT_SIZE(shca_recv_wqe, 16);
@@ -259,8 +261,8 @@ SHCA_ASSERT_OFFSET(shca_recv_wqe, holder, 8);
 /* The largest datagram with its GRH, in whole cache lines. */
 #define SHCA_STAGE_SIZE (4096 + 64)
 
-/* A claim is one more than the position, above the parked flag, above an enum shca_party. */
-#define SHCA_CLAIM_PARTY_MASK 0x1ffU
+/* A claim is one more than the position, above the parked flag, above an enum shca_owner. */
+#define SHCA_CLAIM_OWNER_MASK 0x1ffU
 #define SHCA_CLAIM_PARKED 0x200U
 #define SHCA_CLAIM_SEQUENCE_SHIFT 10
 

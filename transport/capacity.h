@@ -20,7 +20,7 @@ enum shca_mlx5_headers {
 	SHCA_MLX5_RDMA_HEADERS = 32,
 	SHCA_MLX5_ATOMIC_HEADERS = 48,
 	SHCA_MLX5_DATAGRAM_HEADERS = 64,
-	SHCA_MLX5_WINDOW_HEADERS = 192,
+	SHCA_MLX5_MW_HEADERS = 192,
 };
 
 /* Of a CQ or an SRQ, which keep one slot empty. */
@@ -50,7 +50,7 @@ static inline u32 shca_mlx5_rq_capacity(u32 asked, u32 sges)
 /* Of a QP that may use every opcode of its type. */
 static inline u32 shca_mlx5_longest_headers(bool datagram)
 {
-	return datagram ? SHCA_MLX5_DATAGRAM_HEADERS : SHCA_MLX5_WINDOW_HEADERS;
+	return datagram ? SHCA_MLX5_DATAGRAM_HEADERS : SHCA_MLX5_MW_HEADERS;
 }
 
 struct shca_mlx5_sq {

@@ -37,7 +37,7 @@ void shca_cq_ring_init(struct shca_cq_ring *ring, const struct shca_cq_layout *l
 }
 
 /* The first position that may not be claimed yet. It reads the consumer's line only if it must. */
-static u64 find_limit(const struct shca_cq_ring *ring, struct shca_guest *guest, u64 position,
+static u64 find_limit(const struct shca_cq_ring *ring, struct shca_reader *reader, u64 position,
 		      bool staged)
 {
 	struct shca_cq_header *header = ring->header;
@@ -56,18 +56,19 @@ static u64 find_limit(const struct shca_cq_ring *ring, struct shca_guest *guest,
 	else
 		return 0; /* a parked slot's producer may yet write to its staging buffer */
 
-	shca_guest_store(guest, hint, limit);
+	shca_reader_store(reader, hint, limit);
 	return limit;
 }
 
 /* Lets the consumer pass whatever is unpublished below the position. */
-static void announce_overlap(struct shca_cq_header *header, struct shca_guest *guest, u64 position)
+static void announce_overlap(struct shca_cq_header *header, struct shca_reader *reader,
+			     u64 position)
 {
-	for (int i = 0; i < MAX_LOST_RACES && !shca_is_evicted(guest); i++) {
+	for (int i = 0; i < MAX_LOST_RACES && !shca_is_evicted(reader); i++) {
 		u64 claimed = shca_load(&header->claimed);
 
 		if (claimed >= position ||
-		    shca_guest_cas(guest, &header->claimed, claimed, position))
+		    shca_reader_cas(reader, &header->claimed, claimed, position))
 			return;
 	}
 }
@@ -76,12 +77,12 @@ s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring, struct shca_producer p
 			 bool staged)
 {
 	u64 hint = shca_load_acquire(&ring->header->tail), position = hint;
-	struct shca_guest *guest = producer.guest;
+	struct shca_reader *reader = producer.reader;
 
-	for (u32 steps = 2 * ring->mask + MAX_LOST_RACES; steps && !shca_is_evicted(guest);
+	for (u32 steps = 2 * ring->mask + MAX_LOST_RACES; steps && !shca_is_evicted(reader);
 	     steps--) {
 		__u64 *claim = &ring->claims[position & ring->mask];
-		u64 limit = find_limit(ring, guest, position, staged);
+		u64 limit = find_limit(ring, reader, position, staged);
 		u64 old = shca_load_acquire(claim);
 
 		if (shca_claim_sequence(old) > position) {
@@ -90,60 +91,61 @@ s64 shca_cq_claim_slowly(const struct shca_cq_ring *ring, struct shca_producer p
 			break;
 		} else if (old & SHCA_CLAIM_PARKED) {
 			/* Still an earlier lap's, so this position goes unused. */
-			shca_guest_cas(guest, claim, old,
-				       shca_claim(position, old & (SHCA_CLAIM_PARKED |
-								   SHCA_CLAIM_PARTY_MASK)));
+			shca_reader_cas(reader, claim, old,
+					shca_claim(position, old & (SHCA_CLAIM_PARKED |
+								    SHCA_CLAIM_OWNER_MASK)));
 		} else if (shca_cq_claim_at(ring, producer, position, old)) {
 			if (position != hint)
-				announce_overlap(ring->header, guest, position);
+				announce_overlap(ring->header, reader, position);
 			return (s64)position;
 		}
 	}
 	return -1;
 }
 
-void shca_cq_fire(const struct shca_cq_ring *ring, struct shca_guest *guest, bool solicited)
+void shca_cq_fire(const struct shca_cq_ring *ring, struct shca_reader *reader, bool solicited)
 {
 	__u32 *armed = &ring->header->armed;
 
 	/* Pairs with shca_cq_arm(): we see the arming, or the poll after it sees our entry. */
 	shca_full_barrier();
 
-	for (int i = 0; i < MAX_LOST_RACES && !shca_is_evicted(guest); i++) {
+	for (int i = 0; i < MAX_LOST_RACES && !shca_is_evicted(reader); i++) {
 		u32 old = shca_load(armed), state = old & SHCA_CQ_ARMING_MASK, count = old - state;
 
 		if (state == SHCA_CQ_FIRING) {
 			/* Whoever is firing may be stopped, and we must not wait to find out. */
 			shca_env_wake(ring, SHCA_WAKE_WATCH);
-			shca_guest_cas(guest, armed, old, count | SHCA_CQ_FIRING_WATCHED);
+			shca_reader_cas(reader, armed, old, count | SHCA_CQ_FIRING_WATCHED);
 			return;
 		}
 		if (state != SHCA_CQ_ARMED && (state != SHCA_CQ_ARMED_SOLICITED || !solicited))
 			return;
-		if (shca_guest_cas(guest, armed, old, count | SHCA_CQ_FIRING)) {
+		if (shca_reader_cas(reader, armed, old, count | SHCA_CQ_FIRING)) {
 			shca_env_wake(ring, 0);
-			if (!shca_guest_cas(guest, armed, count | SHCA_CQ_FIRING, count))
-				shca_guest_cas(guest, armed, count | SHCA_CQ_FIRING_WATCHED, count);
+			if (!shca_reader_cas(reader, armed, count | SHCA_CQ_FIRING, count))
+				shca_reader_cas(reader, armed, count | SHCA_CQ_FIRING_WATCHED,
+						count);
 			return;
 		}
 	}
 }
 
-bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position)
+bool shca_cq_repair(const struct shca_cq_ring *ring, u32 owner, u32 phase, u64 position)
 {
 	struct shca_cq_slot slot = { shca_cq_entry(ring, position), position };
 	bool published;
 	u64 claim;
 
-	if (phase != SHCA_GUEST_CLAIMING && phase != SHCA_GUEST_COMPLETING)
+	if (phase != SHCA_READER_CLAIMING && phase != SHCA_READER_COMPLETING)
 		return false;
 
 	/* In this order: an entry is overwritten only after its claim has changed hands. */
 	published = shca_cq_is_published(ring, position);
 	claim = shca_load_acquire(&ring->claims[position & ring->mask]);
-	if (published || (claim & SHCA_CLAIM_PARTY_MASK) != party ||
+	if (published || (claim & SHCA_CLAIM_OWNER_MASK) != owner ||
 	    shca_claim_sequence(claim) <= position)
-		return phase == SHCA_GUEST_COMPLETING;
+		return phase == SHCA_READER_COMPLETING;
 
 	/* It may have died before it could tell the consumer of a hole behind it. */
 	announce_overlap(ring->header, NULL, position);

@@ -8,7 +8,7 @@
 
 #include "kernel-abi/commands.h"
 #include "kernel-abi/queues.h"
-#include "transport/guest.h"
+#include "transport/reader.h"
 
 /* Far enough ahead that the consumer, who polls the next entry, does not take the line back. */
 #define SHCA_CQ_PREFETCH 8
@@ -27,8 +27,8 @@ struct shca_cq_ring {
 };
 
 struct shca_producer {
-	u32 party;
-	struct shca_guest *guest; /* if it is one */
+	u32 owner;
+	struct shca_reader *reader; /* if it is one */
 };
 
 struct shca_cq_slot {
@@ -43,9 +43,9 @@ size_t shca_cq_bytes(const struct shca_cq_layout *layout);
 void shca_cq_ring_init(struct shca_cq_ring *ring, const struct shca_cq_layout *layout, void *memory,
 		       void *env);
 
-shca_inline u64 shca_claim(u64 position, u32 party)
+shca_inline u64 shca_claim(u64 position, u32 owner)
 {
-	return (position + 1) << SHCA_CLAIM_SEQUENCE_SHIFT | party;
+	return (position + 1) << SHCA_CLAIM_SEQUENCE_SHIFT | owner;
 }
 
 shca_inline u64 shca_claim_sequence(u64 claim)
@@ -83,25 +83,25 @@ shca_inline u32 shca_cq_payload_room(const struct shca_cq_ring *ring)
 						      sizeof(ring->entries->payload);
 }
 
-shca_inline void shca_guest_set_phase(struct shca_producer producer, enum shca_guest_phase phase)
+shca_inline void shca_reader_set_phase(struct shca_producer producer, enum shca_reader_phase phase)
 {
-	if (producer.guest)
-		shca_guest_store(producer.guest, &producer.guest->phase, phase);
+	if (producer.reader)
+		shca_reader_store(producer.reader, &producer.reader->phase, phase);
 }
 
 /* Makes one attempt, given the claim that the position's slot had. */
 shca_inline bool shca_cq_claim_at(const struct shca_cq_ring *ring, struct shca_producer producer,
 				  u64 position, u64 old)
 {
-	if (producer.guest)
-		shca_store(&producer.guest->cq_position, position);
-	shca_guest_set_phase(producer, SHCA_GUEST_CLAIMING);
-	if (!shca_guest_cas(producer.guest, &ring->claims[position & ring->mask], old,
-			    shca_claim(position, producer.party))) {
-		shca_guest_set_phase(producer, SHCA_GUEST_RECEIVING);
+	if (producer.reader)
+		shca_store(&producer.reader->cq_position, position);
+	shca_reader_set_phase(producer, SHCA_READER_CLAIMING);
+	if (!shca_reader_cas(producer.reader, &ring->claims[position & ring->mask], old,
+			     shca_claim(position, producer.owner))) {
+		shca_reader_set_phase(producer, SHCA_READER_RECEIVING);
 		return false;
 	}
-	shca_guest_set_phase(producer, SHCA_GUEST_COMPLETING);
+	shca_reader_set_phase(producer, SHCA_READER_COMPLETING);
 	return true;
 }
 
@@ -143,9 +143,9 @@ shca_inline bool shca_cq_claim(const struct shca_cq_ring *ring, struct shca_prod
 
 /*
  * Fills the claimed slot with an entry, except for its payload, and publishes it. Fails if the
- * guest has been evicted.
+ * reader has been evicted.
  */
-shca_inline bool shca_cq_publish(const struct shca_cq_ring *ring, struct shca_guest *guest,
+shca_inline bool shca_cq_publish(const struct shca_cq_ring *ring, struct shca_reader *reader,
 				 struct shca_cq_slot slot, const struct shca_cqe *entry)
 {
 	const u64 words[] = {
@@ -159,36 +159,36 @@ shca_inline bool shca_cq_publish(const struct shca_cq_ring *ring, struct shca_gu
 	u64 *to = (u64 *)slot.cqe;
 
 	if (unlikely(shca_load(&ring->header->timestamps)))
-		shca_guest_store(guest, &slot.cqe->timestamp, shca_clock_ns());
-	if (!guest) {
+		shca_reader_store(reader, &slot.cqe->timestamp, shca_clock_ns());
+	if (!reader) {
 		to[3] = words[3];
 		to[2] = words[2];
 		to[1] = words[1];
 		shca_store_release(&to[0], words[0]);
-	} else if (unlikely(!shca_store_four_through(guest->gate, to, words))) {
+	} else if (unlikely(!shca_store_four_through(reader->gate, to, words))) {
 		return false;
 	}
 	/* Afterwards, so that whoever finds the hint exact knows that no hole lies just behind. */
-	shca_guest_store(guest, &ring->header->tail, slot.position + 1);
+	shca_reader_store(reader, &ring->header->tail, slot.position + 1);
 	shca_prefetch_write(shca_cq_entry(ring, slot.position + SHCA_CQ_PREFETCH));
 	return true;
 }
 
-void shca_cq_fire(const struct shca_cq_ring *ring, struct shca_guest *guest, bool solicited);
+void shca_cq_fire(const struct shca_cq_ring *ring, struct shca_reader *reader, bool solicited);
 
 /* After publishing. An error counts as solicited. */
-shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, struct shca_guest *guest,
+shca_inline void shca_cq_notify(const struct shca_cq_ring *ring, struct shca_reader *reader,
 				bool solicited)
 {
 	if (unlikely(ring->has_channel))
-		shca_cq_fire(ring, guest, solicited);
+		shca_cq_fire(ring, reader, solicited);
 }
 
 /*
- * For the driver: fills the slot that a dead or evicted guest claimed and did not publish. Returns
- * whether the guest had published its completion.
+ * For the driver: fills the slot that a dead or evicted reader claimed and did not publish. Returns
+ * whether the reader had published its completion.
  */
-bool shca_cq_repair(const struct shca_cq_ring *ring, u32 party, u32 phase, u64 position);
+bool shca_cq_repair(const struct shca_cq_ring *ring, u32 owner, u32 phase, u64 position);
 
 typedef void shca_cq_viewer(void *argument, struct shca_cq_slot slot);
 

@@ -3,7 +3,7 @@
 
 static bool is_skipped(u64 claim)
 {
-	return (claim & SHCA_CLAIM_PARKED) || (claim & SHCA_CLAIM_PARTY_MASK) == SHCA_PARTY_NOBODY;
+	return (claim & SHCA_CLAIM_PARKED) || (claim & SHCA_CLAIM_OWNER_MASK) == SHCA_OWNER_NONE;
 }
 
 /* Moves past an unpublished position. Producers skip its slot until it has been consumed. */
@@ -62,8 +62,7 @@ void shca_cq_unpark(const struct shca_cq_ring *ring, u64 position)
 	/* Producers may have moved the claim on by laps, each of which stays skipped. */
 	do {
 		old = shca_load(claim);
-	} while (
-		!shca_cas(claim, old, shca_claim(shca_claim_sequence(old) - 1, SHCA_PARTY_NOBODY)));
+	} while (!shca_cas(claim, old, shca_claim(shca_claim_sequence(old) - 1, SHCA_OWNER_NONE)));
 
 	for (u32 i = 0; i < header->parked_count; i++)
 		if (header->parked[i] != position)

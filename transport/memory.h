@@ -4,7 +4,7 @@
 #define SHCA_TRANSPORT_MEMORY_H
 
 #include "kernel-abi/queues.h"
-#include "transport/guest.h"
+#include "transport/reader.h"
 #include "transport/words.h"
 
 /* Private to whoever runs the transport, and so trusted. */
@@ -12,7 +12,7 @@ struct shca_region {
 	u32 key;
 	u32 pd;
 	u32 access;
-	bool all_in_window; /* saves a check, if it is so */
+	bool all_mapped; /* saves a check, if it is so */
 	u64 iova;
 	u64 length;
 	u64 addr; /* of the first byte, in the region's owner */
@@ -21,13 +21,13 @@ struct shca_region {
 	struct shca_key_record *mw_record;
 	u8 mw_type;
 
-	/* A list of the driver's pages, with no window. Its record says whether it is valid. */
+	/* A list of the driver's pages, with no mapping. Its record says whether it is valid. */
 	bool fast;
 
 	/* The part that can be reached with loads and stores. */
-	u64 window_iova;
-	u64 window_length;
-	u8 *window;
+	u64 mapping_iova;
+	u64 mapping_length;
+	u8 *mapping;
 };
 
 struct shca_span {
@@ -47,12 +47,12 @@ struct shca_atomic {
 	u64 swap;
 };
 
-enum shca_fault {
-	SHCA_FAULT_NONE,
-	SHCA_FAULT_SOURCE,
-	SHCA_FAULT_TARGET,
-	SHCA_FAULT_PROCESS_GONE,
-	SHCA_FAULT_EVICTED,
+enum shca_copy_error {
+	SHCA_COPY_OK,
+	SHCA_COPY_BAD_SOURCE,
+	SHCA_COPY_BAD_DEST,
+	SHCA_COPY_PROCESS_GONE,
+	SHCA_COPY_EVICTED,
 };
 
 /* ---- Supplied by whoever runs the transport: the provider or the device model ---- */
@@ -63,11 +63,11 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 
 bool shca_env_may_stage(const struct shca_region *region);
 
-/* For memory that is not wholly inside a window. Both spans have the same length. */
-enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
-			      bool last);
-enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				u64 *original);
+/* For memory that is not wholly inside a mapping. Both spans have the same length. */
+enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
+				   struct shca_span from, bool last);
+enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				     u64 *original);
 
 /* ---- */
 
@@ -103,17 +103,17 @@ static inline bool shca_span_is_fast(struct shca_span span)
 	return span.region && span.region->fast;
 }
 
-/* NULL if the span, which lies in its region, is not wholly inside the window. */
+/* NULL if the span, which lies in its region, is not wholly inside the mapping. */
 shca_inline void *shca_span_pointer(struct shca_span span)
 {
 	const struct shca_region *region = span.region;
 
 	if (!region)
 		return (void *)(uintptr_t)span.iova;
-	if (unlikely(!region->all_in_window) &&
-	    !shca_range_holds(region->window_iova, region->window_length, span.iova, span.length))
+	if (unlikely(!region->all_mapped) &&
+	    !shca_range_holds(region->mapping_iova, region->mapping_length, span.iova, span.length))
 		return NULL;
-	return region->window + (span.iova - region->window_iova);
+	return region->mapping + (span.iova - region->mapping_iova);
 }
 
 shca_inline struct shca_span shca_span_part(struct shca_span span, u32 offset, u32 length)
@@ -141,10 +141,10 @@ typedef u32 shca_unaligned_u32 __attribute__((aligned(1)));
 typedef u16 shca_unaligned_u16 __attribute__((aligned(1)));
 
 /* One load and one store, which is a release. */
-shca_inline bool shca_move_word(struct shca_guest *guest, void *to, const void *from, u32 width)
+shca_inline bool shca_move_word(struct shca_reader *reader, void *to, const void *from, u32 width)
 {
-	if (guest)
-		return shca_move_word_through(guest->gate, to, from, width);
+	if (reader)
+		return shca_move_word_through(reader->gate, to, from, width);
 	shca_write_barrier();
 	if (width == sizeof(u64))
 		*(volatile shca_unaligned_u64 *)to = *(const volatile shca_unaligned_u64 *)from;
@@ -157,72 +157,73 @@ shca_inline bool shca_move_word(struct shca_guest *guest, void *to, const void *
 	return true;
 }
 
-/* These fail if the guest has been evicted. This one writes in any order. */
-shca_inline bool shca_move_body(struct shca_guest *guest, void *to, const void *from, u32 length)
+/* These fail if the reader has been evicted. This one writes in any order. */
+shca_inline bool shca_move_body(struct shca_reader *reader, void *to, const void *from, u32 length)
 {
-	if (!guest) {
+	if (!reader) {
 		shca_move(to, from, length);
 		return true;
 	}
 	if (unlikely(length < SHCA_WORD || length > 4 * SHCA_WORD))
-		return shca_move_through(guest->gate, to, from, length);
+		return shca_move_through(reader->gate, to, from, length);
 	for (u32 at = 0; at < length - SHCA_WORD; at += SHCA_WORD)
-		shca_move_word(guest, to + at, from + at, SHCA_WORD);
-	return shca_move_word(guest, to + length - SHCA_WORD, from + length - SHCA_WORD, SHCA_WORD);
+		shca_move_word(reader, to + at, from + at, SHCA_WORD);
+	return shca_move_word(reader, to + length - SHCA_WORD, from + length - SHCA_WORD,
+			      SHCA_WORD);
 }
 
-shca_outlined bool shca_move_in_pieces(struct shca_guest *guest, void *to, const void *from,
+shca_outlined bool shca_move_in_pieces(struct shca_reader *reader, void *to, const void *from,
 				       u32 length);
 
 /* Ends a message as words.h says. Its last word lands once, and only on success. */
-shca_inline bool shca_move_end(struct shca_guest *guest, void *to, const void *from, u32 length)
+shca_inline bool shca_move_end(struct shca_reader *reader, void *to, const void *from, u32 length)
 {
 	u32 body = length - SHCA_WORD;
 
 	if (unlikely(length < SHCA_WORD || (uintptr_t)(to + length) % SHCA_WORD))
-		return shca_move_in_pieces(guest, to, from, length);
-	return (!body || shca_move_body(guest, to, from, body)) &&
-	       shca_move_word(guest, to + body, from + body, SHCA_WORD);
+		return shca_move_in_pieces(reader, to, from, length);
+	return (!body || shca_move_body(reader, to, from, body)) &&
+	       shca_move_word(reader, to + body, from + body, SHCA_WORD);
 }
 
 /* Its arguments fit in registers, where spans would be stored even when it is not called. */
-shca_outlined enum shca_fault shca_copy_indirectly(struct shca_guest *guest,
-						   const struct shca_region *to_region, u64 to,
-						   const struct shca_region *from_region, u64 from,
-						   u32 length, bool last);
+shca_outlined enum shca_copy_error shca_copy_indirectly(struct shca_reader *reader,
+							const struct shca_region *to_region, u64 to,
+							const struct shca_region *from_region,
+							u64 from, u32 length, bool last);
 
-shca_inline enum shca_fault shca_copy_span(struct shca_guest *guest, struct shca_span to,
-					   struct shca_span from, bool last)
+shca_inline enum shca_copy_error shca_copy_span(struct shca_reader *reader, struct shca_span to,
+						struct shca_span from, bool last)
 {
 	void *target = shca_span_pointer(to), *source = shca_span_pointer(from);
 
 	if (unlikely(!target) || unlikely(!source))
-		return shca_copy_indirectly(guest, to.region, to.iova, from.region, from.iova,
+		return shca_copy_indirectly(reader, to.region, to.iova, from.region, from.iova,
 					    to.length, last);
-	return likely(last ? shca_move_end(guest, target, source, to.length) :
-			     shca_move_body(guest, target, source, to.length)) ?
-		       SHCA_FAULT_NONE :
-		       SHCA_FAULT_EVICTED;
+	return likely(last ? shca_move_end(reader, target, source, to.length) :
+			     shca_move_body(reader, target, source, to.length)) ?
+		       SHCA_COPY_OK :
+		       SHCA_COPY_EVICTED;
 }
 
-shca_outlined enum shca_fault shca_copy_scattered(struct shca_guest *guest,
-						  const struct shca_span *to, u32 to_offset,
-						  const struct shca_span *from, u32 from_offset,
-						  u32 length, bool last);
+shca_outlined enum shca_copy_error shca_copy_scattered(struct shca_reader *reader,
+						       const struct shca_span *to, u32 to_offset,
+						       const struct shca_span *from,
+						       u32 from_offset, u32 length, bool last);
 
 /*
  * Copies between two lists of spans, each of which holds its offset plus "length" bytes. Unless
  * "scattered", their first spans do.
  */
-shca_inline enum shca_fault shca_copy(struct shca_guest *guest, const struct shca_span *to,
-				      u32 to_offset, const struct shca_span *from, u32 from_offset,
-				      u32 length, bool scattered, bool last)
+shca_inline enum shca_copy_error shca_copy(struct shca_reader *reader, const struct shca_span *to,
+					   u32 to_offset, const struct shca_span *from,
+					   u32 from_offset, u32 length, bool scattered, bool last)
 {
 	if (unlikely(!length))
-		return SHCA_FAULT_NONE;
+		return SHCA_COPY_OK;
 	if (unlikely(scattered))
-		return shca_copy_scattered(guest, to, to_offset, from, from_offset, length, last);
-	return shca_copy_span(guest, shca_span_part(*to, to_offset, length),
+		return shca_copy_scattered(reader, to, to_offset, from, from_offset, length, last);
+	return shca_copy_span(reader, shca_span_part(*to, to_offset, length),
 			      shca_span_part(*from, from_offset, length), last);
 }
 
@@ -236,23 +237,23 @@ shca_inline u64 shca_atomic_apply(u64 *word, const struct shca_atomic *atomic)
 	return shca_compare_swap64(word, atomic->compare_add, atomic->swap);
 }
 
-/* The same, through the gate if there is a guest. Fails if that has been evicted. */
-shca_inline bool shca_atomic_apply_as(struct shca_guest *guest, u64 *word,
+/* The same, through the gate if there is a reader. Fails if that has been evicted. */
+shca_inline bool shca_atomic_apply_as(struct shca_reader *reader, u64 *word,
 				      const struct shca_atomic *atomic, u64 *original)
 {
 	bool compares = atomic->opcode == SHCA_OP_COMPARE_SWAP;
 	u64 old = compares ? atomic->compare_add : 0;
 
-	if (!guest) {
+	if (!reader) {
 		*original = shca_atomic_apply(word, atomic);
 		return true;
 	}
 	/* A first guess that fails is the load, which must go through the gate too. */
-	while (!shca_swap_through(guest->gate, word, &old,
+	while (!shca_swap_through(reader->gate, word, &old,
 				  atomic->opcode == SHCA_OP_FETCH_ADD ? old + atomic->compare_add :
 									atomic->swap,
 				  sizeof(*word))) {
-		if (shca_is_evicted(guest))
+		if (shca_is_evicted(reader))
 			return false;
 		if (compares)
 			break;

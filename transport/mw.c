@@ -2,9 +2,9 @@
 #include "transport/mw.h"
 
 #define WRITING (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)
-#define WINDOW_RIGHTS (WRITING | SHCA_ACCESS_REMOTE_READ)
+#define MW_RIGHTS (WRITING | SHCA_ACCESS_REMOTE_READ)
 
-static bool is_window(const struct shca_region *region, u32 key, u32 pd)
+static bool is_mw(const struct shca_region *region, u32 key, u32 pd)
 {
 	return region && region->mw_type && region->pd == pd &&
 	       !((region->key ^ key) & ~SHCA_KEY_TAG_MASK);
@@ -40,7 +40,7 @@ static bool may_invalidate(const struct shca_region *mw, u64 binding, u32 key, u
 static bool may_bind(const struct shca_requester *requester, const struct shca_region *mw,
 		     u64 binding, const struct shca_send_wqe *wqe)
 {
-	u32 allowed = WINDOW_RIGHTS | SHCA_ACCESS_LOCAL_WRITE;
+	u32 allowed = MW_RIGHTS | SHCA_ACCESS_LOCAL_WRITE;
 
 	if (mw->mw_type == SHCA_MW_TYPE_2) {
 		if ((u32)binding != SHCA_MW_FREE)
@@ -62,7 +62,7 @@ static bool bind(struct shca_requester *requester, const struct shca_region *mw,
 	if ((u32)binding == SHCA_MW_BINDING ||
 	    ((u32)binding != SHCA_MW_FREE && !unbind(requester, mw, binding)) ||
 	    !shca_cas(&record->binding, shca_binding(binding >> 32, SHCA_MW_FREE),
-		      shca_binding(wqe->window_key, SHCA_MW_BINDING)))
+		      shca_binding(wqe->mw_key, SHCA_MW_BINDING)))
 		return false;
 
 	shca_store(&record->region_key, wqe->bind.length ? wqe->key : 0);
@@ -70,25 +70,25 @@ static bool bind(struct shca_requester *requester, const struct shca_region *mw,
 	shca_store(&record->length, wqe->bind.length);
 	shca_store(&record->access, wqe->bind.access);
 	shca_store(&record->qpn, requester->qpn);
-	shca_store_release(&record->user, (shca_load(&record->user) | SHCA_MW_GUEST_MASK) + 1);
+	shca_store_release(&record->user, (shca_load(&record->user) | SHCA_MW_READER_MASK) + 1);
 	shca_store_release(&record->binding,
-			   shca_binding(wqe->window_key, unbinds ? SHCA_MW_FREE : SHCA_MW_BOUND));
+			   shca_binding(wqe->mw_key, unbinds ? SHCA_MW_FREE : SHCA_MW_BOUND));
 	return true;
 }
 
 bool shca_mw_request(struct shca_requester *requester, const struct shca_send_wqe *wqe,
 		     enum shca_wc_status *status)
 {
-	const struct shca_region *mw = shca_env_local_region(requester->keys, wqe->window_key, 0);
+	const struct shca_region *mw = shca_env_local_region(requester->keys, wqe->mw_key, 0);
 	bool binds = wqe->opcode == SHCA_OP_BIND_MW;
 	u64 binding;
 
 	*status = SHCA_WC_MW_BIND_ERR;
-	if (requester->type == SHCA_QPT_UD || !is_window(mw, wqe->window_key, requester->pd))
+	if (requester->type == SHCA_QPT_UD || !is_mw(mw, wqe->mw_key, requester->pd))
 		return true;
 	binding = shca_load_acquire(&mw->mw_record->binding);
 	if (binds ? !may_bind(requester, mw, binding, wqe) :
-		    !may_invalidate(mw, binding, wqe->window_key, requester->qpn))
+		    !may_invalidate(mw, binding, wqe->mw_key, requester->qpn))
 		return true;
 
 	*status = SHCA_WC_SUCCESS;
@@ -108,24 +108,24 @@ static bool use(const struct shca_responder *responder, struct shca_delivery *de
 	struct shca_key_record *record;
 	u32 former, user;
 
-	if (!is_window(mw, key, responder->pd))
+	if (!is_mw(mw, key, responder->pd))
 		return false;
 	record = delivery->mw_record = mw->mw_record;
-	if (!delivery->producer.guest)
+	if (!delivery->producer.reader)
 		shca_exchange(&record->driver_busy, 1);
-	if (!delivery->producer.guest || mw->mw_type == SHCA_MW_TYPE_1)
+	if (!delivery->producer.reader || mw->mw_type == SHCA_MW_TYPE_1)
 		return is_bound_for(mw, key, responder->qpn);
 
 	/*
-	 * The count of bindings keeps a guest of an earlier one from hiding the guest that the
-	 * owner has to wait for. If the record already names us, the start of our visit was the
-	 * barrier.
+	 * The count of bindings keeps a reader of an earlier one from hiding the reader that the
+	 * owner has to wait for. If the record already names us, the start of our critical section
+	 * was the barrier.
 	 */
 	former = shca_load_acquire(&record->user);
-	user = (former & ~SHCA_MW_GUEST_MASK) | (delivery->producer.party + 1);
+	user = (former & ~SHCA_MW_READER_MASK) | (delivery->producer.owner + 1);
 	if (user != former &&
 	    (!is_bound_for(mw, key, responder->qpn) ||
-	     !shca_guest_cas(delivery->producer.guest, &record->user, former, user)))
+	     !shca_reader_cas(delivery->producer.reader, &record->user, former, user)))
 		return false;
 	return is_bound_for(mw, key, responder->qpn) && shca_load(&record->user) == user;
 }
@@ -168,17 +168,18 @@ bool shca_mw_may_invalidate(const struct shca_responder *responder, struct shca_
 	/* The lookup has checked its key and its state. A peer cannot end what it could not use. */
 	if (mw && mw->fast) {
 		delivery->mw_record = mw->mw_record;
-		return mw->pd == responder->pd && (mw->access & WINDOW_RIGHTS);
+		return mw->pd == responder->pd && (mw->access & MW_RIGHTS);
 	}
 	return mw && mw->mw_type == SHCA_MW_TYPE_2 && use(responder, delivery, mw, key);
 }
 
-/* Nobody need be waited for: only the sender can use the window, and a fast region has no guests.
+/*
+ * Nobody need be waited for: only the sender can use the window, and a fast region has no readers.
  */
 bool shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key)
 {
-	return shca_guest_cas(delivery->producer.guest, &delivery->mw_record->binding,
-			      shca_binding(key, SHCA_MW_BOUND), shca_binding(key, SHCA_MW_FREE));
+	return shca_reader_cas(delivery->producer.reader, &delivery->mw_record->binding,
+			       shca_binding(key, SHCA_MW_BOUND), shca_binding(key, SHCA_MW_FREE));
 }
 
 /* A key record is never used for anything else, so this need not go through the gate. */

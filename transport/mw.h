@@ -32,10 +32,10 @@ shca_outlined bool shca_mw_may_invalidate(const struct shca_responder *responder
 					  struct shca_delivery *delivery, u32 key);
 bool shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key);
 
-/* For a guest that was evicted before its completion was out, and whose SEND will be repeated. */
+/* For a reader that was evicted before its completion was out, and whose SEND will be repeated. */
 void shca_mw_undo_invalidation(const struct shca_delivery *delivery, u32 key);
 
-/* The driver calls this after each packet; a guest's use ends with its visit. */
+/* The driver calls this after each packet; a reader's use ends with its critical section. */
 void shca_mw_end_use(struct shca_delivery *delivery);
 
 #endif

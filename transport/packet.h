@@ -38,7 +38,7 @@ enum shca_verdict {
 	SHCA_NAK_INVALID_REQUEST,
 	SHCA_NAK_ACCESS,
 	SHCA_NAK_OPERATION,
-	SHCA_REQUESTER_FAULT, /* the requester's own memory has gone */
+	SHCA_REQUESTER_COPY_ERROR, /* the requester's own memory has gone */
 	SHCA_CQ_OVERRUN,
 	SHCA_BLOCKED, /* by another sender, for a moment */
 	SHCA_NEEDS_DRIVER,

@@ -75,7 +75,7 @@ enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
 bool shca_request_report(const struct shca_requester *requester, u8 opcode, u32 length,
 			 enum shca_wc_status status)
 {
-	struct shca_producer producer = { .party = requester->party };
+	struct shca_producer producer = { .owner = requester->owner };
 	struct shca_cq_slot slot;
 	struct shca_cqe cqe = {
 		.qpn = requester->qpn,

@@ -20,7 +20,7 @@ struct shca_requester {
 	u32 qpn;
 	u32 pd;
 	u32 qkey;
-	u32 party;
+	u32 owner;
 	u8 type;
 	u8 mtu_shift;
 	struct shca_cq_ring cq;

@@ -15,15 +15,15 @@ static bool has_grh(const struct shca_responder *responder, const struct shca_pa
 	return responder->type == SHCA_QPT_UD && packet->wqe->av.global;
 }
 
-static enum shca_fault write_grh(struct shca_guest *guest, const struct shca_packet *packet,
-				 const struct shca_span *buffer)
+static enum shca_copy_error write_grh(struct shca_reader *reader, const struct shca_packet *packet,
+				      const struct shca_span *buffer)
 {
 	union shca_network_header header;
 	struct shca_span from = shca_plain_span(&header, sizeof(header));
 
 	shca_make_network_header(&packet->wqe->av, packet->path, shca_datagram_size(packet),
 				 &header);
-	return shca_copy_scattered(guest, buffer, 0, &from, 0, sizeof(header), false);
+	return shca_copy_scattered(reader, buffer, 0, &from, 0, sizeof(header), false);
 }
 
 void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery)
@@ -31,7 +31,7 @@ void shca_delivery_abort(const struct shca_responder *responder, struct shca_del
 	if (!delivery->holding)
 		return;
 	shca_rq_give_back(&responder->rq, delivery->producer, delivery->receive.position);
-	shca_guest_set_phase(delivery->producer, SHCA_GUEST_IDLE);
+	shca_reader_set_phase(delivery->producer, SHCA_READER_IDLE);
 	delivery->holding = false;
 }
 
@@ -42,7 +42,7 @@ shca_inline enum shca_verdict peek_receive(const struct shca_responder *responde
 	if (unlikely(delivery->holding))
 		shca_delivery_abort(responder, delivery);
 
-	switch (shca_rq_peek(&responder->rq, delivery->producer.guest, delivery->taker,
+	switch (shca_rq_peek(&responder->rq, delivery->producer.reader, delivery->taker,
 			     &delivery->receive)) {
 	case SHCA_RQ_FOUND:
 		return SHCA_ACK;
@@ -131,13 +131,13 @@ shca_inline enum shca_verdict publish_message(const struct shca_responder *respo
 	if (packet->opcode == SHCA_OP_WRITE_IMM)
 		cqe.opcode = SHCA_WC_RECV_WRITE_IMM;
 	if (packet->opcode == SHCA_OP_SEND_INV) {
-		invalidated = shca_mw_invalidate_for_peer(delivery, packet->wqe->window_key);
+		invalidated = shca_mw_invalidate_for_peer(delivery, packet->wqe->mw_key);
 		cqe.flags |= SHCA_CQE_INVALIDATED;
 	}
 	if (likely(publish_receive(responder, delivery, slot, &cqe, packet->solicited)))
 		return SHCA_ACK;
 	if (invalidated)
-		shca_mw_undo_invalidation(delivery, packet->wqe->window_key);
+		shca_mw_undo_invalidation(delivery, packet->wqe->mw_key);
 	return SHCA_NEEDS_DRIVER;
 }
 
@@ -160,7 +160,7 @@ shca_outlined static enum shca_verdict fail_receive(const struct shca_responder 
 {
 	struct shca_cq_slot slot;
 
-	if (delivery->taker == SHCA_TAKER_GUEST)
+	if (delivery->taker == SHCA_TAKER_READER)
 		return SHCA_NEEDS_DRIVER;
 	if (!hold_receive(responder, delivery))
 		return SHCA_BLOCKED;
@@ -172,23 +172,24 @@ shca_outlined static enum shca_verdict fail_receive(const struct shca_responder 
 }
 
 /* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
-shca_inline enum shca_fault place(const struct shca_responder *responder, struct shca_guest *guest,
-				  const struct shca_packet *packet, const struct shca_span *buffer,
-				  u32 start, bool scattered, bool last)
+shca_inline enum shca_copy_error place(const struct shca_responder *responder,
+				       struct shca_reader *reader, const struct shca_packet *packet,
+				       const struct shca_span *buffer, u32 start, bool scattered,
+				       bool last)
 {
 	if (unlikely(has_grh(responder, packet))) {
-		enum shca_fault fault = write_grh(guest, packet, buffer);
+		enum shca_copy_error copy_error = write_grh(reader, packet, buffer);
 
-		if (fault)
-			return fault;
+		if (copy_error)
+			return copy_error;
 	}
-	return shca_copy(guest, buffer, start, packet->spans, packet->offset, packet->length,
+	return shca_copy(reader, buffer, start, packet->spans, packet->offset, packet->length,
 			 scattered || packet->scattered, last);
 }
 
 /*
  * Sends a small message along with its completion, for the receiver's poll to place. That saves
- * a cache miss or, where the buffer is not mapped, a system call. Only a guest stages, and its own
+ * a cache miss or, where the buffer is not mapped, a system call. Only a reader stages, and its own
  * memory cannot fault. Returns whether it has come to a verdict.
  */
 shca_inline bool stage(const struct shca_responder *responder, struct shca_delivery *delivery,
@@ -214,7 +215,7 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
 					slot.cqe->payload,
 			       length);
-	place(responder, delivery->producer.guest, packet, &room, length - packet->length, false,
+	place(responder, delivery->producer.reader, packet, &room, length - packet->length, false,
 	      false);
 	*verdict = publish_message(responder, delivery, packet, slot,
 				   (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
@@ -294,7 +295,7 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 				    status == SHCA_WC_LOC_LEN_ERR ? SHCA_NAK_INVALID_REQUEST :
 								    SHCA_NAK_OPERATION);
 	if (packet->opcode == SHCA_OP_SEND_INV && last &&
-	    !shca_mw_may_invalidate(responder, delivery, packet->wqe->window_key))
+	    !shca_mw_may_invalidate(responder, delivery, packet->wqe->mw_key))
 		return fail_receive(responder, delivery, SHCA_WC_REM_INV_REQ_ERR,
 				    SHCA_NAK_INVALID_REQUEST);
 	if (unlikely(!hold_receive(responder, delivery)))
@@ -306,9 +307,9 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 		return SHCA_NEEDS_DRIVER;
 
 	verdict =
-		shca_fault_verdict(place(responder, delivery->producer.guest, packet, buffer.spans,
-					 start + packet->offset, buffer.count > 1, last),
-				   true);
+		shca_copy_verdict(place(responder, delivery->producer.reader, packet, buffer.spans,
+					start + packet->offset, buffer.count > 1, last),
+				  true);
 	if (unlikely(verdict == SHCA_NAK_OPERATION))
 		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
 	if (verdict != SHCA_ACK || !last)
@@ -329,7 +330,7 @@ enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 		return SHCA_NAK_ACCESS;
 	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
 	if (verdict == SHCA_ACK)
-		verdict = shca_respond_transfer(delivery->producer.guest, packet, &target, true);
+		verdict = shca_respond_transfer(delivery->producer.reader, packet, &target, true);
 	if (verdict != SHCA_ACK || !last)
 		return verdict;
 	return complete_message(responder, delivery, packet);
@@ -344,7 +345,7 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 	struct shca_span target, operand = shca_plain_span(&atomic.swap, sizeof(atomic.swap)),
 				 result;
 	bool writes = packet->opcode == SHCA_OP_ATOMIC_WRITE;
-	enum shca_fault fault;
+	enum shca_copy_error copy_error;
 	u64 original, *word;
 
 	if (packet->wqe->remote.addr % sizeof(u64))
@@ -358,16 +359,16 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 		return SHCA_NAK_INVALID_REQUEST;
 	if (writes && shca_copy(NULL, &operand, 0, packet->spans, 0, operand.length,
 				packet->scattered, false))
-		return SHCA_REQUESTER_FAULT;
+		return SHCA_REQUESTER_COPY_ERROR;
 
 	word = shca_span_pointer(target);
 	if (word) {
-		if (!shca_atomic_apply_as(delivery->producer.guest, word, &atomic, &original))
+		if (!shca_atomic_apply_as(delivery->producer.reader, word, &atomic, &original))
 			return SHCA_NEEDS_DRIVER;
 	} else {
-		fault = shca_env_atomic(target, &atomic, &original);
-		if (fault)
-			return shca_fault_verdict(fault, true);
+		copy_error = shca_env_atomic(target, &atomic, &original);
+		if (copy_error)
+			return shca_copy_verdict(copy_error, true);
 	}
 
 	if (writes)
@@ -375,15 +376,15 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 
 	/* Any failure is final from here on, since the operation must not be repeated. */
 	result = shca_plain_span(&original, sizeof(original));
-	fault = shca_copy(NULL, packet->spans, 0, &result, 0, sizeof(original), packet->scattered,
-			  true);
-	return fault ? SHCA_REQUESTER_FAULT : SHCA_ACK;
+	copy_error = shca_copy(NULL, packet->spans, 0, &result, 0, sizeof(original),
+			       packet->scattered, true);
+	return copy_error ? SHCA_REQUESTER_COPY_ERROR : SHCA_ACK;
 }
 
 enum shca_verdict shca_respond_error(const struct shca_responder *responder,
 				     struct shca_delivery *delivery, enum shca_wc_status status)
 {
-	/* On a connected queue, a guest may since have used the receive that we held. */
+	/* On a connected queue, a reader may since have used the receive that we held. */
 	bool held = delivery->holding && responder->rq.kind != SHCA_RQ_CONNECTED;
 	enum shca_verdict verdict = held ? SHCA_ACK : take_receive(responder, delivery);
 

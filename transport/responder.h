@@ -2,7 +2,7 @@
 /*
  * The responder's half of the transport: turns a packet into memory effects and a completion.
  *
- * Run by a guest, it commits only successes: after any other verdict and shca_delivery_abort(),
+ * Run by a reader, it commits only successes: after any other verdict and shca_delivery_abort(),
  * the driver can repeat the packet (a SEND from its start) and reach the true result. Run by the
  * driver, it also completes a receive that is at fault; state changes are left to the caller.
  */
@@ -26,7 +26,7 @@ struct shca_responder {
 	struct shca_cq_ring cq;
 };
 
-/* One party's progress with the message that it is delivering. */
+/* One producer's progress with the message that it is delivering. */
 struct shca_delivery {
 	struct shca_producer producer;
 	enum shca_rq_taker taker;
@@ -89,15 +89,15 @@ shca_inline bool shca_publish_receive(const struct shca_responder *responder,
 {
 	cqe->qpn = responder->qpn;
 	cqe->wqe_position = position;
-	if (unlikely(!shca_cq_publish(&responder->cq, producer.guest, slot, cqe)))
+	if (unlikely(!shca_cq_publish(&responder->cq, producer.reader, slot, cqe)))
 		return false;
-	shca_rq_finish(&responder->rq, producer.guest, position);
-	shca_cq_notify(&responder->cq, producer.guest, solicited);
-	shca_guest_set_phase(producer, SHCA_GUEST_IDLE);
+	shca_rq_finish(&responder->rq, producer.reader, position);
+	shca_cq_notify(&responder->cq, producer.reader, solicited);
+	shca_reader_set_phase(producer, SHCA_READER_IDLE);
 	return true;
 }
 
-/* Whether the receiver has polled all that the party staged. */
+/* Whether the receiver has polled all that the producer staged. */
 shca_inline bool shca_staged_data_was_placed(const struct shca_responder *responder,
 					     struct shca_delivery *delivery)
 {
@@ -109,16 +109,17 @@ shca_inline bool shca_staged_data_was_placed(const struct shca_responder *respon
 	return !delivery->staged_below;
 }
 
-shca_inline enum shca_verdict shca_fault_verdict(enum shca_fault fault, bool from_requester)
+shca_inline enum shca_verdict shca_copy_verdict(enum shca_copy_error copy_error,
+						bool from_requester)
 {
-	if (likely(!fault))
+	if (likely(!copy_error))
 		return SHCA_ACK;
-	if (fault == SHCA_FAULT_EVICTED)
+	if (copy_error == SHCA_COPY_EVICTED)
 		return SHCA_NEEDS_DRIVER;
-	if (fault == SHCA_FAULT_PROCESS_GONE)
+	if (copy_error == SHCA_COPY_PROCESS_GONE)
 		return SHCA_DROPPED;
-	return (fault == SHCA_FAULT_SOURCE) == from_requester ? SHCA_REQUESTER_FAULT :
-								SHCA_NAK_OPERATION;
+	return (copy_error == SHCA_COPY_BAD_SOURCE) == from_requester ? SHCA_REQUESTER_COPY_ERROR :
+									SHCA_NAK_OPERATION;
 }
 
 /* Checks the whole of a one-sided message's memory. One with no bytes has no key to check. */
@@ -149,15 +150,15 @@ shca_inline bool shca_respond_target(const struct shca_responder *responder,
 	return true;
 }
 
-shca_inline enum shca_verdict shca_respond_transfer(struct shca_guest *guest,
+shca_inline enum shca_verdict shca_respond_transfer(struct shca_reader *reader,
 						    const struct shca_packet *packet,
 						    const struct shca_span *target, bool write)
 {
-	return shca_fault_verdict(shca_copy(guest, write ? target : packet->spans, packet->offset,
-					    write ? packet->spans : target, packet->offset,
-					    packet->length, packet->scattered,
-					    shca_packet_is_last(packet)),
-				  write);
+	return shca_copy_verdict(shca_copy(reader, write ? target : packet->spans, packet->offset,
+					   write ? packet->spans : target, packet->offset,
+					   packet->length, packet->scattered,
+					   shca_packet_is_last(packet)),
+				 write);
 }
 
 shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *responder,
@@ -170,7 +171,7 @@ shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *res
 		    responder, delivery, packet,
 		    write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ, &target)))
 		return SHCA_NAK_ACCESS;
-	return shca_respond_transfer(delivery->producer.guest, packet, &target, write);
+	return shca_respond_transfer(delivery->producer.reader, packet, &target, write);
 }
 
 shca_inline enum shca_verdict shca_respond(const struct shca_responder *responder,
@@ -202,8 +203,8 @@ shca_inline enum shca_verdict shca_respond(const struct shca_responder *responde
 		verdict = shca_respond_atomic(responder, delivery, packet);
 
 	if (likely(verdict == SHCA_ACK))
-		shca_guest_store(delivery->producer.guest, expected_psn,
-				 (packet->psn + packet->psns) & SHCA_PSN_MASK);
+		shca_reader_store(delivery->producer.reader, expected_psn,
+				  (packet->psn + packet->psns) & SHCA_PSN_MASK);
 	return verdict;
 }
 

@@ -23,7 +23,7 @@ static bool find_oldest_free(const struct shca_rq_ring *ring, u32 *oldest)
 		u64 holder = shca_load_acquire(&wqe->holder);
 		u32 position = holder >> 32;
 
-		if ((u32)holder == SHCA_PARTY_NOBODY && (position & ring->mask) == slot &&
+		if ((u32)holder == SHCA_OWNER_NONE && (position & ring->mask) == slot &&
 		    shca_rq_poster_has_reached(wqe, position) &&
 		    (!found || (s32)(position - *oldest) < 0)) {
 			*oldest = position;
@@ -34,14 +34,14 @@ static bool find_oldest_free(const struct shca_rq_ring *ring, u32 *oldest)
 }
 
 enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
-					      struct shca_guest *guest, enum shca_rq_taker taker,
+					      struct shca_reader *reader, enum shca_rq_taker taker,
 					      struct shca_receive *receive)
 {
 	struct shca_rq_header *header = ring->header;
 	u32 position = 0;
 
 	if (shca_load_acquire(&header->returned)) {
-		if (taker == SHCA_TAKER_GUEST)
+		if (taker == SHCA_TAKER_READER)
 			return SHCA_RQ_NEEDS_DRIVER;
 		/* The driver goes on to hold whatever it finds. */
 		shca_add32(&header->returned, -1);
@@ -52,7 +52,7 @@ enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
 		}
 	}
 
-	for (u32 steps = ring->mask + 2; steps && !shca_is_evicted(guest); steps--) {
+	for (u32 steps = ring->mask + 2; steps && !shca_is_evicted(reader); steps--) {
 		const struct shca_recv_wqe *wqe;
 		u64 holder;
 
@@ -62,8 +62,8 @@ enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
 			return SHCA_RQ_EMPTY;
 
 		holder = shca_load_acquire(&wqe->holder);
-		if (holder == shca_rq_holder(position, SHCA_PARTY_NOBODY)) {
-			u32 limit = taker == SHCA_TAKER_GUEST ? shca_load(&header->limit) : 0;
+		if (holder == shca_rq_holder(position, SHCA_OWNER_NONE)) {
+			u32 limit = taker == SHCA_TAKER_READER ? shca_load(&header->limit) : 0;
 
 			shca_rq_read(ring, position, receive);
 			if (limit && shca_rq_left_after(ring, receive) < limit)
@@ -73,7 +73,7 @@ enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
 		if (holder >> 32 == position && ring->kind == SHCA_RQ_DATAGRAM &&
 		    taker != SHCA_TAKER_IMPATIENT_DRIVER)
 			return SHCA_RQ_BLOCKED;
-		shca_guest_cas(guest, &header->head, position, position + 1);
+		shca_reader_cas(reader, &header->head, position, position + 1);
 	}
 	return SHCA_RQ_BLOCKED;
 }
@@ -85,15 +85,15 @@ void shca_rq_give_back(const struct shca_rq_ring *ring, struct shca_producer tak
 
 	if (ring->kind == SHCA_RQ_CONNECTED)
 		return;
-	shca_guest_cas(taker.guest, &shca_rq_entry(ring, position)->holder,
-		       shca_rq_holder(position, taker.party),
-		       shca_rq_holder(position, SHCA_PARTY_NOBODY));
-	/* Even if that failed: a guest may have died between these two steps. */
-	if (!taker.guest)
+	shca_reader_cas(taker.reader, &shca_rq_entry(ring, position)->holder,
+			shca_rq_holder(position, taker.owner),
+			shca_rq_holder(position, SHCA_OWNER_NONE));
+	/* Even if that failed: a reader may have died between these two steps. */
+	if (!taker.reader)
 		shca_add32(returned, 1);
 	else
-		while (!shca_swap_through(taker.guest->gate, returned, &count, count + 1,
+		while (!shca_swap_through(taker.reader->gate, returned, &count, count + 1,
 					  sizeof(*returned)) &&
-		       !shca_is_evicted(taker.guest))
+		       !shca_is_evicted(taker.reader))
 			;
 }

@@ -35,7 +35,7 @@ enum shca_rq_answer {
 };
 
 enum shca_rq_taker {
-	SHCA_TAKER_GUEST,
+	SHCA_TAKER_READER,
 	SHCA_TAKER_DRIVER,
 	SHCA_TAKER_IMPATIENT_DRIVER, /* passes an unfinished entry even on a datagram queue */
 };
@@ -53,15 +53,15 @@ shca_inline struct shca_recv_wqe *shca_rq_entry(const struct shca_rq_ring *ring,
 	return ring->entries + (size_t)(position & ring->mask) * ring->stride;
 }
 
-shca_inline u64 shca_rq_holder(u32 position, u32 party)
+shca_inline u64 shca_rq_holder(u32 position, u32 owner)
 {
-	return (u64)position << 32 | party;
+	return (u64)position << 32 | owner;
 }
 
 /* Pairs with the exchange in shca_rq_post(). */
 shca_inline bool shca_rq_poster_has_reached(const struct shca_recv_wqe *wqe, u32 position)
 {
-	return (s32)(shca_load_acquire(&wqe->visited) - position) > 0;
+	return (s32)(shca_load_acquire(&wqe->reached) - position) > 0;
 }
 
 shca_inline void shca_rq_read(const struct shca_rq_ring *ring, u32 position,
@@ -80,18 +80,18 @@ shca_inline void shca_rq_read(const struct shca_rq_ring *ring, u32 position,
 }
 
 enum shca_rq_answer shca_rq_peek_among_takers(const struct shca_rq_ring *ring,
-					      struct shca_guest *guest, enum shca_rq_taker taker,
+					      struct shca_reader *reader, enum shca_rq_taker taker,
 					      struct shca_receive *receive);
 
 /* Among several takers, the copy is known to be good only once the entry is held. */
 shca_inline enum shca_rq_answer shca_rq_peek(const struct shca_rq_ring *ring,
-					     struct shca_guest *guest, enum shca_rq_taker taker,
+					     struct shca_reader *reader, enum shca_rq_taker taker,
 					     struct shca_receive *receive)
 {
 	u32 head;
 
 	if (ring->kind != SHCA_RQ_CONNECTED)
-		return shca_rq_peek_among_takers(ring, guest, taker, receive);
+		return shca_rq_peek_among_takers(ring, reader, taker, receive);
 
 	head = shca_load(&ring->header->head);
 	if (!shca_rq_poster_has_reached(shca_rq_entry(ring, head), head))
@@ -101,7 +101,7 @@ shca_inline enum shca_rq_answer shca_rq_peek(const struct shca_rq_ring *ring,
 }
 
 /*
- * A guest's quick look at the entry at the head. It fails unless shca_rq_peek() would find that
+ * A reader's quick look at the entry at the head. It fails unless shca_rq_peek() would find that
  * entry with no more ado.
  */
 shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 *position,
@@ -115,7 +115,7 @@ shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 
 		return false;
 	if (unlikely(ring->kind != SHCA_RQ_CONNECTED) &&
 	    unlikely(shca_load_acquire(&header->returned) || shca_load(&header->limit) ||
-		     shca_load_acquire(&wqe->holder) != shca_rq_holder(head, SHCA_PARTY_NOBODY)))
+		     shca_load_acquire(&wqe->holder) != shca_rq_holder(head, SHCA_OWNER_NONE)))
 		return false;
 	*position = head;
 	buffer->addr = shca_load(&wqe->sge->addr);
@@ -128,35 +128,35 @@ shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 
 shca_inline bool shca_rq_hold(const struct shca_rq_ring *ring, struct shca_producer taker,
 			      u32 position)
 {
-	if (taker.guest &&
-	    unlikely(!shca_guest_store(taker.guest, &taker.guest->rq_position, position)))
+	if (taker.reader &&
+	    unlikely(!shca_reader_store(taker.reader, &taker.reader->rq_position, position)))
 		return false;
-	shca_guest_set_phase(taker, SHCA_GUEST_RECEIVING);
+	shca_reader_set_phase(taker, SHCA_READER_RECEIVING);
 
 	if (likely(ring->kind == SHCA_RQ_CONNECTED) ||
-	    shca_guest_cas(taker.guest, &shca_rq_entry(ring, position)->holder,
-			   shca_rq_holder(position, SHCA_PARTY_NOBODY),
-			   shca_rq_holder(position, taker.party)))
+	    shca_reader_cas(taker.reader, &shca_rq_entry(ring, position)->holder,
+			    shca_rq_holder(position, SHCA_OWNER_NONE),
+			    shca_rq_holder(position, taker.owner)))
 		return true;
 
-	shca_guest_set_phase(taker, SHCA_GUEST_IDLE);
+	shca_reader_set_phase(taker, SHCA_READER_IDLE);
 	return false;
 }
 
-shca_inline void shca_rq_finish(const struct shca_rq_ring *ring, struct shca_guest *guest,
+shca_inline void shca_rq_finish(const struct shca_rq_ring *ring, struct shca_reader *reader,
 				u32 position)
 {
 	if (ring->kind == SHCA_RQ_CONNECTED) {
-		shca_guest_store(guest, &ring->header->head, position + 1);
+		shca_reader_store(reader, &ring->header->head, position + 1);
 		shca_prefetch(shca_rq_entry(ring, position + 1));
 		shca_prefetch(shca_rq_entry(ring, position + SHCA_RQ_PREFETCH));
 	} else {
-		shca_guest_cas(guest, &ring->header->head, position, position + 1);
+		shca_reader_cas(reader, &ring->header->head, position, position + 1);
 		shca_prefetch_write(shca_rq_entry(ring, position + 1));
 	}
 }
 
-/* Harmless if the party does not hold the entry. */
+/* Harmless if the taker does not hold the entry. */
 void shca_rq_give_back(const struct shca_rq_ring *ring, struct shca_producer taker, u32 position);
 
 /* How many entries were posted after this one. */

@@ -88,7 +88,7 @@ shca_inline u32 shca_rq_skip_outstanding(struct shca_rq_poster *rq)
 	u32 position = rq->position;
 
 	for (; unlikely(shca_load_acquire(&shca_rq_note(rq, position)->outstanding)); position++)
-		shca_store_release(&shca_rq_entry(&rq->ring, position)->visited, position + 1);
+		shca_store_release(&shca_rq_entry(&rq->ring, position)->reached, position + 1);
 	return position;
 }
 
@@ -107,12 +107,12 @@ shca_inline void shca_rq_add(struct shca_rq_poster *rq, u64 wr_id, const struct 
 	wqe->count = shca_rq_copy_spans(wqe, note, sge, count);
 	wqe->ordinal = rq->posted = posted;
 	rq->position = position + 1;
-	shca_store_release(&wqe->holder, shca_rq_holder(position, SHCA_PARTY_NOBODY));
+	shca_store_release(&wqe->holder, shca_rq_holder(position, SHCA_OWNER_NONE));
 	if (rq->ring.kind == SHCA_RQ_SHARED)
 		shca_store(&rq->ring.header->posted, posted);
 
 	/* The exchange is the barrier before shca_rq_take_wanted(). */
-	shca_exchange(&wqe->visited, position + 1);
+	shca_exchange(&wqe->reached, position + 1);
 }
 
 shca_inline int shca_rq_post(struct shca_rq_poster *rq, u64 wr_id, const struct shca_sge *sge,

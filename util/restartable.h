@@ -40,7 +40,9 @@ shca_inline __u64 *shca_rseq_cs(void)
 
 /* clang-format off */
 
-/* Label 3 is the struct rseq_cs of the sequence from label 1 to label 2, which aborts to label 4. */
+/*
+ * Label 3 is the struct rseq_cs of the sequence from label 1 to label 2, which aborts to label 4.
+ */
 #define SHCA_RSEQ_DESCRIPTOR \
 	".pushsection __rseq_cs, \"aw\"\n" \
 	".balign 32\n" \
@@ -52,7 +54,10 @@ shca_inline __u64 *shca_rseq_cs(void)
 
 #ifdef __x86_64__
 
-/* The kernel wants glibc's signature before an abort handler. With these bytes it is an instruction. */
+/*
+ * The kernel wants glibc's signature before an abort handler. With these bytes it is an
+ * instruction.
+ */
 #define SHCA_RSEQ_SIGNATURE ".byte 0x0f, 0xb9, 0x3d\n.long 0x53053053\n"
 
 /* The last instruction of "access" has the effect, and leaves the zero flag set if it succeeds. */
@@ -163,7 +168,7 @@ shca_inline __u64 *shca_rseq_cs(void)
 
 #else
 
-/* Nobody is a guest here, so no gate is ever open. */
+/* Nobody is a reader here, so no gate is ever open. */
 #define shca_can_restart() false
 #define shca_move_through(gate, to, from, length) false
 #define SHCA_STORE(type, suffix, size) (scratch = 0, done = scratch)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_model STATIC
   access.c arena.c chaos.c context.c cq.c detour.c diagnose.c diagnose_key.c direct.c explain.c
-  fabric.c fast_mr.c grant.c guests.c inject.c inspect.c key.c mr.c multicast.c qp.c qp_modify.c
+  fabric.c fast_mr.c key_rights.c readers.c inject.c inspect.c key.c mr.c multicast.c qp.c qp_modify.c
   receiver.c report.c route.c rq.c send_queue.c sender.c staging.c xrc.c
   qos/arbiter.c qos/congestion.c qos/congestion_agent.c qos/lanes.c qos/pace.c qos/receive_map.c
   qos/turns.c

@@ -43,33 +43,33 @@ bool shca_env_may_stage(const struct shca_region *region)
 	return false;
 }
 
-static enum shca_fault fault_of(int err, enum shca_fault side)
+static enum shca_copy_error copy_error_of(int err, enum shca_copy_error side)
 {
 	if (!err)
-		return SHCA_FAULT_NONE;
-	return err == -ESRCH ? SHCA_FAULT_PROCESS_GONE : side;
+		return SHCA_COPY_OK;
+	return err == -ESRCH ? SHCA_COPY_PROCESS_GONE : side;
 }
 
-static enum shca_fault copy_in_pieces(struct shca_span to, struct shca_span from, bool last)
+static enum shca_copy_error copy_in_pieces(struct shca_span to, struct shca_span from, bool last)
 {
-	enum shca_fault fault = SHCA_FAULT_NONE;
+	enum shca_copy_error copy_error = SHCA_COPY_OK;
 
-	for (u32 done = 0, step; done < to.length && !fault; done += step) {
+	for (u32 done = 0, step; done < to.length && !copy_error; done += step) {
 		struct shca_span target =
 			shca_fast_mr_piece(shca_span_part(to, done, to.length - done));
 		struct shca_span source =
 			shca_fast_mr_piece(shca_span_part(from, done, target.length));
 
 		step = source.length;
-		fault = shca_copy_span(NULL, shca_span_part(target, 0, step), source,
-				       last && done + step == to.length);
+		copy_error = shca_copy_span(NULL, shca_span_part(target, 0, step), source,
+					    last && done + step == to.length);
 	}
-	return fault;
+	return copy_error;
 }
 
 /* The driver's packets, and so its spans, are at most SHCA_DRIVER_CHUNK long. */
-enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
-			      bool last)
+enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
+				   struct shca_span from, bool last)
 {
 	void *data = shca_span_pointer(from);
 	struct shca_mr *mr;
@@ -85,23 +85,23 @@ enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, str
 		err = shca_host_read(mr, shca_region_addr(&mr->region, from.iova), data,
 				     from.length);
 		if (err || !to.region)
-			return fault_of(err, SHCA_FAULT_SOURCE);
+			return copy_error_of(err, SHCA_COPY_BAD_SOURCE);
 	}
 	mr = mr_of(to);
 	err = shca_host_write(mr, shca_region_addr(&mr->region, to.iova), data, to.length, last);
-	return fault_of(err, SHCA_FAULT_TARGET);
+	return copy_error_of(err, SHCA_COPY_BAD_DEST);
 }
 
-enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				u64 *original)
+enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				     u64 *original)
 {
 	struct shca_mr *mr = mr_of(word);
 
 	if (mr->fast) {
 		*original = shca_atomic_apply(shca_span_pointer(shca_fast_mr_piece(word)), atomic);
-		return SHCA_FAULT_NONE;
+		return SHCA_COPY_OK;
 	}
-	return fault_of(
+	return copy_error_of(
 		shca_host_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original),
-		SHCA_FAULT_TARGET);
+		SHCA_COPY_BAD_DEST);
 }

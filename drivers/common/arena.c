@@ -113,7 +113,7 @@ static struct shca_block *take(struct shca_context *context, struct shca_block *
 
 static void put(struct shca_context *context, struct shca_block **list, struct shca_block *block)
 {
-	/* Guests may linger in an abandoned context, and should find it as it was. */
+	/* Readers may remain in an abandoned context, and should find it as it was. */
 	if (!context->abandoned)
 		shca_block_clear(context, block);
 	block->next_free = *list;

@@ -34,20 +34,20 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 	context->adapter = adapter;
 	context->host_data = host_data;
 	context->space = space;
-	INIT_LIST_HEAD(&context->grants);
+	INIT_LIST_HEAD(&context->key_rights);
 	INIT_LIST_HEAD(&context->staged_mrs);
 	INIT_LIST_HEAD(&context->qps);
 	INIT_LIST_HEAD(&context->cqs);
 	shca_arena_init(&context->arena);
-	shca_guests_init(context);
+	shca_readers_init(context);
 
 	if (shca_table_add(&fabric->contexts, 1, SHCA_CONTEXT_NUMBER_MASK + 1, context, &number))
 		goto err_free;
 	context->id = ++fabric->context_serial * (SHCA_CONTEXT_NUMBER_MASK + 1) + number;
 	context->page_block = shca_block_alloc(
 		context,
-		sizeof(*context->page) + (fabric->guest_vectors ?
-						  SHCA_GUESTS * sizeof(struct shca_guest_vector) :
+		sizeof(*context->page) + (fabric->reader_vectors ?
+						  SHCA_READERS * sizeof(struct shca_reader_vector) :
 						  0));
 	if (!context->page_block)
 		goto err_remove;
@@ -79,20 +79,20 @@ void shca_context_describe(const struct shca_context *context, struct shca_conte
 	};
 }
 
-u32 shca_context_end_links(struct shca_context *context)
+u32 shca_context_end_grants(struct shca_context *context)
 {
 	struct shca_qp *qp;
 
 	list_for_each_entry(qp, &context->qps, in_context)
 		shca_qp_changed(qp);
-	return shca_guests_new_epoch(context);
+	return shca_grace_period_start(context);
 }
 
 void shca_context_start_closing(struct shca_context *context)
 {
 	if (!context->closing) {
 		context->closing = true;
-		context->fenced_epoch = shca_context_end_links(context);
+		context->fenced_epoch = shca_context_end_grants(context);
 	}
 }
 
@@ -101,40 +101,41 @@ int shca_method_close(struct shca_context *context, const struct shca_close_req 
 	if (req->reserved[0] || req->reserved[1])
 		return -EINVAL;
 	shca_context_start_closing(context);
-	return shca_guests_linger(context, context->fenced_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST) ?
+	return shca_grace_period_pending(context, context->fenced_epoch, SHCA_ANY_QP,
+					 SHCA_ANY_READER) ?
 		       -EAGAIN :
 		       0;
 }
 
 void shca_context_abandon(struct shca_context *context)
 {
-	struct shca_context *host;
+	struct shca_context *target;
 	u32 number;
 
 	shca_context_start_closing(context);
 	context->abandoned = true;
 	shca_cancel(context, &context->eviction);
-	/* Pairs with shca_visit_was_in_vain(). */
+	/* Pairs with shca_target_is_abandoned(). */
 	shca_exchange(&context->page->abandoned, 1);
-	shca_table_for_each(&context->hosts, number, host) {
-		if (!host->abandoned)
-			shca_guests_repair(host, context);
-		shca_table_remove(&context->hosts, number);
+	shca_table_for_each(&context->targets, number, target) {
+		if (!target->abandoned)
+			shca_readers_repair(target, context);
+		shca_table_remove(&context->targets, number);
 	}
-	shca_grants_end_of_guest(context);
+	shca_key_rights_end_of_reader(context);
 }
 
 void shca_context_remove(struct shca_context *context)
 {
 	struct shca_fabric *fabric = shca_fabric_of(context);
-	struct shca_context *guest;
+	struct shca_context *reader;
 	u32 number;
 
 	shca_context_abandon(context);
 	shca_table_remove(&fabric->contexts, number_of(context));
-	if (context->guests_admitted)
-		shca_table_for_each(&fabric->contexts, number, guest)
-			shca_table_remove(&guest->hosts, number_of(context));
+	if (context->readers_admitted)
+		shca_table_for_each(&fabric->contexts, number, reader)
+			shca_table_remove(&reader->targets, number_of(context));
 
 	shca_context_add_port_traffic(context, &context->adapter->former_traffic);
 	list_del_init(&context->in_adapter);

@@ -130,7 +130,7 @@ err_free:
 	return -ENOMEM;
 }
 
-static int shut_out_guests(struct shca_cq *cq)
+static int shut_out_readers(struct shca_cq *cq)
 {
 	struct shca_qp *qp;
 
@@ -142,10 +142,10 @@ static int shut_out_guests(struct shca_cq *cq)
 			if (qp->recv_cq == cq)
 				shca_qp_changed(qp);
 		}
-		cq->resize_epoch = shca_guests_new_epoch(cq->context);
+		cq->resize_epoch = shca_grace_period_start(cq->context);
 	}
-	cq->resizing =
-		shca_guests_linger(cq->context, cq->resize_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST);
+	cq->resizing = shca_grace_period_pending(cq->context, cq->resize_epoch, SHCA_ANY_QP,
+						 SHCA_ANY_READER);
 	return cq->resizing || cq->context->suspended ? -EAGAIN : 0;
 }
 
@@ -163,7 +163,7 @@ static void move_entry(void *argument, struct shca_cq_slot slot)
 		return;
 	move->to.entries[position] = *slot.cqe;
 	move->to.entries[position].sequence = position + 1;
-	move->to.claims[position] = shca_claim(position, SHCA_PARTY_DRIVER);
+	move->to.claims[position] = shca_claim(position, SHCA_OWNER_DRIVER);
 }
 
 static void restart_header(struct shca_cq_header *header, u32 entries)
@@ -184,7 +184,7 @@ int shca_cq_resize(struct shca_cq *cq, u32 entries)
 	struct move move = {};
 	struct shca_qp *qp;
 	int err = check_entries(cq->context, "ibv_resize_cq", entries) ? -EINVAL :
-									 shut_out_guests(cq);
+									 shut_out_readers(cq);
 
 	if (err)
 		return err;

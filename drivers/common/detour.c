@@ -21,7 +21,7 @@ static void forget_refusals(struct shca_context *context)
 	struct shca_qp *qp;
 
 	list_for_each_entry(qp, &context->qps, in_context)
-		qp->seeks_link = qp->attr.state == SHCA_QPS_RTS && !qp->xrc_initiator;
+		qp->seeks_grant = qp->attr.state == SHCA_QPS_RTS && !qp->xrc_initiator;
 }
 
 /* A provider remembers a refusal until its QP's generation changes. */
@@ -31,7 +31,7 @@ void shca_detours_changed(struct shca_fabric *fabric)
 	u32 number;
 
 	shca_table_for_each(&fabric->contexts, number, context) {
-		context->detour_epoch = shca_context_end_links(context);
+		context->detour_epoch = shca_context_end_grants(context);
 		context->detour_pending = true;
 		forget_refusals(context);
 	}
@@ -44,7 +44,8 @@ bool shca_detours_are_in_effect(struct shca_fabric *fabric)
 
 	shca_table_for_each(&fabric->contexts, number, context) {
 		if (context->detour_pending &&
-		    shca_guests_linger(context, context->detour_epoch, SHCA_ANY_QP, SHCA_ANY_GUEST))
+		    shca_grace_period_pending(context, context->detour_epoch, SHCA_ANY_QP,
+					      SHCA_ANY_READER))
 			return false;
 		context->detour_pending = false;
 	}

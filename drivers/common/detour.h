@@ -16,7 +16,7 @@ struct shca_detour {
 void shca_detour_start(struct shca_fabric *fabric, struct shca_detour *detour);
 void shca_detour_end(struct shca_fabric *fabric, struct shca_detour *detour);
 
-/* For when what a detour covers has changed. Ends every link, and forgets every refusal of one. */
+/* For when what a detour covers has changed. Ends every grant, and forgets every refusal of one. */
 void shca_detours_changed(struct shca_fabric *fabric);
 
 /* Whether all who were on the direct path at the last change have left it. */

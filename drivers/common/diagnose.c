@@ -39,8 +39,8 @@ void shca_diagnose_request(const struct shca_qp *qp, const struct shca_send_wqe 
 			   enum shca_wc_status status)
 {
 	const struct shca_context *context = shca_qp_context(qp);
-	const struct shca_key_claim window = {
-		.context = context, .name = "rkey", .key = wqe->window_key, .pd = qp->requester.pd
+	const struct shca_key_claim mw = {
+		.context = context, .name = "rkey", .key = wqe->mw_key, .pd = qp->requester.pd
 	};
 
 	if (!shca_is_heard(context))
@@ -56,7 +56,7 @@ void shca_diagnose_request(const struct shca_qp *qp, const struct shca_send_wqe 
 	else if (wqe->opcode == SHCA_OP_BIND_MW)
 		shca_diagnose_bind(qp, wqe);
 	else
-		shca_diagnose_invalidation(&window, qp->qpn);
+		shca_diagnose_invalidation(&mw, qp->qpn);
 }
 
 u64 shca_receive_room(const struct shca_receive *receive)
@@ -84,10 +84,10 @@ static void diagnose_receive(const struct shca_qp *qp, const struct shca_packet 
 {
 	const struct shca_receive *receive = &qp->delivery.receive;
 	const struct shca_responder *responder = &qp->responder;
-	const struct shca_key_claim window = { .context = responder->keys,
-					       .name = "rkey",
-					       .key = packet->wqe->window_key,
-					       .pd = responder->pd };
+	const struct shca_key_claim mw = { .context = responder->keys,
+					   .name = "rkey",
+					   .key = packet->wqe->mw_key,
+					   .pd = responder->pd };
 	u64 needed = shca_receive_need(qp, packet), room = shca_receive_room(receive);
 
 	if (verdict == SHCA_NAK_OPERATION) {
@@ -99,7 +99,7 @@ static void diagnose_receive(const struct shca_qp *qp, const struct shca_packet 
 				"it has %llu bytes, and the message needs %llu%s", room, needed,
 				qp->type == SHCA_QPT_UD ? ", with 40 for a GRH" : "");
 	} else {
-		shca_diagnose_invalidation(&window, qp->qpn);
+		shca_diagnose_invalidation(&mw, qp->qpn);
 	}
 }
 
@@ -140,13 +140,13 @@ static void diagnose_drop(const struct shca_qp *qp, const struct shca_packet *pa
 		shca_blame(qp->responder.keys, "the peer's process has ended");
 }
 
-/* Where the Q_Key is what lets a guest in, a sender is never told it. */
+/* Where the Q_Key is what lets a reader in, a sender is never told it. */
 static void diagnose_qkey(const struct shca_qp *qp, const struct shca_packet *packet)
 {
 	const struct shca_context *context = shca_qp_context(qp);
 	const char *kind = "the Q_Keys differ";
 
-	if (shca_fabric_of(context)->confines_guests)
+	if (shca_fabric_of(context)->confines_readers)
 		shca_blame_with(context, kind, "the datagram has 0x%x", packet->qkey);
 	else
 		shca_blame_with(context, kind, "the datagram has 0x%x, and the receiving QP 0x%x",
@@ -185,7 +185,7 @@ void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_packet *pa
 					"an atomic operation needs a word aligned to 8 bytes",
 					"remote_addr 0x%llx", packet->wqe->remote.addr);
 		break;
-	case SHCA_REQUESTER_FAULT:
+	case SHCA_REQUESTER_COPY_ERROR:
 		shca_blame(context,
 			   "the sender's buffer was unmapped or protected after its registration");
 		break;

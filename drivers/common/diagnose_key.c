@@ -57,7 +57,7 @@ bool shca_diagnose_region(const struct shca_key_claim *use)
 			      mr->region.length);
 }
 
-static const struct shca_region *find_window(const struct shca_key_claim *use)
+static const struct shca_region *find_mw(const struct shca_key_claim *use)
 {
 	const struct shca_mr *mr = shca_mr_find(use->context, use->key);
 
@@ -66,7 +66,7 @@ static const struct shca_region *find_window(const struct shca_key_claim *use)
 		       NULL;
 }
 
-static bool diagnose_window(const struct shca_key_claim *use, const struct shca_region *mw)
+static bool diagnose_mw(const struct shca_key_claim *use, const struct shca_region *mw)
 {
 	if (!mw)
 		return shca_mr_find(use->context, use->key) ?
@@ -96,9 +96,9 @@ static bool diagnose_binding(const struct shca_key_claim *use, const struct shca
 }
 
 /* What a window with these rights asks of the region behind it. */
-static bool diagnose_backing(const struct shca_key_claim *window, u32 key, u64 iova)
+static bool diagnose_backing(const struct shca_key_claim *mw, u32 key, u64 iova)
 {
-	struct shca_key_claim use = *window;
+	struct shca_key_claim use = *mw;
 
 	use.name = "the window's lkey";
 	use.key = key;
@@ -109,7 +109,7 @@ static bool diagnose_backing(const struct shca_key_claim *window, u32 key, u64 i
 
 bool shca_diagnose_target(const struct shca_key_claim *use, u32 qpn)
 {
-	const struct shca_region *mw = find_window(use);
+	const struct shca_region *mw = find_mw(use);
 	u64 iova, start;
 	u32 rights;
 
@@ -118,7 +118,7 @@ bool shca_diagnose_target(const struct shca_key_claim *use, u32 qpn)
 	rights = shca_load(&mw->mw_record->access);
 	iova = shca_load(&mw->mw_record->region_iova);
 	start = rights & SHCA_ACCESS_ZERO_BASED ? 0 : iova;
-	return diagnose_window(use, mw) || diagnose_binding(use, mw, qpn) ||
+	return diagnose_mw(use, mw) || diagnose_binding(use, mw, qpn) ||
 	       diagnose_rights(use, "the window lacks an access right", rights) ||
 	       diagnose_range(use, "the access is outside the window", start,
 			      shca_load(&mw->mw_record->length)) ||
@@ -128,9 +128,9 @@ bool shca_diagnose_target(const struct shca_key_claim *use, u32 qpn)
 
 bool shca_diagnose_invalidation(const struct shca_key_claim *use, u32 qpn)
 {
-	const struct shca_region *mw = find_window(use);
+	const struct shca_region *mw = find_mw(use);
 
-	if (diagnose_window(use, mw) || !mw)
+	if (diagnose_mw(use, mw) || !mw)
 		return true;
 	if (mw->mw_type != SHCA_MW_TYPE_2)
 		return blame_key(use, "only a window of type 2 can be invalidated");
@@ -142,14 +142,14 @@ bool shca_diagnose_bind(const struct shca_qp *qp, const struct shca_send_wqe *wq
 	const struct shca_key_claim use = {
 		.context = shca_qp_context(qp),
 		.name = "rkey",
-		.key = wqe->window_key,
+		.key = wqe->mw_key,
 		.pd = qp->requester.pd,
 		.access = wqe->bind.access,
 		.length = wqe->bind.length,
 	};
-	const struct shca_region *mw = find_window(&use);
+	const struct shca_region *mw = find_mw(&use);
 
-	if (diagnose_window(&use, mw) || !mw)
+	if (diagnose_mw(&use, mw) || !mw)
 		return true;
 	if (mw->mw_type == SHCA_MW_TYPE_2 &&
 	    (u32)shca_load(&mw->mw_record->binding) != SHCA_MW_FREE)

@@ -1,29 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Grants the direct path: links between QPs, the use of keys, and the mappings that they need. */
+/* The direct path: grants between QPs, the use of keys, and the mappings that they need. */
 #include "drivers/common/detour.h"
 #include "drivers/common/wire/transit.h"
 
 /* On a wire a wrong key costs the connection, or gets no answer. Asking must not be any cheaper. */
 #define MAX_WRONG_KEYS 32
 
-static bool was_admitted(const struct shca_context *guest, const struct shca_context *context)
+static bool was_admitted(const struct shca_context *reader, const struct shca_context *context)
 {
-	return shca_table_find(&guest->hosts, context->id & SHCA_CONTEXT_NUMBER_MASK) == context;
+	return shca_table_find(&reader->targets, context->id & SHCA_CONTEXT_NUMBER_MASK) == context;
 }
 
-static bool may_visit(struct shca_context *guest, struct shca_context *context)
+static bool may_enter(struct shca_context *reader, struct shca_context *context)
 {
-	return was_admitted(guest, context) && shca_host_may_share(guest, context);
+	return was_admitted(reader, context) && shca_host_may_share(reader, context);
 }
 
 struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
 {
-	struct shca_context *peer = shca_table_find(&context->hosts, id & SHCA_CONTEXT_NUMBER_MASK);
+	struct shca_context *peer =
+		shca_table_find(&context->targets, id & SHCA_CONTEXT_NUMBER_MASK);
 
-	return peer && peer->id == id && may_visit(context, peer) ? peer : NULL;
+	return peer && peer->id == id && may_enter(context, peer) ? peer : NULL;
 }
 
-/* A link outlasts a change of credentials, and its wake-ups must not be lost. */
+/* A grant outlasts a change of credentials, and its wake-ups must not be lost. */
 struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
 {
 	struct shca_cq *cq = shca_table_find(&shca_fabric_of(context)->cqs, id);
@@ -31,37 +32,37 @@ struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
 	return cq && (cq->context == context || was_admitted(context, cq->context)) ? cq : NULL;
 }
 
-static struct shca_context *find_visited(struct shca_context *context,
-					 const struct shca_copy_req *req)
+static struct shca_context *find_copy_context(struct shca_context *context,
+					      const struct shca_copy_req *req)
 {
 	struct shca_context *peer;
 
-	if (req->guest == SHCA_PARTY_OWNER)
+	if (req->reader == SHCA_OWNER_SELF)
 		return req->peer == context->id ? context : NULL;
 	peer = shca_find_peer(context, req->peer);
-	return peer && req->guest < SHCA_GUESTS &&
-			       !shca_is_evicted(&peer->page->guests[req->guest]) ?
+	return peer && req->reader < SHCA_READERS &&
+			       !shca_is_evicted(&peer->page->readers[req->reader]) ?
 		       peer :
 		       NULL;
 }
 
-/* A region that is being revoked still serves the visits that began before. */
+/* A region that is being revoked still serves the critical sections that began before. */
 struct shca_mr *shca_find_copy_target(struct shca_context *context, const struct shca_copy_req *req)
 {
 	u32 access = req->flags & SHCA_COPY_FROM_PEER ? SHCA_ACCESS_REMOTE_READ :
 							SHCA_ACCESS_LOCAL_WRITE;
-	struct shca_context *peer = find_visited(context, req);
+	struct shca_context *peer = find_copy_context(context, req);
 	struct shca_mr *mr = peer ? shca_mr_at(peer, req->key) : NULL;
 
 	if (!mr || mr->region.key != req->key ||
 	    !shca_range_holds(mr->region.addr, mr->region.length, req->peer_addr, req->length))
 		return NULL;
-	if (req->guest == SHCA_PARTY_OWNER)
+	if (req->reader == SHCA_OWNER_SELF)
 		return access & ~SHCA_ACCESS_REMOTE_READ & ~mr->region.access ? NULL : mr;
-	/* It may be reading through a window, which only the guest has checked. */
-	if (shca_granted(context, mr) & SHCA_ACCESS_MW_BIND)
+	/* It may be reading through a memory window, which only the reader has checked. */
+	if (shca_key_rights(context, mr) & SHCA_ACCESS_MW_BIND)
 		access &= ~SHCA_ACCESS_REMOTE_READ;
-	return access & ~shca_granted(context, mr) ? NULL : mr;
+	return access & ~shca_key_rights(context, mr) ? NULL : mr;
 }
 
 struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset)
@@ -73,20 +74,20 @@ struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_
 		return NULL;
 	if (mappable->segment && mappable->context == context)
 		return mappable;
-	if (mappable->mr && (mappable->mr->revoked || !shca_granted(context, mappable->mr)))
+	if (mappable->mr && (mappable->mr->revoked || !shca_key_rights(context, mappable->mr)))
 		return NULL;
-	return may_visit(context, mappable->context) ? mappable : NULL;
+	return may_enter(context, mappable->context) ? mappable : NULL;
 }
 
-static int admit(struct shca_context *guest, struct shca_context *context)
+static int admit(struct shca_context *reader, struct shca_context *context)
 {
 	u32 number = context->id & SHCA_CONTEXT_NUMBER_MASK;
 
-	if (shca_table_find(&guest->hosts, number))
+	if (shca_table_find(&reader->targets, number))
 		return 0;
-	if (shca_table_insert(&guest->hosts, number, context))
+	if (shca_table_insert(&reader->targets, number, context))
 		return -ENOMEM;
-	context->guests_admitted++;
+	context->readers_admitted++;
 	return 0;
 }
 
@@ -106,13 +107,13 @@ void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target)
 {
 	const struct shca_context *context = shca_qp_context(sender);
 
-	if (shca_fabric_of(context)->confines_guests && !is_being_probed(target) &&
+	if (shca_fabric_of(context)->confines_readers && !is_being_probed(target) &&
 	    shca_host_same_user(context, shca_qp_context(target)))
 		target->wrong_keys++;
 }
 
 /* Its owner has consented: it names the sender's QP, or the sender has shown its Q_Key. */
-static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_link_req *req,
+static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_grant_req *req,
 				   struct shca_path *path)
 {
 	struct shca_qp *target =
@@ -128,8 +129,8 @@ static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_l
 	return qkey == target->attr.qkey && !is_being_probed(target) ? target : NULL;
 }
 
-int shca_method_link(struct shca_context *context, const struct shca_link_req *req,
-		     struct shca_link_resp *resp)
+int shca_method_grant(struct shca_context *context, const struct shca_grant_req *req,
+		      struct shca_grant_resp *resp)
 {
 	struct shca_qp *qp = shca_qp_find(context, req->qpn), *target;
 	const struct shca_av *av;
@@ -145,7 +146,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av) ||
 	    shca_goes_to_remote(qp, &req->av))
 		return -EPERM;
-	qp->seeks_link = true;
+	qp->seeks_grant = true;
 	target = find_target(qp, req, &path);
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
@@ -154,7 +155,7 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (!shca_host_may_share(context, peer) || needs_driver(qp, target) ||
 	    shca_needs_wire(qp, av, target) ||
 	    target->requester.mtu_shift != qp->requester.mtu_shift) {
-		qp->seeks_link = false;
+		qp->seeks_grant = false;
 		return -EPERM;
 	}
 	if (peer->suspended || target->recv_cq->resizing || shca_qp_awaits_first_packet(target) ||
@@ -163,15 +164,15 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 	if (admit(context, peer))
 		return -ENOMEM;
 
-	target->visited = true;
-	*resp = (struct shca_link_resp){
+	target->had_readers = true;
+	*resp = (struct shca_grant_resp){
 		.generation = qp->generation,
 		.qkey = qp->attr.qkey,
 		.mtu_shift = qp->requester.mtu_shift,
 		.waits_for_receives =
 			qp->type == SHCA_QPT_RC && qp->attr.rnr_retry == SHCA_RNR_RETRY_ENDLESS,
-		/* Spread out, so that guests seldom meet in one record. */
-		.first_guest = (context->id & SHCA_CONTEXT_NUMBER_MASK) % SHCA_GUESTS,
+		/* Spread out, so that readers seldom meet in one record. */
+		.first_reader = (context->id & SHCA_CONTEXT_NUMBER_MASK) % SHCA_READERS,
 		.peer = peer->id,
 		.peer_generation = target->generation,
 		.peer_qpn = target->qpn,
@@ -191,16 +192,16 @@ int shca_method_link(struct shca_context *context, const struct shca_link_req *r
 static int confine(struct shca_context *context, const struct shca_context *peer,
 		   struct shca_mr *mr, const struct shca_map_req *req)
 {
-	const struct shca_qp *qp = shca_qp_find(context, req->link.qpn);
+	const struct shca_qp *qp = shca_qp_find(context, req->grant.qpn);
 	struct shca_qp *target = NULL;
 	struct shca_path path;
 
 	if (qp && qp->attr.state == SHCA_QPS_RTS)
-		target = find_target(qp, &req->link, &path);
+		target = find_target(qp, &req->grant, &path);
 	if (!target || shca_qp_context(target) != peer || is_being_probed(target))
 		return -ENOENT;
 	if (mr)
-		return shca_grant(context, target, mr, req->use);
+		return shca_key_rights_add(context, target, mr, req->use);
 	shca_count_wrong_key(qp, target);
 	return -ENOENT;
 }
@@ -213,7 +214,7 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 
 	if (req->reserved || req->use > SHCA_USE_ONE_SIDED)
 		return -EINVAL;
-	if (peer && shca_fabric_of(context)->confines_guests && confine(context, peer, mr, req))
+	if (peer && shca_fabric_of(context)->confines_readers && confine(context, peer, mr, req))
 		return -ENOENT;
 	if (!mr || shca_load(&mr->detached))
 		return -ENOENT;
@@ -224,23 +225,23 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 		shca_staging_consider(mr);
 	else if (shca_staging_allow_one_sided(mr))
 		return -EAGAIN;
-	mr->guest_filter |= shca_guest_bit(context->id);
+	mr->reader_filter |= shca_reader_bit(context->id);
 
 	*resp = (struct shca_map_resp){
 		.record = shca_block_place(mr->slot->record),
 		.serial = mr->serial,
 		.pd = mr->region.pd,
-		.access = shca_granted(context, mr),
+		.access = shca_key_rights(context, mr),
 		.mw_type = mr->region.mw_type,
 		.iova = mr->region.iova,
 		.length = mr->region.length,
 		.addr = mr->region.addr,
 	};
 	resp->withheld = mr->region.access & ~resp->access;
-	if (mr->window_length && !shca_mappable_publish(&mr->mappable)) {
-		resp->window_addr = mr->window_addr;
-		resp->window_length = min_t(u64, mr->window_length, 1ULL << SHCA_MMAP_SHIFT);
-		resp->window_mmap_offset = shca_mmap_offset(&mr->mappable);
+	if (mr->mapping_length && !shca_mappable_publish(&mr->mappable)) {
+		resp->mapping_addr = mr->mapping_addr;
+		resp->mapping_length = min_t(u64, mr->mapping_length, 1ULL << SHCA_MMAP_SHIFT);
+		resp->mapping_mmap_offset = shca_mmap_offset(&mr->mappable);
 	}
 	return 0;
 }

@@ -152,7 +152,7 @@ void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct 
 	*entry = *gid;
 	if (!withdraws)
 		return;
-	/* Links are routed when they are made, so all must be made again. */
+	/* Grants are routed when they are made, so all must be made again. */
 	shca_table_for_each(&adapter->fabric->qps, qpn, qp)
 		if (shca_qp_context(qp)->adapter == adapter)
 			shca_qp_changed(qp);

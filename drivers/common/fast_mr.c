@@ -42,7 +42,7 @@ static bool register_pages(struct shca_mr *mr, const struct shca_send_wqe *wqe)
 	memcpy(fast->registered.pages, fast->mapped.pages, count * sizeof(*fast->mapped.pages));
 	fast->registered.count = count;
 	fast->registered.shift = shift;
-	mr->region.key = wqe->window_key;
+	mr->region.key = wqe->mw_key;
 	mr->region.access = wqe->bind.access & SHCA_ACCESS_RIGHTS;
 	mr->region.iova = wqe->bind.iova;
 	mr->region.length = wqe->bind.length;
@@ -65,9 +65,9 @@ static bool carry_out(struct shca_mr *mr, const struct shca_send_wqe *wqe)
 bool shca_fast_mr_request(const struct shca_qp *qp, const struct shca_send_wqe *wqe,
 			  enum shca_wc_status *status)
 {
-	struct shca_mr *mr = shca_mr_at(shca_qp_context(qp), wqe->window_key);
+	struct shca_mr *mr = shca_mr_at(shca_qp_context(qp), wqe->mw_key);
 
-	if (!mr || !mr->fast || ((mr->region.key ^ wqe->window_key) & ~SHCA_KEY_TAG_MASK))
+	if (!mr || !mr->fast || ((mr->region.key ^ wqe->mw_key) & ~SHCA_KEY_TAG_MASK))
 		return false;
 
 	*status = mr->pd == qp->pd && carry_out(mr, wqe) ? SHCA_WC_SUCCESS : SHCA_WC_MW_BIND_ERR;

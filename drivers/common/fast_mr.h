@@ -2,9 +2,9 @@
 /*
  * Fast registration: regions that a work request points at a list of the host's own pages, and
  * that another request, or a peer's SEND, invalidates. Only a context that no process has or
- * visits may have them.
+ * critical sections may have them.
  *
- * A registration is a SHCA_OP_BIND_MW whose window_key is the region's new key.
+ * A registration is a SHCA_OP_BIND_MW whose mw_key is the region's new key.
  */
 #ifndef SHCA_COMMON_FAST_MR_H
 #define SHCA_COMMON_FAST_MR_H

@@ -21,8 +21,8 @@ void shca_host_destroy_segment(struct shca_context *context, struct shca_segment
 void shca_host_clear_segment(struct shca_context *context, struct shca_segment *segment, u32 offset,
 			     u32 length);
 
-/* Whether "guest" may map, and so corrupt, the memory of "context". They can be the same. */
-bool shca_host_may_share(struct shca_context *guest, struct shca_context *context);
+/* Whether "reader" may map, and so corrupt, the memory of "context". They can be the same. */
+bool shca_host_may_share(struct shca_context *reader, struct shca_context *context);
 
 /* Whether each may be told of the other's addresses and keys. It is asked at any time. */
 bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b);
@@ -37,14 +37,16 @@ bool shca_host_print_note(struct shca_context *context, const struct shca_note *
 int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length);
 int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last);
 
-/* Must be atomic towards guests too if they can map the word: see shca_atomic_apply(). */
+/* Must be atomic towards readers too if they can map the word: see shca_atomic_apply(). */
 int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original);
 
 /* Queues a completion event on the CQ's channel. */
 void shca_host_wake(struct shca_cq *cq);
 
-/* Queues an asynchronous event for the CQ, QP or SRQ whose host_data is given. The context of an
- * XRC target has none. */
+/*
+ * Queues an asynchronous event for the CQ, QP or SRQ whose host_data is given. The context of an
+ * XRC target has none.
+ */
 void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data);
 
 #endif

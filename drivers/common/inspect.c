@@ -24,7 +24,7 @@ u32 shca_rq_depth(const struct shca_rq *rq)
 
 		if (!shca_rq_poster_has_reached(wqe, position))
 			break;
-		depth += shca_load(&wqe->holder) == shca_rq_holder(position, SHCA_PARTY_NOBODY);
+		depth += shca_load(&wqe->holder) == shca_rq_holder(position, SHCA_OWNER_NONE);
 	}
 	return depth;
 }
@@ -60,8 +60,8 @@ struct shca_traffic shca_context_received(const struct shca_context *context)
 {
 	struct shca_traffic received = context->received_traffic;
 
-	for (int i = 0; context->guests_admitted && i < SHCA_GUESTS; i++)
-		shca_traffic_add(&received, &context->page->guests[i].traffic);
+	for (int i = 0; context->readers_admitted && i < SHCA_READERS; i++)
+		shca_traffic_add(&received, &context->page->readers[i].traffic);
 	return received;
 }
 

@@ -43,7 +43,7 @@ struct shca_key_slot {
 	struct shca_block *record;
 	u32 index;
 	u32 uses;
-	u32 window_key; /* of the last memory window that had it */
+	u32 mw_key; /* of the last memory window that had it */
 };
 
 static inline struct shca_fabric *shca_fabric_of(const struct shca_context *context)
@@ -89,7 +89,7 @@ bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av
 void shca_context_start_closing(struct shca_context *context);
 
 /* Returns the new epoch. */
-u32 shca_context_end_links(struct shca_context *context);
+u32 shca_context_end_grants(struct shca_context *context);
 
 /* ---- multicast.c ---- */
 
@@ -125,7 +125,7 @@ struct shca_block *shca_block_alloc(struct shca_context *context, size_t size);
 void shca_block_clear(struct shca_context *context, struct shca_block *block);
 void shca_block_free(struct shca_context *context, struct shca_block *block);
 
-/* These are never used for anything else, since stale links go on reading their generation. */
+/* These are never used for anything else, since stale grants go on reading their generation. */
 struct shca_block *shca_qp_record_alloc(struct shca_context *context);
 void shca_qp_record_free(struct shca_context *context, struct shca_block *block);
 
@@ -145,30 +145,30 @@ static inline u64 shca_mmap_offset(const struct shca_mappable *mappable)
 
 void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target);
 
-/* ---- grant.c ---- */
+/* ---- key_rights.c ---- */
 
 /* Adds what the region's key gives through the QP, for an enum shca_key_use. */
-int shca_grant(struct shca_context *guest, const struct shca_qp *target, struct shca_mr *mr,
-	       u32 use);
-void shca_grants_end_of_region(struct shca_mr *mr);
-void shca_grants_end_of_guest(struct shca_context *guest);
+int shca_key_rights_add(struct shca_context *reader, const struct shca_qp *target,
+			struct shca_mr *mr, u32 use);
+void shca_key_rights_end_of_region(struct shca_mr *mr);
+void shca_key_rights_end_of_reader(struct shca_context *reader);
 
-/* ---- guests.c ---- */
+/* ---- readers.c ---- */
 
 #define SHCA_ANY_QP 0
-#define SHCA_ANY_GUEST U64_MAX
+#define SHCA_ANY_READER U64_MAX
 
 /* A context's bit in a filter, which others may share. */
-static inline u64 shca_guest_bit(u32 context_id)
+static inline u64 shca_reader_bit(u32 context_id)
 {
 	return 1ULL << (context_id % 64);
 }
 
-u32 shca_guests_new_epoch(struct shca_context *context);
-void shca_guests_init(struct shca_context *context);
-/* Whether an older visit goes on. One that is asked after, and does not end, is evicted. */
-bool shca_guests_linger(struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
-void shca_guests_repair(struct shca_context *context, const struct shca_context *dead);
+u32 shca_grace_period_start(struct shca_context *context);
+void shca_readers_init(struct shca_context *context);
+/* Whether an older critical section goes on. A reader that keeps us waiting is evicted. */
+bool shca_grace_period_pending(struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
+void shca_readers_repair(struct shca_context *context, const struct shca_context *dead);
 
 /* ---- key.c ---- */
 
@@ -251,7 +251,7 @@ static inline struct shca_qp *shca_adapter_qp(const struct shca_adapter *adapter
 
 struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
 
-/* Puts qp->attr into effect, which ends every link from and to the QP. */
+/* Puts qp->attr into effect, which ends every grant from and to the QP. */
 void shca_qp_changed(struct shca_qp *qp);
 
 void shca_qp_use_own_queues(struct shca_qp *qp);

@@ -63,7 +63,7 @@ static bool is_fit(const struct shca_key_slot *slot, u32 key)
 {
 	u32 salt = key >> SALT_SHIFT;
 
-	return salt && salt != SALT_MASK && salt != slot->window_key >> SALT_SHIFT;
+	return salt && salt != SALT_MASK && salt != slot->mw_key >> SALT_SHIFT;
 }
 
 u32 shca_key_issue(const struct shca_context *context, struct shca_key_slot *slot)
@@ -84,6 +84,6 @@ bool shca_key_was_issued(const struct shca_context *context, u32 key)
 	const struct shca_key_slot *slot = shca_table_find(&context->keys, SHCA_KEY_INDEX(key));
 	u32 bits = key >> SALT_SHIFT << SHCA_KEY_INDEX_SHIFT | (key & SHCA_KEY_TAG_MASK);
 
-	return slot && (!((key ^ slot->window_key) & ~SHCA_KEY_TAG_MASK) ||
+	return slot && (!((key ^ slot->mw_key) & ~SHCA_KEY_TAG_MASK) ||
 			permute(context, slot->index, bits, true) < slot->uses);
 }

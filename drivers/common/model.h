@@ -7,7 +7,7 @@
  * negative errno, and check every argument except that objects belong to the same context. A host
  * may read the objects, and owns their host_data.
  *
- * Calls that end access to memory return -EAGAIN while a guest may still be using it, and are
+ * Calls that end access to memory return -EAGAIN while a reader may still be using it, and are
  * then to be repeated. After shca_context_abandon() they never do.
  */
 #ifndef SHCA_COMMON_MODEL_H
@@ -203,9 +203,9 @@ struct shca_fabric {
 	struct shca_turns turns; /* the host may set its contexts */
 	u32 context_serial;
 	u32 segment_growth_limit; /* the host may lower it */
-	bool confines_guests; /* to the regions whose keys they show; the host may set it */
+	bool confines_readers; /* to the regions whose keys they show; the host may set it */
 	u16 stage_buffers;
-	bool guest_vectors; /* the host may set it: see struct shca_guest_vector */
+	bool reader_vectors; /* the host may set it: see struct shca_reader_vector */
 	struct shca_scratch *scratch;
 
 	u32 notebooks;
@@ -279,10 +279,10 @@ struct shca_context {
 	u32 generation;
 	u32 key_serial;
 	u64 key_secret, key_draws; /* the host may set the secret before there are keys */
-	u32 guests_admitted;
-	struct shca_table hosts; /* the contexts that it may visit, by number */
-	struct list_head grants; /* of their regions */
-	u32 grant_count;
+	u32 readers_admitted;
+	struct shca_table targets; /* the contexts that it may enter, by number */
+	struct list_head key_rights; /* of their regions */
+	u32 key_rights_count;
 
 	struct shca_table keys; /* struct shca_key_slot, by index */
 	struct shca_key_slot *free_keys;
@@ -292,7 +292,8 @@ struct shca_context {
 	u32 pd_count, mr_count, cq_count, qp_count, srq_count, staged_count;
 
 	struct shca_traffic former_direct_traffic, driver_traffic;
-	struct shca_traffic received_traffic; /* from the driver; guests count theirs in the page */
+	struct shca_traffic
+		received_traffic; /* from the driver; readers count theirs in the page */
 };
 
 struct shca_pd {
@@ -322,10 +323,11 @@ struct shca_mr {
 	struct shca_fast_mr *fast; /* for fast registration, or NULL */
 
 	/*
-	 * The host's to set: whole pages that guests may map, by their address in the owner. The
-	 * window in "region" is the host's too, for memory that it can reach with loads and stores.
+	 * The host's to set: whole pages that readers may map, by their address in the owner. The
+	 * mapping in "region" is the host's too, for memory that it can reach with loads and
+	 * stores.
 	 */
-	u64 window_addr, window_length;
+	u64 mapping_addr, mapping_length;
 
 	struct shca_mappable mappable;
 	struct shca_key_slot *slot;
@@ -333,8 +335,8 @@ struct shca_mr {
 	enum shca_mr_use use;
 	struct list_head in_staged;
 	struct shca_range in_one_sided;
-	u64 guest_filter;
-	struct shca_ranges grants;
+	u64 reader_filter;
+	struct shca_ranges key_rights;
 	bool revoked, suspended;
 	bool told_detached;
 	u32 detached;
@@ -440,7 +442,7 @@ struct shca_sender {
 	u8 injected; /* the status that it is to fail with, or 0 */
 	struct shca_queue_chaos chaos;
 	bool timing_out;
-	bool awaits_guests;
+	bool awaits_readers;
 	u32 awaited_epoch, awaited_bindings;
 	u64 last_member; /* of the group, that has had the datagram */
 	u8 retries, rnr_retries;
@@ -480,10 +482,10 @@ struct shca_qp {
 	u32 generation, reset_generation;
 	bool supervised; /* by chaos or by an injector, who must see each request start */
 	bool established; /* has had a packet since it reached RTR */
-	bool seeks_link; /* its provider has asked for the direct path, and may get it */
-	bool visited; /* has been open to guests, who may not all have left */
+	bool seeks_grant; /* its provider has asked for the direct path, and may get it */
+	bool had_readers; /* has been open to readers, who may not all have left */
 	bool resetting, drained;
-	u8 wrong_keys; /* that guests have shown since it was last reset */
+	u8 wrong_keys; /* that readers have shown since it was last reset */
 	u32 closed_epoch;
 	u64 given_up_until; /* datagrams that find it blocked are dropped at once */
 	struct shca_task drain;
@@ -568,13 +570,13 @@ void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp);
 void shca_mr_detach(struct shca_mr *mr);
 /*
  * Once it is suspended, nobody touches the region, and the driver's work for its context waits. The
- * host may then move its pages and change its window, before it resumes.
+ * host may then move its pages and change its mapping, before it resumes.
  */
 int shca_mr_suspend(struct shca_mr *mr);
 void shca_mr_resume(struct shca_mr *mr);
 int shca_mr_destroy(struct shca_mr *mr);
 
-/* All of the host's own memory, for local access by a context that no process has or visits. */
+/* All of the host's own memory, for local access by a context that no process has or enters. */
 int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **mr);
 
 int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
@@ -613,8 +615,8 @@ void shca_xrcd_add_srq(struct shca_xrcd *xrcd, struct shca_srq *srq, struct shca
 
 int shca_method_ring(struct shca_context *context, const struct shca_ring_req *req);
 int shca_method_wake(struct shca_context *context, const struct shca_wake_req *req);
-int shca_method_link(struct shca_context *context, const struct shca_link_req *req,
-		     struct shca_link_resp *resp);
+int shca_method_grant(struct shca_context *context, const struct shca_grant_req *req,
+		      struct shca_grant_resp *resp);
 int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
 		    struct shca_map_resp *resp);
 int shca_method_leave(struct shca_context *context, const struct shca_leave_req *req);
@@ -629,7 +631,7 @@ struct shca_mr *shca_find_copy_target(struct shca_context *context,
 				      const struct shca_copy_req *req);
 struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset);
 
-/* The rights with which the guest may map or copy the region. */
-u32 shca_granted(const struct shca_context *guest, const struct shca_mr *mr);
+/* The rights with which the reader may map or copy the region. */
+u32 shca_key_rights(const struct shca_context *reader, const struct shca_mr *mr);
 
 #endif

@@ -149,9 +149,9 @@ int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **created)
 	const struct shca_mr_init init = { .length = U64_MAX, .access = access };
 	int err = access & ~SHCA_ACCESS_LOCAL_WRITE ? -EOPNOTSUPP : create(pd, &init, created);
 
-	/* With a window that starts at 0, an address is a pointer. */
+	/* With a mapping that starts at 0, an address is a pointer. */
 	if (!err)
-		(*created)->region.window_length = U64_MAX;
+		(*created)->region.mapping_length = U64_MAX;
 	return err;
 }
 
@@ -198,19 +198,19 @@ void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp)
 	*resp = (struct shca_key_resp){ .record = shca_block_place(mr->slot->record) };
 }
 
-/* Sets one of the region's flags that keep guests out, and waits for those that are in. */
-static int shut_out_guests(struct shca_mr *mr, bool *flag)
+/* Sets one of the region's flags that keep readers out, and waits for those that are in. */
+static int shut_out_readers(struct shca_mr *mr, bool *flag)
 {
 	struct shca_context *context = mr->pd->context;
 
 	if (!*flag) {
 		*flag = true;
 		shca_mr_publish(mr);
-		if (mr->guest_filter)
-			mr->epoch = shca_guests_new_epoch(context);
+		if (mr->reader_filter)
+			mr->epoch = shca_grace_period_start(context);
 	}
-	return mr->guest_filter && shca_guests_linger(context, mr->epoch, SHCA_ANY_QP,
-						      mr->guest_filter) ?
+	return mr->reader_filter && shca_grace_period_pending(context, mr->epoch, SHCA_ANY_QP,
+							      mr->reader_filter) ?
 		       -EAGAIN :
 		       0;
 }
@@ -218,7 +218,7 @@ static int shut_out_guests(struct shca_mr *mr, bool *flag)
 int shca_mr_suspend(struct shca_mr *mr)
 {
 	mr->pd->context->suspended += !mr->suspended;
-	return shut_out_guests(mr, &mr->suspended);
+	return shut_out_readers(mr, &mr->suspended);
 }
 
 /* The new serial number makes peers ask for the region again. */
@@ -238,11 +238,11 @@ int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 		err = shca_refusal(pd->context, "ibv_rereg_mr", -EOPNOTSUPP,
 				   "a region cannot become writable in place");
 	if (!err)
-		err = shut_out_guests(mr, &mr->revoked) ?: shca_staging_end(mr);
+		err = shut_out_readers(mr, &mr->revoked) ?: shca_staging_end(mr);
 	if (err)
 		return err;
 
-	shca_grants_end_of_region(mr);
+	shca_key_rights_end_of_region(mr);
 	mr->pd->users--;
 	mr->pd = pd;
 	pd->users++;
@@ -258,19 +258,19 @@ int shca_mr_destroy(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;
 	struct shca_key_slot *slot = mr->slot;
-	int err = shut_out_guests(mr, &mr->revoked);
+	int err = shut_out_readers(mr, &mr->revoked);
 
 	if (err)
 		return err;
-	shca_grants_end_of_region(mr);
+	shca_key_rights_end_of_region(mr);
 	shca_staging_forget(mr);
 	context->suspended -= mr->suspended;
 
-	/* This tells peers that they may unmap it, which lingering guests would not survive. */
+	/* This tells peers that they may unmap it, which remaining readers would not survive. */
 	if (!context->abandoned)
 		set_state(slot, 0);
 	if (mr->region.mw_record)
-		slot->window_key = mr->region.key;
+		slot->mw_key = mr->region.key;
 	shca_mappable_withdraw(&mr->mappable);
 	slot->mr = NULL;
 	slot->next_free = context->free_keys;

@@ -228,7 +228,7 @@ enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packe
 		    !reaches(sender, packet, member->qp, &path))
 			continue;
 		verdict = shca_receive_packet(member->qp, &origin, &copy);
-		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_FAULT)
+		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_COPY_ERROR)
 			return verdict;
 		sender->sender.last_member = member->serial;
 		if (shca_host_now() > deadline)

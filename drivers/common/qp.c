@@ -51,22 +51,22 @@ void shca_qp_changed(struct shca_qp *qp)
 	shca_rq_wake_waiters(qp->rq);
 }
 
-static void close_to_guests(struct shca_qp *qp, enum shca_qp_state state)
+static void close_to_readers(struct shca_qp *qp, enum shca_qp_state state)
 {
 	shca_xrc_release(qp);
 	qp->attr.state = state;
 	qp->attr.sq_draining = false;
 	shca_qp_changed(qp);
-	if (qp->visited)
-		qp->closed_epoch = shca_guests_new_epoch(shca_qp_context(qp));
+	if (qp->had_readers)
+		qp->closed_epoch = shca_grace_period_start(shca_qp_context(qp));
 }
 
-static bool guests_linger(struct shca_qp *qp)
+static bool grace_period_pending(struct shca_qp *qp)
 {
-	if (qp->visited)
-		qp->visited = shca_guests_linger(shca_qp_context(qp), qp->closed_epoch, qp->qpn,
-						 SHCA_ANY_GUEST);
-	return qp->visited;
+	if (qp->had_readers)
+		qp->had_readers = shca_grace_period_pending(shca_qp_context(qp), qp->closed_epoch,
+							    qp->qpn, SHCA_ANY_READER);
+	return qp->had_readers;
 }
 
 /* Returns whether there may be another. */
@@ -103,8 +103,8 @@ int shca_qp_flush_receives(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
 
-	/* A guest may still be writing to a receive's buffer. */
-	if (guests_linger(qp)) {
+	/* A reader may still be writing to a receive's buffer. */
+	if (grace_period_pending(qp)) {
 		shca_schedule(context, &qp->drain, DRAIN_INTERVAL);
 		return -EAGAIN;
 	}
@@ -134,7 +134,7 @@ void shca_qp_enter_error(struct shca_qp *qp, bool by_request)
 	if (!by_request && qp->recv_cq)
 		shca_staging_place_cq(qp->recv_cq);
 
-	close_to_guests(qp, SHCA_QPS_ERR);
+	close_to_readers(qp, SHCA_QPS_ERR);
 	shca_pipeline_close(qp);
 	shca_sender_wake(qp);
 	shca_schedule(shca_qp_context(qp), &qp->drain, 0);
@@ -148,12 +148,12 @@ void shca_qp_fail(struct shca_qp *qp, enum shca_event event)
 	shca_host_event(shca_qp_context(qp), event, qp->host_data);
 }
 
-/* Stops all work on the QP, by the driver and by guests. */
+/* Stops all work on the QP, by the driver and by readers. */
 static int quiesce(struct shca_qp *qp)
 {
 	if (!qp->resetting) {
 		qp->resetting = true;
-		close_to_guests(qp, SHCA_QPS_RESET);
+		close_to_readers(qp, SHCA_QPS_RESET);
 		shca_cancel(shca_qp_context(qp), &qp->drain);
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 	}
@@ -161,7 +161,7 @@ static int quiesce(struct shca_qp *qp)
 	shca_sender_stop(qp);
 	shca_pipeline_reset(qp);
 	shca_answerer_reset(qp);
-	return guests_linger(qp) ? -EAGAIN : 0;
+	return grace_period_pending(qp) ? -EAGAIN : 0;
 }
 
 int shca_qp_reset(struct shca_qp *qp)
@@ -176,7 +176,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	shca_store(&qp->record->psn, 0);
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
-	qp->resetting = qp->drained = qp->established = qp->seeks_link = false;
+	qp->resetting = qp->drained = qp->established = qp->seeks_grant = false;
 	qp->wrong_keys = 0;
 	shca_report_recovery(qp);
 
@@ -239,7 +239,7 @@ static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked
 		.stride = stride,
 		.qpn = qp->qpn,
 		.pd = qp->pd->id,
-		.party = SHCA_PARTY_DRIVER,
+		.owner = SHCA_OWNER_DRIVER,
 		.type = qp->type,
 	};
 	return 0;
@@ -272,7 +272,7 @@ static int create_receive_queue(struct shca_qp *qp, const struct shca_qp_cap *as
 	qp->responder.expected_psn = &qp->record->expected_psn;
 	qp->responder.qpn = qp->qpn;
 	qp->responder.type = qp->type;
-	qp->delivery.producer.party = SHCA_PARTY_DRIVER;
+	qp->delivery.producer.owner = SHCA_OWNER_DRIVER;
 	shca_qp_use_own_queues(qp);
 	return 0;
 }

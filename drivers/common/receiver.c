@@ -187,7 +187,7 @@ enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_orig
 	case SHCA_BLOCKED:
 		return !context->suspended && has_expired(qp, blocked) ? SHCA_DROPPED : verdict;
 	case SHCA_DROPPED:
-	case SHCA_REQUESTER_FAULT:
+	case SHCA_REQUESTER_COPY_ERROR:
 		shca_delivery_abort(&qp->responder, delivery);
 		break;
 	default:

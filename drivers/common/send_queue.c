@@ -41,7 +41,8 @@ static bool give_queue(struct shca_qp *qp, u64 doorbell, enum shca_sq_owner owne
 	return true;
 }
 
-/* A program that keeps its queue full posts only just after a completion, and misses other offers.
+/*
+ * A program that keeps its queue full posts only just after a completion, and misses other offers.
  */
 static bool wakes_poster(const struct shca_qp *qp)
 {
@@ -55,7 +56,7 @@ static void end_turn(struct shca_qp *qp, bool poster_woken)
 {
 	u64 doorbell = shca_load(&qp->record->doorbell);
 	bool posting = (u32)doorbell != qp->sender.tail_when_taken;
-	bool offered = (posting || poster_woken) && qp->seeks_link && !qp->sender.started &&
+	bool offered = (posting || poster_woken) && qp->seeks_grant && !qp->sender.started &&
 		       qp->attr.state == SHCA_QPS_RTS && give_queue(qp, doorbell, SHCA_SQ_OFFERED);
 
 	qp->sender.offered_to_poster = !poster_woken;

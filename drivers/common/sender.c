@@ -17,7 +17,7 @@ static void forget_retries(struct shca_sender *sender)
 {
 	sender->retries = sender->rnr_retries = 0;
 	sender->rnr_due = sender->blocked_since = 0;
-	sender->timing_out = sender->awaits_guests = false;
+	sender->timing_out = sender->awaits_readers = false;
 	sender->last_member = 0;
 }
 
@@ -191,7 +191,7 @@ static enum shca_progress deliver(struct shca_qp *qp, struct shca_qp *target,
 
 	if (verdict == SHCA_BLOCKED)
 		return wait_until_unblocked(qp);
-	if (verdict == SHCA_REQUESTER_FAULT)
+	if (verdict == SHCA_REQUESTER_COPY_ERROR)
 		return shca_sender_fail(qp, wqe, SHCA_WC_LOC_PROT_ERR);
 	if (verdict == SHCA_DROPPED || (verdict != SHCA_ACK && qp->type != SHCA_QPT_RC))
 		shca_report_drop(qp, wqe);
@@ -241,19 +241,19 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_region *mw)
 {
 	struct shca_sender *sender = &container_of(requester, struct shca_qp, requester)->sender;
-	u64 filter = container_of(mw, const struct shca_mr, region)->guest_filter;
-	u32 bindings = shca_load(&mw->mw_record->user) & ~SHCA_MW_GUEST_MASK;
+	u64 filter = container_of(mw, const struct shca_mr, region)->reader_filter;
+	u32 bindings = shca_load(&mw->mw_record->user) & ~SHCA_MW_READER_MASK;
 
 	/* Another QP may have bound the window since we began to wait. */
-	if (!sender->awaits_guests || bindings != sender->awaited_bindings)
-		sender->awaited_epoch = shca_guests_new_epoch(requester->keys);
+	if (!sender->awaits_readers || bindings != sender->awaited_bindings)
+		sender->awaited_epoch = shca_grace_period_start(requester->keys);
 	sender->awaited_bindings = bindings;
-	sender->awaits_guests =
-		shca_guests_linger(requester->keys, sender->awaited_epoch, SHCA_ANY_QP, filter);
-	return !sender->awaits_guests;
+	sender->awaits_readers = shca_grace_period_pending(requester->keys, sender->awaited_epoch,
+							   SHCA_ANY_QP, filter);
+	return !sender->awaits_readers;
 }
 
-static enum shca_progress change_window(struct shca_qp *qp, const struct shca_send_wqe *wqe)
+static enum shca_progress change_mw(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	enum shca_wc_status status;
 
@@ -321,8 +321,7 @@ enum shca_progress shca_sender_step(struct shca_qp *qp, u32 tail, int *turn)
 	*turn -= SHCA_PACKET_COST;
 	if (qp->pipeline.open)
 		return shca_pipeline_step(qp, tail, turn);
-	return shca_op_is_local(wqe->opcode) ? change_window(qp, wqe) :
-					       transmit(qp, wqe, tail, turn);
+	return shca_op_is_local(wqe->opcode) ? change_mw(qp, wqe) : transmit(qp, wqe, tail, turn);
 }
 
 void shca_sender_forget(struct shca_qp *qp)

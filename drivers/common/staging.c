@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Keeps staging invisible. Staged data is not in its buffer until the receiver polls, so no
- * one-sided access may reach memory that guests can stage for, and the driver places such data
+ * one-sided access may reach memory that readers can stage for, and the driver places such data
  * before it delivers on top of it. It never places data for a region or a QP that has gone.
  */
 #include "drivers/common/internal.h"
@@ -58,7 +58,7 @@ static void place_entry(struct shca_cq *cq, struct shca_cq_slot slot, bool after
 	if (staged.length)
 		shca_host_write(mr, shca_region_addr(&mr->region, iova), staged.data, staged.length,
 				false);
-	/* A guest that finds it placed may copy a later message over it. */
+	/* A reader that finds it placed may copy a later message over it. */
 	shca_store_release(&cqe->flags, flags & ~SHCA_CQE_STAGED);
 }
 
@@ -177,7 +177,7 @@ void shca_staging_forget(struct shca_mr *mr)
 	mr->use = SHCA_MR_UNSTAGED;
 }
 
-/* For a region that stays. No guest may be staging for it any more. */
+/* For a region that stays. No reader may be staging for it any more. */
 int shca_staging_end(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;
@@ -199,7 +199,7 @@ static int unstage(struct shca_context *context, const struct shca_mr *mr, u64 d
 	list_for_each_entry(other, &context->staged_mrs, in_staged) {
 		if (!overlap(mr, other))
 			continue;
-		filter |= other->guest_filter;
+		filter |= other->reader_filter;
 		if (other->use == SHCA_MR_STAGED) {
 			other->use = SHCA_MR_UNSTAGING;
 			shca_mr_publish(other);
@@ -209,9 +209,9 @@ static int unstage(struct shca_context *context, const struct shca_mr *mr, u64 d
 	if (!filter)
 		return 0;
 	if (withdrew)
-		context->unstaging_epoch = shca_guests_new_epoch(context);
+		context->unstaging_epoch = shca_grace_period_start(context);
 	if (context->suspended ||
-	    shca_guests_linger(context, context->unstaging_epoch, SHCA_ANY_QP, filter) ||
+	    shca_grace_period_pending(context, context->unstaging_epoch, SHCA_ANY_QP, filter) ||
 	    place_all(context, deadline))
 		return -EAGAIN;
 

@@ -5,7 +5,7 @@
 
 #include "drivers/hosted/copier.h"
 #include "drivers/hosted/sys.h"
-#include "transport/guest.h"
+#include "transport/reader.h"
 #include "transport/words.h"
 
 /* The kernel finishes one part before the next, with no barrier between. Only x86 needs none. */
@@ -56,7 +56,7 @@ static size_t add_local_parts(struct iovec *parts, const struct shca_copy_req *c
 	return count;
 }
 
-/* Returns the vector to give the kernel, or NULL if the guest has been evicted. */
+/* Returns the vector to give the kernel, or NULL if the reader has been evicted. */
 static const void *pass_gate(const struct shca_copy_req *copy, const struct iovec *parts,
 			     size_t count)
 {
@@ -64,14 +64,14 @@ static const void *pass_gate(const struct shca_copy_req *copy, const struct iove
 
 	_Static_assert(sizeof(*parts) == sizeof(*page->vectors->parts) &&
 			       SHCA_VECTOR_PARTS > SHCA_MAX_COPIES,
-		       "a guest's vector");
+		       "a reader's vector");
 	if (!page)
 		return parts;
-	memcpy(page->vectors[copy->guest].parts, parts, count * sizeof(*parts));
+	memcpy(page->vectors[copy->reader].parts, parts, count * sizeof(*parts));
 	/* Pairs with shca_evict(). */
 	shca_full_barrier();
-	return shca_is_evicted(&page->guests[copy->guest]) ? NULL :
-							     page->vectors[copy->guest].parts;
+	return shca_is_evicted(&page->readers[copy->reader]) ? NULL :
+							       page->vectors[copy->reader].parts;
 }
 
 static int through_file(int file, struct shca_copy_req copy)

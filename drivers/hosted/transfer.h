@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Copies to and from another process's memory. A copy's peer and key mean nothing here. With a
- * "page_addr" it is a guest's, and fails from the moment that the guest is evicted.
+ * "page_addr" it is a reader's, and fails from the moment that the reader is evicted.
  */
 #ifndef SHCA_HOSTED_TRANSFER_H
 #define SHCA_HOSTED_TRANSFER_H

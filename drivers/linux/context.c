@@ -37,7 +37,7 @@ bool shca_call_remedy(struct shca_ib_context *context, int err)
 	/*
 	 * The core does not say when it is tearing a context down, and cannot take EAGAIN then.
 	 * But mappings hold the file open, so it has none by that time, while a provider that has
-	 * had guests always has its queues mapped.
+	 * had readers always has its queues mapped.
 	 */
 	if (err == -EAGAIN && !atomic_read(&context->mappings) && !context->model->abandoned) {
 		shca_context_abandon(context->model);

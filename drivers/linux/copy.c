@@ -55,7 +55,7 @@ static long step(struct shca_context *context, struct shca_copy_req *req)
 	bool from_peer = req->flags & SHCA_COPY_FROM_PEER;
 	u32 left = 0, done = 0;
 
-	if (!mr || !mr->region.window)
+	if (!mr || !mr->region.mapping)
 		return -EINVAL;
 	pagefault_disable();
 	while (req->length && done < CHUNK && !left) {
@@ -68,7 +68,7 @@ static long step(struct shca_context *context, struct shca_copy_req *req)
 		done += piece;
 		/* Pairs with the program that polls the end of a message. */
 		smp_wmb();
-		left = copy_present(mr->region.window + (req->peer_addr - mr->region.addr),
+		left = copy_present(mr->region.mapping + (req->peer_addr - mr->region.addr),
 				    u64_to_user_ptr(req->local_addr), piece, from_peer);
 		req->peer_addr += piece - left;
 		req->local_addr += piece - left;

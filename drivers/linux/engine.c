@@ -182,7 +182,7 @@ int shca_engine_init(void)
 	if (!fabric)
 		return -ENOMEM;
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
-	fabric->confines_guests = true;
+	fabric->confines_readers = true;
 
 	workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	if (!workqueue) {

@@ -86,7 +86,7 @@ static vm_fault_t insert_around(struct vm_fault *vmf, void *base)
 	return VM_FAULT_NOPAGE;
 }
 
-/* A guest that is in the middle of a request when the owner dies finishes in pages of its own. */
+/* A reader that is in the middle of a request when the owner dies finishes in pages of its own. */
 static vm_fault_t insert_blank(struct vm_fault *vmf, struct mapping *mapping)
 {
 	unsigned long index = vmf->pgoff - (mapping->mmap_offset >> PAGE_SHIFT);
@@ -171,9 +171,9 @@ static int find_pages(struct mapping *mapping)
 	mr = mappable->mr;
 	mapping->pages = shca_pages_get(mr ? mr->host_data : mappable->segment->host_data);
 	mapping->generation = mapping->pages->generation;
-	mapping->start = mr ? mr->window_addr - (mr->region.addr & PAGE_MASK) : 0;
-	mapping->size = mr ? mr->window_length : mapping->pages->size;
-	mapping->writable = !mr || (shca_granted(mapper, mr) & SHCA_ACCESS_LOCAL_WRITE);
+	mapping->start = mr ? mr->mapping_addr - (mr->region.addr & PAGE_MASK) : 0;
+	mapping->size = mr ? mr->mapping_length : mapping->pages->size;
+	mapping->writable = !mr || (shca_key_rights(mapper, mr) & SHCA_ACCESS_LOCAL_WRITE);
 	return 0;
 }
 

@@ -8,7 +8,7 @@
 union request {
 	struct shca_ring_req ring;
 	struct shca_wake_req wake;
-	struct shca_link_req link;
+	struct shca_grant_req grant;
 	struct shca_map_req map;
 	struct shca_copy_req copy;
 	struct shca_close_req close;
@@ -17,7 +17,7 @@ union request {
 };
 
 union response {
-	struct shca_link_resp link;
+	struct shca_grant_resp grant;
 	struct shca_map_resp map;
 	struct shca_explain_resp explain;
 };
@@ -54,9 +54,9 @@ static int wake(struct shca_context *context, const union request *req, union re
 	return locked(NULL, shca_method_wake(context, &req->wake));
 }
 
-static int link(struct shca_context *context, const union request *req, union response *resp)
+static int grant(struct shca_context *context, const union request *req, union response *resp)
 {
-	return locked(account_of(context), shca_method_link(context, &req->link, &resp->link));
+	return locked(account_of(context), shca_method_grant(context, &req->grant, &resp->grant));
 }
 
 static int map(struct shca_context *context, const union request *req, union response *resp)
@@ -133,7 +133,7 @@ static int serve(struct uverbs_attr_bundle *attrs, method_fn *method, size_t req
 
 METHOD(SHCA_METHOD_RING, ring, 0);
 METHOD(SHCA_METHOD_WAKE, wake, 0);
-METHOD(SHCA_METHOD_LINK, link, sizeof(struct shca_link_resp), RESPONSE(link));
+METHOD(SHCA_METHOD_GRANT, grant, sizeof(struct shca_grant_resp), RESPONSE(grant));
 METHOD(SHCA_METHOD_MAP, map, sizeof(struct shca_map_resp), RESPONSE(map));
 METHOD(SHCA_METHOD_COPY, copy, 0);
 METHOD(SHCA_METHOD_CLOSE, close, 0);
@@ -146,7 +146,7 @@ enum {
 };
 
 DECLARE_UVERBS_GLOBAL_METHODS(ADAPTER, &UVERBS_METHOD(SHCA_METHOD_RING),
-			      &UVERBS_METHOD(SHCA_METHOD_WAKE), &UVERBS_METHOD(SHCA_METHOD_LINK),
+			      &UVERBS_METHOD(SHCA_METHOD_WAKE), &UVERBS_METHOD(SHCA_METHOD_GRANT),
 			      &UVERBS_METHOD(SHCA_METHOD_MAP), &UVERBS_METHOD(SHCA_METHOD_COPY),
 			      &UVERBS_METHOD(SHCA_METHOD_CLOSE), &UVERBS_METHOD(SHCA_METHOD_LEAVE),
 			      &UVERBS_METHOD(SHCA_METHOD_EXPLAIN));

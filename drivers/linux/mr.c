@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions. Each lies wholly inside its window, where the transport copies by itself. */
+/* Memory regions. Each lies wholly inside its mapping, where the transport copies by itself. */
 #include <linux/sched/signal.h>
 
 #include "drivers/common/explain.h"
@@ -8,7 +8,7 @@
 /* NULL once its process has died. */
 static void *pointer_to(struct shca_mr *mr, u64 addr)
 {
-	return mr->region.window ? mr->region.window + (addr - mr->region.addr) : NULL;
+	return mr->region.mapping ? mr->region.mapping + (addr - mr->region.addr) : NULL;
 }
 
 int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
@@ -48,13 +48,13 @@ static int create_pinned(struct shca_ib_pd *pd, const struct shca_mr_init *init,
 	if (err)
 		return err;
 	/* A page that also holds other bytes is never mapped. */
-	mr->model->window_addr = start;
-	mr->model->window_length = end > start ? end - start : 0;
+	mr->model->mapping_addr = start;
+	mr->model->mapping_length = end > start ? end - start : 0;
 
 	region = &mr->model->region;
-	region->window = mr->pages->base + offset_in_page(init->addr);
-	region->window_iova = region->iova;
-	region->window_length = region->length;
+	region->mapping = mr->pages->base + offset_in_page(init->addr);
+	region->mapping_iova = region->iova;
+	region->mapping_length = region->length;
 	list_add_tail(&mr->in_pinned, &pd->context->pinned_mrs);
 	return 0;
 }
@@ -68,8 +68,8 @@ void shca_ib_unpin_regions(struct shca_ib_context *context)
 		shca_engine_lock();
 		/* Whoever has the file may be deregistering it. */
 		if (mr->model) {
-			mr->model->window_length = mr->model->region.window_length = 0;
-			mr->model->region.window = NULL;
+			mr->model->mapping_length = mr->model->region.mapping_length = 0;
+			mr->model->region.mapping = NULL;
 		}
 		shca_engine_unlock();
 		list_del_init(&mr->in_pinned);
@@ -136,7 +136,8 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 
 	if (err)
 		return ERR_PTR(err);
-	/* Peers are let in by the credentials of the context's process, so the memory must be its.
+	/*
+	 * Peers are let in by the credentials of the context's process, so the memory must be its.
 	 */
 	if (!shca_ib_context_is_callers(pd->context))
 		return ERR_PTR(-EACCES);

@@ -68,10 +68,10 @@ static void encode_operands(struct shca_send_wqe *wqe, const struct ib_send_wr *
 		break;
 	case SHCA_OP_LOCAL_INV:
 	case SHCA_OP_SEND_INV:
-		wqe->window_key = wr->ex.invalidate_rkey;
+		wqe->mw_key = wr->ex.invalidate_rkey;
 		break;
 	case SHCA_OP_BIND_MW:
-		wqe->window_key = reg_wr(wr)->key;
+		wqe->mw_key = reg_wr(wr)->key;
 		wqe->bind.iova = reg_wr(wr)->mr->iova;
 		wqe->bind.length = reg_wr(wr)->mr->length;
 		wqe->bind.access = reg_wr(wr)->access;

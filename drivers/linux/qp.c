@@ -228,7 +228,8 @@ int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 	struct shca_ib_qp *qp = to_shca_qp(ib_qp);
 	int err;
 
-	/* A kernel QP has no guests, so neither call can fail. It keeps its number until the last.
+	/*
+	 * A kernel QP has no readers, so neither call can fail. It keeps its number until the last.
 	 */
 	if (is_kernels(ib_qp)) {
 		shca_call(context, shca_qp_modify(qp->model,

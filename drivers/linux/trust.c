@@ -91,34 +91,34 @@ static bool is_dumpable(const struct shca_ib_context *context)
 	return get_dumpable(context->mm) == SUID_DUMP_USER;
 }
 
-/* "thread" is one of the guest's, or NULL for any. */
-static bool trusts(const struct shca_ib_context *owner, const struct shca_ib_context *guest,
+/* "thread" is one of the reader's, or NULL for any. */
+static bool trusts(const struct shca_ib_context *owner, const struct shca_ib_context *reader,
 		   struct task_struct *thread)
 {
 	struct task_struct *owners;
 	bool equal;
 
 	/* The context of an XRC domain is nobody's. */
-	if (!owner || !owner->mm || !guest || !guest->mm)
+	if (!owner || !owner->mm || !reader || !reader->mm)
 		return false;
 
 	rcu_read_lock();
 	if (!thread)
-		thread = find_thread(guest);
+		thread = find_thread(reader);
 	owners = find_thread(owner);
 	equal = thread && owners && are_equals(thread, owners);
 	rcu_read_unlock();
 
 	/* Pairs with commit_creds(): whoever sees dropped privileges sees the flag cleared. */
 	smp_rmb();
-	return equal && is_dumpable(guest) && is_dumpable(owner);
+	return equal && is_dumpable(reader) && is_dumpable(owner);
 }
 
-/* The model asks only during the guest's own system calls. */
-bool shca_host_may_share(struct shca_context *guest, struct shca_context *owner)
+/* The model asks only during the reader's own system calls. */
+bool shca_host_may_share(struct shca_context *reader, struct shca_context *owner)
 {
-	return direct && shca_ib_context_is_callers(guest->host_data) &&
-	       trusts(owner->host_data, guest->host_data, current);
+	return direct && shca_ib_context_is_callers(reader->host_data) &&
+	       trusts(owner->host_data, reader->host_data, current);
 }
 
 bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)

@@ -75,7 +75,7 @@ static bool is_discarded(struct mm_struct *mm, const struct shca_region *region,
 			 unsigned long start, unsigned long end)
 {
 	for (unsigned long addr = start; addr < end; addr += PAGE_SIZE)
-		if (!leads_to(mm, addr, vmalloc_to_pfn(region->window + (addr - region->addr))))
+		if (!leads_to(mm, addr, vmalloc_to_pfn(region->mapping + (addr - region->addr))))
 			return true;
 	return false;
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
-  ah.c at_once.c builder.c capacity.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c link.c mr.c mw.c orphan.c
+  ah.c fast_path.c wr_ex.c capacity.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c grant.c mr.c mw.c orphan.c
   peer.c poll.c post_send.c qp.c rq.c segments.c staged.c write_list.c xrc.c
   checkers/buffers.c checkers/races.c
   explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c

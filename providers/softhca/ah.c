@@ -7,18 +7,18 @@
 
 struct shca_ah_page {
 	struct shca_ah_page *next;
-	struct shca_ah ahs[(AH_PAGE_SIZE - sizeof(void *)) / sizeof(struct shca_ah)];
+	struct softhca_ah ahs[(AH_PAGE_SIZE - sizeof(void *)) / sizeof(struct softhca_ah)];
 };
 
-static void put_ah(struct shca_context *context, struct shca_ah *ah)
+static void put_ah(struct softhca_context *context, struct softhca_ah *ah)
 {
 	ah->next_free = context->free_ahs;
 	context->free_ahs = ah;
 }
 
-static struct shca_ah *take_ah(struct shca_context *context)
+static struct softhca_ah *take_ah(struct softhca_context *context)
 {
-	struct shca_ah *ah;
+	struct softhca_ah *ah;
 
 	if (!context->free_ahs) {
 		struct shca_ah_page *page = malloc(sizeof(*page));
@@ -67,7 +67,7 @@ static struct shca_gid source_of(struct ibv_context *context, const struct shca_
 
 int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *attr, int err)
 {
-	const struct shca_context_resp *driver = &to_shca_context(context)->driver;
+	const struct shca_context_resp *driver = &to_softhca_context(context)->driver;
 	struct shca_av av = make_av(attr);
 	/* An InfiniBand port always has its first GID, so the usual case needs no system call. */
 	bool asks = av.global && (driver->ethernet || av.gid_index);
@@ -82,7 +82,7 @@ int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *at
 }
 
 /* The driver asks for this only while it injects faults. */
-static int confirm(struct shca_context *context)
+static int confirm(struct softhca_context *context)
 {
 	const struct shca_confirm_ah_req req = {};
 
@@ -93,9 +93,9 @@ static int confirm(struct shca_context *context)
 
 struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
-	struct shca_context *context = to_shca_context(pd->context);
+	struct softhca_context *context = to_softhca_context(pd->context);
 	int err = shca_check_ah_attr(pd->context, attr, EINVAL) ?: confirm(context);
-	struct shca_ah *ah;
+	struct softhca_ah *ah;
 
 	if (err)
 		return shca_refuse(err, NULL);
@@ -111,23 +111,23 @@ struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return shca_refuse(ENOMEM, NULL);
 
 	shca_count_pd_user(pd, 1);
-	*ah = (struct shca_ah){ .av = make_av(attr) };
+	*ah = (struct softhca_ah){ .av = make_av(attr) };
 	return &ah->ibv;
 }
 
 int shca_destroy_ah(struct ibv_ah *ah)
 {
-	struct shca_context *context = to_shca_context(ah->context);
+	struct softhca_context *context = to_softhca_context(ah->context);
 
 	shca_count_pd_user(ah->pd, -1);
 	shca_lock(&context->ah_lock);
 	context->ah_count--;
-	put_ah(context, to_shca_ah(ah));
+	put_ah(context, to_softhca_ah(ah));
 	shca_unlock(&context->ah_lock);
 	return 0;
 }
 
-void shca_free_ah_pages(struct shca_context *context)
+void shca_free_ah_pages(struct softhca_context *context)
 {
 	while (context->ah_pages) {
 		struct shca_ah_page *page = context->ah_pages;

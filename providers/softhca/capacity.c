@@ -9,7 +9,7 @@ static u32 longest_headers(const struct ibv_qp_init_attr_ex *init)
 	if (!(init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) || init->qp_type == IBV_QPT_UD)
 		return shca_mlx5_longest_headers(init->qp_type == IBV_QPT_UD);
 	if (init->send_ops_flags & (IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV))
-		return SHCA_MLX5_WINDOW_HEADERS;
+		return SHCA_MLX5_MW_HEADERS;
 	if (init->send_ops_flags &
 	    (IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD))
 		return SHCA_MLX5_ATOMIC_HEADERS;

@@ -3,9 +3,9 @@
 #include "providers/softhca/provider.h"
 #include "util/random.h"
 
-static struct ibv_wc make_garbage(struct shca_cq *cq)
+static struct ibv_wc make_garbage(struct softhca_cq *cq)
 {
-	u64 seed = shca_random_at(to_shca_context(cq->verbs.cq.context)->driver.chaos_seed,
+	u64 seed = shca_random_at(to_softhca_context(cq->verbs.cq.context)->driver.chaos_seed,
 				  cq->garbled++);
 	union {
 		struct ibv_wc wc;
@@ -40,7 +40,7 @@ static void keep_success(const struct ibv_wc *wc, bool is_datagram, struct ibv_w
 	}
 }
 
-void shca_garble(struct shca_cq *cq, const struct shca_qp *qp, struct ibv_wc *wc)
+void shca_garble(struct softhca_cq *cq, const struct softhca_qp *qp, struct ibv_wc *wc)
 {
 	struct ibv_wc result = make_garbage(cq);
 

@@ -19,7 +19,7 @@ static struct ib_uverbs_attr pointer_attr(u16 id, const void *data, size_t size)
 	};
 }
 
-int shca_method(struct shca_context *context, enum shca_method method, const void *req,
+int shca_method(struct softhca_context *context, enum shca_method method, const void *req,
 		size_t req_size, void *resp, size_t resp_size)
 {
 	union {
@@ -42,7 +42,7 @@ int shca_method(struct shca_context *context, enum shca_method method, const voi
 }
 
 /* It fails only once the driver has gone, of which the program learns by an event. */
-void shca_ring(struct shca_context *context, const struct shca_ring_req *req)
+void shca_ring(struct softhca_context *context, const struct shca_ring_req *req)
 {
 	shca_method(context, SHCA_METHOD_RING, req, sizeof(*req), NULL, 0);
 }

@@ -53,10 +53,10 @@ int shca_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 
 static void free_context(struct ibv_context *ibv_context)
 {
-	struct shca_context *context = to_shca_context(ibv_context);
+	struct softhca_context *context = to_softhca_context(ibv_context);
 	struct shca_close_req req = {};
 	unsigned int attempts = 0;
-	struct shca_qp *qp;
+	struct softhca_qp *qp;
 	u32 qpn;
 
 	while (shca_should_repeat(
@@ -123,10 +123,10 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 {
 	VERBS_RESPONSE(get_context, struct shca_context_resp) resp = {};
 	struct verbs_context_ops ops = context_ops;
-	struct shca_context *context;
+	struct softhca_context *context;
 	struct verbs_context *verbs;
 
-	_Static_assert(!offsetof(struct shca_context, verbs), "shca_open_context() fills it in");
+	_Static_assert(!offsetof(struct softhca_context, verbs), "shca_open_context() fills it in");
 	context = shca_open_context(device, fd, sizeof(*context), &resp, sizeof(resp));
 	if (!context)
 		return NULL;

@@ -4,10 +4,10 @@
 #include "providers/softhca/orphan.h"
 #include "transport/cq_consumer.h"
 
-static bool map_ring(struct shca_cq *cq, const struct shca_cq_layout *layout,
+static bool map_ring(struct softhca_cq *cq, const struct shca_cq_layout *layout,
 		     struct shca_cq_view *view)
 {
-	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
+	struct softhca_context *context = to_softhca_context(cq->verbs.cq.context);
 	bool mapped;
 
 	pthread_mutex_lock(&context->mappings_lock);
@@ -25,7 +25,7 @@ static void replace_entries(struct shca_cq_ring *ring, const struct shca_cq_ring
 	memcpy((void *)ring + kept, (const void *)fresh + kept, sizeof(*ring) - kept);
 }
 
-static void free_cq(struct shca_cq *cq)
+static void free_cq(struct softhca_cq *cq)
 {
 	while (cq->view) {
 		struct shca_cq_view *view = cq->view;
@@ -41,14 +41,14 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 {
 	const struct shca_library *verbs = shca_verbs(context);
 	VERBS_RESPONSE(create_cq, struct shca_cq_resp) resp = {};
-	struct shca_cq *cq = calloc(1, sizeof(*cq));
+	struct softhca_cq *cq = calloc(1, sizeof(*cq));
 	VERBS_COMMAND(create_cq) cmd = {};
 	int err = ENOMEM;
 
 	if (!cq)
 		return NULL;
 	cq->checked = shca_buffers_are_checked();
-	cq->garbles = shca_has_chaos(to_shca_context(context));
+	cq->garbles = shca_has_chaos(to_softhca_context(context));
 	cq->view = calloc(1, sizeof(*cq->view));
 	if (cq->view)
 		err = verbs->ibv_cmd_create_cq(context, entries, channel, vector, &cq->verbs.cq,
@@ -62,14 +62,14 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 		return shca_refuse(err, NULL);
 	}
 	cq->ring = cq->view->ring;
-	pthread_mutex_lock(&to_shca_context(context)->objects_lock);
-	list_add_tail(&cq->in_context, &to_shca_context(context)->cqs);
-	pthread_mutex_unlock(&to_shca_context(context)->objects_lock);
+	pthread_mutex_lock(&to_softhca_context(context)->objects_lock);
+	list_add_tail(&cq->in_context, &to_softhca_context(context)->cqs);
+	pthread_mutex_unlock(&to_softhca_context(context)->objects_lock);
 	return &cq->verbs.cq;
 }
 
 /* If the new ring cannot be mapped, the CQ stays empty for good; nothing else can be done. */
-static int replace_ring(struct shca_cq *cq, int entries, struct shca_cq_view *view)
+static int replace_ring(struct softhca_cq *cq, int entries, struct shca_cq_view *view)
 {
 	VERBS_RESPONSE(resize_cq, struct shca_cq_resp) resp = {};
 	VERBS_COMMAND(resize_cq) cmd = {};
@@ -97,9 +97,9 @@ static int replace_ring(struct shca_cq *cq, int entries, struct shca_cq_view *vi
 
 int shca_resize_cq(struct ibv_cq *cq, int entries)
 {
-	struct shca_context *context = to_shca_context(cq->context);
+	struct softhca_context *context = to_softhca_context(cq->context);
 	struct shca_cq_view *view = calloc(1, sizeof(*view));
-	struct shca_qp *qp;
+	struct softhca_qp *qp;
 	u32 qpn;
 	int err;
 
@@ -111,10 +111,10 @@ int shca_resize_cq(struct ibv_cq *cq, int entries)
 	shca_table_for_each(&context->qps, qpn, qp)
 		if (qp->verbs.qp.send_cq == cq)
 			shca_lock(&qp->sq_lock);
-	err = replace_ring(to_shca_cq(cq), entries, view);
+	err = replace_ring(to_softhca_cq(cq), entries, view);
 	shca_table_for_each(&context->qps, qpn, qp) {
 		if (qp->verbs.qp.send_cq == cq) {
-			qp->requester.cq = to_shca_cq(cq)->ring;
+			qp->requester.cq = to_softhca_cq(cq)->ring;
 			shca_unlock(&qp->sq_lock);
 		}
 	}
@@ -127,8 +127,8 @@ int shca_resize_cq(struct ibv_cq *cq, int entries)
 
 int shca_destroy_cq(struct ibv_cq *ibv_cq)
 {
-	struct shca_cq *cq = to_shca_cq(ibv_cq);
-	struct shca_context *context = to_shca_context(ibv_cq->context);
+	struct softhca_cq *cq = to_softhca_cq(ibv_cq);
+	struct softhca_context *context = to_softhca_context(ibv_cq->context);
 	int err = shca_orphan_is_busy(ibv_cq->context, ibv_cq) ?:
 			  shca_verbs(ibv_cq->context)->ibv_cmd_destroy_cq(ibv_cq);
 
@@ -144,6 +144,6 @@ int shca_destroy_cq(struct ibv_cq *ibv_cq)
 
 int shca_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
-	shca_cq_arm(&to_shca_cq(cq)->ring, solicited_only);
+	shca_cq_arm(&to_softhca_cq(cq)->ring, solicited_only);
 	return 0;
 }

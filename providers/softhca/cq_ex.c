@@ -7,9 +7,9 @@
 	(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 #define WC_FLAGS ((u64)(IBV_WC_STANDARD_FLAGS | TIMESTAMPS))
 
-static struct shca_cq *to_cq(struct ibv_cq_ex *cq)
+static struct softhca_cq *to_cq(struct ibv_cq_ex *cq)
 {
-	return container_of(cq, struct shca_cq, verbs.cq_ex);
+	return container_of(cq, struct softhca_cq, verbs.cq_ex);
 }
 
 static int next_poll(struct ibv_cq_ex *cq)
@@ -96,7 +96,7 @@ struct ibv_cq_ex *shca_create_cq_ex(struct ibv_context *context, struct ibv_cq_i
 	u32 flags = init->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? init->flags : 0;
 	bool has_parent = init->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD;
 	struct ibv_cq *ibv_cq;
-	struct shca_cq *cq;
+	struct softhca_cq *cq;
 
 	if (init->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD))
 		return shca_none_because(EOPNOTSUPP, "comp_mask 0x%x has unknown bits",
@@ -107,17 +107,17 @@ struct ibv_cq_ex *shca_create_cq_ex(struct ibv_context *context, struct ibv_cq_i
 	if (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED)
 		return shca_none_because(EOPNOTSUPP, "the device lacks bits 0x%x of flags",
 					 flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
-	if (has_parent && (!init->parent_domain || !to_shca_pd(init->parent_domain)->protection))
+	if (has_parent && (!init->parent_domain || !to_softhca_pd(init->parent_domain)->protection))
 		return shca_none_because(EINVAL,
 					 "parent_domain is not from ibv_alloc_parent_domain");
 	ibv_cq = shca_create_cq(context, init->cqe, init->channel, init->comp_vector);
 	if (!ibv_cq)
 		return NULL;
 
-	cq = to_shca_cq(ibv_cq);
+	cq = to_softhca_cq(ibv_cq);
 	cq->parent_domain = has_parent ? init->parent_domain : NULL;
 	shca_count_pd_user(cq->parent_domain, 1);
-	cq->batch_lock.unneeded = flags || (has_parent && to_shca_pd(cq->parent_domain)->td);
+	cq->batch_lock.unneeded = flags || (has_parent && to_softhca_pd(cq->parent_domain)->td);
 	cq->ring.header->timestamps = !!(init->wc_flags & TIMESTAMPS);
 	set_operations(&cq->verbs.cq_ex);
 	shca_guard_cq(&cq->verbs.cq_ex);

@@ -15,35 +15,35 @@
 /* A sender on its receiver's heels takes the lines that it writes, so it lets it get ahead. */
 #define ATTEMPTS_PER_RNR 16
 
-bool shca_find_free_guest(struct shca_link *link)
+bool shca_find_free_reader(struct shca_grant *grant)
 {
-	struct shca_producer *producer = &link->delivery.producer;
+	struct shca_producer *producer = &grant->delivery.producer;
 
-	for (int i = 0; i < SHCA_GUESTS; i++) {
-		producer->party = (producer->party + 1) % SHCA_GUESTS;
-		producer->guest = &link->page->guests[producer->party];
-		if (shca_visit_begin(link->page, producer->guest, link->visitor))
+	for (int i = 0; i < SHCA_READERS; i++) {
+		producer->owner = (producer->owner + 1) % SHCA_READERS;
+		producer->reader = &grant->page->readers[producer->owner];
+		if (shca_reader_enter(grant->page, producer->reader, grant->section_tag))
 			return true;
 	}
 	return false;
 }
 
 /* It fails only if the peer or the driver has gone, and then the record no longer matters. */
-void shca_leave_evicted(struct shca_qp *qp, struct shca_link *link)
+void shca_leave_evicted(struct softhca_qp *qp, struct shca_grant *grant)
 {
 	const struct shca_leave_req req = {
-		.peer = link->peer->id,
-		.guest = link->delivery.producer.party,
-		.peer_generation = link->peer_generation,
+		.peer = grant->peer->id,
+		.reader = grant->delivery.producer.owner,
+		.peer_generation = grant->peer_generation,
 		.psn = shca_load(&qp->requester.record->psn),
 	};
 
 	/* One that was being renewed may mix two regions that have had the same key record. */
-	link->write_permit = link->read_permit = link->receive_permit = (struct shca_permit){};
+	grant->write_cache = grant->read_cache = grant->receive_cache = (struct shca_key_cache){};
 	shca_method(shca_qp_context(qp), SHCA_METHOD_LEAVE, &req, sizeof(req), NULL, 0);
 }
 
-static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
+static enum shca_verdict run_packet(struct softhca_qp *qp, struct shca_grant *grant)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
@@ -51,27 +51,27 @@ static enum shca_verdict run_packet(struct shca_qp *qp, struct shca_link *link)
 	struct shca_packet packet;
 	enum shca_verdict verdict;
 
-	if (!shca_link_is_current(qp, link))
+	if (!shca_grant_is_current(qp, grant))
 		return SHCA_NEEDS_DRIVER;
 	if (wqe->opcode == SHCA_OP_WRITE && requester->head + 1 != qp->tail &&
-	    unlikely(!shca_seems_mapped(link, wqe)) && shca_write_together(qp, link, &verdict))
+	    unlikely(!shca_seems_mapped(grant, wqe)) && shca_write_together(qp, grant, &verdict))
 		return verdict;
 	if (shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &packet))
 		return SHCA_NEEDS_DRIVER;
-	return shca_deliver(qp, link, &packet);
+	return shca_deliver(qp, grant, &packet);
 }
 
-static u8 next_opcode(const struct shca_qp *qp)
+static u8 next_opcode(const struct softhca_qp *qp)
 {
 	return shca_send_entry(&qp->requester, qp->requester.head)->opcode;
 }
 
-static bool is_local(const struct shca_qp *qp)
+static bool is_local(const struct softhca_qp *qp)
 {
 	return shca_op_is_local(next_opcode(qp));
 }
 
-static bool change_window(struct shca_requester *requester)
+static bool change_mw(struct shca_requester *requester)
 {
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
 	enum shca_wc_status status;
@@ -84,29 +84,29 @@ static bool change_window(struct shca_requester *requester)
 	return shca_request_complete(requester, wqe, 0, SHCA_WC_SUCCESS);
 }
 
-/* Runs requests while there are any to send or, on UD, for the one that the link is for. */
-static enum shca_verdict visit(struct shca_qp *qp, struct shca_link *link)
+/* Runs requests while there are any to send or, on UD, for the one that the grant is for. */
+static enum shca_verdict run_section(struct softhca_qp *qp, struct shca_grant *grant)
 {
 	enum shca_verdict verdict;
 
-	if (!shca_enter(link))
+	if (!shca_enter(grant))
 		return SHCA_NEEDS_DRIVER;
 	for (;;) {
 		bool reads = next_opcode(qp) == SHCA_OP_READ;
 
-		verdict = run_packet(qp, link);
+		verdict = run_packet(qp, grant);
 		if (verdict != SHCA_ACK || qp->requester.head == qp->tail ||
 		    qp->requester.type == SHCA_QPT_UD || is_local(qp))
 			break;
-		shca_stay(link);
+		shca_stay(grant);
 		/* Even x86 lets loads pass earlier stores, but no READ may pass a WRITE. */
 		if (!reads && shca_op_has_response(next_opcode(qp)))
 			shca_full_barrier();
 	}
 	/* Another try would only be evicted again, if a debugger is stepping the thread. */
-	if (verdict != SHCA_ACK && shca_is_evicted(shca_link_guest(link)))
+	if (verdict != SHCA_ACK && shca_is_evicted(shca_grant_reader(grant)))
 		verdict = SHCA_NEEDS_DRIVER;
-	shca_withdraw(qp, link);
+	shca_withdraw(qp, grant);
 	return verdict;
 }
 
@@ -115,63 +115,63 @@ static u32 attempts_used(enum shca_verdict verdict)
 	return verdict == SHCA_NAK_RNR ? ATTEMPTS_PER_RNR : 1;
 }
 
-/* After a visit that failed, or in place of one: removes the obstacle, if it can be removed. */
-static bool recover(struct shca_qp *qp, struct shca_link *link, enum shca_verdict verdict)
+/* After a critical section that failed, or in place of one: tries to remove the obstacle. */
+static bool recover(struct softhca_qp *qp, struct shca_grant *grant, enum shca_verdict verdict)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
-	bool key_missing = link->key_missing;
+	bool key_missing = grant->key_missing;
 
-	link->key_missing = false;
+	grant->key_missing = false;
 	if (requester->offset == SHCA_OFFSET_DONE)
 		return false;
 	/* The receive has been given back, and the next attempt may get another. */
 	if (shca_op_is_send(wqe->opcode))
 		requester->offset = 0;
 
-	if (!link->peer || !shca_link_is_current(qp, link))
-		return shca_renew_link(qp, link, wqe);
+	if (!grant->peer || !shca_grant_is_current(qp, grant))
+		return shca_renew_grant(qp, grant, wqe);
 	if (key_missing)
-		return shca_map_key(link->peer, &link->missing);
-	if (verdict != SHCA_BLOCKED && (verdict != SHCA_NAK_RNR || !link->waits_for_receives))
+		return shca_map_key(grant->peer, &grant->missing);
+	if (verdict != SHCA_BLOCKED && (verdict != SHCA_NAK_RNR || !grant->waits_for_receives))
 		return false;
 	for (u32 i = 0; i < SPINS_PER_ATTEMPT * attempts_used(verdict); i++)
 		shca_cpu_relax();
 	return true;
 }
 
-static bool run_queue(struct shca_qp *qp)
+static bool run_queue(struct softhca_qp *qp)
 {
 	struct shca_requester *requester = &qp->requester;
 	u32 attempts = 0, stuck_at = requester->head;
 
 	do {
-		struct shca_link *link = &qp->link;
+		struct shca_grant *grant = &qp->grant;
 		enum shca_verdict verdict;
 
 		if (is_local(qp)) {
-			if (!change_window(requester))
+			if (!change_mw(requester))
 				return false;
 			continue;
 		}
 		if (requester->type == SHCA_QPT_UD) {
-			link = shca_find_ud_link(qp, shca_send_entry(requester, requester->head));
-			if (unlikely(!link))
+			grant = shca_find_ud_grant(qp, shca_send_entry(requester, requester->head));
+			if (unlikely(!grant))
 				return false;
 		}
-		verdict = likely(link->peer) ? visit(qp, link) : SHCA_NEEDS_DRIVER;
+		verdict = likely(grant->peer) ? run_section(qp, grant) : SHCA_NEEDS_DRIVER;
 		if (likely(verdict == SHCA_ACK))
 			continue;
 
 		attempts = (requester->head == stuck_at ? attempts : 0) + attempts_used(verdict);
 		stuck_at = requester->head;
-		if (!recover(qp, link, verdict) || attempts >= MAX_ATTEMPTS)
+		if (!recover(qp, grant, verdict) || attempts >= MAX_ATTEMPTS)
 			return false;
 	} while (requester->head != qp->tail);
 	return true;
 }
 
-shca_outlined static void ring(struct shca_qp *qp)
+shca_outlined static void ring(struct softhca_qp *qp)
 {
 	struct shca_ring_req req = { .queue = SHCA_RING_SEND, .id = qp->requester.qpn };
 
@@ -179,13 +179,13 @@ shca_outlined static void ring(struct shca_qp *qp)
 }
 
 /* A link's delay counts from here, however long the driver takes to wake. */
-shca_outlined static void note_time(struct shca_qp *qp)
+shca_outlined static void note_time(struct softhca_qp *qp)
 {
 	shca_store(&qp->requester.record->posted_at, (u32)shca_clock_ns());
 }
 
 /* Returns whether the queue is ours; if not, the driver now knows of the new requests. */
-static bool take_back_or_extend(struct shca_qp *qp)
+static bool take_back_or_extend(struct softhca_qp *qp)
 {
 	struct shca_qp_record *record = qp->requester.record;
 
@@ -211,7 +211,7 @@ static bool take_back_or_extend(struct shca_qp *qp)
 	}
 }
 
-static void hand_over(struct shca_qp *qp)
+static void hand_over(struct softhca_qp *qp)
 {
 	note_time(qp);
 	shca_request_hand_over(&qp->requester, qp->tail);
@@ -220,7 +220,7 @@ static void hand_over(struct shca_qp *qp)
 	ring(qp);
 }
 
-shca_folded void shca_submit(struct shca_qp *qp)
+shca_folded void shca_submit(struct softhca_qp *qp)
 {
 	if (take_back_or_extend(qp) && !run_queue(qp))
 		hand_over(qp);

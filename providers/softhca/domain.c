@@ -5,7 +5,7 @@
 struct ibv_pd *shca_alloc_pd(struct ibv_context *context)
 {
 	VERBS_RESPONSE(alloc_pd, struct shca_pd_resp) resp = {};
-	struct shca_pd *pd = calloc(1, sizeof(*pd));
+	struct softhca_pd *pd = calloc(1, sizeof(*pd));
 	VERBS_COMMAND(alloc_pd) cmd = {};
 	int err;
 
@@ -23,7 +23,7 @@ struct ibv_pd *shca_alloc_pd(struct ibv_context *context)
 struct ibv_pd *shca_alloc_parent_domain(struct ibv_context *context,
 					struct ibv_parent_domain_init_attr *init)
 {
-	struct shca_pd *parent;
+	struct softhca_pd *parent;
 
 	if (init->comp_mask &
 	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
@@ -37,11 +37,11 @@ struct ibv_pd *shca_alloc_parent_domain(struct ibv_context *context,
 		return NULL;
 
 	parent->ibv = *init->pd;
-	parent->protection = to_shca_pd(init->pd);
+	parent->protection = to_softhca_pd(init->pd);
 	parent->id = parent->protection->id;
 	shca_count_pd_user(init->pd, 1);
 	if (init->td) {
-		parent->td = container_of(init->td, struct shca_td, ibv);
+		parent->td = container_of(init->td, struct softhca_td, ibv);
 		shca_add32(&parent->td->users, 1);
 	}
 	return &parent->ibv;
@@ -49,7 +49,7 @@ struct ibv_pd *shca_alloc_parent_domain(struct ibv_context *context,
 
 int shca_dealloc_pd(struct ibv_pd *ibv_pd)
 {
-	struct shca_pd *pd = to_shca_pd(ibv_pd);
+	struct softhca_pd *pd = to_softhca_pd(ibv_pd);
 	int err = 0;
 
 	if (shca_load(&pd->users))
@@ -70,9 +70,10 @@ int shca_dealloc_pd(struct ibv_pd *ibv_pd)
 
 struct ibv_td *shca_alloc_td(struct ibv_context *context, struct ibv_td_init_attr *init)
 {
-	struct shca_td *td = init->comp_mask ? shca_none_because(EINVAL, "comp_mask is 0x%x, not 0",
-								 init->comp_mask) :
-					       calloc(1, sizeof(*td));
+	struct softhca_td *td =
+		init->comp_mask ?
+			shca_none_because(EINVAL, "comp_mask is 0x%x, not 0", init->comp_mask) :
+			calloc(1, sizeof(*td));
 
 	if (!td)
 		return NULL;
@@ -82,7 +83,7 @@ struct ibv_td *shca_alloc_td(struct ibv_context *context, struct ibv_td_init_att
 
 int shca_dealloc_td(struct ibv_td *ibv_td)
 {
-	struct shca_td *td = container_of(ibv_td, struct shca_td, ibv);
+	struct softhca_td *td = container_of(ibv_td, struct softhca_td, ibv);
 
 	if (shca_load(&td->users))
 		return shca_because(EBUSY, "a parent domain still uses the thread domain");

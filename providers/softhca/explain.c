@@ -30,7 +30,7 @@ static void watch_forks(void)
 }
 
 /* A forked child may not have the page, and its verbs must fail rather than crash. */
-static const struct shca_context_page *page_of(const struct shca_context *context)
+static const struct shca_context_page *page_of(const struct softhca_context *context)
 {
 	static struct shca_context_page blank;
 
@@ -67,9 +67,9 @@ static void print(const struct shca_note *note, const u64 *wr_id)
 }
 
 /* It only tries the lock, since the caller may be between ibv_wr_start() and its end. */
-static bool find_wr_id(struct shca_context *context, const struct shca_note *note, u64 *wr_id)
+static bool find_wr_id(struct softhca_context *context, const struct shca_note *note, u64 *wr_id)
 {
-	const struct shca_qp *qp;
+	const struct softhca_qp *qp;
 	bool found;
 
 	if (!(note->flags & SHCA_NOTE_REQUEST) || pthread_mutex_trylock(&context->objects_lock))
@@ -82,7 +82,7 @@ static bool find_wr_id(struct shca_context *context, const struct shca_note *not
 	return found;
 }
 
-static int fetch(struct shca_context *context, u32 qpn, struct shca_explain_resp *resp)
+static int fetch(struct softhca_context *context, u32 qpn, struct shca_explain_resp *resp)
 {
 	struct shca_explain_req req = { .qpn = qpn };
 	int saved_errno = errno;
@@ -105,7 +105,7 @@ static int fetch(struct shca_context *context, u32 qpn, struct shca_explain_resp
 	return 0;
 }
 
-void shca_print_notes(struct shca_context *context)
+void shca_print_notes(struct softhca_context *context)
 {
 	struct shca_explain_resp resp;
 
@@ -120,7 +120,7 @@ void shca_print_notes(struct shca_context *context)
 	}
 }
 
-void shca_print_notes_of_error(struct shca_context *context)
+void shca_print_notes_of_error(struct softhca_context *context)
 {
 	struct shca_explain_resp resp;
 
@@ -129,10 +129,10 @@ void shca_print_notes_of_error(struct shca_context *context)
 }
 
 /* The program may go to sleep next, waiting for the answer to a message that is being dropped. */
-void shca_print_notes_of_post(struct shca_qp *qp)
+void shca_print_notes_of_post(struct softhca_qp *qp)
 {
 	const __u64 *doorbell = &qp->requester.record->doorbell;
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 	struct shca_explain_resp resp;
 	u64 start = 0;
 
@@ -147,7 +147,7 @@ void shca_print_notes_of_post(struct shca_qp *qp)
 	shca_print_notes(context);
 }
 
-bool shca_explain_start(struct shca_context *context)
+bool shca_explain_start(struct softhca_context *context)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct shca_explain_resp resp;
@@ -182,7 +182,7 @@ int shca_because(int err, const char *format, ...)
 
 struct shca_verb shca_verb_begin(struct ibv_context *ibv_context, const char *name, u32 qpn)
 {
-	struct shca_context *context = to_shca_context(ibv_context);
+	struct softhca_context *context = to_softhca_context(ibv_context);
 	struct shca_verb former = verb;
 
 	shca_print_notes(context);

@@ -9,9 +9,9 @@
 #include "providers/softhca/rdma-core/library.h"
 #include "transport/names.h"
 
-struct shca_context;
-struct shca_qp;
-struct shca_rq;
+struct softhca_context;
+struct softhca_qp;
+struct softhca_rq;
 
 /* Says why the running verb is refused, if explanations are on, and returns "err". */
 shca_outlined shca_formats(2) int shca_because(int err, const char *format, ...);
@@ -20,16 +20,16 @@ shca_outlined shca_formats(2) int shca_because(int err, const char *format, ...)
 #define shca_none_because(...) shca_refuse(shca_because(__VA_ARGS__), NULL)
 
 /* In explain_queues.c. They return the errno. The first needs the send queue's lock. */
-shca_outlined int shca_send_queue_is_full(struct shca_qp *qp);
-shca_outlined int shca_receive_was_refused(const struct shca_rq *rq, const struct ibv_recv_wr *wr,
-					   int err);
+shca_outlined int shca_send_queue_is_full(struct softhca_qp *qp);
+shca_outlined int shca_receive_was_refused(const struct softhca_rq *rq,
+					   const struct ibv_recv_wr *wr, int err);
 
 /* ---- For the wrappers ---- */
 
 /* A verb that this thread is in. */
 struct shca_verb {
 	const char *name;
-	struct shca_context *context;
+	struct softhca_context *context;
 	u32 qpn;
 	u32 refusals; /* the driver's count, at the start */
 	bool explained;
@@ -45,22 +45,22 @@ bool shca_verb_is_unexplained(int err);
 int shca_verb_end(struct shca_verb former, int err);
 
 /* Prints the driver's notes, if it has any. */
-void shca_print_notes(struct shca_context *context);
+void shca_print_notes(struct softhca_context *context);
 
 /* The same after an error completion, whose note the driver may still be making. */
-void shca_print_notes_of_error(struct shca_context *context);
+void shca_print_notes_of_error(struct softhca_context *context);
 
 /* The same, once the driver has tried all that it can of what was just posted. */
-void shca_print_notes_of_post(struct shca_qp *qp);
+void shca_print_notes_of_post(struct softhca_qp *qp);
 
 /* Asks the driver for notes, and returns whether it will make them. */
-bool shca_explain_start(struct shca_context *context);
+bool shca_explain_start(struct softhca_context *context);
 
 void shca_explain_absent_verbs(struct ibv_context *context);
 
 /* ---- explain_verbs.c ---- */
 
 /* If explanations are on, puts wrappers in front of the verbs that a new context was given. */
-void shca_explain_verbs(struct shca_context *context, const struct verbs_context_ops *ops);
+void shca_explain_verbs(struct softhca_context *context, const struct verbs_context_ops *ops);
 
 #endif

@@ -19,7 +19,7 @@ static bool blame_port(int err, struct ibv_context *context, u32 port)
 	char why[SHCA_OBJECTION_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	return shca_object_to_port(port, to_shca_context(context)->driver.ports, &text) &&
+	return shca_object_to_port(port, to_softhca_context(context)->driver.ports, &text) &&
 	       shca_because(err, "%s", why);
 }
 
@@ -98,7 +98,7 @@ void shca_core_create_cq(int err, struct ibv_context *context,
 
 void shca_core_create_qp(int err, struct ibv_srq *srq)
 {
-	if (err == EINVAL && srq && to_shca_srq(srq)->verbs.cq)
+	if (err == EINVAL && srq && to_softhca_srq(srq)->verbs.cq)
 		shca_because(err, SHCA_NO_SRQ_IN_XRC);
 }
 
@@ -162,7 +162,7 @@ void shca_core_attach_mcast(int err, struct ibv_qp *qp, const union ibv_gid *gid
 	struct shca_text text = SHCA_TEXT(why);
 
 	if (shca_object_to_group(qp->qp_type, &mgid, lid,
-				 to_shca_context(qp->context)->driver.ethernet, &text))
+				 to_softhca_context(qp->context)->driver.ethernet, &text))
 		shca_because(err, "%s", why);
 }
 

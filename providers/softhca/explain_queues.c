@@ -16,9 +16,9 @@ static void match_send(void *argument, struct shca_cq_slot slot)
 		search->found = true;
 }
 
-static bool has_unpolled_completion(struct shca_qp *qp)
+static bool has_unpolled_completion(struct softhca_qp *qp)
 {
-	struct shca_cq *cq = to_shca_cq(qp->verbs.qp.send_cq);
+	struct softhca_cq *cq = to_softhca_cq(qp->verbs.qp.send_cq);
 	struct search search = { qp->requester.qpn, false };
 
 	shca_lock_cq(cq);
@@ -27,9 +27,10 @@ static bool has_unpolled_completion(struct shca_qp *qp)
 	return search.found;
 }
 
-/* Requests that ran at once have no entry, so only those from the driver's head on are looked at.
+/*
+ * Requests that ran at once have no entry, so only those from the driver's head on are looked at.
  */
-static bool has_signalled_request(const struct shca_qp *qp)
+static bool has_signalled_request(const struct softhca_qp *qp)
 {
 	const struct shca_qp_record *record = qp->requester.record;
 	u32 pending = qp->tail - qp->requester.head;
@@ -42,7 +43,7 @@ static bool has_signalled_request(const struct shca_qp *qp)
 	return false;
 }
 
-int shca_send_queue_is_full(struct shca_qp *qp)
+int shca_send_queue_is_full(struct softhca_qp *qp)
 {
 	u32 size = qp->cap.max_send_wr;
 	bool running;
@@ -70,7 +71,7 @@ int shca_send_queue_is_full(struct shca_qp *qp)
 		size);
 }
 
-int shca_receive_was_refused(const struct shca_rq *rq, const struct ibv_recv_wr *wr, int err)
+int shca_receive_was_refused(const struct softhca_rq *rq, const struct ibv_recv_wr *wr, int err)
 {
 	if (err == ENOMEM)
 		return shca_because(

@@ -10,7 +10,7 @@ static struct verbs_context_ops plain;
 static struct ibv_cq_ex plain_cq;
 static struct ibv_qp_ex plain_qp;
 
-static __thread struct shca_verb before_builder;
+static __thread struct shca_verb before_wr_ex;
 
 /* "diagnosis" is for a failure that nobody has explained, and may use "err". */
 #define RUN_NAMED(name, context, qpn, call, diagnosis)                         \
@@ -43,9 +43,9 @@ static __thread struct shca_verb before_builder;
 static void after_poll(struct ibv_context *context, bool found_error)
 {
 	if (found_error)
-		shca_print_notes_of_error(to_shca_context(context));
+		shca_print_notes_of_error(to_softhca_context(context));
 	else
-		shca_print_notes(to_shca_context(context));
+		shca_print_notes(to_softhca_context(context));
 }
 
 static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
@@ -84,7 +84,7 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 
 static int after_post(struct ibv_qp *qp, int err)
 {
-	shca_print_notes_of_post(to_shca_qp(qp));
+	shca_print_notes_of_post(to_softhca_qp(qp));
 	return err;
 }
 
@@ -100,20 +100,19 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 
 static void wr_start(struct ibv_qp_ex *qp)
 {
-	before_builder =
-		shca_verb_begin(qp->qp_base.context, "ibv_wr_complete", qp->qp_base.qp_num);
+	before_wr_ex = shca_verb_begin(qp->qp_base.context, "ibv_wr_complete", qp->qp_base.qp_num);
 	plain_qp.wr_start(qp);
 }
 
 static int wr_complete(struct ibv_qp_ex *qp)
 {
-	return after_post(&qp->qp_base, shca_verb_end(before_builder, plain_qp.wr_complete(qp)));
+	return after_post(&qp->qp_base, shca_verb_end(before_wr_ex, plain_qp.wr_complete(qp)));
 }
 
 static void wr_abort(struct ibv_qp_ex *qp)
 {
 	plain_qp.wr_abort(qp);
-	shca_verb_end(before_builder, 0);
+	shca_verb_end(before_wr_ex, 0);
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
@@ -148,7 +147,7 @@ static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *va
 
 static void free_context(struct ibv_context *context)
 {
-	shca_print_notes(to_shca_context(context));
+	shca_print_notes(to_softhca_context(context));
 	plain.free_context(context);
 }
 
@@ -303,8 +302,8 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	struct ibv_qp *qp = CHECK_NEW(context, shca_core_create_qp(err, init->srq), create_qp_ex,
 				      context, init);
 
-	if (qp && to_shca_qp(qp)->builder) {
-		struct ibv_qp_ex *ex = &to_shca_qp(qp)->verbs.qp_ex;
+	if (qp && to_softhca_qp(qp)->wr_ex) {
+		struct ibv_qp_ex *ex = &to_softhca_qp(qp)->verbs.qp_ex;
 
 		shca_cas(&plain_qp.wr_start, NULL, ex->wr_start);
 		shca_cas(&plain_qp.wr_complete, NULL, ex->wr_complete);
@@ -406,7 +405,7 @@ static void remember_plain(const struct verbs_context_ops *ops)
 	pthread_mutex_unlock(&lock);
 }
 
-void shca_explain_verbs(struct shca_context *context, const struct verbs_context_ops *ops)
+void shca_explain_verbs(struct softhca_context *context, const struct verbs_context_ops *ops)
 {
 	if (!shca_log_is_on() || !shca_explain_start(context))
 		return;

@@ -22,7 +22,7 @@ static void add_writer(struct shca_local_region *local, u32 qpn)
 
 const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 {
-	struct shca_qp *qp = keys;
+	struct softhca_qp *qp = keys;
 	struct shca_local_region *local = qp->recent_region;
 
 	if (unlikely(!local || local->region.key != key)) {
@@ -37,17 +37,17 @@ const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 	return &local->region;
 }
 
-static void await_post(struct shca_qp *qp)
+static void await_post(struct softhca_qp *qp)
 {
 	shca_lock(&qp->sq_lock);
 	shca_unlock(&qp->sq_lock);
 }
 
 /* Another thread may be storing a READ's data in the region, which the driver cannot know. */
-static void await_writers(struct shca_context *context, struct shca_local_region *local)
+static void await_writers(struct softhca_context *context, struct shca_local_region *local)
 {
 	u32 writer = shca_load(&local->writer), qpn;
-	struct shca_qp *qp;
+	struct softhca_qp *qp;
 
 	if (writer == NO_WRITER || __libc_single_threaded)
 		return;
@@ -63,7 +63,7 @@ static void await_writers(struct shca_context *context, struct shca_local_region
 	pthread_mutex_unlock(&context->objects_lock);
 }
 
-int shca_add_region(struct shca_context *context, const struct shca_region *region,
+int shca_add_region(struct softhca_context *context, const struct shca_region *region,
 		    struct shca_key_record *record)
 {
 	struct shca_local_region fresh = { *region, record, &record->state, NO_WRITER }, *local;
@@ -92,7 +92,7 @@ int shca_add_region(struct shca_context *context, const struct shca_region *regi
 }
 
 /* It comes before the command, after which another thread may be given the key's index. */
-u32 shca_withdraw_region(struct shca_context *context, u32 key)
+u32 shca_withdraw_region(struct softhca_context *context, u32 key)
 {
 	struct shca_local_region *local = shca_find_region(context, key);
 	u32 pd = shca_exchange(&local->region.pd, SHCA_NO_PD);
@@ -105,7 +105,7 @@ u32 shca_withdraw_region(struct shca_context *context, u32 key)
  * Since v51, ibv_fork_init() hides no pages from children if the kernel says that it copies pinned
  * ones. The hosted driver does copy them, but cannot say so.
  */
-static void undo_dontfork(struct shca_context *context, uintptr_t addr, size_t length)
+static void undo_dontfork(struct softhca_context *context, uintptr_t addr, size_t length)
 {
 	const struct shca_library *verbs = context->verbs.library;
 	uintptr_t start = addr & -(uintptr_t)getpagesize();
@@ -122,7 +122,7 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 			   u64 iova, int access)
 {
 	const struct shca_library *verbs = shca_verbs(pd->context);
-	struct shca_context *context = to_shca_context(pd->context);
+	struct softhca_context *context = to_softhca_context(pd->context);
 	VERBS_RESPONSE(reg_mr, struct shca_key_resp) resp = {};
 	struct shca_key_record *record;
 	VERBS_COMMAND(reg_mr) cmd = {};
@@ -144,15 +144,15 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 	mr->mr.length = length;
 	region = (struct shca_region){
 		.key = mr->mr.lkey,
-		.pd = to_shca_pd(pd)->id,
+		.pd = to_softhca_pd(pd)->id,
 		.access = access,
-		.all_in_window = true,
+		.all_mapped = true,
 		.iova = iova,
 		.length = length,
 		.addr = (uintptr_t)addr,
-		.window_iova = iova,
-		.window_length = length,
-		.window = addr,
+		.mapping_iova = iova,
+		.mapping_length = length,
+		.mapping = addr,
 	};
 	record = shca_map_own(context, resp.driver.record);
 	err = record ? shca_add_region(context, &region, record) : errno;
@@ -163,17 +163,17 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 	return err;
 }
 
-static bool backs_window(const struct verbs_mr *mr)
+static bool backs_mw(const struct verbs_mr *mr)
 {
 	return (mr->access & IBV_ACCESS_MW_BIND) &&
-	       shca_has_bound_mw(to_shca_context(mr->mr.context), mr->mr.lkey);
+	       shca_has_bound_mw(to_softhca_context(mr->mr.context), mr->mr.lkey);
 }
 
 /* The lock keeps another thread from reusing the key's index while polls still need the region. */
 static int deregister_region(struct verbs_mr *mr)
 {
 	static const __u32 detached = SHCA_KEY_DETACHED;
-	struct shca_context *context = to_shca_context(mr->mr.context);
+	struct softhca_context *context = to_softhca_context(mr->mr.context);
 	struct shca_local_region *local = shca_find_region(context, mr->mr.lkey);
 	u32 pd = shca_withdraw_region(context, mr->mr.lkey);
 	unsigned int attempts = 0;
@@ -211,7 +211,7 @@ struct ibv_mr *shca_reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_
 /* Programs count on the key staying the same, as it does on mlx5. */
 static int change_region(struct verbs_mr *mr, int flags, struct ibv_pd *pd, int access)
 {
-	struct shca_context *context = to_shca_context(pd->context);
+	struct softhca_context *context = to_softhca_context(pd->context);
 	struct shca_region *region = &shca_find_region(context, mr->mr.lkey)->region;
 	u32 old_pd = shca_withdraw_region(context, mr->mr.lkey);
 	struct ibv_pd *former = mr->mr.pd;
@@ -231,7 +231,7 @@ static int change_region(struct verbs_mr *mr, int flags, struct ibv_pd *pd, int 
 		shca_count_pd_user(pd, 1);
 		shca_count_pd_user(former, -1);
 	}
-	shca_store_release(&region->pd, err ? old_pd : to_shca_pd(pd)->id);
+	shca_store_release(&region->pd, err ? old_pd : to_softhca_pd(pd)->id);
 	return err;
 }
 
@@ -255,7 +255,7 @@ static int replace_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, si
 int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
 		  int access)
 {
-	struct shca_context *context = to_shca_context(mr->mr.context);
+	struct softhca_context *context = to_softhca_context(mr->mr.context);
 	int err;
 
 	if (!(flags & IBV_REREG_MR_CHANGE_PD))
@@ -267,7 +267,7 @@ int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr,
 		err = shca_because(EINVAL, "the flags ask for no change");
 	else if (!pd || pd->context != mr->mr.context)
 		err = shca_because(EINVAL, "the PD is missing, or belongs to another context");
-	else if (backs_window(mr))
+	else if (backs_mw(mr))
 		err = shca_because(EBUSY, STILL_BOUND);
 	else if (flags & IBV_REREG_MR_CHANGE_TRANSLATION)
 		err = replace_region(mr, pd, addr, length, (uintptr_t)addr, access);
@@ -285,7 +285,7 @@ int shca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr,
 
 int shca_dereg_mr(struct verbs_mr *mr)
 {
-	int err = backs_window(mr) ? shca_because(EBUSY, STILL_BOUND) : deregister_region(mr);
+	int err = backs_mw(mr) ? shca_because(EBUSY, STILL_BOUND) : deregister_region(mr);
 
 	if (!err)
 		free(mr);

@@ -8,16 +8,16 @@
 /* Some 20 us, after which the driver does the waiting. */
 #define MAX_SPINS 512
 
-struct shca_mw {
+struct softhca_mw {
 	struct ibv_mw ibv;
 	struct list_head in_context;
 	struct shca_key_record *record;
 	u32 key; /* the program may change ibv.rkey */
 };
 
-static int add_window(struct shca_mw *mw, const struct shca_key_resp *resp)
+static int add_mw(struct softhca_mw *mw, const struct shca_key_resp *resp)
 {
-	struct shca_context *context = to_shca_context(mw->ibv.context);
+	struct softhca_context *context = to_softhca_context(mw->ibv.context);
 	int err;
 
 	mw->key = mw->ibv.rkey;
@@ -27,7 +27,7 @@ static int add_window(struct shca_mw *mw, const struct shca_key_resp *resp)
 	err = shca_add_region(context,
 			      &(struct shca_region){
 				      .key = mw->ibv.rkey,
-				      .pd = to_shca_pd(mw->ibv.pd)->id,
+				      .pd = to_softhca_pd(mw->ibv.pd)->id,
 				      .mw_record = mw->record,
 				      .mw_type = mw->ibv.type,
 			      },
@@ -46,7 +46,7 @@ struct ibv_mw *shca_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
 	const struct shca_library *verbs = shca_verbs(pd->context);
 	VERBS_RESPONSE(alloc_mw, struct shca_key_resp) resp = {};
-	struct shca_mw *mw = calloc(1, sizeof(*mw));
+	struct softhca_mw *mw = calloc(1, sizeof(*mw));
 	VERBS_COMMAND(alloc_mw) cmd = {};
 	int err;
 
@@ -55,7 +55,7 @@ struct ibv_mw *shca_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	err = verbs->ibv_cmd_alloc_mw(pd, type, &mw->ibv, &cmd, sizeof(cmd), &resp, sizeof(resp));
 	if (err)
 		return shca_refuse(err, mw);
-	err = add_window(mw, &resp.driver);
+	err = add_mw(mw, &resp.driver);
 	if (err) {
 		verbs->ibv_cmd_dealloc_mw(&mw->ibv);
 		return shca_refuse(err, mw);
@@ -65,8 +65,8 @@ struct ibv_mw *shca_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 
 int shca_dealloc_mw(struct ibv_mw *ibv_mw)
 {
-	struct shca_mw *mw = container_of(ibv_mw, struct shca_mw, ibv);
-	struct shca_context *context = to_shca_context(ibv_mw->context);
+	struct softhca_mw *mw = container_of(ibv_mw, struct softhca_mw, ibv);
+	struct softhca_context *context = to_softhca_context(ibv_mw->context);
 	u32 pd = shca_withdraw_region(context, mw->key);
 	unsigned int attempts = 0;
 	int err;
@@ -103,10 +103,10 @@ int shca_bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 	return err;
 }
 
-bool shca_has_bound_mw(struct shca_context *context, u32 region_key)
+bool shca_has_bound_mw(struct softhca_context *context, u32 region_key)
 {
 	bool found = false;
-	struct shca_mw *mw;
+	struct softhca_mw *mw;
 
 	pthread_mutex_lock(&context->objects_lock);
 	list_for_each_entry(mw, &context->mws, in_context)
@@ -117,17 +117,17 @@ bool shca_has_bound_mw(struct shca_context *context, u32 region_key)
 	return found;
 }
 
-/* A window of type 2 has one peer, so one guest at most can be using it. */
+/* A window of type 2 has one peer, so one reader at most can be using it. */
 bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_region *mw)
 {
 	const struct shca_context_page *page = shca_qp_context(requester->keys)->page;
-	u32 guest = shca_load(&mw->mw_record->user) & SHCA_MW_GUEST_MASK;
+	u32 reader = shca_load(&mw->mw_record->user) & SHCA_MW_READER_MASK;
 
-	if (mw->mw_type != SHCA_MW_TYPE_2 || guest > SHCA_GUESTS)
+	if (mw->mw_type != SHCA_MW_TYPE_2 || reader > SHCA_READERS)
 		return false;
 	for (int i = 0; i < MAX_SPINS; i++) {
 		if (!shca_load_acquire(&mw->mw_record->driver_busy) &&
-		    (!guest || !shca_load_acquire(&page->guests[guest - 1].visit)))
+		    (!reader || !shca_load_acquire(&page->readers[reader - 1].section)))
 			return true;
 		shca_cpu_relax();
 	}

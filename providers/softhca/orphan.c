@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "transport/cq_consumer.h"
-#include "transport/visit.h"
+#include "transport/epoch.h"
 
 #define PROBE_INTERVAL_NS (10 * SHCA_MILLISECOND)
 
 /* The first look cannot block and is no cancellation point, but a forked child passes it too. */
-static bool driver_is_gone(struct shca_context *context)
+static bool driver_is_gone(struct softhca_context *context)
 {
 	struct pollfd connection = { .fd = context->verbs.context.cmd_fd };
 	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
@@ -23,38 +23,38 @@ static bool driver_is_gone(struct shca_context *context)
 	return gone;
 }
 
-static bool await_guests(const struct shca_context_page *page)
+static bool await_readers(const struct shca_context_page *page)
 {
 	u64 deadline = shca_clock_ns() + SHCA_EVICTION_WAIT;
 	unsigned int attempts = 0;
 
-	for (int i = 0; i < SHCA_GUESTS; i++)
-		while (shca_load_acquire(&page->guests[i].visit))
+	for (int i = 0; i < SHCA_READERS; i++)
+		while (shca_load_acquire(&page->readers[i].section))
 			if (shca_clock_ns() > deadline || !shca_should_repeat(EAGAIN, &attempts))
 				return false;
 	return true;
 }
 
-static void fence(struct shca_context *context)
+static void fence(struct softhca_context *context)
 {
-	struct shca_qp *qp;
+	struct softhca_qp *qp;
 	u32 qpn;
 
-	/* The addition is the barrier before the visits are read. */
+	/* The addition is the barrier before the critical sections are read. */
 	shca_table_for_each(&context->qps, qpn, qp) {
 		shca_store(&qp->requester.record->state, SHCA_QPS_ERR);
 		shca_add32(&qp->requester.record->generation, 1);
 	}
-	if (await_guests(context->page))
+	if (await_readers(context->page))
 		return;
-	for (u32 i = 0; i < SHCA_GUESTS; i++)
-		if (shca_load(&context->page->guests[i].visit))
+	for (u32 i = 0; i < SHCA_READERS; i++)
+		if (shca_load(&context->page->readers[i].section))
 			shca_evict(context->page, i,
 				   context->driver.comp_mask & SHCA_CONTEXT_COPY_LIST);
-	await_guests(context->page);
+	await_readers(context->page);
 }
 
-void shca_fence_if_orphaned(struct shca_context *context)
+void shca_fence_if_orphaned(struct softhca_context *context)
 {
 	if (shca_load_acquire(&context->orphaned) || !driver_is_gone(context))
 		return;
@@ -67,9 +67,9 @@ void shca_fence_if_orphaned(struct shca_context *context)
 
 int shca_orphan_is_busy(struct ibv_context *ibv_context, const void *queue)
 {
-	struct shca_context *context = to_shca_context(ibv_context);
-	const struct shca_srq *srq;
-	const struct shca_qp *qp;
+	struct softhca_context *context = to_softhca_context(ibv_context);
+	const struct softhca_srq *srq;
+	const struct softhca_qp *qp;
 	bool busy = false;
 	u32 number;
 
@@ -85,11 +85,11 @@ int shca_orphan_is_busy(struct ibv_context *ibv_context, const void *queue)
 	return busy ? shca_because(EBUSY, "a QP or an XRC SRQ still uses it") : 0;
 }
 
-static bool flush_one(struct shca_cq *cq, const struct shca_qp *qp, u8 opcode, u32 position)
+static bool flush_one(struct softhca_cq *cq, const struct softhca_qp *qp, u8 opcode, u32 position)
 {
 	struct shca_cq_slot slot;
 
-	if (!shca_cq_claim(&cq->ring, (struct shca_producer){ .party = SHCA_PARTY_OWNER }, false,
+	if (!shca_cq_claim(&cq->ring, (struct shca_producer){ .owner = SHCA_OWNER_SELF }, false,
 			   &slot))
 		return false;
 	shca_cq_publish(&cq->ring, NULL, slot,
@@ -101,7 +101,7 @@ static bool flush_one(struct shca_cq *cq, const struct shca_qp *qp, u8 opcode, u
 }
 
 /* The record does not say how far the driver got, so some of these may have had their effect. */
-static void flush_sends(struct shca_cq *cq, struct shca_qp *qp)
+static void flush_sends(struct softhca_cq *cq, struct softhca_qp *qp)
 {
 	const struct shca_qp_record *record = qp->requester.record;
 	u32 position, retired;
@@ -118,7 +118,7 @@ static void flush_sends(struct shca_cq *cq, struct shca_qp *qp)
 	shca_unlock(&qp->sq_lock);
 }
 
-static void flush_receives(struct shca_cq *cq, struct shca_qp *qp)
+static void flush_receives(struct softhca_cq *cq, struct softhca_qp *qp)
 {
 	const struct shca_rq_poster *rq = &qp->own_rq.poster;
 
@@ -131,7 +131,7 @@ static void flush_receives(struct shca_cq *cq, struct shca_qp *qp)
 	shca_unlock(&qp->own_rq.lock);
 }
 
-static bool is_empty(struct shca_cq *cq)
+static bool is_empty(struct softhca_cq *cq)
 {
 	struct shca_cq_slot slot;
 	bool empty;
@@ -143,9 +143,9 @@ static bool is_empty(struct shca_cq *cq)
 }
 
 /* Only with the CQ empty is a request that has not been retired one that has no completion. */
-static void flush(struct shca_context *context, struct shca_cq *cq)
+static void flush(struct softhca_context *context, struct softhca_cq *cq)
 {
-	struct shca_qp *qp;
+	struct softhca_qp *qp;
 	u32 qpn;
 
 	if (!is_empty(cq))
@@ -160,16 +160,16 @@ static void flush(struct shca_context *context, struct shca_cq *cq)
 	}
 }
 
-void shca_stop_flushing(struct shca_qp *qp)
+void shca_stop_flushing(struct softhca_qp *qp)
 {
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 
 	pthread_mutex_lock(&context->objects_lock);
 	qp->leaving = true;
 	pthread_mutex_unlock(&context->objects_lock);
 }
 
-static void lend_thread(struct shca_context *context)
+static void lend_thread(struct softhca_context *context)
 {
 	static const struct shca_idle_req req;
 	int saved = errno;
@@ -179,9 +179,9 @@ static void lend_thread(struct shca_context *context)
 	errno = saved;
 }
 
-void shca_flush_if_orphaned(struct shca_cq *cq)
+void shca_flush_if_orphaned(struct softhca_cq *cq)
 {
-	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
+	struct softhca_context *context = to_softhca_context(cq->verbs.cq.context);
 	u64 now = shca_clock_ns();
 
 	if (now >= shca_load(&context->next_probe_ns)) {

@@ -5,18 +5,19 @@
 #include "providers/softhca/provider.h"
 
 /* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
-#define MAX_WINDOWS 16384
+#define MAX_MAPPINGS 16384
 #define REFUSALS_PER_SWEEP 1024
 
-/* Larger windows fill their page tables as they are used. */
-#define MAX_POPULATED_WINDOW (64 << 20)
+/* Larger mappings fill their page tables as they are used. */
+#define MAX_POPULATED_MAPPING (64 << 20)
 
 #define KEY_FLAGS (SHCA_KEY_SERIAL_STEP - 1)
 #define MATCHES_NO_STATE (~0U)
 
 /*
- * Threads use it without a lock, during a visit and after finding "live_state" in its key's record.
- * It changes only after the serial number there has, when no visit can be using it.
+ * Threads use it without a lock, in a critical section and after finding "live_state" in its key's
+ * record. It changes only after the serial number there has, when no critical section can be using
+ * it.
  */
 struct shca_peer_region {
 	struct shca_region region;
@@ -28,7 +29,7 @@ struct shca_peer_region {
 	struct shca_peer *peer;
 };
 
-static u32 windows;
+static u32 mappings;
 
 static const struct shca_peer_region *to_peer_region(const struct shca_region *region)
 {
@@ -39,15 +40,15 @@ static void retire(struct shca_peer_region *remote)
 {
 	shca_exchange(&remote->live_state, MATCHES_NO_STATE);
 	remote->one_sided = false;
-	if (remote->region.window_length) {
-		munmap(remote->region.window, remote->region.window_length);
-		remote->region.window_length = 0;
-		shca_add32(&windows, -1);
+	if (remote->region.mapping_length) {
+		munmap(remote->region.mapping, remote->region.mapping_length);
+		remote->region.mapping_length = 0;
+		shca_add32(&mappings, -1);
 	}
 }
 
 /* Unmaps the regions that their owners have deregistered. */
-static void sweep(struct shca_context *context)
+static void sweep(struct softhca_context *context)
 {
 	struct shca_peer_region *remote;
 	struct shca_peer *peer;
@@ -60,29 +61,29 @@ static void sweep(struct shca_context *context)
 				retire(remote);
 }
 
-static void *map_pages(const struct shca_context *context, const struct shca_map_resp *resp)
+static void *map_pages(const struct softhca_context *context, const struct shca_map_resp *resp)
 {
-	return shca_map_device(context, resp->window_length,
+	return shca_map_device(context, resp->mapping_length,
 			       PROT_READ |
 				       (resp->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0),
-			       resp->window_length <= MAX_POPULATED_WINDOW ? MAP_POPULATE : 0,
-			       resp->window_mmap_offset);
+			       resp->mapping_length <= MAX_POPULATED_MAPPING ? MAP_POPULATE : 0,
+			       resp->mapping_mmap_offset);
 }
 
-/* Other threads may be reading the window, so a writable one takes its place in one step. */
+/* Other threads may be reading the mapping, so a writable one takes its place in one step. */
 static bool add_rights(struct shca_peer_region *remote, const struct shca_map_resp *resp)
 {
 	struct shca_region *region = &remote->region;
-	size_t length = region->window_length;
+	size_t length = region->mapping_length;
 
 	if (length && (resp->access & ~region->access & SHCA_ACCESS_LOCAL_WRITE)) {
-		void *window = map_pages(remote->peer->context, resp);
+		void *mapping = map_pages(remote->peer->context, resp);
 
-		if (window == MAP_FAILED)
+		if (mapping == MAP_FAILED)
 			return false;
-		if (mremap(window, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, region->window) ==
-		    MAP_FAILED) {
-			munmap(window, length);
+		if (mremap(mapping, length, length, MREMAP_MAYMOVE | MREMAP_FIXED,
+			   region->mapping) == MAP_FAILED) {
+			munmap(mapping, length);
 			return false;
 		}
 	}
@@ -90,27 +91,27 @@ static bool add_rights(struct shca_peer_region *remote, const struct shca_map_re
 	return true;
 }
 
-/* Without a window the region is copied, so failing is only slower. */
-static void map_window(struct shca_peer_region *remote, const struct shca_map_resp *resp)
+/* Without a mapping the region is copied, so failing is only slower. */
+static void map_region(struct shca_peer_region *remote, const struct shca_map_resp *resp)
 {
-	struct shca_context *context = remote->peer->context;
-	void *window;
+	struct softhca_context *context = remote->peer->context;
+	void *mapping;
 
-	if (shca_load(&windows) >= MAX_WINDOWS &&
-	    !(context->windows_refused++ % REFUSALS_PER_SWEEP))
+	if (shca_load(&mappings) >= MAX_MAPPINGS &&
+	    !(context->mappings_refused++ % REFUSALS_PER_SWEEP))
 		sweep(context);
-	if (shca_load(&windows) >= MAX_WINDOWS)
+	if (shca_load(&mappings) >= MAX_MAPPINGS)
 		return;
 
-	window = map_pages(context, resp);
-	if (window == MAP_FAILED)
+	mapping = map_pages(context, resp);
+	if (mapping == MAP_FAILED)
 		return;
-	shca_add32(&windows, 1);
-	remote->region.window = window;
-	remote->region.window_iova = resp->iova + (resp->window_addr - resp->addr);
-	remote->region.window_length = resp->window_length;
-	remote->region.all_in_window =
-		shca_range_holds(resp->window_addr, resp->window_length, resp->addr, resp->length);
+	shca_add32(&mappings, 1);
+	remote->region.mapping = mapping;
+	remote->region.mapping_iova = resp->iova + (resp->mapping_addr - resp->addr);
+	remote->region.mapping_length = resp->mapping_length;
+	remote->region.all_mapped = shca_range_holds(resp->mapping_addr, resp->mapping_length,
+						     resp->addr, resp->length);
 }
 
 /* An index keeps its record for as long as its context lasts. */
@@ -154,8 +155,8 @@ static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
 			.mw_record = remote->record,
 			.mw_type = resp.mw_type,
 		};
-		if (resp.window_length)
-			map_window(remote, &resp);
+		if (resp.mapping_length)
+			map_region(remote, &resp);
 		shca_store_release(&remote->live_state, resp.serial | SHCA_KEY_LIVE);
 	} else if (resp.access != remote->region.access && !add_rights(remote, &resp)) {
 		return false;
@@ -178,16 +179,16 @@ bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req)
 
 const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
 {
-	struct shca_link *link = keys;
-	struct shca_peer_region *remote = link->recent_region;
+	struct shca_grant *grant = keys;
+	struct shca_peer_region *remote = grant->recent_region;
 
 	if (unlikely(!remote || remote->index != SHCA_KEY_INDEX(key))) {
-		remote = shca_table_find(&link->peer->regions, SHCA_KEY_INDEX(key));
-		link->recent_region = remote;
+		remote = shca_table_find(&grant->peer->regions, SHCA_KEY_INDEX(key));
+		grant->recent_region = remote;
 	}
 	if (likely(remote)) {
 		u32 live_state = shca_load_acquire(&remote->live_state);
-		u32 wanted = one_sided ? link->responder.access : SHCA_ACCESS_LOCAL_WRITE;
+		u32 wanted = one_sided ? grant->responder.access : SHCA_ACCESS_LOCAL_WRITE;
 
 		if (likely((shca_load_acquire(&remote->record->state) & ~SHCA_KEY_STAGE) ==
 				   live_state &&
@@ -196,19 +197,22 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 			return &remote->region;
 	}
 
-	/* The driver is asked once the visit is over, since it may have to wait for that. */
-	link->recent_region = NULL;
-	link->key_missing = true;
-	link->missing.peer = link->peer->id;
-	link->missing.key = key;
-	link->missing.use = one_sided ? SHCA_USE_ONE_SIDED : SHCA_USE_RECEIVE;
+	/*
+	 * The driver is asked once the critical section is over, since it may have to wait for
+	 * that.
+	 */
+	grant->recent_region = NULL;
+	grant->key_missing = true;
+	grant->missing.peer = grant->peer->id;
+	grant->missing.key = key;
+	grant->missing.use = one_sided ? SHCA_USE_ONE_SIDED : SHCA_USE_RECEIVE;
 	return NULL;
 }
 
-shca_folded bool shca_renew_permit(struct shca_link *link, struct shca_permit *permit, u32 key,
-				   u32 access)
+shca_folded bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_cache *cache,
+				     u32 key, u32 access)
 {
-	const struct shca_responder *responder = &link->responder;
+	const struct shca_responder *responder = &grant->responder;
 	bool one_sided = access != SHCA_ACCESS_LOCAL_WRITE;
 	u32 pd = one_sided ? responder->pd : responder->receive_pd;
 	const struct shca_peer_region *remote;
@@ -217,22 +221,22 @@ shca_folded bool shca_renew_permit(struct shca_link *link, struct shca_permit *p
 
 	if (one_sided && !(responder->access & access))
 		return false;
-	region = shca_env_remote_region(link, key, one_sided);
+	region = shca_env_remote_region(grant, key, one_sided);
 	if (!region || !shca_region_permits(region, key, pd, access, region->iova, 0) ||
-	    (one_sided && !region->window_length))
+	    (one_sided && !region->mapping_length))
 		return false;
 
-	/* Offsets in the region. A window is whole pages, so it can start before and end after. */
+	/* Offsets in the region. A mapping is whole pages, so it can start before and end after. */
 	start = 0;
 	end = region->length;
-	if (region->window_length && !region->all_in_window) {
-		s64 offset = (s64)(region->window_iova - region->iova);
+	if (region->mapping_length && !region->all_mapped) {
+		s64 offset = (s64)(region->mapping_iova - region->iova);
 
 		start = max_t(s64, offset, 0);
-		end = min_t(u64, end, offset + region->window_length);
+		end = min_t(u64, end, offset + region->mapping_length);
 	}
 	remote = to_peer_region(region);
-	*permit = (struct shca_permit){
+	*cache = (struct shca_key_cache){
 		.record_state = &remote->record->state,
 		.mapped_state = &remote->live_state,
 		.state = shca_load(&remote->live_state) |
@@ -240,8 +244,8 @@ shca_folded bool shca_renew_permit(struct shca_link *link, struct shca_permit *p
 		.key = key,
 		.iova = region->iova + start,
 		.length = end - start,
-		.bias = (uintptr_t)region->window - (uintptr_t)region->window_iova,
-		.mapped = region->window_length,
+		.bias = (uintptr_t)region->mapping - (uintptr_t)region->mapping_iova,
+		.mapped = region->mapping_length,
 	};
 	return true;
 }
@@ -251,20 +255,20 @@ bool shca_env_may_stage(const struct shca_region *region)
 	return shca_load(&to_peer_region(region)->record->state) & SHCA_KEY_STAGE;
 }
 
-/* How much of the span's start lies on one side of its region's window's edges. */
+/* How much of the span's start lies on one side of its region's mapping's edges. */
 static u32 length_to_edge(struct shca_span span)
 {
 	const struct shca_region *region = span.region;
-	u64 into = span.iova - region->window_iova;
+	u64 into = span.iova - region->mapping_iova;
 
-	if (!region->window_length)
+	if (!region->mapping_length)
 		return span.length;
 	return min_t(u64, span.length,
-		     into < region->window_length ? region->window_length - into : -into);
+		     into < region->mapping_length ? region->mapping_length - into : -into);
 }
 
-enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
-			      bool last)
+enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
+				   struct shca_span from, bool last)
 {
 	bool from_peer = shca_span_pointer(to);
 	struct shca_span far = from_peer ? from : to;
@@ -273,8 +277,8 @@ enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, str
 
 	/* Another thread may have mapped the key anew since, and then the direction is wrong. */
 	shca_read_barrier();
-	if (shca_is_evicted(guest))
-		return SHCA_FAULT_EVICTED;
+	if (shca_is_evicted(reader))
+		return SHCA_COPY_EVICTED;
 	while (far.length) {
 		struct shca_span part = shca_span_part(far, 0, length_to_edge(far));
 		bool ends = last && part.length == far.length;
@@ -285,38 +289,38 @@ enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, str
 			.length = part.length,
 			.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
 				 (ends ? SHCA_COPY_LAST_BYTE_LAST : 0),
-			.guest = guest - remote->peer->page->guests,
+			.reader = reader - remote->peer->page->readers,
 			.page_addr = (uintptr_t)remote->peer->page,
 			.peer_addr = shca_region_addr(far.region, part.iova),
 			.local_addr = (uintptr_t)near,
 		};
 
 		/* The driver will find out whose fault it is. */
-		if (mapped ? !shca_move_end(guest, from_peer ? near : mapped,
+		if (mapped ? !shca_move_end(reader, from_peer ? near : mapped,
 					    from_peer ? mapped : near, part.length) :
 			     shca_method(remote->peer->context, SHCA_METHOD_COPY, &req, sizeof(req),
 					 NULL, 0))
-			return SHCA_FAULT_TARGET;
+			return SHCA_COPY_BAD_DEST;
 		near += part.length;
 		far = shca_span_part(far, part.length, far.length - part.length);
 	}
-	return SHCA_FAULT_NONE;
+	return SHCA_COPY_OK;
 }
 
 /* Only the driver can serialise atomics on memory that is not mapped. */
-enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				u64 *original)
+enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				     u64 *original)
 {
-	return SHCA_FAULT_TARGET;
+	return SHCA_COPY_BAD_DEST;
 }
 
-struct shca_peer *shca_get_peer(struct shca_context *context, u32 id)
+struct shca_peer *shca_get_peer(struct softhca_context *context, u32 id)
 {
 	struct shca_peer *peer;
 
 	list_for_each_entry(peer, &context->peers, in_context) {
 		if (peer->id == id) {
-			peer->links++;
+			peer->grants++;
 			return peer;
 		}
 	}
@@ -325,7 +329,7 @@ struct shca_peer *shca_get_peer(struct shca_context *context, u32 id)
 		return NULL;
 	peer->context = context;
 	peer->id = id;
-	peer->links = 1;
+	peer->grants = 1;
 	list_add_tail(&peer->in_context, &context->peers);
 	return peer;
 }
@@ -335,7 +339,7 @@ void shca_put_peer(struct shca_peer *peer)
 	struct shca_peer_region *remote;
 	u32 index;
 
-	if (--peer->links)
+	if (--peer->grants)
 		return;
 	shca_table_for_each(&peer->regions, index, remote)
 		retire(remote);

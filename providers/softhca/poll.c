@@ -24,7 +24,7 @@ shca_inline u32 own_number(void)
 }
 
 /* As in shca_wait_for_lock(), a signal handler goes ahead of the thread that it interrupted. */
-shca_outlined static void wait_for_lock(struct shca_cq *cq)
+shca_outlined static void wait_for_lock(struct softhca_cq *cq)
 {
 	__u32 *lock = &cq->ring.header->lock;
 	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
@@ -41,32 +41,32 @@ shca_outlined static void wait_for_lock(struct shca_cq *cq)
 	}
 }
 
-void shca_lock_cq(struct shca_cq *cq)
+void shca_lock_cq(struct softhca_cq *cq)
 {
 	if (unlikely(!shca_cas(&cq->ring.header->lock, SHCA_CQ_UNLOCKED, own_number())))
 		wait_for_lock(cq);
 }
 
-void shca_unlock_cq(struct shca_cq *cq)
+void shca_unlock_cq(struct softhca_cq *cq)
 {
 	shca_store_release(&cq->ring.header->lock, SHCA_CQ_UNLOCKED);
 }
 
 /* The queue that an entry completes. Both are NULL if it is void. */
 struct origin {
-	struct shca_qp *qp;
-	struct shca_rq *rq; /* for a receive */
+	struct softhca_qp *qp;
+	struct softhca_rq *rq; /* for a receive */
 };
 
-shca_inline struct origin origin_of(struct shca_cq *cq, const struct shca_cqe *cqe)
+shca_inline struct origin origin_of(struct softhca_cq *cq, const struct shca_cqe *cqe)
 {
-	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
-	struct shca_qp *qp = cq->last_qp;
+	struct softhca_context *context = to_softhca_context(cq->verbs.cq.context);
+	struct softhca_qp *qp = cq->last_qp;
 
 	if (unlikely(cqe->flags & (SHCA_CQE_VOID | SHCA_CQE_XRC))) {
-		struct shca_srq *srq = cqe->flags & SHCA_CQE_VOID ?
-					       NULL :
-					       shca_table_find(&context->xrc_srqs, cqe->src_qpn);
+		struct softhca_srq *srq = cqe->flags & SHCA_CQE_VOID ?
+						  NULL :
+						  shca_table_find(&context->xrc_srqs, cqe->src_qpn);
 
 		return (struct origin){ NULL, srq ? &srq->rq : NULL };
 	}
@@ -83,13 +83,13 @@ shca_inline void follow_post(struct origin origin, u32 position)
 {
 #ifdef __SANITIZE_THREAD__
 	if (origin.rq)
-		shca_load_acquire(&shca_rq_entry(&origin.rq->poster.ring, position)->visited);
+		shca_load_acquire(&shca_rq_entry(&origin.rq->poster.ring, position)->reached);
 	else if (origin.qp)
 		shca_load_acquire(&origin.qp->requester.record->doorbell);
 #endif
 }
 
-shca_inline void place_staged(struct shca_cq *cq, struct shca_rq_note *note,
+shca_inline void place_staged(struct softhca_cq *cq, struct shca_rq_note *note,
 			      struct shca_cq_slot slot)
 {
 	const struct shca_local_region *local = cq->last_region;
@@ -98,7 +98,7 @@ shca_inline void place_staged(struct shca_cq *cq, struct shca_rq_note *note,
 
 	if (unlikely(!local || local->region.key != note->lkey))
 		local = cq->last_region =
-			shca_find_region(to_shca_context(cq->verbs.cq.context), note->lkey);
+			shca_find_region(to_softhca_context(cq->verbs.cq.context), note->lkey);
 	if (unlikely(note->returned) || unlikely(!local) || shca_is_detached(local)) {
 		shca_place_with_care(cq, note, slot);
 		return;
@@ -112,7 +112,7 @@ shca_inline void place_staged(struct shca_cq *cq, struct shca_rq_note *note,
 }
 
 /* Frees the unsignalled requests before it too. */
-shca_inline void retire_send(struct shca_qp *qp, u32 position)
+shca_inline void retire_send(struct softhca_qp *qp, u32 position)
 {
 	shca_store_release(&qp->retired, position + 1);
 }
@@ -134,8 +134,8 @@ shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, bool has_sender, 
 	wc->dlid_path_bits = has_sender ? cqe->path_bits : 0;
 }
 
-shca_inline void take_receive(struct shca_cq *cq, struct shca_rq *rq, struct shca_cq_slot slot,
-			      struct ibv_wc *wc)
+shca_inline void take_receive(struct softhca_cq *cq, struct softhca_rq *rq,
+			      struct shca_cq_slot slot, struct ibv_wc *wc)
 {
 	struct shca_rq_note *note = shca_rq_note(&rq->poster, slot.cqe->wqe_position);
 
@@ -148,7 +148,7 @@ shca_inline void take_receive(struct shca_cq *cq, struct shca_rq *rq, struct shc
 	shca_rq_retire_note(&rq->poster, note);
 }
 
-shca_inline void take_send(struct shca_qp *qp, const struct shca_cqe *cqe, struct ibv_wc *wc)
+shca_inline void take_send(struct softhca_qp *qp, const struct shca_cqe *cqe, struct ibv_wc *wc)
 {
 	u32 position = cqe->wqe_position;
 
@@ -157,7 +157,7 @@ shca_inline void take_send(struct shca_qp *qp, const struct shca_cqe *cqe, struc
 }
 
 /* Needs the lock. Returns false for a void entry. */
-shca_inline bool take_entry(struct shca_cq *cq, struct shca_cq_slot slot, struct ibv_wc *wc,
+shca_inline bool take_entry(struct softhca_cq *cq, struct shca_cq_slot slot, struct ibv_wc *wc,
 			    bool plain)
 {
 	struct origin origin = origin_of(cq, slot.cqe);
@@ -186,7 +186,8 @@ shca_inline void prefetch_backlog(const struct shca_cq_ring *ring, int batch)
 }
 
 /* "timestamp", if there is one, gets that of the last entry. */
-shca_inline int take(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp, bool plain)
+shca_inline int take(struct softhca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp,
+		     bool plain)
 {
 	struct shca_cq_slot slot;
 	int taken = 0;
@@ -206,13 +207,13 @@ shca_inline int take(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *time
 	return taken;
 }
 
-shca_folded static int take_with_care(struct shca_cq *cq, int count, struct ibv_wc *wc,
+shca_folded static int take_with_care(struct softhca_cq *cq, int count, struct ibv_wc *wc,
 				      u64 *timestamp)
 {
 	return take(cq, count, wc, timestamp, false);
 }
 
-shca_inline bool may_have_entries(const struct shca_cq *cq)
+shca_inline bool may_have_entries(const struct softhca_cq *cq)
 {
 	const struct shca_cq_view *view = shca_load_acquire(&cq->view);
 
@@ -220,7 +221,7 @@ shca_inline bool may_have_entries(const struct shca_cq *cq)
 	       unlikely(view != shca_load(&cq->view));
 }
 
-shca_outlined static int pause_and_retry(struct shca_cq *cq, int count, struct ibv_wc *wc,
+shca_outlined static int pause_and_retry(struct softhca_cq *cq, int count, struct ibv_wc *wc,
 					 u64 *timestamp)
 {
 	shca_idle_yield_if_due();
@@ -229,14 +230,14 @@ shca_outlined static int pause_and_retry(struct shca_cq *cq, int count, struct i
 	return may_have_entries(cq) ? take_with_care(cq, count, wc, timestamp) : 0;
 }
 
-shca_inline int found_nothing(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
+shca_inline int found_nothing(struct softhca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
 {
 	if (unlikely(shca_idle_found_nothing()) || unlikely(shca_load(&cq->orphaned)))
 		return pause_and_retry(cq, count, wc, timestamp);
 	return 0;
 }
 
-shca_inline int poll_entries(struct shca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
+shca_inline int poll_entries(struct softhca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
 {
 	int taken = unlikely(cq->checked || cq->garbles) ?
 			    take_with_care(cq, count, wc, timestamp) :
@@ -246,33 +247,33 @@ shca_inline int poll_entries(struct shca_cq *cq, int count, struct ibv_wc *wc, u
 }
 
 /* Apart, so that an empty poll saves no registers. */
-shca_folded static int poll_many(struct shca_cq *cq, int count, struct ibv_wc *wc)
+shca_folded static int poll_many(struct softhca_cq *cq, int count, struct ibv_wc *wc)
 {
 	return poll_entries(cq, count, wc, NULL);
 }
 
-shca_folded static int poll_single(struct shca_cq *cq, struct ibv_wc *wc)
+shca_folded static int poll_single(struct softhca_cq *cq, struct ibv_wc *wc)
 {
 	return poll_entries(cq, 1, wc, NULL);
 }
 
 shca_folded int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
 {
-	struct shca_cq *cq = to_shca_cq(ibv_cq);
+	struct softhca_cq *cq = to_softhca_cq(ibv_cq);
 
 	if (may_have_entries(cq))
 		return count == 1 ? poll_single(cq, wc) : poll_many(cq, count, wc);
 	return found_nothing(cq, count, wc, NULL);
 }
 
-__attribute__((nonnull)) shca_folded bool shca_poll_one(struct shca_cq *cq, struct shca_wc *wc)
+__attribute__((nonnull)) shca_folded bool shca_poll_one(struct softhca_cq *cq, struct shca_wc *wc)
 {
 	return may_have_entries(cq) ? poll_entries(cq, 1, &wc->wc, &wc->timestamp) :
 				      found_nothing(cq, 1, &wc->wc, &wc->timestamp);
 }
 
 struct staged_walk {
-	struct shca_cq *cq;
+	struct softhca_cq *cq;
 	shca_staged_viewer *show;
 	const void *argument;
 };
@@ -290,14 +291,14 @@ static void show_if_staged(void *argument, struct shca_cq_slot slot)
 			   walk->argument);
 }
 
-void shca_for_each_staged(struct shca_cq *cq, shca_staged_viewer *show, const void *argument)
+void shca_for_each_staged(struct softhca_cq *cq, shca_staged_viewer *show, const void *argument)
 {
 	shca_cq_for_each_entry(&cq->ring, show_if_staged,
 			       &(struct staged_walk){ cq, show, argument });
 }
 
 struct purge {
-	struct shca_cq *cq;
+	struct softhca_cq *cq;
 	struct origin doomed;
 };
 
@@ -316,7 +317,7 @@ static void purge_entry(void *argument, struct shca_cq_slot slot)
 	}
 }
 
-void shca_purge_cq(struct shca_cq *cq, struct shca_qp *qp, struct shca_rq *xrc_rq)
+void shca_purge_cq(struct softhca_cq *cq, struct softhca_qp *qp, struct softhca_rq *xrc_rq)
 {
 	struct purge purge = { cq, { qp, xrc_rq } };
 

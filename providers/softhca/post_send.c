@@ -18,19 +18,19 @@ static bool is_unbuilt(u32 opcode)
 	return opcode > SHCA_OP_SEND_INV && opcode < SHCA_OP_ATOMIC_WRITE;
 }
 
-int shca_refuse_sges(const struct shca_qp *qp, long count)
+int shca_refuse_sges(const struct softhca_qp *qp, long count)
 {
 	return shca_because(EINVAL, "num_sge is %ld, above the QP's max_send_sge of %u", count,
 			    qp->cap.max_send_sge);
 }
 
-int shca_refuse_inline(const struct shca_qp *qp, u64 length)
+int shca_refuse_inline(const struct softhca_qp *qp, u64 length)
 {
 	return shca_because(EINVAL, "%llu inline bytes are above the QP's max_inline_data of %u",
 			    length, qp->cap.max_inline_data);
 }
 
-shca_outlined static int refuse_state(const struct shca_qp *qp)
+shca_outlined static int refuse_state(const struct softhca_qp *qp)
 {
 	if (qp->verbs.qp.qp_type == IBV_QPT_XRC_RECV)
 		return shca_because(EINVAL, "a QP of type XRC_RECV has no send queue");
@@ -38,7 +38,7 @@ shca_outlined static int refuse_state(const struct shca_qp *qp)
 			    shca_state_name(shca_load(&qp->requester.record->state)));
 }
 
-shca_outlined static int refuse_opcode(const struct shca_qp *qp, u32 opcode)
+shca_outlined static int refuse_opcode(const struct softhca_qp *qp, u32 opcode)
 {
 	if (!shca_op_suits(opcode, SHCA_QPT_RC))
 		return shca_because(is_unbuilt(opcode) ? EOPNOTSUPP : EINVAL,
@@ -47,7 +47,7 @@ shca_outlined static int refuse_opcode(const struct shca_qp *qp, u32 opcode)
 			    shca_opcode_name(opcode));
 }
 
-shca_inline int encode_inline(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+shca_inline int encode_inline(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
 			      const struct ibv_sge *sge, int count)
 {
 	u32 length = 0;
@@ -85,7 +85,7 @@ shca_inline void encode_list(struct shca_send_wqe *wqe, const struct ibv_sge *sg
 }
 
 /* Everything but the data. */
-shca_inline void encode_header(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+shca_inline void encode_header(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
 			       const struct ibv_send_wr *wr, u8 opcode)
 {
 	wqe->opcode = opcode;
@@ -106,7 +106,7 @@ shca_inline void encode_header(const struct shca_qp *qp, struct shca_send_wqe *w
 	}
 }
 
-static int encode_destination(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+static int encode_destination(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
 			      const struct ibv_send_wr *wr)
 {
 	if (qp->verbs.qp.qp_type == IBV_QPT_XRC_SEND)
@@ -115,7 +115,7 @@ static int encode_destination(const struct shca_qp *qp, struct shca_send_wqe *wq
 		return 0;
 	if (!wr->wr.ud.ah)
 		return shca_because(EINVAL, "a datagram needs an address handle");
-	wqe->av = to_shca_ah(wr->wr.ud.ah)->av;
+	wqe->av = to_softhca_ah(wr->wr.ud.ah)->av;
 	wqe->dest_qpn = wr->wr.ud.remote_qpn & SHCA_QPN_MASK;
 	wqe->key = wr->wr.ud.remote_qkey;
 	return 0;
@@ -133,7 +133,7 @@ static int encode_bind(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
 		return shca_because(
 			EINVAL,
 			"ibv_bind_mw binds windows of type 1, and a posted request those of type 2");
-	wqe->window_key = (mw->rkey & ~SHCA_KEY_TAG_MASK) | (wr->bind_mw.rkey & SHCA_KEY_TAG_MASK);
+	wqe->mw_key = (mw->rkey & ~SHCA_KEY_TAG_MASK) | (wr->bind_mw.rkey & SHCA_KEY_TAG_MASK);
 	wqe->key = info->mr ? info->mr->lkey : 0;
 	wqe->bind.iova = info->addr;
 	wqe->bind.length = info->length;
@@ -141,7 +141,7 @@ static int encode_bind(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
 	return 0;
 }
 
-static int encode_data(const struct shca_qp *qp, struct shca_send_wqe *wqe,
+static int encode_data(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
 		       const struct ibv_send_wr *wr)
 {
 	if (shca_op_is_local(wqe->opcode)) {
@@ -158,7 +158,7 @@ static int encode_data(const struct shca_qp *qp, struct shca_send_wqe *wqe,
 	return 0;
 }
 
-int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
+int shca_enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->tail);
 	int err;
@@ -183,7 +183,7 @@ int shca_enqueue(struct shca_qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
-shca_folded int shca_post_through_queue(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_folded int shca_post_through_queue(struct softhca_qp *qp, struct ibv_send_wr *wr,
 					struct ibv_send_wr **bad)
 {
 	int err = 0;
@@ -201,17 +201,17 @@ shca_folded int shca_post_through_queue(struct shca_qp *qp, struct ibv_send_wr *
 	return err;
 }
 
-int shca_post_and_unlock(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 
-	if (likely(wr && qp->link.peer && !qp->checked &&
+	if (likely(wr && qp->grant.peer && !qp->checked &&
 		   shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER))
-		return shca_post_at_once(qp, wr, bad);
+		return shca_post_fast_path(qp, wr, bad);
 	return shca_post_through_queue(qp, wr, bad);
 }
 
-shca_outlined static int wait_and_post(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_outlined static int wait_and_post(struct softhca_qp *qp, struct ibv_send_wr *wr,
 				       struct ibv_send_wr **bad)
 {
 	shca_wait_for_lock(&qp->sq_lock);
@@ -221,7 +221,7 @@ shca_outlined static int wait_and_post(struct shca_qp *qp, struct ibv_send_wr *w
 shca_folded int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
 			       struct ibv_send_wr **bad)
 {
-	struct shca_qp *qp = to_shca_qp(ibv_qp);
+	struct softhca_qp *qp = to_softhca_qp(ibv_qp);
 
 	return shca_try_lock(&qp->sq_lock) ? shca_post_and_unlock(qp, wr, bad) :
 					     wait_and_post(qp, wr, bad);

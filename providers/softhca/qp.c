@@ -11,9 +11,9 @@
 
 _Static_assert((int)SHCA_QPT_UD == IBV_QPT_UD && (int)SHCA_QPS_ERR == IBV_QPS_ERR, "QP constants");
 
-static int init_send_queue(struct shca_qp *qp, const struct shca_qp_resp *resp)
+static int init_send_queue(struct softhca_qp *qp, const struct shca_qp_resp *resp)
 {
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 	struct ibv_qp *ibv = &qp->verbs.qp;
 
 	qp->requester = (struct shca_requester){
@@ -23,23 +23,23 @@ static int init_send_queue(struct shca_qp *qp, const struct shca_qp_resp *resp)
 		.mask = resp->sq_size - 1,
 		.stride = resp->sq_stride,
 		.qpn = ibv->qp_num,
-		.pd = to_shca_pd(ibv->pd)->id,
-		.party = SHCA_PARTY_OWNER,
+		.pd = to_softhca_pd(ibv->pd)->id,
+		.owner = SHCA_OWNER_SELF,
 		.type = ibv->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_RC : ibv->qp_type,
 	};
 	qp->wr_ids = calloc(resp->sq_size, sizeof(*qp->wr_ids));
 	return qp->requester.record && qp->requester.entries && qp->wr_ids ? 0 : errno;
 }
 
-static int init_qp(struct shca_qp *qp, const struct shca_qp_resp *resp)
+static int init_qp(struct softhca_qp *qp, const struct shca_qp_resp *resp)
 {
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 	struct ibv_qp *ibv = &qp->verbs.qp;
 	int err = init_send_queue(qp, resp);
 
 	if (ibv->qp_type != IBV_QPT_XRC_SEND)
-		qp->rq = ibv->srq ? &to_shca_srq(ibv->srq)->rq : &qp->own_rq;
-	qp->sq_lock.unneeded = qp->own_rq.lock.unneeded = to_shca_pd(ibv->pd)->td;
+		qp->rq = ibv->srq ? &to_softhca_srq(ibv->srq)->rq : &qp->own_rq;
+	qp->sq_lock.unneeded = qp->own_rq.lock.unneeded = to_softhca_pd(ibv->pd)->td;
 	if (!err && qp->rq == &qp->own_rq)
 		err = shca_init_rq(
 			context, qp->rq, &resp->rq, qp->cap.max_recv_wr,
@@ -48,35 +48,35 @@ static int init_qp(struct shca_qp *qp, const struct shca_qp_resp *resp)
 		return err;
 
 	pthread_mutex_lock(&context->objects_lock);
-	qp->requester.cq = to_shca_cq(ibv->send_cq)->ring;
+	qp->requester.cq = to_softhca_cq(ibv->send_cq)->ring;
 	err = -shca_table_insert(&context->qps, ibv->qp_num, qp);
 	if (!err && qp->rq)
-		to_shca_cq(ibv->recv_cq)->receiving_qps++;
+		to_softhca_cq(ibv->recv_cq)->receiving_qps++;
 
 	pthread_mutex_unlock(&context->objects_lock);
 	return err;
 }
 
-void shca_free_qp(struct shca_qp *qp)
+void shca_free_qp(struct softhca_qp *qp)
 {
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 
 	pthread_mutex_lock(&context->objects_lock);
 	if (qp->rq && shca_table_find(&context->qps, qp->verbs.qp.qp_num) == qp)
-		to_shca_cq(qp->verbs.qp.recv_cq)->receiving_qps--;
+		to_softhca_cq(qp->verbs.qp.recv_cq)->receiving_qps--;
 	shca_table_remove(&context->qps, qp->verbs.qp.qp_num);
 
 	pthread_mutex_unlock(&context->objects_lock);
 
-	shca_drop_links(qp);
+	shca_drop_grants(qp);
 	shca_rq_poster_uninit(&qp->own_rq.poster);
-	free(qp->builder);
+	free(qp->wr_ex);
 	free(qp->wr_ids);
 	free(qp);
 }
 
 /* A flag's bit is its opcode, except for one. */
-static bool has_builders(const struct ibv_qp_init_attr_ex *init)
+static bool has_wr_ex(const struct ibv_qp_init_attr_ex *init)
 {
 	u8 type = init->qp_type == IBV_QPT_XRC_SEND ? IBV_QPT_RC : init->qp_type;
 	u64 offered = shca_op_suits(SHCA_OP_ATOMIC_WRITE, type) ? SEND_OP_ATOMIC_WRITE : 0;
@@ -104,7 +104,7 @@ static int check_features(struct ibv_context *context, const struct ibv_qp_init_
 				    init->create_flags);
 	if (!(init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 		return 0;
-	if (!has_builders(init))
+	if (!has_wr_ex(init))
 		return shca_because(EOPNOTSUPP,
 				    "a QP of type %s cannot do all of send_ops_flags 0x%llx",
 				    shca_qp_type_name(init->qp_type), (u64)init->send_ops_flags);
@@ -137,7 +137,7 @@ static int check_init(struct ibv_context *context, const struct ibv_qp_init_attr
 	return init->srq && init->srq->context != context ? refuse_member("srq") : 0;
 }
 
-static int create_in_driver(struct ibv_context *context, struct shca_qp *qp,
+static int create_in_driver(struct ibv_context *context, struct softhca_qp *qp,
 			    struct ibv_qp_init_attr_ex *init, struct shca_qp_resp *driver)
 {
 	VERBS_RESPONSE(create_qp, struct shca_qp_resp) resp = {};
@@ -172,7 +172,7 @@ static int create_in_driver(struct ibv_context *context, struct shca_qp *qp,
 struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
 	int err = check_init(context, init);
-	struct shca_qp *qp = err ? NULL : calloc(1, sizeof(*qp));
+	struct softhca_qp *qp = err ? NULL : calloc(1, sizeof(*qp));
 	struct shca_qp_resp resp;
 
 	if (!err)
@@ -186,11 +186,11 @@ struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 
 	qp->checked = shca_buffers_are_checked();
 	qp->signal_flag = init->sq_sig_all ? SHCA_SEND_SIGNALED : 0;
-	shca_lock(&to_shca_context(context)->numbers_lock);
+	shca_lock(&to_softhca_context(context)->numbers_lock);
 	err = init_qp(qp, &resp);
-	shca_unlock(&to_shca_context(context)->numbers_lock);
+	shca_unlock(&to_softhca_context(context)->numbers_lock);
 	if (!err && (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
-		err = shca_add_builder(qp);
+		err = shca_add_wr_ex(qp);
 	if (err) {
 		shca_verbs(context)->ibv_cmd_destroy_qp(&qp->verbs.qp);
 		shca_free_qp(qp);
@@ -219,14 +219,14 @@ struct ibv_qp *shca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 	return qp;
 }
 
-static void purge_completions(struct shca_qp *qp)
+static void purge_completions(struct softhca_qp *qp)
 {
 	struct ibv_qp *ibv = &qp->verbs.qp;
 
 	if (ibv->send_cq)
-		shca_purge_cq(to_shca_cq(ibv->send_cq), qp, NULL);
+		shca_purge_cq(to_softhca_cq(ibv->send_cq), qp, NULL);
 	if (ibv->recv_cq && ibv->recv_cq != ibv->send_cq)
-		shca_purge_cq(to_shca_cq(ibv->recv_cq), qp, NULL);
+		shca_purge_cq(to_softhca_cq(ibv->recv_cq), qp, NULL);
 }
 
 static int modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
@@ -241,7 +241,7 @@ static int modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	return err;
 }
 
-static int reset(struct shca_qp *qp, struct ibv_qp_attr *attr, int mask)
+static int reset(struct softhca_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	int err;
 
@@ -250,7 +250,7 @@ static int reset(struct shca_qp *qp, struct ibv_qp_attr *attr, int mask)
 	err = modify(&qp->verbs.qp, attr, mask);
 	if (!err) {
 		purge_completions(qp);
-		shca_drop_links(qp);
+		shca_drop_grants(qp);
 		qp->tail = qp->retired = qp->requester.head = 0;
 		if (qp->rq == &qp->own_rq)
 			shca_rq_poster_reset(&qp->own_rq.poster);
@@ -266,18 +266,18 @@ int shca_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 
 	/* With no state given, a QP in RESET goes to RESET again. */
 	if (mask & IBV_QP_STATE ? attr->qp_state == IBV_QPS_RESET : qp->state == IBV_QPS_RESET)
-		return reset(to_shca_qp(qp), attr, mask);
+		return reset(to_softhca_qp(qp), attr, mask);
 	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_SQD) {
 		err = modify(qp, attr, mask);
 		if (!err && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_ERR)
-			shca_return_buffers_of_qp(to_shca_qp(qp));
+			shca_return_buffers_of_qp(to_softhca_qp(qp));
 		return err;
 	}
 
 	/* The driver cannot see a request that another thread is running. */
-	shca_lock(&to_shca_qp(qp)->sq_lock);
+	shca_lock(&to_softhca_qp(qp)->sq_lock);
 	err = modify(qp, attr, mask);
-	shca_unlock(&to_shca_qp(qp)->sq_lock);
+	shca_unlock(&to_softhca_qp(qp)->sq_lock);
 	return err;
 }
 
@@ -299,13 +299,13 @@ int shca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		shca_verbs(qp->context)->ibv_cmd_query_qp(qp, attr, mask, init, &cmd, sizeof(cmd));
 
 	if (!err)
-		init->sq_sig_all = !!to_shca_qp(qp)->signal_flag;
+		init->sq_sig_all = !!to_softhca_qp(qp)->signal_flag;
 	return err;
 }
 
 static int destroy_qp(struct ibv_qp *ibv_qp)
 {
-	struct shca_qp *qp = to_shca_qp(ibv_qp);
+	struct softhca_qp *qp = to_softhca_qp(ibv_qp);
 	unsigned int attempts = 0;
 	int err;
 
@@ -324,7 +324,7 @@ static int destroy_qp(struct ibv_qp *ibv_qp)
 
 int shca_destroy_qp(struct ibv_qp *qp)
 {
-	struct shca_lock *lock = &to_shca_context(qp->context)->numbers_lock;
+	struct shca_lock *lock = &to_softhca_context(qp->context)->numbers_lock;
 	int err;
 
 	shca_lock(lock);

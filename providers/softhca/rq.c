@@ -7,7 +7,7 @@ _Static_assert(sizeof(struct ibv_sge) == sizeof(struct shca_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct shca_sge, lkey),
 	       "scatter entries are copied as they are");
 
-int shca_init_rq(struct shca_context *context, struct shca_rq *rq,
+int shca_init_rq(struct softhca_context *context, struct softhca_rq *rq,
 		 const struct shca_rq_layout *layout, u32 capacity, struct shca_ring_req ring_req)
 {
 	void *memory = shca_map_own(context, layout->place);
@@ -20,14 +20,15 @@ int shca_init_rq(struct shca_context *context, struct shca_rq *rq,
 }
 
 /* The functions that post release the lock, so that each can jump to the next. */
-shca_outlined static int ring_and_unlock(struct ibv_context *context, struct shca_rq *rq, int err)
+shca_outlined static int ring_and_unlock(struct ibv_context *context, struct softhca_rq *rq,
+					 int err)
 {
-	shca_ring(to_shca_context(context), &rq->ring_req);
+	shca_ring(to_softhca_context(context), &rq->ring_req);
 	shca_unlock(&rq->lock);
 	return err;
 }
 
-shca_inline int finish_posting(struct ibv_context *context, struct shca_rq *rq, int err)
+shca_inline int finish_posting(struct ibv_context *context, struct softhca_rq *rq, int err)
 {
 	if (unlikely(shca_rq_take_wanted(&rq->poster)))
 		return ring_and_unlock(context, rq, err);
@@ -36,13 +37,13 @@ shca_inline int finish_posting(struct ibv_context *context, struct shca_rq *rq, 
 }
 
 shca_outlined static int post_list(struct ibv_context *context, struct ibv_recv_wr *wr,
-				   struct ibv_recv_wr **bad, struct shca_rq *rq)
+				   struct ibv_recv_wr **bad, struct softhca_rq *rq)
 {
 	int err = 0;
 
 	for (; wr; wr = wr->next) {
 		if (unlikely(rq->checked))
-			shca_check_receive(to_shca_context(context), rq, wr);
+			shca_check_receive(to_softhca_context(context), rq, wr);
 		err = -shca_rq_post(&rq->poster, wr->wr_id, (const struct shca_sge *)wr->sg_list,
 				    wr->num_sge);
 		if (unlikely(err)) {
@@ -55,7 +56,7 @@ shca_outlined static int post_list(struct ibv_context *context, struct ibv_recv_
 }
 
 /* The usual single buffer needs no loop and no call, and so saves no registers. */
-shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv_recv_wr *wr,
+shca_inline int post(struct ibv_context *context, struct softhca_rq *rq, struct ibv_recv_wr *wr,
 		     struct ibv_recv_wr **bad)
 {
 	if (unlikely(!wr) || unlikely(wr->next) || unlikely(wr->num_sge != 1) ||
@@ -65,7 +66,7 @@ shca_inline int post(struct ibv_context *context, struct shca_rq *rq, struct ibv
 	return finish_posting(context, rq, 0);
 }
 
-shca_outlined static int refuse_receives(struct shca_qp *qp, struct ibv_recv_wr *wr,
+shca_outlined static int refuse_receives(struct softhca_qp *qp, struct ibv_recv_wr *wr,
 					 struct ibv_recv_wr **bad)
 {
 	shca_unlock(&qp->own_rq.lock);
@@ -78,7 +79,7 @@ shca_outlined static int refuse_receives(struct shca_qp *qp, struct ibv_recv_wr 
 shca_folded int shca_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *wr,
 			       struct ibv_recv_wr **bad)
 {
-	struct shca_qp *qp = to_shca_qp(ibv_qp);
+	struct softhca_qp *qp = to_softhca_qp(ibv_qp);
 
 	shca_lock(&qp->own_rq.lock);
 	if (unlikely(qp->rq != &qp->own_rq) ||
@@ -90,15 +91,15 @@ shca_folded int shca_post_recv(struct ibv_qp *ibv_qp, struct ibv_recv_wr *wr,
 shca_folded int shca_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
 				   struct ibv_recv_wr **bad)
 {
-	struct shca_rq *rq = &to_shca_srq(srq)->rq;
+	struct softhca_rq *rq = &to_softhca_srq(srq)->rq;
 
 	shca_lock(&rq->lock);
 	return post(srq->context, rq, wr, bad);
 }
 
-static void free_srq(struct shca_srq *srq)
+static void free_srq(struct softhca_srq *srq)
 {
-	struct shca_context *context = to_shca_context(srq->verbs.srq.context);
+	struct softhca_context *context = to_softhca_context(srq->verbs.srq.context);
 
 	pthread_mutex_lock(&context->objects_lock);
 	shca_table_remove(&context->xrc_srqs, srq->rq.ring_req.id);
@@ -108,10 +109,10 @@ static void free_srq(struct shca_srq *srq)
 }
 
 /* Completes an SRQ that the driver has created, or else undoes it. */
-static struct ibv_srq *finish_srq(struct shca_srq *srq, struct ibv_pd *pd,
+static struct ibv_srq *finish_srq(struct softhca_srq *srq, struct ibv_pd *pd,
 				  const struct shca_srq_resp *resp, u32 capacity)
 {
-	struct shca_context *context = to_shca_context(pd->context);
+	struct softhca_context *context = to_softhca_context(pd->context);
 	int err = shca_init_rq(context, &srq->rq, &resp->rq, capacity,
 			       (struct shca_ring_req){ .queue = SHCA_RING_SRQ, .id = resp->id });
 
@@ -125,7 +126,7 @@ static struct ibv_srq *finish_srq(struct shca_srq *srq, struct ibv_pd *pd,
 		free_srq(srq);
 		return shca_refuse(err, NULL);
 	}
-	srq->rq.lock.unneeded = to_shca_pd(pd)->td;
+	srq->rq.lock.unneeded = to_softhca_pd(pd)->td;
 	srq->verbs.srq.pd = pd;
 	shca_count_pd_user(pd, 1);
 	return &srq->verbs.srq;
@@ -135,7 +136,7 @@ struct ibv_srq *shca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *ini
 {
 	const struct shca_library *verbs = shca_verbs(pd->context);
 	VERBS_RESPONSE(create_srq, struct shca_srq_resp) resp = {};
-	struct shca_srq *srq = calloc(1, sizeof(*srq));
+	struct softhca_srq *srq = calloc(1, sizeof(*srq));
 	VERBS_COMMAND(create_srq) cmd = {};
 	int err;
 
@@ -153,7 +154,7 @@ struct ibv_srq *shca_create_srq_ex(struct ibv_context *context, struct ibv_srq_i
 			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
 	VERBS_RESPONSE(create_srq, struct shca_srq_resp) resp = {};
 	VERBS_COMMAND(create_xsrq) cmd = {};
-	struct shca_srq *srq;
+	struct softhca_srq *srq;
 	int err;
 
 	if ((init->comp_mask & ~xrc_mask) ||
@@ -180,7 +181,7 @@ struct ibv_srq *shca_create_srq_ex(struct ibv_context *context, struct ibv_srq_i
 
 int shca_get_srq_num(struct ibv_srq *ibv_srq, uint32_t *number)
 {
-	struct shca_srq *srq = to_shca_srq(ibv_srq);
+	struct softhca_srq *srq = to_softhca_srq(ibv_srq);
 
 	if (!srq->verbs.cq)
 		return shca_because(EOPNOTSUPP, "only an XRC SRQ has a number");
@@ -204,14 +205,14 @@ int shca_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 
 int shca_destroy_srq(struct ibv_srq *ibv_srq)
 {
-	struct shca_srq *srq = to_shca_srq(ibv_srq);
+	struct softhca_srq *srq = to_softhca_srq(ibv_srq);
 	int err = shca_orphan_is_busy(ibv_srq->context, ibv_srq) ?:
 			  shca_verbs(ibv_srq->context)->ibv_cmd_destroy_srq(ibv_srq);
 
 	if (err)
 		return err;
 	if (srq->verbs.cq)
-		shca_purge_cq(to_shca_cq(srq->verbs.cq), NULL, &srq->rq);
+		shca_purge_cq(to_softhca_cq(srq->verbs.cq), NULL, &srq->rq);
 	shca_count_pd_user(ibv_srq->pd, -1);
 	free_srq(srq);
 	return 0;

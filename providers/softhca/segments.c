@@ -4,8 +4,8 @@
 
 #include "providers/softhca/provider.h"
 
-struct shca_mapping {
-	struct shca_mapping *next;
+struct shca_mapped_segment {
+	struct shca_mapped_segment *next;
 	u64 mmap_offset;
 	void *base;
 	size_t size;
@@ -14,39 +14,39 @@ struct shca_mapping {
 /* The hosted driver's, whose descriptor the kernel cannot map. */
 extern __typeof__(mmap) shca_hosted_mmap __attribute__((weak, visibility("default")));
 
-void *shca_map_device(const struct shca_context *context, size_t length, int prot, int flags,
+void *shca_map_device(const struct softhca_context *context, size_t length, int prot, int flags,
 		      u64 offset)
 {
 	return (shca_hosted_mmap ?: mmap)(NULL, length, prot, MAP_SHARED | flags,
 					  context->verbs.context.cmd_fd, (off_t)offset);
 }
 
-void *shca_map_place(struct shca_context *context, struct shca_mapping **segments,
+void *shca_map_place(struct softhca_context *context, struct shca_mapped_segment **segments,
 		     struct shca_place place)
 {
-	struct shca_mapping *mapping;
+	struct shca_mapped_segment *segment;
 
-	for (mapping = *segments; mapping; mapping = mapping->next)
-		if (mapping->mmap_offset == place.mmap_offset)
-			return mapping->base + place.offset;
+	for (segment = *segments; segment; segment = segment->next)
+		if (segment->mmap_offset == place.mmap_offset)
+			return segment->base + place.offset;
 
-	mapping = malloc(sizeof(*mapping));
-	if (!mapping)
+	segment = malloc(sizeof(*segment));
+	if (!segment)
 		return NULL;
-	*mapping = (struct shca_mapping){
+	*segment = (struct shca_mapped_segment){
 		.next = *segments,
 		.mmap_offset = place.mmap_offset,
 		.base = shca_map_device(context, place.segment_size, PROT_READ | PROT_WRITE, 0,
 					place.mmap_offset),
 		.size = place.segment_size,
 	};
-	if (mapping->base == MAP_FAILED)
-		return shca_refuse(errno, mapping);
-	*segments = mapping;
-	return mapping->base + place.offset;
+	if (segment->base == MAP_FAILED)
+		return shca_refuse(errno, segment);
+	*segments = segment;
+	return segment->base + place.offset;
 }
 
-bool shca_map_cq(struct shca_context *context, struct shca_mapping **segments,
+bool shca_map_cq(struct softhca_context *context, struct shca_mapped_segment **segments,
 		 const struct shca_cq_layout *layout, struct shca_cq_ring *ring)
 {
 	void *memory = shca_map_place(context, segments, layout->place);
@@ -59,7 +59,7 @@ bool shca_map_cq(struct shca_context *context, struct shca_mapping **segments,
 	return true;
 }
 
-void *shca_map_own(struct shca_context *context, struct shca_place place)
+void *shca_map_own(struct softhca_context *context, struct shca_place place)
 {
 	void *memory;
 
@@ -69,10 +69,10 @@ void *shca_map_own(struct shca_context *context, struct shca_place place)
 	return memory;
 }
 
-void shca_unmap_segments(struct shca_mapping *segments)
+void shca_unmap_segments(struct shca_mapped_segment *segments)
 {
 	while (segments) {
-		struct shca_mapping *next = segments->next;
+		struct shca_mapped_segment *next = segments->next;
 
 		munmap(segments->base, segments->size);
 		free(segments);

@@ -11,13 +11,13 @@
 #include "providers/softhca/provider.h"
 
 /* Where the data belongs. The region is NULL if that is nowhere. */
-static struct shca_span find_buffer(struct shca_cq *cq, const struct shca_rq_note *note,
+static struct shca_span find_buffer(struct softhca_cq *cq, const struct shca_rq_note *note,
 				    const struct shca_staged *staged,
 				    const struct shca_local_region **local)
 {
 	struct shca_span span = { NULL, note->addr + staged->offset, staged->length };
 
-	*local = shca_find_region(to_shca_context(cq->verbs.cq.context), note->lkey);
+	*local = shca_find_region(to_softhca_context(cq->verbs.cq.context), note->lkey);
 	if (*local && (*local)->region.key == note->lkey &&
 	    shca_range_holds((*local)->region.iova, (*local)->region.length, span.iova,
 			     span.length))
@@ -25,7 +25,7 @@ static struct shca_span find_buffer(struct shca_cq *cq, const struct shca_rq_not
 	return span;
 }
 
-static bool find_data(struct shca_cq *cq, struct shca_cq_slot slot, struct shca_staged *staged)
+static bool find_data(struct softhca_cq *cq, struct shca_cq_slot slot, struct shca_staged *staged)
 {
 	return shca_cq_staged(&cq->ring, slot, slot.cqe->flags, slot.cqe->byte_len, staged) &&
 	       staged->length;
@@ -59,16 +59,16 @@ __attribute__((no_sanitize("address", "thread"))) static u32 checksum(u64 addr, 
 	return sum;
 }
 
-static void copy_through_driver(struct shca_cq *cq, struct shca_span buffer, const void *data,
+static void copy_through_driver(struct softhca_cq *cq, struct shca_span buffer, const void *data,
 				u32 flags)
 {
-	struct shca_context *context = to_shca_context(cq->verbs.cq.context);
+	struct softhca_context *context = to_softhca_context(cq->verbs.cq.context);
 	const struct shca_copy_req req = {
 		.peer = context->driver.id,
 		.key = buffer.region->key,
 		.length = buffer.length,
 		.flags = flags,
-		.guest = SHCA_PARTY_OWNER,
+		.reader = SHCA_OWNER_SELF,
 		.peer_addr = shca_region_addr(buffer.region, buffer.iova),
 		.local_addr = (uintptr_t)data,
 	};
@@ -100,7 +100,8 @@ static void place_if_returned(const struct shca_staged_receive *receive, const v
 	receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
 }
 
-void shca_place_with_care(struct shca_cq *cq, struct shca_rq_note *note, struct shca_cq_slot slot)
+void shca_place_with_care(struct softhca_cq *cq, struct shca_rq_note *note,
+			  struct shca_cq_slot slot)
 {
 	const struct shca_local_region *local;
 	struct shca_staged staged;
@@ -127,7 +128,7 @@ static void place(const struct shca_staged_receive *receive, const void *unused)
 	receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
 }
 
-void shca_place_all_staged(struct shca_cq *cq)
+void shca_place_all_staged(struct softhca_cq *cq)
 {
 	shca_for_each_staged(cq, place, NULL);
 }
@@ -186,23 +187,23 @@ static void return_if_of_region(const struct shca_staged_receive *receive, const
 		return_buffer(receive);
 }
 
-static void search(struct shca_cq *cq, shca_staged_viewer *show, const void *argument)
+static void search(struct softhca_cq *cq, shca_staged_viewer *show, const void *argument)
 {
 	shca_lock_cq(cq);
 	shca_for_each_staged(cq, show, argument);
 	shca_unlock_cq(cq);
 }
 
-void shca_return_buffers_of_qp(struct shca_qp *qp)
+void shca_return_buffers_of_qp(struct softhca_qp *qp)
 {
 	if (qp->rq)
-		search(to_shca_cq(qp->verbs.qp.recv_cq), return_if_of_qp, qp);
+		search(to_softhca_cq(qp->verbs.qp.recv_cq), return_if_of_qp, qp);
 }
 
-void shca_return_buffers_of_region(struct shca_context *context,
+void shca_return_buffers_of_region(struct softhca_context *context,
 				   const struct shca_local_region *local)
 {
-	struct shca_cq *cq;
+	struct softhca_cq *cq;
 
 	if (!shca_load(&local->record->staged))
 		return;

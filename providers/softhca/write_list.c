@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Lets consecutive WRITEs to memory that is not mapped share one command. They are checked first,
- * then copied, and then completed, all in one step of a visit.
+ * then copied, and then completed, all in one step of a critical section.
  */
 #include "providers/softhca/direct.h"
 
@@ -15,11 +15,11 @@ struct write_list {
 static bool is_wholly_copied(struct shca_span span)
 {
 	return span.region &&
-	       !shca_ranges_overlap(span.region->window_iova, span.region->window_length, span.iova,
-				    span.length);
+	       !shca_ranges_overlap(span.region->mapping_iova, span.region->mapping_length,
+				    span.iova, span.length);
 }
 
-static bool add_copies(struct write_list *list, const struct shca_link *link,
+static bool add_copies(struct write_list *list, const struct shca_grant *grant,
 		       const struct shca_span *source, struct shca_span target)
 {
 	for (u32 done = 0; done < target.length; done += source++->length) {
@@ -28,13 +28,13 @@ static bool add_copies(struct write_list *list, const struct shca_link *link,
 		if (!data || list->copies == SHCA_MAX_COPIES)
 			return false;
 		list->copy[list->copies++] = (struct shca_copy_req){
-			.peer = link->peer->id,
+			.peer = grant->peer->id,
 			.key = target.region->key,
 			.length = source->length,
 			.flags = done + source->length == target.length ? SHCA_COPY_LAST_BYTE_LAST :
 									  0,
-			.guest = link->delivery.producer.party,
-			.page_addr = (uintptr_t)link->page,
+			.reader = grant->delivery.producer.owner,
+			.page_addr = (uintptr_t)grant->page,
 			.peer_addr = shca_region_addr(target.region, target.iova + done),
 			.local_addr = (uintptr_t)data,
 		};
@@ -43,7 +43,7 @@ static bool add_copies(struct write_list *list, const struct shca_link *link,
 }
 
 /* The checks are those of a lone WRITE, which is how one that fails them is tried next. */
-static bool add_request(struct write_list *list, struct shca_qp *qp, struct shca_link *link)
+static bool add_request(struct write_list *list, struct softhca_qp *qp, struct shca_grant *grant)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe =
@@ -55,18 +55,18 @@ static bool add_request(struct write_list *list, struct shca_qp *qp, struct shca
 	if (wqe->opcode != SHCA_OP_WRITE ||
 	    shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, packet) ||
 	    !packet->length || packet->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
-	    !shca_respond_target(&link->responder, &link->delivery, packet,
+	    !shca_respond_target(&grant->responder, &grant->delivery, packet,
 				 SHCA_ACCESS_REMOTE_WRITE, &target) ||
-	    !is_wholly_copied(target) || !add_copies(list, link, payload.spans, target))
+	    !is_wholly_copied(target) || !add_copies(list, grant, payload.spans, target))
 		return false;
 	packet->spans = NULL;
-	packet->path = &link->path;
+	packet->path = &grant->path;
 	list->bytes += packet->length;
 	list->copies_up_to[list->requests++] = list->copies;
 	return true;
 }
 
-static u32 make_copies(struct shca_context *context, const struct write_list *list)
+static u32 make_copies(struct softhca_context *context, const struct write_list *list)
 {
 	struct shca_copy_list_resp resp;
 
@@ -77,27 +77,29 @@ static u32 make_copies(struct shca_context *context, const struct write_list *li
 	return resp.done;
 }
 
-static bool may_gather(struct shca_qp *qp, struct shca_link *link)
+static bool may_gather(struct softhca_qp *qp, struct shca_grant *grant)
 {
 	const struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
 
 	if (!(shca_qp_context(qp)->driver.comp_mask & SHCA_CONTEXT_COPY_LIST) || requester->offset)
 		return false;
-	return !shca_renew_permit(link, &link->write_permit, wqe->key, SHCA_ACCESS_REMOTE_WRITE) ||
-	       !shca_seems_mapped(link, wqe);
+	return !shca_fill_key_cache(grant, &grant->write_cache, wqe->key,
+				    SHCA_ACCESS_REMOTE_WRITE) ||
+	       !shca_seems_mapped(grant, wqe);
 }
 
-bool shca_write_together(struct shca_qp *qp, struct shca_link *link, enum shca_verdict *verdict)
+bool shca_write_together(struct softhca_qp *qp, struct shca_grant *grant,
+			 enum shca_verdict *verdict)
 {
 	u32 waiting = min_t(u32, qp->tail - qp->requester.head, SHCA_MAX_COPIES), made, psn, i;
-	__u32 *expected_psn = link->responder.expected_psn;
+	__u32 *expected_psn = grant->responder.expected_psn;
 	struct write_list list;
 
-	if (!may_gather(qp, link))
+	if (!may_gather(qp, grant))
 		return false;
 	list.requests = list.copies = list.bytes = 0;
-	while (list.requests < waiting && add_request(&list, qp, link))
+	while (list.requests < waiting && add_request(&list, qp, grant))
 		;
 	if (list.requests < 2 || list.packets[0].psn != shca_load(expected_psn))
 		return false;
@@ -109,8 +111,8 @@ bool shca_write_together(struct shca_qp *qp, struct shca_link *link, enum shca_v
 	     i++) {
 		list.packets[i].psn = psn;
 		psn = (psn + list.packets[i].psns) & SHCA_PSN_MASK;
-		shca_guest_store(shca_link_guest(link), expected_psn, psn);
-		*verdict = shca_commit(qp, link, &list.packets[i]);
+		shca_reader_store(shca_grant_reader(grant), expected_psn, psn);
+		*verdict = shca_commit(qp, grant, &list.packets[i]);
 	}
 	return i > 0;
 }

@@ -26,7 +26,7 @@ int shca_close_xrcd(struct ibv_xrcd *ibv_xrcd)
 	return err;
 }
 
-void shca_init_xrc_target(struct shca_qp *qp)
+void shca_init_xrc_target(struct softhca_qp *qp)
 {
 	static struct shca_qp_record always_in_reset;
 
@@ -36,7 +36,7 @@ void shca_init_xrc_target(struct shca_qp *qp)
 struct ibv_qp *shca_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
 	struct ib_uverbs_create_qp_resp resp = {};
-	struct shca_qp *qp = calloc(1, sizeof(*qp));
+	struct softhca_qp *qp = calloc(1, sizeof(*qp));
 	VERBS_COMMAND(open_qp) cmd = {};
 	int err;
 

@@ -188,7 +188,7 @@ static void a_fault_keeps_to_its_opcodes(void **state)
 	expect_counts(1, 1);
 }
 
-/* A bind sends nothing, so no link stands in its way. */
+/* A bind sends nothing, so no grant stands in its way. */
 static void a_bind_fails(void **state)
 {
 	struct pair pair = connected_pair(.window = IBV_MW_TYPE_2);
@@ -239,7 +239,7 @@ static void a_fault_is_in_effect_when_its_command_returns(void **state)
 	assert_int_equal(load_word(word), last);
 }
 
-/* The posting thread reads a short message itself, in the middle of its visit. */
+/* The posting thread reads a short message itself, in the middle of its critical section. */
 static void stop_while_sending(struct endpoint *ep, void *unused)
 {
 	const struct span data = { .addr = (uintptr_t)stopping_page(), .length = sizeof(uint64_t) };

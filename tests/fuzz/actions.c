@@ -8,7 +8,7 @@ void ring(struct party *party, enum shca_ring_queue queue, u32 id)
 
 static u64 addr_in(unsigned int key, u32 place)
 {
-	return REGION_ADDR * (key < WINDOW_1 ? key + 1 : 1) + place % 4096 * 8;
+	return REGION_ADDR * (key < MW_1 ? key + 1 : 1) + place % 4096 * 8;
 }
 
 static struct shca_sge make_sge(const struct party *party, const struct action *action, u32 length)
@@ -33,7 +33,7 @@ static void address(const struct party *party, unsigned int index, const struct 
 	const unsigned int key = action->choices[4] % KEYS;
 	const bool multicast = action->choices[4] % 2;
 
-	wqe->window_key = (shca_op_is_local(wqe->opcode) ? party : peer)->keys[WINDOW_1 + key % 2];
+	wqe->mw_key = (shca_op_is_local(wqe->opcode) ? party : peer)->keys[MW_1 + key % 2];
 	wqe->dest_qpn = peer->xrc_srq_id;
 	if (index == UD) {
 		wqe->key = QKEY;

@@ -70,7 +70,7 @@ struct shca_block *__wrap_shca_block_alloc(struct shca_context *context, size_t 
 	return block;
 }
 
-bool shca_host_may_share(struct shca_context *guest, struct shca_context *context)
+bool shca_host_may_share(struct shca_context *reader, struct shca_context *context)
 {
 	return true;
 }

@@ -5,26 +5,26 @@
  * the middle of the model's work.
  */
 #include "tests/fuzz/actions.h"
-#include "transport/visit.h"
+#include "transport/epoch.h"
 
 #define MAX_ACTIONS 64
 #define RUNS_PER_ACTION 4
 
-static void visit(struct party *party, const struct action *action)
+static void enter_as_reader(struct party *party, const struct action *action)
 {
 	const struct shca_qp *qp = party->qps[object_of(action, XRC)];
 	const unsigned int progress = action->choices[0] % 8, index = action->choices[1] % 4;
-	const struct shca_producer producer = { index, &party->context->page->guests[index] };
+	const struct shca_producer producer = { index, &party->context->page->readers[index] };
 	const bool beside = action->choices[2] % 2;
 	struct shca_receive receive;
 	struct shca_cq_slot slot;
 
 	if (!qp || !other(party)->context)
 		return;
-	producer.guest->visit = shca_visit_word(party->context->page,
-						shca_visitor(other(party)->context->id, qp->qpn));
+	producer.reader->section = shca_section_word(
+		party->context->page, shca_section_tag(other(party)->context->id, qp->qpn));
 	if (progress < 1 ||
-	    shca_rq_peek(&qp->rq->ring, producer.guest, SHCA_TAKER_GUEST, &receive) !=
+	    shca_rq_peek(&qp->rq->ring, producer.reader, SHCA_TAKER_READER, &receive) !=
 		    SHCA_RQ_FOUND ||
 	    !shca_rq_hold(&qp->rq->ring, producer, receive.position))
 		return;
@@ -38,12 +38,12 @@ static void visit(struct party *party, const struct action *action)
 		.flags = (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
 			 seldom(action->choices[4], SHCA_CQE_STAGED_AFTER_GRH),
 	};
-	shca_cq_publish(&party->cq->ring, producer.guest, slot, slot.cqe);
+	shca_cq_publish(&party->cq->ring, producer.reader, slot, slot.cqe);
 	if (progress < 4)
 		return;
-	shca_rq_finish(&qp->rq->ring, producer.guest, receive.position);
-	shca_guest_set_phase(producer, SHCA_GUEST_IDLE);
-	shca_visit_end(producer.guest);
+	shca_rq_finish(&qp->rq->ring, producer.reader, receive.position);
+	shca_reader_set_phase(producer, SHCA_READER_IDLE);
+	shca_reader_exit(producer.reader);
 }
 
 static const struct shca_block *choose_block(const struct party *party, const struct action *action)
@@ -86,11 +86,11 @@ static void store(u8 *memory, u32 size, const struct action *action)
 
 static void scribble(struct party *party, const struct action *action)
 {
-	const struct shca_mr *window = party->mrs[WINDOW_1 + object_of(action, 2)];
+	const struct shca_mr *mw = party->mrs[MW_1 + object_of(action, 2)];
 	const struct shca_block *block = choose_block(party, action);
 
-	if (action->choices[4] % 8 == 7 && window)
-		store((u8 *)window->region.mw_record, sizeof(struct shca_key_record), action);
+	if (action->choices[4] % 8 == 7 && mw)
+		store((u8 *)mw->region.mw_record, sizeof(struct shca_key_record), action);
 	else if (block)
 		store(memory_of(block), usable_size(block), action);
 }
@@ -154,7 +154,7 @@ static void act(const struct action *action)
 {
 	static void (*const kinds[])(struct party *, const struct action *) = {
 		post_send, post_send,	 post_send, post_send, post_send,      post_recv,
-		post_recv, post_recv,	 scribble,  scribble,  scribble_later, visit,
+		post_recv, post_recv,	 scribble,  scribble,  scribble_later, enter_as_reader,
 		pass_time, poll_and_arm, change_qp, use_verb,
 	};
 

@@ -3,25 +3,25 @@
 #include <unistd.h>
 
 #include "tests/fuzz/verbs.h"
-#include "transport/visit.h"
+#include "transport/epoch.h"
 
 static void map_file(const struct user *user, u64 offset, u64 length)
 {
 	ASK(user->client, SHCA_REQ_MMAP, NO_FILE, PART(((struct shca_mmap){ offset, length })));
 }
 
-static void link_to(const struct user *user, const struct user *peer, bool ethernet)
+static void get_grant(const struct user *user, const struct user *peer, bool ethernet)
 {
 	struct shca_av av = { .dlid = peer->lid, .port = 1, .global = ethernet, .gid_index = 3 };
-	struct shca_link_resp link;
+	struct shca_grant_resp grant;
 
 	memcpy(&av.dgid, peer->gid, sizeof(av.dgid));
-	METHOD(user->client, LINK, link, user->ud_qpn, peer->ud_qpn, av, .qkey = SHCA_QKEY_OWN);
-	link = *(const struct shca_link_resp *)METHOD(user->client, LINK, link,
-						      .qpn = user->rc_qpn);
-	map_file(user, link.page.mmap_offset, link.page.segment_size);
-	store(user, link.page, offsetof(struct shca_context_page, guests[0].visit),
-	      PART((u64){ shca_visitor(user->id, peer->rc_qpn) }));
+	METHOD(user->client, GRANT, grant, user->ud_qpn, peer->ud_qpn, av, .qkey = SHCA_QKEY_OWN);
+	grant = *(const struct shca_grant_resp *)METHOD(user->client, GRANT, grant,
+							.qpn = user->rc_qpn);
+	map_file(user, grant.page.mmap_offset, grant.page.segment_size);
+	store(user, grant.page, offsetof(struct shca_context_page, readers[0].section),
+	      PART((u64){ shca_section_tag(user->id, peer->rc_qpn) }));
 	METHOD(user->client, LEAVE, leave, .peer = peer->id);
 }
 
@@ -31,7 +31,7 @@ static void use_memory(const struct user *user, const struct user *peer)
 
 	METHOD(user->client, MAP, map, peer->id, peer->key, .use = SHCA_USE_RECEIVE);
 	map = METHOD(user->client, MAP, map, peer->id, peer->key, .use = SHCA_USE_ONE_SIDED);
-	map_file(user, map->window_mmap_offset, map->window_length);
+	map_file(user, map->mapping_mmap_offset, map->mapping_length);
 	ASK(user->client, SHCA_REQ_GET_MEMORY, NO_FILE, PART(peer->id));
 	METHOD(user->client, COPY, copy, peer->id, peer->key, 0x11000, SHCA_COPY_LAST_BYTE_LAST,
 	       .peer_addr = REGION_ADDR + 1);
@@ -66,7 +66,7 @@ void run_script(bool ethernet)
 	open_users(users, ethernet);
 	allow_edits();
 	METHOD(user->client, EXPLAIN, explain, .qpn = user->rc_qpn);
-	link_to(user, peer, ethernet);
+	get_grant(user, peer, ethernet);
 	use_memory(user, peer);
 	ring_and_wake(user, peer);
 	post_write(user, peer);

@@ -45,12 +45,12 @@ static int bring_up(struct shca_qp *qp, u32 peer_qpn, u8 rnr_retry)
 	return err;
 }
 
-static int link_qp(struct party *party, unsigned int index)
+static int grant_qp(struct party *party, unsigned int index)
 {
-	const struct shca_link_req req = { party->qpns[index], other(party)->qpns[index],
-					   .av = stage.av, .qkey = SHCA_QKEY_OWN };
+	const struct shca_grant_req req = { party->qpns[index], other(party)->qpns[index],
+					    .av = stage.av, .qkey = SHCA_QKEY_OWN };
 
-	return shca_method_link(party->context, &req, &(struct shca_link_resp){});
+	return shca_method_grant(party->context, &req, &(struct shca_grant_resp){});
 }
 
 bool connect_qp(struct party *party, unsigned int index, u8 rnr_retry)
@@ -60,7 +60,7 @@ bool connect_qp(struct party *party, unsigned int index, u8 rnr_retry)
 	if (bring_up(party->qps[index], index == XRC ? peer->xrc_target_qpn : peer->qpns[index],
 		     rnr_retry))
 		return false;
-	link_qp(party, index);
+	grant_qp(party, index);
 	return true;
 }
 
@@ -102,8 +102,8 @@ static void create_key(struct party *party, unsigned int index)
 		.host_data = party,
 	};
 
-	if (index >= WINDOW_1)
-		insist(!shca_mw_create(party->pd, index - WINDOW_1 + 1, &party->mrs[index]));
+	if (index >= MW_1)
+		insist(!shca_mw_create(party->pd, index - MW_1 + 1, &party->mrs[index]));
 	else
 		insist(!shca_mr_create(party->pd, &init, &party->mrs[index]));
 	party->keys[index] = party->mrs[index]->region.key;
@@ -194,7 +194,7 @@ void stage_set(void)
 	connect_parties();
 	for (PARTIES(party)) {
 		for (unsigned int i = 0; i < XRC; i++)
-			insist(!link_qp(party, i));
+			insist(!grant_qp(party, i));
 		map_keys(party);
 	}
 }

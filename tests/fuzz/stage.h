@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Two contexts of the device model, with one of everything, connected and linked. */
+/* Two contexts of the device model, with one of everything, connected and with grants. */
 #ifndef TESTS_FUZZ_STAGE_H
 #define TESTS_FUZZ_STAGE_H
 
@@ -29,8 +29,8 @@ enum {
 	OPEN_REGION,
 	STAGED_REGION, /* until something reaches it one-sidedly */
 	READ_ONLY_REGION,
-	WINDOW_1,
-	WINDOW_2,
+	MW_1,
+	MW_2,
 	KEYS
 };
 

@@ -186,12 +186,12 @@ static void adapters_beyond_the_ports_work_only_with_no_manager(void **state)
 	adapters[1] = extra = more[ARRAY_SIZE(more) - 1];
 	end = open_pair(0, 1, SHCA_QPT_RC);
 	adapters[1] = first;
-	assert_ok(ask_for_link(end));
+	assert_ok(ask_for_grant(end));
 
 	set_manager_running(true);
 	assert_ok(get(SHCA_SWITCH_PORTS - 1, SHCA_ATTR_NODE_INFO, 0));
 	assert_int_equal(extra->port.state, SHCA_PORT_DOWN);
-	assert_int_equal(ask_for_link(end), -EAGAIN);
+	assert_int_equal(ask_for_grant(end), -EAGAIN);
 	set_manager_running(false);
 	post(end, SHCA_OP_WRITE, .length = 8);
 	expect(end, SHCA_WC_SUCCESS);

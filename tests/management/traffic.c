@@ -14,7 +14,7 @@ static void keep_note(struct shca_context *context, const struct shca_note *note
 
 static void expect_way(struct end *end)
 {
-	assert_ok(ask_for_link(end));
+	assert_ok(ask_for_grant(end));
 	post(end, SHCA_OP_WRITE, .length = 8);
 	expect(end, SHCA_WC_SUCCESS);
 }
@@ -23,13 +23,13 @@ static void expect_no_way(struct end *end, const char *cause)
 {
 	notes[0] = '\0';
 	sw->fabric->on_note = keep_note;
-	assert_int_equal(ask_for_link(end), -EAGAIN);
+	assert_int_equal(ask_for_grant(end), -EAGAIN);
 	post(end, SHCA_OP_WRITE, .length = 8);
 	expect(end, SHCA_WC_RETRY_EXC_ERR);
 	require(strstr(notes, cause), "\"%s\" is not in: %s", cause, notes);
 }
 
-/* A provider keeps a link for as long as its QP's generation. */
+/* A provider keeps a grant for as long as its QP's generation. */
 #define expect_end_of_way(statement, cause)                            \
 	do {                                                           \
 		struct end *end = open_pair(1, 2, SHCA_QPT_RC);        \
@@ -76,7 +76,7 @@ static void only_an_active_link_carries_data(void **state)
 	expect_way(open_pair(1, 2, SHCA_QPT_RC));
 }
 
-static void a_sweep_that_changes_nothing_ends_no_link(void **state)
+static void a_sweep_that_changes_nothing_ends_no_grant(void **state)
 {
 	struct end *end = open_pair(1, 2, SHCA_QPT_RC);
 	u32 generation = end->qp->generation;
@@ -104,8 +104,8 @@ static void give_lids(int adapter, u16 lid, u8 lmc)
 
 static void path_bits_choose_among_a_ports_lids(void **state)
 {
-	struct shca_link_req req = {};
-	struct shca_link_resp link;
+	struct shca_grant_req req = {};
+	struct shca_grant_resp grant;
 	struct end *end;
 
 	give_lids(1, 8, 2);
@@ -113,9 +113,10 @@ static void path_bits_choose_among_a_ports_lids(void **state)
 	end = open_pair(1, 2, SHCA_QPT_UD);
 	end->av.dlid = 21;
 	end->av.path_bits = 7;
-	req = (struct shca_link_req){ end->qp->qpn, end->dest_qpn, end->av, .qkey = SHCA_QKEY_OWN };
-	assert_ok(shca_method_link(end->context, &req, &link));
-	assert_true(link.path.slid == 11 && link.path.path_bits == 5);
+	req = (struct shca_grant_req){ end->qp->qpn, end->dest_qpn, end->av,
+				       .qkey = SHCA_QKEY_OWN };
+	assert_ok(shca_method_grant(end->context, &req, &grant));
+	assert_true(grant.path.slid == 11 && grant.path.path_bits == 5);
 
 	for (u64 delay = 0; delay <= US; delay += US) {
 		struct shca_cqe cqe;
@@ -273,7 +274,7 @@ int main(void)
 		MANAGED(routes_are_obeyed),
 		MANAGED(a_new_lid_is_obeyed),
 		MANAGED(only_an_active_link_carries_data),
-		MANAGED(a_sweep_that_changes_nothing_ends_no_link),
+		MANAGED(a_sweep_that_changes_nothing_ends_no_grant),
 		MANAGED(path_bits_choose_among_a_ports_lids),
 		MANAGED(a_partition_needs_a_full_member),
 		MANAGED(the_switch_enforces_its_own_tables),

@@ -197,7 +197,7 @@ static void become_impostor(struct endpoint *ep, void *addr)
 	snprintf(address, sizeof(address), "%lu", *(uint64_t *)addr);
 	snprintf(link, sizeof(link), "%d", ep->socket);
 	assert_ok(fcntl(ep->socket, F_SETFD, 0));
-	/* So the daemon does not notice, and the link lasts. */
+	/* So the daemon does not notice, and the grant lasts. */
 	assert_ok(fcntl(ep->context->cmd_fd, F_SETFD, 0));
 	execl("/proc/self/exe", "copies", "--impersonate", address, link, NULL);
 	fail_msg("cannot run myself: %s", strerror(errno));

@@ -57,9 +57,9 @@ foreach(switch NO_RESTART NO_BARRIER NO_SPOILING SPOIL_FIRST NO_PAUSE)
   model_breaks(eviction ${switch} written_after_eviction)
 endforeach()
 
-model_holds(window holds)
+model_holds(mw holds)
 foreach(switch NO_COUNT NO_SECOND_LOOK NO_WAIT)
-  model_breaks(window ${switch} written_after_invalidation)
+  model_breaks(mw ${switch} written_after_invalidation)
 endforeach()
 
 # No one search can have it all, so each of these is large in one way.

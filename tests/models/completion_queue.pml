@@ -2,8 +2,8 @@
 /*
  * transport/cq.[ch] and cq_consumer.[ch]: many producers, parking, skipping and repair.
  *
- * Producer 0 is a guest that may die at any step. Any producer may stop at any step: each poll that
- * finds nothing is judged at once, without waiting for the producers to move. Memory is
+ * Producer 0 is a reader that may die at any step. Any producer may stop at any step: each poll
+ * that finds nothing is judged at once, without waiting for the producers to move. Memory is
  * sequentially consistent, positions do not wrap, and nothing is staged.
  *
  * Switches that break it:
@@ -12,7 +12,7 @@
  *   NO_SKIPPING       producers claim a parked slot
  *   PARKED_FIRST      the consumer looks at parked positions before the head
  *   NO_SPARE          parking does not add to the producers' room
- *   NO_REPAIR         the driver leaves a dead guest's slot unpublished
+ *   NO_REPAIR         the driver leaves a dead reader's slot unpublished
  *   CLAIM_READ_FIRST  the repair reads the claim before the entry
  */
 #include "mishap.pml"
@@ -31,11 +31,11 @@ bit overwritten, out_of_order, withheld, false_overrun, slot_leaked, misjudged, 
 #define slot(position) ((position) % SIZE)
 #define is_published(position) (sequence[slot(position)] == (position) + 1)
 
-/* A claim is one more than the position, above the parked flag, above the party. */
+/* A claim is one more than the position, above the parked flag, above the owner. */
 #define PARKED 4
 #define make_claim(position, rest) (((position) + 1) << 3 | (rest))
 #define claim_sequence(claim) ((claim) >> 3)
-#define claim_party(claim) ((claim) & 3)
+#define claim_owner(claim) ((claim) & 3)
 #ifdef NO_SKIPPING
 #define must_skip(claim) false
 #else
@@ -53,7 +53,7 @@ bit dead;
 
 /* For the checks only. */
 byte published[PRODUCERS], delivered[PRODUCERS], occupied;
-bit in_use[SIZE], guest_has_published;
+bit in_use[SIZE], reader_has_published;
 
 #define undelivered \
 	(published[0] > delivered[0] || published[1] > delivered[1] || published[2] > delivered[2])
@@ -140,7 +140,7 @@ inline publish()
 		content[slot(position)] = _pid << 4 | published[_pid];
 		sequence[slot(position)] = position + 1;
 		published[_pid]++;
-		guest_has_published = guest_has_published || _pid == 0
+		reader_has_published = reader_has_published || _pid == 0
 	}
 }
 
@@ -172,7 +172,7 @@ active [PRODUCERS] proctype producer() provided (_pid != 0 || !dead)
 		fi;
 		d_step {
 			record(idle);
-			guest_has_published = guest_has_published && _pid != 0;
+			reader_has_published = reader_has_published && _pid != 0;
 			won = false; position = 0; hint = 0
 		}
 	od
@@ -183,7 +183,7 @@ inline pass_hole()
 	d_step {
 		/* No producer can change this claim: its next lap is beyond the limit. */
 		if
-		:: (claims[slot(head)] & PARKED) || claim_party(claims[slot(head)]) == NOBODY
+		:: (claims[slot(head)] & PARKED) || claim_owner(claims[slot(head)]) == NOBODY
 		:: else ->
 			if
 			:: parked_count == MAX_PARKED -> waiting = true
@@ -314,17 +314,17 @@ active proctype driver()
 	old = claims[slot(position)];
 #endif
 	if
-	:: seen || claim_party(old) != 0 || claim_sequence(old) <= position ->
-		forbid(misjudged, guest_has_published != (phase == completing))
+	:: seen || claim_owner(old) != 0 || claim_sequence(old) <= position ->
+		forbid(misjudged, reader_has_published != (phase == completing))
 	:: else ->
-		forbid(misjudged, guest_has_published);
+		forbid(misjudged, reader_has_published);
 #ifndef NO_REPAIR
 		announce_overlap();
 		d_step { content[slot(position)] = VOID; sequence[slot(position)] = position + 1 };
 		tail = position + 1
 #endif
 	fi;
-	forbid(slot_leaked, in_use[slot(position)] && claim_party(claims[slot(position)]) == 0 &&
+	forbid(slot_leaked, in_use[slot(position)] && claim_owner(claims[slot(position)]) == 0 &&
 			    claim_sequence(claims[slot(position)]) > position &&
 			    !is_published(position))
 }

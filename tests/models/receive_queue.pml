@@ -2,41 +2,41 @@
 /*
  * transport/rq.[ch] and rq_poster.h with many takers: holding, passing, giving back, skipping and
  * repair. It is an SRQ, or with DATAGRAM a UD queue. Each receive completes once, with its own
- * contents. Guest 0 may give up, die or stop for good at any step; guest 1 may give up. The driver
- * has a message for every receive that is left, and keeps trying.
+ * contents. Reader 0 may give up, die or stop for good at any step; reader 1 may give up. The
+ * driver has a message for every receive that is left, and keeps trying.
  *
  * Switches that break it:
  *   PLAIN_HOLD         a taker stores its name without comparing
- *   NO_POSITION        a taker compares the holder's party and not its position
+ *   NO_POSITION        a taker compares the holder's owner and not its position
  *   NO_SKIPPING        the poster reuses a slot that has not been polled
  *   NO_PASSING         takers wait for a held entry
  *   NO_RETURNED        giving back does not raise "returned"
- *   RETURNED_IF_HELD   the repair raises it only if the guest still held the entry
- *   NO_REPAIR          the driver leaves a dead guest's entry held
+ *   RETURNED_IF_HELD   the repair raises it only if the reader still held the entry
+ *   NO_REPAIR          the driver leaves a dead reader's entry held
  */
 #include "mishap.pml"
 
 bit completed_twice, wrong_contents, stranded;
 
-/* The test gives RECEIVES, and how many times each guest tries. */
+/* The test gives RECEIVES, and how many times each reader tries. */
 #define CAPACITY 2
 #define SIZE (2 * CAPACITY)
-#define GUESTS 2
-#define DRIVER GUESTS
+#define READERS 2
+#define DRIVER READERS
 #define NOBODY 3
 
 #define slot(position) ((position) % SIZE)
-#define poster_has_reached(position) (visited[slot(position)] > (position))
-#define make_holder(position, party) ((position) << 2 | (party))
+#define poster_has_reached(position) (reached[slot(position)] > (position))
+#define make_holder(position, owner) ((position) << 2 | (owner))
 #define is_free(position) (holder[slot(position)] == make_holder(position, NOBODY))
 
 byte head, returned;
-byte visited[SIZE], holder[SIZE], contents[SIZE];
+byte reached[SIZE], holder[SIZE], contents[SIZE];
 
 /* The poster's own. A note is the number of the slot's outstanding receive, or 0. */
 byte note[SIZE], posted, retired;
 
-/* Guest 0's record. "completing" stands for what shca_cq_repair() finds out. */
+/* Reader 0's record. "completing" stands for what shca_cq_repair() finds out. */
 mtype = { idle, receiving, completing };
 mtype phase = idle;
 byte rq_position;
@@ -55,10 +55,10 @@ inline finish()
 	d_step { head = (head == position -> head + 1 : head) }
 }
 
-inline give_back(party)
+inline give_back(owner)
 {
 	d_step {
-		held = holder[slot(position)] == make_holder(position, party);
+		held = holder[slot(position)] == make_holder(position, owner);
 		if
 		:: held -> holder[slot(position)] = make_holder(position, NOBODY)
 		:: else
@@ -133,7 +133,7 @@ inline forget()
 	d_step { record(idle); position = 0; copy = 0; found = false; held = false }
 }
 
-active [GUESTS] proctype guest() provided (_pid != 0 || !halted)
+active [READERS] proctype reader() provided (_pid != 0 || !halted)
 {
 	byte me = _pid, tries = (_pid == 0 -> TRIES_0 : TRIES_1), position, copy;
 	bit found, held;
@@ -229,7 +229,7 @@ active proctype poster()
 #ifndef NO_SKIPPING
 		do
 		:: note[slot(position)] ->
-			d_step { visited[slot(position)] = position + 1; position++ }
+			d_step { reached[slot(position)] = position + 1; position++ }
 		:: else -> break
 		od;
 #endif
@@ -239,7 +239,7 @@ active proctype poster()
 			contents[slot(position)] = posted;
 			holder[slot(position)] = make_holder(position, NOBODY)
 		};
-		d_step { visited[slot(position)] = position + 1; position++ }
+		d_step { reached[slot(position)] = position + 1; position++ }
 	od
 }
 
@@ -253,6 +253,6 @@ active proctype judge()
 	:: timeout
 	fi;
 	timeout;
-	/* A stopped guest keeps one receive to itself. */
+	/* A stopped reader keeps one receive to itself. */
 	forbid(stranded, retired + (stopped && phase == receiving) < RECEIVES)
 }

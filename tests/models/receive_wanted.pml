@@ -14,7 +14,7 @@
 #define POSTER 0
 #define DRIVER 1
 #define THREADS 2
-#define VISITED 0
+#define REACHED 0
 #define WANTED 1
 #define WORDS 2
 #include "store_buffer.pml"
@@ -32,9 +32,9 @@ active proctype poster()
 
 	for (position : 1 .. RECEIVES) {
 #ifdef PLAIN_POST
-		store(POSTER, VISITED, position);
+		store(POSTER, REACHED, position);
 #else
-		exchange(POSTER, VISITED, position);
+		exchange(POSTER, REACHED, position);
 #endif
 		if
 		:: memory[WANTED] ->
@@ -56,7 +56,7 @@ active proctype driver()
 	bit was_wanted;
 
 	do
-	:: memory[VISITED] > head -> head++
+	:: memory[REACHED] > head -> head++
 	:: else ->
 #ifdef PLAIN_WANT
 		d_step {

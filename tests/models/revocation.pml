@@ -1,26 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * transport/visit.h and drivers/common/guests.c. The driver revokes two keys, perhaps both at once,
- * while a guest writes through either for as long as it likes. No byte changes once a revocation
- * has returned, and the guest holds one up for one step at most. The epoch wraps on the way.
+ * transport/epoch.h and drivers/common/readers.c. The driver revokes two keys, perhaps both at
+ * once, while a reader writes through either for as long as it likes. No byte changes once a
+ * revocation has returned, and the reader holds one up for one step at most. The epoch wraps on the
+ * way.
  *
  * Switches that break it:
- *   PLAIN_BEGIN   the guest announces its visit with a plain store
+ *   PLAIN_BEGIN   the reader announces its critical section with a plain store
  *   PLAIN_EPOCH   the driver starts the epoch with a plain store
  *   EPOCH_FIRST   the driver starts the epoch before it withdraws the key
- *   CHECK_FIRST   the guest checks the key before it renews its visit
- *   NO_RENEWAL    the guest keeps its first visit word
+ *   CHECK_FIRST   the reader checks the key before it renews its critical section
+ *   NO_RENEWAL    the reader keeps its first section word
  */
 #include "mishap.pml"
 
-#define GUEST 0
+#define READER 0
 #define DRIVER 1
 #define THREADS 2
 /* Word 0 and word 1 say that a key has been withdrawn, and the next two are the keys' memory. */
 #define KEYS 2
 #define DATA KEYS
 #define EPOCH 4
-#define VISIT 5
+#define SECTION 5
 #define WORDS 6
 #include "store_buffer.pml"
 
@@ -28,9 +29,9 @@ bit written_after_revocation, starved;
 
 #define EPOCH_MASK 7
 #define FIRST_EPOCH (EPOCH_MASK - 1)
-#define VISITOR 8
-#define predates(visit, epoch, latest) \
-	((((visit) - (epoch)) & EPOCH_MASK) > (((latest) - (epoch)) & EPOCH_MASK))
+#define SECTION_TAG 8
+#define predates(section, epoch, latest) \
+	((((section) - (epoch)) & EPOCH_MASK) > (((latest) - (epoch)) & EPOCH_MASK))
 
 /* The driver's own. */
 byte epoch = FIRST_EPOCH, key_epoch[KEYS];
@@ -40,15 +41,15 @@ bit waiting[KEYS];
 bit revoked[KEYS];
 byte steps_awaited[KEYS];
 
-#define is_awaited(key) (waiting[key] && drained(DRIVER) && predates(visit, key_epoch[key], epoch))
+#define is_awaited(key) (waiting[key] && drained(DRIVER) && predates(section, key_epoch[key], epoch))
 
 inline begin()
 {
-	visit = VISITOR | memory[EPOCH];
+	section = SECTION_TAG | memory[EPOCH];
 #ifdef PLAIN_BEGIN
-	store(GUEST, VISIT, visit)
+	store(READER, SECTION, section)
 #else
-	exchange(GUEST, VISIT, visit)
+	exchange(READER, SECTION, section)
 #endif
 }
 
@@ -58,8 +59,8 @@ inline renew()
 	skip
 #else
 	if
-	:: d_step { visit != (VISITOR | memory[EPOCH]); visit = VISITOR | memory[EPOCH] };
-		exchange(GUEST, VISIT, visit)
+	:: d_step { section != (SECTION_TAG | memory[EPOCH]); section = SECTION_TAG | memory[EPOCH] };
+		exchange(READER, SECTION, section)
 	:: else
 	fi
 #endif
@@ -68,16 +69,16 @@ inline renew()
 inline write()
 {
 	d_step {
-		store(GUEST, DATA + key, true);
+		store(READER, DATA + key, true);
 		steps_awaited[0] = steps_awaited[0] + is_awaited(0);
 		steps_awaited[1] = steps_awaited[1] + is_awaited(1);
 		forbid(starved, steps_awaited[0] > 1 || steps_awaited[1] > 1)
 	}
 }
 
-proctype guest()
+proctype reader()
 {
-	byte visit;
+	byte section;
 	bit key, live;
 
 	do
@@ -100,7 +101,7 @@ proctype guest()
 #endif
 		:: break
 		od;
-		store(GUEST, VISIT, 0)
+		store(READER, SECTION, 0)
 	od
 }
 
@@ -130,7 +131,7 @@ inline withdraw(key)
 inline finish(key)
 {
 	d_step {
-		waiting[key] && !(memory[VISIT] && predates(memory[VISIT], key_epoch[key], epoch));
+		waiting[key] && !(memory[SECTION] && predates(memory[SECTION], key_epoch[key], epoch));
 		memory[DATA + key] = false;
 		revoked[key] = true;
 		waiting[key] = false
@@ -152,7 +153,7 @@ proctype driver()
 
 init
 {
-	atomic { memory[EPOCH] = FIRST_EPOCH; run guest(); run driver() };
+	atomic { memory[EPOCH] = FIRST_EPOCH; run reader(); run driver() };
 	is_damaged(0) || is_damaged(1);
 	forbid(written_after_revocation, true)
 }

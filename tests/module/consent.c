@@ -11,43 +11,43 @@
 #define READABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ)
 
 struct party {
-	struct endpoint *guest, *owner;
+	struct endpoint *reader, *owner;
 };
 
-/* The guest has been let in to the owner's queues, and has used no key. */
+/* The reader has been let in to the owner's queues, and has used no key. */
 static struct party meet(enum ibv_qp_type type)
 {
 	struct party p = { spawn_as(USER, .type = type), spawn_as(USER, .type = type) };
 
-	ep_connect(p.guest, p.owner);
+	ep_connect(p.reader, p.owner);
 	if (type != IBV_QPT_UD)
-		send_marker(p.guest, p.owner);
+		send_marker(p.reader, p.owner);
 	return p;
 }
 
-static struct shca_link_req link_of(struct party p, uint32_t qkey)
+static struct shca_grant_req grant_of(struct party p, uint32_t qkey)
 {
-	return (struct shca_link_req){ .qpn = p.guest->info.qpn,
-				       .dest_qpn = p.owner->info.qpn,
-				       .av = { .dlid = p.owner->info.lid, .port = PORT },
-				       .qkey = qkey };
+	return (struct shca_grant_req){ .qpn = p.reader->info.qpn,
+					.dest_qpn = p.owner->info.qpn,
+					.av = { .dlid = p.owner->info.lid, .port = PORT },
+					.qkey = qkey };
 }
 
-static int try_use(struct party p, uint32_t key, enum shca_key_use use, struct mapping *window)
+static int try_use(struct party p, uint32_t key, enum shca_key_use use, struct mapping *mapping)
 {
 	return try_key(
-		p.guest,
-		(struct shca_map_req){ context_id(p.owner), key, use, .link = link_of(p, QKEY) },
-		window);
+		p.reader,
+		(struct shca_map_req){ context_id(p.owner), key, use, .grant = grant_of(p, QKEY) },
+		mapping);
 }
 
 static void expect_out_of_reach(struct party p, struct span region)
 {
-	const struct span local = ep_span(p.guest, 0, region.length);
-	struct mapping window;
+	const struct span local = ep_span(p.reader, 0, region.length);
+	struct mapping mapping;
 
-	assert_int_equal(try_use(p, region.rkey, SHCA_USE_ONE_SIDED, &window), ENOENT);
-	assert_int_equal(try_use(p, region.rkey, SHCA_USE_RECEIVE, &window), ENOENT);
+	assert_int_equal(try_use(p, region.rkey, SHCA_USE_ONE_SIDED, &mapping), ENOENT);
+	assert_int_equal(try_use(p, region.rkey, SHCA_USE_RECEIVE, &mapping), ENOENT);
 	assert_int_not_equal(try_copy(local, region, 0), 0);
 	assert_int_not_equal(try_copy(local, region, SHCA_COPY_FROM_PEER), 0);
 }
@@ -55,75 +55,75 @@ static void expect_out_of_reach(struct party p, struct span region)
 static void datagram_sender_must_show_the_qkey(void **state)
 {
 	struct party p = meet(IBV_QPT_UD);
-	const struct mappings own = device_mappings(p.guest), theirs = device_mappings(p.owner);
+	const struct mappings own = device_mappings(p.reader), theirs = device_mappings(p.owner);
 	const uint32_t qkey = QKEY;
-	struct shca_link_resp resp;
+	struct shca_grant_resp resp;
 
-	assert_int_not_equal(try_link(p.guest, link_of(p, QKEY + 1), &resp), 0);
-	perform(p.guest, IBV_WR_SEND, .qkey = QKEY + 1);
-	assert_int_equal(count_new_mappings(p.guest, &own), 0);
-	expect_only_own_offsets(p.guest, &own, &theirs);
+	assert_int_not_equal(try_grant(p.reader, grant_of(p, QKEY + 1), &resp), 0);
+	perform(p.reader, IBV_WR_SEND, .qkey = QKEY + 1);
+	assert_int_equal(count_new_mappings(p.reader, &own), 0);
+	expect_only_own_offsets(p.reader, &own, &theirs);
 
 	/* With a Q_Key of its own that differs, any trace of the owner's would be a leak. */
-	assert_ok(ep_try_modify(p.guest, (struct ibv_qp_attr){ .qkey = 1 }, IBV_QP_QKEY));
-	assert_ok(try_link(p.guest, link_of(p, QKEY), &resp));
+	assert_ok(ep_try_modify(p.reader, (struct ibv_qp_attr){ .qkey = 1 }, IBV_QP_QKEY));
+	assert_ok(try_grant(p.reader, grant_of(p, QKEY), &resp));
 	assert_null(memmem(&resp, sizeof(resp), &qkey, sizeof(qkey)));
 }
 
 static void guessing_at_a_qkey_ends_the_direct_path(void **state)
 {
 	struct party p = meet(IBV_QPT_UD);
-	struct shca_link_resp resp;
+	struct shca_grant_resp resp;
 
 	for (uint32_t guess = 0; guess < GUESSES; guess++)
-		assert_int_not_equal(try_link(p.guest, link_of(p, guess), &resp), 0);
-	assert_int_not_equal(try_link(p.guest, link_of(p, QKEY), &resp), 0);
-	expect_delivery(p.guest, p.owner);
+		assert_int_not_equal(try_grant(p.reader, grant_of(p, guess), &resp), 0);
+	assert_int_not_equal(try_grant(p.reader, grant_of(p, QKEY), &resp), 0);
+	expect_delivery(p.reader, p.owner);
 }
 
 static void other_users_guesses_cost_nobody_the_direct_path(void **state)
 {
 	struct party p = meet(IBV_QPT_UD);
 	struct party other = { spawn_as(OTHER_USER, .type = IBV_QPT_UD), p.owner };
-	struct shca_link_resp resp;
+	struct shca_grant_resp resp;
 
-	ep_bring_up(other.guest, link_attr(other.guest, p.owner), IBV_QPS_RTS);
+	ep_bring_up(other.reader, link_attr(other.reader, p.owner), IBV_QPS_RTS);
 	for (uint32_t guess = 1; guess < GUESSES; guess++) {
-		assert_int_equal(try_link(other.guest, link_of(other, guess), &resp), EPERM);
-		perform(other.guest, IBV_WR_SEND, .qkey = guess);
+		assert_int_equal(try_grant(other.reader, grant_of(other, guess), &resp), EPERM);
+		perform(other.reader, IBV_WR_SEND, .qkey = guess);
 	}
-	assert_int_equal(try_link(other.guest, link_of(other, QKEY), &resp), EPERM);
-	assert_ok(try_link(p.guest, link_of(p, QKEY), &resp));
+	assert_int_equal(try_grant(other.reader, grant_of(other, QKEY), &resp), EPERM);
+	assert_ok(try_grant(p.reader, grant_of(p, QKEY), &resp));
 }
 
 static void guessing_at_a_key_ends_the_direct_path(void **state)
 {
 	struct party p = meet(IBV_QPT_RC);
 	const struct span region = ep_span(p.owner, 0, SIZE);
-	struct mapping window;
+	struct mapping mapping;
 
 	for (uint32_t guess = 1; guess < GUESSES; guess++)
-		assert_int_equal(try_use(p, region.rkey ^ guess, SHCA_USE_ONE_SIDED, &window),
+		assert_int_equal(try_use(p, region.rkey ^ guess, SHCA_USE_ONE_SIDED, &mapping),
 				 ENOENT);
 	expect_out_of_reach(p, region);
-	transfer(p.guest, IBV_WR_RDMA_WRITE, ep_span(p.guest, 0, SIZE), region);
+	transfer(p.reader, IBV_WR_RDMA_WRITE, ep_span(p.reader, 0, SIZE), region);
 
-	ep_reconnect(p.guest, p.owner);
-	assert_ok(try_use(p, region.rkey, SHCA_USE_ONE_SIDED, &window));
+	ep_reconnect(p.reader, p.owner);
+	assert_ok(try_use(p, region.rkey, SHCA_USE_ONE_SIDED, &mapping));
 }
 
 static void datagram_sender_reaches_only_posted_receives(void **state)
 {
 	struct party p = meet(IBV_QPT_UD);
 	const struct span region = ep_span(p.owner, 0, SIZE);
-	struct shca_link_resp resp;
-	struct mapping window;
+	struct shca_grant_resp resp;
+	struct mapping mapping;
 
-	assert_ok(try_link(p.guest, link_of(p, QKEY), &resp));
+	assert_ok(try_grant(p.reader, grant_of(p, QKEY), &resp));
 	expect_out_of_reach(p, region);
 	post_recv(p.owner, region, 0);
-	assert_ok(try_use(p, region.lkey, SHCA_USE_RECEIVE, &window));
-	assert_int_not_equal(try_copy(ep_span(p.guest, 0, SIZE), region, SHCA_COPY_FROM_PEER), 0);
+	assert_ok(try_use(p, region.lkey, SHCA_USE_RECEIVE, &mapping));
+	assert_int_not_equal(try_copy(ep_span(p.reader, 0, SIZE), region, SHCA_COPY_FROM_PEER), 0);
 }
 
 static void change_pd(struct endpoint *ep, void *unused)
@@ -163,23 +163,23 @@ static void qp_without_remote_rights_opens_no_region(void **state)
 	expect_out_of_reach(p, ep_span(p.owner, 0, SIZE));
 }
 
-static bool maps_for_writing(struct endpoint *guest, struct span region)
+static bool maps_for_writing(struct endpoint *reader, struct span region)
 {
-	const struct mappings mappings = device_mappings(guest);
+	const struct mappings mappings = device_mappings(reader);
 
-	return created(find_mapping(&mappings, find_window(guest, region).offset))->writable;
+	return created(find_mapping(&mappings, ask_mapping(reader, region).offset))->writable;
 }
 
 static void expect_read_only(struct party p, struct span region)
 {
-	const struct span local = ep_span(p.guest, 0, SIZE);
-	struct mapping window;
+	const struct span local = ep_span(p.reader, 0, SIZE);
+	struct mapping mapping;
 
-	transfer(p.guest, IBV_WR_RDMA_READ, local, region);
-	assert_false(maps_for_writing(p.guest, region));
-	window = find_window(p.guest, region);
-	window.writable = true;
-	assert_int_equal(try_map(p.guest, &window), EACCES);
+	transfer(p.reader, IBV_WR_RDMA_READ, local, region);
+	assert_false(maps_for_writing(p.reader, region));
+	mapping = ask_mapping(p.reader, region);
+	mapping.writable = true;
+	assert_int_equal(try_map(p.reader, &mapping), EACCES);
 	assert_int_not_equal(try_copy(local, region, 0), 0);
 }
 
@@ -187,16 +187,16 @@ static void key_for_reading_maps_read_only_until_a_receive_is_posted(void **stat
 {
 	struct party p = meet(IBV_QPT_RC);
 	const struct span region = register_instead(ep_span(p.owner, 0, SIZE), READABLE);
-	const struct span local = ep_span(p.guest, 0, SIZE);
+	const struct span local = ep_span(p.reader, 0, SIZE);
 	const uint32_t seed = fresh_seed();
 
 	expect_read_only(p, region);
 	fill(local, seed);
 	post_recv(p.owner, region, 0);
-	perform(p.guest, IBV_WR_SEND, local);
+	perform(p.reader, IBV_WR_SEND, local);
 	expect_success(p.owner, 0);
 	expect_pattern(region, seed);
-	assert_true(maps_for_writing(p.guest, region));
+	assert_true(maps_for_writing(p.reader, region));
 }
 
 static void qp_for_reading_maps_read_only_until_it_allows_more(void **state)
@@ -207,8 +207,8 @@ static void qp_for_reading_maps_read_only_until_it_allows_more(void **state)
 	allow(p.owner, IBV_ACCESS_REMOTE_READ);
 	expect_read_only(p, region);
 	allow(p.owner, REMOTE_ACCESS);
-	transfer(p.guest, IBV_WR_RDMA_WRITE, ep_span(p.guest, 0, SIZE), region);
-	assert_true(maps_for_writing(p.guest, region));
+	transfer(p.reader, IBV_WR_RDMA_WRITE, ep_span(p.reader, 0, SIZE), region);
+	assert_true(maps_for_writing(p.reader, region));
 }
 
 static void offset_is_no_substitute_for_the_key(void **state)
@@ -216,13 +216,13 @@ static void offset_is_no_substitute_for_the_key(void **state)
 	struct party p = meet(IBV_QPT_RC);
 	struct endpoint *friend = spawn_as(USER);
 	const struct span region = ep_span(p.owner, 0, SIZE);
-	struct mapping window;
+	struct mapping mapping;
 
 	ep_reconnect(friend, p.owner);
 	send_marker(friend, p.owner);
-	window = find_window(friend, region);
-	window.writable = false;
-	assert_int_not_equal(try_map(p.guest, &window), 0);
+	mapping = ask_mapping(friend, region);
+	mapping.writable = false;
+	assert_int_not_equal(try_map(p.reader, &mapping), 0);
 	expect_out_of_reach(p, region);
 }
 
@@ -238,47 +238,47 @@ static void memory_window_maps_nothing(void **state)
 	assert_int_equal(count_new_mappings(p.peer, &before), 0);
 }
 
-static struct span view(struct endpoint *guest, struct mapping window)
+static struct span view(struct endpoint *reader, struct mapping mapping)
 {
-	return (struct span){ guest, (uintptr_t)window.start, .length = window.length };
+	return (struct span){ reader, (uintptr_t)mapping.start, .length = mapping.length };
 }
 
 static void pages_that_hold_other_bytes_are_not_mapped(void **state)
 {
 	struct party p = meet(IBV_QPT_RC);
 	struct span region = register_instead(ep_span(p.owner, PAGE + 1, SIZE - 2), FULL_ACCESS);
-	const struct span local = ep_span(p.guest, 0, region.length);
-	struct mapping window;
+	const struct span local = ep_span(p.reader, 0, region.length);
+	struct mapping mapping;
 
-	assert_ok(try_find_window(p.guest, region, &window));
-	assert_int_equal(window.length, SIZE - 2 * PAGE);
-	assert_ok(try_map(p.guest, &window));
-	fill(view(p.guest, window), 1);
-	expect_guarded(ep_span(p.owner, 2 * PAGE, window.length), 1);
-	window.length += PAGE;
-	assert_int_not_equal(try_map(p.guest, &window), 0);
+	assert_ok(try_ask_mapping(p.reader, region, &mapping));
+	assert_int_equal(mapping.length, SIZE - 2 * PAGE);
+	assert_ok(try_map(p.reader, &mapping));
+	fill(view(p.reader, mapping), 1);
+	expect_guarded(ep_span(p.owner, 2 * PAGE, mapping.length), 1);
+	mapping.length += PAGE;
+	assert_int_not_equal(try_map(p.reader, &mapping), 0);
 	assert_int_not_equal(try_copy(local, subspan(region, -1, 8), SHCA_COPY_FROM_PEER), 0);
 	assert_int_not_equal(try_copy(local, subspan(region, 1, region.length), 0), 0);
-	expect_guarded(region, transfer(p.guest, IBV_WR_RDMA_WRITE, local, region));
+	expect_guarded(region, transfer(p.reader, IBV_WR_RDMA_WRITE, local, region));
 
 	region = register_instead(ep_span(p.owner, 1, PAGE), FULL_ACCESS);
-	assert_ok(try_find_window(p.guest, region, &window));
-	assert_int_equal(window.length, 0);
+	assert_ok(try_ask_mapping(p.reader, region, &mapping));
+	assert_int_equal(mapping.length, 0);
 }
 
-/* The guest's record says that its gate is closed, as it does once the driver has evicted it. */
-static void driver_copies_for_no_evicted_guest(void **state)
+/* The reader's record says that its gate is closed, as it does once the driver has evicted it. */
+static void driver_copies_for_no_evicted_reader(void **state)
 {
 	struct pair p = connected_pair();
-	struct shca_guest *guest = &to_shca_context(p.self->context)->page->guests[0];
+	struct shca_reader *reader = &to_softhca_context(p.self->context)->page->readers[0];
 	const struct span region = ep_span(p.self, 0, SIZE), local = ep_span(p.peer, 0, SIZE);
 	const uint32_t seed = transfer(p.peer, IBV_WR_RDMA_WRITE, local, region);
 
 	fill(local, BLANK);
-	guest->gate[SHCA_GATE_STATE] = SHCA_GATE_CLOSED;
+	reader->gate[SHCA_GATE_STATE] = SHCA_GATE_CLOSED;
 	assert_int_not_equal(try_copy(local, region, 0), 0);
 	expect_pattern(region, seed);
-	guest->gate[SHCA_GATE_STATE] = SHCA_GATE_OPEN;
+	reader->gate[SHCA_GATE_STATE] = SHCA_GATE_OPEN;
 	assert_ok(try_copy(local, region, 0));
 	expect_pattern(region, BLANK);
 }
@@ -292,18 +292,18 @@ static void reregistration_revokes_the_mappings(void **state)
 {
 	struct party p = meet(IBV_QPT_RC);
 	const struct span region = ep_span(p.owner, 0, SIZE);
-	struct mapping window = find_window(p.guest, region);
+	struct mapping mapping = ask_mapping(p.reader, region);
 
-	assert_ok(try_map(p.guest, &window));
-	window.length = SIZE;
-	fill(view(p.guest, window), 1);
+	assert_ok(try_map(p.reader, &mapping));
+	mapping.length = SIZE;
+	fill(view(p.reader, mapping), 1);
 	ep_call(p.owner, forbid_writing, NULL, 0);
-	fill(view(p.guest, window), 2);
-	assert_int_not_equal(try_copy(ep_span(p.guest, 0, SIZE), region, 0), 0);
+	fill(view(p.reader, mapping), 2);
+	assert_int_not_equal(try_copy(ep_span(p.reader, 0, SIZE), region, 0), 0);
 	expect_pattern(region, 1);
 
-	assert_int_not_equal(try_map(p.guest, &window), 0);
-	transfer(p.guest, IBV_WR_RDMA_READ, ep_span(p.guest, 0, SIZE), region);
+	assert_int_not_equal(try_map(p.reader, &mapping), 0);
+	transfer(p.reader, IBV_WR_RDMA_READ, ep_span(p.reader, 0, SIZE), region);
 }
 
 static int compare(const void *a, const void *b)
@@ -357,7 +357,7 @@ int main(void)
 		TEST_WITH(memory_window_maps_nothing, IBV_MW_TYPE_1),
 		TEST_WITH(memory_window_maps_nothing, IBV_MW_TYPE_2),
 		TEST(pages_that_hold_other_bytes_are_not_mapped),
-		TEST(driver_copies_for_no_evicted_guest),
+		TEST(driver_copies_for_no_evicted_reader),
 		TEST(reregistration_revokes_the_mappings),
 		TEST_WITH(keys_take_no_regular_steps, false),
 		TEST_WITH(keys_take_no_regular_steps, true),

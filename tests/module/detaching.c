@@ -146,7 +146,7 @@ static bool is_detached(struct pair p, struct span region)
 {
 	struct mapping window;
 
-	return try_find_window(p.peer, region, &window);
+	return try_ask_mapping(p.peer, region, &window);
 }
 
 static void region_keeps_its_pages(void **state)

@@ -11,7 +11,7 @@ static void equals_talk_without_mapping(void **state)
 
 	assert_int_equal(mappings_gained_by_talking(a, b), 0);
 	expect_only_own_offsets(a, &own, &others);
-	assert_int_not_equal(try_find_window(a, ep_span(b, 0, PAGE), &window), 0);
+	assert_int_not_equal(try_ask_mapping(a, ep_span(b, 0, PAGE), &window), 0);
 }
 
 int main(void)

@@ -41,27 +41,27 @@ static void datagrams_cross_users_without_mapping(void **state)
 	assert_int_equal(mappings_gained_by_talking(a, b), 0);
 }
 
-/* The owner's friend makes sure that there is a window to ask for. */
+/* The owner's friend makes sure that there is a mapping to ask for. */
 static void expect_no_way_in(struct endpoint *outsider, bool connected)
 {
 	struct endpoint *owner = spawn_as(USER), *friend = spawn_as(USER);
 	const struct mappings own = device_mappings(outsider);
 	const struct span region = ep_span(owner, 0, PAGE), local = ep_span(outsider, 0, PAGE);
 	struct mappings others;
-	struct mapping window;
+	struct mapping mapping;
 	uint32_t seed;
 
 	ep_connect(owner, friend);
 	seed = transfer(friend, IBV_WR_RDMA_WRITE, ep_span(friend, 0, PAGE), region);
 	others = device_mappings(friend);
-	assert_non_null(find_mapping(&others, find_window(friend, region).offset));
+	assert_non_null(find_mapping(&others, ask_mapping(friend, region).offset));
 	if (connected) {
 		ep_reconnect(owner, outsider);
 		seed = transfer(outsider, IBV_WR_RDMA_WRITE, local, region);
 	}
 
 	expect_only_own_offsets(outsider, &own, &others);
-	assert_int_not_equal(try_find_window(outsider, region, &window), 0);
+	assert_int_not_equal(try_ask_mapping(outsider, region, &mapping), 0);
 	fill(local, BLANK);
 	assert_int_not_equal(try_copy(local, region, 0), 0);
 	assert_int_not_equal(try_copy(local, region, SHCA_COPY_FROM_PEER), 0);
@@ -79,54 +79,54 @@ static void unconnected_equal_is_refused_offsets_and_keys(void **state)
 	expect_no_way_in(spawn_as(USER), false);
 }
 
-static void expect_denied(enum ibv_wr_opcode opcode, struct endpoint *guest, struct span target)
+static void expect_denied(enum ibv_wr_opcode opcode, struct endpoint *reader, struct span target)
 {
-	const struct span local = ep_span(guest, 0, target.length);
+	const struct span local = ep_span(reader, 0, target.length);
 	const uint32_t seed = fresh_seed();
 
 	fill(local, seed);
-	perform_expecting(guest, IBV_WC_REM_ACCESS_ERR, opcode, local, target, .compare_add = 1);
+	perform_expecting(reader, IBV_WC_REM_ACCESS_ERR, opcode, local, target, .compare_add = 1);
 	expect_pattern(local, seed);
-	ep_reconnect(guest, target.owner);
+	ep_reconnect(reader, target.owner);
 }
 
 static void other_user_reaches_exactly_the_granted_bytes(void **state)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE };
-	struct endpoint *owner = spawn_as(USER), *guest = spawn_as(OTHER_USER);
+	struct endpoint *owner = spawn_as(USER), *reader = spawn_as(OTHER_USER);
 	const struct span grant = register_instead(ep_span(owner, PAGE + 100, 5000), FULL_ACCESS);
 	uint32_t seed = BLANK;
 
-	ep_connect(owner, guest);
+	ep_connect(owner, reader);
 	for (EACH(opcode, opcodes)) {
-		seed = transfer(guest, *opcode, ep_span(guest, 0, grant.length), grant);
-		expect_denied(*opcode, guest, subspan(grant, -1, 1));
-		expect_denied(*opcode, guest, subspan(grant, -1, grant.length));
-		expect_denied(*opcode, guest, subspan(grant, 1, grant.length));
-		expect_denied(*opcode, guest, subspan(grant, grant.length, 1));
+		seed = transfer(reader, *opcode, ep_span(reader, 0, grant.length), grant);
+		expect_denied(*opcode, reader, subspan(grant, -1, 1));
+		expect_denied(*opcode, reader, subspan(grant, -1, grant.length));
+		expect_denied(*opcode, reader, subspan(grant, 1, grant.length));
+		expect_denied(*opcode, reader, subspan(grant, grant.length, 1));
 	}
 	/* Aligned words that straddle each end. */
-	expect_denied(IBV_WR_ATOMIC_FETCH_AND_ADD, guest, subspan(grant, -4, 8));
-	expect_denied(IBV_WR_ATOMIC_FETCH_AND_ADD, guest, subspan(grant, grant.length - 4, 8));
+	expect_denied(IBV_WR_ATOMIC_FETCH_AND_ADD, reader, subspan(grant, -4, 8));
+	expect_denied(IBV_WR_ATOMIC_FETCH_AND_ADD, reader, subspan(grant, grant.length - 4, 8));
 	expect_guarded(grant, seed);
 }
 
 static void other_user_has_exactly_the_granted_rights(void **state)
 {
-	struct endpoint *owner = spawn_as(USER), *guest = spawn_as(OTHER_USER);
-	const struct span word = ep_span(owner, PAGE, 8), local = ep_span(guest, 0, 8);
+	struct endpoint *owner = spawn_as(USER), *reader = spawn_as(OTHER_USER);
+	const struct span word = ep_span(owner, PAGE, 8), local = ep_span(reader, 0, 8);
 	struct span grant = register_instead(word, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);
 	uint32_t seed;
 
-	ep_connect(owner, guest);
-	seed = transfer(guest, IBV_WR_RDMA_READ, local, grant);
-	expect_denied(IBV_WR_RDMA_WRITE, guest, grant);
-	expect_denied(IBV_WR_ATOMIC_FETCH_AND_ADD, guest, grant);
+	ep_connect(owner, reader);
+	seed = transfer(reader, IBV_WR_RDMA_READ, local, grant);
+	expect_denied(IBV_WR_RDMA_WRITE, reader, grant);
+	expect_denied(IBV_WR_ATOMIC_FETCH_AND_ADD, reader, grant);
 	expect_guarded(grant, seed);
 
 	grant = register_instead(word, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
-	transfer(guest, IBV_WR_RDMA_WRITE, local, grant);
-	expect_denied(IBV_WR_RDMA_READ, guest, grant);
+	transfer(reader, IBV_WR_RDMA_WRITE, local, grant);
+	expect_denied(IBV_WR_RDMA_READ, reader, grant);
 }
 
 int main(void)

@@ -228,7 +228,8 @@ static void the_dma_key_belongs_to_its_pd(void **state)
 	kernel_perform_expecting(kernel, IBV_WC_LOC_PROT_ERR, IBV_WR_SEND, span);
 }
 
-/* Not even root. The kernel's first segments have the lowest offsets, and its latest are near ours.
+/*
+ * Not even root. The kernel's first segments have the lowest offsets, and its latest are near ours.
  */
 static void a_process_maps_nothing_of_the_kernels(void **state)
 {
@@ -291,7 +292,7 @@ static void a_process_cannot_post_a_registration(void **state)
 		*find_entry(user, mark) = (struct shca_send_wqe){
 			.opcode = forgery->opcode,
 			.flags = SHCA_SEND_SIGNALED,
-			.window_key = mapped.rkey,
+			.mw_key = mapped.rkey,
 			.bind = { mapped.addr, mapped.length, FULL_ACCESS },
 		};
 		kernel_post_recv(kernel, (struct span){ 0 }, 0);

@@ -76,33 +76,33 @@ static void failed_registration_leaves_nothing_pinned(void **state)
 static void mapping_a_peer_pins_nothing(void **state)
 {
 	struct endpoint *owner = spawn_as(USER, .size = LIMIT),
-			*guest = spawn_as(USER, .size = PAGE);
+			*reader = spawn_as(USER, .size = PAGE);
 
-	ep_connect(owner, guest);
-	transfer(guest, IBV_WR_RDMA_WRITE, ep_span(guest, 0, PAGE), ep_span(owner, 0, PAGE));
-	assert_int_equal(bytes_charged(guest), PAGE);
+	ep_connect(owner, reader);
+	transfer(reader, IBV_WR_RDMA_WRITE, ep_span(reader, 0, PAGE), ep_span(owner, 0, PAGE));
+	assert_int_equal(bytes_charged(reader), PAGE);
 	assert_int_equal(pages_pinned(), LIMIT / PAGE + 1);
 
-	/* The guest's mapping must not keep the pages of the dead. */
+	/* The reader's mapping must not keep the pages of the dead. */
 	peer_kill(owner);
-	expect_pinned(guest, PAGE);
+	expect_pinned(reader, PAGE);
 }
 
 static void queues_of_the_dead_go_though_a_peer_maps_them(void **state)
 {
-	struct endpoint *guest = spawn_as(USER);
+	struct endpoint *reader = spawn_as(USER);
 	const long before = kernel_memory("VmallocUsed:");
 	struct endpoint *owner = spawn_as(USER, .cqe = LARGE_CQ);
-	struct ibv_qp_attr impatient = impatient_link_attr(guest, owner);
+	struct ibv_qp_attr impatient = impatient_link_attr(reader, owner);
 
-	ep_bring_up(guest, impatient, IBV_QPS_RTS);
-	ep_bring_up(owner, link_attr(owner, guest), IBV_QPS_RTS);
-	expect_delivery(guest, owner);
+	ep_bring_up(reader, impatient, IBV_QPS_RTS);
+	ep_bring_up(owner, link_attr(owner, reader), IBV_QPS_RTS);
+	expect_delivery(reader, owner);
 	assert_true(kernel_memory("VmallocUsed:") - before > LARGE_CQ * 64L);
 
 	peer_kill(owner);
 	wait_until(kernel_memory("VmallocUsed:") - before < MIB);
-	perform_expecting(guest, IBV_WC_RETRY_EXC_ERR, IBV_WR_SEND, ep_span(guest, 0, 8));
+	perform_expecting(reader, IBV_WC_RETRY_EXC_ERR, IBV_WR_SEND, ep_span(reader, 0, 8));
 }
 
 static void leave_a_child(struct endpoint *ep, void *child)

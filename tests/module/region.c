@@ -42,7 +42,7 @@ struct span register_instead(struct span span, unsigned int access)
 
 static void context_id_here(struct endpoint *ep, void *id)
 {
-	*(uint32_t *)id = to_shca_context(ep->context)->driver.id;
+	*(uint32_t *)id = to_softhca_context(ep->context)->driver.id;
 }
 
 uint32_t context_id(struct endpoint *ep)
@@ -54,25 +54,25 @@ uint32_t context_id(struct endpoint *ep)
 	return id;
 }
 
-struct link_call {
-	struct shca_link_req req;
-	struct shca_link_resp resp;
+struct grant_call {
+	struct shca_grant_req req;
+	struct shca_grant_resp resp;
 	int error;
 };
 
-static void link_here(struct endpoint *ep, void *arg)
+static void grant_here(struct endpoint *ep, void *arg)
 {
-	struct link_call *call = arg;
+	struct grant_call *call = arg;
 
-	call->error = shca_method(to_shca_context(ep->context), SHCA_METHOD_LINK, &call->req,
+	call->error = shca_method(to_softhca_context(ep->context), SHCA_METHOD_GRANT, &call->req,
 				  sizeof(call->req), &call->resp, sizeof(call->resp));
 }
 
-int try_link(struct endpoint *guest, struct shca_link_req req, struct shca_link_resp *resp)
+int try_grant(struct endpoint *reader, struct shca_grant_req req, struct shca_grant_resp *resp)
 {
-	struct link_call call = { .req = req };
+	struct grant_call call = { .req = req };
 
-	ep_call(guest, link_here, &call, sizeof(call));
+	ep_call(reader, grant_here, &call, sizeof(call));
 	*resp = call.resp;
 	return call.error;
 }
@@ -83,42 +83,42 @@ struct map_call {
 	int error;
 };
 
-static void find_window_here(struct endpoint *ep, void *arg)
+static void ask_mapping_here(struct endpoint *ep, void *arg)
 {
 	struct map_call *call = arg;
 
-	call->error = shca_method(to_shca_context(ep->context), SHCA_METHOD_MAP, &call->req,
+	call->error = shca_method(to_softhca_context(ep->context), SHCA_METHOD_MAP, &call->req,
 				  sizeof(call->req), &call->resp, sizeof(call->resp));
 }
 
-int try_key(struct endpoint *guest, struct shca_map_req req, struct mapping *window)
+int try_key(struct endpoint *reader, struct shca_map_req req, struct mapping *mapping)
 {
 	struct map_call call = { .req = req };
 
-	ep_call(guest, find_window_here, &call, sizeof(call));
-	*window = (struct mapping){ .length = call.resp.window_length,
-				    .offset = call.resp.window_mmap_offset,
-				    .writable = call.resp.access & SHCA_ACCESS_LOCAL_WRITE };
+	ep_call(reader, ask_mapping_here, &call, sizeof(call));
+	*mapping = (struct mapping){ .length = call.resp.mapping_length,
+				     .offset = call.resp.mapping_mmap_offset,
+				     .writable = call.resp.access & SHCA_ACCESS_LOCAL_WRITE };
 	return call.error;
 }
 
-int try_find_window(struct endpoint *guest, struct span region, struct mapping *window)
+int try_ask_mapping(struct endpoint *reader, struct span region, struct mapping *mapping)
 {
-	return try_key(guest,
+	return try_key(reader,
 		       (struct shca_map_req){ .peer = context_id(region.owner),
 					      .key = region.rkey,
 					      .use = SHCA_USE_ONE_SIDED,
-					      .link.qpn = guest->info.qpn },
-		       window);
+					      .grant.qpn = reader->info.qpn },
+		       mapping);
 }
 
-struct mapping find_window(struct endpoint *guest, struct span region)
+struct mapping ask_mapping(struct endpoint *reader, struct span region)
 {
-	struct mapping window;
+	struct mapping mapping;
 
-	assert_ok(try_find_window(guest, region, &window));
-	assert_true(window.length >= region.length);
-	return window;
+	assert_ok(try_ask_mapping(reader, region, &mapping));
+	assert_true(mapping.length >= region.length);
+	return mapping;
 }
 
 struct mmap_call {
@@ -155,7 +155,7 @@ static void copy_here(struct endpoint *ep, void *arg)
 {
 	struct copy_call *call = arg;
 
-	call->error = shca_method(to_shca_context(ep->context), SHCA_METHOD_COPY, &call->req,
+	call->error = shca_method(to_softhca_context(ep->context), SHCA_METHOD_COPY, &call->req,
 				  sizeof(call->req), NULL, 0);
 }
 

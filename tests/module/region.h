@@ -14,17 +14,17 @@ struct span register_instead(struct span span, unsigned int access);
 uint32_t context_id(struct endpoint *ep);
 
 /* Calls one of the driver's methods in the endpoint's process. Returns 0 or an errno. */
-int try_link(struct endpoint *guest, struct shca_link_req req, struct shca_link_resp *resp);
-int try_key(struct endpoint *guest, struct shca_map_req req, struct mapping *window);
+int try_grant(struct endpoint *reader, struct shca_grant_req req, struct shca_grant_resp *resp);
+int try_key(struct endpoint *reader, struct shca_map_req req, struct mapping *mapping);
 
 /* Asks the driver for a region's pages. The result has no address until it is mapped. */
-int try_find_window(struct endpoint *guest, struct span region, struct mapping *window);
-struct mapping find_window(struct endpoint *guest, struct span region);
+int try_ask_mapping(struct endpoint *reader, struct span region, struct mapping *mapping);
+struct mapping ask_mapping(struct endpoint *reader, struct span region);
 
 /* Maps the device in the endpoint's process, and sets the address. Returns 0 or an errno. */
 int try_map(struct endpoint *ep, struct mapping *mapping);
 
-/* Asks the driver to copy between the guest's memory and a region. Returns 0 or an errno. */
+/* Asks the driver to copy between the reader's memory and a region. Returns 0 or an errno. */
 int try_copy(struct span local, struct span region, uint32_t flags);
 
 #endif

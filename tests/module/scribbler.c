@@ -52,7 +52,7 @@ static void damage(void *memory, size_t size, unsigned int count)
 	}
 }
 
-static void damage_one_structure(struct shca_qp *qp, const struct mappings *own)
+static void damage_one_structure(struct softhca_qp *qp, const struct mappings *own)
 {
 	const struct shca_requester *sq = &qp->requester;
 	const struct shca_rq_ring *rq = &qp->rq->poster.ring;
@@ -100,7 +100,7 @@ static void write_request(struct endpoint *ep, const struct scribbler_plan *plan
 	wqe->sge[0] = (struct shca_sge){ ep->info.addr, length, ep->info.lkey };
 }
 
-static void ring_everything(struct shca_qp *qp)
+static void ring_everything(struct softhca_qp *qp)
 {
 	const struct shca_ring_req send = { .queue = SHCA_RING_SEND, .id = qp->requester.qpn };
 
@@ -147,7 +147,7 @@ static bool is_answered(const struct shca_requester *sq)
 static void step(struct endpoint *ep, const struct scribbler_plan *plan, const struct mappings *own,
 		 bool harmless)
 {
-	struct shca_qp *qp = to_shca_qp(ep->qp);
+	struct softhca_qp *qp = to_softhca_qp(ep->qp);
 
 	for (uint32_t i = 0; i < REQUESTS; i++)
 		write_request(ep, plan, shca_send_entry(&qp->requester, i));

@@ -84,9 +84,9 @@ static void contexts_are_shared_out(void **state)
 
 static void wake(struct endpoint *ep)
 {
-	const struct shca_wake_req req = { .cq = to_shca_cq(ep->cq)->ring.id };
+	const struct shca_wake_req req = { .cq = to_softhca_cq(ep->cq)->ring.id };
 
-	assert_ok(shca_method(to_shca_context(ep->context), SHCA_METHOD_WAKE, &req, sizeof(req),
+	assert_ok(shca_method(to_softhca_context(ep->context), SHCA_METHOD_WAKE, &req, sizeof(req),
 			      NULL, 0));
 }
 
@@ -215,7 +215,7 @@ static struct pair spawn_on_the_wire(enum identity identity, uint32_t depth)
 /* Every other receive seems held by a stopped sender, for whom all datagrams wait a while. */
 static void delay_arrivals(struct endpoint *ep, void *unused)
 {
-	const struct shca_rq_ring *ring = &to_shca_qp(ep->qp)->rq->poster.ring;
+	const struct shca_rq_ring *ring = &to_softhca_qp(ep->qp)->rq->poster.ring;
 
 	for (uint32_t i = 0; i < 2 * DELAYS; i++)
 		post_recv(ep, ep_span(ep, 0, GRH_SIZE + MTU), i);
@@ -267,10 +267,10 @@ static void time_verbs(struct endpoint *ep, void *arg)
 /* Quicker than the many QPs that it would take. */
 static void fill_cq(struct endpoint *ep)
 {
-	const struct shca_cq_ring *ring = &to_shca_cq(ep->cq)->ring;
+	const struct shca_cq_ring *ring = &to_softhca_cq(ep->cq)->ring;
 
 	for (uint64_t position = ring->header->tail; position < COMPLETIONS - 1; position++) {
-		ring->claims[position] = shca_claim(position, SHCA_PARTY_OWNER);
+		ring->claims[position] = shca_claim(position, SHCA_OWNER_SELF);
 		ring->entries[position].sequence = position + 1;
 	}
 	ring->header->tail = COMPLETIONS - 1;

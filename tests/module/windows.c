@@ -39,7 +39,7 @@ static const uint8_t *map_source(struct endpoint *self, enum source source)
 	return memory;
 }
 
-static void try_to_write(struct endpoint *guest, void *arg)
+static void try_to_write(struct endpoint *reader, void *arg)
 {
 	const struct mapping *window = arg;
 	int fd = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
@@ -52,9 +52,9 @@ static void try_to_write(struct endpoint *guest, void *arg)
 	close(fd);
 }
 
-static struct span window_span(struct endpoint *guest, struct mapping window)
+static struct span window_span(struct endpoint *reader, struct mapping window)
 {
-	return (struct span){ guest, (uintptr_t)window.start, .length = window.length };
+	return (struct span){ reader, (uintptr_t)window.start, .length = window.length };
 }
 
 static void read_only_region_is_never_writable(void **state)
@@ -70,7 +70,7 @@ static void read_only_region_is_never_writable(void **state)
 	perform(p.peer, IBV_WR_RDMA_READ, local, region);
 	assert_int_equal(load_word(local), word);
 
-	window = find_window(p.peer, region);
+	window = ask_mapping(p.peer, region);
 	window.writable = true;
 	assert_int_not_equal(try_map(p.peer, &window), 0);
 	window.writable = false;
@@ -93,17 +93,17 @@ static void read_only_memory_cannot_be_registered_for_writing(void **state)
 	assert_int_equal(try_register(&region, IBV_ACCESS_LOCAL_WRITE), EFAULT);
 }
 
-static struct mapping open_window(struct endpoint *guest, struct span region)
+static struct mapping open_window(struct endpoint *reader, struct span region)
 {
 	struct mapping window;
 
-	transfer(guest, IBV_WR_RDMA_WRITE, ep_span(guest, 0, 8), subspan(region, 0, 8));
-	window = find_window(guest, region);
-	assert_ok(try_map(guest, &window));
+	transfer(reader, IBV_WR_RDMA_WRITE, ep_span(reader, 0, 8), subspan(region, 0, 8));
+	window = ask_mapping(reader, region);
+	assert_ok(try_map(reader, &window));
 	return window;
 }
 
-static void try_to_grow(struct endpoint *guest, void *arg)
+static void try_to_grow(struct endpoint *reader, void *arg)
 {
 	const struct mapping *window = arg;
 
@@ -124,12 +124,12 @@ static void window_ends_with_the_last_page_of_its_region(void **state)
 	assert_int_not_equal(try_map(p.peer, &window), 0);
 }
 
-/* Unlike the provider, this announces no visit, so the driver does not wait for it. */
-static void write_until_halted(struct endpoint *guest, void *arg)
+/* Unlike the provider, this announces no critical section, so the driver does not wait for it. */
+static void write_until_halted(struct endpoint *reader, void *arg)
 {
 	const struct mapping *window = arg;
 
-	while (!peer_should_halt(guest))
+	while (!peer_should_halt(reader))
 		memset(window->start, 1, window->length);
 }
 
@@ -138,60 +138,60 @@ static void window_is_revoked_in_mid_copy(void **state)
 {
 	uint8_t *memory =
 		mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct endpoint *owner = ep_spawn(), *guest = ep_spawn();
+	struct endpoint *owner = ep_spawn(), *reader = ep_spawn();
 	const struct span here = { .addr = (uintptr_t)memory, .length = LARGE };
 	struct mapping window;
 
 	assert_ptr_not_equal(memory, MAP_FAILED);
-	ep_connect(owner, guest);
+	ep_connect(owner, reader);
 	window = open_window(
-		guest,
+		reader,
 		register_instead((struct span){ owner, here.addr, .length = LARGE }, FULL_ACCESS));
-	peer_start(guest, write_until_halted, &window, sizeof(window));
+	peer_start(reader, write_until_halted, &window, sizeof(window));
 	wait_until(((volatile uint8_t *)memory)[LARGE - 1] == 1);
 
 	if (TEST_PARAMETER(state) == KILL_OWNER)
 		peer_kill(owner);
 	else
 		ep_dereg_buffer(owner);
-	wait_until(pages_pinned() == guest->config.size / PAGE);
+	wait_until(pages_pinned() == reader->config.size / PAGE);
 	memset(memory, BLANK_BYTE, LARGE);
-	peer_halt(guest, NULL, 0);
+	peer_halt(reader, NULL, 0);
 
-	assert_int_not_equal(load_word(window_span(guest, window)), load_word(here));
-	fill(window_span(guest, window), 1);
+	assert_int_not_equal(load_word(window_span(reader, window)), load_word(here));
+	fill(window_span(reader, window), 1);
 	expect_pattern(here, BLANK);
-	assert_int_not_equal(try_map(guest, &window), 0);
+	assert_int_not_equal(try_map(reader, &window), 0);
 	assert_ok(munmap(memory, LARGE));
 }
 
-static void stream_until_failure(struct endpoint *guest, void *request)
+static void stream_until_failure(struct endpoint *reader, void *request)
 {
 	do
-		assert_ok(try_post_request(guest, *(struct request *)request));
-	while (wait_completion(guest).status == IBV_WC_SUCCESS);
+		assert_ok(try_post_request(reader, *(struct request *)request));
+	while (wait_completion(reader).status == IBV_WC_SUCCESS);
 }
 
 static void sender_outlives_its_target(void **state)
 {
-	struct endpoint *guest = ep_spawn(.size = LARGE);
-	struct request write = { IBV_WR_RDMA_WRITE, .local = ep_span(guest, 0, LARGE) };
+	struct endpoint *reader = ep_spawn(.size = LARGE);
+	struct request write = { IBV_WR_RDMA_WRITE, .local = ep_span(reader, 0, LARGE) };
 
 	store_word(write.local, 1);
 	for (int round = 0; round < ROUNDS; round++) {
 		struct endpoint *owner = ep_spawn(.size = LARGE);
-		struct ibv_qp_attr impatient = link_attr(guest, owner);
+		struct ibv_qp_attr impatient = link_attr(reader, owner);
 
 		impatient.timeout = 10;
-		ep_set_state(guest, IBV_QPS_RESET);
-		ep_bring_up(guest, impatient, IBV_QPS_RTS);
-		ep_bring_up(owner, link_attr(owner, guest), IBV_QPS_RTS);
+		ep_set_state(reader, IBV_QPS_RESET);
+		ep_bring_up(reader, impatient, IBV_QPS_RTS);
+		ep_bring_up(owner, link_attr(owner, reader), IBV_QPS_RTS);
 		write.remote = ep_span(owner, 0, LARGE);
-		peer_start(guest, stream_until_failure, &write, sizeof(write));
+		peer_start(reader, stream_until_failure, &write, sizeof(write));
 		wait_until(load_word(write.remote) == 1);
 		peer_kill(owner);
-		peer_join(guest, NULL, 0);
-		expect_state(guest, IBV_QPS_ERR);
+		peer_join(reader, NULL, 0);
+		expect_state(reader, IBV_QPS_ERR);
 	}
 }
 

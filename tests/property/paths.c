@@ -9,7 +9,7 @@
 #include "tests/property/reference.h"
 
 struct calls {
-	unsigned int rings, refused_links, maps, copies;
+	unsigned int rings, refused_grants, maps, copies;
 };
 
 static struct {
@@ -32,8 +32,8 @@ __attribute__((visibility("default"))) int ioctl(int fd, unsigned long request, 
 		seen.calls.rings += header->method_id == SHCA_METHOD_RING;
 		seen.calls.maps += header->method_id == SHCA_METHOD_MAP;
 		seen.calls.copies += header->method_id == SHCA_METHOD_COPY;
-		if (header->method_id == SHCA_METHOD_LINK && seen.path == THROUGH_DRIVER) {
-			seen.calls.refused_links++;
+		if (header->method_id == SHCA_METHOD_GRANT && seen.path == THROUGH_DRIVER) {
+			seen.calls.refused_grants++;
 			errno = EPERM;
 			return -1;
 		}
@@ -87,7 +87,7 @@ static void expect_driver_path(void)
 	for (int opcode = 0; opcode < OPCODES; opcode++)
 		require(seen.rung[opcode] || !reference_suits(opcode, IBV_QPT_RC),
 			"opcode %d never succeeded through the driver", opcode);
-	assert_true(seen.calls.refused_links);
+	assert_true(seen.calls.refused_grants);
 	assert_int_equal(seen.calls.maps + seen.calls.copies, 0);
 }
 

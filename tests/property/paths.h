@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Chooses the path that requests take, and sees which they took, on either driver. It stands
- * between the provider and ioctl(). A driver may refuse any link, and must then do all the work;
+ * between the provider and ioctl(). A driver may refuse any grant, and must then do all the work;
  * and it does none unless it is rung.
  */
 #ifndef TESTS_PROPERTY_PATHS_H

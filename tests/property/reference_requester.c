@@ -132,7 +132,7 @@ static enum ibv_wc_status transmit(struct qp *qp, const struct send *send)
 	return IBV_WC_SUCCESS;
 }
 
-static enum ibv_wc_status change_window(struct qp *qp, const struct send *send)
+static enum ibv_wc_status change_mw(struct qp *qp, const struct send *send)
 {
 	qp->sends.cq->must_poll = true;
 	if (send->wr.opcode == IBV_WR_BIND_MW ? !reference_bind(qp, send) :
@@ -181,7 +181,7 @@ static void run_queue(struct qp *qp)
 
 		qp->touched = true;
 		if (qp->attr.qp_state == IBV_QPS_RTS)
-			status = is_local(send->wr.opcode) ? change_window(qp, send) :
+			status = is_local(send->wr.opcode) ? change_mw(qp, send) :
 							     transmit(qp, send);
 		if (status == IBV_WC_RNR_RETRY_EXC_ERR && qp->attr.rnr_retry == RETRY_FOREVER) {
 			world.stalled = qp;

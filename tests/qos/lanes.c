@@ -190,8 +190,8 @@ static void expect_discards(u8 level, struct shca_adapter *where)
 	u64 before = where->port.discards;
 	struct shca_cqe cqe;
 
-	assert_int_equal(ask_for_link(datagrams), -EPERM);
-	assert_int_equal(ask_for_link(reliable), -EPERM);
+	assert_int_equal(ask_for_grant(datagrams), -EPERM);
+	assert_int_equal(ask_for_grant(reliable), -EPERM);
 	post_receive(datagrams->peer, 0, 64);
 	time_message(datagrams, SHCA_OP_SEND, 8);
 	post(reliable, SHCA_OP_WRITE, .length = 8);
@@ -210,17 +210,17 @@ static void a_level_without_a_data_lane_is_discarded(void **state)
 	assert_ok(ask(0, SMP(SHCA_ATTR_SL_TO_VL_TABLE, BYTES(0x0f, 0x23, 0x45))));
 	assert_int_not_equal(linked->qp->generation, generation);
 	expect_discards(1, adapters[0]);
-	assert_int_equal(ask_for_link(linked->peer), -EPERM);
-	assert_ok(ask_for_link(open_level(1, 2, SHCA_QPT_RC, 1)));
+	assert_int_equal(ask_for_grant(linked->peer), -EPERM);
+	assert_ok(ask_for_grant(open_level(1, 2, SHCA_QPT_RC, 1)));
 
 	assert_ok(ask(SWITCH, SMP(SHCA_ATTR_SL_TO_VL_TABLE, port_of(0) << 8 | port_of(1),
 				  BYTES(0x01, 0xf3))));
 	expect_discards(2, adapters[1]);
-	assert_ok(ask_for_link(open_level(2, 1, SHCA_QPT_RC, 2)));
+	assert_ok(ask_for_grant(open_level(2, 1, SHCA_QPT_RC, 2)));
 
 	set_operational_vls(3);
 	expect_discards(4, adapters[0]);
-	assert_ok(ask_for_link(open_level(0, 1, SHCA_QPT_RC, 3)));
+	assert_ok(ask_for_grant(open_level(0, 1, SHCA_QPT_RC, 3)));
 }
 
 static void the_switch_maps_levels_for_its_own_output(void **state)
@@ -257,7 +257,7 @@ static void a_static_rate_spaces_a_qps_frames(void **state)
 
 	connection.av.static_rate = RATE_10_GBPS;
 	end = open_pair(0, 1, SHCA_QPT_RC);
-	assert_int_equal(ask_for_link(end), -EPERM);
+	assert_int_equal(ask_for_grant(end), -EPERM);
 	assert_int_equal(time_messages(end, SHCA_OP_WRITE, 101, MESSAGE),
 			 100 * ((WRITE_BYTES * 8 + 9) / 10));
 	assert_int_equal(time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_READ, 101, MESSAGE),
@@ -268,10 +268,10 @@ static void each_address_handle_has_its_static_rate(void **state)
 {
 	struct end *end = open_pair(0, 1, SHCA_QPT_UD);
 
-	assert_ok(ask_for_link(end));
+	assert_ok(ask_for_grant(end));
 	assert_int_equal(time_messages(end, SHCA_OP_SEND, 101, 4096), 0);
 	end->av.static_rate = RATE_2_5_GBPS;
-	assert_int_equal(ask_for_link(end), -EPERM);
+	assert_int_equal(ask_for_grant(end), -EPERM);
 	assert_int_equal(time_messages(end, SHCA_OP_SEND, 101, 4096),
 			 100 * DATAGRAM_BYTES * 32 / 10);
 }
@@ -294,7 +294,7 @@ static void the_ports_own_rate_keeps_the_direct_path(void **state)
 
 	for (EACH(code, codes)) {
 		connection.av.static_rate = *code;
-		assert_ok(ask_for_link(open_pair(0, 1, SHCA_QPT_RC)));
+		assert_ok(ask_for_grant(open_pair(0, 1, SHCA_QPT_RC)));
 	}
 }
 
@@ -360,9 +360,9 @@ static void the_direct_path_waits_for_what_is_in_the_switch(void **state)
 	shape(1, .rate = SHCA_MIN_RATE);
 	time_messages(end, SHCA_OP_WRITE, 10, 8);
 	shape(1, .rate = 0);
-	assert_int_equal(ask_for_link(end), -EAGAIN);
+	assert_int_equal(ask_for_grant(end), -EAGAIN);
 	pass_time(1000 * MS);
-	assert_ok(ask_for_link(end));
+	assert_ok(ask_for_grant(end));
 }
 
 int main(void)

@@ -13,7 +13,7 @@ PERFTEST_PORT = 18515
 PORT = "/sys/class/infiniband/softhca0/ports/1"
 
 # The other programs of tests/verbs stay in one process, or are about multicast or the direct path.
-VERBS = """atomic_write atomics binding builders channels datagrams domains draining events
+VERBS = """wr_ex atomic_write atomics binding channels datagrams domains draining events
            extended_cq flushing lifetime lists opcodes ordering protection queues registration
            reregistration resizing retries revocation sharing staging states survival windows
            xrc""".split()

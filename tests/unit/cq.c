@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The completion ring, with one thread taking the steps of every party in a chosen order. */
+/* The completion ring, with one thread taking the steps of every owner in a chosen order. */
 #include "tests/support/check.h"
 #include "transport/cq_consumer.h"
 
 #define SIZE 64
 #define CAPACITY (SIZE - SHCA_CQ_MAX_PARKED)
 #define STAGE_BUFFERS 4
-#define GUEST 3
+#define READER 3
 
-static const struct shca_producer owner = { .party = SHCA_PARTY_OWNER };
-static struct shca_guest record;
-static const struct shca_producer guest = { GUEST, &record };
+static const struct shca_producer owner = { .owner = SHCA_OWNER_SELF };
+static struct shca_reader record;
+static const struct shca_producer reader = { READER, &record };
 
 static struct shca_cq_ring ring;
 static u32 events, watches;
@@ -40,7 +40,7 @@ static int create_ring(void **state)
 	};
 
 	shca_cq_ring_init(&ring, &layout, created(calloc(1, shca_cq_bytes(&layout))), NULL);
-	record = (struct shca_guest){};
+	record = (struct shca_reader){};
 	events = watches = 0;
 	return 0;
 }
@@ -160,7 +160,7 @@ static void pass_full_queue(void)
 
 static bool repair(void)
 {
-	return shca_cq_repair(&ring, GUEST, record.phase, record.cq_position);
+	return shca_cq_repair(&ring, READER, record.phase, record.cq_position);
 }
 
 static void overruns_at_exactly_the_capacity(void **state)
@@ -181,7 +181,7 @@ static void sequence_numbers_wrap(void **state)
 
 	ring.header->head = ring.header->tail = start;
 	pass_entries(SIZE + 1);
-	slot = park(guest, false);
+	slot = park(reader, false);
 	assert_int_equal(slot.position, UINT32_MAX);
 	pass_entries(2 * SIZE);
 	publish(slot, 7);
@@ -191,7 +191,7 @@ static void sequence_numbers_wrap(void **state)
 
 static void a_hole_filled_in_time_keeps_its_place(void **state)
 {
-	struct shca_cq_slot slot = claim(guest, false);
+	struct shca_cq_slot slot = claim(reader, false);
 
 	expect_nothing();
 	produce(2);
@@ -204,7 +204,7 @@ static void a_hole_filled_in_time_keeps_its_place(void **state)
 
 static void a_parked_slot_survives_many_laps(void **state)
 {
-	struct shca_cq_slot slot = park(guest, false);
+	struct shca_cq_slot slot = park(reader, false);
 
 	slot.cqe->byte_len = 1234;
 	slot.cqe->imm = cpu_to_be32(1000);
@@ -214,7 +214,7 @@ static void a_parked_slot_survives_many_laps(void **state)
 
 	/* This leaves the tail hint laps behind. */
 	shca_cq_publish(&ring, NULL, slot, slot.cqe);
-	publish(claim(guest, false), 1001);
+	publish(claim(reader, false), 1001);
 	assert_int_equal(consume().byte_len, 1234);
 	expect(1001);
 	pass_entries(2 * SIZE);
@@ -223,7 +223,7 @@ static void a_parked_slot_survives_many_laps(void **state)
 
 static void a_skipped_position_stays_skipped_after_unparking(void **state)
 {
-	struct shca_cq_slot slot = park(guest, false), before_skipped;
+	struct shca_cq_slot slot = park(reader, false), before_skipped;
 
 	pass_entries(SIZE - 3);
 	before_skipped = claim(owner, false);
@@ -243,11 +243,11 @@ static void the_consumer_waits_when_it_can_park_no_more(void **state)
 	struct shca_cq_slot slots[SHCA_CQ_MAX_PARKED + 1];
 
 	for (u32 i = 0; i < SHCA_CQ_MAX_PARKED; i++)
-		slots[i] = park(guest, false);
+		slots[i] = park(reader, false);
 	for (u32 round = 0; round < 4; round++)
 		pass_full_queue();
 
-	slots[SHCA_CQ_MAX_PARKED] = claim(guest, false);
+	slots[SHCA_CQ_MAX_PARKED] = claim(reader, false);
 	produce(100);
 	expect_nothing();
 	publish(slots[0], 0);
@@ -266,7 +266,7 @@ static void a_parked_entry_is_not_new_when_sequences_come_round(void **state)
 	const u64 later = (1ULL << 32) - 1;
 
 	pass_entries(SIZE);
-	park(guest, false);
+	park(reader, false);
 	/* As if all positions up to here had gone by. The parked slot still holds position 0. */
 	ring.header->head = ring.header->tail = later;
 	memset(ring.entries + 1, 0, (SIZE - 1) * sizeof(*ring.entries));
@@ -275,11 +275,11 @@ static void a_parked_entry_is_not_new_when_sequences_come_round(void **state)
 
 static void one_stop_after_another_costs_no_room(void **state)
 {
-	struct shca_cq_slot first = park(guest, false), second;
+	struct shca_cq_slot first = park(reader, false), second;
 
 	pass_entries(20);
 	produce(1);
-	second = claim(guest, false);
+	second = claim(reader, false);
 	while (ring.header->tail <= first.position + SIZE)
 		produce(1);
 	publish(first, 0);
@@ -298,10 +298,10 @@ static void one_stop_after_another_costs_no_room(void **state)
 static void staging_buffers_are_not_shared(void **state)
 {
 	for (u32 i = 0; i < STAGE_BUFFERS; i++)
-		publish(claim(guest, true), i);
+		publish(claim(reader, true), i);
 	assert_no_room(true);
 	expect(0);
-	assert_ptr_equal(shca_cq_stage_buffer(&ring, claim(guest, true).position),
+	assert_ptr_equal(shca_cq_stage_buffer(&ring, claim(reader, true).position),
 			 shca_cq_stage_buffer(&ring, 0));
 	assert_no_room(true);
 	produce(5);
@@ -309,7 +309,7 @@ static void staging_buffers_are_not_shared(void **state)
 
 static void a_parked_position_keeps_its_staging_buffer(void **state)
 {
-	struct shca_cq_slot slot = park(guest, true);
+	struct shca_cq_slot slot = park(reader, true);
 
 	pass_entries(STAGE_BUFFERS - 2);
 	for (u32 i = 0; i < 2 * SIZE; i++) {
@@ -319,25 +319,25 @@ static void a_parked_position_keeps_its_staging_buffer(void **state)
 	publish(slot, 1);
 	assert_no_room(true);
 	expect(1);
-	publish(claim(guest, true), 2);
+	publish(claim(reader, true), 2);
 	expect(2);
 }
 
-static void repair_ignores_a_guest_that_claimed_nothing(void **state)
+static void repair_ignores_a_reader_that_claimed_nothing(void **state)
 {
 	struct shca_cq_slot slot;
 
 	/* The record still names the position of an earlier completion. */
-	publish(claim(guest, false), 1);
-	record.phase = SHCA_GUEST_IDLE;
+	publish(claim(reader, false), 1);
+	record.phase = SHCA_READER_IDLE;
 	assert_false(repair());
-	record.phase = SHCA_GUEST_RECEIVING;
+	record.phase = SHCA_READER_RECEIVING;
 	assert_false(repair());
 	expect(1);
 
 	/* It died before its swap, at a slot that still has its claim of the lap before. */
 	pass_entries(SIZE - 1);
-	record = (struct shca_guest){ .phase = SHCA_GUEST_CLAIMING, .cq_position = SIZE };
+	record = (struct shca_reader){ .phase = SHCA_READER_CLAIMING, .cq_position = SIZE };
 	assert_false(repair());
 	expect_nothing();
 
@@ -351,9 +351,9 @@ static void repair_ignores_a_guest_that_claimed_nothing(void **state)
 
 static void repair_voids_an_unpublished_slot(void **state)
 {
-	for (u32 phase = SHCA_GUEST_CLAIMING; phase <= SHCA_GUEST_COMPLETING; phase++) {
+	for (u32 phase = SHCA_READER_CLAIMING; phase <= SHCA_READER_COMPLETING; phase++) {
 		for (u32 passed = 0; passed < 3 * SIZE; passed++) {
-			claim(guest, false);
+			claim(reader, false);
 			record.phase = phase;
 			pass_entries(passed);
 			assert_false(repair());
@@ -367,8 +367,8 @@ static void repair_voids_an_unpublished_slot(void **state)
 static void repair_announces_the_hole_behind_it(void **state)
 {
 	claim(owner, false);
-	claim(guest, false);
-	ring.header->claimed = 0; /* as if the guest had died before raising it */
+	claim(reader, false);
+	ring.header->claimed = 0; /* as if the reader had died before raising it */
 	assert_false(repair());
 	produce(1);
 	assert_int_equal(consume().flags, SHCA_CQE_VOID);
@@ -378,7 +378,7 @@ static void repair_announces_the_hole_behind_it(void **state)
 static void repair_recognises_a_published_entry(void **state)
 {
 	for (u32 parked = 0; parked <= 1; parked++) {
-		publish(parked ? park(guest, false) : claim(guest, false), 1);
+		publish(parked ? park(reader, false) : claim(reader, false), 1);
 		assert_true(repair());
 		expect(1);
 		for (u32 i = 0; i < 2 * SIZE; i++) {
@@ -399,13 +399,13 @@ static void void_if_odd(void *count, struct shca_cq_slot slot)
 
 static void compacting_frees_void_slots_up_to_a_hole(void **state)
 {
-	struct shca_cq_slot parked = park(guest, false), hole;
+	struct shca_cq_slot parked = park(reader, false), hole;
 	u32 shown = 0;
 
 	publish(parked, 0);
 	for (u32 label = 1; label <= 4; label++)
 		produce(label);
-	hole = claim(guest, false);
+	hole = claim(reader, false);
 	produce(5);
 	shca_cq_for_each_entry(&ring, void_if_odd, &shown);
 	assert_int_equal(shown, 6);
@@ -481,7 +481,7 @@ int main(void)
 		ring_test(staging_buffers_are_not_shared),
 		ring_test(a_parked_position_keeps_its_staging_buffer),
 		ring_test(a_search_misses_nothing_while_the_consumer_unparks),
-		ring_test(repair_ignores_a_guest_that_claimed_nothing),
+		ring_test(repair_ignores_a_reader_that_claimed_nothing),
 		ring_test(repair_voids_an_unpublished_slot),
 		ring_test(repair_announces_the_hole_behind_it),
 		ring_test(repair_recognises_a_published_entry),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The responder, when the driver and a guest take turns at one connected QP. */
+/* The responder, when the driver and a reader take turns at one connected QP. */
 #include "tests/support/check.h"
 #include "transport/cq_consumer.h"
 #include "transport/mw.h"
@@ -13,8 +13,8 @@ static const struct shca_region region = {
 	.key = KEY,
 	.access = SHCA_ACCESS_LOCAL_WRITE,
 	.length = sizeof(buffer),
-	.window_length = sizeof(buffer),
-	.window = buffer,
+	.mapping_length = sizeof(buffer),
+	.mapping = buffer,
 };
 
 const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
@@ -50,9 +50,9 @@ static void an_abandoned_message_is_not_flushed_after_its_receive_was_used(void 
 {
 	const struct shca_rq_layout rq_layout = { .size = 8, .stride = SHCA_LINE, .max_sge = 1 };
 	const struct shca_cq_layout cq_layout = { .size = 32, .capacity = 16 };
-	struct shca_delivery driver = { .producer.party = SHCA_PARTY_DRIVER,
+	struct shca_delivery driver = { .producer.owner = SHCA_OWNER_DRIVER,
 					.taker = SHCA_TAKER_DRIVER };
-	struct shca_delivery guest = { .taker = SHCA_TAKER_GUEST };
+	struct shca_delivery reader = { .taker = SHCA_TAKER_READER };
 	const struct shca_sge sge = { .length = sizeof(buffer), .lkey = KEY };
 	__u32 psn = 0;
 	struct shca_responder responder = { .expected_psn = &psn, .type = SHCA_QPT_UC };
@@ -69,7 +69,7 @@ static void an_abandoned_message_is_not_flushed_after_its_receive_was_used(void 
 
 	assert_int_equal(deliver(&responder, &driver, SHCA_MAX_MTU, sizeof(buffer)), SHCA_ACK);
 	for (int i = 0; i < RECEIVES - 1; i++)
-		assert_int_equal(deliver(&responder, &guest, 8, 8), SHCA_ACK);
+		assert_int_equal(deliver(&responder, &reader, 8, 8), SHCA_ACK);
 	assert_int_equal(shca_respond_flush(&responder, &driver), SHCA_ACK);
 	assert_int_equal(shca_respond_flush(&responder, &driver), SHCA_NAK_RNR);
 
@@ -92,14 +92,14 @@ const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 	abort();
 }
 
-enum shca_fault shca_env_copy(struct shca_guest *guest, struct shca_span to, struct shca_span from,
-			      bool last)
+enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
+				   struct shca_span from, bool last)
 {
 	abort();
 }
 
-enum shca_fault shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				u64 *original)
+enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
+				     u64 *original)
 {
 	abort();
 }

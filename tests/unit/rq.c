@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Receive rings, with one thread taking the steps of every party in a chosen order. */
+/* Receive rings, with one thread taking the steps of every owner in a chosen order. */
 #include "tests/support/check.h"
 #include "tests/unit/random.h"
 #include "transport/rq_poster.h"
 
 #define CAPACITY 4
 #define MAX_SGE 2
-#define GUEST 3
+#define READER 3
 
 static struct shca_rq_poster rq;
 static const struct shca_rq_ring *const ring = &rq.ring;
@@ -35,8 +35,8 @@ static int destroy_ring(void **state)
 static void age_ring(u32 count)
 {
 	for (u32 position = count - ring->mask - 1; position != count; position++) {
-		shca_rq_entry(ring, position)->visited = position + 1;
-		shca_rq_entry(ring, position)->holder = shca_rq_holder(position, GUEST);
+		shca_rq_entry(ring, position)->reached = position + 1;
+		shca_rq_entry(ring, position)->holder = shca_rq_holder(position, READER);
 	}
 	rq.position = rq.posted = rq.retired = count;
 	ring->header->head = ring->header->posted = count;
@@ -62,14 +62,14 @@ static void expect_answer(enum shca_rq_taker taker, enum shca_rq_answer answer)
 	assert_int_equal(shca_rq_peek(ring, NULL, taker, &receive), answer);
 }
 
-static bool hold(u32 party, u32 position)
+static bool hold(u32 owner, u32 position)
 {
-	return shca_rq_hold(ring, (struct shca_producer){ .party = party }, position);
+	return shca_rq_hold(ring, (struct shca_producer){ .owner = owner }, position);
 }
 
-static void give_back(u32 party, u32 position)
+static void give_back(u32 owner, u32 position)
 {
-	shca_rq_give_back(ring, (struct shca_producer){ .party = party }, position);
+	shca_rq_give_back(ring, (struct shca_producer){ .owner = owner }, position);
 }
 
 /* Returns the position of the next receive, which must be the one with the label. */
@@ -80,7 +80,8 @@ static u32 take(enum shca_rq_taker taker, u64 label)
 	assert_int_equal(shca_rq_peek(ring, NULL, taker, &receive), SHCA_RQ_FOUND);
 	assert_int_equal(receive.count, 1);
 	assert_int_equal(receive.sge[0].addr, label);
-	assert_true(hold(taker == SHCA_TAKER_GUEST ? GUEST : SHCA_PARTY_DRIVER, receive.position));
+	assert_true(
+		hold(taker == SHCA_TAKER_READER ? READER : SHCA_OWNER_DRIVER, receive.position));
 	return receive.position;
 }
 
@@ -101,11 +102,11 @@ static void each_kind_stays_in_order_as_positions_wrap(void **state)
 	for (u32 kind = SHCA_RQ_CONNECTED; kind <= SHCA_RQ_SHARED; kind++) {
 		create_ring(kind);
 		age_ring(UINT32_MAX - 20);
-		expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_EMPTY);
+		expect_answer(SHCA_TAKER_READER, SHCA_RQ_EMPTY);
 		post_labels(0, CAPACITY - 1);
 		for (u64 label = 0; label < 40; label++) {
 			assert_int_equal(try_post(0), -ENOMEM);
-			deliver(SHCA_TAKER_GUEST, label);
+			deliver(SHCA_TAKER_READER, label);
 			assert_ok(try_post(label + CAPACITY));
 		}
 		destroy_ring(state);
@@ -119,7 +120,7 @@ static void empty_spans_are_left_out(void **state)
 	create_ring(SHCA_RQ_CONNECTED);
 	assert_int_equal(shca_rq_post(&rq, 1, sge, MAX_SGE + 1), -EINVAL);
 	assert_ok(shca_rq_post(&rq, 1, sge, MAX_SGE));
-	assert_int_equal(shca_rq_note(&rq, take(SHCA_TAKER_GUEST, 20))->lkey, 21);
+	assert_int_equal(shca_rq_note(&rq, take(SHCA_TAKER_READER, 20))->lkey, 21);
 }
 
 static void a_held_entry_is_skipped_for_many_laps(void **state)
@@ -128,18 +129,18 @@ static void a_held_entry_is_skipped_for_many_laps(void **state)
 
 	create_ring(SHCA_RQ_SHARED);
 	post_labels(0, 0);
-	held = take(SHCA_TAKER_GUEST, 0);
+	held = take(SHCA_TAKER_READER, 0);
 	for (u64 label = 1; label < 40; label++) {
 		post_labels(label, label);
-		deliver(SHCA_TAKER_GUEST, label);
-		expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_EMPTY);
+		deliver(SHCA_TAKER_READER, label);
+		expect_answer(SHCA_TAKER_READER, SHCA_RQ_EMPTY);
 	}
 
 	post_labels(40, 40);
-	give_back(GUEST, held);
-	expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_NEEDS_DRIVER);
+	give_back(READER, held);
+	expect_answer(SHCA_TAKER_READER, SHCA_RQ_NEEDS_DRIVER);
 	deliver(SHCA_TAKER_DRIVER, 0);
-	deliver(SHCA_TAKER_GUEST, 40);
+	deliver(SHCA_TAKER_READER, 40);
 }
 
 static void a_slow_taker_cannot_hold_a_later_lap(void **state)
@@ -147,20 +148,20 @@ static void a_slow_taker_cannot_hold_a_later_lap(void **state)
 	create_ring(SHCA_RQ_SHARED);
 	for (u64 label = 0; label <= ring->mask; label++) {
 		post_labels(label, label);
-		deliver(SHCA_TAKER_GUEST, label);
+		deliver(SHCA_TAKER_READER, label);
 	}
 	post_labels(100, 100);
-	assert_false(hold(GUEST, 0));
-	deliver(SHCA_TAKER_GUEST, 100);
+	assert_false(hold(READER, 0));
+	deliver(SHCA_TAKER_READER, 100);
 }
 
 static void only_the_holder_gives_back(void **state)
 {
 	create_ring(SHCA_RQ_SHARED);
 	post_labels(0, 1);
-	give_back(GUEST + 1, take(SHCA_TAKER_GUEST, 0));
+	give_back(READER + 1, take(SHCA_TAKER_READER, 0));
 	deliver(SHCA_TAKER_DRIVER, 1);
-	expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_EMPTY);
+	expect_answer(SHCA_TAKER_READER, SHCA_RQ_EMPTY);
 }
 
 static void only_an_impatient_driver_passes_a_datagram_entry(void **state)
@@ -169,12 +170,12 @@ static void only_an_impatient_driver_passes_a_datagram_entry(void **state)
 
 	create_ring(SHCA_RQ_DATAGRAM);
 	post_labels(0, 2);
-	held = take(SHCA_TAKER_GUEST, 0);
-	expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_BLOCKED);
+	held = take(SHCA_TAKER_READER, 0);
+	expect_answer(SHCA_TAKER_READER, SHCA_RQ_BLOCKED);
 	expect_answer(SHCA_TAKER_DRIVER, SHCA_RQ_BLOCKED);
 	deliver(SHCA_TAKER_IMPATIENT_DRIVER, 1);
 	complete(held, 0);
-	deliver(SHCA_TAKER_GUEST, 2);
+	deliver(SHCA_TAKER_READER, 2);
 }
 
 static void a_repair_does_not_disorder_a_datagram_queue(void **state)
@@ -183,22 +184,22 @@ static void a_repair_does_not_disorder_a_datagram_queue(void **state)
 
 	create_ring(SHCA_RQ_DATAGRAM);
 	post_labels(0, 2);
-	held = take(SHCA_TAKER_GUEST, 0);
-	give_back(GUEST + 1, held); /* for a dead guest that lost the race */
+	held = take(SHCA_TAKER_READER, 0);
+	give_back(READER + 1, held); /* for a dead reader that lost the race */
 	expect_answer(SHCA_TAKER_DRIVER, SHCA_RQ_BLOCKED);
 	complete(held, 0);
-	deliver(SHCA_TAKER_GUEST, 1);
+	deliver(SHCA_TAKER_READER, 1);
 }
 
-static void guests_leave_the_limit_to_the_driver(void **state)
+static void readers_leave_the_limit_to_the_driver(void **state)
 {
 	create_ring(SHCA_RQ_SHARED);
 	age_ring(UINT16_MAX - 2);
 	post_labels(0, 3);
 	ring->header->limit = 2;
-	deliver(SHCA_TAKER_GUEST, 0);
-	deliver(SHCA_TAKER_GUEST, 1);
-	expect_answer(SHCA_TAKER_GUEST, SHCA_RQ_NEEDS_DRIVER);
+	deliver(SHCA_TAKER_READER, 0);
+	deliver(SHCA_TAKER_READER, 1);
+	expect_answer(SHCA_TAKER_READER, SHCA_RQ_NEEDS_DRIVER);
 	deliver(SHCA_TAKER_DRIVER, 2);
 }
 
@@ -250,7 +251,7 @@ static void random_steps_take_the_oldest_receive(void **state)
 			complete(receive->position, receive->label);
 			receive->state = UNUSED;
 		} else {
-			give_back(SHCA_PARTY_DRIVER, receive->position);
+			give_back(SHCA_OWNER_DRIVER, receive->position);
 			receive->state = POSTED;
 		}
 	}
@@ -268,7 +269,7 @@ int main(void)
 		ring_test(only_the_holder_gives_back),
 		ring_test(only_an_impatient_driver_passes_a_datagram_entry),
 		ring_test(a_repair_does_not_disorder_a_datagram_queue),
-		ring_test(guests_leave_the_limit_to_the_driver),
+		ring_test(readers_leave_the_limit_to_the_driver),
 		ring_test(random_steps_take_the_oldest_receive),
 	};
 

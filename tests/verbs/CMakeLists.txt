@@ -10,9 +10,9 @@ function(add_verbs_test subject)
   softhca_add_test(NAME verbs.${subject} TARGET verbs-${subject} ${ARGN})
 endfunction()
 
-foreach(subject atomic_write atomics binding builders capacity channels datagrams descriptors
+foreach(subject atomic_write atomics binding wr_ex capacity channels datagrams descriptors
                 detaching device domains draining events extended_cq flushing held_peer interrupts
-                lifetime lists multicast opcodes ordering permits protection queues registration
+                lifetime lists multicast opcodes ordering key_cache protection queues registration
                 reregistration resizing retries revocation sharing staging states survival
                 unsupported windows words xrc)
   add_verbs_test(${subject})

@@ -39,7 +39,7 @@ void shca_host_clear_segment(struct shca_context *context, struct shca_segment *
 	memset(segment->base + offset, 0, length);
 }
 
-bool shca_host_may_share(struct shca_context *guest, struct shca_context *context)
+bool shca_host_may_share(struct shca_context *reader, struct shca_context *context)
 {
 	return true;
 }
@@ -206,7 +206,7 @@ static void ring(struct end *end, u32 queue)
 				   &(struct shca_ring_req){ .queue = queue, .id = end->qp->qpn }));
 }
 
-/* As a provider that is never granted a link. */
+/* As a provider that never gets a grant. */
 static void submit(struct end *end)
 {
 	struct shca_qp_record *record = end->qp->record;
@@ -299,14 +299,14 @@ struct shca_cqe expect(struct end *end, enum shca_wc_status status)
 	return cqe;
 }
 
-int ask_for_link(struct end *end)
+int ask_for_grant(struct end *end)
 {
-	struct shca_link_req req = {
+	struct shca_grant_req req = {
 		.qpn = end->qp->qpn, .dest_qpn = end->dest_qpn, .av = end->av, .qkey = SHCA_QKEY_OWN
 	};
-	struct shca_link_resp resp;
+	struct shca_grant_resp resp;
 
-	return shca_method_link(end->context, &req, &resp);
+	return shca_method_grant(end->context, &req, &resp);
 }
 
 u64 time_messages(struct end *end, u8 opcode, u32 count, u32 length)

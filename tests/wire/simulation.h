@@ -78,6 +78,6 @@ struct shca_cqe expect(struct end *end, enum shca_wc_status status);
 u64 time_messages(struct end *end, u8 opcode, u32 count, u32 length);
 
 /* What the driver answers when the end's provider asks for the direct path. */
-int ask_for_link(struct end *end);
+int ask_for_grant(struct end *end);
 
 #endif

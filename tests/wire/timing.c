@@ -297,8 +297,8 @@ static void a_cut_parts_only_two(void **state)
 	assert_ok(shca_cable_set_cut(adapters[0], adapters[1], true));
 	expect_time_out(open_pair(0, 1, SHCA_QPT_RC));
 	expect_time_out(open_pair(1, 0, SHCA_QPT_RC));
-	assert_int_equal(ask_for_link(open_pair(0, 1, SHCA_QPT_RC)), -EAGAIN);
-	assert_ok(ask_for_link(open_pair(0, 2, SHCA_QPT_RC)));
+	assert_int_equal(ask_for_grant(open_pair(0, 1, SHCA_QPT_RC)), -EAGAIN);
+	assert_ok(ask_for_grant(open_pair(0, 2, SHCA_QPT_RC)));
 	time_messages(open_pair(2, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8);
 	assert_ok(shca_cable_set_cut(adapters[1], adapters[0], false));
 	time_messages(open_pair(0, 1, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8);
@@ -309,16 +309,16 @@ static void only_shaped_ways_lose_the_direct_path(void **state)
 	struct end *end = open_pair(0, 1, SHCA_QPT_UC);
 
 	shape(1, .delay = MS);
-	assert_int_equal(ask_for_link(end), -EPERM);
-	assert_int_equal(ask_for_link(end->peer), -EPERM);
-	assert_ok(ask_for_link(open_pair(0, 2, SHCA_QPT_UC)));
+	assert_int_equal(ask_for_grant(end), -EPERM);
+	assert_int_equal(ask_for_grant(end->peer), -EPERM);
+	assert_ok(ask_for_grant(open_pair(0, 2, SHCA_QPT_UC)));
 
 	/* A direct request would pass the one that is on its way. */
 	time_messages(end, SHCA_OP_WRITE, 1, 8);
 	shape(1, .delay = 0);
-	assert_int_equal(ask_for_link(end), -EAGAIN);
+	assert_int_equal(ask_for_grant(end), -EAGAIN);
 	pass_time(MS);
-	assert_ok(ask_for_link(end));
+	assert_ok(ask_for_grant(end));
 }
 
 static void a_broken_device_completes_nothing_that_was_under_way(void **state)

@@ -198,7 +198,7 @@ static void describe_request(const struct shca_qp *qp, const struct shca_arrival
 	wqe->key = headers->rkey;
 	wqe->dest_qpn = headers->xrc_srq;
 	if (wqe->opcode == SHCA_OP_SEND_INV)
-		wqe->window_key = last->invalidated_key;
+		wqe->mw_key = last->invalidated_key;
 	else
 		wqe->imm = last->imm;
 	if (qp->type == SHCA_QPT_UD) {

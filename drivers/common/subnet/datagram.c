@@ -371,7 +371,7 @@ enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_p
 
 		if (shca_copy(NULL, &span, 0, packet->spans, 0, span.length, packet->scattered,
 			      false))
-			return SHCA_REQUESTER_FAULT;
+			return SHCA_REQUESTER_COPY_ERROR;
 		datagram.length = span.length;
 		loss = leave_adapter(&datagram, adapter);
 	}

@@ -273,7 +273,7 @@ enum shca_mad_status shca_set_port_info(const struct shca_mad_call *call)
 {
 	struct shca_port *port = shca_call_port(call, call->modifier & PORT_NUMBER_MASK);
 	const struct shca_port_info *info = call->in;
-	bool ends_links = false;
+	bool ends_grants = false;
 	u32 events = 0;
 
 	if (!port || (port == call->home && !is_valid_address(port, info)) ||
@@ -285,13 +285,14 @@ enum shca_mad_status shca_set_port_info(const struct shca_mad_call *call)
 		port->arbiter.high_limit = info->vl_high_limit;
 		shca_port_set_lanes(call->sw->fabric, port,
 				    upper(info->operational_vls_and_enforcement));
-		ends_links = set_filters(call, port, info);
+		ends_grants = set_filters(call, port, info);
 	}
 	if (port == call->home)
 		events = set_address(call, info);
 	if (has_link(port))
 		events |= set_state(call, port, info);
-	if (ends_links || (call->adapter && (events & (SHCA_PORT_EVENT_LID | SHCA_PORT_EVENT_GID))))
+	if (ends_grants ||
+	    (call->adapter && (events & (SHCA_PORT_EVENT_LID | SHCA_PORT_EVENT_GID))))
 		shca_detours_changed(call->sw->fabric);
 	if (call->adapter)
 		shca_port_announce(call->adapter, events);

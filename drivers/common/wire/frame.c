@@ -128,7 +128,7 @@ static void describe_request(const struct shca_frame *frame, const struct shca_p
 	headers->swap_add = adds ? wqe->remote.compare_add : wqe->remote.swap;
 	headers->compare = adds ? 0 : wqe->remote.compare_add;
 	headers->imm = wqe->imm;
-	headers->invalidated_key = wqe->window_key;
+	headers->invalidated_key = wqe->mw_key;
 }
 
 static void describe_answer(const struct shca_frame *frame, const struct shca_packet *packet,

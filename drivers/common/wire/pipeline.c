@@ -68,7 +68,7 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, struct shca_packet 
 	struct shca_pipeline *pipeline = &qp->pipeline;
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
 	struct shca_frame *frame = NULL;
-	enum shca_fault fault;
+	enum shca_copy_error copy_error;
 
 	if (!shca_op_has_response(packet->opcode))
 		cut_to_burst(qp, target, packet);
@@ -78,12 +78,12 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, struct shca_packet 
 		return true;
 
 	*turn -= (int)frame->size;
-	fault = shca_copy(NULL, &frame->span, packet->offset, packet->spans, packet->offset,
-			  frame->size, packet->scattered, false);
-	if (fault) {
+	copy_error = shca_copy(NULL, &frame->span, packet->offset, packet->spans, packet->offset,
+			       frame->size, packet->scattered, false);
+	if (copy_error) {
 		shca_frame_destroy(adapter->fabric, frame);
-		shca_diagnose_packet(qp, packet, SHCA_REQUESTER_FAULT);
-		return fault == SHCA_FAULT_PROCESS_GONE;
+		shca_diagnose_packet(qp, packet, SHCA_REQUESTER_COPY_ERROR);
+		return copy_error == SHCA_COPY_PROCESS_GONE;
 	}
 	pipeline->sent_until = shca_transit_send(frame, qp, target, pipeline->flow.ready_since);
 	return true;

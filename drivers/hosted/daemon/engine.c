@@ -90,7 +90,7 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 	if (!engine->fabric)
 		goto free_timer;
 	engine->fabric->on_note = shca_recent_add_for;
-	engine->fabric->guest_vectors = true;
+	engine->fabric->reader_vectors = true;
 	engine->faults = shca_faults_create(engine);
 	if (!engine->faults)
 		goto destroy_fabric;

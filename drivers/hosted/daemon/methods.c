@@ -28,14 +28,15 @@ static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct s
 		       shca_host_write(mr, remote, bounce, length, last);
 }
 
-/* For a region's owner, and a guest that has no room for the descriptor with which it would copy.
+/*
+ * For a region's owner, and a reader that has no room for the descriptor with which it would copy.
  */
 static int copy(struct shca_user *user, const struct shca_copy_req *req)
 {
 	struct shca_mr *mr = shca_find_copy_target(user->context, req);
 	int err = mr && req->length <= SHCA_MAX_MESSAGE ? 0 : -EINVAL;
 
-	if (mr && mr->suspended && req->guest == SHCA_PARTY_OWNER)
+	if (mr && mr->suspended && req->reader == SHCA_OWNER_SELF)
 		return -EAGAIN;
 	for (u32 done = 0; done < req->length && !err; done += COPY_CHUNK)
 		err = copy_chunk(user, mr, req, done, min_t(u32, req->length - done, COPY_CHUNK));
@@ -47,7 +48,7 @@ int shca_serve_method(struct shca_call *call)
 	static const size_t request_sizes[] = {
 		[SHCA_METHOD_RING - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_ring_req),
 		[SHCA_METHOD_WAKE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_wake_req),
-		[SHCA_METHOD_LINK - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_link_req),
+		[SHCA_METHOD_GRANT - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_grant_req),
 		[SHCA_METHOD_MAP - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_map_req),
 		[SHCA_METHOD_COPY - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_copy_req),
 		[SHCA_METHOD_CLOSE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_close_req),
@@ -71,9 +72,9 @@ int shca_serve_method(struct shca_call *call)
 		return shca_method_ring(context, req);
 	case SHCA_METHOD_WAKE:
 		return shca_method_wake(context, req);
-	case SHCA_METHOD_LINK:
-		return shca_method_link(context, req,
-					shca_call_append(call, sizeof(struct shca_link_resp)));
+	case SHCA_METHOD_GRANT:
+		return shca_method_grant(context, req,
+					 shca_call_append(call, sizeof(struct shca_grant_resp)));
 	case SHCA_METHOD_MAP:
 		return shca_method_map(context, req,
 				       shca_call_append(call, sizeof(struct shca_map_resp)));
@@ -91,13 +92,14 @@ int shca_serve_method(struct shca_call *call)
 	}
 }
 
-static void describe_window(struct shca_call *call, const struct shca_mr *mr, u64 start, u64 length)
+static void describe_mapping(struct shca_call *call, const struct shca_mr *mr, u64 start,
+			     u64 length)
 {
 	const struct shca_object *object = mr->host_data;
 
 	call->reply_size =
 		sizeof(struct shca_extent) *
-		shca_pages_within(&object->pages, mr->window_addr + start, length, call->reply);
+		shca_pages_within(&object->pages, mr->mapping_addr + start, length, call->reply);
 }
 
 int shca_serve_mmap(struct shca_call *call)
@@ -113,7 +115,7 @@ int shca_serve_mmap(struct shca_call *call)
 	mappable = shca_find_mappable(call->user->context, req->offset - start);
 	if (!mappable)
 		return -EINVAL;
-	size = mappable->segment ? mappable->segment->size : mappable->mr->window_length;
+	size = mappable->segment ? mappable->segment->size : mappable->mr->mapping_length;
 	if (!req->length || start > size || req->length > size - start)
 		return -EINVAL;
 
@@ -125,7 +127,7 @@ int shca_serve_mmap(struct shca_call *call)
 		extent->offset = mappable->segment->start + start;
 		call->reply_fd = owner->segment_file;
 	} else {
-		describe_window(call, mappable->mr, start, req->length);
+		describe_mapping(call, mappable->mr, start, req->length);
 		call->reply_fd = owner->memory.page_file;
 	}
 	return 0;
@@ -207,7 +209,7 @@ int shca_serve_resume(struct shca_call *call)
 	object->pages.copy_reason = req->copy_reason;
 	if (req->detached)
 		shca_mr_detach(object->mr);
-	shca_pages_offer_window(&object->pages, object->mr);
+	shca_pages_offer_mapping(&object->pages, object->mr);
 	shca_mr_resume(object->mr);
 	return 0;
 }

@@ -137,12 +137,12 @@ void shca_pages_uninit(struct shca_pages *pages)
 	pages->count = 0;
 }
 
-void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr)
+void shca_pages_offer_mapping(const struct shca_pages *pages, struct shca_mr *mr)
 {
 	u64 start = 0, end = 0;
 
-	mr->window_addr = 0;
-	mr->window_length = 0;
+	mr->mapping_addr = 0;
+	mr->mapping_length = 0;
 	/* A mapping is described in one reply. */
 	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
 		const struct shca_extent *e = &pages->extents[i];
@@ -152,9 +152,9 @@ void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr)
 		if (e->addr != end)
 			start = e->addr;
 		end = e->addr + e->length;
-		if (end - start > mr->window_length) {
-			mr->window_addr = start;
-			mr->window_length = end - start;
+		if (end - start > mr->mapping_length) {
+			mr->mapping_addr = start;
+			mr->mapping_length = end - start;
 		}
 	}
 }
@@ -379,7 +379,7 @@ int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *ato
 		return 0;
 	}
 
-	/* No guest does atomics on a copied page, and the daemon has one thread. */
+	/* No reader does atomics on a copied page, and the daemon has one thread. */
 	err = shca_host_read(mr, addr, &value, sizeof(value));
 	if (err)
 		return err;

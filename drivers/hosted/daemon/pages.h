@@ -47,8 +47,8 @@ int shca_pages_move(struct shca_pages *pages, struct shca_memory *memory,
 /* Leaves a region that is wholly copied. */
 void shca_pages_uninit(struct shca_pages *pages);
 
-/* Sets the region's window to the longest run of adjacent extents. */
-void shca_pages_offer_window(const struct shca_pages *pages, struct shca_mr *mr);
+/* Sets the region's mapping to the longest run of adjacent extents. */
+void shca_pages_offer_mapping(const struct shca_pages *pages, struct shca_mr *mr);
 
 /* Gives the parts of extents that lie in a range, by their distance from its start. */
 size_t shca_pages_within(const struct shca_pages *pages, u64 addr, u64 length,

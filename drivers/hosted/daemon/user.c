@@ -155,9 +155,9 @@ static bool is_isolated(const struct shca_context *context)
 	return user && user->isolated;
 }
 
-bool shca_host_may_share(struct shca_context *guest, struct shca_context *context)
+bool shca_host_may_share(struct shca_context *reader, struct shca_context *context)
 {
-	return !is_isolated(guest) && !is_isolated(context);
+	return !is_isolated(reader) && !is_isolated(context);
 }
 
 bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)

@@ -37,7 +37,8 @@ struct shca_object {
 		struct shca_pd *pd;
 		struct shca_domain *domain;
 	};
-	/* The handle of the XRC domain that a target or an SRQ came through, and that one's users.
+	/*
+	 * The handle of the XRC domain that a target or an SRQ came through, and that one's users.
 	 */
 	struct shca_object *xrcd;
 	u32 xrc_users;
@@ -91,7 +92,7 @@ void shca_user_destroy(struct shca_user *user);
  */
 int shca_user_lend_segment_file(struct shca_user *user);
 
-/* For a process that has become another user's. Ends its links, and grants it no more. */
+/* For a process that has become another user's. Ends its grants, and gives it no more. */
 void shca_user_isolate(struct shca_user *user, uid_t stranger);
 
 /* Gives an object with a handle, and as yet nothing in the model. */

@@ -106,7 +106,7 @@ static int reg_mr(struct shca_command *command)
 		err = shca_mr_create(pd->pd, &init, &object->mr);
 	if (err)
 		return err;
-	shca_pages_offer_window(&object->pages, object->mr);
+	shca_pages_offer_mapping(&object->pages, object->mr);
 	shca_mr_describe(object->mr, command->driver_response);
 	resp->mr_handle = SHCA_HANDLE_OF(object->id);
 	resp->lkey = object->mr->region.key;

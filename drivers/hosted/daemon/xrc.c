@@ -161,7 +161,7 @@ int shca_xrc_close_target(struct shca_object *object)
 
 	list_del_init(&object->in_target);
 	if (list_empty(&target->handles)) {
-		/* It cannot be refused: a target has no guests and no groups. */
+		/* It cannot be refused: a target has no readers and no groups. */
 		shca_qp_destroy(object->qp);
 		shca_free(target);
 	}

@@ -91,7 +91,7 @@ static int copy(struct shca_device *device, struct method *method)
 	if (method->request.iov_len != sizeof(struct shca_copy_req))
 		return -EINVAL;
 	/* Only the daemon knows where the pages of the caller's own detached region are. */
-	err = req->guest == SHCA_PARTY_OWNER ? -ENOENT : shca_copy_with_peer(device, req, 1, &done);
+	err = req->reader == SHCA_OWNER_SELF ? -ENOENT : shca_copy_with_peer(device, req, 1, &done);
 	return err == -ENOENT ? forward(device, method, SHCA_REQ_METHOD) : err;
 }
 

@@ -29,7 +29,7 @@ bool shca_buffers_are_checked(void)
 }
 
 /* NULL if the adapter would refuse the entry. */
-static void *find_registered(struct shca_context *context, struct shca_sge sge)
+static void *find_registered(struct softhca_context *context, struct shca_sge sge)
 {
 	const struct shca_local_region *local = shca_find_region(context, sge.lkey);
 
@@ -41,7 +41,7 @@ static void *find_registered(struct shca_context *context, struct shca_sge sge)
 }
 
 /* Inlined, since Memcheck merges the errors whose four innermost frames agree. */
-shca_inline void report_if_not_allocated(struct shca_context *context, struct shca_sge sge,
+shca_inline void report_if_not_allocated(struct softhca_context *context, struct shca_sge sge,
 					 bool written)
 {
 	void *start = find_registered(context, sge);
@@ -56,7 +56,7 @@ shca_inline void report_if_not_allocated(struct shca_context *context, struct sh
 }
 
 /* Data stays valid when its region goes, which may be before its completion is polled. */
-static void define(struct shca_context *context, struct shca_sge sge)
+static void define(struct softhca_context *context, struct shca_sge sge)
 {
 	const struct shca_local_region *local = shca_find_region(context, sge.lkey);
 	u64 addr = local && local->region.key == sge.lkey ?
@@ -72,7 +72,7 @@ void shca_check_region(const struct shca_region *region)
 		VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(region->addr, region->length);
 }
 
-static void open_window(struct shca_context *context, const struct shca_send_wqe *wqe)
+static void open_mw(struct softhca_context *context, const struct shca_send_wqe *wqe)
 {
 	const struct shca_local_region *local = shca_find_region(context, wqe->key);
 
@@ -87,14 +87,14 @@ static void open_window(struct shca_context *context, const struct shca_send_wqe
  * A program may send undefined bytes, such as padding, and leave unused fields unset. Memcheck must
  * not remember that of shared memory, which others write without its knowledge.
  */
-void shca_check_send(struct shca_qp *qp, struct shca_send_wqe *wqe)
+void shca_check_send(struct softhca_qp *qp, struct shca_send_wqe *wqe)
 {
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 
 	if (wqe->opcode == SHCA_OP_FETCH_ADD)
 		VALGRIND_MAKE_MEM_DEFINED(&wqe->remote.swap, sizeof(wqe->remote.swap));
 	if (wqe->opcode == SHCA_OP_BIND_MW)
-		open_window(context, wqe);
+		open_mw(context, wqe);
 
 	if (wqe->flags & SHCA_SEND_INLINE) {
 		VALGRIND_MAKE_MEM_DEFINED(wqe->sge, wqe->count);
@@ -104,7 +104,7 @@ void shca_check_send(struct shca_qp *qp, struct shca_send_wqe *wqe)
 		report_if_not_allocated(context, wqe->sge[i], shca_op_has_response(wqe->opcode));
 }
 
-void shca_check_receive(struct shca_context *context, const struct shca_rq *rq,
+void shca_check_receive(struct softhca_context *context, const struct softhca_rq *rq,
 			const struct ibv_recv_wr *wr)
 {
 	const struct shca_sge *sge = (const struct shca_sge *)wr->sg_list;
@@ -117,9 +117,9 @@ void shca_check_receive(struct shca_context *context, const struct shca_rq *rq,
 }
 
 /* Requests before it were unsignalled and succeeded, and the program may have freed theirs. */
-static void check_send_completion(struct shca_qp *qp, const struct shca_cqe *cqe)
+static void check_send_completion(struct softhca_qp *qp, const struct shca_cqe *cqe)
 {
-	struct shca_context *context = shca_qp_context(qp);
+	struct softhca_context *context = shca_qp_context(qp);
 	u32 end = cqe->wqe_position + (cqe->status == SHCA_WC_SUCCESS);
 
 	for (u32 position = qp->retired; (s32)(end - position) > 0; position++) {
@@ -135,8 +135,8 @@ static void check_send_completion(struct shca_qp *qp, const struct shca_cqe *cqe
 	}
 }
 
-static void check_receive_completion(struct shca_context *context, const struct shca_qp *qp,
-				     const struct shca_rq *rq, const struct shca_cqe *cqe)
+static void check_receive_completion(struct softhca_context *context, const struct softhca_qp *qp,
+				     const struct softhca_rq *rq, const struct shca_cqe *cqe)
 {
 	bool lacks_grh = qp && qp->requester.type == SHCA_QPT_UD && !(cqe->flags & SHCA_CQE_GRH);
 	u32 skipped = lacks_grh ? SHCA_GRH_SIZE : 0, left = cqe->byte_len;
@@ -158,11 +158,11 @@ static void check_receive_completion(struct shca_context *context, const struct 
 	}
 }
 
-void shca_check_completion(struct shca_cq *cq, struct shca_qp *qp, const struct shca_rq *rq,
-			   const struct shca_cqe *cqe)
+void shca_check_completion(struct softhca_cq *cq, struct softhca_qp *qp,
+			   const struct softhca_rq *rq, const struct shca_cqe *cqe)
 {
 	if (rq)
-		check_receive_completion(to_shca_context(cq->verbs.cq.context), qp, rq, cqe);
+		check_receive_completion(to_softhca_context(cq->verbs.cq.context), qp, rq, cqe);
 	else if (qp)
 		check_send_completion(qp, cqe);
 }

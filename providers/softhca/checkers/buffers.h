@@ -12,13 +12,13 @@
 bool shca_buffers_are_checked(void);
 
 /* The entry has been written, and nobody has seen it yet. */
-shca_outlined void shca_check_send(struct shca_qp *qp, struct shca_send_wqe *wqe);
-shca_outlined void shca_check_receive(struct shca_context *context, const struct shca_rq *rq,
+shca_outlined void shca_check_send(struct softhca_qp *qp, struct shca_send_wqe *wqe);
+shca_outlined void shca_check_receive(struct softhca_context *context, const struct softhca_rq *rq,
 				      const struct ibv_recv_wr *wr);
 
 /* Before the request is retired. "rq" is NULL unless it is a receive, and "qp" is NULL on XRC. */
-shca_outlined void shca_check_completion(struct shca_cq *cq, struct shca_qp *qp,
-					 const struct shca_rq *rq, const struct shca_cqe *cqe);
+shca_outlined void shca_check_completion(struct softhca_cq *cq, struct softhca_qp *qp,
+					 const struct softhca_rq *rq, const struct shca_cqe *cqe);
 
 /* For a region that is new, or has new rights. */
 void shca_check_region(const struct shca_region *region);

@@ -106,7 +106,7 @@ static void wr_abort(struct ibv_qp_ex *qp)
 	end_post(0);
 }
 
-void shca_guard_builder(struct ibv_qp_ex *qp)
+void shca_guard_wr_ex(struct ibv_qp_ex *qp)
 {
 	if (!is_wanted())
 		return;

@@ -12,7 +12,7 @@
 #include "providers/softhca/rdma-core/driver.h"
 
 void shca_guard_ops(struct verbs_context_ops *ops);
-void shca_guard_builder(struct ibv_qp_ex *qp);
+void shca_guard_wr_ex(struct ibv_qp_ex *qp);
 void shca_guard_cq(struct ibv_cq_ex *cq);
 
 #endif

@@ -243,7 +243,7 @@ static struct shca_heir *add_heir(struct shca_faults *faults, pid_t pid, u64 spa
 	return heir;
 }
 
-/* The process has no QP yet, so no link is in the way. */
+/* The process has no QP yet, so no grant is in the way. */
 static int inherit(struct shca_faults *faults, struct shca_heir *heir, const json_t *specs)
 {
 	if (!json_is_array(specs) || json_array_size(specs) > SHCA_MAX_RUN_FAULTS)

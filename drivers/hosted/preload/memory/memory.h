@@ -39,7 +39,8 @@ enum shca_copy_reason shca_hold_copy_reason(const struct shca_hold *hold);
 
 /*
  * Moves the pages of the holds that were taken for short-lived, if one of them has lasted or the
- * program is connecting a QP. It costs nothing while there are none. The caller is on no visit.
+ * program is connecting a QP. It costs nothing while there are none. The caller is in no critical
+ * section.
  */
 void shca_memory_ripen(bool connecting);
 

@@ -6,7 +6,7 @@
 #define REGION_SIZE (4 * KIB)
 #define LENGTH 8
 
-/* The first request asks for the link, the second for the key's permit, and the third has it. */
+/* The first request asks for the grant, the second caches the key, and the third finds it. */
 #define WARM_UP 3
 
 enum change {

@@ -14,7 +14,7 @@ struct message {
 	u32 psn;
 };
 
-shca_inline bool measure_pieces(const struct shca_qp *qp, const struct ibv_send_wr *wr,
+shca_inline bool measure_pieces(const struct softhca_qp *qp, const struct ibv_send_wr *wr,
 				struct message *message)
 {
 	u64 length = 0;
@@ -28,7 +28,7 @@ shca_inline bool measure_pieces(const struct shca_qp *qp, const struct ibv_send_
 	return length && length <= qp->cap.max_inline_data;
 }
 
-shca_inline bool find_data(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
+shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			   struct message *message)
 {
 	bool is_inline = wr->send_flags & IBV_SEND_INLINE;
@@ -52,49 +52,49 @@ shca_inline bool find_data(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 
 	return true;
 }
 
-/* Only a connected QP in RTS has a current link of its own. */
-shca_inline bool accept(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
+/* Only a connected QP in RTS has a current grant of its own. */
+shca_inline bool accept(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			struct message *message)
 {
 	if (unlikely(wr->opcode != opcode) || unlikely(shca_sq_is_full(qp)) ||
-	    unlikely(!shca_link_is_current(qp, &qp->link)) ||
+	    unlikely(!shca_grant_is_current(qp, &qp->grant)) ||
 	    (opcode == SHCA_OP_READ && unlikely(!shca_op_suits(opcode, qp->requester.type))) ||
 	    unlikely(!find_data(qp, wr, opcode, message)))
 		return false;
 	message->psn = shca_load(&qp->requester.record->psn) & SHCA_PSN_MASK;
-	return likely(message->psn == shca_load(qp->link.responder.expected_psn));
+	return likely(message->psn == shca_load(qp->grant.responder.expected_psn));
 }
 
-shca_inline bool covers(const struct shca_permit *permit, u32 key, u64 iova, u32 length)
+shca_inline bool covers(const struct shca_key_cache *cache, u32 key, u64 iova, u32 length)
 {
-	return likely(key == permit->key) &&
-	       likely(shca_range_holds(permit->iova, permit->length, iova, length)) &&
-	       likely(shca_load_acquire(permit->record_state) == permit->state) &&
-	       likely(shca_load(permit->mapped_state) == (permit->state & ~SHCA_KEY_STAGE));
+	return likely(key == cache->key) &&
+	       likely(shca_range_holds(cache->iova, cache->length, iova, length)) &&
+	       likely(shca_load_acquire(cache->record_state) == cache->state) &&
+	       likely(shca_load(cache->mapped_state) == (cache->state & ~SHCA_KEY_STAGE));
 }
 
-shca_inline bool is_permitted(struct shca_link *link, struct shca_permit *permit, u32 access,
-			      u32 key, u64 iova, u32 length)
+shca_inline bool is_cached(struct shca_grant *grant, struct shca_key_cache *cache, u32 access,
+			   u32 key, u64 iova, u32 length)
 {
-	return likely(covers(permit, key, iova, length)) ||
-	       (shca_renew_permit(link, permit, key, access) && covers(permit, key, iova, length));
+	return likely(covers(cache, key, iova, length)) ||
+	       (shca_fill_key_cache(grant, cache, key, access) && covers(cache, key, iova, length));
 }
 
-shca_inline bool run_rdma(struct shca_link *link, const struct ibv_send_wr *wr,
+shca_inline bool run_rdma(struct shca_grant *grant, const struct ibv_send_wr *wr,
 			  struct message message, bool write)
 {
-	struct shca_permit *permit = write ? &link->write_permit : &link->read_permit;
+	struct shca_key_cache *cache = write ? &grant->write_cache : &grant->read_cache;
 	u64 iova = wr->wr.rdma.remote_addr;
 	u8 *target;
 
-	if (unlikely(!is_permitted(link, permit,
-				   write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
-				   wr->wr.rdma.rkey, iova, message.length)))
+	if (unlikely(!is_cached(grant, cache,
+				write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
+				wr->wr.rdma.rkey, iova, message.length)))
 		return false;
-	target = (u8 *)(permit->bias + (uintptr_t)iova);
-	return likely(shca_move_end(shca_link_guest(link), write ? target : message.data,
+	target = (u8 *)(cache->bias + (uintptr_t)iova);
+	return likely(shca_move_end(shca_grant_reader(grant), write ? target : message.data,
 				    write ? message.data : target, message.length)) &&
-	       (write || likely(!shca_visit_was_in_vain(link->page)));
+	       (write || likely(!shca_target_is_abandoned(grant->page)));
 }
 
 shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
@@ -115,12 +115,12 @@ shca_inline void prefetch_entry(const struct shca_responder *responder, bool bef
 }
 
 /* "staging" says where the data goes: 0 is the receive's own buffer. */
-shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
+shca_inline bool deliver(struct shca_grant *grant, const struct ibv_send_wr *wr,
 			 struct message message, u32 position, u64 iova, u8 staging)
 {
-	const struct shca_responder *responder = &link->responder;
-	const struct shca_producer producer = { link->delivery.producer.party,
-						shca_link_guest(link) };
+	const struct shca_responder *responder = &grant->responder;
+	const struct shca_producer producer = { grant->delivery.producer.owner,
+						shca_grant_reader(grant) };
 	bool beside = staging == SHCA_CQE_STAGED_BESIDE;
 	u8 gathered[SHCA_MAX_INLINE];
 	struct shca_cq_slot slot;
@@ -134,63 +134,64 @@ shca_inline bool deliver(struct shca_link *link, const struct ibv_send_wr *wr,
 		return false;
 	/* A copy that fails shows when the completion cannot be published. */
 	if (!staging)
-		shca_move_end(producer.guest, (u8 *)(link->receive_permit.bias + (uintptr_t)iova),
+		shca_move_end(producer.reader, (u8 *)(grant->receive_cache.bias + (uintptr_t)iova),
 			      message.data, message.length);
 	if (unlikely(!shca_cq_claim(&responder->cq, producer, beside, &slot))) {
-		link->delivery.receive.position = position;
-		link->delivery.holding = true;
+		grant->delivery.receive.position = position;
+		grant->delivery.holding = true;
 		return false;
 	}
 	if (staging) {
-		shca_move_body(producer.guest,
+		shca_move_body(producer.reader,
 			       beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
 					slot.cqe->payload,
 			       message.data, message.length);
-		link->delivery.staged_below = slot.position + 1;
+		grant->delivery.staged_below = slot.position + 1;
 	}
-	cqe = link->label;
+	cqe = grant->label;
 	cqe.byte_len = message.length;
 	cqe.flags = staging;
 	return shca_publish_receive(responder, producer, slot, &cqe, position,
 				    wr->send_flags & IBV_SEND_SOLICITED);
 }
 
-shca_inline bool run_send(struct shca_link *link, const struct ibv_send_wr *wr,
+shca_inline bool run_send(struct shca_grant *grant, const struct ibv_send_wr *wr,
 			  struct message message)
 {
-	const struct shca_responder *responder = &link->responder;
-	struct shca_permit *permit = &link->receive_permit;
+	const struct shca_responder *responder = &grant->responder;
+	struct shca_key_cache *cache = &grant->receive_cache;
 	struct shca_sge buffer;
 	bool may_stage;
 	u32 position;
 
 	if (unlikely(!shca_rq_peek_first_buffer(&responder->rq, &position, &buffer)) ||
 	    unlikely(buffer.length < message.length) ||
-	    unlikely(!is_permitted(link, permit, SHCA_ACCESS_LOCAL_WRITE, buffer.lkey, buffer.addr,
-				   message.length)))
+	    unlikely(!is_cached(grant, cache, SHCA_ACCESS_LOCAL_WRITE, buffer.lkey, buffer.addr,
+				message.length)))
 		return false;
 
-	may_stage = permit->state & SHCA_KEY_STAGE;
+	may_stage = cache->state & SHCA_KEY_STAGE;
 	if (likely(may_stage) && likely(message.length <= shca_cq_payload_room(&responder->cq)))
-		return deliver(link, wr, message, position, buffer.addr, SHCA_CQE_STAGED_HERE);
-	if (permit->mapped)
-		return shca_staged_data_was_placed(responder, &link->delivery) &&
-		       deliver(link, wr, message, position, buffer.addr, 0);
-	/* Giving a shared receive back is costly, so a full staging area is left to the transport.
+		return deliver(grant, wr, message, position, buffer.addr, SHCA_CQE_STAGED_HERE);
+	if (cache->mapped)
+		return shca_staged_data_was_placed(responder, &grant->delivery) &&
+		       deliver(grant, wr, message, position, buffer.addr, 0);
+	/*
+	 * Giving a shared receive back is costly, so a full staging area is left to the transport.
 	 */
 	return may_stage && message.length <= SHCA_STAGE_SIZE &&
 	       shca_cq_stage_has_room(&responder->cq) &&
-	       deliver(link, wr, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
+	       deliver(grant, wr, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
 }
 
 /* Fails if the completion does not fit, and leaves the request as one that has had its effect. */
-shca_inline bool finish(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
+shca_inline bool finish(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			struct message message)
 {
 	struct shca_requester *requester = &qp->requester;
 	struct shca_qp_record *record = requester->record;
-	struct shca_guest *guest = shca_link_guest(&qp->link);
-	__u32 *expected_psn = qp->link.responder.expected_psn;
+	struct shca_reader *reader = shca_grant_reader(&qp->grant);
+	__u32 *expected_psn = qp->grant.responder.expected_psn;
 	bool signalled = (wr->send_flags | qp->signal_flag) & SHCA_SEND_SIGNALED;
 	const struct shca_packet packet = {
 		.opcode = opcode,
@@ -200,10 +201,10 @@ shca_inline bool finish(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opc
 	};
 	u32 next_psn = (message.psn + packet.psns) & SHCA_PSN_MASK;
 
-	shca_guest_store(guest, expected_psn, next_psn);
+	shca_reader_store(reader, expected_psn, next_psn);
 	shca_store(&record->psn, next_psn);
 	shca_count_packet(&record->traffic, &packet);
-	shca_count_packet(&guest->traffic, &packet);
+	shca_count_packet(&reader->traffic, &packet);
 	if (unlikely(signalled)) {
 		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
 		if (unlikely(!shca_request_report(requester, opcode, message.length,
@@ -216,83 +217,83 @@ shca_inline bool finish(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opc
 	return true;
 }
 
-shca_inline bool run(struct shca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
+shca_inline bool run(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
 {
 	struct message message;
 
 	if (unlikely(!accept(qp, wr, opcode, &message)))
 		return false;
 	if (unlikely(opcode == SHCA_OP_SEND ?
-			     !run_send(&qp->link, wr, message) :
-			     !run_rdma(&qp->link, wr, message, opcode == SHCA_OP_WRITE)))
+			     !run_send(&qp->grant, wr, message) :
+			     !run_rdma(&qp->grant, wr, message, opcode == SHCA_OP_WRITE)))
 		return false;
 	return finish(qp, wr, opcode, message);
 }
 
-shca_inline int post(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
+shca_inline int post(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
 		     u8 opcode, bool is_list)
 {
-	struct shca_link *link = &qp->link;
+	struct shca_grant *grant = &qp->grant;
 
-	if (unlikely(!shca_enter(link)))
+	if (unlikely(!shca_enter(grant)))
 		return shca_post_through_queue(qp, wr, bad);
 	while (likely(run(qp, wr, opcode))) {
 		if (!is_list || !wr->next) {
-			shca_leave(qp, link);
+			shca_leave(qp, grant);
 			shca_unlock(&qp->sq_lock);
 			return 0;
 		}
 		wr = wr->next;
-		shca_stay(link);
+		shca_stay(grant);
 	}
-	shca_withdraw(qp, link);
+	shca_withdraw(qp, grant);
 	return shca_post_through_queue(qp, wr, bad);
 }
 
 /* These are apart, so that each has the registers to itself. */
 
-shca_folded static int post_write(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_folded static int post_write(struct softhca_qp *qp, struct ibv_send_wr *wr,
 				  struct ibv_send_wr **bad)
 {
 	return post(qp, wr, bad, SHCA_OP_WRITE, false);
 }
 
-shca_folded static int post_writes(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_folded static int post_writes(struct softhca_qp *qp, struct ibv_send_wr *wr,
 				   struct ibv_send_wr **bad)
 {
 	return post(qp, wr, bad, SHCA_OP_WRITE, true);
 }
 
-shca_folded static int post_send(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_folded static int post_send(struct softhca_qp *qp, struct ibv_send_wr *wr,
 				 struct ibv_send_wr **bad)
 {
 	return post(qp, wr, bad, SHCA_OP_SEND, false);
 }
 
-shca_folded static int post_sends(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_folded static int post_sends(struct softhca_qp *qp, struct ibv_send_wr *wr,
 				  struct ibv_send_wr **bad)
 {
 	return post(qp, wr, bad, SHCA_OP_SEND, true);
 }
 
-shca_folded static int post_reads(struct shca_qp *qp, struct ibv_send_wr *wr,
+shca_folded static int post_reads(struct softhca_qp *qp, struct ibv_send_wr *wr,
 				  struct ibv_send_wr **bad)
 {
 	return post(qp, wr, bad, SHCA_OP_READ, true);
 }
 
 /* The peer may be polling the line that is prefetched, which arrives during the checks. */
-int shca_post_at_once(struct shca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+int shca_post_fast_path(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
-	const struct shca_link *link = &qp->link;
+	const struct shca_grant *grant = &qp->grant;
 
 	if (wr->opcode == IBV_WR_RDMA_WRITE) {
 		shca_prefetch_write(
-			(void *)(link->write_permit.bias + (uintptr_t)wr->wr.rdma.remote_addr));
+			(void *)(grant->write_cache.bias + (uintptr_t)wr->wr.rdma.remote_addr));
 		return unlikely(wr->next) ? post_writes(qp, wr, bad) : post_write(qp, wr, bad);
 	}
 	if (wr->opcode == IBV_WR_SEND) {
-		prefetch_entry(&link->responder, true);
+		prefetch_entry(&grant->responder, true);
 		return unlikely(wr->next) ? post_sends(qp, wr, bad) : post_send(qp, wr, bad);
 	}
 	if (wr->opcode == IBV_WR_RDMA_READ)

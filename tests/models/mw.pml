@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * A memory window of type 2: bind() and unbind() against use(), in transport/mw.c. The owner binds
- * it for one guest's QP after another, always with the same key. Once an invalidation has completed,
- * no guest of that binding writes.
+ * it for one reader's QP after another, always with the same key. Once an invalidation has
+ * completed, no reader of that binding writes.
  *
  * Switches that break it:
- *   NO_COUNT        a guest stores its index whatever the count of bindings
- *   NO_SECOND_LOOK  a guest does not check that the record still names it
- *   NO_WAIT         the owner does not look at the guest's visit
+ *   NO_COUNT        a reader stores its index whatever the count of bindings
+ *   NO_SECOND_LOOK  a reader does not check that the record still names it
+ *   NO_WAIT         the owner does not look at the reader's critical section
  */
 #include "mishap.pml"
 
@@ -18,13 +18,13 @@ bit written_after_invalidation;
 
 bit bound, in_force;
 byte qpn, count, user;
-bit visiting[3];
+bit in_section[3];
 
 #define is_bound_for(me) (bound && qpn == me)
 
 active proctype owner()
 {
-	byte round, guest;
+	byte round, reader;
 
 	for (round : 1 .. BINDINGS) {
 		if
@@ -35,20 +35,20 @@ active proctype owner()
 		d_step { bound = true; in_force = true };
 
 		bound = false;
-		guest = user;
+		reader = user;
 #ifndef NO_WAIT
-		guest == NOBODY || !visiting[guest];
+		reader == NOBODY || !in_section[reader];
 #endif
 		in_force = false
 	}
 }
 
-proctype guest(byte me)
+proctype reader(byte me)
 {
 	byte round, former_count, former_user;
 
 	for (round : 1 .. 2) {
-		visiting[me] = true;
+		in_section[me] = true;
 		d_step { former_count = count; former_user = user };
 		if
 		:: former_user != me ->
@@ -78,10 +78,10 @@ proctype guest(byte me)
 #endif
 		forbid(written_after_invalidation, !in_force || qpn != me);
 leave:
-		visiting[me] = false
+		in_section[me] = false
 	}
 }
 
 init {
-	atomic { run guest(1); run guest(2) }
+	atomic { run reader(1); run reader(2) }
 }

@@ -6,7 +6,7 @@
 #include "providers/softhca/checkers/races.h"
 #include "providers/softhca/direct.h"
 
-struct shca_builder {
+struct shca_wr_ex {
 	struct ibv_send_wr wr;
 	bool pending;
 	int err;
@@ -15,32 +15,32 @@ struct shca_builder {
 	u8 data[]; /* the program may reuse an inline buffer as soon as it has named it */
 };
 
-static struct shca_qp *to_qp(struct ibv_qp_ex *qp)
+static struct softhca_qp *to_qp(struct ibv_qp_ex *qp)
 {
-	return container_of(qp, struct shca_qp, verbs.qp_ex);
+	return container_of(qp, struct softhca_qp, verbs.qp_ex);
 }
 
-static void refuse(struct shca_builder *builder, int err)
+static void refuse(struct shca_wr_ex *wr_ex, int err)
 {
-	if (!builder->err)
-		builder->err = err;
+	if (!wr_ex->err)
+		wr_ex->err = err;
 }
 
-static void enqueue_pending(struct shca_qp *qp)
+static void enqueue_pending(struct softhca_qp *qp)
 {
-	struct shca_builder *builder = qp->builder;
+	struct shca_wr_ex *wr_ex = qp->wr_ex;
 
-	if (builder->pending && !builder->err)
-		builder->err = shca_enqueue(qp, &builder->wr);
+	if (wr_ex->pending && !wr_ex->err)
+		wr_ex->err = shca_enqueue(qp, &wr_ex->wr);
 }
 
 static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, u8 opcode)
 {
-	struct shca_builder *builder = to_qp(qp)->builder;
-	struct ibv_send_wr *wr = &builder->wr;
+	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
+	struct ibv_send_wr *wr = &wr_ex->wr;
 
 	enqueue_pending(to_qp(qp));
-	builder->pending = true;
+	wr_ex->pending = true;
 	wr->wr_id = qp->wr_id;
 	wr->opcode = (enum ibv_wr_opcode)opcode;
 	wr->send_flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
@@ -71,15 +71,15 @@ static struct ibv_send_wr *begin_atomic(struct ibv_qp_ex *qp, u8 opcode, u32 rke
 
 static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
 {
-	struct shca_builder *builder = to_qp(qp)->builder;
+	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
 
 	if (count > to_qp(qp)->cap.max_send_sge) {
-		refuse(builder, shca_refuse_sges(to_qp(qp), (long)count));
+		refuse(wr_ex, shca_refuse_sges(to_qp(qp), (long)count));
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		builder->sges[i] = sges[i];
-	builder->wr.num_sge = (int)count;
+		wr_ex->sges[i] = sges[i];
+	wr_ex->wr.num_sge = (int)count;
 }
 
 static void set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint32_t length)
@@ -90,20 +90,20 @@ static void set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint32_t
 static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 				 const struct ibv_data_buf *buffers)
 {
-	struct shca_builder *builder = to_qp(qp)->builder;
+	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
 	u32 length = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (buffers[i].length > to_qp(qp)->cap.max_inline_data - length) {
-			refuse(builder, shca_refuse_inline(to_qp(qp), length + buffers[i].length));
+			refuse(wr_ex, shca_refuse_inline(to_qp(qp), length + buffers[i].length));
 			return;
 		}
 		if (buffers[i].length)
-			shca_move(builder->data + length, buffers[i].addr, buffers[i].length);
+			shca_move(wr_ex->data + length, buffers[i].addr, buffers[i].length);
 		length += buffers[i].length;
 	}
-	builder->wr.send_flags |= IBV_SEND_INLINE;
-	set_sge(qp, 0, (uintptr_t)builder->data, length);
+	wr_ex->wr.send_flags |= IBV_SEND_INLINE;
+	set_sge(qp, 0, (uintptr_t)wr_ex->data, length);
 }
 
 static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
@@ -113,7 +113,7 @@ static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
 
 static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
-	struct ibv_send_wr *wr = &to_qp(qp)->builder->wr;
+	struct ibv_send_wr *wr = &to_qp(qp)->wr_ex->wr;
 
 	wr->wr.ud.ah = ah;
 	wr->wr.ud.remote_qpn = qpn;
@@ -122,7 +122,7 @@ static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, u
 
 static void set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
 {
-	to_qp(qp)->builder->wr.qp_type.xrc.remote_srqn = number;
+	to_qp(qp)->wr_ex->wr.qp_type.xrc.remote_srqn = number;
 }
 
 static void build_send(struct ibv_qp_ex *qp)
@@ -190,8 +190,7 @@ static void build_fetch_add(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, 
 
 static void build_unsupported(struct ibv_qp_ex *qp)
 {
-	refuse(to_qp(qp)->builder,
-	       shca_because(EOPNOTSUPP, "the device has neither TSO nor FLUSH"));
+	refuse(to_qp(qp)->wr_ex, shca_because(EOPNOTSUPP, "the device has neither TSO nor FLUSH"));
 }
 
 static void build_tso(struct ibv_qp_ex *qp, void *header, uint16_t header_size, uint16_t mss)
@@ -201,35 +200,35 @@ static void build_tso(struct ibv_qp_ex *qp, void *header, uint16_t header_size, 
 
 static void start(struct ibv_qp_ex *ibv_qp)
 {
-	struct shca_qp *qp = to_qp(ibv_qp);
+	struct softhca_qp *qp = to_qp(ibv_qp);
 
 	shca_lock(&qp->sq_lock);
-	qp->builder->first = qp->tail;
-	qp->builder->pending = false;
-	qp->builder->err = 0;
+	qp->wr_ex->first = qp->tail;
+	qp->wr_ex->pending = false;
+	qp->wr_ex->err = 0;
 }
 
 /* Nobody has seen the entries yet. */
 static void discard(struct ibv_qp_ex *ibv_qp)
 {
-	struct shca_qp *qp = to_qp(ibv_qp);
+	struct softhca_qp *qp = to_qp(ibv_qp);
 
-	qp->tail = qp->builder->first;
+	qp->tail = qp->wr_ex->first;
 	shca_unlock(&qp->sq_lock);
 }
 
 static int complete(struct ibv_qp_ex *ibv_qp)
 {
-	struct shca_qp *qp = to_qp(ibv_qp);
-	struct shca_builder *builder = qp->builder;
+	struct softhca_qp *qp = to_qp(ibv_qp);
+	struct shca_wr_ex *wr_ex = qp->wr_ex;
 	struct ibv_send_wr *bad;
 	int err;
 
-	if (!builder->err && qp->tail == builder->first)
-		return shca_post_and_unlock(qp, builder->pending ? &builder->wr : NULL, &bad);
+	if (!wr_ex->err && qp->tail == wr_ex->first)
+		return shca_post_and_unlock(qp, wr_ex->pending ? &wr_ex->wr : NULL, &bad);
 
 	enqueue_pending(qp);
-	err = builder->err;
+	err = wr_ex->err;
 	if (err) {
 		discard(ibv_qp);
 		return err;
@@ -239,14 +238,14 @@ static int complete(struct ibv_qp_ex *ibv_qp)
 	return 0;
 }
 
-int shca_add_builder(struct shca_qp *qp)
+int shca_add_wr_ex(struct softhca_qp *qp)
 {
 	struct ibv_qp_ex *ex = &qp->verbs.qp_ex;
 
-	qp->builder = calloc(1, sizeof(*qp->builder) + qp->cap.max_inline_data);
-	if (!qp->builder)
+	qp->wr_ex = calloc(1, sizeof(*qp->wr_ex) + qp->cap.max_inline_data);
+	if (!qp->wr_ex)
 		return ENOMEM;
-	qp->builder->wr.sg_list = qp->builder->sges;
+	qp->wr_ex->wr.sg_list = qp->wr_ex->sges;
 
 	ex->wr_start = start;
 	ex->wr_complete = complete;
@@ -269,6 +268,6 @@ int shca_add_builder(struct shca_qp *qp)
 	ex->wr_set_ud_addr = set_ud_addr;
 	ex->wr_set_xrc_srqn = set_xrc_srqn;
 	shca_extend_qp(&qp->verbs, build_atomic_write, build_unsupported);
-	shca_guard_builder(ex);
+	shca_guard_wr_ex(ex);
 	return 0;
 }

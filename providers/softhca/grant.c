@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Sets up grants: one for a connected QP, and one for each destination of a UD QP. */
+#include "providers/softhca/provider.h"
+#include "transport/epoch.h"
+
+#define MAX_UD_GRANTS 65536
+#define FEW_UD_GRANTS 16
+
+struct shca_ud_grants {
+	struct shca_table by_qpn; /* chains, since a QP can be reached in several ways */
+	u32 count;
+	u32 count_after_sweep;
+};
+
+static void cut(struct softhca_context *context, struct shca_grant *grant)
+{
+	if (!grant->peer)
+		return;
+	pthread_mutex_lock(&context->mappings_lock);
+	shca_put_peer(grant->peer);
+	pthread_mutex_unlock(&context->mappings_lock);
+	grant->peer = NULL;
+}
+
+static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struct shca_peer *peer,
+			  const struct shca_grant_resp *resp)
+{
+	struct softhca_context *context = shca_qp_context(qp);
+	struct shca_context_page *page = shca_map_place(context, &peer->segments, resp->page);
+	struct shca_qp_record *record = shca_map_place(context, &peer->segments, resp->record);
+	void *rq = shca_map_place(context, &peer->segments, resp->rq.place);
+	u32 qkey = grant->missing.grant.qkey;
+	struct shca_cq_ring cq;
+
+	if (!page || !record || !rq || !shca_map_cq(context, &peer->segments, &resp->cq, &cq))
+		return false;
+	if (cq.entries != grant->responder.cq.entries)
+		grant->delivery.staged_below = 0;
+
+	grant->page = peer->page = page;
+	grant->recent_region = NULL;
+	grant->write_cache = grant->read_cache = grant->receive_cache = (struct shca_key_cache){};
+	grant->peer_generation_word = &record->generation;
+	grant->peer_generation = resp->peer_generation;
+	grant->generation = resp->generation;
+	grant->section_tag = shca_section_tag(context->driver.id, resp->peer_qpn);
+	grant->delivery.taker = SHCA_TAKER_READER;
+	grant->delivery.producer =
+		(struct shca_producer){ resp->first_reader, &page->readers[resp->first_reader] };
+	grant->waits_for_receives = resp->waits_for_receives;
+	grant->path = resp->path;
+	shca_describe_sender(&grant->label, qp->requester.qpn, &grant->path);
+	grant->responder = (struct shca_responder){
+		.expected_psn = &record->expected_psn,
+		.keys = grant,
+		.qpn = resp->peer_qpn,
+		.pd = resp->peer_pd,
+		.access = resp->peer_access,
+		.qkey = qkey & SHCA_QKEY_OWN ? resp->qkey : qkey,
+		.receive_pd = resp->peer_receive_pd,
+		.type = qp->requester.type,
+		.cq = cq,
+	};
+	shca_rq_ring_init(&grant->responder.rq, &resp->rq, rq);
+
+	/* Grants of earlier generations fail their check before these are used. */
+	qp->requester.qkey = resp->qkey;
+	qp->requester.mtu_shift = resp->mtu_shift;
+	return true;
+}
+
+static struct shca_peer *connect_grant(struct softhca_qp *qp, struct shca_grant *grant,
+				       const struct shca_grant_resp *resp)
+{
+	struct softhca_context *context = shca_qp_context(qp);
+	struct shca_peer *peer;
+
+	pthread_mutex_lock(&context->mappings_lock);
+	peer = shca_get_peer(context, resp->peer);
+	if (peer && !map_responder(qp, grant, peer, resp)) {
+		shca_put_peer(peer);
+		peer = NULL;
+	}
+	pthread_mutex_unlock(&context->mappings_lock);
+	return peer;
+}
+
+bool shca_renew_grant(struct softhca_qp *qp, struct shca_grant *grant,
+		      const struct shca_send_wqe *wqe)
+{
+	const struct shca_qp_record *record = qp->requester.record;
+	u32 generation = shca_load_acquire(&record->generation);
+	struct shca_grant_req req = { .qpn = qp->requester.qpn };
+	struct softhca_context *context = shca_qp_context(qp);
+	struct shca_grant_resp resp;
+	struct shca_peer *peer;
+	int err;
+
+	/* A reader that could not be evicted would be able to hold its peer up. */
+	if (shca_load(&record->state) != SHCA_QPS_RTS || !shca_can_restart() ||
+	    (grant->declined && grant->generation == generation))
+		return false;
+	if (qp->requester.type == SHCA_QPT_UD) {
+		req.dest_qpn = wqe->dest_qpn;
+		req.av = wqe->av;
+		req.qkey = wqe->key;
+	}
+	grant->missing.grant = req;
+	err = shca_method(context, SHCA_METHOD_GRANT, &req, sizeof(req), &resp, sizeof(resp));
+	grant->declined = err == EPERM;
+	grant->generation = generation;
+
+	/* The old peer goes last, so that its mappings stay if it is also the new one. */
+	peer = err ? NULL : connect_grant(qp, grant, &resp);
+	cut(context, grant);
+	grant->peer = peer;
+	return peer;
+}
+
+/* The other fields only go into the GRH, which is made from each request's own vector. */
+static bool same_way(const struct shca_av *a, const struct shca_av *b)
+{
+	return a->dlid == b->dlid && a->sl == b->sl && a->path_bits == b->path_bits &&
+	       a->static_rate == b->static_rate && a->port == b->port && a->global == b->global &&
+	       a->gid_index == b->gid_index && !memcmp(&a->dgid, &b->dgid, sizeof(a->dgid));
+}
+
+static bool is_worth_keeping(const struct shca_grant *grant)
+{
+	return grant->peer ? shca_load(grant->peer_generation_word) == grant->peer_generation :
+			     grant->declined;
+}
+
+/* A chain goes as a whole, when none of its grants leads anywhere. */
+static void sweep(struct softhca_qp *qp, bool everything)
+{
+	struct shca_ud_grants *grants = qp->ud_grants;
+	struct shca_grant *chain, *grant;
+	u32 qpn;
+
+	shca_table_for_each(&grants->by_qpn, qpn, chain) {
+		for (grant = chain; grant && !is_worth_keeping(grant);)
+			grant = grant->next;
+		if (grant && !everything)
+			continue;
+
+		shca_table_remove(&grants->by_qpn, qpn);
+		for (; chain; chain = grant) {
+			grant = chain->next;
+			cut(shca_qp_context(qp), chain);
+			free(chain);
+			grants->count--;
+		}
+	}
+	grants->count_after_sweep = grants->count;
+}
+
+shca_outlined static struct shca_grant *add_ud_grant(struct softhca_qp *qp,
+						     const struct shca_send_wqe *wqe)
+{
+	struct shca_grant *grant, *chain;
+	struct shca_ud_grants *grants;
+
+	if (!qp->ud_grants)
+		qp->ud_grants = calloc(1, sizeof(*qp->ud_grants));
+	grants = qp->ud_grants;
+	grant = grants ? calloc(1, sizeof(*grant)) : NULL;
+	if (!grant)
+		return NULL;
+
+	/* Dead grants keep their peers mapped. Sweeping at each doubling costs little per grant. */
+	if (grants->count < FEW_UD_GRANTS || grants->count >= 2 * grants->count_after_sweep)
+		sweep(qp, grants->count >= MAX_UD_GRANTS);
+
+	chain = shca_table_find(&grants->by_qpn, wqe->dest_qpn);
+	if (chain) {
+		grant->next = chain->next;
+		chain->next = grant;
+	} else if (shca_table_insert(&grants->by_qpn, wqe->dest_qpn, grant)) {
+		return shca_refuse(ENOMEM, grant);
+	}
+	grant->av = wqe->av;
+	grants->count++;
+	return grant;
+}
+
+struct shca_grant *shca_find_ud_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe)
+{
+	struct shca_grant *grant =
+		qp->ud_grants ? shca_table_find(&qp->ud_grants->by_qpn, wqe->dest_qpn) : NULL;
+
+	for (; grant; grant = grant->next)
+		if (likely(same_way(&grant->av, &wqe->av)))
+			return grant;
+	return add_ud_grant(qp, wqe);
+}
+
+void shca_drop_grants(struct softhca_qp *qp)
+{
+	cut(shca_qp_context(qp), &qp->grant);
+	if (qp->ud_grants) {
+		sweep(qp, true);
+		free(qp->ud_grants);
+		qp->ud_grants = NULL;
+	}
+}
