@@ -5,7 +5,7 @@ add_library(shca_tools STATIC
   quantity.c rates.c report.c run.c scenario_options.c status.c supervise.c tree.c unreachable.c
   doctor/checks.c doctor/doctor.c doctor/probe.c doctor/trial.c
   ../providers/softhca/rdma-core/presence.c ../providers/softhca/rdma-core/release.c
-  ../transport/names.c)
+  ../transport/explain/names.c)
 target_include_directories(shca_tools PUBLIC ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(shca_tools PUBLIC shca_hosted PkgConfig::JANSSON ${CMAKE_DL_LIBS})
 

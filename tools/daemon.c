@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/common/qos/receive_map.h"
+#include "drivers/common/core/receive_map.h"
 #include "drivers/hosted/fabric.h"
 #include "tools/arguments.h"
 #include "tools/command.h"

@@ -9,7 +9,7 @@
 
 #include "drivers/hosted/cm_event.h"
 #include "tools/output.h"
-#include "transport/names.h"
+#include "transport/explain/names.h"
 
 #define MAX_ERRNO 255
 #define SEE_HELP "; see 'softhca fault --help'"

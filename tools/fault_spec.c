@@ -8,7 +8,7 @@
 #include "tools/fault_names.h"
 #include "tools/output.h"
 #include "tools/quantity.h"
-#include "transport/packet.h"
+#include "transport/packet/chunk.h"
 
 #define FIRST_KEY 0x100
 #define SPACES " \t\n"

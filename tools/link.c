@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "drivers/common/wire/shape.h"
+#include "drivers/common/fabric/shape.h"
 #include "tools/arguments.h"
 #include "tools/command.h"
 #include "tools/control.h"

@@ -3,9 +3,9 @@
 #ifndef SHCA_COMMON_INTERNAL_H
 #define SHCA_COMMON_INTERNAL_H
 
-#include "drivers/common/diagnose.h"
-#include "drivers/common/explain.h"
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/engine/diagnose.h"
+#include "drivers/common/verbs/explain.h"
 
 #define SHCA_MTU_256 1
 #define SHCA_MTU_4096 5

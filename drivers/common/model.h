@@ -13,14 +13,14 @@
 #ifndef SHCA_COMMON_MODEL_H
 #define SHCA_COMMON_MODEL_H
 
-#include "drivers/common/qos/turns.h"
-#include "drivers/common/remote/remote.h"
-#include "drivers/common/subnet/port.h"
-#include "drivers/common/wire/wire.h"
+#include "drivers/common/core/scheduler.h"
+#include "drivers/common/fabric/port.h"
+#include "drivers/common/fabric/remote.h"
+#include "drivers/common/fabric/wire.h"
 #include "kernel-abi/commands.h"
-#include "transport/objections.h"
-#include "transport/requester.h"
-#include "transport/responder.h"
+#include "transport/exec/request.h"
+#include "transport/exec/respond.h"
+#include "transport/explain/objections.h"
 #include "util/agenda.h"
 #include "util/list.h"
 #include "util/ranges.h"

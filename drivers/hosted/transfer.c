@@ -5,8 +5,8 @@
 
 #include "drivers/hosted/copier.h"
 #include "drivers/hosted/sys.h"
-#include "transport/reader.h"
-#include "transport/words.h"
+#include "transport/exec/words.h"
+#include "transport/queue/reader.h"
 
 /* The kernel finishes one part before the next, with no barrier between. Only x86 needs none. */
 #ifdef __x86_64__

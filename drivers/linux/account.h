@@ -4,7 +4,7 @@
 #ifndef SHCA_LINUX_ACCOUNT_H
 #define SHCA_LINUX_ACCOUNT_H
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 
 enum shca_resource {
 	SHCA_BYTES, /* of kernel memory */

@@ -10,7 +10,7 @@
 #include <linux/uaccess.h>
 
 #include "drivers/linux/verbs.h"
-#include "transport/words.h"
+#include "transport/exec/words.h"
 
 #define CHUNK (64U << 10)
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A kernel consumer's regions for fast registration. Mapping pages into one takes no lock. */
-#include "drivers/common/fast_mr.h"
+#include "drivers/common/verbs/fast_mr.h"
 
 #include <linux/sizes.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A kernel consumer's completions. Only the model produces them, so none is ever staged. */
 #include "drivers/linux/verbs.h"
-#include "transport/cq_consumer.h"
+#include "transport/queue/cq_consumer.h"
 
 static_assert((int)SHCA_CQE_GRH == IB_WC_GRH && (int)SHCA_CQE_IMM == IB_WC_WITH_IMM &&
 	      (int)SHCA_WC_LOCAL_INV == IB_WC_LOCAL_INV && (int)SHCA_WC_SEND == IB_WC_SEND &&

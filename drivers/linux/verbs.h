@@ -12,7 +12,7 @@
 #include "drivers/linux/pages.h"
 #include "drivers/linux/vector.h"
 #include "drivers/linux/watch.h"
-#include "transport/rq_poster.h"
+#include "transport/queue/rq_poster.h"
 
 #define SHCA_MAX_FAST_PAGES (1 << 16)
 

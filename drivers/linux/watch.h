@@ -5,7 +5,7 @@
 
 #include <linux/interval_tree.h>
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 
 /* One for each address space. */
 struct shca_watcher;

@@ -5,9 +5,9 @@ add_library(shca_provider SHARED
   checkers/buffers.c checkers/races.c
   explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c
   rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
-  ../../transport/cq.c ../../transport/cq_consumer.c ../../transport/memory.c ../../transport/mw.c
-  ../../transport/requester.c ../../transport/responder.c ../../transport/rq.c
-  ../../transport/names.c ../../transport/objections.c
+  ../../transport/queue/cq.c ../../transport/queue/cq_consumer.c ../../transport/exec/memory.c ../../transport/exec/mw.c
+  ../../transport/exec/request.c ../../transport/exec/respond.c ../../transport/queue/rq.c
+  ../../transport/explain/names.c ../../transport/explain/objections.c
   ../../util/table.c ../../util/text.c ../../util/user/log.c ../../util/user/restartable.c)
 
 # Only libibverbs' headers: linking to it would load a second copy beside a program's own.

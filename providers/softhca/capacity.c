@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Sizes a send queue. The driver cannot, since it does not learn which opcodes a QP will use. */
-#include "transport/capacity.h"
+#include "transport/queue/capacity.h"
 
 #include "providers/softhca/provider.h"
 

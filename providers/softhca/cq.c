@@ -2,7 +2,7 @@
 /* Creating, resizing, arming and destroying completion queues. */
 #include "providers/softhca/checkers/buffers.h"
 #include "providers/softhca/orphan.h"
-#include "transport/cq_consumer.h"
+#include "transport/queue/cq_consumer.h"
 
 static bool map_ring(struct softhca_cq *cq, const struct shca_cq_layout *layout,
 		     struct shca_cq_view *view)

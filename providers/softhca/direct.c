@@ -6,7 +6,7 @@
  */
 #include "providers/softhca/direct.h"
 
-#include "transport/mw.h"
+#include "transport/exec/mw.h"
 
 /* Enough to map every key of a scatter list, or to give a busy receiver some 20 us. */
 #define MAX_ATTEMPTS 128

@@ -4,7 +4,7 @@
 #define SHCA_PROVIDER_DIRECT_H
 
 #include "providers/softhca/provider.h"
-#include "transport/epoch.h"
+#include "transport/queue/epoch.h"
 
 /* The most that a revoker waits for. */
 #define SHCA_DIRECT_CHUNK (1U << 20)

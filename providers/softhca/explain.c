@@ -5,7 +5,7 @@
 #include <sched.h>
 
 #include "providers/softhca/provider.h"
-#include "transport/note.h"
+#include "transport/explain/note.h"
 #include "util/user/log.h"
 
 #define SHOWN_REPEATS 10

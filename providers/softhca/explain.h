@@ -7,7 +7,7 @@
 #define SHCA_PROVIDER_EXPLAIN_H
 
 #include "providers/softhca/rdma-core/library.h"
-#include "transport/names.h"
+#include "transport/explain/names.h"
 
 struct softhca_context;
 struct softhca_qp;

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "providers/softhca/provider.h"
-#include "transport/objections.h"
+#include "transport/explain/objections.h"
 
 #define LAST_QP_ATTR IBV_QP_DEST_QPN
 

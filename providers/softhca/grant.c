@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Sets up grants: one for a connected QP, and one for each destination of a UD QP. */
 #include "providers/softhca/provider.h"
-#include "transport/epoch.h"
+#include "transport/queue/epoch.h"
 
 #define MAX_UD_GRANTS 65536
 #define FEW_UD_GRANTS 16

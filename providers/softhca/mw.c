@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory windows. The driver only allocates them; transport/mw.c binds and invalidates. */
-#include "transport/mw.h"
+/* Memory windows. The driver only allocates them; transport/exec/mw.c binds and invalidates. */
+#include "transport/exec/mw.h"
 
 #include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "transport/cq_consumer.h"
-#include "transport/epoch.h"
+#include "transport/queue/cq_consumer.h"
+#include "transport/queue/epoch.h"
 
 #define PROBE_INTERVAL_NS (10 * SHCA_MILLISECOND)
 

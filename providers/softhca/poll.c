@@ -4,7 +4,7 @@
 #include "providers/softhca/idle.h"
 #include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
-#include "transport/cq_consumer.h"
+#include "transport/queue/cq_consumer.h"
 
 #define SPINS_BEFORE_SUSPICION (1U << 20)
 #define MOST_PREFETCHED 16

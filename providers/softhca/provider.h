@@ -13,9 +13,9 @@
 #include "providers/softhca/explain.h"
 #include "providers/softhca/lock.h"
 #include "providers/softhca/rdma-core/library.h"
-#include "transport/requester.h"
-#include "transport/responder.h"
-#include "transport/rq_poster.h"
+#include "transport/exec/request.h"
+#include "transport/exec/respond.h"
+#include "transport/queue/rq_poster.h"
 #include "util/list.h"
 #include "util/table.h"
 

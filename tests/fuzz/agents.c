@@ -4,9 +4,9 @@
  * An input is a list of steps. Most read an attribute of some node, as a manager would, and send it
  * back with a few bytes changed.
  */
-#include "drivers/common/subnet/attributes.h"
-#include "drivers/common/subnet/switch.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
+#include "drivers/common/fabric/switch.h"
+#include "drivers/common/management/attributes.h"
 #include "tests/fuzz/host.h"
 #include "util/units.h"
 

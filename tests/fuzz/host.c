@@ -3,7 +3,7 @@
 
 #include <sanitizer/asan_interface.h>
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 
 #define RED_ZONE 256
 #define NS_PER_CALL 1000

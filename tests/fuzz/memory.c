@@ -5,7 +5,7 @@
  * the middle of the model's work.
  */
 #include "tests/fuzz/actions.h"
-#include "transport/epoch.h"
+#include "transport/queue/epoch.h"
 
 #define MAX_ACTIONS 64
 #define RUNS_PER_ACTION 4

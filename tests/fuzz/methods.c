@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "tests/fuzz/verbs.h"
-#include "transport/epoch.h"
+#include "transport/queue/epoch.h"
 
 static void map_file(const struct user *user, u64 offset, u64 length)
 {

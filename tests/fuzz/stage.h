@@ -3,9 +3,9 @@
 #ifndef TESTS_FUZZ_STAGE_H
 #define TESTS_FUZZ_STAGE_H
 
-#include "drivers/common/remote/gateway.h"
+#include "drivers/common/fabric/gateway.h"
 #include "tests/fuzz/host.h"
-#include "transport/rq_poster.h"
+#include "transport/queue/rq_poster.h"
 
 #define DEPTH 4
 #define SGES 3

@@ -2,7 +2,7 @@
 /* Fuzzes umad and issm, with RMPP and the port's own agents, between two nodes. */
 #include <rdma/ib_user_mad.h>
 
-#include "drivers/common/subnet/mad.h"
+#include "drivers/common/management/mad.h"
 #include "drivers/hosted/daemon/mad/agent.h"
 #include "drivers/hosted/umad.h"
 #include "tests/fuzz/script.h"

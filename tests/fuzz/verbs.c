@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "transport/requester.h"
+#include "transport/exec/request.h"
 
 #define WORD 4
 #define WRITE_LENGTH 9000

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * transport/cq.[ch] and cq_consumer.[ch]: many producers, parking, skipping and repair.
+ * transport/queue/cq.[ch] and cq_consumer.[ch]: many producers, parking, skipping and repair.
  *
  * Producer 0 is a reader that may die at any step. Any producer may stop at any step: each poll
  * that finds nothing is judged at once, without waiting for the producers to move. Memory is

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A memory window of type 2: bind() and unbind() against use(), in transport/mw.c. The owner binds
+ * A memory window of type 2: bind() and unbind() against use(), in transport/exec/mw.c. The owner binds
  * it for one reader's QP after another, always with the same key. Once an invalidation has
  * completed, no reader of that binding writes.
  *

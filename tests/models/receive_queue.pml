@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * transport/rq.[ch] and rq_poster.h with many takers: holding, passing, giving back, skipping and
+ * transport/queue/rq.[ch] and rq_poster.h with many takers: holding, passing, giving back, skipping and
  * repair. It is an SRQ, or with DATAGRAM a UD queue. Each receive completes once, with its own
  * contents. Reader 0 may give up, die or stop for good at any step; reader 1 may give up. The
  * driver has a message for every receive that is left, and keeps trying.

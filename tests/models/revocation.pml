@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * transport/epoch.h and drivers/common/readers.c. The driver revokes two keys, perhaps both at
+ * transport/queue/epoch.h and drivers/common/verbs/readers.c. The driver revokes two keys, perhaps both at
  * once, while a reader writes through either for as long as it likes. No byte changes once a
  * revocation has returned, and the reader holds one up for one step at most. The epoch wraps on the
  * way.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Marks, notifications, delays, logs and keys. */
-#include "drivers/common/wire/transit.h"
+#include "drivers/common/fabric/transit.h"
 #include "tests/qos/fixture.h"
 
 enum {

@@ -3,7 +3,7 @@
 #ifndef TESTS_QOS_FIXTURE_H
 #define TESTS_QOS_FIXTURE_H
 
-#include "drivers/common/qos/lanes.h"
+#include "drivers/common/fabric/lanes.h"
 #include "tests/wire/simulation.h"
 
 #define MESSAGE (64 * KIB)

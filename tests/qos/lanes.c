@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Who gets a link with a rate, and static rates. */
-#include "drivers/common/wire/transit.h"
+#include "drivers/common/fabric/transit.h"
 #include "tests/qos/fixture.h"
 
 #define RATE_2_5_GBPS 2

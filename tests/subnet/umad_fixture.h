@@ -7,7 +7,7 @@
 #include <rdma/ib_user_mad.h>
 #include <sys/ioctl.h>
 
-#include "drivers/common/subnet/mad.h"
+#include "drivers/common/management/mad.h"
 #include "tests/support/harness.h"
 #include "tests/support/process.h"
 

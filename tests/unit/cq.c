@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The completion ring, with one thread taking the steps of every owner in a chosen order. */
 #include "tests/support/check.h"
-#include "transport/cq_consumer.h"
+#include "transport/queue/cq_consumer.h"
 
 #define SIZE 64
 #define CAPACITY (SIZE - SHCA_CQ_MAX_PARKED)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The responder, when the driver and a reader take turns at one connected QP. */
 #include "tests/support/check.h"
-#include "transport/cq_consumer.h"
-#include "transport/mw.h"
-#include "transport/rq_poster.h"
+#include "transport/exec/mw.h"
+#include "transport/queue/cq_consumer.h"
+#include "transport/queue/rq_poster.h"
 
 #define RECEIVES 3
 #define KEY 1

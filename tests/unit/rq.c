@@ -2,7 +2,7 @@
 /* Receive rings, with one thread taking the steps of every owner in a chosen order. */
 #include "tests/support/check.h"
 #include "tests/unit/random.h"
-#include "transport/rq_poster.h"
+#include "transport/queue/rq_poster.h"
 
 #define CAPACITY 4
 #define MAX_SGE 2

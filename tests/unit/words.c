@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* How the end of a message is cut into words, at every alignment. */
-#include "transport/words.h"
+#include "transport/exec/words.h"
 
 #include "tests/support/check.h"
 

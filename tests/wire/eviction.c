@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A reader that stalls in the middle of a SEND, on the virtual clock. */
 #include "tests/wire/simulation.h"
-#include "transport/epoch.h"
+#include "transport/queue/epoch.h"
 
 #define LAST_PSN 77
 

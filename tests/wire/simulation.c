@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tests/wire/simulation.h"
 
-#include "drivers/common/host.h"
-#include "transport/cq_consumer.h"
+#include "drivers/common/core/backend.h"
+#include "transport/queue/cq_consumer.h"
 
 #define QKEY 0x1234
 #define ACCESS                                                                          \

@@ -3,9 +3,9 @@
 #ifndef TESTS_WIRE_SIMULATION_H
 #define TESTS_WIRE_SIMULATION_H
 
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
 #include "tests/support/check.h"
-#include "transport/rq_poster.h"
+#include "transport/queue/rq_poster.h"
 
 #define US 1000ULL
 #define MS (1000 * US)

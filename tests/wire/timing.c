@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Rates, delays and outages, to the nanosecond. */
-#include "drivers/common/inject.h"
-#include "drivers/common/remote/gateway.h"
+#include "drivers/common/engine/inject.h"
+#include "drivers/common/fabric/gateway.h"
 #include "tests/wire/simulation.h"
 
 #define MESSAGE (64 * KIB)

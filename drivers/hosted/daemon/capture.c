@@ -8,8 +8,8 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 
-#include "drivers/common/host.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/fabric/cable.h"
 
 #define BACKLOG (8 << 20)
 #define MAX_BACKLOG (64 << 20)

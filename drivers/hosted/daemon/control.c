@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/common/detour.h"
+#include "drivers/common/verbs/detour.h"
 #include "drivers/hosted/daemon/capture.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/job.h"

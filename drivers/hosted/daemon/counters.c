@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/counters.h"
 
-#include "drivers/common/subnet/pma.h"
+#include "drivers/common/management/pma.h"
 #include "drivers/hosted/daemon/engine.h"
 
 struct counter {

@@ -3,8 +3,8 @@
 
 #include <malloc.h>
 
-#include "drivers/common/host.h"
-#include "drivers/common/subnet/switch.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/capture.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/fault/fault.h"

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "drivers/common/inspect.h"
+#include "drivers/common/verbs/inspect.h"
 
 struct job {
 	struct list_head in_engine;

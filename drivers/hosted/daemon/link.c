@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/link.h"
 
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 
 #define UNCHANGED (-1)

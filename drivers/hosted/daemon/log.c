@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 #include "drivers/hosted/daemon/user.h"
 #include "drivers/hosted/sys.h"
-#include "transport/note.h"
+#include "transport/explain/note.h"
 #include "util/user/log.h"
 
 #define LONGEST_WRITE_US 10000

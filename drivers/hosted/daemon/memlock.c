@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
-#include "drivers/common/explain.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/hosted/daemon/user.h"
-#include "transport/capacity.h"
+#include "transport/queue/capacity.h"
 
 /* The sizes of mlx5's formats. */
 #define CQE 64

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/methods.h"
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 
 #define COPY_CHUNK 65536U

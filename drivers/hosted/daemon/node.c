@@ -4,7 +4,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <stdarg.h>
 
-#include "drivers/common/subnet/management.h"
+#include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/directory.h"
 #include "drivers/hosted/daemon/network.h"
 #include "drivers/hosted/daemon/numbering.h"

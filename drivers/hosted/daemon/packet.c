@@ -7,7 +7,7 @@
 #include <netinet/udp.h>
 #include <zlib.h>
 
-#include "transport/grh.h"
+#include "transport/packet/grh.h"
 
 #define LNH_LOCAL 2
 #define LNH_GLOBAL 3

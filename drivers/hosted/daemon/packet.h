@@ -6,7 +6,7 @@
 #ifndef SHCA_DAEMON_PACKET_H
 #define SHCA_DAEMON_PACKET_H
 
-#include "drivers/common/wire/frame.h"
+#include "drivers/common/fabric/burst.h"
 #include "drivers/hosted/capture.h"
 
 #define SHCA_ROCE_UDP_PORT 4791

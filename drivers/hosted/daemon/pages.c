@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 #include "drivers/hosted/daemon/user.h"
 #include "drivers/hosted/seccomp.h"
 #include "drivers/hosted/sys.h"

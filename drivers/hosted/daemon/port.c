@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/port.h"
 
-#include "drivers/common/subnet/switch.h"
+#include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/mad/agent.h"

@@ -3,7 +3,7 @@
 #ifndef SHCA_DAEMON_PORT_H
 #define SHCA_DAEMON_PORT_H
 
-#include "drivers/common/subnet/management.h"
+#include "drivers/common/management/management.h"
 
 extern const struct shca_management_host shca_hosted_management;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/queue_pair.h"
 
-#include "drivers/common/explain.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/hosted/daemon/xrc.h"
 
 /* The uverbs structures spell out the members of struct shca_qp_cap. */

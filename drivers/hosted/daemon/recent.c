@@ -2,7 +2,7 @@
 #include "drivers/hosted/daemon/recent.h"
 
 #include "drivers/hosted/daemon/user.h"
-#include "transport/note.h"
+#include "transport/explain/note.h"
 
 #define RECENT_ERRORS 64
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/common/host.h"
+#include "drivers/common/core/backend.h"
 #include "drivers/hosted/daemon/user.h"
 
 /* Below this, faulting the pages in again costs more than they are worth. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/status.h"
 
-#include "drivers/common/inspect.h"
-#include "drivers/common/subnet/switch.h"
+#include "drivers/common/fabric/switch.h"
+#include "drivers/common/verbs/inspect.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/recent.h"

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "drivers/common/qos/receive_map.h"
+#include "drivers/common/core/receive_map.h"
 
 json_t *shca_describe_receive_contexts(const struct shca_receive_map *map);
 

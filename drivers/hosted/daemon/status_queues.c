@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/status_queues.h"
 
-#include "drivers/common/inspect.h"
+#include "drivers/common/verbs/inspect.h"
 #include "drivers/hosted/daemon/user.h"
-#include "transport/names.h"
+#include "transport/explain/names.h"
 
 static const char *waits_for(const struct shca_qp *qp, u32 sends, u32 receives)
 {

@@ -3,8 +3,8 @@
 
 #include <infiniband/verbs.h>
 
-#include "drivers/common/detour.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
+#include "drivers/common/verbs/detour.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"

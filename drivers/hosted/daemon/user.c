@@ -3,9 +3,9 @@
 
 #include <rdma/ib_user_verbs.h>
 
-#include "drivers/common/detour.h"
-#include "drivers/common/host.h"
-#include "drivers/common/inspect.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/inspect.h"
 #include "drivers/hosted/copier.h"
 #include "drivers/hosted/daemon/job.h"
 #include "drivers/hosted/daemon/xrc.h"

@@ -3,8 +3,8 @@
 
 #include <infiniband/verbs.h>
 
-#include "drivers/common/chaos.h"
-#include "drivers/common/explain.h"
+#include "drivers/common/engine/chaos.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/hosted/daemon/directory.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/query.h"

@@ -2,7 +2,7 @@
 /* The records by which paths are found, and groups joined, while a subnet manager runs. */
 #include <infiniband/sa.h>
 
-#include "drivers/common/subnet/partition.h"
+#include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 #define ATTR_PATH_RECORD 0x35

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Shows captures each message within the fabric, as the packet that would carry it. */
-#include "drivers/common/host.h"
-#include "drivers/common/subnet/mad.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/fabric/cable.h"
+#include "drivers/common/management/mad.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/cm/mad.h"
 

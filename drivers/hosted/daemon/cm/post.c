@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Carries messages between adapters, with the delay and the losses of their cables. */
-#include "drivers/common/host.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/fabric/cable.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 struct letter {

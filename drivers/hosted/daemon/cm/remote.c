@@ -6,7 +6,7 @@
 #include <search.h>
 #include <unistd.h>
 
-#include "drivers/common/subnet/partition.h"
+#include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/cm/mad.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The steps before a connection, and their events. */
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/network.h"
 

@@ -6,8 +6,8 @@
  */
 #include <infiniband/verbs.h>
 
-#include "drivers/common/subnet/partition.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
+#include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* 4.096 microseconds times two to this power: 268 ms. */

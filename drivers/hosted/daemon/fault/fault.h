@@ -12,8 +12,8 @@
 #ifndef SHCA_DAEMON_FAULT_H
 #define SHCA_DAEMON_FAULT_H
 
-#include "drivers/common/detour.h"
-#include "drivers/common/inject.h"
+#include "drivers/common/engine/inject.h"
+#include "drivers/common/verbs/detour.h"
 #include "drivers/hosted/daemon/control.h"
 #include "drivers/hosted/daemon/node.h"
 #include "drivers/hosted/fault.h"

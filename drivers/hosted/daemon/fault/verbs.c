@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fails verbs. */
-#include "drivers/common/explain.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/hosted/daemon/fault/fault.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/recent.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <event2/buffer.h>
 
-#include "drivers/common/host.h"
-#include "drivers/common/subnet/switch.h"
+#include "drivers/common/core/backend.h"
+#include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/mad/transfer.h"
 #include "util/units.h"
 

@@ -12,7 +12,7 @@
 #ifndef SHCA_MAD_AGENT_H
 #define SHCA_MAD_AGENT_H
 
-#include "drivers/common/subnet/management.h"
+#include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/engine.h"
 
 /* What one agent may have under way. */

@@ -4,7 +4,7 @@
 #include <rdma/ib_user_mad.h>
 
 #include "drivers/hosted/daemon/mad/agent.h"
-#include "transport/address.h"
+#include "transport/packet/address.h"
 
 #define SMALLEST_MAD (sizeof(struct shca_mad_header) + sizeof(struct shca_rmpp_header))
 #define SL_MASK 0xf

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/mad/sa.h"
 
-#include "drivers/common/subnet/switch.h"
+#include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/mad/agent.h"
 
 #define CLASS_VERSION 2

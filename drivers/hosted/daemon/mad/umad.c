@@ -2,7 +2,7 @@
 /* The life of a process's files, and their turns at an adapter's issm. */
 #include "drivers/hosted/daemon/mad/umad.h"
 
-#include "drivers/common/subnet/management.h"
+#include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/log.h"
 #include "drivers/hosted/daemon/mad/file.h"
 

@@ -9,8 +9,8 @@
 #ifndef SHCA_DAEMON_ROCE_INTERNAL_H
 #define SHCA_DAEMON_ROCE_INTERNAL_H
 
-#include "drivers/common/remote/gateway.h"
-#include "drivers/common/subnet/mad.h"
+#include "drivers/common/fabric/gateway.h"
+#include "drivers/common/management/mad.h"
 #include "drivers/hosted/daemon/cm/sockaddr.h"
 #include "drivers/hosted/daemon/packet.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"

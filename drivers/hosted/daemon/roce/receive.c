@@ -4,8 +4,8 @@
 
 #include <netinet/udp.h>
 
-#include "drivers/common/subnet/partition.h"
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
+#include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/capture.h"
 
 #define BATCH_DATAGRAMS 32

@@ -7,9 +7,9 @@
 
 #include <netinet/udp.h>
 
-#include "drivers/common/wire/cable.h"
+#include "drivers/common/fabric/cable.h"
 #include "drivers/hosted/daemon/capture.h"
-#include "transport/grh.h"
+#include "transport/packet/grh.h"
 
 #define BATCH_PACKETS 512
 #define BATCH_BYTES (192 << 10)

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The adapters, and the agenda that they share. */
+#include "drivers/common/fabric/cable.h"
+#include "drivers/common/fabric/gateway.h"
+#include "drivers/common/fabric/lanes.h"
+#include "drivers/common/fabric/link.h"
+#include "drivers/common/internal.h"
+
+#define TASKS_PER_RUN 16
+#define SEGMENT_GROWTH_LIMIT (64U << 20)
+
+struct shca_fabric *shca_fabric_create(u16 stage_buffers)
+{
+	struct shca_fabric *fabric = shca_zalloc(sizeof(*fabric));
+
+	if (!fabric)
+		return NULL;
+	fabric->stage_buffers = stage_buffers;
+	for (int i = 0; i < SHCA_GROUP_BUCKETS; i++)
+		INIT_LIST_HEAD(&fabric->groups[i]);
+	INIT_LIST_HEAD(&fabric->detours);
+	shca_wire_init(&fabric->wire);
+	shca_turns_init(&fabric->turns);
+	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
+	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
+	fabric->sw = shca_switch_create(fabric);
+	if (!fabric->scratch || !fabric->sw) {
+		shca_fabric_destroy(fabric);
+		return NULL;
+	}
+	return fabric;
+}
+
+void shca_fabric_destroy(struct shca_fabric *fabric)
+{
+	shca_switch_destroy(fabric->sw);
+	shca_free(fabric->scratch);
+	shca_free(fabric);
+}
+
+u64 shca_fabric_run(struct shca_fabric *fabric)
+{
+	u64 start = shca_host_now(), now = start;
+
+	for (int i = 0; i < TASKS_PER_RUN && now - start <= SHCA_TIME_SLICE; i++) {
+		struct shca_task *task = shca_turns_take(&fabric->turns, &fabric->agenda, now);
+
+		if (!task)
+			break;
+		task->run(task);
+		now = shca_host_now();
+	}
+	return shca_fabric_due(fabric);
+}
+
+u64 shca_fabric_due(const struct shca_fabric *fabric)
+{
+	const struct shca_task *task = shca_turns_peek(&fabric->turns) ?: fabric->agenda.first;
+
+	return task ? task->due : SHCA_NEVER;
+}
+
+void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
+{
+	shca_agenda_schedule(&shca_fabric_of(context)->agenda, task, shca_host_now() + delay);
+}
+
+void shca_cancel(struct shca_context *context, struct shca_task *task)
+{
+	shca_agenda_cancel(&shca_fabric_of(context)->agenda, task);
+}
+
+static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabric, u32 number,
+			 __be64 guid)
+{
+	adapter->fabric = fabric;
+	adapter->number = number;
+	adapter->guid = guid;
+	shca_port_init(&adapter->port, fabric->sw, 1, guid);
+	adapter->port.gid_table_length = SHCA_GID_TABLE_LENGTH;
+	adapter->port.cap_mask |= SHCA_PORT_CLIENT_REREGISTER;
+	INIT_LIST_HEAD(&adapter->contexts);
+	shca_gateway_init(adapter);
+	shca_switch_connect(adapter);
+	shca_cable_init(adapter);
+	shca_lanes_recount(fabric);
+}
+
+int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **created)
+{
+	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
+	u32 lid;
+
+	if (!adapter ||
+	    shca_table_add(&fabric->adapters, 1, SHCA_FIRST_MULTICAST_LID, adapter, &lid)) {
+		shca_free(adapter);
+		return -ENOMEM;
+	}
+	init_adapter(adapter, fabric, lid, cpu_to_be64((u64)SHCA_VENDOR_ID << 40 | lid));
+	*created = adapter;
+	return 0;
+}
+
+int shca_adapter_create_at(struct shca_fabric *fabric, u32 number, __be64 guid,
+			   struct shca_adapter **created)
+{
+	struct shca_adapter *adapter = shca_zalloc(sizeof(*adapter));
+
+	if (!adapter || shca_table_insert(&fabric->adapters, number, adapter)) {
+		shca_free(adapter);
+		return -ENOMEM;
+	}
+	init_adapter(adapter, fabric, number, guid);
+	*created = adapter;
+	return 0;
+}
+
+void shca_adapter_destroy(struct shca_adapter *adapter)
+{
+	shca_cable_uninit(adapter);
+	shca_table_remove(&adapter->fabric->adapters, adapter->number);
+	shca_switch_disconnect(adapter);
+	shca_lanes_recount(adapter->fabric);
+	shca_free(adapter);
+}
+
+void shca_adapter_use_ethernet(struct shca_adapter *adapter)
+{
+	struct shca_port *port = &adapter->port;
+
+	shca_switch_disconnect(adapter);
+	port->ethernet = true;
+	port->lid = 0;
+	port->cap_mask = SHCA_PORT_CM | SHCA_PORT_IP_BASED_GIDS;
+	port->pkey_table_length = 1;
+	port->gid_table_length = SHCA_ROCE_GID_TABLE_LENGTH;
+	port->gids[1] = port->gids[0];
+	port->link_downs = 0;
+	port->vl_cap = port->management.operational_vls = SHCA_ONE_LANE;
+	adapter->cable.in.arbiter = NULL;
+	shca_lanes_recount(adapter->fabric);
+	shca_link_train(adapter);
+}
+
+void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct shca_gid *gid)
+{
+	struct shca_gid *entry = &adapter->port.gids[index];
+	bool withdraws = !shca_gid_is_empty(entry) && !shca_gid_equal(entry, gid);
+	struct shca_qp *qp;
+	u32 qpn;
+
+	*entry = *gid;
+	if (!withdraws)
+		return;
+	/* Grants are routed when they are made, so all must be made again. */
+	shca_table_for_each(&adapter->fabric->qps, qpn, qp)
+		if (shca_qp_context(qp)->adapter == adapter)
+			shca_qp_changed(qp);
+}
+
+int shca_port_find_gid(const struct shca_port *port, const struct shca_gid *gid)
+{
+	if (shca_gid_is_empty(gid))
+		return -ENOENT;
+	for (int i = 0; i < port->gid_table_length; i++)
+		if (shca_gid_equal(gid, &port->gids[i]))
+			return i;
+	return -ENOENT;
+}

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A frame's way from its sender to the switch: when it may leave, and what becomes of it. */
+#include "drivers/common/fabric/transit.h"
+
+#include "drivers/common/fabric/lanes.h"
+#include "drivers/common/fabric/pace.h"
+
+/* A frame keeps a pipe for no longer, unless one packet does. */
+#define BURST_TIME (100 * SHCA_MICROSECOND)
+
+/* A host that runs late makes up for this much, by sending frames that are dated back. */
+#define CATCH_UP (20 * SHCA_MILLISECOND)
+
+#define ROOM_INTERVAL SHCA_MILLISECOND
+
+static struct shca_adapter *adapter_of(const struct shca_qp *qp)
+{
+	return qp ? shca_qp_context(qp)->adapter : NULL;
+}
+
+static bool vector_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
+			      const struct shca_qp *target)
+{
+	return shca_static_rate(adapter_of(sender), av) ||
+	       shca_lanes_may_discard(sender, av, target);
+}
+
+bool shca_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
+		     const struct shca_qp *target)
+{
+	const struct shca_adapter *from = adapter_of(sender);
+
+	if (sender->remote.on || !list_empty(&from->fabric->wire.taps) ||
+	    shca_cable_is_shaped(from) || vector_needs_wire(sender, av, target))
+		return true;
+	/* Answers go by the responder's vector. */
+	return target && (shca_cable_is_shaped(adapter_of(target)) ||
+			  (target->type == SHCA_QPT_RC &&
+			   vector_needs_wire(target, &target->attr.av, sender)));
+}
+
+bool shca_takes_wire(const struct shca_qp *sender, const struct shca_av *av,
+		     const struct shca_qp *target)
+{
+	const struct shca_inbox *inbox = target ? &target->answerer.requests : NULL;
+
+	return shca_needs_wire(sender, av, target) ||
+	       (inbox && (!list_empty(&inbox->held) ||
+			  shca_inbox_has_arrival_by(inbox, sender->pipeline.last_arrival)));
+}
+
+bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_av *av)
+{
+	return shca_needs_wire(sender, av, NULL) || adapter_of(sender)->fabric->wire.shaped_cables;
+}
+
+bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets)
+{
+	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
+
+	if (shca_cables_pass(from, to, packets))
+		return true;
+	shca_blame(shca_qp_context(sender), shca_cables_objection(from, to));
+	return false;
+}
+
+/* The lower of the rates on the way, or 0 if there is none. */
+static u64 bottleneck(const struct shca_adapter *from, const struct shca_adapter *to)
+{
+	u64 outward = from->cable.shape.rate, inward = to ? to->cable.shape.rate : 0;
+
+	return outward && inward ? min_t(u64, outward, inward) : outward ?: inward;
+}
+
+u32 shca_transit_burst(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift)
+{
+	u64 rate = bottleneck(adapter_of(sender), adapter_of(target));
+	u64 bytes = min_t(u64, rate ? rate / 8 / (SHCA_SECOND / BURST_TIME) : U64_MAX,
+			  SHCA_DRIVER_CHUNK);
+
+	return min_t(u32, bytes >> mtu_shift ?: 1, SHCA_FRAME_MAX_PACKETS);
+}
+
+/* An empty inbox takes a frame in any case, so that no flow is shut out by others. */
+static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct shca_inbox *inbox)
+{
+	const struct shca_tap *tap;
+
+	list_for_each_entry(tap, &wire->taps, in_wire)
+		if (tap->congested)
+			return SHCA_STALL_CAPTURE;
+	if (wire->bytes_in_flight > SHCA_MAX_BYTES_IN_FLIGHT &&
+	    (!inbox || !list_empty(&inbox->frames)))
+		return SHCA_STALL_LINK;
+	return SHCA_STALL_NONE;
+}
+
+/* Requests can wait in an inbox behind a READ, so they must leave room for its response. */
+static bool is_beyond_share(const struct shca_qp *sender, const struct shca_flow *flow)
+{
+	const struct shca_wire_share *share = shca_qp_context(sender)->wire_share;
+
+	return share &&
+	       share->bytes_in_flight > SHCA_WIRE_SHARE * (flow == &sender->answerer.flow ? 2 : 1);
+}
+
+static u64 within_reach(u64 time, u64 now)
+{
+	return max_t(u64, time + CATCH_UP, now) - CATCH_UP;
+}
+
+enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp *sender,
+				   const struct shca_av *av, const struct shca_qp *target,
+				   const struct shca_inbox *inbox)
+{
+	struct shca_adapter *from = adapter_of(sender);
+	enum shca_stall stall = lack_of_room(&from->fabric->wire, inbox);
+	u64 now = shca_host_now(), ready;
+	u8 lane = shca_lane_out(sender, av);
+
+	if ((!target && from->gateway.congested) || is_beyond_share(sender, flow))
+		stall = SHCA_STALL_LINK;
+	if (stall) {
+		flow->ready_since = 0;
+		shca_schedule(shca_qp_context(sender), flow->task, ROOM_INTERVAL);
+		return stall;
+	}
+	flow->ready_since = flow->ready_since ?: now;
+	ready = within_reach(max_t(u64, flow->ready_since, sender->pipeline.paced_until), now);
+	return lane == SHCA_NO_LANE || shca_pipe_admit(&from->cable.out, flow, lane, ready,
+						       bottleneck(from, adapter_of(target))) ?
+		       SHCA_STALL_NONE :
+		       SHCA_STALL_LINK;
+}
+
+/* A wait behind one other frame counts towards the gap, or the pace would be slower than set. */
+static void keep_pace(struct shca_frame *frame, struct shca_qp *sender, u64 ready, bool limited)
+{
+	u64 *paced_until = &sender->pipeline.paced_until;
+	u64 due = max_t(u64, ready, *paced_until), gap, waited;
+
+	frame->start = shca_pipe_start(&adapter_of(sender)->cable.out, frame->lane, due);
+	gap = shca_pace_gap(sender, frame, limited);
+	waited = min_t(u64, frame->start - due, BURST_TIME);
+	*paced_until = frame->start + (gap > waited ? gap - waited : 0);
+}
+
+static void depart(struct shca_frame *frame, struct shca_qp *sender, struct shca_adapter *to,
+		   u64 ready)
+{
+	struct shca_adapter *from = adapter_of(sender);
+	struct shca_pipe *pipe = &from->cable.out;
+	bool limited = bottleneck(from, to);
+	bool takes_time =
+		limited || shca_cables_delay(from, to) || shca_static_rate(from, &frame->av);
+	u64 now = shca_host_now();
+	struct shca_tap *tap;
+
+	ready = takes_time ? within_reach(ready, now) : now;
+	if (shca_frame_is_signal(frame))
+		frame->start = max_t(u64, ready, pipe->free_at);
+	else
+		keep_pace(frame, sender, ready, limited);
+	frame->end = shca_pipe_occupy(pipe, from->cable.shape.rate, frame, frame->start);
+	frame->to = to ? to->number : 0;
+	list_for_each_entry(tap, &from->fabric->wire.taps, in_wire)
+		tap->see(tap, frame);
+}
+
+/* Counts the frame's packets as discarded at the adapter's link, if there is no lane. */
+static bool has_lane(const struct shca_frame *frame, const struct shca_qp *sender,
+		     struct shca_adapter *adapter, u8 lane)
+{
+	if (lane != SHCA_NO_LANE)
+		return true;
+	adapter->port.discards += shca_frame_packets(frame);
+	shca_blame_with(shca_qp_context(sender), "its service level is mapped to no data lane",
+			"sl %u", shca_av_level(&frame->av));
+	return false;
+}
+
+/* Works out all of the way to the target that does not depend on other frames. */
+static bool aim(struct shca_frame *frame, const struct shca_qp *sender, struct shca_qp *target)
+{
+	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
+
+	frame->last_lane = shca_lane_in(from, to, frame->lane, shca_av_level(&frame->av));
+	if (!has_lane(frame, sender, to, frame->last_lane))
+		return false;
+	frame->target = target;
+	frame->path.pkey_index = target->attr.pkey_index;
+	frame->path.path_bits = shca_port_path_bits(&to->port, frame->av.dlid);
+	frame->delay = shca_cables_delay(from, to);
+	if (to != from)
+		frame->lost =
+			shca_pipe_lose(to, &to->cable.in, shca_frame_packets(frame), frame->lost);
+	return true;
+}
+
+void shca_transit_copy_to(const struct shca_frame *frame, const struct shca_qp *sender,
+			  struct shca_qp *member)
+{
+	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(member);
+	struct shca_frame *copy = shca_frame_copy(from->fabric, frame, 0, 1);
+
+	if (!copy)
+		return;
+	if (aim(copy, sender, member)) {
+		if (to == from || shca_crossbar_takes_copy(to, copy->last_lane)) {
+			shca_crossbar_forward(from, copy, true);
+			return;
+		}
+		to->port.discards++;
+	}
+	shca_frame_destroy(from->fabric, copy);
+}
+
+/* Returns whether the switch or the gateway has taken the frame over. */
+static bool forward(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target)
+{
+	struct shca_adapter *from = adapter_of(sender);
+	u32 packets = shca_frame_packets(frame);
+
+	frame->lost = shca_pipe_lose(from, &from->cable.out, packets, 0);
+	if (!frame->lost && shca_is_multicast(sender, &frame->av))
+		shca_multicast_frame(sender, frame);
+	if (target && !(shca_transit_passes(sender, target, packets) && aim(frame, sender, target)))
+		return false;
+	if (frame->lost)
+		shca_blame(shca_qp_context(sender), "a link with a share of loss lost a packet");
+	if (frame->remote)
+		shca_gateway_send(from, frame, frame->lost);
+	else if (target)
+		shca_crossbar_forward(from, frame, false);
+	else
+		return false;
+	return true;
+}
+
+u64 shca_transit_send(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target,
+		      u64 ready)
+{
+	struct shca_adapter *from = adapter_of(sender);
+	u64 end = 0;
+
+	frame->lane = shca_lane_out(sender, &frame->av);
+	if (shca_transit_passes(sender, sender, shca_frame_packets(frame)) &&
+	    has_lane(frame, sender, from, frame->lane)) {
+		depart(frame, sender, adapter_of(target), ready);
+		end = frame->end;
+		if (forward(frame, sender, target))
+			return end;
+	}
+	shca_frame_destroy(from->fabric, frame);
+	return end;
+}

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The wire: what the model keeps for traffic that has to take time, get lost, or be seen as
+ * packets. That is traffic over a shaped cable, at a static rate or to another host, and all
+ * traffic during a capture. It travels in frames.
+ *
+ *	pipeline.c	the requester: sends ahead, takes acknowledgements, and goes back
+ *	cable.c		each port's cable to the switch: its state, rate, delay and loss
+ *	pipe.c		one direction of a cable, and whose turn it is there
+ *	transit.c	a frame's way from its sender to the switch
+ *	crossbar.c	the switch's buffers
+ *	inbox.c		the frames on their way to a QP
+ *	answerer.c	the responder: puts requests in sequence, and answers them
+ *
+ * Times are those of shca_host_now().
+ */
+#ifndef SHCA_COMMON_WIRE_H
+#define SHCA_COMMON_WIRE_H
+
+#include "drivers/common/fabric/congestion.h"
+#include "drivers/common/fabric/shape.h"
+#include "util/agenda.h"
+#include "util/list.h"
+#include "util/table.h"
+
+#define SHCA_MAX_RD_ATOMIC 16
+
+/* Room for the numbers that go with the cause of an error. */
+#define SHCA_CAUSE_NUMBERS 160
+
+#define SHCA_MAX_BYTES_IN_FLIGHT (256U << 20)
+
+/* What one user's requests may take of that. Its responses may take as much again. */
+#define SHCA_WIRE_SHARE (SHCA_MAX_BYTES_IN_FLIGHT / 16)
+
+struct shca_wire_share {
+	u64 bytes_in_flight;
+};
+
+/* For each lane of each input of the switch. */
+#define SHCA_BUFFER_FRAMES 16
+
+struct shca_frame;
+
+/* One who takes turns on pipes. */
+struct shca_flow {
+	struct list_head in_pipe;
+	struct shca_task *task; /* is run when its turn comes */
+	u64 ready_since; /* its next frame could have left then, or 0 if that is now */
+	u64 due; /* its place among those that wait */
+};
+
+/* One direction of a cable. */
+struct shca_pipe {
+	struct shca_fabric *fabric;
+	u64 free_at;
+	u64 seed, draws; /* for its losses */
+	struct list_head flows[SHCA_DATA_LANES]; /* that wait for it */
+	struct shca_arbiter *arbiter; /* of the port that sends, or NULL for a single lane */
+	struct shca_choice choice;
+	struct shca_flow *served;
+	/* A mask of the lanes that have no credit, and when each last got some back. */
+	u32 blocked_lanes;
+	u64 credited_at[SHCA_DATA_LANES];
+	struct shca_task task;
+};
+
+/* Frames in the switch. The first waits for its output. */
+struct shca_buffer {
+	struct list_head frames;
+	u32 length;
+	struct shca_pipe *feeder; /* that needs its credits, or NULL for copies of multicast */
+	u64 bytes; /* of such copies */
+	u64 moved_at; /* when the last frame left it */
+	struct shca_flow flow;
+	struct shca_task task;
+};
+
+struct shca_cable {
+	struct shca_shape shape;
+	struct shca_pipe out, in;
+	struct shca_buffer buffers[SHCA_DATA_LANES]; /* at the end of "out" */
+	struct shca_buffer copies[SHCA_DATA_LANES]; /* at the start of "in" */
+	u32 backlogs[SHCA_DATA_LANES]; /* the frames for "in", in all buffers */
+	struct shca_table cuts; /* the adapters that it cannot reach, by number */
+};
+
+struct shca_tap {
+	/* Is shown each frame as it leaves its port. It must not call the model. */
+	void (*see)(struct shca_tap *tap, const struct shca_frame *frame);
+	/* The host's to set. No more data is sent meanwhile, and nothing times out for that. */
+	bool congested;
+	struct list_head in_wire;
+};
+
+struct shca_wire {
+	struct list_head taps;
+	u32 shaped_cables, delaying_cables;
+	u64 bytes_in_flight;
+	u16 doubtful_levels; /* a mask of those that some port discards, or once did */
+	struct shca_agenda pipes;
+	struct shca_task task; /* runs those */
+};
+
+/* Frames in the order of their arrival times. */
+struct shca_inbox {
+	struct list_head frames;
+	struct list_head held; /* in the switch, and so with no arrival time yet */
+	struct shca_task task;
+	u64 blocked_since;
+};
+
+/*
+ * While an RC QP's pipeline is open, the head of its send queue, with the offset and the PSN that
+ * go with that, is the oldest packet that has not been acknowledged.
+ */
+struct shca_pipeline {
+	bool open;
+	bool recovering; /* has gone back, and had no acknowledgement since */
+	u32 head_psn; /* a copy that the process cannot change */
+	u32 position, offset, psn; /* of the next packet to send */
+	u32 end_psn; /* of the first that has never been sent */
+	u32 reads; /* and atomics, between the head and "position" */
+	u32 seen_tail; /* the requests before it are ready */
+	u32 sighted_tail; /* and so were those before this, at the next */
+	u64 sighted_ready;
+	u64 sent_until;
+	u64 last_arrival;
+	u64 paced_until; /* no request or response of the QP starts before */
+	struct shca_throttle throttle;
+	u64 resume_at; /* after an RNR NAK */
+	/* Of the last loss or NAK, for the note if a request fails. */
+	const char *cause;
+	char cause_numbers[SHCA_CAUSE_NUMBERS];
+	struct shca_task timer;
+	struct shca_flow flow;
+	struct shca_inbox responses;
+};
+
+struct shca_atomic_result {
+	u32 psn;
+	u64 original;
+};
+
+struct shca_answerer {
+	bool awaits_resend; /* has sent a NAK */
+	u32 msn;
+	u32 read_psns; /* answered so far, of the READ at the head of the inbox */
+	const struct shca_frame *rewind; /* in the inbox, where its requester went back */
+	u32 atomics;
+	struct shca_atomic_result recent_atomics[SHCA_MAX_RD_ATOMIC];
+	struct shca_flow flow;
+	struct shca_inbox requests;
+};
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Errors that explain themselves, for the model and its hosts. Each function makes a note for a
+ * context's process, if that has asked for them, and for the host, if it listens.
+ *
+ *	a verb is refused	return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n);
+ *	a packet is dropped	shca_blame(context, "the link is down"), anywhere on its way,
+ *	a request fails		and the sender puts that in its note
+ *	a QP is broken		shca_blame_state(qp, "..."), before it enters the error state
+ *	anything else		shca_explain(context, qpn, "...");
+ */
+#ifndef SHCA_COMMON_EXPLAIN_H
+#define SHCA_COMMON_EXPLAIN_H
+
+#include "drivers/common/model.h"
+#include "transport/explain/names.h"
+
+/* Whether anyone in the fabric would read a note. */
+static inline bool shca_is_heard(const struct shca_context *context)
+{
+	const struct shca_fabric *fabric = context->adapter->fabric;
+
+	return unlikely(fabric->on_note || fabric->notebooks);
+}
+
+/* "qpn" may be SHCA_NO_QPN. */
+shca_formats(3) void shca_explain(struct shca_context *context, u32 qpn, const char *format, ...);
+
+/* These two return "err", which is negative. */
+shca_formats(4) int shca_refusal(struct shca_context *context, const char *verb, int err,
+				 const char *format, ...);
+shca_formats(4) int shca_qp_refusal(const struct shca_qp *qp, const char *verb, int err,
+				    const char *format, ...);
+
+/* Returns -ENOMEM, for a context that has "count" objects of a kind and could not get another. */
+int shca_no_room(struct shca_context *context, const char *verb, u32 count, u32 limit);
+
+/* Says what kind of thing stops the request that is being run. Any user may read "kind". */
+void shca_blame(const struct shca_context *context, const char *kind);
+
+/* The same, with numbers that only the user of "owner" may see. */
+shca_formats(3) void shca_blame_with(const struct shca_context *owner, const char *kind,
+				     const char *format, ...);
+
+/* Completes "the QP is in ERR because", for the line that its flushed requests get. */
+static inline void shca_blame_state(struct shca_qp *qp, const char *cause)
+{
+	if (!qp->error_cause && qp->attr.state != SHCA_QPS_ERR)
+		qp->error_cause = cause;
+}
+
+/* ---- For the model's own reports ---- */
+
+/* Gives the fabric's one draft, for shca_note_send(). The caller writes its text. */
+struct shca_note *shca_note_begin(struct shca_context *context, u32 qpn, struct shca_text *text);
+
+/* Sends the draft to the process alone, or to the host too. */
+void shca_note_tell(struct shca_context *context);
+void shca_note_send(struct shca_context *context);
+
+void shca_notebook_destroy(struct shca_context *context);
+
+#endif

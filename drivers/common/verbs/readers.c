@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Grace periods: noticing when critical sections end, and evicting the stalled and the dead. */
+#include "drivers/common/internal.h"
+#include "transport/queue/epoch.h"
+
+u32 shca_grace_period_start(struct shca_context *context)
+{
+	shca_epoch_start(context->page, ++context->epoch);
+	return context->epoch;
+}
+
+static void schedule_eviction(struct shca_context *context)
+{
+	context->eviction_epoch = context->epoch;
+	shca_schedule(context, &context->eviction, SHCA_EVICTION_WAIT);
+}
+
+bool shca_grace_period_pending(struct shca_context *context, u32 epoch, u32 qpn, u64 filter)
+{
+	if (context->abandoned || !context->readers_admitted)
+		return false;
+
+	for (int i = 0; i < SHCA_READERS; i++) {
+		const struct shca_reader *reader = &context->page->readers[i];
+		/* Pairs with shca_reader_exit(), after the reader's last write. */
+		u64 section = shca_load_acquire(&reader->section);
+		u8 gate = shca_load(&reader->gate[SHCA_GATE_STATE]);
+
+		/* Until its repair, an evicted reader is in the way whichever epoch it has seen. */
+		if (!section || gate == SHCA_GATE_REPAIRED ||
+		    (gate == SHCA_GATE_OPEN &&
+		     !shca_section_predates(section, epoch, context->epoch)) ||
+		    (qpn != SHCA_ANY_QP && qpn != shca_section_qpn(section)) ||
+		    !(filter & shca_reader_bit(shca_section_context(section))))
+			continue;
+		if (!shca_task_is_scheduled(&context->eviction))
+			schedule_eviction(context);
+		return true;
+	}
+	return false;
+}
+
+static void repair_delivery(struct shca_qp *qp, struct shca_reader *reader, u32 owner)
+{
+	const struct shca_responder *responder = &qp->responder;
+	u32 phase = shca_load(&reader->phase), position = shca_load(&reader->rq_position);
+
+	if (phase == SHCA_READER_IDLE)
+		return;
+	if (shca_cq_repair(&responder->cq, owner, phase, shca_load(&reader->cq_position)))
+		shca_rq_finish(&responder->rq, NULL, position);
+	else
+		shca_rq_give_back(&responder->rq, (struct shca_producer){ .owner = owner },
+				  position);
+	if (phase != SHCA_READER_RECEIVING)
+		shca_cq_notify(&responder->cq, NULL, true);
+	shca_rq_wake_waiters(qp->rq);
+}
+
+/* For a reader that can do no more. Returns the QP that it addressed, if that still exists. */
+static struct shca_qp *repair(struct shca_context *context, u32 owner)
+{
+	struct shca_reader *reader = &context->page->readers[owner];
+	struct shca_qp *qp = shca_qp_find(context, shca_section_qpn(shca_load(&reader->section)));
+
+	if (qp)
+		repair_delivery(qp, reader, owner);
+	shca_store(&reader->phase, SHCA_READER_IDLE);
+	return qp;
+}
+
+/*
+ * One run closes a reader's gate, and the next repairs. Its record stays its own until it leaves.
+ */
+static void evict(struct shca_task *task)
+{
+	struct shca_context *context = container_of(task, struct shca_context, eviction);
+	bool closed_any = false;
+
+	for (u32 i = 0; i < SHCA_READERS; i++) {
+		struct shca_reader *reader = &context->page->readers[i];
+		u64 section = shca_load_acquire(&reader->section);
+		u8 gate = shca_load_acquire(&reader->gate[SHCA_GATE_STATE]);
+
+		if (!section || gate == SHCA_GATE_REPAIRED)
+			continue;
+		if (gate != SHCA_GATE_OPEN) {
+			repair(context, i);
+			shca_store(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_REPAIRED);
+		} else if (shca_section_predates(section, context->eviction_epoch,
+						 context->epoch)) {
+			shca_evict(context->page, i, shca_fabric_of(context)->reader_vectors);
+			closed_any = true;
+		}
+	}
+	if (closed_any)
+		schedule_eviction(context);
+}
+
+void shca_readers_init(struct shca_context *context)
+{
+	context->eviction.run = evict;
+}
+
+static bool belongs_to(const struct shca_reader *reader, const struct shca_context *context)
+{
+	return shca_section_context(shca_load_acquire(&reader->section)) ==
+	       (context->id & SHCA_CONTEXT_NUMBER_MASK);
+}
+
+static void free_record(struct shca_reader *reader)
+{
+	shca_store(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_OPEN);
+	shca_reader_exit(reader);
+}
+
+void shca_readers_repair(struct shca_context *context, const struct shca_context *dead)
+{
+	for (u32 i = 0; i < SHCA_READERS; i++) {
+		if (belongs_to(&context->page->readers[i], dead)) {
+			repair(context, i);
+			free_record(&context->page->readers[i]);
+		}
+	}
+}
+
+int shca_method_leave(struct shca_context *context, const struct shca_leave_req *req)
+{
+	struct shca_context *peer =
+		shca_table_find(&context->targets, req->peer & SHCA_CONTEXT_NUMBER_MASK);
+	struct shca_qp *qp;
+
+	if (!peer || peer->id != req->peer || peer->abandoned || req->reader >= SHCA_READERS ||
+	    !belongs_to(&peer->page->readers[req->reader], context))
+		return -ENOENT;
+	qp = repair(peer, req->reader);
+	/* Its last packet may have had its effect just before the gate closed. */
+	if (qp && (s32)(req->peer_generation - qp->reset_generation) > 0)
+		shca_store(&qp->record->expected_psn, req->psn & SHCA_PSN_MASK);
+	free_record(&peer->page->readers[req->reader]);
+	return 0;
+}

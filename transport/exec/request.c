@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/exec/request.h"
+
+static const u8 wc_opcodes[SHCA_OPCODES] = {
+	[SHCA_OP_WRITE] = SHCA_WC_WRITE,
+	[SHCA_OP_WRITE_IMM] = SHCA_WC_WRITE,
+	[SHCA_OP_SEND] = SHCA_WC_SEND,
+	[SHCA_OP_SEND_IMM] = SHCA_WC_SEND,
+	[SHCA_OP_READ] = SHCA_WC_READ,
+	[SHCA_OP_COMPARE_SWAP] = SHCA_WC_COMPARE_SWAP,
+	[SHCA_OP_FETCH_ADD] = SHCA_WC_FETCH_ADD,
+	[SHCA_OP_LOCAL_INV] = SHCA_WC_LOCAL_INV,
+	[SHCA_OP_BIND_MW] = SHCA_WC_BIND_MW,
+	[SHCA_OP_SEND_INV] = SHCA_WC_SEND,
+	[SHCA_OP_ATOMIC_WRITE] = SHCA_WC_ATOMIC_WRITE,
+};
+
+u64 shca_request_length(const struct shca_send_wqe *wqe)
+{
+	u64 length = 0;
+
+	if (wqe->flags & SHCA_SEND_INLINE)
+		return wqe->count;
+	for (u32 i = 0; i < wqe->count; i++)
+		length += wqe->sge[i].length;
+	return length;
+}
+
+static bool is_one_word(u8 opcode)
+{
+	return shca_op_is_atomic(opcode) || opcode == SHCA_OP_ATOMIC_WRITE;
+}
+
+static enum shca_wc_status gather(const struct shca_requester *requester,
+				  const struct shca_send_wqe *wqe, struct shca_payload *payload)
+{
+	if (wqe->flags & SHCA_SEND_INLINE) {
+		payload->spans[0] = shca_plain_span(wqe->sge, wqe->count);
+		return shca_op_has_response(wqe->opcode) ? SHCA_WC_LOC_QP_OP_ERR : SHCA_WC_SUCCESS;
+	}
+	payload->spans[0] = shca_plain_span(NULL, 0);
+	for (u32 i = 0; i < wqe->count; i++)
+		if (!shca_request_span(requester, wqe->opcode, wqe->sge[i], &payload->spans[i]))
+			return SHCA_WC_LOC_PROT_ERR;
+	return SHCA_WC_SUCCESS;
+}
+
+enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
+					const struct shca_send_wqe *wqe, u32 chunk,
+					struct shca_payload *payload, struct shca_packet *packet)
+{
+	u32 longest =
+		requester->type == SHCA_QPT_UD ? 1U << requester->mtu_shift : SHCA_MAX_MESSAGE;
+	u64 length = shca_request_length(wqe);
+	u32 offset = requester->offset;
+	enum shca_wc_status status;
+
+	if (!shca_op_suits(wqe->opcode, requester->type) || shca_op_is_local(wqe->opcode))
+		return SHCA_WC_LOC_QP_OP_ERR;
+	status = gather(requester, wqe, payload);
+	if (status)
+		return status;
+	if (length > longest || (is_one_word(wqe->opcode) && length != sizeof(u64)))
+		return SHCA_WC_LOC_LEN_ERR;
+	if (offset && (offset >= length || offset % (1U << requester->mtu_shift)))
+		return SHCA_WC_LOC_QP_OP_ERR;
+
+	*packet = shca_request_part(requester, wqe, payload->spans, length, offset,
+				    min_t(u32, length - offset, chunk));
+	packet->scattered = payload->spans[0].length != length;
+	packet->qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key;
+	return SHCA_WC_SUCCESS;
+}
+
+bool shca_request_report(const struct shca_requester *requester, u8 opcode, u32 length,
+			 enum shca_wc_status status)
+{
+	struct shca_producer producer = { .owner = requester->owner };
+	struct shca_cq_slot slot;
+	struct shca_cqe cqe = {
+		.qpn = requester->qpn,
+		.wqe_position = requester->head,
+		.byte_len = status ? 0 : length,
+		.opcode = opcode < SHCA_OPCODES ? wc_opcodes[opcode] : SHCA_WC_SEND,
+		.status = status,
+	};
+
+	if (!shca_cq_claim(&requester->cq, producer, false, &slot))
+		return false;
+	shca_cq_publish(&requester->cq, NULL, slot, &cqe);
+	shca_cq_notify(&requester->cq, NULL, status != SHCA_WC_SUCCESS);
+	return true;
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The requester's half of the transport: turns the request at the head of a send queue into
+ * packets, and completes it. Only the queue's owner calls these.
+ */
+#ifndef SHCA_TRANSPORT_REQUESTER_H
+#define SHCA_TRANSPORT_REQUESTER_H
+
+#include "transport/packet/chunk.h"
+#include "transport/queue/cq.h"
+
+struct shca_requester {
+	struct shca_qp_record *record;
+	void *entries;
+	void *keys;
+	u32 mask;
+	u32 stride;
+	u32 head;
+	u32 offset;
+	u32 qpn;
+	u32 pd;
+	u32 qkey;
+	u32 owner;
+	u8 type;
+	u8 mtu_shift;
+	struct shca_cq_ring cq;
+};
+
+shca_inline u64 shca_doorbell(enum shca_sq_owner owner, u32 tail)
+{
+	return (u64)owner << SHCA_DOORBELL_OWNER_SHIFT | tail;
+}
+
+shca_inline enum shca_sq_owner shca_doorbell_owner(u64 doorbell)
+{
+	return (enum shca_sq_owner)(doorbell >> SHCA_DOORBELL_OWNER_SHIFT);
+}
+
+/* Adds to a queue that the driver owns. Fails, with no effect, if the doorbell changed. */
+shca_inline bool shca_doorbell_extend(struct shca_qp_record *record, u64 doorbell, u32 tail)
+{
+	return shca_cas(&record->doorbell, doorbell, shca_doorbell(SHCA_SQ_DRIVER, tail));
+}
+
+/* Gives the queue to the driver, which must then be rung. */
+shca_inline void shca_request_hand_over(const struct shca_requester *requester, u32 tail)
+{
+	shca_store(&requester->record->head, requester->head);
+	shca_store(&requester->record->offset, requester->offset);
+	shca_store_release(&requester->record->doorbell, shca_doorbell(SHCA_SQ_DRIVER, tail));
+}
+
+shca_inline struct shca_send_wqe *shca_send_entry(const struct shca_requester *requester,
+						  u32 position)
+{
+	return requester->entries + (size_t)(position & requester->mask) * requester->stride;
+}
+
+/* Checks one scatter entry of the requester's own. */
+shca_inline bool shca_request_span(const struct shca_requester *requester, u8 opcode,
+				   struct shca_sge sge, struct shca_span *span)
+{
+	u32 access = shca_op_has_response(opcode) ? SHCA_ACCESS_LOCAL_WRITE : 0;
+
+	*span = (struct shca_span){ shca_env_local_region(requester->keys, sge.lkey, access),
+				    sge.addr, sge.length };
+	return shca_region_permits(span->region, sge.lkey, requester->pd, access, sge.addr,
+				   sge.length);
+}
+
+/* The packet for "length" bytes at "offset" of a checked message. The caller adds the path. */
+shca_inline struct shca_packet shca_request_part(const struct shca_requester *requester,
+						 const struct shca_send_wqe *wqe,
+						 const struct shca_span *spans, u32 message_length,
+						 u32 offset, u32 length)
+{
+	return (struct shca_packet){
+		.opcode = wqe->opcode,
+		.solicited = wqe->flags & SHCA_SEND_SOLICITED,
+		.psn = shca_load(&requester->record->psn) & SHCA_PSN_MASK,
+		.psns = length ? ((length - 1) >> requester->mtu_shift) + 1 : 1,
+		.offset = offset,
+		.length = length,
+		.message_length = message_length,
+		.src_qpn = requester->qpn,
+		.wqe = wqe,
+		.spans = spans,
+	};
+}
+
+/*
+ * Checks the request anew and makes its next packet, of at most "chunk" bytes, a multiple of the
+ * largest MTU. "wqe" has as many bytes as its count says.
+ */
+enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
+					const struct shca_send_wqe *wqe, u32 chunk,
+					struct shca_payload *payload, struct shca_packet *packet);
+
+u64 shca_request_length(const struct shca_send_wqe *wqe);
+
+/*
+ * Takes note that the packet is done with, and returns whether it was the request's last. "record"
+ * is the requester's, which a caller in a hurry has loaded long before.
+ */
+shca_inline bool shca_request_advance(struct shca_requester *requester,
+				      struct shca_qp_record *record,
+				      const struct shca_packet *packet)
+{
+	bool last = shca_packet_is_last(packet);
+
+	shca_store(&record->psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
+	requester->offset = last ? SHCA_OFFSET_DONE : packet->offset + packet->length;
+	return last;
+}
+
+shca_outlined bool shca_request_report(const struct shca_requester *requester, u8 opcode,
+				       u32 length, enum shca_wc_status status);
+
+/* Moves on to the next request. Fails, and stays, if the completion queue is full. */
+shca_inline bool shca_request_complete(struct shca_requester *requester,
+				       const struct shca_send_wqe *wqe, u32 length,
+				       enum shca_wc_status status)
+{
+	if (unlikely(status || (wqe->flags & SHCA_SEND_SIGNALED)) &&
+	    unlikely(!shca_request_report(requester, wqe->opcode, length, status)))
+		return false;
+	requester->head++;
+	requester->offset = 0;
+	return true;
+}
+
+#endif

@@ -1,0 +1,394 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/exec/respond.h"
+
+#include "transport/exec/mw.h"
+#include "transport/packet/grh.h"
+
+/* A datagram's data starts after room for a GRH, whether it has one or not. */
+static u32 grh_room(const struct shca_responder *responder)
+{
+	return responder->type == SHCA_QPT_UD ? SHCA_GRH_SIZE : 0;
+}
+
+static bool has_grh(const struct shca_responder *responder, const struct shca_packet *packet)
+{
+	return responder->type == SHCA_QPT_UD && packet->wqe->av.global;
+}
+
+static enum shca_copy_error write_grh(struct shca_reader *reader, const struct shca_packet *packet,
+				      const struct shca_span *buffer)
+{
+	union shca_network_header header;
+	struct shca_span from = shca_plain_span(&header, sizeof(header));
+
+	shca_make_network_header(&packet->wqe->av, packet->path, shca_datagram_size(packet),
+				 &header);
+	return shca_copy_scattered(reader, buffer, 0, &from, 0, sizeof(header), false);
+}
+
+void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery)
+{
+	if (!delivery->holding)
+		return;
+	shca_rq_give_back(&responder->rq, delivery->producer, delivery->receive.position);
+	shca_reader_set_phase(delivery->producer, SHCA_READER_IDLE);
+	delivery->holding = false;
+}
+
+shca_inline enum shca_verdict peek_receive(const struct shca_responder *responder,
+					   struct shca_delivery *delivery)
+{
+	/* The requester may have given up its previous message half way. */
+	if (unlikely(delivery->holding))
+		shca_delivery_abort(responder, delivery);
+
+	switch (shca_rq_peek(&responder->rq, delivery->producer.reader, delivery->taker,
+			     &delivery->receive)) {
+	case SHCA_RQ_FOUND:
+		return SHCA_ACK;
+	case SHCA_RQ_EMPTY:
+		return SHCA_NAK_RNR;
+	case SHCA_RQ_BLOCKED:
+		return SHCA_BLOCKED;
+	default:
+		return SHCA_NEEDS_DRIVER;
+	}
+}
+
+shca_inline bool hold_receive(const struct shca_responder *responder,
+			      struct shca_delivery *delivery)
+{
+	if (!delivery->holding)
+		delivery->holding = shca_rq_hold(&responder->rq, delivery->producer,
+						 delivery->receive.position);
+	return delivery->holding;
+}
+
+static enum shca_verdict take_receive(const struct shca_responder *responder,
+				      struct shca_delivery *delivery)
+{
+	enum shca_verdict verdict = peek_receive(responder, delivery);
+
+	if (verdict == SHCA_ACK && !hold_receive(responder, delivery))
+		return SHCA_BLOCKED;
+	return verdict;
+}
+
+/* Checks the part of the receive that "length" bytes will fill. */
+shca_inline enum shca_wc_status scatter(const struct shca_responder *responder,
+					const struct shca_receive *receive, u32 length,
+					struct shca_payload *buffer)
+{
+	u32 i;
+
+	for (i = 0; length; i++) {
+		const struct shca_sge *sge = &receive->sge[i];
+		struct shca_span *span = &buffer->spans[i];
+
+		if (unlikely(i == receive->count))
+			return SHCA_WC_LOC_LEN_ERR;
+		span->region = shca_env_remote_region(responder->keys, sge->lkey, false);
+		span->iova = sge->addr;
+		span->length = min_t(u32, sge->length, length);
+		if (unlikely(!shca_region_permits(span->region, sge->lkey, responder->receive_pd,
+						  SHCA_ACCESS_LOCAL_WRITE, span->iova,
+						  span->length)))
+			return SHCA_WC_LOC_PROT_ERR;
+		length -= span->length;
+	}
+	buffer->count = i;
+	return SHCA_WC_SUCCESS;
+}
+
+shca_inline bool publish_receive(const struct shca_responder *responder,
+				 struct shca_delivery *delivery, struct shca_cq_slot slot,
+				 struct shca_cqe *cqe, bool solicited)
+{
+	if (unlikely(responder->xrc_srq)) {
+		cqe->flags |= SHCA_CQE_XRC;
+		cqe->src_qpn = responder->xrc_srq;
+	}
+	delivery->holding = false;
+	delivery->completed = true;
+	return shca_publish_receive(responder, delivery->producer, slot, cqe,
+				    delivery->receive.position, solicited);
+}
+
+shca_inline enum shca_verdict publish_message(const struct shca_responder *responder,
+					      struct shca_delivery *delivery,
+					      const struct shca_packet *packet,
+					      struct shca_cq_slot slot, u8 staging)
+{
+	struct shca_cqe cqe = {
+		.byte_len = grh_room(responder) + packet->message_length,
+		.imm = packet->wqe->imm,
+		.flags = staging | (shca_op_has_imm(packet->opcode) ? SHCA_CQE_IMM : 0) |
+			 (has_grh(responder, packet) ? SHCA_CQE_GRH : 0),
+	};
+	bool invalidated = false;
+
+	shca_describe_sender(&cqe, packet->src_qpn, packet->path);
+	if (packet->opcode == SHCA_OP_WRITE_IMM)
+		cqe.opcode = SHCA_WC_RECV_WRITE_IMM;
+	if (packet->opcode == SHCA_OP_SEND_INV) {
+		invalidated = shca_mw_invalidate_for_peer(delivery, packet->wqe->mw_key);
+		cqe.flags |= SHCA_CQE_INVALIDATED;
+	}
+	if (likely(publish_receive(responder, delivery, slot, &cqe, packet->solicited)))
+		return SHCA_ACK;
+	if (invalidated)
+		shca_mw_undo_invalidation(delivery, packet->wqe->mw_key);
+	return SHCA_NEEDS_DRIVER;
+}
+
+shca_inline enum shca_verdict complete_message(const struct shca_responder *responder,
+					       struct shca_delivery *delivery,
+					       const struct shca_packet *packet)
+{
+	struct shca_cq_slot slot;
+
+	if (unlikely(!shca_cq_claim(&responder->cq, delivery->producer, false, &slot)))
+		return SHCA_CQ_OVERRUN;
+	return publish_message(responder, delivery, packet, slot, 0);
+}
+
+/* Returns "verdict" if the completion fits. */
+shca_outlined static enum shca_verdict fail_receive(const struct shca_responder *responder,
+						    struct shca_delivery *delivery,
+						    enum shca_wc_status status,
+						    enum shca_verdict verdict)
+{
+	struct shca_cq_slot slot;
+
+	if (delivery->taker == SHCA_TAKER_READER)
+		return SHCA_NEEDS_DRIVER;
+	if (!hold_receive(responder, delivery))
+		return SHCA_BLOCKED;
+	if (!shca_cq_claim(&responder->cq, delivery->producer, false, &slot))
+		return SHCA_CQ_OVERRUN;
+	publish_receive(responder, delivery, slot,
+			&(struct shca_cqe){ .opcode = SHCA_WC_RECV, .status = status }, true);
+	return verdict;
+}
+
+/* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
+shca_inline enum shca_copy_error place(const struct shca_responder *responder,
+				       struct shca_reader *reader, const struct shca_packet *packet,
+				       const struct shca_span *buffer, u32 start, bool scattered,
+				       bool last)
+{
+	if (unlikely(has_grh(responder, packet))) {
+		enum shca_copy_error copy_error = write_grh(reader, packet, buffer);
+
+		if (copy_error)
+			return copy_error;
+	}
+	return shca_copy(reader, buffer, start, packet->spans, packet->offset, packet->length,
+			 scattered || packet->scattered, last);
+}
+
+/*
+ * Sends a small message along with its completion, for the receiver's poll to place. That saves
+ * a cache miss or, where the buffer is not mapped, a system call. Only a reader stages, and its own
+ * memory cannot fault. Returns whether it has come to a verdict.
+ */
+shca_inline bool stage(const struct shca_responder *responder, struct shca_delivery *delivery,
+		       const struct shca_packet *packet, const struct shca_payload *buffer,
+		       enum shca_verdict *verdict)
+{
+	const struct shca_span *span = buffer->spans;
+	u32 skipped = has_grh(responder, packet) ? 0 : grh_room(responder), length;
+	struct shca_cq_slot slot;
+	struct shca_span room;
+	bool beside;
+
+	if (buffer->count != 1 || packet->offset || !shca_env_may_stage(span->region))
+		return false;
+	length = span->length - skipped;
+	beside = length > shca_cq_payload_room(&responder->cq);
+	if (beside &&
+	    (length > SHCA_STAGE_SIZE || !responder->cq.stage_buffers || shca_span_pointer(*span)))
+		return false;
+	if (!shca_cq_claim(&responder->cq, delivery->producer, beside, &slot))
+		return false;
+
+	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
+					slot.cqe->payload,
+			       length);
+	place(responder, delivery->producer.reader, packet, &room, length - packet->length, false,
+	      false);
+	*verdict = publish_message(responder, delivery, packet, slot,
+				   (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
+					   (skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
+	delivery->staged_below = slot.position + 1;
+	return true;
+}
+
+struct staged_search {
+	const struct shca_responder *responder;
+	const struct shca_payload *buffer;
+	bool found;
+};
+
+/* An entry that is polled meanwhile may be misread, but then it no longer matters. */
+static void match_staged(void *argument, struct shca_cq_slot slot)
+{
+	struct staged_search *search = argument;
+	const struct shca_responder *responder = search->responder;
+	const struct shca_region *region;
+	const struct shca_sge *sge;
+	u64 start;
+
+	if (!(shca_load_acquire(&slot.cqe->flags) & SHCA_CQE_STAGED) ||
+	    shca_load(&slot.cqe->qpn) != responder->qpn)
+		return;
+	sge = shca_rq_entry(&responder->rq, shca_load(&slot.cqe->wqe_position))->sge;
+	region = shca_env_remote_region(responder->keys, shca_load(&sge->lkey), false);
+	if (!region) {
+		search->found = true;
+		return;
+	}
+
+	start = shca_region_addr(region, shca_load(&sge->addr));
+	for (u32 i = 0; i < search->buffer->count; i++) {
+		const struct shca_span *span = &search->buffer->spans[i];
+
+		if (shca_ranges_overlap(start, shca_load(&slot.cqe->byte_len),
+					shca_region_addr(span->region, span->iova), span->length))
+			search->found = true;
+	}
+}
+
+/* Whether the receiver's poll would put an earlier message on top of one copied there now. */
+static bool is_under_staged_data(const struct shca_responder *responder,
+				 struct shca_delivery *delivery, const struct shca_payload *buffer)
+{
+	struct staged_search search = { responder, buffer, false };
+
+	if (!shca_staged_data_was_placed(responder, delivery))
+		shca_cq_search(&responder->cq, match_staged, &search);
+	return search.found;
+}
+
+enum shca_verdict shca_respond_send(const struct shca_responder *responder,
+				    struct shca_delivery *delivery,
+				    const struct shca_packet *packet)
+{
+	bool last = shca_packet_is_last(packet);
+	u32 start = grh_room(responder);
+	enum shca_wc_status status;
+	struct shca_payload buffer;
+	enum shca_verdict verdict;
+
+	if (!packet->offset)
+		verdict = peek_receive(responder, delivery);
+	else
+		verdict = delivery->holding ? SHCA_ACK : SHCA_DROPPED;
+	if (unlikely(verdict != SHCA_ACK))
+		return verdict;
+
+	/* The receiver polls this line. Asked for any sooner, it is taken back before we write. */
+	shca_prefetch_write(shca_cq_entry(&responder->cq, shca_load(&responder->cq.header->tail)));
+	status = scatter(responder, &delivery->receive, start + packet->message_length, &buffer);
+	if (unlikely(status))
+		return fail_receive(responder, delivery, status,
+				    status == SHCA_WC_LOC_LEN_ERR ? SHCA_NAK_INVALID_REQUEST :
+								    SHCA_NAK_OPERATION);
+	if (packet->opcode == SHCA_OP_SEND_INV && last &&
+	    !shca_mw_may_invalidate(responder, delivery, packet->wqe->mw_key))
+		return fail_receive(responder, delivery, SHCA_WC_REM_INV_REQ_ERR,
+				    SHCA_NAK_INVALID_REQUEST);
+	if (unlikely(!hold_receive(responder, delivery)))
+		return SHCA_BLOCKED;
+	if (stage(responder, delivery, packet, &buffer, &verdict))
+		return verdict;
+	if (unlikely(delivery->staged_below) && !packet->offset &&
+	    is_under_staged_data(responder, delivery, &buffer))
+		return SHCA_NEEDS_DRIVER;
+
+	verdict =
+		shca_copy_verdict(place(responder, delivery->producer.reader, packet, buffer.spans,
+					start + packet->offset, buffer.count > 1, last),
+				  true);
+	if (unlikely(verdict == SHCA_NAK_OPERATION))
+		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
+	if (verdict != SHCA_ACK || !last)
+		return verdict;
+	return complete_message(responder, delivery, packet);
+}
+
+/* As on a wire, only the last packet needs the receive. */
+enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
+					 struct shca_delivery *delivery,
+					 const struct shca_packet *packet)
+{
+	bool last = shca_packet_is_last(packet);
+	enum shca_verdict verdict;
+	struct shca_span target;
+
+	if (!shca_respond_target(responder, delivery, packet, SHCA_ACCESS_REMOTE_WRITE, &target))
+		return SHCA_NAK_ACCESS;
+	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
+	if (verdict == SHCA_ACK)
+		verdict = shca_respond_transfer(delivery->producer.reader, packet, &target, true);
+	if (verdict != SHCA_ACK || !last)
+		return verdict;
+	return complete_message(responder, delivery, packet);
+}
+
+enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
+				      struct shca_delivery *delivery,
+				      const struct shca_packet *packet)
+{
+	struct shca_atomic atomic = { packet->opcode, packet->wqe->remote.compare_add,
+				      packet->wqe->remote.swap };
+	struct shca_span target, operand = shca_plain_span(&atomic.swap, sizeof(atomic.swap)),
+				 result;
+	bool writes = packet->opcode == SHCA_OP_ATOMIC_WRITE;
+	enum shca_copy_error copy_error;
+	u64 original, *word;
+
+	if (packet->wqe->remote.addr % sizeof(u64))
+		return SHCA_NAK_INVALID_REQUEST;
+	if (!shca_respond_target(responder, delivery, packet,
+				 writes ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_ATOMIC,
+				 &target))
+		return SHCA_NAK_ACCESS;
+	/* A zero-based window can start anywhere. */
+	if (target.iova % sizeof(u64))
+		return SHCA_NAK_INVALID_REQUEST;
+	if (writes && shca_copy(NULL, &operand, 0, packet->spans, 0, operand.length,
+				packet->scattered, false))
+		return SHCA_REQUESTER_COPY_ERROR;
+
+	word = shca_span_pointer(target);
+	if (word) {
+		if (!shca_atomic_apply_as(delivery->producer.reader, word, &atomic, &original))
+			return SHCA_NEEDS_DRIVER;
+	} else {
+		copy_error = shca_env_atomic(target, &atomic, &original);
+		if (copy_error)
+			return shca_copy_verdict(copy_error, true);
+	}
+
+	if (writes)
+		return SHCA_ACK;
+
+	/* Any failure is final from here on, since the operation must not be repeated. */
+	result = shca_plain_span(&original, sizeof(original));
+	copy_error = shca_copy(NULL, packet->spans, 0, &result, 0, sizeof(original),
+			       packet->scattered, true);
+	return copy_error ? SHCA_REQUESTER_COPY_ERROR : SHCA_ACK;
+}
+
+enum shca_verdict shca_respond_error(const struct shca_responder *responder,
+				     struct shca_delivery *delivery, enum shca_wc_status status)
+{
+	/* On a connected queue, a reader may since have used the receive that we held. */
+	bool held = delivery->holding && responder->rq.kind != SHCA_RQ_CONNECTED;
+	enum shca_verdict verdict = held ? SHCA_ACK : take_receive(responder, delivery);
+
+	if (verdict != SHCA_ACK)
+		return verdict;
+	return fail_receive(responder, delivery, status, SHCA_ACK);
+}
