@@ -96,14 +96,14 @@ u32 shca_context_end_grants(struct shca_context *context);
 bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av);
 
 /* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
-enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet);
-void shca_multicast_frame(const struct shca_qp *sender, const struct shca_frame *frame);
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_chunk *chunk);
+void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst);
 void shca_multicast_forget(struct shca_qp *qp);
 
 /* ---- xrc.c ---- */
 
 /* Points the target's responder at the SRQ that the packet names, if its domain has that. */
-bool shca_xrc_aim(struct shca_qp *target, const struct shca_packet *packet);
+bool shca_xrc_aim(struct shca_qp *target, const struct shca_chunk *chunk);
 /* After each packet, for any QP. */
 void shca_xrc_aim_back(struct shca_qp *target);
 void shca_xrc_release(struct shca_qp *target);
@@ -282,9 +282,9 @@ void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 /* For an endless wait for a receive. Returns how soon to call again if it lasts, or SHCA_NEVER. */
 u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 
-/* Tells the responder. "outcome" is NULL for a mere drop, and "sender" for a frame. */
+/* Tells the responder. "outcome" is NULL for a mere drop, and "sender" for a burst. */
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
-			 const struct shca_packet *packet, const char *outcome);
+			 const struct shca_chunk *chunk, const char *outcome);
 
 /* A pipeline hears of a loss or a NAK later. These keep any cause until then, and blame it anew. */
 void shca_report_keep_cause(struct shca_qp *qp);
@@ -296,7 +296,7 @@ void shca_report_recovery(struct shca_qp *qp);
 /* ---- receiver.c ---- */
 
 struct shca_origin {
-	const struct shca_qp *sender; /* NULL for a frame, which may outlive it */
+	const struct shca_qp *sender; /* NULL for a burst, which may outlive it */
 	u8 mtu_shift;
 	u64 blocked_since;
 
@@ -313,7 +313,7 @@ static inline struct shca_origin shca_origin_of(const struct shca_qp *sender)
 }
 
 /* Runs the responder in the driver, with the events and state changes that follow. */
-enum shca_verdict shca_receive_packet(struct shca_qp *qp, const struct shca_origin *origin,
-				      const struct shca_packet *packet);
+enum shca_verdict shca_receive_chunk(struct shca_qp *qp, const struct shca_origin *origin,
+				     const struct shca_chunk *chunk);
 
 #endif

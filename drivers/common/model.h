@@ -2,10 +2,10 @@
 /*
  * The device model: adapters on one switch, and the objects of their users.
  *
- * It has no lock and no thread. Its host makes one call at a time, and calls shca_fabric_run()
+ * It has no lock and no thread. Its backend makes one call at a time, and calls shca_fabric_run()
  * after each other call and whenever the time that it returned has come. Functions return 0 or a
- * negative errno, and check every argument except that objects belong to the same context. A host
- * may read the objects, and owns their host_data.
+ * negative errno, and check every argument except that objects belong to the same context. A
+ * backend may read the objects, and owns their backend_data.
  *
  * Calls that end access to memory return -EAGAIN while a reader may still be using it, and are
  * then to be repeated. After shca_context_abandon() they never do.
@@ -159,7 +159,7 @@ struct shca_transport_errors {
 
 struct shca_adapter {
 	struct shca_fabric *fabric;
-	void *host_data;
+	void *backend_data;
 	u32 number; /* from 1, and the first LID of an InfiniBand port, if that is free */
 	__be64 guid;
 	char description[SHCA_DESCRIPTION_SIZE];
@@ -194,22 +194,22 @@ struct shca_fabric {
 	struct shca_table mappables; /* by mmap offset */
 	struct list_head groups[SHCA_GROUP_BUCKETS]; /* multicast, by a hash of the MGID */
 	struct list_head detours;
-	struct shca_injector *injector; /* the host may set one */
+	struct shca_injector *injector; /* the backend may set one */
 	struct shca_freed_qpns freed_qpns;
 	struct shca_wire wire;
 	u32 group_count, member_count, xrcd_count;
 	u64 member_serial;
 	struct shca_agenda agenda;
-	struct shca_turns turns; /* the host may set its contexts */
+	struct shca_scheduler scheduler; /* the backend may set its contexts */
 	u32 context_serial;
-	u32 segment_growth_limit; /* the host may lower it */
-	bool confines_readers; /* to the regions whose keys they show; the host may set it */
+	u32 segment_growth_limit; /* the backend may lower it */
+	bool confines_readers; /* to the regions whose keys they show; the backend may set it */
 	u16 stage_buffers;
-	bool reader_vectors; /* the host may set it: see struct shca_reader_vector */
+	bool reader_vectors; /* the backend may set it: see struct shca_reader_vector */
 	struct shca_scratch *scratch;
 
 	u32 notebooks;
-	/* The host's to set, if it wants a note of every error. It must not call the model. */
+	/* The backend's to set, if it wants a note of every error. It must not call the model. */
 	void (*on_note)(struct shca_context *context, const struct shca_note *note);
 };
 
@@ -224,7 +224,7 @@ struct shca_mappable {
 struct shca_segment {
 	struct shca_mappable mappable;
 	struct list_head in_context;
-	void *host_data;
+	void *backend_data;
 	void *base;
 	u32 size;
 	u32 used;
@@ -257,7 +257,7 @@ struct shca_context_chaos {
 struct shca_context {
 	struct shca_adapter *adapter;
 	struct list_head in_adapter;
-	void *host_data;
+	void *backend_data;
 	u32 id;
 	u64 space;
 	struct list_head same_space; /* a ring with no head */
@@ -265,7 +265,7 @@ struct shca_context {
 	bool closing, abandoned;
 	bool broken; /* and so closing, though its process is not */
 	struct shca_context_chaos chaos;
-	struct shca_wire_share *wire_share; /* the host may set one, which outlasts all frames */
+	struct shca_wire_share *wire_share; /* the backend may set one, which outlasts all bursts */
 
 	struct shca_arena arena;
 	struct shca_block *page_block;
@@ -278,7 +278,7 @@ struct shca_context {
 	u32 eviction_epoch;
 	u32 generation;
 	u32 key_serial;
-	u64 key_secret, key_draws; /* the host may set the secret before there are keys */
+	u64 key_secret, key_draws; /* the backend may set the secret before there are keys */
 	u32 readers_admitted;
 	struct shca_table targets; /* the contexts that it may enter, by number */
 	struct list_head key_rights; /* of their regions */
@@ -305,7 +305,7 @@ struct shca_pd {
 struct shca_mr_init {
 	u64 addr, length, iova;
 	u32 access;
-	void *host_data;
+	void *backend_data;
 };
 
 enum shca_mr_use {
@@ -319,12 +319,12 @@ enum shca_mr_use {
 struct shca_mr {
 	struct shca_region region; /* has the key, which is both L_Key and R_Key */
 	struct shca_pd *pd;
-	void *host_data;
+	void *backend_data;
 	struct shca_fast_mr *fast; /* for fast registration, or NULL */
 
 	/*
-	 * The host's to set: whole pages that readers may map, by their address in the owner. The
-	 * mapping in "region" is the host's too, for memory that it can reach with loads and
+	 * The backend's to set: whole pages that readers may map, by their address in the owner.
+	 * The mapping in "region" is the backend's too, for memory that it can reach with loads and
 	 * stores.
 	 */
 	u64 mapping_addr, mapping_length;
@@ -345,7 +345,7 @@ struct shca_mr {
 
 struct shca_cq {
 	struct shca_context *context;
-	void *host_data;
+	void *backend_data;
 	struct list_head in_context;
 	struct shca_block *block, *first_block; /* the first has the header */
 	struct shca_cq_layout layout; /* has the id and the capacity */
@@ -371,7 +371,7 @@ struct shca_rq {
 
 /* Its target QPs can outlive any process, so they live in a context of the domain's own. */
 struct shca_xrcd {
-	struct shca_context *context; /* has no host_data */
+	struct shca_context *context; /* has no backend_data */
 	struct shca_pd *pd;
 	struct shca_cq *cq;
 	u32 srqs;
@@ -379,7 +379,7 @@ struct shca_xrcd {
 
 struct shca_srq {
 	struct shca_pd *pd;
-	void *host_data;
+	void *backend_data;
 	u32 id;
 	u32 users;
 	u32 limit;
@@ -397,11 +397,11 @@ struct shca_qp_cap {
 };
 
 struct shca_qp_init {
-	u32 type; /* a host refuses SMI and GSI to processes */
+	u32 type; /* a backend refuses SMI and GSI to processes */
 	struct shca_cq *send_cq, *recv_cq;
 	struct shca_srq *srq;
 	struct shca_qp_cap cap;
-	void *host_data;
+	void *backend_data;
 };
 
 struct shca_qp_attr {
@@ -463,7 +463,7 @@ struct shca_sender {
 
 struct shca_qp {
 	struct shca_pd *pd;
-	void *host_data;
+	void *backend_data;
 	struct list_head in_context;
 	u32 qpn;
 	u8 type;
@@ -536,11 +536,11 @@ int shca_port_find_gid(const struct shca_port *port, const struct shca_gid *gid)
 /* ---- Contexts ---- */
 
 /* Contexts have the same "space" if their addresses mean the same memory. */
-int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data,
+int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_data,
 			struct shca_context **context);
 void shca_context_describe(const struct shca_context *context, struct shca_context_resp *resp);
 
-/* Its process has gone or closed it. The host then destroys its objects, users first. */
+/* Its process has gone or closed it. The backend then destroys its objects, users first. */
 void shca_context_abandon(struct shca_context *context);
 void shca_context_destroy(struct shca_context *context);
 
@@ -553,14 +553,14 @@ void shca_context_free(struct shca_context *context);
 int shca_pd_create(struct shca_context *context, struct shca_pd **pd);
 int shca_pd_destroy(struct shca_pd *pd);
 
-/* The checks of shca_mr_create() that a host should make before it takes hold of the pages. */
+/* The checks of shca_mr_create() that a backend should make before it takes hold of the pages. */
 int shca_mr_check(struct shca_context *context, const struct shca_mr_init *init);
 int shca_mr_create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **mr);
 
 /* Keeps the key and the pages, so it cannot make a region writable that was not. */
 int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access);
 
-/* A memory window is a region to the model, with no host_data. */
+/* A memory window is a region to the model, with no backend_data. */
 int shca_mw_create(struct shca_pd *pd, u32 type, struct shca_mr **mw);
 void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp);
 /*
@@ -570,21 +570,21 @@ void shca_mr_describe(const struct shca_mr *mr, struct shca_key_resp *resp);
 void shca_mr_detach(struct shca_mr *mr);
 /*
  * Once it is suspended, nobody touches the region, and the driver's work for its context waits. The
- * host may then move its pages and change its mapping, before it resumes.
+ * backend may then move its pages and change its mapping, before it resumes.
  */
 int shca_mr_suspend(struct shca_mr *mr);
 void shca_mr_resume(struct shca_mr *mr);
 int shca_mr_destroy(struct shca_mr *mr);
 
-/* All of the host's own memory, for local access by a context that no process has or enters. */
+/* All of the backend's own memory, for local access by a context that no process has or enters. */
 int shca_mr_create_dma(struct shca_pd *pd, u32 access, struct shca_mr **mr);
 
-int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
+int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *backend_data,
 		   struct shca_cq **cq);
 int shca_cq_resize(struct shca_cq *cq, u32 entries);
 int shca_cq_destroy(struct shca_cq *cq);
 
-int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data,
+int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *backend_data,
 		    struct shca_srq **srq);
 void shca_srq_describe(const struct shca_srq *srq, struct shca_srq_resp *resp);
 int shca_srq_modify(struct shca_srq *srq, u32 mask, u32 limit);
@@ -603,10 +603,11 @@ int shca_qp_destroy(struct shca_qp *qp);
 int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid);
 int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid);
 
-/* Sharing a domain or a target between processes, and counting their users, is the host's job. */
+/* Sharing a domain or a target between processes, and counting their users, is the backend's job.
+ */
 int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **xrcd);
 int shca_xrcd_destroy(struct shca_xrcd *xrcd);
-int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *host_data, struct shca_qp **qp);
+int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *backend_data, struct shca_qp **qp);
 
 /* Makes a new SRQ one of the domain's. Its id is its number. */
 void shca_xrcd_add_srq(struct shca_xrcd *xrcd, struct shca_srq *srq, struct shca_cq *cq);

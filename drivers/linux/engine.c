@@ -28,7 +28,7 @@ static DEFINE_SPINLOCK(bells_lock);
 static LIST_HEAD(rung_bells);
 static bool worker_wanted, worker_awake; /* under bells_lock */
 
-u64 shca_host_now(void)
+u64 shca_backend_now(void)
 {
 	return ktime_get_ns();
 }
@@ -98,7 +98,7 @@ static void release(void)
 void shca_engine_unlock(void)
 {
 	u64 due = shca_fabric_due(fabric);
-	bool now = due != SHCA_NEVER && due <= shca_host_now();
+	bool now = due != SHCA_NEVER && due <= shca_backend_now();
 
 	if (!now && due < timer_due) {
 		timer_due = due;
@@ -162,7 +162,7 @@ static void work(struct work_struct *unused)
 {
 	do {
 		shca_engine_lock();
-		if (timer_due <= shca_host_now())
+		if (timer_due <= shca_backend_now())
 			timer_due = SHCA_NEVER;
 		answer_bells();
 		shca_engine_run_and_unlock();

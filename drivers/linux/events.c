@@ -61,9 +61,9 @@ static bool admit_srq_event(struct shca_ib_srq *srq)
 }
 
 /* A process's handler only queues an event. */
-void shca_host_wake(struct shca_cq *model)
+void shca_backend_wake(struct shca_cq *model)
 {
-	struct ib_cq *cq = model->host_data;
+	struct ib_cq *cq = model->backend_data;
 
 	if (!READ_ONCE(to_shca_cq(cq)->created))
 		return;
@@ -74,7 +74,7 @@ void shca_host_wake(struct shca_cq *model)
 }
 
 /* Handlers may not sleep, and so cannot call anything that takes the engine. */
-void shca_host_event(struct shca_context *context, enum shca_event type, void *object)
+void shca_backend_event(struct shca_context *context, enum shca_event type, void *object)
 {
 	struct ib_event event = { .event = (enum ib_event_type)type };
 	void (*handler)(struct ib_event * event, void *argument);
@@ -105,13 +105,13 @@ void shca_host_event(struct shca_context *context, enum shca_event type, void *o
 }
 
 /* Others may read the kernel's log, so it gets no address or key. The process can fetch those. */
-bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
 {
 	/* With this flag, a process cannot cause the warning that lines were suppressed. */
 	static struct ratelimit_state limit =
 		RATELIMIT_STATE_INIT_FLAGS(limit, DEFAULT_RATELIMIT_INTERVAL,
 					   DEFAULT_RATELIMIT_BURST, RATELIMIT_MSG_ON_RELEASE);
-	const struct shca_ib_context *owner = context->host_data;
+	const struct shca_ib_context *owner = context->backend_data;
 	char queue[sizeof("QP 4294967295: ")] = "";
 
 	if (note->qpn != SHCA_NO_QPN)

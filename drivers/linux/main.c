@@ -48,8 +48,8 @@ static int add_adapter(void)
 
 static int set_receive_contexts(void)
 {
-	struct shca_turns *turns = &shca_engine_lock()->turns;
-	int err = shca_turns_set_contexts(turns, receive_contexts, receive_contexts_count);
+	struct shca_scheduler *turns = &shca_engine_lock()->turns;
+	int err = shca_scheduler_set_contexts(turns, receive_contexts, receive_contexts_count);
 	const char *objection = shca_receive_map_objection(&turns->map);
 
 	shca_engine_unlock();

@@ -20,7 +20,7 @@ static_assert(SHCA_PORT_EVENT_ACTIVE == BIT(IB_EVENT_PORT_ACTIVE) &&
 /* The core hands them on from a workqueue, once it has read the port anew. */
 static void dispatch_events(struct shca_adapter *adapter, u32 events)
 {
-	struct ib_event event = { .device = adapter->host_data, .element.port_num = 1 };
+	struct ib_event event = { .device = adapter->backend_data, .element.port_num = 1 };
 	unsigned long types = event.device ? events : 0;
 	unsigned int type;
 
@@ -33,10 +33,10 @@ static void dispatch_events(struct shca_adapter *adapter, u32 events)
 
 void shca_ib_switch_init(unsigned int ports)
 {
-	static const struct shca_management_host host = { .port_changed = dispatch_events };
+	static const struct shca_management_ops host = { .port_changed = dispatch_events };
 	struct shca_switch *sw = shca_engine_lock()->sw;
 
-	sw->host = &host;
+	sw->ops = &host;
 	sw->port_count = ports;
 	shca_engine_unlock();
 }
@@ -44,7 +44,7 @@ void shca_ib_switch_init(unsigned int ports)
 static void send_events_to(struct ib_device *device, struct ib_device *listener)
 {
 	shca_engine_lock();
-	to_shca_device(device)->model->host_data = listener;
+	to_shca_device(device)->model->backend_data = listener;
 	shca_engine_unlock();
 }
 

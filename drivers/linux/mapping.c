@@ -169,7 +169,7 @@ static int find_pages(struct mapping *mapping)
 	if (!mappable)
 		return -EINVAL;
 	mr = mappable->mr;
-	mapping->pages = shca_pages_get(mr ? mr->host_data : mappable->segment->host_data);
+	mapping->pages = shca_pages_get(mr ? mr->backend_data : mappable->segment->backend_data);
 	mapping->generation = mapping->pages->generation;
 	mapping->start = mr ? mr->mapping_addr - (mr->region.addr & PAGE_MASK) : 0;
 	mapping->size = mr ? mr->mapping_length : mapping->pages->size;

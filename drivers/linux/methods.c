@@ -36,7 +36,7 @@ static int ring(struct shca_context *context, const union request *req, union re
 
 static struct shca_account *account_of(const struct shca_context *context)
 {
-	return ((const struct shca_ib_context *)context->host_data)->account;
+	return ((const struct shca_ib_context *)context->backend_data)->account;
 }
 
 #define locked(payer, call)                  \

@@ -11,7 +11,7 @@ static void *pointer_to(struct shca_mr *mr, u64 addr)
 	return mr->region.mapping ? mr->region.mapping + (addr - mr->region.addr) : NULL;
 }
 
-int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 {
 	const void *from = pointer_to(mr, addr);
 
@@ -20,7 +20,7 @@ int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 	return from ? 0 : -ESRCH;
 }
 
-int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
+int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
 	void *to = pointer_to(mr, addr);
 
@@ -29,7 +29,8 @@ int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, 
 	return to ? 0 : -ESRCH;
 }
 
-int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original)
+int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
+			u64 *original)
 {
 	u64 *word = pointer_to(mr, addr);
 
@@ -149,7 +150,7 @@ struct ib_mr *shca_ib_reg_user_mr(struct ib_pd *ib_pd, u64 addr, u64 length, u64
 	if (IS_ERR(mr->pages))
 		return shca_ib_mr_finish(
 			mr, refuse_pinning(pd->context, PTR_ERR(mr->pages), addr, length));
-	init.host_data = mr->pages;
+	init.backend_data = mr->pages;
 	err = shca_call(pd->context, create_pinned(pd, &init, mr));
 	if (err) {
 		shca_unpin(mr->pages);

@@ -52,7 +52,7 @@ static struct shca_qp_init init_from(struct ib_qp *qp, const struct ib_qp_init_a
 		.srq = init->srq ? to_shca_srq(init->srq)->model : NULL,
 		.cap = { init->cap.max_send_wr, init->cap.max_recv_wr, init->cap.max_send_sge,
 			 init->cap.max_recv_sge, init->cap.max_inline_data },
-		.host_data = qp,
+		.backend_data = qp,
 	};
 }
 

@@ -63,9 +63,9 @@ bool shca_segments_supply(struct shca_ib_context *context)
 	return segments->spare;
 }
 
-int shca_host_create_segment(struct shca_context *model, struct shca_segment *segment)
+int shca_backend_create_segment(struct shca_context *model, struct shca_segment *segment)
 {
-	struct shca_ib_context *context = model->host_data;
+	struct shca_ib_context *context = model->backend_data;
 	struct shca_segments *segments = &context->segments;
 	struct shca_ib_segment *spare = segments->spare;
 
@@ -77,21 +77,21 @@ int shca_host_create_segment(struct shca_context *model, struct shca_segment *se
 	segments->spare = NULL;
 	list_add(&spare->in_context, &segments->in_use);
 	spare->pages.has_context_page = !segment->start;
-	segment->host_data = &spare->pages;
+	segment->backend_data = &spare->pages;
 	segment->base = spare->pages.base;
 	return 0;
 }
 
 /* The model destroys segments only with their context, so shca_segments_uninit() follows. */
-void shca_host_destroy_segment(struct shca_context *model, struct shca_segment *segment)
+void shca_backend_destroy_segment(struct shca_context *model, struct shca_segment *segment)
 {
 }
 
 /* Only a later call of the same context can put the range to use, and it waits for the mutex. */
-void shca_host_clear_segment(struct shca_context *model, struct shca_segment *segment, u32 offset,
-			     u32 length)
+void shca_backend_clear_segment(struct shca_context *model, struct shca_segment *segment,
+				u32 offset, u32 length)
 {
-	struct shca_ib_context *context = model->host_data;
+	struct shca_ib_context *context = model->backend_data;
 	struct shca_segments *segments = &context->segments;
 
 	lockdep_assert_held(&context->mutex);

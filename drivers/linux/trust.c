@@ -115,13 +115,13 @@ static bool trusts(const struct shca_ib_context *owner, const struct shca_ib_con
 }
 
 /* The model asks only during the reader's own system calls. */
-bool shca_host_may_share(struct shca_context *reader, struct shca_context *owner)
+bool shca_backend_may_share(struct shca_context *reader, struct shca_context *owner)
 {
-	return direct && shca_ib_context_is_callers(reader->host_data) &&
-	       trusts(owner->host_data, reader->host_data, current);
+	return direct && shca_ib_context_is_callers(reader->backend_data) &&
+	       trusts(owner->backend_data, reader->backend_data, current);
 }
 
-bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
+bool shca_backend_same_user(const struct shca_context *a, const struct shca_context *b)
 {
-	return trusts(a->host_data, b->host_data, NULL);
+	return trusts(a->backend_data, b->backend_data, NULL);
 }

@@ -43,12 +43,12 @@ void shca_leave_evicted(struct softhca_qp *qp, struct shca_grant *grant)
 	shca_method(shca_qp_context(qp), SHCA_METHOD_LEAVE, &req, sizeof(req), NULL, 0);
 }
 
-static enum shca_verdict run_packet(struct softhca_qp *qp, struct shca_grant *grant)
+static enum shca_verdict run_chunk(struct softhca_qp *qp, struct shca_grant *grant)
 {
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe = shca_send_entry(requester, requester->head);
 	struct shca_payload payload;
-	struct shca_packet packet;
+	struct shca_chunk chunk;
 	enum shca_verdict verdict;
 
 	if (!shca_grant_is_current(qp, grant))
@@ -56,9 +56,9 @@ static enum shca_verdict run_packet(struct softhca_qp *qp, struct shca_grant *gr
 	if (wqe->opcode == SHCA_OP_WRITE && requester->head + 1 != qp->tail &&
 	    unlikely(!shca_seems_mapped(grant, wqe)) && shca_write_together(qp, grant, &verdict))
 		return verdict;
-	if (shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &packet))
+	if (shca_request_chunk(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &chunk))
 		return SHCA_NEEDS_DRIVER;
-	return shca_deliver(qp, grant, &packet);
+	return shca_deliver(qp, grant, &chunk);
 }
 
 static u8 next_opcode(const struct softhca_qp *qp)
@@ -94,7 +94,7 @@ static enum shca_verdict run_section(struct softhca_qp *qp, struct shca_grant *g
 	for (;;) {
 		bool reads = next_opcode(qp) == SHCA_OP_READ;
 
-		verdict = run_packet(qp, grant);
+		verdict = run_chunk(qp, grant);
 		if (verdict != SHCA_ACK || qp->requester.head == qp->tail ||
 		    qp->requester.type == SHCA_QPT_UD || is_local(qp))
 			break;

@@ -65,32 +65,32 @@ shca_inline bool shca_grant_is_current(const struct softhca_qp *qp, const struct
 
 /* After the responder has taken the packet: completes the request if that was its last. */
 shca_inline enum shca_verdict shca_commit(struct softhca_qp *qp, struct shca_grant *grant,
-					  const struct shca_packet *packet)
+					  const struct shca_chunk *chunk)
 {
 	struct shca_requester *requester = &qp->requester;
 	struct shca_qp_record *record = requester->record;
 
-	shca_count_packet(&record->traffic, packet);
-	shca_count_packet(&grant->delivery.producer.reader->traffic, packet);
-	if (shca_request_advance(requester, record, packet) &&
-	    unlikely(!shca_request_complete(requester, packet->wqe, packet->message_length,
+	shca_count_chunk(&record->traffic, chunk);
+	shca_count_chunk(&grant->delivery.producer.reader->traffic, chunk);
+	if (shca_request_advance(requester, record, chunk) &&
+	    unlikely(!shca_request_complete(requester, chunk->wqe, chunk->message_length,
 					    SHCA_WC_SUCCESS)))
 		return SHCA_CQ_OVERRUN;
 	return SHCA_ACK;
 }
 
 shca_inline enum shca_verdict shca_deliver(struct softhca_qp *qp, struct shca_grant *grant,
-					   struct shca_packet *packet)
+					   struct shca_chunk *chunk)
 {
 	enum shca_verdict verdict;
 
-	packet->path = &grant->path;
-	verdict = shca_respond(&grant->responder, &grant->delivery, packet);
+	chunk->path = &grant->path;
+	verdict = shca_respond(&grant->responder, &grant->delivery, chunk);
 	if (unlikely(verdict != SHCA_ACK))
 		return verdict;
-	if (shca_op_has_response(packet->opcode) && unlikely(shca_target_is_abandoned(grant->page)))
+	if (shca_op_has_response(chunk->opcode) && unlikely(shca_target_is_abandoned(grant->page)))
 		return SHCA_NEEDS_DRIVER;
-	return shca_commit(qp, grant, packet);
+	return shca_commit(qp, grant, chunk);
 }
 
 /* Only a guess, which spares such a WRITE the attempt below. */

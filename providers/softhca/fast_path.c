@@ -193,18 +193,18 @@ shca_inline bool finish(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 
 	struct shca_reader *reader = shca_grant_reader(&qp->grant);
 	__u32 *expected_psn = qp->grant.responder.expected_psn;
 	bool signalled = (wr->send_flags | qp->signal_flag) & SHCA_SEND_SIGNALED;
-	const struct shca_packet packet = {
+	const struct shca_chunk chunk = {
 		.opcode = opcode,
 		.psns = ((message.length - 1) >> requester->mtu_shift) + 1,
 		.length = message.length,
 		.message_length = message.length,
 	};
-	u32 next_psn = (message.psn + packet.psns) & SHCA_PSN_MASK;
+	u32 next_psn = (message.psn + chunk.psns) & SHCA_PSN_MASK;
 
 	shca_reader_store(reader, expected_psn, next_psn);
 	shca_store(&record->psn, next_psn);
-	shca_count_packet(&record->traffic, &packet);
-	shca_count_packet(&reader->traffic, &packet);
+	shca_count_chunk(&record->traffic, &chunk);
+	shca_count_chunk(&reader->traffic, &chunk);
 	if (unlikely(signalled)) {
 		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
 		if (unlikely(!shca_request_report(requester, opcode, message.length,

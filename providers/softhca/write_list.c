@@ -7,7 +7,7 @@
 
 struct write_list {
 	u32 requests, copies, bytes;
-	struct shca_packet packets[SHCA_MAX_COPIES];
+	struct shca_chunk packets[SHCA_MAX_COPIES];
 	u8 copies_up_to[SHCA_MAX_COPIES]; /* the end of each request's */
 	struct shca_copy_req copy[SHCA_MAX_COPIES];
 };
@@ -48,20 +48,20 @@ static bool add_request(struct write_list *list, struct softhca_qp *qp, struct s
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe =
 		shca_send_entry(requester, requester->head + list->requests);
-	struct shca_packet *packet = &list->packets[list->requests];
+	struct shca_chunk *chunk = &list->packets[list->requests];
 	struct shca_payload payload;
 	struct shca_span target;
 
 	if (wqe->opcode != SHCA_OP_WRITE ||
-	    shca_request_packet(requester, wqe, SHCA_DIRECT_CHUNK, &payload, packet) ||
-	    !packet->length || packet->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
-	    !shca_respond_target(&grant->responder, &grant->delivery, packet,
+	    shca_request_chunk(requester, wqe, SHCA_DIRECT_CHUNK, &payload, chunk) ||
+	    !chunk->length || chunk->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
+	    !shca_respond_target(&grant->responder, &grant->delivery, chunk,
 				 SHCA_ACCESS_REMOTE_WRITE, &target) ||
 	    !is_wholly_copied(target) || !add_copies(list, grant, payload.spans, target))
 		return false;
-	packet->spans = NULL;
-	packet->path = &grant->path;
-	list->bytes += packet->length;
+	chunk->spans = NULL;
+	chunk->path = &grant->path;
+	list->bytes += chunk->length;
 	list->copies_up_to[list->requests++] = list->copies;
 	return true;
 }

@@ -153,11 +153,11 @@ static void check_link(const struct shca_adapter *adapter)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	static const struct shca_management_host callbacks = { receive, port_changed };
+	static const struct shca_management_ops callbacks = { receive, port_changed };
 	const struct step *steps = (const void *)data;
 
 	fabric = shca_fabric_create(0);
-	fabric->sw->host = &callbacks;
+	fabric->sw->ops = &callbacks;
 	fabric->sw->port_count = PORTS;
 	for (int i = 0; i < ADAPTERS; i++)
 		insist(!shca_adapter_create(fabric, &adapters[i]));

@@ -16,20 +16,20 @@ static void let_processes_run(void)
 		host.interference();
 }
 
-u64 shca_host_now(void)
+u64 shca_backend_now(void)
 {
 	let_processes_run();
 	return host.now += NS_PER_CALL;
 }
 
-int shca_host_create_segment(struct shca_context *context, struct shca_segment *segment)
+int shca_backend_create_segment(struct shca_context *context, struct shca_segment *segment)
 {
 	segment->base = aligned_alloc(SHCA_LINE, segment->size);
 	memset(segment->base, 0, segment->size);
 	return 0;
 }
 
-void shca_host_destroy_segment(struct shca_context *context, struct shca_segment *segment)
+void shca_backend_destroy_segment(struct shca_context *context, struct shca_segment *segment)
 {
 	free(segment->base);
 }
@@ -41,8 +41,8 @@ static u32 unpoisoned_length(u8 *start, u32 length)
 	return poisoned ? poisoned - start : length;
 }
 
-void shca_host_clear_segment(struct shca_context *context, struct shca_segment *segment, u32 offset,
-			     u32 length)
+void shca_backend_clear_segment(struct shca_context *context, struct shca_segment *segment,
+				u32 offset, u32 length)
 {
 	u8 *start = (u8 *)segment->base + offset;
 
@@ -61,16 +61,16 @@ struct shca_block *__wrap_shca_block_alloc(struct shca_context *context, size_t 
 struct shca_block *__wrap_shca_block_alloc(struct shca_context *context, size_t size)
 {
 	struct shca_block *block =
-		__real_shca_block_alloc(context, size + (context->host_data ? RED_ZONE : 0));
+		__real_shca_block_alloc(context, size + (context->backend_data ? RED_ZONE : 0));
 
-	if (block && context->host_data) {
+	if (block && context->backend_data) {
 		ASAN_POISON_MEMORY_REGION(memory_of(block), block->size);
 		ASAN_UNPOISON_MEMORY_REGION(memory_of(block), size);
 	}
 	return block;
 }
 
-bool shca_host_may_share(struct shca_context *reader, struct shca_context *context)
+bool shca_backend_may_share(struct shca_context *reader, struct shca_context *context)
 {
 	return true;
 }
@@ -88,20 +88,21 @@ static int check_access(const struct shca_mr *mr, u64 addr, u32 length, u32 need
 	return err;
 }
 
-int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 {
 	memset(to, 1, length);
 	return check_access(mr, addr, length, 0);
 }
 
-int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
+int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
 	insist(!__asan_region_is_poisoned((void *)from, length));
 	host.bytes_written += length;
 	return check_access(mr, addr, length, SHCA_ACCESS_LOCAL_WRITE);
 }
 
-int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original)
+int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
+			u64 *original)
 {
 	insist(!(addr % sizeof(u64)));
 	*original = 0;
@@ -109,23 +110,23 @@ int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *ato
 	return check_access(mr, addr, sizeof(u64), SHCA_ACCESS_LOCAL_WRITE);
 }
 
-void shca_host_wake(struct shca_cq *cq)
+void shca_backend_wake(struct shca_cq *cq)
 {
 	insist(cq->layout.has_channel);
 	let_processes_run();
 }
 
-void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
+void shca_backend_event(struct shca_context *context, enum shca_event event, void *backend_data)
 {
 	let_processes_run();
 }
 
-bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
+bool shca_backend_same_user(const struct shca_context *a, const struct shca_context *b)
 {
 	return a == b;
 }
 
-bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
 {
 	const size_t length = strnlen(note->text, sizeof(note->text));
 

@@ -36,12 +36,12 @@ static void add_packet(const u8 *bytes, u32 size)
 		packets[count++] = (struct packet){ memcpy(malloc(size), bytes, size), size };
 }
 
-static bool load(struct shca_carrier *carrier, const struct shca_frame *frame)
+static bool load(struct shca_carrier *carrier, const struct shca_burst *burst)
 {
-	for (u32 i = 0; i < shca_frame_packets(frame); i++) {
+	for (u32 i = 0; i < shca_burst_packets(burst); i++) {
 		u8 bytes[SHCA_MAX_TRANSPORT_SIZE];
 		struct shca_headers headers;
-		const void *payload = shca_frame_headers(frame, i, &headers);
+		const void *payload = shca_burst_headers(burst, i, &headers);
 
 		add_packet(bytes, shca_packet_lay_out(&headers, payload, bytes));
 	}

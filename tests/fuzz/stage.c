@@ -80,7 +80,7 @@ static void create_qp(struct party *party, unsigned int index)
 		.recv_cq = party->cq,
 		.srq = index == RC_ON_SRQ ? party->srq : NULL,
 		.cap = { DEPTH, DEPTH, SGES, SGES, 0 },
-		.host_data = party,
+		.backend_data = party,
 	};
 
 	insist(!shca_qp_create(party->pd, &init, &party->qps[index]));
@@ -99,7 +99,7 @@ static void create_key(struct party *party, unsigned int index)
 		.access = SHCA_ACCESS_MW_BIND |
 			  (index == READ_ONLY_REGION ? SHCA_ACCESS_REMOTE_READ :
 						       SHCA_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS),
-		.host_data = party,
+		.backend_data = party,
 	};
 
 	if (index >= MW_1)

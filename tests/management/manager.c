@@ -44,11 +44,11 @@ void set_manager_running(bool running)
 
 int begin_managed(void **state)
 {
-	static const struct shca_management_host host = { receive, port_changed };
+	static const struct shca_management_ops host = { receive, port_changed };
 
 	begin_simulation(state);
 	sw = adapters[0]->fabric->sw;
-	sw->host = &host;
+	sw->ops = &host;
 	m_key = 0;
 	mailbox = (struct mailbox){};
 	memset(events, 0, sizeof(events));

@@ -38,7 +38,7 @@ bit rung, scheduled, listening;
 /* For the checks only. */
 byte posted, packets_run;
 
-inline run_packet()
+inline run_chunk()
 {
 	d_step {
 		forbid(misordered, progress != packets_run || progress >= posted * PACKETS);
@@ -130,7 +130,7 @@ active proctype poster()
 		:: else
 		fi;
 		do
-		:: owns && progress < posted * PACKETS -> run_packet()
+		:: owns && progress < posted * PACKETS -> run_chunk()
 		:: owns && progress < posted * PACKETS -> hand_over()
 		:: else -> break
 		od
@@ -187,7 +187,7 @@ inline take_turn()
 			:: swapped -> listening = true; break
 			:: else
 			fi
-		:: else -> run_packet()
+		:: else -> run_chunk()
 		fi
 	:: owns && progress % PACKETS == 0 ->
 		seen = doorbell;

@@ -69,12 +69,12 @@ static u32 new_events(int node)
 	return field(LOG_DATA + 2, 2);
 }
 
-/* Returns how many frames the switch marks. All but the first wait in it. */
-static u32 burst(struct end *end, u8 opcode, u32 frames, u32 length)
+/* Returns how many bursts the switch marks. All but the first wait in it. */
+static u32 burst(struct end *end, u8 opcode, u32 bursts, u32 length)
 {
-	for (u32 i = 0; i < frames; i++)
+	for (u32 i = 0; i < bursts; i++)
 		post(end, opcode, .length = length);
-	for (u32 i = 0; i < frames; i++)
+	for (u32 i = 0; i < bursts; i++)
 		expect(end, SHCA_WC_SUCCESS);
 	pass_time(MS);
 	return new_events(SWITCH);
@@ -141,7 +141,7 @@ static void a_victim_marks_only_if_it_is_in_the_mask(void **state)
 	}
 }
 
-/* The index that the end's frames leave by, from the time that two datagrams are apart. */
+/* The index that the end's bursts leave by, from the time that two datagrams are apart. */
 static u32 index_of(struct end *end)
 {
 	u64 gap;
@@ -152,7 +152,7 @@ static u32 index_of(struct end *end)
 	return (4 * gap + DATAGRAM_BYTES / 2) / DATAGRAM_BYTES - 4;
 }
 
-/* Has the switch mark exactly one frame, with an idle fabric after it. */
+/* Has the switch mark exactly one burst, with an idle fabric after it. */
 static void notify_once(struct end *end, u8 opcode, int receiver)
 {
 	shape(receiver, .rate = RATE / 100);
@@ -215,13 +215,13 @@ struct counter {
 	u32 notifications, marked_answers;
 };
 
-static void count(struct shca_tap *tap, const struct shca_frame *frame)
+static void count(struct shca_tap *tap, const struct shca_burst *burst)
 {
 	struct counter *counter = container_of(tap, struct counter, tap);
 	u8 bytes[SHCA_MAX_HEADERS];
 	struct shca_headers headers;
 
-	shca_frame_headers(frame, 0, &headers);
+	shca_burst_headers(burst, 0, &headers);
 	shca_headers_encode(&headers, bytes);
 	if (bytes[4] & 0x40)
 		++*(bytes[0] == 0x80 ? &counter->notifications : &counter->marked_answers);

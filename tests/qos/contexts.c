@@ -4,13 +4,13 @@
 
 #define BUSY_QPS 24
 
-#define set_contexts(...)                                                            \
-	shca_turns_set_contexts(&adapters[0]->fabric->turns, (u32[]){ __VA_ARGS__ }, \
-				ARRAY_SIZE(((u32[]){ __VA_ARGS__ })))
+#define set_contexts(...)                                                                    \
+	shca_scheduler_set_contexts(&adapters[0]->fabric->scheduler, (u32[]){ __VA_ARGS__ }, \
+				    ARRAY_SIZE(((u32[]){ __VA_ARGS__ })))
 
 static const struct shca_receive_map *the_map(void)
 {
-	return &adapters[0]->fabric->turns.map;
+	return &adapters[0]->fabric->scheduler.map;
 }
 
 static void the_size_follows_from_the_bits(void **state)
@@ -88,7 +88,7 @@ static void wrong_numbers_change_nothing(void **state)
 static void take_turn(void)
 {
 	struct shca_fabric *fabric = adapters[0]->fabric;
-	struct shca_task *task = shca_turns_take(&fabric->turns, &fabric->agenda, now++);
+	struct shca_task *task = shca_scheduler_take(&fabric->scheduler, &fabric->agenda, now++);
 
 	assert_non_null(task);
 	task->run(task);

@@ -144,10 +144,10 @@ static void high_priority_passes_a_bulk_flow(void **state)
 	set_high_table(1, 1);
 	set_low_table(0, 255);
 	shape(1, .rate = RATE);
-	/* It waits for the half of a frame that is on the link, and not for the switch's buffer. */
+	/* It waits for the half of a burst that is on the link, and not for the switch's buffer. */
 	run_streams(bulk, 10 * WRITE_BYTES + WRITE_BYTES / 2);
 	assert_int_equal(time_message(urgent, SHCA_OP_WRITE, 8), WRITE_BYTES / 2 + own_time);
-	assert_true(time_message(ordinary, SHCA_OP_WRITE, 8) > SHCA_BUFFER_FRAMES * WRITE_BYTES);
+	assert_true(time_message(ordinary, SHCA_OP_WRITE, 8) > SHCA_BUFFER_BURSTS * WRITE_BYTES);
 }
 
 static bool take_response(struct shca_adapter *adapter, u32 qpn,
@@ -163,7 +163,7 @@ static void ignore_change(struct shca_adapter *adapter, u32 events)
 
 static void vl15_passes_everything(void **state)
 {
-	static const struct shca_management_host host = { take_response, ignore_change };
+	static const struct shca_management_ops host = { take_response, ignore_change };
 	struct stream bulk[] = { open_stream(0, 1, 0, SHCA_OP_WRITE, MESSAGE),
 				 open_stream(1, 0, 0, SHCA_OP_WRITE, MESSAGE) };
 	const union shca_mad request = {
@@ -172,13 +172,13 @@ static void vl15_passes_everything(void **state)
 	};
 	const struct shca_mad_address to = { .av.dlid = adapters[1]->port.lid };
 
-	adapters[0]->fabric->sw->host = &host;
+	adapters[0]->fabric->sw->ops = &host;
 	set_high_table(0, 255);
 	set_high_limit(SHCA_NO_HIGH_LIMIT);
 	shape(0, .rate = RATE);
 	shape(1, .rate = RATE / 2);
 	run_streams(bulk, 100 * WRITE_BYTES);
-	assert_int_equal(adapters[0]->cable.buffers[0].length, SHCA_BUFFER_FRAMES);
+	assert_int_equal(adapters[0]->cable.buffers[0].length, SHCA_BUFFER_BURSTS);
 	assert_ok(shca_mad_send(adapters[0], SHCA_QPT_SMI, &to, &request, sizeof(request)));
 	assert_int_equal(field(64 + 12, 8), be64_to_cpu(adapters[1]->guid));
 }
@@ -250,8 +250,8 @@ static void tables_read_back_and_wrong_modifiers_are_refused(void **state)
 				 SHCA_MAD_BAD_VALUE);
 }
 
-/* The gap follows each frame, so the last one takes no time on a link without a rate. */
-static void a_static_rate_spaces_a_qps_frames(void **state)
+/* The gap follows each burst, so the last one takes no time on a link without a rate. */
+static void a_static_rate_spaces_a_qps_bursts(void **state)
 {
 	struct end *end;
 
@@ -335,7 +335,7 @@ static void a_wait_in_the_switch_times_nothing_out(void **state)
 	expect(other, SHCA_WC_SUCCESS);
 }
 
-static void a_destroyed_qp_frees_the_buffers_that_its_frames_held(void **state)
+static void a_destroyed_qp_frees_the_buffers_that_its_bursts_held(void **state)
 {
 	struct stream stuck[] = { open_stream(0, 1, 0, SHCA_OP_WRITE, MESSAGE) };
 	struct end *next = open_pair(0, 2, SHCA_QPT_RC);
@@ -381,13 +381,13 @@ int main(void)
 		SIMULATION(a_level_without_a_data_lane_is_discarded),
 		SIMULATION(the_switch_maps_levels_for_its_own_output),
 		SIMULATION(tables_read_back_and_wrong_modifiers_are_refused),
-		SIMULATION(a_static_rate_spaces_a_qps_frames),
+		SIMULATION(a_static_rate_spaces_a_qps_bursts),
 		SIMULATION(each_address_handle_has_its_static_rate),
 		SIMULATION(a_static_rate_leaves_the_rest_of_a_link_to_others),
 		SIMULATION(the_ports_own_rate_keeps_the_direct_path),
 		SIMULATION(a_slow_output_holds_up_its_senders_lane_and_no_other),
 		SIMULATION(a_wait_in_the_switch_times_nothing_out),
-		SIMULATION(a_destroyed_qp_frees_the_buffers_that_its_frames_held),
+		SIMULATION(a_destroyed_qp_frees_the_buffers_that_its_bursts_held),
 		SIMULATION(the_direct_path_waits_for_what_is_in_the_switch),
 	};
 

@@ -34,7 +34,7 @@ static enum shca_verdict deliver(const struct shca_responder *responder,
 	static const struct shca_path path;
 	static u8 source[sizeof(buffer)];
 	const struct shca_span span = shca_plain_span(source, message_length);
-	const struct shca_packet packet = {
+	const struct shca_chunk chunk = {
 		.opcode = SHCA_OP_SEND,
 		.length = length,
 		.message_length = message_length,
@@ -43,7 +43,7 @@ static enum shca_verdict deliver(const struct shca_responder *responder,
 		.spans = &span,
 	};
 
-	return shca_respond(responder, delivery, &packet);
+	return shca_respond(responder, delivery, &chunk);
 }
 
 static void an_abandoned_message_is_not_flushed_after_its_receive_was_used(void **state)

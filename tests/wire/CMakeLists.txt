@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_library(wire-simulation OBJECT simulation.c ${PROJECT_SOURCE_DIR}/transport/queue/cq_consumer.c)
+add_library(wire-simulation OBJECT simulation.c)
 target_link_libraries(wire-simulation PUBLIC shca_model PkgConfig::CMOCKA)
 
 # Adds NAME.c as the test "group.NAME", on the virtual clock. "fixture" may be empty.

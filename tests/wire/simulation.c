@@ -16,67 +16,68 @@ u64 now, lateness;
 static struct shca_fabric *fabric;
 static struct end *ends;
 
-u64 shca_host_now(void)
+u64 shca_backend_now(void)
 {
 	return now;
 }
 
-int shca_host_create_segment(struct shca_context *context, struct shca_segment *segment)
+int shca_backend_create_segment(struct shca_context *context, struct shca_segment *segment)
 {
 	segment->base = created(aligned_alloc(SHCA_LINE, segment->size));
 	memset(segment->base, 0, segment->size);
 	return 0;
 }
 
-void shca_host_destroy_segment(struct shca_context *context, struct shca_segment *segment)
+void shca_backend_destroy_segment(struct shca_context *context, struct shca_segment *segment)
 {
 	free(segment->base);
 }
 
-void shca_host_clear_segment(struct shca_context *context, struct shca_segment *segment, u32 offset,
-			     u32 length)
+void shca_backend_clear_segment(struct shca_context *context, struct shca_segment *segment,
+				u32 offset, u32 length)
 {
 	memset(segment->base + offset, 0, length);
 }
 
-bool shca_host_may_share(struct shca_context *reader, struct shca_context *context)
+bool shca_backend_may_share(struct shca_context *reader, struct shca_context *context)
 {
 	return true;
 }
 
-bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
+bool shca_backend_same_user(const struct shca_context *a, const struct shca_context *b)
 {
 	return true;
 }
 
-bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
 {
 	return false;
 }
 
-int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 {
 	memcpy(to, (void *)(uintptr_t)addr, length);
 	return 0;
 }
 
-int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
+int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
 	memcpy((void *)(uintptr_t)addr, from, length);
 	return 0;
 }
 
-int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original)
+int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
+			u64 *original)
 {
 	*original = shca_atomic_apply((u64 *)(uintptr_t)addr, atomic);
 	return 0;
 }
 
-void shca_host_wake(struct shca_cq *cq)
+void shca_backend_wake(struct shca_cq *cq)
 {
 }
 
-void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
+void shca_backend_event(struct shca_context *context, enum shca_event event, void *backend_data)
 {
 }
 

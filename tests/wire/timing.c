@@ -265,7 +265,7 @@ static void what_is_on_a_pulled_cable_is_lost(void **state)
 	assert_int_equal(end->peer->buffer[0], 0);
 }
 
-static bool lose(struct shca_carrier *carrier, const struct shca_frame *frame)
+static bool lose(struct shca_carrier *carrier, const struct shca_burst *burst)
 {
 	return true;
 }

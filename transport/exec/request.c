@@ -45,9 +45,9 @@ static enum shca_wc_status gather(const struct shca_requester *requester,
 	return SHCA_WC_SUCCESS;
 }
 
-enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
-					const struct shca_send_wqe *wqe, u32 chunk,
-					struct shca_payload *payload, struct shca_packet *packet)
+enum shca_wc_status shca_request_chunk(const struct shca_requester *requester,
+				       const struct shca_send_wqe *wqe, u32 limit,
+				       struct shca_payload *payload, struct shca_chunk *chunk)
 {
 	u32 longest =
 		requester->type == SHCA_QPT_UD ? 1U << requester->mtu_shift : SHCA_MAX_MESSAGE;
@@ -65,10 +65,10 @@ enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
 	if (offset && (offset >= length || offset % (1U << requester->mtu_shift)))
 		return SHCA_WC_LOC_QP_OP_ERR;
 
-	*packet = shca_request_part(requester, wqe, payload->spans, length, offset,
-				    min_t(u32, length - offset, chunk));
-	packet->scattered = payload->spans[0].length != length;
-	packet->qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key;
+	*chunk = shca_request_part(requester, wqe, payload->spans, length, offset,
+				   min_t(u32, length - offset, limit));
+	chunk->scattered = payload->spans[0].length != length;
+	chunk->qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key;
 	return SHCA_WC_SUCCESS;
 }
 

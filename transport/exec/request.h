@@ -3,8 +3,8 @@
  * The requester's half of the transport: turns the request at the head of a send queue into
  * packets, and completes it. Only the queue's owner calls these.
  */
-#ifndef SHCA_TRANSPORT_REQUESTER_H
-#define SHCA_TRANSPORT_REQUESTER_H
+#ifndef SHCA_TRANSPORT_REQUEST_H
+#define SHCA_TRANSPORT_REQUEST_H
 
 #include "transport/packet/chunk.h"
 #include "transport/queue/cq.h"
@@ -69,12 +69,12 @@ shca_inline bool shca_request_span(const struct shca_requester *requester, u8 op
 }
 
 /* The packet for "length" bytes at "offset" of a checked message. The caller adds the path. */
-shca_inline struct shca_packet shca_request_part(const struct shca_requester *requester,
-						 const struct shca_send_wqe *wqe,
-						 const struct shca_span *spans, u32 message_length,
-						 u32 offset, u32 length)
+shca_inline struct shca_chunk shca_request_part(const struct shca_requester *requester,
+						const struct shca_send_wqe *wqe,
+						const struct shca_span *spans, u32 message_length,
+						u32 offset, u32 length)
 {
-	return (struct shca_packet){
+	return (struct shca_chunk){
 		.opcode = wqe->opcode,
 		.solicited = wqe->flags & SHCA_SEND_SOLICITED,
 		.psn = shca_load(&requester->record->psn) & SHCA_PSN_MASK,
@@ -89,12 +89,12 @@ shca_inline struct shca_packet shca_request_part(const struct shca_requester *re
 }
 
 /*
- * Checks the request anew and makes its next packet, of at most "chunk" bytes, a multiple of the
+ * Checks the request anew and makes its next packet, of at most "limit" bytes, a multiple of the
  * largest MTU. "wqe" has as many bytes as its count says.
  */
-enum shca_wc_status shca_request_packet(const struct shca_requester *requester,
-					const struct shca_send_wqe *wqe, u32 chunk,
-					struct shca_payload *payload, struct shca_packet *packet);
+enum shca_wc_status shca_request_chunk(const struct shca_requester *requester,
+				       const struct shca_send_wqe *wqe, u32 limit,
+				       struct shca_payload *payload, struct shca_chunk *chunk);
 
 u64 shca_request_length(const struct shca_send_wqe *wqe);
 
@@ -103,13 +103,12 @@ u64 shca_request_length(const struct shca_send_wqe *wqe);
  * is the requester's, which a caller in a hurry has loaded long before.
  */
 shca_inline bool shca_request_advance(struct shca_requester *requester,
-				      struct shca_qp_record *record,
-				      const struct shca_packet *packet)
+				      struct shca_qp_record *record, const struct shca_chunk *chunk)
 {
-	bool last = shca_packet_is_last(packet);
+	bool last = shca_chunk_is_last(chunk);
 
-	shca_store(&record->psn, (packet->psn + packet->psns) & SHCA_PSN_MASK);
-	requester->offset = last ? SHCA_OFFSET_DONE : packet->offset + packet->length;
+	shca_store(&record->psn, (chunk->psn + chunk->psns) & SHCA_PSN_MASK);
+	requester->offset = last ? SHCA_OFFSET_DONE : chunk->offset + chunk->length;
 	return last;
 }
 

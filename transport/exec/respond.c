@@ -10,19 +10,18 @@ static u32 grh_room(const struct shca_responder *responder)
 	return responder->type == SHCA_QPT_UD ? SHCA_GRH_SIZE : 0;
 }
 
-static bool has_grh(const struct shca_responder *responder, const struct shca_packet *packet)
+static bool has_grh(const struct shca_responder *responder, const struct shca_chunk *chunk)
 {
-	return responder->type == SHCA_QPT_UD && packet->wqe->av.global;
+	return responder->type == SHCA_QPT_UD && chunk->wqe->av.global;
 }
 
-static enum shca_copy_error write_grh(struct shca_reader *reader, const struct shca_packet *packet,
+static enum shca_copy_error write_grh(struct shca_reader *reader, const struct shca_chunk *chunk,
 				      const struct shca_span *buffer)
 {
 	union shca_network_header header;
 	struct shca_span from = shca_plain_span(&header, sizeof(header));
 
-	shca_make_network_header(&packet->wqe->av, packet->path, shca_datagram_size(packet),
-				 &header);
+	shca_make_network_header(&chunk->wqe->av, chunk->path, shca_datagram_size(chunk), &header);
 	return shca_copy_scattered(reader, buffer, 0, &from, 0, sizeof(header), false);
 }
 
@@ -116,40 +115,40 @@ shca_inline bool publish_receive(const struct shca_responder *responder,
 
 shca_inline enum shca_verdict publish_message(const struct shca_responder *responder,
 					      struct shca_delivery *delivery,
-					      const struct shca_packet *packet,
+					      const struct shca_chunk *chunk,
 					      struct shca_cq_slot slot, u8 staging)
 {
 	struct shca_cqe cqe = {
-		.byte_len = grh_room(responder) + packet->message_length,
-		.imm = packet->wqe->imm,
-		.flags = staging | (shca_op_has_imm(packet->opcode) ? SHCA_CQE_IMM : 0) |
-			 (has_grh(responder, packet) ? SHCA_CQE_GRH : 0),
+		.byte_len = grh_room(responder) + chunk->message_length,
+		.imm = chunk->wqe->imm,
+		.flags = staging | (shca_op_has_imm(chunk->opcode) ? SHCA_CQE_IMM : 0) |
+			 (has_grh(responder, chunk) ? SHCA_CQE_GRH : 0),
 	};
 	bool invalidated = false;
 
-	shca_describe_sender(&cqe, packet->src_qpn, packet->path);
-	if (packet->opcode == SHCA_OP_WRITE_IMM)
+	shca_describe_sender(&cqe, chunk->src_qpn, chunk->path);
+	if (chunk->opcode == SHCA_OP_WRITE_IMM)
 		cqe.opcode = SHCA_WC_RECV_WRITE_IMM;
-	if (packet->opcode == SHCA_OP_SEND_INV) {
-		invalidated = shca_mw_invalidate_for_peer(delivery, packet->wqe->mw_key);
+	if (chunk->opcode == SHCA_OP_SEND_INV) {
+		invalidated = shca_mw_invalidate_for_peer(delivery, chunk->wqe->mw_key);
 		cqe.flags |= SHCA_CQE_INVALIDATED;
 	}
-	if (likely(publish_receive(responder, delivery, slot, &cqe, packet->solicited)))
+	if (likely(publish_receive(responder, delivery, slot, &cqe, chunk->solicited)))
 		return SHCA_ACK;
 	if (invalidated)
-		shca_mw_undo_invalidation(delivery, packet->wqe->mw_key);
+		shca_mw_undo_invalidation(delivery, chunk->wqe->mw_key);
 	return SHCA_NEEDS_DRIVER;
 }
 
 shca_inline enum shca_verdict complete_message(const struct shca_responder *responder,
 					       struct shca_delivery *delivery,
-					       const struct shca_packet *packet)
+					       const struct shca_chunk *chunk)
 {
 	struct shca_cq_slot slot;
 
 	if (unlikely(!shca_cq_claim(&responder->cq, delivery->producer, false, &slot)))
 		return SHCA_CQ_OVERRUN;
-	return publish_message(responder, delivery, packet, slot, 0);
+	return publish_message(responder, delivery, chunk, slot, 0);
 }
 
 /* Returns "verdict" if the completion fits. */
@@ -173,18 +172,18 @@ shca_outlined static enum shca_verdict fail_receive(const struct shca_responder 
 
 /* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
 shca_inline enum shca_copy_error place(const struct shca_responder *responder,
-				       struct shca_reader *reader, const struct shca_packet *packet,
+				       struct shca_reader *reader, const struct shca_chunk *chunk,
 				       const struct shca_span *buffer, u32 start, bool scattered,
 				       bool last)
 {
-	if (unlikely(has_grh(responder, packet))) {
-		enum shca_copy_error copy_error = write_grh(reader, packet, buffer);
+	if (unlikely(has_grh(responder, chunk))) {
+		enum shca_copy_error copy_error = write_grh(reader, chunk, buffer);
 
 		if (copy_error)
 			return copy_error;
 	}
-	return shca_copy(reader, buffer, start, packet->spans, packet->offset, packet->length,
-			 scattered || packet->scattered, last);
+	return shca_copy(reader, buffer, start, chunk->spans, chunk->offset, chunk->length,
+			 scattered || chunk->scattered, last);
 }
 
 /*
@@ -193,16 +192,16 @@ shca_inline enum shca_copy_error place(const struct shca_responder *responder,
  * memory cannot fault. Returns whether it has come to a verdict.
  */
 shca_inline bool stage(const struct shca_responder *responder, struct shca_delivery *delivery,
-		       const struct shca_packet *packet, const struct shca_payload *buffer,
+		       const struct shca_chunk *chunk, const struct shca_payload *buffer,
 		       enum shca_verdict *verdict)
 {
 	const struct shca_span *span = buffer->spans;
-	u32 skipped = has_grh(responder, packet) ? 0 : grh_room(responder), length;
+	u32 skipped = has_grh(responder, chunk) ? 0 : grh_room(responder), length;
 	struct shca_cq_slot slot;
 	struct shca_span room;
 	bool beside;
 
-	if (buffer->count != 1 || packet->offset || !shca_env_may_stage(span->region))
+	if (buffer->count != 1 || chunk->offset || !shca_env_may_stage(span->region))
 		return false;
 	length = span->length - skipped;
 	beside = length > shca_cq_payload_room(&responder->cq);
@@ -215,9 +214,9 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
 					slot.cqe->payload,
 			       length);
-	place(responder, delivery->producer.reader, packet, &room, length - packet->length, false,
+	place(responder, delivery->producer.reader, chunk, &room, length - chunk->length, false,
 	      false);
-	*verdict = publish_message(responder, delivery, packet, slot,
+	*verdict = publish_message(responder, delivery, chunk, slot,
 				   (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
 					   (skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
 	delivery->staged_below = slot.position + 1;
@@ -271,16 +270,15 @@ static bool is_under_staged_data(const struct shca_responder *responder,
 }
 
 enum shca_verdict shca_respond_send(const struct shca_responder *responder,
-				    struct shca_delivery *delivery,
-				    const struct shca_packet *packet)
+				    struct shca_delivery *delivery, const struct shca_chunk *chunk)
 {
-	bool last = shca_packet_is_last(packet);
+	bool last = shca_chunk_is_last(chunk);
 	u32 start = grh_room(responder);
 	enum shca_wc_status status;
 	struct shca_payload buffer;
 	enum shca_verdict verdict;
 
-	if (!packet->offset)
+	if (!chunk->offset)
 		verdict = peek_receive(responder, delivery);
 	else
 		verdict = delivery->holding ? SHCA_ACK : SHCA_DROPPED;
@@ -289,76 +287,75 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 
 	/* The receiver polls this line. Asked for any sooner, it is taken back before we write. */
 	shca_prefetch_write(shca_cq_entry(&responder->cq, shca_load(&responder->cq.header->tail)));
-	status = scatter(responder, &delivery->receive, start + packet->message_length, &buffer);
+	status = scatter(responder, &delivery->receive, start + chunk->message_length, &buffer);
 	if (unlikely(status))
 		return fail_receive(responder, delivery, status,
 				    status == SHCA_WC_LOC_LEN_ERR ? SHCA_NAK_INVALID_REQUEST :
 								    SHCA_NAK_OPERATION);
-	if (packet->opcode == SHCA_OP_SEND_INV && last &&
-	    !shca_mw_may_invalidate(responder, delivery, packet->wqe->mw_key))
+	if (chunk->opcode == SHCA_OP_SEND_INV && last &&
+	    !shca_mw_may_invalidate(responder, delivery, chunk->wqe->mw_key))
 		return fail_receive(responder, delivery, SHCA_WC_REM_INV_REQ_ERR,
 				    SHCA_NAK_INVALID_REQUEST);
 	if (unlikely(!hold_receive(responder, delivery)))
 		return SHCA_BLOCKED;
-	if (stage(responder, delivery, packet, &buffer, &verdict))
+	if (stage(responder, delivery, chunk, &buffer, &verdict))
 		return verdict;
-	if (unlikely(delivery->staged_below) && !packet->offset &&
+	if (unlikely(delivery->staged_below) && !chunk->offset &&
 	    is_under_staged_data(responder, delivery, &buffer))
 		return SHCA_NEEDS_DRIVER;
 
-	verdict =
-		shca_copy_verdict(place(responder, delivery->producer.reader, packet, buffer.spans,
-					start + packet->offset, buffer.count > 1, last),
-				  true);
+	verdict = shca_copy_verdict(place(responder, delivery->producer.reader, chunk, buffer.spans,
+					  start + chunk->offset, buffer.count > 1, last),
+				    true);
 	if (unlikely(verdict == SHCA_NAK_OPERATION))
 		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
 	if (verdict != SHCA_ACK || !last)
 		return verdict;
-	return complete_message(responder, delivery, packet);
+	return complete_message(responder, delivery, chunk);
 }
 
 /* As on a wire, only the last packet needs the receive. */
 enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 					 struct shca_delivery *delivery,
-					 const struct shca_packet *packet)
+					 const struct shca_chunk *chunk)
 {
-	bool last = shca_packet_is_last(packet);
+	bool last = shca_chunk_is_last(chunk);
 	enum shca_verdict verdict;
 	struct shca_span target;
 
-	if (!shca_respond_target(responder, delivery, packet, SHCA_ACCESS_REMOTE_WRITE, &target))
+	if (!shca_respond_target(responder, delivery, chunk, SHCA_ACCESS_REMOTE_WRITE, &target))
 		return SHCA_NAK_ACCESS;
 	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
 	if (verdict == SHCA_ACK)
-		verdict = shca_respond_transfer(delivery->producer.reader, packet, &target, true);
+		verdict = shca_respond_transfer(delivery->producer.reader, chunk, &target, true);
 	if (verdict != SHCA_ACK || !last)
 		return verdict;
-	return complete_message(responder, delivery, packet);
+	return complete_message(responder, delivery, chunk);
 }
 
 enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 				      struct shca_delivery *delivery,
-				      const struct shca_packet *packet)
+				      const struct shca_chunk *chunk)
 {
-	struct shca_atomic atomic = { packet->opcode, packet->wqe->remote.compare_add,
-				      packet->wqe->remote.swap };
+	struct shca_atomic atomic = { chunk->opcode, chunk->wqe->remote.compare_add,
+				      chunk->wqe->remote.swap };
 	struct shca_span target, operand = shca_plain_span(&atomic.swap, sizeof(atomic.swap)),
 				 result;
-	bool writes = packet->opcode == SHCA_OP_ATOMIC_WRITE;
+	bool writes = chunk->opcode == SHCA_OP_ATOMIC_WRITE;
 	enum shca_copy_error copy_error;
 	u64 original, *word;
 
-	if (packet->wqe->remote.addr % sizeof(u64))
+	if (chunk->wqe->remote.addr % sizeof(u64))
 		return SHCA_NAK_INVALID_REQUEST;
-	if (!shca_respond_target(responder, delivery, packet,
+	if (!shca_respond_target(responder, delivery, chunk,
 				 writes ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_ATOMIC,
 				 &target))
 		return SHCA_NAK_ACCESS;
 	/* A zero-based window can start anywhere. */
 	if (target.iova % sizeof(u64))
 		return SHCA_NAK_INVALID_REQUEST;
-	if (writes && shca_copy(NULL, &operand, 0, packet->spans, 0, operand.length,
-				packet->scattered, false))
+	if (writes &&
+	    shca_copy(NULL, &operand, 0, chunk->spans, 0, operand.length, chunk->scattered, false))
 		return SHCA_REQUESTER_COPY_ERROR;
 
 	word = shca_span_pointer(target);
@@ -376,8 +373,8 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 
 	/* Any failure is final from here on, since the operation must not be repeated. */
 	result = shca_plain_span(&original, sizeof(original));
-	copy_error = shca_copy(NULL, packet->spans, 0, &result, 0, sizeof(original),
-			       packet->scattered, true);
+	copy_error = shca_copy(NULL, chunk->spans, 0, &result, 0, sizeof(original),
+			       chunk->scattered, true);
 	return copy_error ? SHCA_REQUESTER_COPY_ERROR : SHCA_ACK;
 }
 

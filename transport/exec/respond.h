@@ -6,8 +6,8 @@
  * the driver can repeat the packet (a SEND from its start) and reach the true result. Run by the
  * driver, it also completes a receive that is at fault; state changes are left to the caller.
  */
-#ifndef SHCA_TRANSPORT_RESPONDER_H
-#define SHCA_TRANSPORT_RESPONDER_H
+#ifndef SHCA_TRANSPORT_RESPOND_H
+#define SHCA_TRANSPORT_RESPOND_H
 
 #include "transport/packet/chunk.h"
 #include "transport/queue/rq.h"
@@ -38,14 +38,13 @@ struct shca_delivery {
 };
 
 enum shca_verdict shca_respond_send(const struct shca_responder *responder,
-				    struct shca_delivery *delivery,
-				    const struct shca_packet *packet);
+				    struct shca_delivery *delivery, const struct shca_chunk *chunk);
 enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 					 struct shca_delivery *delivery,
-					 const struct shca_packet *packet);
+					 const struct shca_chunk *chunk);
 enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 				      struct shca_delivery *delivery,
-				      const struct shca_packet *packet);
+				      const struct shca_chunk *chunk);
 
 /* In mw.c: turns a span of a memory window into one of its region. */
 shca_outlined bool shca_mw_resolve(const struct shca_responder *responder,
@@ -124,14 +123,13 @@ shca_inline enum shca_verdict shca_copy_verdict(enum shca_copy_error copy_error,
 
 /* Checks the whole of a one-sided message's memory. One with no bytes has no key to check. */
 shca_inline bool shca_respond_target(const struct shca_responder *responder,
-				     struct shca_delivery *delivery,
-				     const struct shca_packet *packet, u32 access,
-				     struct shca_span *target)
+				     struct shca_delivery *delivery, const struct shca_chunk *chunk,
+				     u32 access, struct shca_span *target)
 {
-	u32 rkey = packet->wqe->key;
+	u32 rkey = chunk->wqe->key;
 	struct shca_span through_mw;
 
-	*target = (struct shca_span){ NULL, packet->wqe->remote.addr, packet->message_length };
+	*target = (struct shca_span){ NULL, chunk->wqe->remote.addr, chunk->message_length };
 	if (unlikely(!(responder->access & access)))
 		return false;
 	if (unlikely(!target->length))
@@ -151,60 +149,60 @@ shca_inline bool shca_respond_target(const struct shca_responder *responder,
 }
 
 shca_inline enum shca_verdict shca_respond_transfer(struct shca_reader *reader,
-						    const struct shca_packet *packet,
+						    const struct shca_chunk *chunk,
 						    const struct shca_span *target, bool write)
 {
-	return shca_copy_verdict(shca_copy(reader, write ? target : packet->spans, packet->offset,
-					   write ? packet->spans : target, packet->offset,
-					   packet->length, packet->scattered,
-					   shca_packet_is_last(packet)),
+	return shca_copy_verdict(shca_copy(reader, write ? target : chunk->spans, chunk->offset,
+					   write ? chunk->spans : target, chunk->offset,
+					   chunk->length, chunk->scattered,
+					   shca_chunk_is_last(chunk)),
 				 write);
 }
 
 shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *responder,
 						struct shca_delivery *delivery,
-						const struct shca_packet *packet, bool write)
+						const struct shca_chunk *chunk, bool write)
 {
 	struct shca_span target;
 
 	if (unlikely(!shca_respond_target(
-		    responder, delivery, packet,
+		    responder, delivery, chunk,
 		    write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ, &target)))
 		return SHCA_NAK_ACCESS;
-	return shca_respond_transfer(delivery->producer.reader, packet, &target, write);
+	return shca_respond_transfer(delivery->producer.reader, chunk, &target, write);
 }
 
 shca_inline enum shca_verdict shca_respond(const struct shca_responder *responder,
 					   struct shca_delivery *delivery,
-					   const struct shca_packet *packet)
+					   const struct shca_chunk *chunk)
 {
 	__u32 *expected_psn = responder->expected_psn;
 	enum shca_verdict verdict;
 
-	if (shca_op_is_send(packet->opcode) && responder->type == SHCA_QPT_UD)
-		return packet->qkey == responder->qkey ?
-			       shca_respond_send(responder, delivery, packet) :
+	if (shca_op_is_send(chunk->opcode) && responder->type == SHCA_QPT_UD)
+		return chunk->qkey == responder->qkey ?
+			       shca_respond_send(responder, delivery, chunk) :
 			       SHCA_DROPPED_BAD_QKEY;
 
 	/* UC takes up whatever PSN a message starts with. */
-	if (unlikely(packet->psn != shca_load(expected_psn)) &&
-	    (responder->type == SHCA_QPT_RC || packet->offset))
+	if (unlikely(chunk->psn != shca_load(expected_psn)) &&
+	    (responder->type == SHCA_QPT_RC || chunk->offset))
 		return SHCA_DROPPED;
 
-	if (packet->opcode == SHCA_OP_WRITE)
-		verdict = shca_respond_rdma(responder, delivery, packet, true);
-	else if (shca_op_is_send(packet->opcode))
-		verdict = shca_respond_send(responder, delivery, packet);
-	else if (packet->opcode == SHCA_OP_READ)
-		verdict = shca_respond_rdma(responder, delivery, packet, false);
-	else if (packet->opcode == SHCA_OP_WRITE_IMM)
-		verdict = shca_respond_write_imm(responder, delivery, packet);
+	if (chunk->opcode == SHCA_OP_WRITE)
+		verdict = shca_respond_rdma(responder, delivery, chunk, true);
+	else if (shca_op_is_send(chunk->opcode))
+		verdict = shca_respond_send(responder, delivery, chunk);
+	else if (chunk->opcode == SHCA_OP_READ)
+		verdict = shca_respond_rdma(responder, delivery, chunk, false);
+	else if (chunk->opcode == SHCA_OP_WRITE_IMM)
+		verdict = shca_respond_write_imm(responder, delivery, chunk);
 	else
-		verdict = shca_respond_atomic(responder, delivery, packet);
+		verdict = shca_respond_atomic(responder, delivery, chunk);
 
 	if (likely(verdict == SHCA_ACK))
 		shca_reader_store(delivery->producer.reader, expected_psn,
-				  (packet->psn + packet->psns) & SHCA_PSN_MASK);
+				  (chunk->psn + chunk->psns) & SHCA_PSN_MASK);
 	return verdict;
 }
 

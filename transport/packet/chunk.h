@@ -3,14 +3,14 @@
  * What passes from a requester to a responder. A packet here is any part of a message that starts
  * at a multiple of the MTU, and takes as many PSNs as it would on a wire.
  */
-#ifndef SHCA_TRANSPORT_PACKET_H
-#define SHCA_TRANSPORT_PACKET_H
+#ifndef SHCA_TRANSPORT_CHUNK_H
+#define SHCA_TRANSPORT_CHUNK_H
 
 #include "kernel-abi/commands.h"
 #include "transport/exec/memory.h"
 #include "transport/packet/address.h"
 
-struct shca_packet {
+struct shca_chunk {
 	u8 opcode;
 	bool solicited;
 	u32 psn;
@@ -85,9 +85,9 @@ shca_inline bool shca_op_suits(u32 opcode, u8 qp_type)
 	       (!shca_op_has_response(opcode) && opcode != SHCA_OP_ATOMIC_WRITE);
 }
 
-shca_inline bool shca_packet_is_last(const struct shca_packet *packet)
+shca_inline bool shca_chunk_is_last(const struct shca_chunk *chunk)
 {
-	return packet->offset + packet->length == packet->message_length;
+	return chunk->offset + chunk->length == chunk->message_length;
 }
 
 static inline void shca_traffic_add(struct shca_traffic *sum, const struct shca_traffic *part)
@@ -100,16 +100,16 @@ static inline void shca_traffic_add(struct shca_traffic *sum, const struct shca_
 }
 
 /* A counter has one writer at a time, whose aligned stores a reader never sees in part. */
-shca_inline void shca_count_packet(struct shca_traffic *traffic, const struct shca_packet *packet)
+shca_inline void shca_count_chunk(struct shca_traffic *traffic, const struct shca_chunk *chunk)
 {
-	traffic->messages += shca_packet_is_last(packet);
-	if (shca_op_has_response(packet->opcode)) {
-		traffic->request_packets += !packet->offset;
-		traffic->response_packets += packet->psns;
-		traffic->response_bytes += packet->length;
+	traffic->messages += shca_chunk_is_last(chunk);
+	if (shca_op_has_response(chunk->opcode)) {
+		traffic->request_packets += !chunk->offset;
+		traffic->response_packets += chunk->psns;
+		traffic->response_bytes += chunk->length;
 	} else {
-		traffic->request_packets += packet->psns;
-		traffic->request_bytes += packet->length;
+		traffic->request_packets += chunk->psns;
+		traffic->request_bytes += chunk->length;
 	}
 }
 

@@ -56,10 +56,10 @@ static inline __be16 shca_ipv4_checksum(const struct shca_ipv4_header *header)
 }
 
 /* The size of a datagram from its BTH to its ICRC. */
-static inline u32 shca_datagram_size(const struct shca_packet *packet)
+static inline u32 shca_datagram_size(const struct shca_chunk *chunk)
 {
-	return SHCA_UD_HEADERS_AND_ICRC + (shca_op_has_imm(packet->opcode) ? 4 : 0) +
-	       ALIGN(packet->length, 4);
+	return SHCA_UD_HEADERS_AND_ICRC + (shca_op_has_imm(chunk->opcode) ? 4 : 0) +
+	       ALIGN(chunk->length, 4);
 }
 
 static inline u32 shca_udp_size(enum shca_network network)

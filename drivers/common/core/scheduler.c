@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/core/scheduler.h"
 
-void shca_turns_init(struct shca_turns *turns)
+void shca_scheduler_init(struct shca_scheduler *scheduler)
 {
-	INIT_LIST_HEAD(&turns->busy);
-	INIT_LIST_HEAD(&turns->links.in_turn);
-	for (u32 i = 0; i < ARRAY_SIZE(turns->contexts); i++)
-		INIT_LIST_HEAD(&turns->contexts[i].in_turn);
-	memset(turns->map.lane_contexts, SHCA_DEFAULT_LANE_CONTEXTS, SHCA_DATA_LANES);
-	shca_turns_set_lanes(turns, SHCA_DATA_LANES);
+	INIT_LIST_HEAD(&scheduler->busy);
+	INIT_LIST_HEAD(&scheduler->links.in_turn);
+	for (u32 i = 0; i < ARRAY_SIZE(scheduler->contexts); i++)
+		INIT_LIST_HEAD(&scheduler->contexts[i].in_turn);
+	memset(scheduler->map.lane_contexts, SHCA_DEFAULT_LANE_CONTEXTS, SHCA_DATA_LANES);
+	shca_scheduler_set_lanes(scheduler, SHCA_DATA_LANES);
 }
 
-int shca_turns_set_contexts(struct shca_turns *turns, const u32 *contexts, u32 count)
+int shca_scheduler_set_contexts(struct shca_scheduler *scheduler, const u32 *contexts, u32 count)
 {
 	if (!count || count > SHCA_DATA_LANES)
 		return -EINVAL;
@@ -19,46 +19,48 @@ int shca_turns_set_contexts(struct shca_turns *turns, const u32 *contexts, u32 c
 		if (!contexts[i] || contexts[i] > SHCA_MAX_LANE_CONTEXTS)
 			return -ERANGE;
 	for (u32 lane = 0; lane < SHCA_DATA_LANES; lane++)
-		turns->map.lane_contexts[lane] = contexts[min_t(u32, lane, count - 1)];
-	shca_receive_map_fill(&turns->map);
+		scheduler->map.lane_contexts[lane] = contexts[min_t(u32, lane, count - 1)];
+	shca_receive_map_fill(&scheduler->map);
 	return 0;
 }
 
 /* Tasks that were dealt out by the old table stay where they are. */
-void shca_turns_set_lanes(struct shca_turns *turns, u32 lanes)
+void shca_scheduler_set_lanes(struct shca_scheduler *scheduler, u32 lanes)
 {
-	turns->map.lanes = lanes;
-	shca_receive_map_fill(&turns->map);
+	scheduler->map.lanes = lanes;
+	shca_receive_map_fill(&scheduler->map);
 }
 
-static struct shca_receive_context *context_of(struct shca_turns *turns, u32 key)
+static struct shca_receive_context *context_of(struct shca_scheduler *scheduler, u32 key)
 {
 	if (key == SHCA_KEY_LINKS)
-		return &turns->links;
+		return &scheduler->links;
 	if (key == SHCA_KEY_CONTROL)
-		return &turns->contexts[SHCA_CONTROL_CONTEXT];
-	return &turns->contexts[shca_receive_map_find(&turns->map, key >> 4 & 0xf, key >> 8)];
+		return &scheduler->contexts[SHCA_CONTROL_CONTEXT];
+	return &scheduler->contexts[shca_receive_map_find(&scheduler->map, key >> 4 & 0xf,
+							  key >> 8)];
 }
 
-static void deal_out(struct shca_turns *turns, struct shca_agenda *agenda, u64 now)
+static void deal_out(struct shca_scheduler *scheduler, struct shca_agenda *agenda, u64 now)
 {
 	struct shca_task *task;
 
 	while ((task = agenda->first) && task->due <= now) {
-		struct shca_receive_context *context = context_of(turns, task->key);
+		struct shca_receive_context *context = context_of(scheduler, task->key);
 
 		shca_agenda_schedule(&context->due, task, task->due);
 		if (list_empty(&context->in_turn))
-			list_add_tail(&context->in_turn, &turns->busy);
+			list_add_tail(&context->in_turn, &scheduler->busy);
 	}
 }
 
-struct shca_task *shca_turns_take(struct shca_turns *turns, struct shca_agenda *agenda, u64 now)
+struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler, struct shca_agenda *agenda,
+				      u64 now)
 {
-	deal_out(turns, agenda, now);
-	while (!list_empty(&turns->busy)) {
+	deal_out(scheduler, agenda, now);
+	while (!list_empty(&scheduler->busy)) {
 		struct shca_receive_context *context =
-			list_first_entry(&turns->busy, struct shca_receive_context, in_turn);
+			list_first_entry(&scheduler->busy, struct shca_receive_context, in_turn);
 		struct shca_task *task = context->due.first;
 
 		list_del_init(&context->in_turn);
@@ -67,17 +69,17 @@ struct shca_task *shca_turns_take(struct shca_turns *turns, struct shca_agenda *
 			continue;
 		shca_agenda_cancel(&context->due, task);
 		if (context->due.first)
-			list_add_tail(&context->in_turn, &turns->busy);
+			list_add_tail(&context->in_turn, &scheduler->busy);
 		return task;
 	}
 	return NULL;
 }
 
-const struct shca_task *shca_turns_peek(const struct shca_turns *turns)
+const struct shca_task *shca_scheduler_peek(const struct shca_scheduler *scheduler)
 {
 	const struct shca_receive_context *context;
 
-	list_for_each_entry(context, &turns->busy, in_turn)
+	list_for_each_entry(context, &scheduler->busy, in_turn)
 		if (context->due.first)
 			return context->due.first;
 	return NULL;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* How the transport reaches memory when the driver runs it: always through the host. */
+/* How the transport reaches memory when the driver runs it: always through the backend. */
 #include "drivers/common/internal.h"
 #include "drivers/common/verbs/fast_mr.h"
 
@@ -82,13 +82,13 @@ enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span 
 		/* An atomic write's operand is fetched into the driver's own memory. */
 		data = to.region ? shca_fabric_of(mr->pd->context)->scratch->bounce :
 				   shca_span_pointer(to);
-		err = shca_host_read(mr, shca_region_addr(&mr->region, from.iova), data,
-				     from.length);
+		err = shca_backend_read(mr, shca_region_addr(&mr->region, from.iova), data,
+					from.length);
 		if (err || !to.region)
 			return copy_error_of(err, SHCA_COPY_BAD_SOURCE);
 	}
 	mr = mr_of(to);
-	err = shca_host_write(mr, shca_region_addr(&mr->region, to.iova), data, to.length, last);
+	err = shca_backend_write(mr, shca_region_addr(&mr->region, to.iova), data, to.length, last);
 	return copy_error_of(err, SHCA_COPY_BAD_DEST);
 }
 
@@ -102,6 +102,6 @@ enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_at
 		return SHCA_COPY_OK;
 	}
 	return copy_error_of(
-		shca_host_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original),
+		shca_backend_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original),
 		SHCA_COPY_BAD_DEST);
 }

@@ -44,7 +44,7 @@ static u64 draw_delay(struct shca_queue_chaos *chaos)
 u64 shca_chaos_delay(struct shca_qp *qp, u32 tail)
 {
 	struct shca_queue_chaos *chaos = &qp->sender.chaos;
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 
 	if (chaos->hurried)
 		return 0;
@@ -72,10 +72,10 @@ void shca_chaos_hurry(struct shca_qp *qp)
 
 	if (!shca_qp_context(qp)->chaos.on)
 		return;
-	deadline = shca_host_now() + SHCA_TIME_SLICE;
+	deadline = shca_backend_now() + SHCA_TIME_SLICE;
 	shca_chaos_forget(qp);
 	qp->sender.chaos.hurried = true;
-	while (is_ready_to_run(qp) && shca_host_now() < deadline)
+	while (is_ready_to_run(qp) && shca_backend_now() < deadline)
 		shca_sender_run(qp);
 	qp->sender.chaos.hurried = false;
 }

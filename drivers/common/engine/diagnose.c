@@ -68,9 +68,9 @@ u64 shca_receive_room(const struct shca_receive *receive)
 	return room;
 }
 
-u64 shca_receive_need(const struct shca_qp *qp, const struct shca_packet *packet)
+u64 shca_receive_need(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
-	return packet->message_length + (qp->type == SHCA_QPT_UD ? SHCA_GRH_SIZE : 0);
+	return chunk->message_length + (qp->type == SHCA_QPT_UD ? SHCA_GRH_SIZE : 0);
 }
 
 static void blame_unmapped_target(const struct shca_qp *qp)
@@ -79,16 +79,16 @@ static void blame_unmapped_target(const struct shca_qp *qp)
 		   "the receiver's buffer was unmapped or protected after its registration");
 }
 
-static void diagnose_receive(const struct shca_qp *qp, const struct shca_packet *packet,
+static void diagnose_receive(const struct shca_qp *qp, const struct shca_chunk *chunk,
 			     enum shca_verdict verdict)
 {
 	const struct shca_receive *receive = &qp->delivery.receive;
 	const struct shca_responder *responder = &qp->responder;
 	const struct shca_key_claim mw = { .context = responder->keys,
 					   .name = "rkey",
-					   .key = packet->wqe->mw_key,
+					   .key = chunk->wqe->mw_key,
 					   .pd = responder->pd };
-	u64 needed = shca_receive_need(qp, packet), room = shca_receive_room(receive);
+	u64 needed = shca_receive_need(qp, chunk), room = shca_receive_room(receive);
 
 	if (verdict == SHCA_NAK_OPERATION) {
 		if (!diagnose_list(responder->keys, "the receive's lkey", responder->receive_pd,
@@ -103,21 +103,21 @@ static void diagnose_receive(const struct shca_qp *qp, const struct shca_packet 
 	}
 }
 
-static void diagnose_access(const struct shca_qp *qp, const struct shca_packet *packet)
+static void diagnose_access(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	struct shca_key_claim use = {
 		.context = qp->responder.keys,
 		.name = "rkey",
-		.key = packet->wqe->key,
+		.key = chunk->wqe->key,
 		.pd = qp->responder.pd,
 		.access = SHCA_ACCESS_REMOTE_WRITE,
-		.iova = packet->wqe->remote.addr,
-		.length = packet->message_length,
+		.iova = chunk->wqe->remote.addr,
+		.length = chunk->message_length,
 	};
 
-	if (shca_op_has_response(packet->opcode))
-		use.access = packet->opcode == SHCA_OP_READ ? SHCA_ACCESS_REMOTE_READ :
-							      SHCA_ACCESS_REMOTE_ATOMIC;
+	if (shca_op_has_response(chunk->opcode))
+		use.access = chunk->opcode == SHCA_OP_READ ? SHCA_ACCESS_REMOTE_READ :
+							     SHCA_ACCESS_REMOTE_ATOMIC;
 	if (qp->responder.access & use.access)
 		shca_diagnose_target(&use, qp->qpn);
 	else
@@ -125,35 +125,35 @@ static void diagnose_access(const struct shca_qp *qp, const struct shca_packet *
 				"its qp_access_flags have no %s", shca_access_name(use.access));
 }
 
-static void diagnose_drop(const struct shca_qp *qp, const struct shca_packet *packet)
+static void diagnose_drop(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	u32 expected = shca_load(qp->responder.expected_psn);
 
-	if (qp->type != SHCA_QPT_UD && packet->psn != expected &&
-	    (qp->type == SHCA_QPT_RC || packet->offset))
+	if (qp->type != SHCA_QPT_UD && chunk->psn != expected &&
+	    (qp->type == SHCA_QPT_RC || chunk->offset))
 		shca_blame_with(qp->responder.keys, "the PSNs differ",
 				"the sender's sq_psn is at 0x%x, and the receiver's rq_psn at 0x%x",
-				packet->psn, expected);
-	else if (shca_op_is_send(packet->opcode) && packet->offset && !qp->delivery.holding)
+				chunk->psn, expected);
+	else if (shca_op_is_send(chunk->opcode) && chunk->offset && !qp->delivery.holding)
 		shca_blame(qp->responder.keys, "the receiver did not get the start of the message");
 	else
 		shca_blame(qp->responder.keys, "the peer's process has ended");
 }
 
 /* Where the Q_Key is what lets a reader in, a sender is never told it. */
-static void diagnose_qkey(const struct shca_qp *qp, const struct shca_packet *packet)
+static void diagnose_qkey(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	const struct shca_context *context = shca_qp_context(qp);
 	const char *kind = "the Q_Keys differ";
 
 	if (shca_fabric_of(context)->confines_readers)
-		shca_blame_with(context, kind, "the datagram has 0x%x", packet->qkey);
+		shca_blame_with(context, kind, "the datagram has 0x%x", chunk->qkey);
 	else
 		shca_blame_with(context, kind, "the datagram has 0x%x, and the receiving QP 0x%x",
-				packet->qkey, qp->responder.qkey);
+				chunk->qkey, qp->responder.qkey);
 }
 
-void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_packet *packet,
+void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_chunk *chunk,
 			  enum shca_verdict verdict)
 {
 	const struct shca_context *context = qp->responder.keys;
@@ -162,28 +162,28 @@ void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_packet *pa
 		return;
 	switch (verdict) {
 	case SHCA_DROPPED:
-		diagnose_drop(qp, packet);
+		diagnose_drop(qp, chunk);
 		break;
 	case SHCA_DROPPED_BAD_QKEY:
-		diagnose_qkey(qp, packet);
+		diagnose_qkey(qp, chunk);
 		break;
 	case SHCA_NAK_RNR:
 		shca_blame(context,
 			   qp->srq ? "no receive was posted to the SRQ" : "no receive was posted");
 		break;
 	case SHCA_NAK_ACCESS:
-		diagnose_access(qp, packet);
+		diagnose_access(qp, chunk);
 		break;
 	case SHCA_NAK_INVALID_REQUEST:
 	case SHCA_NAK_OPERATION:
-		if (shca_op_is_send(packet->opcode))
-			diagnose_receive(qp, packet, verdict);
+		if (shca_op_is_send(chunk->opcode))
+			diagnose_receive(qp, chunk, verdict);
 		else if (verdict == SHCA_NAK_OPERATION)
 			blame_unmapped_target(qp);
 		else
 			shca_blame_with(context,
 					"an atomic operation needs a word aligned to 8 bytes",
-					"remote_addr 0x%llx", packet->wqe->remote.addr);
+					"remote_addr 0x%llx", chunk->wqe->remote.addr);
 		break;
 	case SHCA_REQUESTER_COPY_ERROR:
 		shca_blame(context,

@@ -30,14 +30,14 @@ bool shca_diagnose_bind(const struct shca_qp *qp, const struct shca_send_wqe *wq
 
 /* The bytes that a receive has, and that a SEND needs in it. */
 u64 shca_receive_room(const struct shca_receive *receive);
-u64 shca_receive_need(const struct shca_qp *qp, const struct shca_packet *packet);
+u64 shca_receive_need(const struct shca_qp *qp, const struct shca_chunk *chunk);
 
 /* For a request that failed before it was sent. */
 void shca_diagnose_request(const struct shca_qp *qp, const struct shca_send_wqe *wqe,
 			   enum shca_wc_status status);
 
 /* For a packet that the responder of "qp" did not take. */
-void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_packet *packet,
+void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_chunk *chunk,
 			  enum shca_verdict verdict);
 
 #endif

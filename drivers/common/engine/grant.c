@@ -13,7 +13,7 @@ static bool was_admitted(const struct shca_context *reader, const struct shca_co
 
 static bool may_enter(struct shca_context *reader, struct shca_context *context)
 {
-	return was_admitted(reader, context) && shca_host_may_share(reader, context);
+	return was_admitted(reader, context) && shca_backend_may_share(reader, context);
 }
 
 struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
@@ -108,7 +108,7 @@ void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target)
 	const struct shca_context *context = shca_qp_context(sender);
 
 	if (shca_fabric_of(context)->confines_readers && !is_being_probed(target) &&
-	    shca_host_same_user(context, shca_qp_context(target)))
+	    shca_backend_same_user(context, shca_qp_context(target)))
 		target->wrong_keys++;
 }
 
@@ -122,7 +122,7 @@ static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_g
 
 	/* A stranger is refused in the same way whatever it shows. */
 	if (!target || qp->type != SHCA_QPT_UD ||
-	    !shca_host_may_share(shca_qp_context(qp), shca_qp_context(target)))
+	    !shca_backend_may_share(shca_qp_context(qp), shca_qp_context(target)))
 		return target;
 	if (qkey != target->attr.qkey)
 		shca_count_wrong_key(qp, target);
@@ -152,7 +152,7 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 		return -EAGAIN;
 	peer = shca_qp_context(target);
 	av = qp->type == SHCA_QPT_UD ? &req->av : &qp->attr.av;
-	if (!shca_host_may_share(context, peer) || needs_driver(qp, target) ||
+	if (!shca_backend_may_share(context, peer) || needs_driver(qp, target) ||
 	    shca_needs_wire(qp, av, target) ||
 	    target->requester.mtu_shift != qp->requester.mtu_shift) {
 		qp->seeks_grant = false;

@@ -25,7 +25,7 @@ bool shca_cq_break(struct shca_cq *cq)
 		return false;
 	cq->overrun = true;
 	shca_explain(cq->context, SHCA_NO_QPN, "a CQ fails with IBV_EVENT_CQ_ERR: " CAUSE);
-	shca_host_event(cq->context, SHCA_EVENT_CQ_ERR, cq->host_data);
+	shca_backend_event(cq->context, SHCA_EVENT_CQ_ERR, cq->backend_data);
 	list_for_each_entry(qp, &cq->context->qps, in_context)
 		if (qp->send_cq == cq || qp->recv_cq == cq)
 			shca_qp_break(qp);
@@ -41,7 +41,7 @@ bool shca_srq_break(struct shca_srq *srq)
 		return false;
 	srq->broken = true;
 	shca_explain(context, SHCA_NO_QPN, "an SRQ fails with IBV_EVENT_SRQ_ERR: " CAUSE);
-	shca_host_event(context, SHCA_EVENT_SRQ_ERR, srq->host_data);
+	shca_backend_event(context, SHCA_EVENT_SRQ_ERR, srq->backend_data);
 	list_for_each_entry(qp, &context->qps, in_context)
 		if (qp->srq == srq)
 			shca_qp_break(qp);
@@ -55,10 +55,10 @@ bool shca_context_break(struct shca_context *context)
 		return false;
 	context->broken = true;
 	shca_context_start_closing(context);
-	if (!context->host_data)
+	if (!context->backend_data)
 		return true;
 	shca_explain(context, SHCA_NO_QPN, "the device fails with IBV_EVENT_DEVICE_FATAL: " CAUSE);
-	shca_host_event(context, SHCA_EVENT_DEVICE_FATAL, NULL);
+	shca_backend_event(context, SHCA_EVENT_DEVICE_FATAL, NULL);
 	return true;
 }
 
@@ -123,12 +123,12 @@ bool shca_inject_spares(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 }
 
 /* Whether the packet gets past the checks that would drop it in silence. */
-static bool is_expected(const struct shca_qp *qp, const struct shca_packet *packet)
+static bool is_expected(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	if (qp->type == SHCA_QPT_UD)
-		return packet->qkey == qp->responder.qkey;
-	return (qp->type == SHCA_QPT_UC && !packet->offset) ||
-	       packet->psn == shca_load(qp->responder.expected_psn);
+		return chunk->qkey == qp->responder.qkey;
+	return (qp->type == SHCA_QPT_UC && !chunk->offset) ||
+	       chunk->psn == shca_load(qp->responder.expected_psn);
 }
 
 static enum shca_verdict answer_to(u8 receive_status)
@@ -158,14 +158,14 @@ static enum shca_verdict fail_receive(struct shca_qp *qp, u8 status)
 }
 
 /* A responder refuses a SEND because of its receive, which then fails too. */
-static enum shca_verdict refuse_request(struct shca_qp *qp, const struct shca_packet *packet,
+static enum shca_verdict refuse_request(struct shca_qp *qp, const struct shca_chunk *chunk,
 					u8 status)
 {
 	bool is_invalid = status == SHCA_WC_REM_INV_REQ_ERR;
 
 	if (status == SHCA_WC_REM_ACCESS_ERR)
 		return SHCA_NAK_ACCESS;
-	if (shca_op_is_send(packet->opcode))
+	if (shca_op_is_send(chunk->opcode))
 		return fail_receive(qp, is_invalid ? SHCA_WC_LOC_LEN_ERR : SHCA_WC_LOC_PROT_ERR);
 	return is_invalid ? SHCA_NAK_INVALID_REQUEST : SHCA_NAK_OPERATION;
 }
@@ -180,37 +180,37 @@ static u8 status_for_requester(const struct shca_qp *qp)
 								   SHCA_WC_SUCCESS;
 }
 
-bool shca_inject_response(struct shca_qp *qp, const struct shca_packet *packet,
+bool shca_inject_response(struct shca_qp *qp, const struct shca_chunk *chunk,
 			  enum shca_verdict *verdict)
 {
-	const struct shca_work work = { qp, qp->responder.keys, true, packet->opcode };
+	const struct shca_work work = { qp, qp->responder.keys, true, chunk->opcode };
 	const struct shca_injector *injector = injector_of(qp);
-	bool takes_receive = shca_op_takes_receive(packet->opcode);
+	bool takes_receive = shca_op_takes_receive(chunk->opcode);
 	u8 status = SHCA_WC_SUCCESS;
 
-	if (!injector || !is_expected(qp, packet))
+	if (!injector || !is_expected(qp, chunk))
 		return false;
 	if (takes_receive && qp->srq && qp->srq->broken) {
 		*verdict = SHCA_NAK_OPERATION;
 	} else if (status_for_requester(qp)) {
-		*verdict = refuse_request(qp, packet, status_for_requester(qp));
+		*verdict = refuse_request(qp, chunk, status_for_requester(qp));
 	} else {
-		if (takes_receive && shca_packet_is_last(packet))
+		if (takes_receive && shca_chunk_is_last(chunk))
 			injector->foresee(injector, &work, &status);
 		if (!status)
 			return false;
 		*verdict = fail_receive(qp, status);
 	}
 	if (*verdict == SHCA_NAK_RNR)
-		shca_diagnose_packet(qp, packet, *verdict);
+		shca_diagnose_packet(qp, chunk, *verdict);
 	else
 		shca_blame(work.context, CAUSE);
 	return true;
 }
 
-void shca_inject_count_receive(struct shca_qp *qp, const struct shca_packet *packet)
+void shca_inject_count_receive(struct shca_qp *qp, const struct shca_chunk *chunk)
 {
-	const struct shca_work work = { qp, qp->responder.keys, true, packet->opcode };
+	const struct shca_work work = { qp, qp->responder.keys, true, chunk->opcode };
 	struct shca_injector *injector = injector_of(qp);
 
 	if (!injector || status_for_requester(qp))

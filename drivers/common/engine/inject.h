@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Faults on demand. The host decides what fails, and the model gives each failure the consequences
- * of the real one. It sees only the work that a detour brings to the driver.
+ * Faults on demand. The backend decides what fails, and the model gives each failure the
+ * consequences of the real one. It sees only the work that a detour brings to the driver.
  */
 #ifndef SHCA_COMMON_INJECT_H
 #define SHCA_COMMON_INJECT_H
@@ -17,7 +17,7 @@ struct shca_work {
 	u8 opcode;
 };
 
-/* A host that injects faults puts one in its fabric. */
+/* A backend that injects faults puts one in its fabric. */
 struct shca_injector {
 	/* Whether a request of the QP's could fail. shca_detours_changed() has it asked again. */
 	bool (*watches)(const struct shca_injector *injector, const struct shca_qp *qp);
@@ -53,10 +53,10 @@ u8 shca_inject_request(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 bool shca_inject_spares(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 
 /* Returns true, and the verdict, if it has answered the packet in the responder's place. */
-bool shca_inject_response(struct shca_qp *qp, const struct shca_packet *packet,
+bool shca_inject_response(struct shca_qp *qp, const struct shca_chunk *chunk,
 			  enum shca_verdict *verdict);
 
 /* For a packet that has completed a receive, with success or with an injected status. */
-void shca_inject_count_receive(struct shca_qp *qp, const struct shca_packet *packet);
+void shca_inject_count_receive(struct shca_qp *qp, const struct shca_chunk *chunk);
 
 #endif

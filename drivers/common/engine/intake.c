@@ -4,8 +4,8 @@
  * peer, is dropped here. A flawed request from the peer goes on, without its data, since only the
  * answerer can tell by its PSN whether it ends the connection.
  *
- * A frame made here counts its offsets from its own start. Its message is one byte longer than the
- * frame if more is to follow.
+ * A burst made here counts its offsets from its own start. Its message is one byte longer than the
+ * burst if more is to follow.
  */
 #include "drivers/common/fabric/partition.h"
 #include "drivers/common/fabric/transit.h"
@@ -22,30 +22,30 @@ static const struct meaning {
 	u8 kind, opcode;
 	u8 place; /* 0 for an operation that we do not have */
 } meanings[SHCA_OPERATIONS] = {
-	[SHCA_SEND_FIRST] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND, FIRST },
-	[SHCA_SEND_MIDDLE] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND, MIDDLE },
-	[SHCA_SEND_LAST] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND, LAST },
-	[SHCA_SEND_LAST_IMM] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND_IMM, LAST },
-	[SHCA_SEND_LAST_INV] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND_INV, LAST },
-	[SHCA_SEND_ONLY] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND, ONLY },
-	[SHCA_SEND_ONLY_IMM] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND_IMM, ONLY },
-	[SHCA_SEND_ONLY_INV] = { SHCA_FRAME_REQUEST, SHCA_OP_SEND_INV, ONLY },
-	[SHCA_WRITE_FIRST] = { SHCA_FRAME_REQUEST, SHCA_OP_WRITE, FIRST },
-	[SHCA_WRITE_MIDDLE] = { SHCA_FRAME_REQUEST, SHCA_OP_WRITE, MIDDLE },
-	[SHCA_WRITE_LAST] = { SHCA_FRAME_REQUEST, SHCA_OP_WRITE, LAST },
-	[SHCA_WRITE_LAST_IMM] = { SHCA_FRAME_REQUEST, SHCA_OP_WRITE_IMM, LAST },
-	[SHCA_WRITE_ONLY] = { SHCA_FRAME_REQUEST, SHCA_OP_WRITE, ONLY },
-	[SHCA_WRITE_ONLY_IMM] = { SHCA_FRAME_REQUEST, SHCA_OP_WRITE_IMM, ONLY },
-	[SHCA_READ_REQUEST] = { SHCA_FRAME_REQUEST, SHCA_OP_READ, ONLY },
-	[SHCA_COMPARE_SWAP] = { SHCA_FRAME_REQUEST, SHCA_OP_COMPARE_SWAP, ONLY },
-	[SHCA_FETCH_ADD] = { SHCA_FRAME_REQUEST, SHCA_OP_FETCH_ADD, ONLY },
-	[SHCA_ATOMIC_WRITE] = { SHCA_FRAME_REQUEST, SHCA_OP_ATOMIC_WRITE, ONLY },
-	[SHCA_READ_RESPONSE_FIRST] = { SHCA_FRAME_RESPONSE, SHCA_OP_READ, FIRST },
-	[SHCA_READ_RESPONSE_MIDDLE] = { SHCA_FRAME_RESPONSE, SHCA_OP_READ, MIDDLE },
-	[SHCA_READ_RESPONSE_LAST] = { SHCA_FRAME_RESPONSE, SHCA_OP_READ, LAST },
-	[SHCA_READ_RESPONSE_ONLY] = { SHCA_FRAME_RESPONSE, SHCA_OP_READ, ONLY },
-	[SHCA_ATOMIC_ACKNOWLEDGE] = { SHCA_FRAME_RESPONSE, SHCA_OP_FETCH_ADD, ONLY },
-	[SHCA_ACKNOWLEDGE] = { SHCA_FRAME_ACK, SHCA_OP_SEND, ONLY },
+	[SHCA_SEND_FIRST] = { SHCA_BURST_REQUEST, SHCA_OP_SEND, FIRST },
+	[SHCA_SEND_MIDDLE] = { SHCA_BURST_REQUEST, SHCA_OP_SEND, MIDDLE },
+	[SHCA_SEND_LAST] = { SHCA_BURST_REQUEST, SHCA_OP_SEND, LAST },
+	[SHCA_SEND_LAST_IMM] = { SHCA_BURST_REQUEST, SHCA_OP_SEND_IMM, LAST },
+	[SHCA_SEND_LAST_INV] = { SHCA_BURST_REQUEST, SHCA_OP_SEND_INV, LAST },
+	[SHCA_SEND_ONLY] = { SHCA_BURST_REQUEST, SHCA_OP_SEND, ONLY },
+	[SHCA_SEND_ONLY_IMM] = { SHCA_BURST_REQUEST, SHCA_OP_SEND_IMM, ONLY },
+	[SHCA_SEND_ONLY_INV] = { SHCA_BURST_REQUEST, SHCA_OP_SEND_INV, ONLY },
+	[SHCA_WRITE_FIRST] = { SHCA_BURST_REQUEST, SHCA_OP_WRITE, FIRST },
+	[SHCA_WRITE_MIDDLE] = { SHCA_BURST_REQUEST, SHCA_OP_WRITE, MIDDLE },
+	[SHCA_WRITE_LAST] = { SHCA_BURST_REQUEST, SHCA_OP_WRITE, LAST },
+	[SHCA_WRITE_LAST_IMM] = { SHCA_BURST_REQUEST, SHCA_OP_WRITE_IMM, LAST },
+	[SHCA_WRITE_ONLY] = { SHCA_BURST_REQUEST, SHCA_OP_WRITE, ONLY },
+	[SHCA_WRITE_ONLY_IMM] = { SHCA_BURST_REQUEST, SHCA_OP_WRITE_IMM, ONLY },
+	[SHCA_READ_REQUEST] = { SHCA_BURST_REQUEST, SHCA_OP_READ, ONLY },
+	[SHCA_COMPARE_SWAP] = { SHCA_BURST_REQUEST, SHCA_OP_COMPARE_SWAP, ONLY },
+	[SHCA_FETCH_ADD] = { SHCA_BURST_REQUEST, SHCA_OP_FETCH_ADD, ONLY },
+	[SHCA_ATOMIC_WRITE] = { SHCA_BURST_REQUEST, SHCA_OP_ATOMIC_WRITE, ONLY },
+	[SHCA_READ_RESPONSE_FIRST] = { SHCA_BURST_RESPONSE, SHCA_OP_READ, FIRST },
+	[SHCA_READ_RESPONSE_MIDDLE] = { SHCA_BURST_RESPONSE, SHCA_OP_READ, MIDDLE },
+	[SHCA_READ_RESPONSE_LAST] = { SHCA_BURST_RESPONSE, SHCA_OP_READ, LAST },
+	[SHCA_READ_RESPONSE_ONLY] = { SHCA_BURST_RESPONSE, SHCA_OP_READ, ONLY },
+	[SHCA_ATOMIC_ACKNOWLEDGE] = { SHCA_BURST_RESPONSE, SHCA_OP_FETCH_ADD, ONLY },
+	[SHCA_ACKNOWLEDGE] = { SHCA_BURST_ACK, SHCA_OP_SEND, ONLY },
 };
 
 static struct meaning meaning_of(const struct shca_arrival *arrival)
@@ -84,9 +84,9 @@ static bool suits(const struct shca_qp *qp, const struct shca_arrival *arrival)
 
 	if (headers->version || headers->service != shca_qp_service(qp))
 		return false;
-	if (meaning.kind != SHCA_FRAME_REQUEST)
+	if (meaning.kind != SHCA_BURST_REQUEST)
 		return qp->type == SHCA_QPT_RC && !qp->xrcd &&
-		       headers->syndrome <= (meaning.kind == SHCA_FRAME_ACK ?
+		       headers->syndrome <= (meaning.kind == SHCA_BURST_ACK ?
 						     SHCA_SYNDROME_OPERATION :
 						     SHCA_SYNDROME_ACK) &&
 		       (headers->syndrome & ~SHCA_RNR_TIMER_MASK) != SHCA_SYNDROME_RESERVED;
@@ -128,7 +128,7 @@ static bool accepts(struct shca_qp *qp, const struct shca_arrival *arrival)
 		return drop(qp, arrival, &errors->bad_opcodes,
 			    "its opcode is not one for this type of QP");
 	if (!has_right_length(qp, arrival) &&
-	    (qp->type != SHCA_QPT_RC || meaning_of(arrival).kind != SHCA_FRAME_REQUEST))
+	    (qp->type != SHCA_QPT_RC || meaning_of(arrival).kind != SHCA_BURST_REQUEST))
 		return drop(qp, arrival, &errors->bad_lengths,
 			    "its length does not suit its opcode and the path MTU");
 	return true;
@@ -161,12 +161,12 @@ static bool follows(const struct shca_qp *qp, const struct shca_arrival *next)
 	       suits(qp, next) && has_right_length(qp, next);
 }
 
-static struct shca_packet describe_packet(const struct shca_qp *qp,
-					  const struct shca_arrival *first, u32 count, bool flawed)
+static struct shca_chunk describe_packet(const struct shca_qp *qp, const struct shca_arrival *first,
+					 u32 count, bool flawed)
 {
 	const struct shca_arrival *last = first + count - 1;
 	u8 mtu_shift = qp->requester.mtu_shift;
-	struct shca_packet packet = {
+	struct shca_chunk chunk = {
 		.opcode = meaning_of(last).opcode,
 		.solicited = last->headers.solicited,
 		.psn = first->headers.psn,
@@ -176,16 +176,16 @@ static struct shca_packet describe_packet(const struct shca_qp *qp,
 		.qkey = first->headers.qkey,
 	};
 
-	if (shca_op_is_atomic(packet.opcode)) {
-		packet.length = sizeof(u64);
+	if (shca_op_is_atomic(chunk.opcode)) {
+		chunk.length = sizeof(u64);
 	} else if (flawed) {
-		packet.length = 0;
+		chunk.length = 0;
 	} else if (first->headers.operation == SHCA_READ_REQUEST && first->headers.dma_length) {
-		packet.length = first->headers.dma_length;
-		packet.psns = ((packet.length - 1) >> mtu_shift) + 1;
+		chunk.length = first->headers.dma_length;
+		chunk.psns = ((chunk.length - 1) >> mtu_shift) + 1;
 	}
-	packet.message_length = packet.length + (!flawed && !(meaning_of(last).place & LAST));
-	return packet;
+	chunk.message_length = chunk.length + (!flawed && !(meaning_of(last).place & LAST));
+	return chunk;
 }
 
 static void describe_request(const struct shca_qp *qp, const struct shca_arrival *first,
@@ -210,26 +210,26 @@ static void describe_request(const struct shca_qp *qp, const struct shca_arrival
 	wqe->remote.swap = headers->swap_add;
 }
 
-static void fill(struct shca_frame *frame, const struct shca_arrival *first, u32 count)
+static void fill(struct shca_burst *burst, const struct shca_arrival *first, u32 count)
 {
 	if (first->headers.operation == SHCA_ATOMIC_ACKNOWLEDGE) {
-		memcpy(shca_frame_data(frame), &first->headers.original, frame->size);
+		memcpy(shca_burst_data(burst), &first->headers.original, burst->size);
 		return;
 	}
 	for (u32 i = 0; i < count; i++) {
-		frame->marks.ack_request |= first[i].headers.ack_request;
-		if (frame->size)
-			memcpy(shca_frame_data(frame) + (i << frame->mtu_shift), first[i].payload,
+		burst->marks.ack_request |= first[i].headers.ack_request;
+		if (burst->size)
+			memcpy(shca_burst_data(burst) + (i << burst->mtu_shift), first[i].payload,
 			       first[i].headers.payload_length);
 	}
 }
 
-static struct shca_frame *make_frame(const struct shca_qp *qp, const struct shca_arrival *first,
+static struct shca_burst *make_burst(const struct shca_qp *qp, const struct shca_arrival *first,
 				     u32 count, const char *flaw)
 {
-	const struct shca_packet packet = describe_packet(qp, first, count, flaw);
+	const struct shca_chunk chunk = describe_packet(qp, first, count, flaw);
 	const struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
-	struct shca_frame model = {
+	struct shca_burst model = {
 		.arrival = first->time,
 		.from = adapter->number,
 		.remote = true,
@@ -239,36 +239,36 @@ static struct shca_frame *make_frame(const struct shca_qp *qp, const struct shca
 		/* Credits are not counted: RNR NAKs say when they have run out. */
 		.syndrome = max_t(u8, first->headers.syndrome, SHCA_SYNDROME_ACK),
 		.marks = { .starts = meaning_of(first).place & FIRST,
-			   .ack_request = shca_packet_is_last(&packet),
+			   .ack_request = shca_chunk_is_last(&chunk),
 			   .flaw = flaw,
 			   .write_length = first->headers.dma_length },
 	};
-	struct shca_frame *frame;
+	struct shca_burst *burst;
 
 	model.path.pkey_index = qp->attr.pkey_index;
 	describe_request(qp, first, &first[count - 1].headers, &model.wqe);
-	frame = shca_frame_allocate(adapter->fabric, &model, &packet);
-	if (frame)
-		fill(frame, first, count);
-	return frame;
+	burst = shca_burst_allocate(adapter->fabric, &model, &chunk);
+	if (burst)
+		fill(burst, first, count);
+	return burst;
 }
 
-static bool gets_plain_ack(const struct shca_frame *frame)
+static bool gets_plain_ack(const struct shca_burst *burst)
 {
-	return !shca_op_has_response(frame->packet.opcode) &&
-	       frame->packet.opcode != SHCA_OP_ATOMIC_WRITE;
+	return !shca_op_has_response(burst->chunk.opcode) &&
+	       burst->chunk.opcode != SHCA_OP_ATOMIC_WRITE;
 }
 
 /* The answer to a request that is there already will do for the one before it too. */
-static void coalesce_acks(struct shca_inbox *inbox, struct shca_frame *frame)
+static void coalesce_acks(struct shca_inbox *inbox, struct shca_burst *burst)
 {
-	struct shca_frame *last = container_of(inbox->frames.prev, struct shca_frame, in_inbox);
+	struct shca_burst *last = container_of(inbox->bursts.prev, struct shca_burst, in_inbox);
 
-	if (list_empty(&inbox->frames) || frame->arrival > shca_host_now() ||
-	    !gets_plain_ack(last) || !gets_plain_ack(frame) ||
-	    frame->packet.psn != shca_psn_add(last->packet.psn, (s32)last->packet.psns))
+	if (list_empty(&inbox->bursts) || burst->arrival > shca_backend_now() ||
+	    !gets_plain_ack(last) || !gets_plain_ack(burst) ||
+	    burst->chunk.psn != shca_psn_add(last->chunk.psn, (s32)last->chunk.psns))
 		return;
-	frame->marks.ack_request |= last->marks.ack_request;
+	burst->marks.ack_request |= last->marks.ack_request;
 	last->marks.ack_request = false;
 }
 
@@ -276,26 +276,26 @@ static void coalesce_acks(struct shca_inbox *inbox, struct shca_frame *frame)
 static u32 take_run(struct shca_qp *qp, const struct shca_arrival *first, u32 limit)
 {
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
-	bool is_request = meaning_of(first).kind == SHCA_FRAME_REQUEST;
+	bool is_request = meaning_of(first).kind == SHCA_BURST_REQUEST;
 	struct shca_inbox *inbox = is_request ? &qp->answerer.requests : &qp->pipeline.responses;
 	const char *flaw = find_flaw(qp, first);
-	struct shca_frame *frame = NULL;
+	struct shca_burst *burst = NULL;
 	u32 count = 1;
 
 	limit = min_t(u32, limit, SHCA_DRIVER_CHUNK >> qp->requester.mtu_shift);
 	while (!flaw && count < limit && follows(qp, first + count))
 		count++;
 	/* The other half is for the responses that let a full inbox move on. */
-	if (list_empty(&inbox->frames) ||
+	if (list_empty(&inbox->bursts) ||
 	    adapter->fabric->wire.bytes_in_flight <= SHCA_MAX_BYTES_IN_FLIGHT / 2)
-		frame = make_frame(qp, first, count, flaw);
-	if (!frame) {
+		burst = make_burst(qp, first, count, flaw);
+	if (!burst) {
 		adapter->gateway.errors.overflows += count;
 	} else if (is_request) {
-		coalesce_acks(inbox, frame);
-		shca_answerer_expect(qp, frame);
+		coalesce_acks(inbox, burst);
+		shca_answerer_expect(qp, burst);
 	} else {
-		shca_inbox_add(qp, inbox, frame);
+		shca_inbox_add(qp, inbox, burst);
 	}
 	return count;
 }

@@ -24,7 +24,7 @@ static bool has_requests(u32 position, u32 end, u32 tail)
 static void sight(struct shca_qp *qp, u32 tail)
 {
 	u32 posted_at = shca_load(&qp->record->posted_at);
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 	u32 age = (u32)now - posted_at;
 
 	qp->pipeline.sighted_tail = tail;
@@ -33,7 +33,8 @@ static void sight(struct shca_qp *qp, u32 tail)
 
 /*
  * Requests that we have not seen before were ready once the last of them was posted. We look ahead
- * for them, or a late host would take a queue that was full all along for one that had run empty.
+ * for them, or a late backend would take a queue that was full all along for one that had run
+ * empty.
  */
 static void notice(struct shca_qp *qp, u32 position, u32 tail)
 {
@@ -52,40 +53,40 @@ static void notice(struct shca_qp *qp, u32 position, u32 tail)
 }
 
 static void cut_to_burst(const struct shca_qp *qp, const struct shca_qp *target,
-			 struct shca_packet *packet)
+			 struct shca_chunk *chunk)
 {
 	u8 mtu_shift = qp->requester.mtu_shift;
 
-	*packet = shca_packet_part(packet, mtu_shift, 0, shca_transit_burst(qp, target, mtu_shift));
+	*chunk = shca_chunk_part(chunk, mtu_shift, 0, shca_burst_limit(qp, target, mtu_shift));
 	/* Only its last packet needs a receive, and an RNR NAK is to name that one. */
-	if (packet->opcode == SHCA_OP_WRITE_IMM && shca_packet_is_last(packet) && packet->psns > 1)
-		*packet = shca_packet_part(packet, mtu_shift, 0, packet->psns - 1);
+	if (chunk->opcode == SHCA_OP_WRITE_IMM && shca_chunk_is_last(chunk) && chunk->psns > 1)
+		*chunk = shca_chunk_part(chunk, mtu_shift, 0, chunk->psns - 1);
 }
 
 /* Sends as much of the packet as it leaves in it. Fails only if the requester's memory has gone. */
-static bool emit(struct shca_qp *qp, struct shca_qp *target, struct shca_packet *packet, int *turn)
+static bool emit(struct shca_qp *qp, struct shca_qp *target, struct shca_chunk *chunk, int *turn)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
-	struct shca_frame *frame = NULL;
+	struct shca_burst *burst = NULL;
 	enum shca_copy_error copy_error;
 
-	if (!shca_op_has_response(packet->opcode))
-		cut_to_burst(qp, target, packet);
-	if (shca_port_can_send(&adapter->port, shca_qp_av(qp, packet->wqe)))
-		frame = shca_frame_create(qp, SHCA_FRAME_REQUEST, packet, qp->requester.mtu_shift);
-	if (!frame)
+	if (!shca_op_has_response(chunk->opcode))
+		cut_to_burst(qp, target, chunk);
+	if (shca_port_can_send(&adapter->port, shca_qp_av(qp, chunk->wqe)))
+		burst = shca_burst_create(qp, SHCA_BURST_REQUEST, chunk, qp->requester.mtu_shift);
+	if (!burst)
 		return true;
 
-	*turn -= (int)frame->size;
-	copy_error = shca_copy(NULL, &frame->span, packet->offset, packet->spans, packet->offset,
-			       frame->size, packet->scattered, false);
+	*turn -= (int)burst->size;
+	copy_error = shca_copy(NULL, &burst->span, chunk->offset, chunk->spans, chunk->offset,
+			       burst->size, chunk->scattered, false);
 	if (copy_error) {
-		shca_frame_destroy(adapter->fabric, frame);
-		shca_diagnose_packet(qp, packet, SHCA_REQUESTER_COPY_ERROR);
+		shca_burst_destroy(adapter->fabric, burst);
+		shca_diagnose_packet(qp, chunk, SHCA_REQUESTER_COPY_ERROR);
 		return copy_error == SHCA_COPY_PROCESS_GONE;
 	}
-	pipeline->sent_until = shca_transit_send(frame, qp, target, pipeline->flow.ready_since);
+	pipeline->sent_until = shca_transit_send(burst, qp, target, pipeline->flow.ready_since);
 	return true;
 }
 
@@ -109,20 +110,20 @@ static void go_to_head(struct shca_qp *qp)
 }
 
 enum shca_progress shca_pipeline_start(struct shca_qp *qp, struct shca_qp *target,
-				       const struct shca_packet *packet, u32 tail, int *turn)
+				       const struct shca_chunk *chunk, u32 tail, int *turn)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
-	struct shca_packet sent = *packet;
+	struct shca_chunk sent = *chunk;
 
 	if (qp->type == SHCA_QPT_RC) {
-		pipeline->head_psn = pipeline->end_psn = packet->psn;
+		pipeline->head_psn = pipeline->end_psn = chunk->psn;
 		pipeline->cause = NULL;
 		go_to_head(qp);
 		pipeline->open = true;
 		return SHCA_GO_ON;
 	}
 	notice(qp, qp->requester.head, tail);
-	if (!is_admitted(qp, shca_qp_av(qp, packet->wqe), target))
+	if (!is_admitted(qp, shca_qp_av(qp, chunk->wqe), target))
 		return SHCA_WAIT;
 	if (!emit(qp, target, &sent, turn))
 		return shca_sender_fail(qp, sent.wqe, SHCA_WC_LOC_PROT_ERR);
@@ -157,20 +158,19 @@ static void restart_timer(struct shca_qp *qp)
 	if (timeout != SHCA_NEVER)
 		shca_agenda_schedule(
 			&shca_fabric_of(shca_qp_context(qp))->agenda, &qp->pipeline.timer,
-			max_t(u64, shca_host_now(), qp->pipeline.sent_until) + timeout);
+			max_t(u64, shca_backend_now(), qp->pipeline.sent_until) + timeout);
 }
 
 static enum shca_wc_status packet_to_send(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-					  struct shca_packet *packet)
+					  struct shca_chunk *chunk)
 {
 	struct shca_requester ahead = qp->requester;
 	enum shca_wc_status status;
 
 	ahead.offset = qp->pipeline.offset;
-	status =
-		shca_request_packet(&ahead, wqe, SHCA_MAX_MESSAGE,
-				    &shca_fabric_of(shca_qp_context(qp))->scratch->payload, packet);
-	packet->psn = qp->pipeline.psn;
+	status = shca_request_chunk(&ahead, wqe, SHCA_MAX_MESSAGE,
+				    &shca_fabric_of(shca_qp_context(qp))->scratch->payload, chunk);
+	chunk->psn = qp->pipeline.psn;
 	return status;
 }
 
@@ -204,19 +204,19 @@ static bool starts_ahead(const struct shca_qp *qp)
 	       pipeline->position != qp->requester.head;
 }
 
-static void move_past(struct shca_qp *qp, const struct shca_packet *packet)
+static void move_past(struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
-	bool last = shca_packet_is_last(packet);
+	bool last = shca_chunk_is_last(chunk);
 
-	pipeline->psn = shca_psn_add(packet->psn, (s32)packet->psns);
+	pipeline->psn = shca_psn_add(chunk->psn, (s32)chunk->psns);
 	if (shca_psn_distance(pipeline->end_psn, pipeline->psn) > 0)
 		pipeline->end_psn = pipeline->psn;
-	pipeline->offset = last ? 0 : packet->offset + packet->length;
+	pipeline->offset = last ? 0 : chunk->offset + chunk->length;
 	pipeline->position += last;
-	pipeline->reads += shca_op_has_response(packet->opcode);
+	pipeline->reads += shca_op_has_response(chunk->opcode);
 	if (qp->remote.on)
-		shca_send_window_charge(qp, packet);
+		shca_send_window_charge(qp, chunk);
 	if (!shca_task_is_scheduled(&pipeline->timer))
 		restart_timer(qp);
 }
@@ -246,9 +246,9 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
 	const struct shca_send_wqe *wqe;
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 	enum shca_wc_status status;
-	struct shca_packet packet;
+	struct shca_chunk chunk;
 	struct shca_qp *target;
 	struct shca_path path;
 
@@ -265,21 +265,21 @@ enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn)
 		return drain(qp);
 	if (starts_ahead(qp) && (shca_qp_context(qp)->chaos.on || !shca_inject_spares(qp, wqe)))
 		return drain(qp);
-	status = packet_to_send(qp, wqe, &packet);
+	status = packet_to_send(qp, wqe, &chunk);
 	if (status) {
 		shca_diagnose_request(qp, wqe, status);
 		return fail_in_turn(qp, wqe, status);
 	}
-	if (qp->remote.on && !shca_send_window_admit(qp, &packet))
+	if (qp->remote.on && !shca_send_window_admit(qp, &chunk))
 		return shca_sender_wait(qp, SHCA_STALL_ACK, SHCA_NEVER);
 	if (!is_admitted(qp, &qp->attr.av, target))
 		return SHCA_WAIT;
-	if (!emit(qp, target, &packet, turn))
+	if (!emit(qp, target, &chunk, turn))
 		return fail_in_turn(qp, wqe, SHCA_WC_LOC_PROT_ERR);
 	report_loss(qp, target, wqe);
 	if (starts_ahead(qp))
 		shca_inject_request(qp, wqe);
-	move_past(qp, &packet);
+	move_past(qp, &chunk);
 	return SHCA_GO_ON;
 }
 
@@ -305,27 +305,27 @@ static void recover_from_loss(struct shca_qp *qp)
 		go_back(qp);
 }
 
-static bool has_oldest_request(const struct shca_qp *qp, const struct shca_frame *frame)
+static bool has_oldest_request(const struct shca_qp *qp, const struct shca_burst *burst)
 {
-	return shca_psn_distance(qp->pipeline.head_psn, frame->packet.psn) <= 0;
+	return shca_psn_distance(qp->pipeline.head_psn, burst->chunk.psn) <= 0;
 }
 
-void shca_pipeline_note_hold_up(struct shca_fabric *fabric, const struct shca_frame *frame)
+void shca_pipeline_note_hold_up(struct shca_fabric *fabric, const struct shca_burst *burst)
 {
-	bool is_request = frame->kind == SHCA_FRAME_REQUEST;
-	struct shca_qp *qp = is_request ? shca_frame_sender(fabric, frame) : frame->target;
+	bool is_request = burst->kind == SHCA_BURST_REQUEST;
+	struct shca_qp *qp = is_request ? shca_burst_sender(fabric, burst) : burst->target;
 
 	if (qp && shca_task_is_scheduled(&qp->pipeline.timer) &&
-	    (!is_request || has_oldest_request(qp, frame)))
+	    (!is_request || has_oldest_request(qp, burst)))
 		restart_timer(qp);
 }
 
 static bool is_held_up(const struct shca_qp *qp, const struct shca_qp *target)
 {
-	const struct shca_frame *frame;
+	const struct shca_burst *burst;
 
-	list_for_each_entry(frame, &target->answerer.requests.held, in_inbox)
-		if (has_oldest_request(qp, frame))
+	list_for_each_entry(burst, &target->answerer.requests.held, in_inbox)
+		if (has_oldest_request(qp, burst))
 			return true;
 	return !list_empty(&qp->pipeline.responses.held);
 }
@@ -335,7 +335,7 @@ static bool may_yet_be_answered(const struct shca_qp *qp)
 {
 	struct shca_path path;
 	const struct shca_qp *target = shca_look_up_route(qp, NULL, 0, &path);
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 
 	return shca_inbox_has_arrival_by(&qp->pipeline.responses, now) ||
 	       (target && (shca_inbox_has_arrival_by(&target->answerer.requests, now) ||
@@ -358,24 +358,23 @@ static void time_out(struct shca_task *task)
 }
 
 /* Moves the head past a packet. */
-static void retire(struct shca_qp *qp, struct shca_packet *packet)
+static void retire(struct shca_qp *qp, struct shca_chunk *chunk)
 {
 	struct shca_pipeline *pipeline = &qp->pipeline;
-	u32 psn = shca_psn_add(pipeline->head_psn, (s32)packet->psns);
+	u32 psn = shca_psn_add(pipeline->head_psn, (s32)chunk->psns);
 
-	packet->psn = pipeline->head_psn;
+	chunk->psn = pipeline->head_psn;
 	pipeline->head_psn = psn;
-	if (pipeline->reads && shca_op_has_response(packet->opcode) &&
-	    (shca_packet_is_last(packet) ||
-	     (qp->remote.on && shca_send_window_ends_read(qp, packet))))
+	if (pipeline->reads && shca_op_has_response(chunk->opcode) &&
+	    (shca_chunk_is_last(chunk) || (qp->remote.on && shca_send_window_ends_read(qp, chunk))))
 		pipeline->reads--;
 	if (qp->remote.on) {
 		pipeline->cause = NULL;
-		shca_send_window_credit(qp, packet);
+		shca_send_window_credit(qp, chunk);
 	}
 	if (psn == pipeline->end_psn)
 		shca_pipeline_close(qp);
-	shca_sender_advance(qp, packet);
+	shca_sender_advance(qp, chunk);
 	if (!pipeline->open)
 		return;
 	pipeline->recovering = false;
@@ -394,39 +393,39 @@ static bool retire_until(struct shca_qp *qp, u32 psn)
 	while (qp->pipeline.open && (psns = shca_psn_distance(qp->pipeline.head_psn, psn)) > 0) {
 		const struct shca_send_wqe *wqe = shca_sender_fetch(qp, requester->head);
 		u32 length = shca_request_length(wqe), offset = requester->offset;
-		struct shca_packet rest =
+		struct shca_chunk rest =
 			shca_request_part(requester, wqe, NULL, length, offset, length - offset);
 
 		if (shca_op_has_response(wqe->opcode))
 			return false;
-		rest = shca_packet_part(&rest, requester->mtu_shift, 0, psns);
+		rest = shca_chunk_part(&rest, requester->mtu_shift, 0, psns);
 		retire(qp, &rest);
 	}
 	return true;
 }
 
-static void take_response(struct shca_qp *qp, const struct shca_frame *frame)
+static void take_response(struct shca_qp *qp, const struct shca_burst *burst)
 {
 	const struct shca_send_wqe *wqe = shca_sender_fetch(qp, qp->requester.head);
 	struct shca_payload *payload = &shca_fabric_of(shca_qp_context(qp))->scratch->payload;
-	struct shca_packet news = shca_packet_part(
-		&frame->packet, frame->mtu_shift,
-		shca_psn_distance(frame->packet.psn, qp->pipeline.head_psn), SHCA_PSN_MASK);
-	struct shca_packet room;
+	struct shca_chunk news = shca_chunk_part(
+		&burst->chunk, burst->mtu_shift,
+		shca_psn_distance(burst->chunk.psn, qp->pipeline.head_psn), SHCA_PSN_MASK);
+	struct shca_chunk room;
 	enum shca_wc_status status =
-		shca_request_packet(&qp->requester, wqe, news.length, payload, &room);
+		shca_request_chunk(&qp->requester, wqe, news.length, payload, &room);
 
-	if (!status && frame->remote && !shca_response_suits(qp, &news, &room)) {
+	if (!status && burst->remote && !shca_response_suits(qp, &news, &room)) {
 		shca_blame(shca_qp_context(qp), "the response has the wrong opcode or length");
 		shca_sender_fail(qp, wqe, SHCA_WC_BAD_RESP_ERR);
 		return;
 	}
-	if (!status && !frame->remote &&
+	if (!status && !burst->remote &&
 	    (room.opcode != news.opcode || room.offset != news.offset ||
 	     room.length != news.length))
 		return;
 	if (!status && shca_copy(NULL, room.spans, room.offset, news.spans, news.offset,
-				 room.length, room.scattered, shca_packet_is_last(&room)))
+				 room.length, room.scattered, shca_chunk_is_last(&room)))
 		status = SHCA_WC_LOC_PROT_ERR;
 	if (!status) {
 		retire(qp, &room);
@@ -452,41 +451,41 @@ static void take_nak(struct shca_qp *qp, u8 syndrome)
 			shca_report_wait(qp, wqe);
 		go_back(qp);
 		qp->pipeline.resume_at =
-			shca_host_now() + shca_rnr_delay(syndrome & SHCA_RNR_TIMER_MASK);
+			shca_backend_now() + shca_rnr_delay(syndrome & SHCA_RNR_TIMER_MASK);
 	}
 }
 
 /* On a real wire, that is done with the response to an empty READ. */
-static bool confirms_atomic_write(struct shca_qp *qp, const struct shca_frame *frame)
+static bool confirms_atomic_write(struct shca_qp *qp, const struct shca_burst *burst)
 {
-	return !frame->size &&
+	return !burst->size &&
 	       shca_sender_fetch(qp, qp->requester.head)->opcode == SHCA_OP_ATOMIC_WRITE;
 }
 
 /* Any answer acknowledges all that comes before the PSN that it names. */
-static void take_answer(struct shca_qp *qp, const struct shca_frame *frame)
+static void take_answer(struct shca_qp *qp, const struct shca_burst *burst)
 {
-	const struct shca_packet *packet = &frame->packet;
+	const struct shca_chunk *chunk = &burst->chunk;
 	struct shca_pipeline *pipeline = &qp->pipeline;
-	bool is_ack = frame->kind == SHCA_FRAME_ACK && frame->syndrome == SHCA_SYNDROME_ACK;
-	u32 end = shca_psn_add(packet->psn, (s32)packet->psns);
+	bool is_ack = burst->kind == SHCA_BURST_ACK && burst->syndrome == SHCA_SYNDROME_ACK;
+	u32 end = shca_psn_add(chunk->psn, (s32)chunk->psns);
 
-	if (!retire_until(qp, is_ack ? end : packet->psn)) {
+	if (!retire_until(qp, is_ack ? end : chunk->psn)) {
 		/* A response is missing. All that follows it says so, and once is enough. */
 		shca_report_recall_cause(qp);
 		if (!pipeline->recovering)
 			recover_from_loss(qp);
-	} else if (pipeline->open && frame->kind == SHCA_FRAME_RESPONSE) {
-		if (confirms_atomic_write(qp, frame))
+	} else if (pipeline->open && burst->kind == SHCA_BURST_RESPONSE) {
+		if (confirms_atomic_write(qp, burst))
 			retire_until(qp, end);
 		else
-			take_response(qp, frame);
+			take_response(qp, burst);
 	} else if (pipeline->open && !is_ack) {
-		take_nak(qp, frame->syndrome);
+		take_nak(qp, burst->syndrome);
 	}
 }
 
-static bool is_awaited(const struct shca_qp *qp, const struct shca_packet *answer)
+static bool is_awaited(const struct shca_qp *qp, const struct shca_chunk *answer)
 {
 	u32 end = shca_psn_add(answer->psn, (s32)answer->psns);
 
@@ -498,19 +497,19 @@ static void receive(struct shca_task *task)
 {
 	struct shca_qp *qp = container_of(task, struct shca_qp, pipeline.responses.task);
 	struct shca_inbox *inbox = &qp->pipeline.responses;
-	const struct shca_frame *frame = shca_inbox_first(inbox);
+	const struct shca_burst *burst = shca_inbox_first(inbox);
 
 	if (shca_qp_context(qp)->suspended) {
 		shca_inbox_retry(qp, inbox);
 		return;
 	}
-	shca_congestion_take(qp, frame);
+	shca_congestion_take(qp, burst);
 	shca_blame(shca_qp_context(qp), NULL);
-	if (frame->remote && !is_awaited(qp, &frame->packet))
-		shca_remote_note_stray(qp, frame);
-	if (frame->kind != SHCA_FRAME_NOTIFICATION && !shca_inbox_misses(qp, frame) &&
-	    is_awaited(qp, &frame->packet) && !shca_qp_context(qp)->broken) {
-		take_answer(qp, frame);
+	if (burst->remote && !is_awaited(qp, &burst->chunk))
+		shca_remote_note_stray(qp, burst);
+	if (burst->kind != SHCA_BURST_NOTIFICATION && !shca_inbox_misses(qp, burst) &&
+	    is_awaited(qp, &burst->chunk) && !shca_qp_context(qp)->broken) {
+		take_answer(qp, burst);
 		/* One that waits for a pipe is run in its turn. */
 		if (!qp->pipeline.open || list_empty(&qp->pipeline.flow.in_pipe))
 			shca_sender_wake(qp);

@@ -19,7 +19,7 @@ static const char *numbers_for(const struct shca_qp *sender)
 
 	if (!cause->kind || !cause->owner)
 		return "";
-	return cause->owner == context || shca_host_same_user(context, cause->owner) ?
+	return cause->owner == context || shca_backend_same_user(context, cause->owner) ?
 		       cause->numbers :
 		       "";
 }
@@ -115,7 +115,7 @@ void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	struct shca_sender *sender = &qp->sender;
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 	struct shca_note *note;
 	struct shca_text text;
 
@@ -134,57 +134,58 @@ u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	return SHCA_NEVER;
 }
 
-/* A message in frames gets its line with the first of them. */
+/* A message in bursts gets its line with the first of them. */
 static bool is_repeated(const struct shca_qp *qp, const struct shca_qp *sender,
-			const struct shca_packet *packet)
+			const struct shca_chunk *chunk)
 {
 	if (!sender)
-		return packet->offset;
-	return !shca_is_multicast(sender, &packet->wqe->av) &&
+		return chunk->offset;
+	return !shca_is_multicast(sender, &chunk->wqe->av) &&
 	       (qp->responder.keys == shca_qp_context(sender) || drop_was_told(sender));
 }
 
 /* Its request has completed by now, so the line cannot name that. */
-static void tell_sender_of_frame(const struct shca_qp *qp, const struct shca_packet *packet)
+static void tell_sender_of_burst(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	struct shca_fabric *fabric = shca_fabric_of(shca_qp_context(qp));
-	const struct shca_qp *sender = shca_table_find(&fabric->qps, packet->src_qpn);
+	const struct shca_qp *sender = shca_table_find(&fabric->qps, chunk->src_qpn);
 	struct shca_note *note;
 	struct shca_text text;
 
 	if (!sender || sender->type == SHCA_QPT_RC ||
 	    shca_qp_context(sender) == qp->responder.keys ||
-	    shca_is_multicast(qp, &packet->wqe->av) ||
-	    shca_gid_is_remote(shca_qp_context(qp)->adapter, &packet->path->sgid))
+	    shca_is_multicast(qp, &chunk->wqe->av) ||
+	    shca_gid_is_remote(shca_qp_context(qp)->adapter, &chunk->path->sgid))
 		return;
 	note = shca_note_begin(shca_qp_context(sender), sender->qpn, &text);
 	shca_text_add(&text, "an earlier %s of %u bytes to QP %u was dropped",
-		      shca_opcode_name(packet->opcode), packet->message_length, qp->qpn);
+		      shca_opcode_name(chunk->opcode), chunk->message_length, qp->qpn);
 	add_cause(note, &text, cause_of(qp)->kind, numbers_for(sender));
 	shca_note_tell(shca_qp_context(sender));
 }
 
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
-			 const struct shca_packet *packet, const char *outcome)
+			 const struct shca_chunk *chunk, const char *outcome)
 {
-	/* A sender's own note tells its process and the host of a drop, unless it is a member's. */
-	bool is_news = outcome || !sender || shca_is_multicast(sender, &packet->wqe->av);
+	/* A sender's own note tells its process and the backend of a drop, unless it is a member's.
+	 */
+	bool is_news = outcome || !sender || shca_is_multicast(sender, &chunk->wqe->av);
 	struct shca_context *context = qp->responder.keys;
 	struct shca_note *note;
 	struct shca_text text;
 
-	if (!shca_is_heard(context) || (!outcome && is_repeated(qp, sender, packet)))
+	if (!shca_is_heard(context) || (!outcome && is_repeated(qp, sender, chunk)))
 		return;
 	note = shca_note_begin(context, qp->qpn, &text);
-	shca_text_add(&text, "incoming %s from QP %u %s", shca_opcode_name(packet->opcode),
-		      packet->src_qpn, outcome ? outcome : "was dropped");
+	shca_text_add(&text, "incoming %s from QP %u %s", shca_opcode_name(chunk->opcode),
+		      chunk->src_qpn, outcome ? outcome : "was dropped");
 	add_cause(note, &text, cause_of(qp)->kind, numbers_for(sender ?: qp));
 	if (is_news)
 		shca_note_send(context);
 	else
 		shca_note_tell(context);
 	if (!sender && !outcome)
-		tell_sender_of_frame(qp, packet);
+		tell_sender_of_burst(qp, chunk);
 }
 
 void shca_report_keep_cause(struct shca_qp *qp)

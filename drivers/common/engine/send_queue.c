@@ -90,7 +90,7 @@ void shca_sender_run(struct shca_qp *qp)
 	struct shca_requester *requester = &qp->requester;
 	/* Flushing is cheap, and callers count on a whole queue being flushed in one turn. */
 	u32 steps = 2 * (requester->mask + 1) + TURN / SHCA_PACKET_COST;
-	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
+	u64 deadline = shca_backend_now() + SHCA_TIME_SLICE;
 	bool poster_woken = false;
 	int turn = TURN;
 
@@ -110,7 +110,7 @@ void shca_sender_run(struct shca_qp *qp)
 		} else if (!backlog) {
 			if (give_queue(qp, doorbell, SHCA_SQ_PROVIDER))
 				return;
-		} else if (poster_woken || turn <= 0 || shca_host_now() > deadline) {
+		} else if (poster_woken || turn <= 0 || shca_backend_now() > deadline) {
 			break;
 		} else {
 			bool wakes = wakes_poster(qp);

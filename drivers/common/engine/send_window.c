@@ -50,9 +50,9 @@ static u32 read_part_size(const struct shca_qp *qp)
 	return min_t(u32, READ_PART_PSNS << qp->requester.mtu_shift, SHCA_DRIVER_CHUNK);
 }
 
-bool shca_send_window_ends_read(const struct shca_qp *qp, const struct shca_packet *packet)
+bool shca_send_window_ends_read(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
-	return !((packet->offset + packet->length) % read_part_size(qp));
+	return !((chunk->offset + chunk->length) % read_part_size(qp));
 }
 
 static void grant(struct shca_send_window *window, struct shca_window_share *share)
@@ -91,7 +91,7 @@ static void hold_at_most(struct shca_send_window *window, struct shca_window_sha
 		list_del_init(&share->in_holders);
 }
 
-/* If nothing answers, each QP gets a frame out, so that its own timer runs and can end it. */
+/* If nothing answers, each QP gets a burst out, so that its own timer runs and can end it. */
 static void watch(struct shca_task *task)
 {
 	struct shca_adapter *adapter =
@@ -99,7 +99,7 @@ static void watch(struct shca_task *task)
 	struct shca_send_window *window = &adapter->gateway.window;
 	struct shca_window_share *share, *later;
 
-	if (shca_host_now() < window->quiet_since + LIFETIME) {
+	if (shca_backend_now() < window->quiet_since + LIFETIME) {
 		shca_agenda_schedule(&adapter->fabric->agenda, task,
 				     window->quiet_since + LIFETIME);
 		return;
@@ -112,72 +112,72 @@ static void watch(struct shca_task *task)
 	}
 }
 
-/* Several frames fit, so that the first is answered while the last is on its way. */
-static void cut(const struct shca_qp *qp, struct shca_packet *packet)
+/* Several bursts fit, so that the first is answered while the last is on its way. */
+static void cut(const struct shca_qp *qp, struct shca_chunk *chunk)
 {
 	const struct shca_window_share *share = &qp->remote.share;
 	u8 mtu_shift = qp->requester.mtu_shift;
 	u32 psns =
 		min_t(u32, window_of(qp)->size / 4 / cost(1, 1U << mtu_shift), share->max_psns / 2);
 
-	psns = min_t(u32, psns, shca_transit_burst(qp, NULL, mtu_shift));
-	if (packet->opcode == SHCA_OP_READ)
-		psns = (read_part_size(qp) - packet->offset % read_part_size(qp)) >> mtu_shift;
-	*packet = shca_packet_part(packet, mtu_shift, 0, psns ?: 1);
+	psns = min_t(u32, psns, shca_burst_limit(qp, NULL, mtu_shift));
+	if (chunk->opcode == SHCA_OP_READ)
+		psns = (read_part_size(qp) - chunk->offset % read_part_size(qp)) >> mtu_shift;
+	*chunk = shca_chunk_part(chunk, mtu_shift, 0, psns ?: 1);
 }
 
 /* One whose peer has gone must leave room for the others. */
-static bool has_had_its_part(const struct shca_qp *qp, const struct shca_packet *packet)
+static bool has_had_its_part(const struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	const struct shca_window_share *share = &qp->remote.share;
-	u32 ahead = shca_psn_distance(qp->pipeline.head_psn, packet->psn);
+	u32 ahead = shca_psn_distance(qp->pipeline.head_psn, chunk->psn);
 
-	return ahead && (ahead + packet->psns > share->max_psns ||
+	return ahead && (ahead + chunk->psns > share->max_psns ||
 			 share->charge + share->wanted > window_of(qp)->size / 4 * 3);
 }
 
-bool shca_send_window_admit(struct shca_qp *qp, struct shca_packet *packet)
+bool shca_send_window_admit(struct shca_qp *qp, struct shca_chunk *chunk)
 {
 	struct shca_window_share *share = &qp->remote.share;
 	struct shca_send_window *window = window_of(qp);
 
 	if (!list_empty(&share->in_waiters))
 		return false;
-	cut(qp, packet);
+	cut(qp, chunk);
 	if (share->granted)
 		return true;
-	share->wanted = cost(packet->psns, packet->length);
-	if (has_had_its_part(qp, packet))
+	share->wanted = cost(chunk->psns, chunk->length);
+	if (has_had_its_part(qp, chunk))
 		return false;
 	if (list_empty(&window->waiters) && has_room(window, share)) {
 		grant(window, share);
 		return true;
 	}
 	if (list_empty(&window->waiters)) {
-		window->quiet_since = shca_host_now();
+		window->quiet_since = shca_backend_now();
 		shca_schedule(shca_qp_context(qp), &window->watch, LIFETIME);
 	}
 	list_add_tail(&share->in_waiters, &window->waiters);
 	return false;
 }
 
-void shca_send_window_charge(struct shca_qp *qp, const struct shca_packet *packet)
+void shca_send_window_charge(struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	struct shca_window_share *share = &qp->remote.share;
 	struct shca_send_window *window = window_of(qp);
-	u32 charge = cost(packet->psns, packet->length);
+	u32 charge = cost(chunk->psns, chunk->length);
 
 	window->held = window->held - share->granted + charge;
 	share->granted = 0;
 	share->charge += charge;
 	share->held += charge;
-	share->sent_at = shca_host_now();
+	share->sent_at = shca_backend_now();
 	list_del_init(&share->in_holders);
 	list_add_tail(&share->in_holders, &window->holders);
 	if (share->marked_at)
 		return;
 	share->marked_at = share->sent_at;
-	share->marked_psn = shca_psn_add(packet->psn, (s32)packet->psns);
+	share->marked_psn = shca_psn_add(chunk->psn, (s32)chunk->psns);
 }
 
 /*
@@ -201,9 +201,9 @@ static void release_overtaken(struct shca_qp *qp, u64 now)
 	}
 }
 
-void shca_send_window_credit(struct shca_qp *qp, const struct shca_packet *packet)
+void shca_send_window_credit(struct shca_qp *qp, const struct shca_chunk *chunk)
 {
-	u32 credit = cost(packet->psns, packet->length), end = packet->psn + packet->psns;
+	u32 credit = cost(chunk->psns, chunk->length), end = chunk->psn + chunk->psns;
 	struct shca_window_share *share = &qp->remote.share;
 	struct shca_send_window *window = window_of(qp);
 
@@ -211,9 +211,9 @@ void shca_send_window_credit(struct shca_qp *qp, const struct shca_packet *packe
 	hold_at_most(window, share, share->charge);
 	/* By a packet for each four. */
 	share->max_psns =
-		min_t(u32, share->max_psns + (packet->psn % 4 + packet->psns) / 4, SHCA_PSN_MASK);
+		min_t(u32, share->max_psns + (chunk->psn % 4 + chunk->psns) / 4, SHCA_PSN_MASK);
 	window->size = min_t(u32, window->size + credit / 8, window->limit);
-	window->quiet_since = shca_host_now();
+	window->quiet_since = shca_backend_now();
 	if (share->marked_at && shca_psn_distance(share->marked_psn, end) >= 0) {
 		release_overtaken(qp, window->quiet_since);
 		share->marked_at = 0;

@@ -35,7 +35,7 @@ void shca_sender_check_drained(struct shca_qp *qp)
 		return;
 	qp->attr.sq_draining = false;
 	if (qp->attr.notify_drained)
-		shca_host_event(shca_qp_context(qp), SHCA_EVENT_SQ_DRAINED, qp->host_data);
+		shca_backend_event(shca_qp_context(qp), SHCA_EVENT_SQ_DRAINED, qp->backend_data);
 }
 
 enum shca_progress shca_sender_wait(struct shca_qp *qp, enum shca_stall stall, u64 delay)
@@ -94,13 +94,13 @@ static enum shca_progress fail_locally(struct shca_qp *qp, const struct shca_sen
 	return shca_sender_fail(qp, wqe, status);
 }
 
-enum shca_progress shca_sender_advance(struct shca_qp *qp, const struct shca_packet *packet)
+enum shca_progress shca_sender_advance(struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	forget_retries(&qp->sender);
 	if (!shca_qpn_is_management(qp->qpn))
-		shca_count_packet(&shca_qp_context(qp)->driver_traffic, packet);
-	if (shca_request_advance(&qp->requester, qp->record, packet))
-		return finish(qp, packet->wqe, SHCA_WC_SUCCESS);
+		shca_count_chunk(&shca_qp_context(qp)->driver_traffic, chunk);
+	if (shca_request_advance(&qp->requester, qp->record, chunk))
+		return finish(qp, chunk->wqe, SHCA_WC_SUCCESS);
 	return SHCA_GO_ON;
 }
 
@@ -148,7 +148,7 @@ static enum shca_progress wait_for_receive(struct shca_qp *qp, const struct shca
 					   struct shca_qp *target)
 {
 	struct shca_sender *sender = &qp->sender;
-	u64 now = shca_host_now(), delay;
+	u64 now = shca_backend_now(), delay;
 
 	/* Pairs with shca_rq_post(): the next attempt sees a new receive, or its poster rings. */
 	if (!shca_exchange(&target->rq->ring.header->wanted, 1))
@@ -174,20 +174,19 @@ static enum shca_progress wait_for_receive(struct shca_qp *qp, const struct shca
 
 /* Has the responder take the packet here and now. */
 static enum shca_progress deliver(struct shca_qp *qp, struct shca_qp *target,
-				  const struct shca_packet *packet)
+				  const struct shca_chunk *chunk)
 {
 	const struct shca_origin origin = shca_origin_of(qp);
-	const struct shca_send_wqe *wqe = packet->wqe;
+	const struct shca_send_wqe *wqe = chunk->wqe;
 	enum shca_verdict verdict = SHCA_DROPPED;
 
 	if (shca_is_multicast(qp, &wqe->av))
-		verdict = shca_multicast(qp, packet);
+		verdict = shca_multicast(qp, chunk);
 	else if (shca_datagram_is_management(qp, wqe))
-		verdict = shca_datagram_post(qp, packet);
-	else if (target &&
-		 shca_transit_passes(qp, target,
-				     shca_op_has_response(wqe->opcode) ? 1 : packet->psns))
-		verdict = shca_receive_packet(target, &origin, packet);
+		verdict = shca_datagram_post(qp, chunk);
+	else if (target && shca_transit_passes(qp, target,
+					       shca_op_has_response(wqe->opcode) ? 1 : chunk->psns))
+		verdict = shca_receive_chunk(target, &origin, chunk);
 
 	if (verdict == SHCA_BLOCKED)
 		return wait_until_unblocked(qp);
@@ -196,7 +195,7 @@ static enum shca_progress deliver(struct shca_qp *qp, struct shca_qp *target,
 	if (verdict == SHCA_DROPPED || (verdict != SHCA_ACK && qp->type != SHCA_QPT_RC))
 		shca_report_drop(qp, wqe);
 	if (verdict == SHCA_ACK || qp->type != SHCA_QPT_RC)
-		return shca_sender_advance(qp, packet);
+		return shca_sender_advance(qp, chunk);
 
 	switch (target ? verdict : SHCA_DROPPED) {
 	case SHCA_NAK_RNR:
@@ -218,24 +217,24 @@ static enum shca_progress transmit(struct shca_qp *qp, const struct shca_send_wq
 	bool multicast = shca_is_multicast(qp, av);
 	struct shca_qp *target = NULL;
 	enum shca_wc_status status;
-	struct shca_packet packet;
+	struct shca_chunk chunk;
 	struct shca_path path;
 
-	status = shca_request_packet(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &packet);
+	status = shca_request_chunk(&qp->requester, wqe, SHCA_DRIVER_CHUNK, payload, &chunk);
 	if (status)
 		return fail_locally(qp, wqe, status);
 	shca_qp_steer(qp, av);
 	if (shca_datagram_is_management(qp, wqe))
-		return deliver(qp, NULL, &packet);
+		return deliver(qp, NULL, &chunk);
 	if (!multicast)
 		target = shca_route(qp, &wqe->av, wqe->dest_qpn & SHCA_QPN_MASK, &path);
 	if ((multicast ? shca_multicast_needs_wire(qp, av) : shca_takes_wire(qp, av, target)) ||
 	    (!target && shca_goes_to_remote(qp, &wqe->av)))
-		return shca_pipeline_start(qp, target, &packet, tail, turn);
+		return shca_pipeline_start(qp, target, &chunk, tail, turn);
 
-	*turn -= (int)packet.length;
-	packet.path = &path;
-	return deliver(qp, target, &packet);
+	*turn -= (int)chunk.length;
+	chunk.path = &path;
+	return deliver(qp, target, &chunk);
 }
 
 bool shca_env_mw_is_idle(struct shca_requester *requester, const struct shca_region *mw)

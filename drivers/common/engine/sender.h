@@ -26,7 +26,7 @@ const struct shca_send_wqe *shca_sender_fetch(struct shca_qp *qp, u32 position);
 /* ---- These are about the request at the head ---- */
 
 /* Moves past a packet, and completes the request if that was its last. */
-enum shca_progress shca_sender_advance(struct shca_qp *qp, const struct shca_packet *packet);
+enum shca_progress shca_sender_advance(struct shca_qp *qp, const struct shca_chunk *chunk);
 
 enum shca_progress shca_sender_fail(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 				    enum shca_wc_status status);

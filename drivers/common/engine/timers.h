@@ -28,7 +28,7 @@ static inline u64 shca_rnr_delay(u8 code)
 /* "since" is 0 for what is not blocked. */
 static inline u64 shca_time_blocked(u64 since)
 {
-	return since ? shca_host_now() - since : 0;
+	return since ? shca_backend_now() - since : 0;
 }
 
 /* For what another process blocks. It waits the longer, the longer that has lasted. */
@@ -36,7 +36,7 @@ static inline u64 shca_back_off(u64 *since)
 {
 	u64 delay = SHCA_BLOCKED_MIN_DELAY + shca_time_blocked(*since) / 2;
 
-	*since = *since ?: shca_host_now();
+	*since = *since ?: shca_backend_now();
 	return min_t(u64, delay, SHCA_BLOCKED_MAX_DELAY);
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * InfiniBand's two weighted round robins. A frame is often larger than a weight, so a lane that
+ * InfiniBand's two weighted round robins. A burst is often larger than a weight, so a lane that
  * sends more than its due owes the rest, and shares follow the weights at any size.
  */
 #include "drivers/common/fabric/arbiter.h"

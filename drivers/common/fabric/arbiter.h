@@ -44,7 +44,7 @@ struct shca_arbiter {
 
 struct shca_choice {
 	u8 lane;
-	struct shca_arbitration_table *table; /* that pays for the frame, or NULL */
+	struct shca_arbitration_table *table; /* that pays for the burst, or NULL */
 	bool passes_low; /* a lane of the low table had to wait for it */
 };
 

@@ -163,5 +163,5 @@ u64 shca_cables_carry(struct shca_adapter *from, struct shca_adapter *to)
 	if (!shca_cables_pass(from, to, 1) || shca_pipe_lose(from, &from->cable.out, 1, 0) ||
 	    (to != from && shca_pipe_lose(to, &to->cable.in, 1, 0)))
 		return SHCA_NEVER;
-	return shca_host_now() + shca_cables_delay(from, to);
+	return shca_backend_now() + shca_cables_delay(from, to);
 }

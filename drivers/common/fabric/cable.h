@@ -8,7 +8,7 @@
 
 #include "drivers/common/fabric/burst.h"
 
-/* ---- For the host. A change is in effect once shca_detours_are_in_effect(). ---- */
+/* ---- For the backend. A change is in effect once shca_detours_are_in_effect(). ---- */
 
 /* Plugs it in or pulls it. Returns whether the link, which management can keep down, followed. */
 bool shca_cable_set_up(struct shca_adapter *adapter, bool up);
@@ -45,10 +45,10 @@ const char *shca_cables_objection(const struct shca_adapter *from, const struct 
 /* shca_cables_connect(), but it counts the packets as discarded if they do not. */
 bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets);
 
-/* For a packet that the host carries itself: when it arrives, or SHCA_NEVER. */
+/* For a packet that the backend carries itself: when it arrives, or SHCA_NEVER. */
 u64 shca_cables_carry(struct shca_adapter *from, struct shca_adapter *to);
 
-/* ---- For the model. "to" may be NULL, where a frame has no addressee, or many. ---- */
+/* ---- For the model. "to" may be NULL, where a burst has no addressee, or many. ---- */
 
 void shca_wire_init(struct shca_wire *wire);
 

@@ -31,14 +31,14 @@ static u32 mask_byte(u32 port)
 }
 
 static void log_mark(struct shca_switch_congestion *congestion, u32 port,
-		     const struct shca_frame *frame, u64 time)
+		     const struct shca_burst *burst, u64 time)
 {
 	push_down(congestion->events, sizeof(congestion->events), sizeof(*congestion->events),
 		  &congestion->new_events);
 	congestion->events[0] = (struct shca_switch_event){
-		.slid = cpu_to_be16(frame->path.slid),
-		.dlid = cpu_to_be16(frame->av.dlid),
-		.level = cpu_to_be32((u32)shca_av_level(&frame->av) << 28),
+		.slid = cpu_to_be16(burst->path.slid),
+		.dlid = cpu_to_be16(burst->av.dlid),
+		.level = cpu_to_be32((u32)shca_av_level(&burst->av) << 28),
 		.timestamp = shca_congestion_timestamp(time),
 	};
 	congestion->marking_ports[mask_byte(port)] |= 1 << port % 8;
@@ -53,46 +53,46 @@ static bool draws_mark(struct shca_switch_congestion *congestion, u32 packets, u
 	return false;
 }
 
-bool shca_congestion_marks(const struct shca_adapter *to, const struct shca_frame *frame, u64 time,
+bool shca_congestion_marks(const struct shca_adapter *to, const struct shca_burst *burst, u64 time,
 			   u32 backlog, bool victim)
 {
 	const struct shca_port *output = shca_switch_port_of(to);
 	struct shca_switch_congestion *congestion = &to->fabric->sw->congestion;
-	u32 port = output ? output->management.number : 0, packets = shca_frame_packets(frame);
+	u32 port = output ? output->management.number : 0, packets = shca_burst_packets(burst);
 	const struct shca_marking *marking = &congestion->markings[port];
 
 	if (!output || !marking->threshold ||
-	    backlog * THRESHOLDS < (THRESHOLDS - marking->threshold) * (u32)SHCA_BUFFER_FRAMES)
+	    backlog * THRESHOLDS < (THRESHOLDS - marking->threshold) * (u32)SHCA_BUFFER_BURSTS)
 		return false;
 	if (victim && !(congestion->setting.victim_mask[mask_byte(port)] >> port % 8 & 1))
 		return false;
-	if (shca_frame_wire_size(frame) < packets * marking->packet_size * SHCA_CREDIT_SIZE ||
+	if (shca_burst_wire_size(burst) < packets * marking->packet_size * SHCA_CREDIT_SIZE ||
 	    !draws_mark(congestion, packets, be16_to_cpu(marking->rate)))
 		return false;
-	log_mark(congestion, port, frame, time);
+	log_mark(congestion, port, burst, time);
 	return true;
 }
 
 /* ---- At the destination ---- */
 
-static void send_notification(struct shca_qp *qp, const struct shca_frame *marked)
+static void send_notification(struct shca_qp *qp, const struct shca_burst *marked)
 {
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
-	struct shca_qp *source = shca_frame_sender(adapter->fabric, marked);
+	struct shca_qp *source = shca_burst_sender(adapter->fabric, marked);
 	const struct shca_send_wqe wqe = {
-		.dest_qpn = marked->packet.src_qpn,
+		.dest_qpn = marked->chunk.src_qpn,
 		.av = { .dlid = marked->path.slid, .sl = marked->av.sl, .port = 1 },
 	};
-	const struct shca_packet packet = { .opcode = SHCA_OP_SEND, .psns = 1, .wqe = &wqe };
-	struct shca_frame *frame;
+	const struct shca_chunk chunk = { .opcode = SHCA_OP_SEND, .psns = 1, .wqe = &wqe };
+	struct shca_burst *burst;
 
 	if (!shca_port_can_send(&adapter->port, shca_qp_av(qp, &wqe)))
 		return;
-	frame = shca_frame_create(qp, SHCA_FRAME_NOTIFICATION, &packet, marked->mtu_shift);
-	if (!frame)
+	burst = shca_burst_create(qp, SHCA_BURST_NOTIFICATION, &chunk, marked->mtu_shift);
+	if (!burst)
 		return;
-	frame->becn = true;
-	shca_transit_send(frame, qp, source, marked->arrival);
+	burst->becn = true;
+	shca_transit_send(burst, qp, source, marked->arrival);
 }
 
 /* ---- At the source ---- */
@@ -111,7 +111,7 @@ static u32 index_at(const struct shca_adapter_congestion *congestion,
 	return min_t(u32, max_t(u32, index, setting->min_index), congestion->index_limit);
 }
 
-static void log_trigger(const struct shca_qp *qp, const struct shca_frame *frame, u8 level)
+static void log_trigger(const struct shca_qp *qp, const struct shca_burst *burst, u8 level)
 {
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
 	struct shca_adapter_congestion *congestion = &adapter->congestion;
@@ -123,38 +123,38 @@ static void log_trigger(const struct shca_qp *qp, const struct shca_frame *frame
 		  &congestion->new_events);
 	congestion->events[0] = (struct shca_adapter_event){
 		.qpn_level_and_service = cpu_to_be32(qp->qpn << 8 | level << 4 | service),
-		.remote_qpn = cpu_to_be32(frame->packet.src_qpn << 8),
-		.lid = cpu_to_be16(frame->av.dlid),
-		.remote_lid = cpu_to_be16(frame->path.slid),
-		.timestamp = shca_congestion_timestamp(frame->arrival),
+		.remote_qpn = cpu_to_be32(burst->chunk.src_qpn << 8),
+		.lid = cpu_to_be16(burst->av.dlid),
+		.remote_lid = cpu_to_be16(burst->path.slid),
+		.timestamp = shca_congestion_timestamp(burst->arrival),
 	};
 	congestion->event_levels |= 1 << level;
 }
 
-static void slow_down(struct shca_qp *qp, const struct shca_frame *frame)
+static void slow_down(struct shca_qp *qp, const struct shca_burst *burst)
 {
 	struct shca_adapter_congestion *congestion = &shca_qp_context(qp)->adapter->congestion;
-	u8 level = shca_av_level(qp->type == SHCA_QPT_UD ? &frame->av : &qp->attr.av);
+	u8 level = shca_av_level(qp->type == SHCA_QPT_UD ? &burst->av : &qp->attr.av);
 	const struct shca_level_setting *setting = &congestion->settings[level];
 	struct shca_throttle *throttle =
 		congestion->by_level ? &congestion->throttles[level] : &qp->pipeline.throttle;
-	u32 before = index_at(congestion, throttle, level, frame->arrival);
+	u32 before = index_at(congestion, throttle, level, burst->arrival);
 
 	throttle->index = min_t(u32, before + setting->increase, congestion->index_limit);
-	throttle->time = max_t(u64, throttle->time, frame->arrival);
+	throttle->time = max_t(u64, throttle->time, burst->arrival);
 	if (before < setting->trigger_threshold && throttle->index >= setting->trigger_threshold)
-		log_trigger(qp, frame, level);
+		log_trigger(qp, burst, level);
 }
 
-void shca_congestion_take(struct shca_qp *qp, const struct shca_frame *frame)
+void shca_congestion_take(struct shca_qp *qp, const struct shca_burst *burst)
 {
 	/* The answer to an RC request has told its source. */
-	bool answered = qp->type == SHCA_QPT_RC && frame->kind == SHCA_FRAME_REQUEST;
+	bool answered = qp->type == SHCA_QPT_RC && burst->kind == SHCA_BURST_REQUEST;
 
-	if (frame->becn)
-		slow_down(qp, frame);
-	if (frame->fecn && !answered)
-		send_notification(qp, frame);
+	if (burst->becn)
+		slow_down(qp, burst);
+	if (burst->fecn && !answered)
+		send_notification(qp, burst);
 }
 
 u64 shca_congestion_delay(const struct shca_qp *qp, u8 level, u64 time, u64 duration)

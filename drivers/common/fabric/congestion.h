@@ -20,7 +20,7 @@
 
 struct shca_adapter;
 struct shca_agent;
-struct shca_frame;
+struct shca_burst;
 struct shca_qp;
 
 extern const struct shca_agent shca_congestion_agent;
@@ -110,16 +110,16 @@ static inline __be32 shca_congestion_timestamp(u64 time)
 }
 
 /*
- * Whether the switch marks a frame that leaves for the adapter at "time", with "backlog" frames of
- * its lane still to follow. The port is a victim if the frame has waited for other ports only.
+ * Whether the switch marks a burst that leaves for the adapter at "time", with "backlog" bursts of
+ * its lane still to follow. The port is a victim if the burst has waited for other ports only.
  */
-bool shca_congestion_marks(const struct shca_adapter *to, const struct shca_frame *frame, u64 time,
+bool shca_congestion_marks(const struct shca_adapter *to, const struct shca_burst *burst, u64 time,
 			   u32 backlog, bool victim);
 
-/* Acts on any marks of a frame that has reached the QP. */
-void shca_congestion_take(struct shca_qp *qp, const struct shca_frame *frame);
+/* Acts on any marks of a burst that has reached the QP. */
+void shca_congestion_take(struct shca_qp *qp, const struct shca_burst *burst);
 
-/* What the QP waits after a frame that has left at "time", and that lasts "duration". */
+/* What the QP waits after a burst that has left at "time", and that lasts "duration". */
 u64 shca_congestion_delay(const struct shca_qp *qp, u8 level, u64 time, u64 duration);
 
 #endif

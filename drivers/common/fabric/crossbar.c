@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A frame's way through the switch. Each input has a buffer for each lane, which frames leave in
+ * A burst's way through the switch. Each input has a buffer for each lane, which bursts leave in
  * the order in which they came. So one that waits for a busy output holds up all behind it, and a
  * full buffer stops that lane of its adapter. Copies of multicast wait at their outputs instead.
  */
@@ -9,99 +9,99 @@
 /* Multicast does not wait for its slowest member, whose datagrams are discarded after this. */
 #define MULTICAST_LIFETIME (100 * SHCA_MILLISECOND)
 
-static struct shca_adapter *destination_of(const struct shca_frame *frame)
+static struct shca_adapter *destination_of(const struct shca_burst *burst)
 {
-	return shca_qp_context(frame->target)->adapter;
+	return shca_qp_context(burst->target)->adapter;
 }
 
-static struct shca_inbox *inbox_for(const struct shca_frame *frame)
+static struct shca_inbox *inbox_for(const struct shca_burst *burst)
 {
-	return frame->kind == SHCA_FRAME_REQUEST ? &frame->target->answerer.requests :
-						   &frame->target->pipeline.responses;
+	return burst->kind == SHCA_BURST_REQUEST ? &burst->target->answerer.requests :
+						   &burst->target->pipeline.responses;
 }
 
-static void add_to_inbox(struct shca_frame *frame)
+static void add_to_inbox(struct shca_burst *burst)
 {
 	/* Without memory for a copy, its packets are lost. */
-	if (!frame)
+	if (!burst)
 		return;
-	if (frame->kind == SHCA_FRAME_REQUEST)
-		shca_answerer_expect(frame->target, frame);
+	if (burst->kind == SHCA_BURST_REQUEST)
+		shca_answerer_expect(burst->target, burst);
 	else
-		shca_inbox_add(frame->target, inbox_for(frame), frame);
+		shca_inbox_add(burst->target, inbox_for(burst), burst);
 }
 
-static void add_survivors(struct shca_fabric *fabric, struct shca_frame *frame)
+static void add_survivors(struct shca_fabric *fabric, struct shca_burst *burst)
 {
-	u32 packets = shca_frame_packets(frame), first = 0;
+	u32 packets = shca_burst_packets(burst), first = 0;
 
 	for (u32 end = 0; end <= packets; end++) {
-		if (end < packets && !(frame->lost >> end & 1))
+		if (end < packets && !(burst->lost >> end & 1))
 			continue;
 		if (end > first)
-			add_to_inbox(shca_frame_copy(fabric, frame, first, end - first));
+			add_to_inbox(shca_burst_copy(fabric, burst, first, end - first));
 		first = end + 1;
 	}
-	shca_frame_destroy(fabric, frame);
+	shca_burst_destroy(fabric, burst);
 }
 
 /* "end" is when its last byte could be through, by its destination's link alone. */
-static void deliver(struct shca_frame *frame, u64 end)
+static void deliver(struct shca_burst *burst, u64 end)
 {
-	struct shca_fabric *fabric = destination_of(frame)->fabric;
+	struct shca_fabric *fabric = destination_of(burst)->fabric;
 	struct shca_qp *sender =
-		frame->kind == SHCA_FRAME_REQUEST ? shca_frame_sender(fabric, frame) : NULL;
+		burst->kind == SHCA_BURST_REQUEST ? shca_burst_sender(fabric, burst) : NULL;
 
-	frame->arrival = max_t(u64, frame->end, end) + frame->delay;
+	burst->arrival = max_t(u64, burst->end, end) + burst->delay;
 	if (sender)
 		sender->pipeline.last_arrival =
-			max_t(u64, sender->pipeline.last_arrival, frame->arrival);
-	if (frame->lost)
-		add_survivors(fabric, frame);
+			max_t(u64, sender->pipeline.last_arrival, burst->arrival);
+	if (burst->lost)
+		add_survivors(fabric, burst);
 	else
-		add_to_inbox(frame);
+		add_to_inbox(burst);
 }
 
-static struct shca_frame *head_of(const struct shca_buffer *buffer)
+static struct shca_burst *head_of(const struct shca_buffer *buffer)
 {
-	return list_first_entry(&buffer->frames, struct shca_frame, in_buffer);
+	return list_first_entry(&buffer->bursts, struct shca_burst, in_buffer);
 }
 
-/* When the frame at the head was ready for its output. */
+/* When the burst at the head was ready for its output. */
 static u64 head_ready(const struct shca_buffer *buffer)
 {
 	return max_t(u64, head_of(buffer)->start, buffer->moved_at);
 }
 
-static void take_out(struct shca_frame *frame, u64 time)
+static void take_out(struct shca_burst *burst, u64 time)
 {
-	struct shca_buffer *buffer = frame->buffer;
+	struct shca_buffer *buffer = burst->buffer;
 
-	if (frame == head_of(buffer))
+	if (burst == head_of(buffer))
 		buffer->moved_at = time;
-	list_del_init(&frame->in_buffer);
-	list_del_init(&frame->in_inbox);
-	destination_of(frame)->cable.backlogs[frame->last_lane]--;
+	list_del_init(&burst->in_buffer);
+	list_del_init(&burst->in_inbox);
+	destination_of(burst)->cable.backlogs[burst->last_lane]--;
 	if (!buffer->feeder)
-		buffer->bytes -= shca_frame_wire_size(frame);
-	if (buffer->length-- == SHCA_BUFFER_FRAMES && buffer->feeder)
-		shca_pipe_credit(buffer->feeder, frame->lane, time);
+		buffer->bytes -= shca_burst_wire_size(burst);
+	if (buffer->length-- == SHCA_BUFFER_BURSTS && buffer->feeder)
+		shca_pipe_credit(buffer->feeder, burst->lane, time);
 }
 
 static void send_head(struct shca_buffer *buffer)
 {
-	struct shca_frame *frame = head_of(buffer);
-	struct shca_adapter *to = destination_of(frame);
+	struct shca_burst *burst = head_of(buffer);
+	struct shca_adapter *to = destination_of(burst);
 	struct shca_cable *cable = &to->cable;
 	u64 ready = head_ready(buffer), start = max_t(u64, ready, cable->in.free_at);
 
-	take_out(frame, start);
-	frame->fecn = buffer->feeder && !shca_frame_is_signal(frame) &&
-		      shca_congestion_marks(to, frame, start, cable->backlogs[frame->last_lane],
+	take_out(burst, start);
+	burst->fecn = buffer->feeder && !shca_burst_is_signal(burst) &&
+		      shca_congestion_marks(to, burst, start, cable->backlogs[burst->last_lane],
 					    start == ready);
-	if (start > frame->start)
-		shca_pipeline_note_hold_up(to->fabric, frame);
-	deliver(frame, shca_pipe_occupy(&cable->in, cable->shape.rate, frame, start));
+	if (start > burst->start)
+		shca_pipeline_note_hold_up(to->fabric, burst);
+	deliver(burst, shca_pipe_occupy(&cable->in, cable->shape.rate, burst, start));
 }
 
 static void advance(struct shca_task *task)
@@ -118,39 +118,39 @@ static void advance(struct shca_task *task)
 	}
 }
 
-static void put_in(struct shca_buffer *buffer, struct shca_frame *frame)
+static void put_in(struct shca_buffer *buffer, struct shca_burst *burst)
 {
-	frame->buffer = buffer;
-	list_add_tail(&frame->in_buffer, &buffer->frames);
-	list_add_tail(&frame->in_inbox, &inbox_for(frame)->held);
-	destination_of(frame)->cable.backlogs[frame->last_lane]++;
+	burst->buffer = buffer;
+	list_add_tail(&burst->in_buffer, &buffer->bursts);
+	list_add_tail(&burst->in_inbox, &inbox_for(burst)->held);
+	destination_of(burst)->cable.backlogs[burst->last_lane]++;
 	if (!buffer->feeder)
-		buffer->bytes += shca_frame_wire_size(frame);
-	if (++buffer->length == SHCA_BUFFER_FRAMES && buffer->feeder)
-		shca_pipe_block(buffer->feeder, frame->lane);
+		buffer->bytes += shca_burst_wire_size(burst);
+	if (++buffer->length == SHCA_BUFFER_BURSTS && buffer->feeder)
+		shca_pipe_block(buffer->feeder, burst->lane);
 	advance(&buffer->task);
 }
 
 /* It takes no credit, but must not pass a response, which would then count as missing. */
-static bool passes_buffers(const struct shca_frame *frame)
+static bool passes_buffers(const struct shca_burst *burst)
 {
-	return frame->kind == SHCA_FRAME_NOTIFICATION ||
-	       (frame->kind == SHCA_FRAME_ACK && list_empty(&inbox_for(frame)->held));
+	return burst->kind == SHCA_BURST_NOTIFICATION ||
+	       (burst->kind == SHCA_BURST_ACK && list_empty(&inbox_for(burst)->held));
 }
 
-void shca_crossbar_forward(struct shca_adapter *from, struct shca_frame *frame, bool copy)
+void shca_crossbar_forward(struct shca_adapter *from, struct shca_burst *burst, bool copy)
 {
-	struct shca_adapter *to = destination_of(frame);
+	struct shca_adapter *to = destination_of(burst);
 	struct shca_cable *cable = &to->cable;
 
 	if (to == from)
-		deliver(frame, frame->end);
-	else if (passes_buffers(frame))
-		deliver(frame,
-			shca_pipe_occupy(&cable->in, cable->shape.rate, frame, frame->start));
+		deliver(burst, burst->end);
+	else if (passes_buffers(burst))
+		deliver(burst,
+			shca_pipe_occupy(&cable->in, cable->shape.rate, burst, burst->start));
 	else
-		put_in(copy ? &cable->copies[frame->last_lane] : &from->cable.buffers[frame->lane],
-		       frame);
+		put_in(copy ? &cable->copies[burst->last_lane] : &from->cable.buffers[burst->lane],
+		       burst);
 }
 
 bool shca_crossbar_takes_copy(const struct shca_adapter *to, u8 lane)
@@ -161,14 +161,14 @@ bool shca_crossbar_takes_copy(const struct shca_adapter *to, u8 lane)
 	       to->cable.copies[lane].bytes * 8 <= rate / (SHCA_SECOND / MULTICAST_LIFETIME);
 }
 
-void shca_crossbar_discard(struct shca_frame *frame)
+void shca_crossbar_discard(struct shca_burst *burst)
 {
-	struct shca_buffer *buffer = frame->buffer;
-	struct shca_fabric *fabric = destination_of(frame)->fabric;
-	bool was_head = frame == head_of(buffer);
+	struct shca_buffer *buffer = burst->buffer;
+	struct shca_fabric *fabric = destination_of(burst)->fabric;
+	bool was_head = burst == head_of(buffer);
 
-	take_out(frame, shca_host_now());
-	shca_frame_destroy(fabric, frame);
+	take_out(burst, shca_backend_now());
+	shca_burst_destroy(fabric, burst);
 	if (!was_head)
 		return;
 	list_del_init(&buffer->flow.in_pipe);
@@ -179,7 +179,7 @@ void shca_crossbar_discard(struct shca_frame *frame)
 
 static void init_buffer(struct shca_buffer *buffer, struct shca_pipe *feeder)
 {
-	INIT_LIST_HEAD(&buffer->frames);
+	INIT_LIST_HEAD(&buffer->bursts);
 	buffer->feeder = feeder;
 	buffer->task.run = advance;
 	shca_flow_init(&buffer->flow, &buffer->task);

@@ -20,7 +20,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 		INIT_LIST_HEAD(&fabric->groups[i]);
 	INIT_LIST_HEAD(&fabric->detours);
 	shca_wire_init(&fabric->wire);
-	shca_turns_init(&fabric->turns);
+	shca_scheduler_init(&fabric->scheduler);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
 	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
 	fabric->sw = shca_switch_create(fabric);
@@ -40,29 +40,31 @@ void shca_fabric_destroy(struct shca_fabric *fabric)
 
 u64 shca_fabric_run(struct shca_fabric *fabric)
 {
-	u64 start = shca_host_now(), now = start;
+	u64 start = shca_backend_now(), now = start;
 
 	for (int i = 0; i < TASKS_PER_RUN && now - start <= SHCA_TIME_SLICE; i++) {
-		struct shca_task *task = shca_turns_take(&fabric->turns, &fabric->agenda, now);
+		struct shca_task *task =
+			shca_scheduler_take(&fabric->scheduler, &fabric->agenda, now);
 
 		if (!task)
 			break;
 		task->run(task);
-		now = shca_host_now();
+		now = shca_backend_now();
 	}
 	return shca_fabric_due(fabric);
 }
 
 u64 shca_fabric_due(const struct shca_fabric *fabric)
 {
-	const struct shca_task *task = shca_turns_peek(&fabric->turns) ?: fabric->agenda.first;
+	const struct shca_task *task =
+		shca_scheduler_peek(&fabric->scheduler) ?: fabric->agenda.first;
 
 	return task ? task->due : SHCA_NEVER;
 }
 
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
 {
-	shca_agenda_schedule(&shca_fabric_of(context)->agenda, task, shca_host_now() + delay);
+	shca_agenda_schedule(&shca_fabric_of(context)->agenda, task, shca_backend_now() + delay);
 }
 
 void shca_cancel(struct shca_context *context, struct shca_task *task)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Frames wait in the outbox for the tasks that are due before its own, so that the carrier gets
+ * Bursts wait in the outbox for the tasks that are due before its own, so that the carrier gets
  * those of many requests and QPs at once.
  */
 #include "drivers/common/fabric/transit.h"
@@ -26,30 +26,30 @@ bool shca_av_is_remote(const struct shca_adapter *adapter, const struct shca_av 
 	       shca_gid_is_remote(adapter, &av->dgid);
 }
 
-static struct shca_frame *first_to_leave(const struct shca_gateway *gateway)
+static struct shca_burst *first_to_leave(const struct shca_gateway *gateway)
 {
 	if (list_empty(&gateway->outbox))
 		return NULL;
-	return list_first_entry(&gateway->outbox, struct shca_frame, in_inbox);
+	return list_first_entry(&gateway->outbox, struct shca_burst, in_inbox);
 }
 
 void shca_gateway_drain(struct shca_adapter *adapter)
 {
 	struct shca_gateway *gateway = &adapter->gateway;
 	struct shca_carrier *carrier = gateway->carrier;
-	u64 now = shca_host_now();
-	struct shca_frame *frame;
+	u64 now = shca_backend_now();
+	struct shca_burst *burst;
 
 	gateway->congested = false;
-	while ((frame = first_to_leave(gateway)) && frame->arrival <= now) {
-		gateway->congested = !carrier->load(carrier, frame);
+	while ((burst = first_to_leave(gateway)) && burst->arrival <= now) {
+		gateway->congested = !carrier->load(carrier, burst);
 		if (gateway->congested)
 			break;
-		shca_frame_destroy(adapter->fabric, frame);
+		shca_burst_destroy(adapter->fabric, burst);
 	}
 	carrier->flush(carrier);
-	if (frame && !gateway->congested)
-		shca_agenda_schedule(&adapter->fabric->agenda, &gateway->task, frame->arrival);
+	if (burst && !gateway->congested)
+		shca_agenda_schedule(&adapter->fabric->agenda, &gateway->task, burst->arrival);
 }
 
 static void run_task(struct shca_task *task)
@@ -57,7 +57,7 @@ static void run_task(struct shca_task *task)
 	shca_gateway_drain(container_of(task, struct shca_adapter, gateway.task));
 }
 
-void shca_gateway_send(struct shca_adapter *adapter, struct shca_frame *frame, u64 lost)
+void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u64 lost)
 {
 	struct shca_gateway *gateway = &adapter->gateway;
 	const char *cause = gateway->carrier ? NULL : CLOSED;
@@ -66,16 +66,16 @@ void shca_gateway_send(struct shca_adapter *adapter, struct shca_frame *frame, u
 	if (gateway->congested && adapter->fabric->wire.bytes_in_flight > SHCA_MAX_BYTES_IN_FLIGHT)
 		cause = "the interface takes no more packets";
 	if (cause) {
-		shca_gateway_report(adapter, frame->packet.src_qpn, shca_frame_packets(frame),
+		shca_gateway_report(adapter, burst->chunk.src_qpn, shca_burst_packets(burst),
 				    cause);
-		shca_frame_destroy(adapter->fabric, frame);
+		shca_burst_destroy(adapter->fabric, burst);
 		return;
 	}
-	frame->lost = lost;
-	frame->arrival = frame->end + shca_cables_delay(adapter, NULL);
+	burst->lost = lost;
+	burst->arrival = burst->end + shca_cables_delay(adapter, NULL);
 	if (list_empty(&gateway->outbox))
-		shca_agenda_schedule(&adapter->fabric->agenda, &gateway->task, frame->arrival);
-	list_add_tail(&frame->in_inbox, &gateway->outbox);
+		shca_agenda_schedule(&adapter->fabric->agenda, &gateway->task, burst->arrival);
+	list_add_tail(&burst->in_inbox, &gateway->outbox);
 }
 
 void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
@@ -124,16 +124,16 @@ void shca_remote_note_nak(struct shca_qp *qp, u8 syndrome)
 }
 
 /* An old acknowledgement is only a duplicate. */
-void shca_remote_note_stray(struct shca_qp *qp, const struct shca_frame *answer)
+void shca_remote_note_stray(struct shca_qp *qp, const struct shca_burst *answer)
 {
-	s32 age = shca_psn_distance(answer->packet.psn, qp->pipeline.head_psn);
+	s32 age = shca_psn_distance(answer->chunk.psn, qp->pipeline.head_psn);
 
-	shca_qp_context(qp)->adapter->gateway.errors.stray_answers += answer->packet.psns;
+	shca_qp_context(qp)->adapter->gateway.errors.stray_answers += answer->chunk.psns;
 	if (!qp->pipeline.open || (age > 0 && answer->syndrome != SHCA_SYNDROME_SEQUENCE))
 		return;
 	shca_blame_with(shca_qp_context(qp), "the PSNs differ",
 			"the sender's sq_psn is at 0x%x, and the other host answers with 0x%x",
-			qp->pipeline.head_psn, answer->packet.psn);
+			qp->pipeline.head_psn, answer->chunk.psn);
 	shca_report_keep_cause(qp);
 }
 
@@ -162,7 +162,7 @@ void shca_gateway_close(struct shca_adapter *adapter)
 	struct shca_gateway *gateway = &adapter->gateway;
 
 	while (first_to_leave(gateway))
-		shca_frame_destroy(adapter->fabric, first_to_leave(gateway));
+		shca_burst_destroy(adapter->fabric, first_to_leave(gateway));
 	shca_agenda_cancel(&adapter->fabric->agenda, &gateway->task);
 	gateway->carrier = NULL;
 	gateway->congested = false;

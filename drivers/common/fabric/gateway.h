@@ -7,12 +7,12 @@
 
 struct shca_origin;
 
-/* ---- For the host ---- */
+/* ---- For the backend ---- */
 
 /* Of the model, these two may call only shca_gateway_report(). */
 struct shca_carrier {
-	/* Copies the frame's packets, except for those that are lost. Fails if it has no room. */
-	bool (*load)(struct shca_carrier *carrier, const struct shca_frame *frame);
+	/* Copies the burst's packets, except for those that are lost. Fails if it has no room. */
+	bool (*load)(struct shca_carrier *carrier, const struct shca_burst *burst);
 	void (*flush)(struct shca_carrier *carrier);
 };
 
@@ -56,8 +56,8 @@ static inline bool shca_goes_to_remote(const struct shca_qp *sender, const struc
 					     sender->remote.on;
 }
 
-/* Takes over a frame that has left its port, with a mask of the packets that its cable lost. */
-void shca_gateway_send(struct shca_adapter *adapter, struct shca_frame *frame, u64 lost);
+/* Takes over a burst that has left its port, with a mask of the packets that its cable lost. */
+void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u64 lost);
 
 /* Tells the QP's process of a drop, unless the last one had the same cause. */
 void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
@@ -67,19 +67,19 @@ void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gi
 void shca_remote_note_nak(struct shca_qp *qp, u8 syndrome);
 
 /* For an answer to nothing that the QP waits for. */
-void shca_remote_note_stray(struct shca_qp *qp, const struct shca_frame *answer);
+void shca_remote_note_stray(struct shca_qp *qp, const struct shca_burst *answer);
 
 /* ---- send_window.c: for an RC QP whose peer is remote ---- */
 
 void shca_send_window_init(struct shca_send_window *window);
 void shca_send_window_open(struct shca_send_window *window, u32 buffer_size);
 
-/* Cuts the packet to what may leave in one frame. If it has to wait, the QP will be woken. */
-bool shca_send_window_admit(struct shca_qp *qp, struct shca_packet *packet);
+/* Cuts the packet to what may leave in one burst. If it has to wait, the QP will be woken. */
+bool shca_send_window_admit(struct shca_qp *qp, struct shca_chunk *chunk);
 
 /* For a packet that has been sent, and one that has been answered. */
-void shca_send_window_charge(struct shca_qp *qp, const struct shca_packet *packet);
-void shca_send_window_credit(struct shca_qp *qp, const struct shca_packet *packet);
+void shca_send_window_charge(struct shca_qp *qp, const struct shca_chunk *chunk);
+void shca_send_window_credit(struct shca_qp *qp, const struct shca_chunk *chunk);
 
 void shca_send_window_shrink(struct shca_qp *qp);
 
@@ -87,16 +87,16 @@ void shca_send_window_shrink(struct shca_qp *qp);
 void shca_send_window_leave(struct shca_qp *qp);
 
 /* Whether this part of a response is the last for one of the requests into which a READ is cut. */
-bool shca_send_window_ends_read(const struct shca_qp *qp, const struct shca_packet *packet);
+bool shca_send_window_ends_read(const struct shca_qp *qp, const struct shca_chunk *chunk);
 
 /* ---- assembly.c ---- */
 
-/* shca_receive_packet() for a part of a frame that has come through the gateway. */
+/* shca_receive_chunk() for a part of a burst that has come through the gateway. */
 enum shca_verdict shca_assemble(struct shca_qp *qp, struct shca_origin origin,
-				const struct shca_frame *frame, const struct shca_packet *part);
+				const struct shca_burst *burst, const struct shca_chunk *part);
 
 /* Whether a remote peer's response is what the request needs for that part of its memory. */
-bool shca_response_suits(const struct shca_qp *qp, const struct shca_packet *response,
-			 const struct shca_packet *room);
+bool shca_response_suits(const struct shca_qp *qp, const struct shca_chunk *response,
+			 const struct shca_chunk *room);
 
 #endif

@@ -67,7 +67,8 @@ void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av)
 	u8 lane = qp->qpn == SHCA_QPT_SMI ? SHCA_MANAGEMENT_LANE :
 					    shca_lane_out(qp, av) % SHCA_DATA_LANES;
 
-	qp->sender.task.key = qp->drain.key = qp->pipeline.timer.key = shca_turn_key(lane, qp->qpn);
+	qp->sender.task.key = qp->drain.key = qp->pipeline.timer.key =
+		shca_scheduler_key(lane, qp->qpn);
 }
 
 void shca_lanes_recount(struct shca_fabric *fabric)
@@ -80,7 +81,7 @@ void shca_lanes_recount(struct shca_fabric *fabric)
 		if (lanes == SHCA_DATA_LANES)
 			break;
 	}
-	shca_turns_set_lanes(&fabric->turns, lanes ?: SHCA_DATA_LANES);
+	shca_scheduler_set_lanes(&fabric->scheduler, lanes ?: SHCA_DATA_LANES);
 }
 
 /* A mask of the levels for which the table has no lane. */

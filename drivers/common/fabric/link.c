@@ -49,10 +49,10 @@ u64 shca_port_rate(const struct shca_port *port)
 
 void shca_port_announce(struct shca_adapter *adapter, u32 events)
 {
-	const struct shca_management_host *host = adapter->fabric->sw->host;
+	const struct shca_management_ops *ops = adapter->fabric->sw->ops;
 
-	if (host)
-		host->port_changed(adapter, events);
+	if (ops)
+		ops->port_changed(adapter, events);
 }
 
 static u8 common_widths(const struct shca_port *a, const struct shca_port *b)

@@ -27,15 +27,15 @@ u64 shca_static_rate(const struct shca_adapter *adapter, const struct shca_av *a
 	return rate && rate < shca_port_rate(&adapter->port) ? rate : 0;
 }
 
-u64 shca_pace_gap(const struct shca_qp *sender, const struct shca_frame *frame, bool limited)
+u64 shca_pace_gap(const struct shca_qp *sender, const struct shca_burst *burst, bool limited)
 {
 	const struct shca_adapter *adapter = shca_qp_context(sender)->adapter;
-	u64 rate = shca_static_rate(adapter, &frame->av);
-	u64 gap = rate ? shca_frame_time(frame, rate) : 0, time, delay;
+	u64 rate = shca_static_rate(adapter, &burst->av);
+	u64 gap = rate ? shca_burst_time(burst, rate) : 0, time, delay;
 
 	if (!limited || !shca_congestion_has_table(&adapter->congestion))
 		return gap;
-	time = shca_frame_time(frame, adapter->cable.shape.rate ?: shca_port_rate(&adapter->port));
-	delay = shca_congestion_delay(sender, shca_av_level(&frame->av), frame->start, time);
+	time = shca_burst_time(burst, adapter->cable.shape.rate ?: shca_port_rate(&adapter->port));
+	delay = shca_congestion_delay(sender, shca_av_level(&burst->av), burst->start, time);
 	return delay ? max_t(u64, gap, time + min_t(u64, delay, MAX_CONGESTION_DELAY)) : gap;
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * One direction of a cable, and those who wait for it. Its arbiter chooses a lane, and the flows of
- * a lane get a frame each, in the order in which they became ready.
+ * a lane get a burst each, in the order in which they became ready.
  *
- * All pipes act in the order of their times, even those that a late host has missed. So catching up
- * changes nobody's share, and fills no buffer that would have stayed empty.
+ * All pipes act in the order of their times, even those that a late backend has missed. So catching
+ * up changes nobody's share, and fills no buffer that would have stayed empty.
  */
 #include "drivers/common/fabric/transit.h"
 
@@ -117,7 +117,7 @@ void shca_pipe_init(struct shca_pipe *pipe, struct shca_fabric *fabric,
 
 void shca_pipe_reset(struct shca_pipe *pipe)
 {
-	pipe->free_at = shca_host_now();
+	pipe->free_at = shca_backend_now();
 	await_pipe(pipe);
 }
 
@@ -159,22 +159,22 @@ bool shca_pipe_admit(struct shca_pipe *pipe, struct shca_flow *flow, u8 lane, u6
 	if (!list_empty(&flow->in_pipe))
 		return false;
 	if (!(pipe->blocked_lanes >> lane & 1) && start < next_rival(pipe, limited) &&
-	    start <= shca_host_now())
+	    start <= shca_backend_now())
 		return true;
 	shca_pipe_add(pipe, flow, lane, ready);
 	return false;
 }
 
-u64 shca_pipe_occupy(struct shca_pipe *pipe, u64 rate, const struct shca_frame *frame, u64 start)
+u64 shca_pipe_occupy(struct shca_pipe *pipe, u64 rate, const struct shca_burst *burst, u64 start)
 {
-	if (pipe->choice.table && !shca_frame_is_signal(frame)) {
-		shca_arbiter_charge(pipe->arbiter, &pipe->choice, shca_frame_wire_size(frame),
-				    shca_frame_packets(frame));
+	if (pipe->choice.table && !shca_burst_is_signal(burst)) {
+		shca_arbiter_charge(pipe->arbiter, &pipe->choice, shca_burst_wire_size(burst),
+				    shca_burst_packets(burst));
 		pipe->choice.table = NULL;
 	}
 	if (rate)
 		start = pipe->free_at =
-			max_t(u64, pipe->free_at, start) + shca_frame_time(frame, rate);
+			max_t(u64, pipe->free_at, start) + shca_burst_time(burst, rate);
 	await_pipe(pipe);
 	return start;
 }

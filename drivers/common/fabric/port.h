@@ -61,7 +61,7 @@ struct shca_port_management {
 	u8 number; /* on its node */
 	struct shca_port *far_end; /* of its cable, or NULL */
 	bool disabled;
-	bool unplugged; /* an adapter's, by its host */
+	bool unplugged; /* an adapter's, by its backend */
 
 	u8 widths_enabled, speeds_enabled, extended_speeds_enabled;
 	u8 link_down_default;

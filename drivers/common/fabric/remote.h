@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * What the model keeps for peers that are not on the fabric. Their traffic travels in frames too,
- * between the same pipeline and answerer and an adapter's gateway, where the host takes over.
+ * What the model keeps for peers that are not on the fabric. Their traffic travels in bursts too,
+ * between the same pipeline and answerer and an adapter's gateway, where the backend takes over.
  *
- *	gateway.c	which peers are remote, and the frames that are about to leave
+ *	gateway.c	which peers are remote, and the bursts that are about to leave
  *	send_window.c	how much RC may have under way
- *	intake.c	checks the packets that arrive, and joins them into frames
- *	assembly.c	finds such a frame's place in its message
+ *	intake.c	checks the packets that arrive, and joins them into bursts
+ *	assembly.c	finds such a burst's place in its message
  */
 #ifndef SHCA_COMMON_REMOTE_H
 #define SHCA_COMMON_REMOTE_H
@@ -51,7 +51,7 @@ struct shca_gateway {
 struct shca_window_share {
 	u32 charge; /* for what has not been answered */
 	u32 held; /* the part of that which may still be in a buffer */
-	u32 wanted, granted; /* for its next frame */
+	u32 wanted, granted; /* for its next burst */
 	u32 max_psns; /* that may be unanswered; it shrinks with each loss */
 	u64 sent_at;
 	u32 marked_psn; /* follows a packet that left at "marked_at", unless that is 0 */
@@ -75,8 +75,8 @@ struct shca_remote {
 	const char *told; /* the last cause of a drop that its process was given */
 };
 
-/* What a frame has in place of an offset, if it has come through a gateway. */
-struct shca_frame_marks {
+/* What a burst has in place of an offset, if it has come through a gateway. */
+struct shca_burst_marks {
 	bool starts; /* its message */
 	bool ack_request;
 	const char *flaw; /* why a request is invalid, if it is */

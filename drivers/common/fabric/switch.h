@@ -19,9 +19,9 @@
 
 struct shca_switch {
 	struct shca_fabric *fabric;
-	const struct shca_management_host *host; /* the host may set one */
+	const struct shca_management_ops *ops; /* the backend may set one */
 	__be64 guid;
-	u8 port_count; /* without port 0; the host may lower it before it makes an adapter */
+	u8 port_count; /* without port 0; the backend may lower it before it makes an adapter */
 	u32 managers; /* ports with SHCA_PORT_IS_SM */
 	u64 dropped_mads;
 

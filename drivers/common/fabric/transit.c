@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A frame's way from its sender to the switch: when it may leave, and what becomes of it. */
+/* A burst's way from its sender to the switch: when it may leave, and what becomes of it. */
 #include "drivers/common/fabric/transit.h"
 
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/pace.h"
 
-/* A frame keeps a pipe for no longer, unless one packet does. */
+/* A burst keeps a pipe for no longer, unless one packet does. */
 #define BURST_TIME (100 * SHCA_MICROSECOND)
 
-/* A host that runs late makes up for this much, by sending frames that are dated back. */
+/* A backend that runs late makes up for this much, by sending bursts that are dated back. */
 #define CATCH_UP (20 * SHCA_MILLISECOND)
 
 #define ROOM_INTERVAL SHCA_MILLISECOND
@@ -72,16 +72,16 @@ static u64 bottleneck(const struct shca_adapter *from, const struct shca_adapter
 	return outward && inward ? min_t(u64, outward, inward) : outward ?: inward;
 }
 
-u32 shca_transit_burst(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift)
+u32 shca_burst_limit(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift)
 {
 	u64 rate = bottleneck(adapter_of(sender), adapter_of(target));
 	u64 bytes = min_t(u64, rate ? rate / 8 / (SHCA_SECOND / BURST_TIME) : U64_MAX,
 			  SHCA_DRIVER_CHUNK);
 
-	return min_t(u32, bytes >> mtu_shift ?: 1, SHCA_FRAME_MAX_PACKETS);
+	return min_t(u32, bytes >> mtu_shift ?: 1, SHCA_BURST_MAX_PACKETS);
 }
 
-/* An empty inbox takes a frame in any case, so that no flow is shut out by others. */
+/* An empty inbox takes a burst in any case, so that no flow is shut out by others. */
 static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct shca_inbox *inbox)
 {
 	const struct shca_tap *tap;
@@ -90,7 +90,7 @@ static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct s
 		if (tap->congested)
 			return SHCA_STALL_CAPTURE;
 	if (wire->bytes_in_flight > SHCA_MAX_BYTES_IN_FLIGHT &&
-	    (!inbox || !list_empty(&inbox->frames)))
+	    (!inbox || !list_empty(&inbox->bursts)))
 		return SHCA_STALL_LINK;
 	return SHCA_STALL_NONE;
 }
@@ -115,7 +115,7 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 {
 	struct shca_adapter *from = adapter_of(sender);
 	enum shca_stall stall = lack_of_room(&from->fabric->wire, inbox);
-	u64 now = shca_host_now(), ready;
+	u64 now = shca_backend_now(), ready;
 	u8 lane = shca_lane_out(sender, av);
 
 	if ((!target && from->gateway.congested) || is_beyond_share(sender, flow))
@@ -133,75 +133,75 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 		       SHCA_STALL_LINK;
 }
 
-/* A wait behind one other frame counts towards the gap, or the pace would be slower than set. */
-static void keep_pace(struct shca_frame *frame, struct shca_qp *sender, u64 ready, bool limited)
+/* A wait behind one other burst counts towards the gap, or the pace would be slower than set. */
+static void keep_pace(struct shca_burst *burst, struct shca_qp *sender, u64 ready, bool limited)
 {
 	u64 *paced_until = &sender->pipeline.paced_until;
 	u64 due = max_t(u64, ready, *paced_until), gap, waited;
 
-	frame->start = shca_pipe_start(&adapter_of(sender)->cable.out, frame->lane, due);
-	gap = shca_pace_gap(sender, frame, limited);
-	waited = min_t(u64, frame->start - due, BURST_TIME);
-	*paced_until = frame->start + (gap > waited ? gap - waited : 0);
+	burst->start = shca_pipe_start(&adapter_of(sender)->cable.out, burst->lane, due);
+	gap = shca_pace_gap(sender, burst, limited);
+	waited = min_t(u64, burst->start - due, BURST_TIME);
+	*paced_until = burst->start + (gap > waited ? gap - waited : 0);
 }
 
-static void depart(struct shca_frame *frame, struct shca_qp *sender, struct shca_adapter *to,
+static void depart(struct shca_burst *burst, struct shca_qp *sender, struct shca_adapter *to,
 		   u64 ready)
 {
 	struct shca_adapter *from = adapter_of(sender);
 	struct shca_pipe *pipe = &from->cable.out;
 	bool limited = bottleneck(from, to);
 	bool takes_time =
-		limited || shca_cables_delay(from, to) || shca_static_rate(from, &frame->av);
-	u64 now = shca_host_now();
+		limited || shca_cables_delay(from, to) || shca_static_rate(from, &burst->av);
+	u64 now = shca_backend_now();
 	struct shca_tap *tap;
 
 	ready = takes_time ? within_reach(ready, now) : now;
-	if (shca_frame_is_signal(frame))
-		frame->start = max_t(u64, ready, pipe->free_at);
+	if (shca_burst_is_signal(burst))
+		burst->start = max_t(u64, ready, pipe->free_at);
 	else
-		keep_pace(frame, sender, ready, limited);
-	frame->end = shca_pipe_occupy(pipe, from->cable.shape.rate, frame, frame->start);
-	frame->to = to ? to->number : 0;
+		keep_pace(burst, sender, ready, limited);
+	burst->end = shca_pipe_occupy(pipe, from->cable.shape.rate, burst, burst->start);
+	burst->to = to ? to->number : 0;
 	list_for_each_entry(tap, &from->fabric->wire.taps, in_wire)
-		tap->see(tap, frame);
+		tap->see(tap, burst);
 }
 
-/* Counts the frame's packets as discarded at the adapter's link, if there is no lane. */
-static bool has_lane(const struct shca_frame *frame, const struct shca_qp *sender,
+/* Counts the burst's packets as discarded at the adapter's link, if there is no lane. */
+static bool has_lane(const struct shca_burst *burst, const struct shca_qp *sender,
 		     struct shca_adapter *adapter, u8 lane)
 {
 	if (lane != SHCA_NO_LANE)
 		return true;
-	adapter->port.discards += shca_frame_packets(frame);
+	adapter->port.discards += shca_burst_packets(burst);
 	shca_blame_with(shca_qp_context(sender), "its service level is mapped to no data lane",
-			"sl %u", shca_av_level(&frame->av));
+			"sl %u", shca_av_level(&burst->av));
 	return false;
 }
 
-/* Works out all of the way to the target that does not depend on other frames. */
-static bool aim(struct shca_frame *frame, const struct shca_qp *sender, struct shca_qp *target)
+/* Works out all of the way to the target that does not depend on other bursts. */
+static bool aim(struct shca_burst *burst, const struct shca_qp *sender, struct shca_qp *target)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
 
-	frame->last_lane = shca_lane_in(from, to, frame->lane, shca_av_level(&frame->av));
-	if (!has_lane(frame, sender, to, frame->last_lane))
+	burst->last_lane = shca_lane_in(from, to, burst->lane, shca_av_level(&burst->av));
+	if (!has_lane(burst, sender, to, burst->last_lane))
 		return false;
-	frame->target = target;
-	frame->path.pkey_index = target->attr.pkey_index;
-	frame->path.path_bits = shca_port_path_bits(&to->port, frame->av.dlid);
-	frame->delay = shca_cables_delay(from, to);
+	burst->target = target;
+	burst->path.pkey_index = target->attr.pkey_index;
+	burst->path.path_bits = shca_port_path_bits(&to->port, burst->av.dlid);
+	burst->delay = shca_cables_delay(from, to);
 	if (to != from)
-		frame->lost =
-			shca_pipe_lose(to, &to->cable.in, shca_frame_packets(frame), frame->lost);
+		burst->lost =
+			shca_pipe_lose(to, &to->cable.in, shca_burst_packets(burst), burst->lost);
 	return true;
 }
 
-void shca_transit_copy_to(const struct shca_frame *frame, const struct shca_qp *sender,
+void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *sender,
 			  struct shca_qp *member)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(member);
-	struct shca_frame *copy = shca_frame_copy(from->fabric, frame, 0, 1);
+	struct shca_burst *copy = shca_burst_copy(from->fabric, burst, 0, 1);
 
 	if (!copy)
 		return;
@@ -212,45 +212,45 @@ void shca_transit_copy_to(const struct shca_frame *frame, const struct shca_qp *
 		}
 		to->port.discards++;
 	}
-	shca_frame_destroy(from->fabric, copy);
+	shca_burst_destroy(from->fabric, copy);
 }
 
-/* Returns whether the switch or the gateway has taken the frame over. */
-static bool forward(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target)
+/* Returns whether the switch or the gateway has taken the burst over. */
+static bool forward(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target)
 {
 	struct shca_adapter *from = adapter_of(sender);
-	u32 packets = shca_frame_packets(frame);
+	u32 packets = shca_burst_packets(burst);
 
-	frame->lost = shca_pipe_lose(from, &from->cable.out, packets, 0);
-	if (!frame->lost && shca_is_multicast(sender, &frame->av))
-		shca_multicast_frame(sender, frame);
-	if (target && !(shca_transit_passes(sender, target, packets) && aim(frame, sender, target)))
+	burst->lost = shca_pipe_lose(from, &from->cable.out, packets, 0);
+	if (!burst->lost && shca_is_multicast(sender, &burst->av))
+		shca_multicast_burst(sender, burst);
+	if (target && !(shca_transit_passes(sender, target, packets) && aim(burst, sender, target)))
 		return false;
-	if (frame->lost)
+	if (burst->lost)
 		shca_blame(shca_qp_context(sender), "a link with a share of loss lost a packet");
-	if (frame->remote)
-		shca_gateway_send(from, frame, frame->lost);
+	if (burst->remote)
+		shca_gateway_send(from, burst, burst->lost);
 	else if (target)
-		shca_crossbar_forward(from, frame, false);
+		shca_crossbar_forward(from, burst, false);
 	else
 		return false;
 	return true;
 }
 
-u64 shca_transit_send(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target,
+u64 shca_transit_send(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
 		      u64 ready)
 {
 	struct shca_adapter *from = adapter_of(sender);
 	u64 end = 0;
 
-	frame->lane = shca_lane_out(sender, &frame->av);
-	if (shca_transit_passes(sender, sender, shca_frame_packets(frame)) &&
-	    has_lane(frame, sender, from, frame->lane)) {
-		depart(frame, sender, adapter_of(target), ready);
-		end = frame->end;
-		if (forward(frame, sender, target))
+	burst->lane = shca_lane_out(sender, &burst->av);
+	if (shca_transit_passes(sender, sender, shca_burst_packets(burst)) &&
+	    has_lane(burst, sender, from, burst->lane)) {
+		depart(burst, sender, adapter_of(target), ready);
+		end = burst->end;
+		if (forward(burst, sender, target))
 			return end;
 	}
-	shca_frame_destroy(from->fabric, frame);
+	shca_burst_destroy(from->fabric, burst);
 	return end;
 }

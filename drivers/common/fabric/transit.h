@@ -18,18 +18,18 @@ void shca_pipe_reset(struct shca_pipe *pipe);
 void shca_flow_init(struct shca_flow *flow, struct shca_task *task);
 
 /*
- * Whether the flow, which has had a frame since "ready", may send that now. If not, it is added to
- * those that wait. "limited" says that the frame has a rate on its way.
+ * Whether the flow, which has had a burst since "ready", may send that now. If not, it is added to
+ * those that wait. "limited" says that the burst has a rate on its way.
  */
 bool shca_pipe_admit(struct shca_pipe *pipe, struct shca_flow *flow, u8 lane, u64 ready,
 		     bool limited);
 void shca_pipe_add(struct shca_pipe *pipe, struct shca_flow *flow, u8 lane, u64 ready);
 
-/* When such a frame starts. */
+/* When such a burst starts. */
 u64 shca_pipe_start(const struct shca_pipe *pipe, u8 lane, u64 ready);
 
-/* Returns when the frame's last byte is through. */
-u64 shca_pipe_occupy(struct shca_pipe *pipe, u64 rate, const struct shca_frame *frame, u64 start);
+/* Returns when the burst's last byte is through. */
+u64 shca_pipe_occupy(struct shca_pipe *pipe, u64 rate, const struct shca_burst *burst, u64 start);
 
 /* The buffer at the lane's far end has become full, or has had room again since "time". */
 void shca_pipe_block(struct shca_pipe *pipe, u8 lane);
@@ -40,31 +40,31 @@ void shca_pipe_credit(struct shca_pipe *pipe, u8 lane, u64 time);
 void shca_crossbar_connect(struct shca_cable *cable);
 void shca_crossbar_disconnect(struct shca_cable *cable);
 
-/* Takes over a frame, or a "copy" of a multicast one, and gets it to its target's inbox. */
-void shca_crossbar_forward(struct shca_adapter *from, struct shca_frame *frame, bool copy);
+/* Takes over a burst, or a "copy" of a multicast one, and gets it to its target's inbox. */
+void shca_crossbar_forward(struct shca_adapter *from, struct shca_burst *burst, bool copy);
 bool shca_crossbar_takes_copy(const struct shca_adapter *to, u8 lane);
 
-/* Destroys a frame that is in a buffer. */
-void shca_crossbar_discard(struct shca_frame *frame);
+/* Destroys a burst that is in a buffer. */
+void shca_crossbar_discard(struct shca_burst *burst);
 
 /* ---- transit.c ---- */
 
 /* Whether the way between them is shaped or captured, has a static rate, or may lack a lane. */
 bool shca_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
 		     const struct shca_qp *target);
-/* The same, or it was, and packets that did not travel in frames would pass some that do. */
+/* The same, or it was, and packets that did not travel in bursts would pass some that do. */
 bool shca_takes_wire(const struct shca_qp *sender, const struct shca_av *av,
 		     const struct shca_qp *target);
 bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_av *av);
 
-/* The most packets that a frame between them should have. */
-u32 shca_transit_burst(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift);
+/* The most packets that a burst between them should have. */
+u32 shca_burst_limit(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift);
 
 /* shca_cables_pass(), which blames the packets' loss if it fails. */
 bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets);
 
 /*
- * What keeps the flow from sending a frame to the inbox now. If there is something, its task will
+ * What keeps the flow from sending a burst to the inbox now. If there is something, its task will
  * be run again.
  */
 enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp *sender,
@@ -72,20 +72,20 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 				   const struct shca_inbox *inbox);
 
 /*
- * Takes over the frame, which could have left at "ready", and puts what survives in the target's
+ * Takes over the burst, which could have left at "ready", and puts what survives in the target's
  * inbox, or in those of a group's members. Blames any loss. Returns when its last byte leaves.
  */
-u64 shca_transit_send(struct shca_frame *frame, struct shca_qp *sender, struct shca_qp *target,
+u64 shca_transit_send(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
 		      u64 ready);
 
-/* For each member of the group to which a frame is being sent. */
-void shca_transit_copy_to(const struct shca_frame *frame, const struct shca_qp *sender,
+/* For each member of the group to which a burst is being sent. */
+void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *sender,
 			  struct shca_qp *member);
 
 /* ---- inbox.c ---- */
 
 void shca_inbox_init(struct shca_inbox *inbox, void (*run)(struct shca_task *task));
-void shca_inbox_add(struct shca_qp *qp, struct shca_inbox *inbox, struct shca_frame *frame);
+void shca_inbox_add(struct shca_qp *qp, struct shca_inbox *inbox, struct shca_burst *burst);
 void shca_inbox_clear(struct shca_qp *qp, struct shca_inbox *inbox);
 
 /*
@@ -94,17 +94,17 @@ void shca_inbox_clear(struct shca_qp *qp, struct shca_inbox *inbox);
  */
 void shca_inbox_recall(struct shca_inbox *inbox);
 
-/* The inbox's task runs when its first frame has arrived, and ends with one of the next two. */
-static inline struct shca_frame *shca_inbox_first(const struct shca_inbox *inbox)
+/* The inbox's task runs when its first burst has arrived, and ends with one of the next two. */
+static inline struct shca_burst *shca_inbox_first(const struct shca_inbox *inbox)
 {
-	return list_first_entry(&inbox->frames, struct shca_frame, in_inbox);
+	return list_first_entry(&inbox->bursts, struct shca_burst, in_inbox);
 }
 
 void shca_inbox_pop(struct shca_qp *qp, struct shca_inbox *inbox);
 void shca_inbox_retry(struct shca_qp *qp, struct shca_inbox *inbox);
 
-/* Whether the QP has stopped receiving, or a cable was pulled, while the frame was on its way. */
-bool shca_inbox_misses(struct shca_qp *qp, const struct shca_frame *frame);
+/* Whether the QP has stopped receiving, or a cable was pulled, while the burst was on its way. */
+bool shca_inbox_misses(struct shca_qp *qp, const struct shca_burst *burst);
 
 bool shca_inbox_has_arrival_by(const struct shca_inbox *inbox, u64 time);
 
@@ -114,12 +114,12 @@ void shca_pipeline_init(struct shca_qp *qp);
 void shca_pipeline_close(struct shca_qp *qp);
 void shca_pipeline_reset(struct shca_qp *qp);
 
-/* The frame leaves the switch after a wait, which is not to count towards a time-out. */
-void shca_pipeline_note_hold_up(struct shca_fabric *fabric, const struct shca_frame *frame);
+/* The burst leaves the switch after a wait, which is not to count towards a time-out. */
+void shca_pipeline_note_hold_up(struct shca_fabric *fabric, const struct shca_burst *burst);
 
 /* Sends the packet at the head of the send queue, or the first part of it. */
 enum shca_progress shca_pipeline_start(struct shca_qp *qp, struct shca_qp *target,
-				       const struct shca_packet *packet, u32 tail, int *turn);
+				       const struct shca_chunk *chunk, u32 tail, int *turn);
 
 /* In place of an ordinary step, while the pipeline is open. */
 enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn);
@@ -133,6 +133,6 @@ void shca_answerer_init(struct shca_qp *qp);
 void shca_answerer_reset(struct shca_qp *qp);
 
 /* Takes over a request that is on its way to the QP. */
-void shca_answerer_expect(struct shca_qp *qp, struct shca_frame *frame);
+void shca_answerer_expect(struct shca_qp *qp, struct shca_burst *burst);
 
 #endif

@@ -2,17 +2,17 @@
 /*
  * The wire: what the model keeps for traffic that has to take time, get lost, or be seen as
  * packets. That is traffic over a shaped cable, at a static rate or to another host, and all
- * traffic during a capture. It travels in frames.
+ * traffic during a capture. It travels in bursts.
  *
  *	pipeline.c	the requester: sends ahead, takes acknowledgements, and goes back
  *	cable.c		each port's cable to the switch: its state, rate, delay and loss
  *	pipe.c		one direction of a cable, and whose turn it is there
- *	transit.c	a frame's way from its sender to the switch
+ *	transit.c	a burst's way from its sender to the switch
  *	crossbar.c	the switch's buffers
- *	inbox.c		the frames on their way to a QP
+ *	inbox.c		the bursts on their way to a QP
  *	answerer.c	the responder: puts requests in sequence, and answers them
  *
- * Times are those of shca_host_now().
+ * Times are those of shca_backend_now().
  */
 #ifndef SHCA_COMMON_WIRE_H
 #define SHCA_COMMON_WIRE_H
@@ -38,15 +38,15 @@ struct shca_wire_share {
 };
 
 /* For each lane of each input of the switch. */
-#define SHCA_BUFFER_FRAMES 16
+#define SHCA_BUFFER_BURSTS 16
 
-struct shca_frame;
+struct shca_burst;
 
 /* One who takes turns on pipes. */
 struct shca_flow {
 	struct list_head in_pipe;
 	struct shca_task *task; /* is run when its turn comes */
-	u64 ready_since; /* its next frame could have left then, or 0 if that is now */
+	u64 ready_since; /* its next burst could have left then, or 0 if that is now */
 	u64 due; /* its place among those that wait */
 };
 
@@ -65,13 +65,13 @@ struct shca_pipe {
 	struct shca_task task;
 };
 
-/* Frames in the switch. The first waits for its output. */
+/* Bursts in the switch. The first waits for its output. */
 struct shca_buffer {
-	struct list_head frames;
+	struct list_head bursts;
 	u32 length;
 	struct shca_pipe *feeder; /* that needs its credits, or NULL for copies of multicast */
 	u64 bytes; /* of such copies */
-	u64 moved_at; /* when the last frame left it */
+	u64 moved_at; /* when the last burst left it */
 	struct shca_flow flow;
 	struct shca_task task;
 };
@@ -81,14 +81,14 @@ struct shca_cable {
 	struct shca_pipe out, in;
 	struct shca_buffer buffers[SHCA_DATA_LANES]; /* at the end of "out" */
 	struct shca_buffer copies[SHCA_DATA_LANES]; /* at the start of "in" */
-	u32 backlogs[SHCA_DATA_LANES]; /* the frames for "in", in all buffers */
+	u32 backlogs[SHCA_DATA_LANES]; /* the bursts for "in", in all buffers */
 	struct shca_table cuts; /* the adapters that it cannot reach, by number */
 };
 
 struct shca_tap {
-	/* Is shown each frame as it leaves its port. It must not call the model. */
-	void (*see)(struct shca_tap *tap, const struct shca_frame *frame);
-	/* The host's to set. No more data is sent meanwhile, and nothing times out for that. */
+	/* Is shown each burst as it leaves its port. It must not call the model. */
+	void (*see)(struct shca_tap *tap, const struct shca_burst *burst);
+	/* The backend's to set. No more data is sent meanwhile, and nothing times out for that. */
 	bool congested;
 	struct list_head in_wire;
 };
@@ -102,9 +102,9 @@ struct shca_wire {
 	struct shca_task task; /* runs those */
 };
 
-/* Frames in the order of their arrival times. */
+/* Bursts in the order of their arrival times. */
 struct shca_inbox {
-	struct list_head frames;
+	struct list_head bursts;
 	struct list_head held; /* in the switch, and so with no arrival time yet */
 	struct shca_task task;
 	u64 blocked_since;
@@ -146,7 +146,7 @@ struct shca_answerer {
 	bool awaits_resend; /* has sent a NAK */
 	u32 msn;
 	u32 read_psns; /* answered so far, of the READ at the head of the inbox */
-	const struct shca_frame *rewind; /* in the inbox, where its requester went back */
+	const struct shca_burst *rewind; /* in the inbox, where its requester went back */
 	u32 atomics;
 	struct shca_atomic_result recent_atomics[SHCA_MAX_RD_ATOMIC];
 	struct shca_flow flow;

@@ -10,7 +10,7 @@ struct shca_mad_call {
 	struct shca_adapter *adapter; /* NULL at the switch */
 	struct shca_port *home; /* has the node's LID: the adapter's port, or the switch's port 0 */
 	u8 arrival; /* the number of the port by which the request came */
-	const struct shca_mad_address *from; /* NULL for the host's own */
+	const struct shca_mad_address *from; /* NULL for the backend's own */
 
 	const union shca_mad *request;
 	union shca_mad *response; /* has the request's bytes, up to the attribute */

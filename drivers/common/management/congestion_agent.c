@@ -40,7 +40,7 @@ static struct shca_congestion_key *key_of(const struct shca_mad_call *call)
 static bool accepts_key(const struct shca_mad_call *call)
 {
 	struct shca_congestion_key *key = key_of(call);
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 	__be64 shown;
 
 	memcpy(&shown, call->request->bytes + sizeof(struct shca_mad_header), sizeof(shown));
@@ -108,7 +108,7 @@ static enum shca_mad_status get_info(const struct shca_mad_call *call)
 
 static enum shca_mad_status get_timestamp(const struct shca_mad_call *call)
 {
-	*(__be32 *)call->out = shca_congestion_timestamp(shca_host_now());
+	*(__be32 *)call->out = shca_congestion_timestamp(shca_backend_now());
 	return SHCA_MAD_OK;
 }
 
@@ -138,7 +138,7 @@ static void read_switch_log(struct shca_switch_congestion *congestion, struct sw
 {
 	log->type = SWITCH_LOG;
 	log->new_events = cpu_to_be16(congestion->new_events);
-	log->timestamp = shca_congestion_timestamp(shca_host_now());
+	log->timestamp = shca_congestion_timestamp(shca_backend_now());
 	memcpy(log->marking_ports, congestion->marking_ports, sizeof(log->marking_ports));
 	memcpy(log->events, congestion->events, sizeof(log->events));
 	congestion->new_events = 0;
@@ -150,7 +150,7 @@ static void read_adapter_log(struct shca_adapter_congestion *congestion, struct 
 	log->type = ADAPTER_LOG;
 	log->new_events = cpu_to_be16(congestion->new_events);
 	log->event_levels = cpu_to_be16(congestion->event_levels);
-	log->timestamp = shca_congestion_timestamp(shca_host_now());
+	log->timestamp = shca_congestion_timestamp(shca_backend_now());
 	memcpy(log->events, congestion->events, sizeof(log->events));
 	congestion->new_events = congestion->event_levels = 0;
 }

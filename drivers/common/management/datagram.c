@@ -98,7 +98,7 @@ static const char *give_to_qp(const struct datagram *datagram, struct shca_qp *q
 		.path_bits = back->av.path_bits,
 		.pkey_index = back->pkey_index,
 	};
-	const struct shca_packet packet = {
+	const struct shca_chunk chunk = {
 		.opcode = SHCA_OP_SEND,
 		.psns = 1,
 		.length = span.length,
@@ -111,18 +111,18 @@ static const char *give_to_qp(const struct datagram *datagram, struct shca_qp *q
 	};
 
 	if (qp->type != SHCA_QPT_UD || datagram->length > SHCA_MAD_SIZE ||
-	    !shca_qp_is_receiving(qp) || shca_receive_packet(qp, &origin, &packet) != SHCA_ACK)
+	    !shca_qp_is_receiving(qp) || shca_receive_chunk(qp, &origin, &chunk) != SHCA_ACK)
 		return "the peer QP did not take the MAD";
 	return NULL;
 }
 
 static bool host_takes(const struct datagram *datagram, const struct shca_mad_call *call)
 {
-	const struct shca_management_host *host = datagram->sw->host;
+	const struct shca_management_ops *ops = datagram->sw->ops;
 
-	return call->adapter && host && host->receive &&
-	       host->receive(call->adapter, datagram->to.qpn, call->from, datagram->bytes,
-			     datagram->length);
+	return call->adapter && ops && ops->receive &&
+	       ops->receive(call->adapter, datagram->to.qpn, call->from, datagram->bytes,
+			    datagram->length);
 }
 
 static const char *serve(const struct datagram *datagram, struct shca_port *home, u8 arrival,
@@ -265,7 +265,7 @@ static const char *leave_adapter(struct datagram *datagram, struct shca_adapter 
 	return cross_switch(datagram, far_end->management.number);
 }
 
-/* With the adapter's own part of directed routing, which the host of a QP 0 does itself. */
+/* With the adapter's own part of directed routing, which the backend of a QP 0 does itself. */
 static const char *start_at_adapter(struct datagram *datagram, struct shca_adapter *adapter)
 {
 	struct shca_hop hop;
@@ -350,26 +350,26 @@ bool shca_datagram_is_management(const struct shca_qp *sender, const struct shca
 		(wqe->dest_qpn & SHCA_QPN_MASK) == SHCA_QPT_GSI);
 }
 
-enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_packet *packet)
+enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_chunk *chunk)
 {
 	struct shca_adapter *adapter = shca_qp_context(sender)->adapter;
-	const struct shca_send_wqe *wqe = packet->wqe;
+	const struct shca_send_wqe *wqe = chunk->wqe;
 	const struct shca_mad_address to = {
 		.av = wqe->av,
 		.qpn = wqe->dest_qpn & SHCA_QPN_MASK,
-		.qkey = packet->qkey,
+		.qkey = chunk->qkey,
 		.pkey_index =
 			sender->qpn == SHCA_QPT_GSI ? wqe->av.pkey_index : sender->attr.pkey_index,
 	};
 	const char *loss = "it is not a MAD that this QP can send";
 	union shca_mad mad = {};
 
-	if (packet->length <= sizeof(mad) && can_send(&adapter->port, sender->qpn, &to)) {
-		const struct shca_span span = shca_plain_span(&mad, packet->length);
+	if (chunk->length <= sizeof(mad) && can_send(&adapter->port, sender->qpn, &to)) {
+		const struct shca_span span = shca_plain_span(&mad, chunk->length);
 		struct datagram datagram =
 			address(adapter->fabric->sw, &adapter->port, sender->qpn, &to, &mad);
 
-		if (shca_copy(NULL, &span, 0, packet->spans, 0, span.length, packet->scattered,
+		if (shca_copy(NULL, &span, 0, chunk->spans, 0, span.length, chunk->scattered,
 			      false))
 			return SHCA_REQUESTER_COPY_ERROR;
 		datagram.length = span.length;

@@ -13,6 +13,6 @@ void shca_datagram_originate(struct shca_switch *sw, struct shca_port *home, u32
 bool shca_datagram_is_management(const struct shca_qp *sender, const struct shca_send_wqe *wqe);
 
 /* Sends such a request's packet. Its loss is blamed, and gives SHCA_DROPPED. */
-enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_packet *packet);
+enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_chunk *chunk);
 
 #endif

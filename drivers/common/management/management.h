@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Management, as the model's host sees it.
+ * Management, as the model's backend sees it.
  *
  *	datagram.c	carries MADs between ports, by LID or along a directed route
  *	agent.c		answers them from the tables of sma.c and pma.c
@@ -10,8 +10,8 @@
  *	trap.c		notices for the subnet manager
  *
  * A MAD takes no time: it arrives, and any agent's response comes back, within the call that sends
- * it. An adapter that has QP 0 and QP 1 gets its MADs there, and its host does the adapter's part
- * of directed routing and calls shca_mad_process(). For any other adapter the model does both.
+ * it. An adapter that has QP 0 and QP 1 gets its MADs there, and its backend does the adapter's
+ *part of directed routing and calls shca_mad_process(). For any other adapter the model does both.
  */
 #ifndef SHCA_SUBNET_MANAGEMENT_H
 #define SHCA_SUBNET_MANAGEMENT_H
@@ -38,7 +38,7 @@ struct shca_mad_address {
 };
 
 /* Neither may call the model. */
-struct shca_management_host {
+struct shca_management_ops {
 	/*
 	 * A MAD for QP 0 or 1 that is not for the port's own agents: a response, a trap, SMInfo or
 	 * another class. It has at least a header. Returns whether anyone took it; if not, a Get or
@@ -52,9 +52,9 @@ struct shca_management_host {
 };
 
 /*
- * Sends from QP 0 or 1. A MAD shorter than SHCA_MAD_SIZE keeps its length on its way to a host, as
- * does a whole RMPP message from QP 1. Returns -EINVAL for what no port could send; a MAD that is
- * lost on its way counts as sent.
+ * Sends from QP 0 or 1. A MAD shorter than SHCA_MAD_SIZE keeps its length on its way to a backend,
+ * as does a whole RMPP message from QP 1. Returns -EINVAL for what no port could send; a MAD that
+ * is lost on its way counts as sent.
  */
 int shca_mad_send(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *to,
 		  const void *mad, u32 length);
@@ -65,7 +65,7 @@ enum shca_mad_outcome {
 	SHCA_MAD_DECLINED, /* it is not for an agent of the model */
 };
 
-/* Gives a MAD to the adapter's agents. "from" is NULL for the host's own, which needs no key. */
+/* Gives a MAD to the adapter's agents. "from" is NULL for the backend's own, which needs no key. */
 enum shca_mad_outcome shca_mad_process(struct shca_adapter *adapter,
 				       const struct shca_mad_address *from,
 				       const union shca_mad *request, union shca_mad *response);

@@ -67,7 +67,7 @@ bool shca_sma_hides_key(const struct shca_mad_call *call)
 static bool accepts_key(const struct shca_mad_call *call)
 {
 	struct shca_port_management *port = &call->home->management;
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 
 	if (port->m_key_expiry && now >= port->m_key_expiry) {
 		port->m_key_protection = PROTECTION_READ_ALL;

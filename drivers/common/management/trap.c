@@ -86,7 +86,7 @@ static void send_due_traps(struct shca_task *task)
 {
 	struct shca_port *port = container_of(task, struct shca_port, management.traps.task);
 	struct shca_traps *traps = &port->management.traps;
-	u64 now = shca_host_now(), next = SHCA_NEVER;
+	u64 now = shca_backend_now(), next = SHCA_NEVER;
 
 	for (int kind = 0; kind < SHCA_TRAPS; kind++) {
 		struct shca_pending_trap *trap = &traps->pending[kind];
@@ -121,7 +121,7 @@ static void raise_trap(struct shca_port *port, enum shca_trap kind, const union 
 {
 	struct shca_traps *traps = &port->management.traps;
 	struct shca_pending_trap *trap = &traps->pending[kind];
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 
 	if (!traps->sw->managers || !port->sm_lid || !port->lid)
 		return;

@@ -29,11 +29,11 @@ void shca_mappable_withdraw(struct shca_mappable *mappable)
 	mappable->number = 0;
 }
 
-/* Nobody maps the memory of a context that has no host_data. */
+/* Nobody maps the memory of a context that has no backend_data. */
 static int create_memory(struct shca_context *context, struct shca_segment *segment)
 {
-	if (context->host_data)
-		return shca_host_create_segment(context, segment);
+	if (context->backend_data)
+		return shca_backend_create_segment(context, segment);
 	segment->base = shca_zalloc(segment->size);
 	return segment->base ? 0 : -ENOMEM;
 }
@@ -42,7 +42,7 @@ static u32 next_size(const struct shca_context *context, u32 needed)
 {
 	u32 size = min_t(u64, context->arena.size, shca_fabric_of(context)->segment_growth_limit);
 
-	if (!context->host_data)
+	if (!context->backend_data)
 		return max_t(u32, needed, UNMAPPED_SEGMENT);
 	return size < needed ? ALIGN(needed, SEGMENT_UNIT) : size;
 }
@@ -129,8 +129,8 @@ struct shca_block *shca_block_alloc(struct shca_context *context, size_t size)
 
 void shca_block_clear(struct shca_context *context, struct shca_block *block)
 {
-	if (context->host_data)
-		shca_host_clear_segment(context, block->segment, block->offset, block->size);
+	if (context->backend_data)
+		shca_backend_clear_segment(context, block->segment, block->offset, block->size);
 	else
 		memset(shca_block_memory(block), 0, block->size);
 }
@@ -194,8 +194,8 @@ void shca_arena_uninit(struct shca_context *context)
 	free_blocks(arena->free_qp_records);
 
 	list_for_each_entry_safe(segment, later, &arena->segments, in_context) {
-		if (context->host_data)
-			shca_host_destroy_segment(context, segment);
+		if (context->backend_data)
+			shca_backend_destroy_segment(context, segment);
 		else
 			shca_free(segment->base);
 		shca_free(segment);

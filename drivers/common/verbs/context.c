@@ -22,7 +22,7 @@ static void join_space(struct shca_context *context)
 	}
 }
 
-int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data,
+int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_data,
 			struct shca_context **created)
 {
 	struct shca_context *context = shca_zalloc(sizeof(*context));
@@ -32,7 +32,7 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *host_data
 	if (!context)
 		return -ENOMEM;
 	context->adapter = adapter;
-	context->host_data = host_data;
+	context->backend_data = backend_data;
 	context->space = space;
 	INIT_LIST_HEAD(&context->key_rights);
 	INIT_LIST_HEAD(&context->staged_mrs);

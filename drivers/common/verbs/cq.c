@@ -19,7 +19,7 @@ static void finish_stalled_wake(struct shca_task *task)
 
 	if (shca_cas(armed, cq->watched_arming | SHCA_CQ_FIRING, cq->watched_arming) ||
 	    shca_cas(armed, cq->watched_arming | SHCA_CQ_FIRING_WATCHED, cq->watched_arming))
-		shca_host_wake(cq);
+		shca_backend_wake(cq);
 }
 
 void shca_env_wake(const struct shca_cq_ring *ring, u32 flags)
@@ -28,7 +28,7 @@ void shca_env_wake(const struct shca_cq_ring *ring, u32 flags)
 	u32 arming;
 
 	if (!(flags & SHCA_WAKE_WATCH)) {
-		shca_host_wake(cq);
+		shca_backend_wake(cq);
 		return;
 	}
 	arming = shca_load(&ring->header->armed) & ~SHCA_CQ_ARMING_MASK;
@@ -59,7 +59,7 @@ void shca_cq_overrun(struct shca_cq *cq)
 			cq->context, SHCA_NO_QPN,
 			"a CQ overran with IBV_EVENT_CQ_ERR, and its QPs go to ERR: all its %u entries were waiting to be polled",
 			cq->layout.capacity);
-		shca_host_event(cq->context, SHCA_EVENT_CQ_ERR, cq->host_data);
+		shca_backend_event(cq->context, SHCA_EVENT_CQ_ERR, cq->backend_data);
 	} else if (!cq->has_working_users) {
 		return;
 	}
@@ -96,7 +96,7 @@ static struct shca_block *lay_out(struct shca_context *context, u32 entries,
 	return block;
 }
 
-int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *host_data,
+int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, void *backend_data,
 		   struct shca_cq **created)
 {
 	struct shca_cq *cq;
@@ -116,7 +116,7 @@ int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, 
 	shca_cq_ring_init(&cq->ring, &cq->layout, shca_block_memory(cq->block), cq);
 
 	cq->context = context;
-	cq->host_data = host_data;
+	cq->backend_data = backend_data;
 	cq->watch.run = finish_stalled_wake;
 	list_add_tail(&cq->in_context, &context->cqs);
 	context->cq_count++;

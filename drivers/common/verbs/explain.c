@@ -11,7 +11,7 @@
 struct shca_notebook {
 	struct shca_context *context;
 	struct shca_task overdue;
-	u32 head, offered, tail; /* the host has been offered those before "offered" */
+	u32 head, offered, tail; /* the backend has been offered those before "offered" */
 	u32 lost, refusals;
 	struct shca_note notes[NOTEBOOK_SIZE];
 };
@@ -37,7 +37,8 @@ static void offer_to_host(struct shca_task *task)
 	while (book->offered != book->tail) {
 		bool oldest = book->offered == book->head;
 
-		if (shca_host_print_note(book->context, note_at(book, book->offered++)) && oldest)
+		if (shca_backend_print_note(book->context, note_at(book, book->offered++)) &&
+		    oldest)
 			remove_oldest(book);
 	}
 }
@@ -146,7 +147,7 @@ int shca_qp_refusal(const struct shca_qp *qp, const char *verb, int err, const c
 	return err;
 }
 
-/* A lack of memory is left unexplained here, since a host may find some and try again. */
+/* A lack of memory is left unexplained here, since a backend may find some and try again. */
 int shca_no_room(struct shca_context *context, const char *verb, u32 count, u32 limit)
 {
 	if (count >= limit)
@@ -205,7 +206,7 @@ static bool is_about_to_run(const struct shca_qp *qp)
 	const struct shca_sender *sender = &qp->sender;
 
 	return shca_task_is_scheduled(&sender->task) &&
-	       (sender->stall == SHCA_STALL_NONE || sender->task.due <= shca_host_now());
+	       (sender->stall == SHCA_STALL_NONE || sender->task.due <= shca_backend_now());
 }
 
 int shca_method_explain(struct shca_context *context, const struct shca_explain_req *req,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Errors that explain themselves, for the model and its hosts. Each function makes a note for a
- * context's process, if that has asked for them, and for the host, if it listens.
+ * Errors that explain themselves, for the model and its backends. Each function makes a note for a
+ * context's process, if that has asked for them, and for the backend, if it listens.
  *
  *	a verb is refused	return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n);
  *	a packet is dropped	shca_blame(context, "the link is down"), anywhere on its way,
@@ -54,7 +54,7 @@ static inline void shca_blame_state(struct shca_qp *qp, const char *cause)
 /* Gives the fabric's one draft, for shca_note_send(). The caller writes its text. */
 struct shca_note *shca_note_begin(struct shca_context *context, u32 qpn, struct shca_text *text);
 
-/* Sends the draft to the process alone, or to the host too. */
+/* Sends the draft to the process alone, or to the backend too. */
 void shca_note_tell(struct shca_context *context);
 void shca_note_send(struct shca_context *context);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Fast registration: regions that a work request points at a list of the host's own pages, and
+ * Fast registration: regions that a work request points at a list of the backend's own pages, and
  * that another request, or a peer's SEND, invalidates. Only a context that no process has or
  * critical sections may have them.
  *
@@ -17,11 +17,11 @@ struct shca_page_list {
 	u8 shift;
 };
 
-/* The host provides this, and room for "capacity" pages in each list. */
+/* The backend provides this, and room for "capacity" pages in each list. */
 struct shca_fast_mr {
 	u32 capacity;
 
-	/* The host fills it with no lock, even while the last registration is still valid. */
+	/* The backend fills it with no lock, even while the last registration is still valid. */
 	struct shca_page_list mapped;
 
 	struct shca_page_list registered;

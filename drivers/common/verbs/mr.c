@@ -120,7 +120,7 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 
 	mr->slot->mr = mr;
 	mr->pd = pd;
-	mr->host_data = init->host_data;
+	mr->backend_data = init->backend_data;
 	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
 	mr->region = (struct shca_region){
 		.key = shca_key_issue(context, mr->slot),

@@ -184,36 +184,36 @@ static struct group *find_addressees(const struct shca_qp *sender, const struct 
 	return NULL;
 }
 
-static bool reaches(const struct shca_qp *sender, const struct shca_packet *packet,
+static bool reaches(const struct shca_qp *sender, const struct shca_chunk *chunk,
 		    struct shca_qp *member, struct shca_path *path)
 {
-	if (shca_route_to_member(sender, &packet->wqe->av, member, path) &&
+	if (shca_route_to_member(sender, &chunk->wqe->av, member, path) &&
 	    shca_transit_passes(sender, member, 1))
 		return true;
-	shca_report_arrival(member, sender, packet, NULL);
+	shca_report_arrival(member, sender, chunk, NULL);
 	return false;
 }
 
-void shca_multicast_frame(const struct shca_qp *sender, const struct shca_frame *frame)
+void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst)
 {
-	struct group *group = find_addressees(sender, &frame->wqe);
+	struct group *group = find_addressees(sender, &burst->wqe);
 	struct member *member;
 	struct shca_path path;
 
 	if (!group)
 		return;
 	list_for_each_entry(member, &group->members, in_group)
-		if (reaches(sender, &frame->packet, member->qp, &path))
-			shca_transit_copy_to(frame, sender, member->qp);
+		if (reaches(sender, &burst->chunk, member->qp, &path))
+			shca_transit_copy_to(burst, sender, member->qp);
 	shca_blame(shca_qp_context(sender), NULL);
 }
 
-enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packet *packet)
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_chunk *chunk)
 {
 	const struct shca_origin origin = shca_origin_of(sender);
-	struct group *group = find_addressees(sender, packet->wqe);
-	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
-	struct shca_packet copy = *packet;
+	struct group *group = find_addressees(sender, chunk->wqe);
+	u64 deadline = shca_backend_now() + SHCA_TIME_SLICE;
+	struct shca_chunk copy = *chunk;
 	struct member *member;
 	struct shca_path path;
 
@@ -225,13 +225,13 @@ enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_packe
 		enum shca_verdict verdict;
 
 		if (member->serial <= sender->sender.last_member ||
-		    !reaches(sender, packet, member->qp, &path))
+		    !reaches(sender, chunk, member->qp, &path))
 			continue;
-		verdict = shca_receive_packet(member->qp, &origin, &copy);
+		verdict = shca_receive_chunk(member->qp, &origin, &copy);
 		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_COPY_ERROR)
 			return verdict;
 		sender->sender.last_member = member->serial;
-		if (shca_host_now() > deadline)
+		if (shca_backend_now() > deadline)
 			return SHCA_BLOCKED;
 	}
 	return SHCA_ACK;

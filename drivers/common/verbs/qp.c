@@ -87,12 +87,12 @@ static bool flush_one_receive(struct shca_qp *qp)
 
 static void flush_own_receives(struct shca_qp *qp)
 {
-	u64 deadline = shca_host_now() + SHCA_TIME_SLICE;
+	u64 deadline = shca_backend_now() + SHCA_TIME_SLICE;
 
 	/* Pairs with shca_rq_post(): we see a new receive, or its poster rings. */
 	shca_exchange(&qp->rq->ring.header->wanted, 1);
 	for (u32 i = 0; i < qp->rq->capacity && flush_one_receive(qp); i++) {
-		if (shca_host_now() > deadline) {
+		if (shca_backend_now() > deadline) {
 			shca_schedule(shca_qp_context(qp), &qp->drain, 0);
 			return;
 		}
@@ -115,7 +115,7 @@ int shca_qp_flush_receives(struct shca_qp *qp)
 		if (qp->delivery.holding)
 			flush_one_receive(qp);
 		qp->drained = true;
-		shca_host_event(context, SHCA_EVENT_QP_LAST_WQE_REACHED, qp->host_data);
+		shca_backend_event(context, SHCA_EVENT_QP_LAST_WQE_REACHED, qp->backend_data);
 	}
 	return 0;
 }
@@ -145,7 +145,7 @@ void shca_qp_fail(struct shca_qp *qp, enum shca_event event)
 	if (qp->attr.state == SHCA_QPS_ERR)
 		return;
 	shca_qp_enter_error(qp, false);
-	shca_host_event(shca_qp_context(qp), event, qp->host_data);
+	shca_backend_event(shca_qp_context(qp), event, qp->backend_data);
 }
 
 /* Stops all work on the QP, by the driver and by readers. */
@@ -327,7 +327,7 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	if (!qp)
 		return shca_no_room(context, "ibv_create_qp", context->qp_count, SHCA_MAX_QP);
 	qp->pd = pd;
-	qp->host_data = init->host_data;
+	qp->backend_data = init->backend_data;
 	qp->type = init->type <= SHCA_QPT_GSI ? SHCA_QPT_UD : init->type;
 	qp->xrc_initiator = init->type == SHCA_QPT_XRC_INITIATOR;
 	if (qp->xrc_initiator)

@@ -41,7 +41,7 @@ void shca_rq_wake_waiters(struct shca_rq *rq)
 		shca_sender_wake(list_first_entry(&rq->waiters, struct shca_qp, sender.in_waiters));
 }
 
-int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data,
+int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *backend_data,
 		    struct shca_srq **created)
 {
 	struct shca_context *context = pd->context;
@@ -62,7 +62,7 @@ int shca_srq_create(struct shca_pd *pd, u32 max_wr, u32 max_sge, void *host_data
 		goto err_rq;
 
 	srq->pd = pd;
-	srq->host_data = host_data;
+	srq->backend_data = backend_data;
 	pd->users++;
 	context->srq_count++;
 	*created = srq;
@@ -111,7 +111,7 @@ void shca_srq_check_limit(struct shca_srq *srq, const struct shca_receive *taken
 	if (shca_rq_left_after(&srq->rq.ring, taken) >= srq->limit)
 		return;
 	set_limit(srq, 0);
-	shca_host_event(srq->pd->context, SHCA_EVENT_SRQ_LIMIT_REACHED, srq->host_data);
+	shca_backend_event(srq->pd->context, SHCA_EVENT_SRQ_LIMIT_REACHED, srq->backend_data);
 }
 
 int shca_srq_destroy(struct shca_srq *srq)

@@ -56,8 +56,8 @@ static void place_entry(struct shca_cq *cq, struct shca_cq_slot slot, bool after
 					SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
 		return;
 	if (staged.length)
-		shca_host_write(mr, shca_region_addr(&mr->region, iova), staged.data, staged.length,
-				false);
+		shca_backend_write(mr, shca_region_addr(&mr->region, iova), staged.data,
+				   staged.length, false);
 	/* A reader that finds it placed may copy a later message over it. */
 	shca_store_release(&cqe->flags, flags & ~SHCA_CQE_STAGED);
 }
@@ -128,7 +128,7 @@ static bool walk(struct shca_cq *cq, u64 deadline, bool *locked)
 		}
 		if (!past_hole)
 			cq->placed_below = position + 1;
-		if (!(i % ENTRIES_PER_LOOK_AT_CLOCK) && shca_host_now() > deadline)
+		if (!(i % ENTRIES_PER_LOOK_AT_CLOCK) && shca_backend_now() > deadline)
 			return false;
 	}
 	return true;
@@ -147,7 +147,7 @@ static int place_cq(struct shca_cq *cq, u64 deadline)
 
 int shca_staging_place_cq(struct shca_cq *cq)
 {
-	return cq->context->staged_count ? place_cq(cq, shca_host_now() + LONGEST_WALK) : 0;
+	return cq->context->staged_count ? place_cq(cq, shca_backend_now() + LONGEST_WALK) : 0;
 }
 
 static int place_all(struct shca_context *context, u64 deadline)
@@ -158,7 +158,7 @@ static int place_all(struct shca_context *context, u64 deadline)
 		u64 before = cq->placed_below;
 
 		if ((cq->users && place_cq(cq, deadline)) ||
-		    (cq->placed_below != before && shca_host_now() > deadline))
+		    (cq->placed_below != before && shca_backend_now() > deadline))
 			return -EAGAIN;
 	}
 	return 0;
@@ -183,7 +183,7 @@ int shca_staging_end(struct shca_mr *mr)
 	struct shca_context *context = mr->pd->context;
 
 	if ((mr->use == SHCA_MR_STAGED || mr->use == SHCA_MR_UNSTAGING) &&
-	    (context->suspended || place_all(context, shca_host_now() + LONGEST_WALK)))
+	    (context->suspended || place_all(context, shca_backend_now() + LONGEST_WALK)))
 		return -EAGAIN;
 	shca_staging_forget(mr);
 	return 0;
@@ -228,7 +228,7 @@ int shca_staging_allow_one_sided(struct shca_mr *mr)
 
 	if (mr->use == SHCA_MR_ONE_SIDED || mr->region.mw_type)
 		return 0;
-	deadline = shca_host_now() + LONGEST_WALK;
+	deadline = shca_backend_now() + LONGEST_WALK;
 	do {
 		if (unstage(context, mr, deadline))
 			return -EAGAIN;

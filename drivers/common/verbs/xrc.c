@@ -45,13 +45,13 @@ int shca_xrcd_destroy(struct shca_xrcd *xrcd)
 	return 0;
 }
 
-int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *host_data, struct shca_qp **qp)
+int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *backend_data, struct shca_qp **qp)
 {
 	struct shca_qp_init init = {
 		.type = SHCA_QPT_RC,
 		.send_cq = xrcd->cq,
 		.recv_cq = xrcd->cq,
-		.host_data = host_data,
+		.backend_data = backend_data,
 	};
 	int err = shca_qp_create(xrcd->pd, &init, qp);
 
@@ -95,16 +95,16 @@ static void use_keys(struct shca_qp *target, const struct shca_srq *srq)
 	target->responder.pd = srq->pd->id;
 }
 
-bool shca_xrc_aim(struct shca_qp *target, const struct shca_packet *packet)
+bool shca_xrc_aim(struct shca_qp *target, const struct shca_chunk *chunk)
 {
-	struct shca_srq *srq = shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs,
-					       packet->wqe->dest_qpn);
+	struct shca_srq *srq =
+		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, chunk->wqe->dest_qpn);
 	struct shca_responder *responder = &target->responder;
 
 	if (!srq || srq->xrcd != target->xrcd || srq->pd->context->closing)
 		return false;
 	/* A READ may come again in the middle of a later SEND, whose receive must stay held. */
-	if (target->delivery.holding && shca_op_has_response(packet->opcode)) {
+	if (target->delivery.holding && shca_op_has_response(chunk->opcode)) {
 		use_keys(target, srq);
 		return true;
 	}

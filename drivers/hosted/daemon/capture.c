@@ -62,17 +62,17 @@ static bool misses(struct capture *capture, u32 packets)
 	return true;
 }
 
-static void see(struct shca_tap *tap, const struct shca_frame *frame)
+static void see(struct shca_tap *tap, const struct shca_burst *burst)
 {
 	struct capture *capture = container_of(tap, struct capture, tap);
-	u32 packets = shca_frame_packets(frame);
+	u32 packets = shca_burst_packets(burst);
 	struct entry entry;
 
-	if (frame->remote || misses(capture, packets))
+	if (burst->remote || misses(capture, packets))
 		return;
 	for (u32 i = 0; i < packets; i++)
-		add_entry(capture, &entry, frame->start + (frame->end - frame->start) * i / packets,
-			  shca_packet_encode(frame, i, entry.bytes));
+		add_entry(capture, &entry, burst->start + (burst->end - burst->start) * i / packets,
+			  shca_packet_encode(burst, i, entry.bytes));
 }
 
 void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *envelope,
@@ -83,7 +83,7 @@ void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *e
 
 	list_for_each_entry(capture, &engine->captures, in_engine)
 		if (!capture->ending && !misses(capture, 1))
-			add_entry(capture, &entry, shca_host_now(),
+			add_entry(capture, &entry, shca_backend_now(),
 				  shca_packet_wrap(envelope, transport, size, entry.bytes));
 }
 
@@ -153,7 +153,7 @@ static int start(struct shca_engine *engine, int socket)
 	bufferevent_set_timeouts(stream, NULL, &(struct timeval){ .tv_sec = PATIENCE_S });
 	bufferevent_enable(stream, EV_READ | EV_WRITE);
 	list_add_tail(&capture->in_engine, &engine->captures);
-	shca_engine_expect_frames();
+	shca_engine_expect_bursts();
 	shca_tap_attach(engine->fabric, &capture->tap);
 	return 0;
 }

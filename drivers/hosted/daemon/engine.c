@@ -19,14 +19,14 @@
 #define US_PER_S (SHCA_SECOND / SHCA_MICROSECOND)
 #define MAX_LEAD_TIME (50 * SHCA_MICROSECOND)
 
-u64 shca_host_now(void)
+u64 shca_backend_now(void)
 {
 	return shca_clock_ns();
 }
 
 void shca_timer_set(struct event *timer, u64 due)
 {
-	u64 now = shca_host_now();
+	u64 now = shca_backend_now();
 	u64 us = due > now ? (due - now + SHCA_MICROSECOND - 1) / SHCA_MICROSECOND : 0;
 
 	evtimer_add(timer, (&(struct timeval){ .tv_sec = (time_t)(us / US_PER_S),
@@ -34,7 +34,7 @@ void shca_timer_set(struct event *timer, u64 due)
 }
 
 /* Otherwise malloc returns their pages at each lull, and faults cost as much as the copies. */
-void shca_engine_expect_frames(void)
+void shca_engine_expect_bursts(void)
 {
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
 }
@@ -54,14 +54,14 @@ void shca_engine_run(struct shca_engine *engine)
 		return;
 	}
 	due -= lead_time(engine);
-	engine->alarm = due > shca_host_now() ? due : 0;
+	engine->alarm = due > shca_backend_now() ? due : 0;
 	shca_timer_set(engine->timer, due);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
 	struct shca_engine *engine = argument;
-	u64 now = shca_host_now(), due = shca_fabric_due(engine->fabric);
+	u64 now = shca_backend_now(), due = shca_fabric_due(engine->fabric);
 	u64 limit = now + lead_time(engine);
 
 	if (engine->alarm && now >= engine->alarm)
@@ -69,7 +69,7 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 			(7 * engine->oversleep + min_t(u64, now - engine->alarm, MAX_LEAD_TIME)) /
 			8;
 	while (now < due && due <= limit)
-		now = shca_host_now();
+		now = shca_backend_now();
 	shca_engine_run(engine);
 }
 
@@ -97,7 +97,7 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 	engine->mads = shca_mads_create(engine);
 	if (!engine->mads)
 		goto destroy_faults;
-	engine->fabric->sw->host = &shca_hosted_management;
+	engine->fabric->sw->ops = &shca_hosted_management;
 	engine->cm = shca_cm_create(engine);
 	if (engine->cm)
 		return 0;
@@ -116,7 +116,7 @@ void shca_engine_uninit(struct shca_engine *engine)
 {
 	shca_jobs_uninit(engine);
 	shca_captures_end(engine);
-	engine->fabric->sw->host = NULL;
+	engine->fabric->sw->ops = NULL;
 	shca_cm_destroy(engine->cm);
 	shca_sa_cancel_all(engine);
 	shca_mads_destroy(engine->mads);

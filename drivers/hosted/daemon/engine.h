@@ -34,11 +34,11 @@ int shca_engine_init(struct shca_engine *engine, struct event_base *base,
 		     const struct shca_identity *identity, const struct shca_directory *directory);
 void shca_engine_uninit(struct shca_engine *engine);
 
-/* Has the timer go off at a time of shca_host_now(), or at once if that has passed. */
+/* Has the timer go off at a time of shca_backend_now(), or at once if that has passed. */
 void shca_timer_set(struct event *timer, u64 due);
 
 /* For when a link is shaped, or a capture starts. */
-void shca_engine_expect_frames(void);
+void shca_engine_expect_bursts(void);
 
 /* To be called after any call of the model. */
 void shca_engine_run(struct shca_engine *engine);

@@ -58,7 +58,7 @@ static int set_shape(struct shca_adapter *adapter, const struct change *change)
 	if (change->rate == UNCHANGED && change->delay == UNCHANGED && change->loss == UNCHANGED &&
 	    change->seed == UNCHANGED)
 		return 0;
-	shca_engine_expect_frames();
+	shca_engine_expect_bursts();
 	return shca_cable_set_shape(adapter, &shape);
 }
 

@@ -99,9 +99,9 @@ bool shca_outlet_print(struct shca_outlet *outlet, pid_t pid, const struct shca_
 	return outlet && print(outlet, "softhca", pid, buffer);
 }
 
-bool shca_host_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
 {
-	const struct shca_user *user = context->host_data;
+	const struct shca_user *user = context->backend_data;
 
 	return shca_outlet_print(user->outlet, user->pid, note);
 }

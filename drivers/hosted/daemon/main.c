@@ -59,7 +59,7 @@ static int set_receive_contexts(struct shca_fabric *fabric, char **words)
 
 	for (; count < SHCA_DATA_LANES && words[count]; count++)
 		contexts[count] = strtoul(words[count], NULL, 10);
-	return count ? shca_turns_set_contexts(&fabric->turns, contexts, count) : 0;
+	return count ? shca_scheduler_set_contexts(&fabric->scheduler, contexts, count) : 0;
 }
 
 /* "foreground" has the arguments after that word, and is NULL for a daemon on demand. */

@@ -78,7 +78,7 @@ static int check_room(struct shca_user *user, const char *verb, u64 needed)
 	if (!limit)
 		return shca_refusal(context, verb, -EPERM, "--memlock 0 allows no locked memory");
 	do {
-		const struct shca_user *sibling = context->host_data;
+		const struct shca_user *sibling = context->backend_data;
 
 		if (sibling) {
 			regions += sibling->memlock.regions;

@@ -21,11 +21,11 @@ static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct s
 
 	if (req->flags & SHCA_COPY_FROM_PEER) {
 		own.flags = last ? SHCA_COPY_LAST_BYTE_LAST : 0;
-		return shca_host_read(mr, remote, bounce, length) ?:
+		return shca_backend_read(mr, remote, bounce, length) ?:
 			       shca_memory_copy(&user->memory, &own);
 	}
 	return shca_memory_copy(&user->memory, &own) ?:
-		       shca_host_write(mr, remote, bounce, length, last);
+		       shca_backend_write(mr, remote, bounce, length, last);
 }
 
 /*
@@ -95,7 +95,7 @@ int shca_serve_method(struct shca_call *call)
 static void describe_mapping(struct shca_call *call, const struct shca_mr *mr, u64 start,
 			     u64 length)
 {
-	const struct shca_object *object = mr->host_data;
+	const struct shca_object *object = mr->backend_data;
 
 	call->reply_size =
 		sizeof(struct shca_extent) *
@@ -119,7 +119,7 @@ int shca_serve_mmap(struct shca_call *call)
 	if (!req->length || start > size || req->length > size - start)
 		return -EINVAL;
 
-	owner = mappable->context->host_data;
+	owner = mappable->context->backend_data;
 	if (mappable->segment) {
 		struct shca_extent *extent = shca_call_append(call, sizeof(*extent));
 
@@ -145,7 +145,7 @@ int shca_serve_get_waker(struct shca_call *call)
 {
 	const u32 *id = shca_call_take(call, sizeof(*id));
 	const struct shca_cq *cq = id ? shca_find_cq(call->user->context, *id) : NULL;
-	const struct shca_object *object = cq ? cq->host_data : NULL;
+	const struct shca_object *object = cq ? cq->backend_data : NULL;
 	struct shca_waker *waker;
 
 	if (!object || !object->channel)
@@ -162,7 +162,7 @@ int shca_serve_get_memory(struct shca_call *call)
 {
 	const u32 *id = shca_call_take(call, sizeof(*id));
 	const struct shca_context *peer = id ? shca_find_peer(call->user->context, *id) : NULL;
-	const struct shca_user *owner = peer ? peer->host_data : NULL;
+	const struct shca_user *owner = peer ? peer->backend_data : NULL;
 
 	if (!owner)
 		return -ESRCH;

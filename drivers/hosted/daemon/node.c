@@ -128,7 +128,7 @@ static int create_adapter(struct shca_node *node, unsigned int index)
 	hca->index = index;
 	INIT_LIST_HEAD(&hca->agents);
 	INIT_LIST_HEAD(&hca->managers);
-	hca->adapter->host_data = hca;
+	hca->adapter->backend_data = hca;
 	if (shca_identity_is_ethernet(&node->engine->identity))
 		shca_adapter_use_ethernet(hca->adapter);
 	return 0;

@@ -22,7 +22,7 @@ struct shca_engine;
 /* For a reason in words. */
 #define SHCA_WHY_SIZE 256
 
-/* An adapter as its node has it. It is the host_data of its model. */
+/* An adapter as its node has it. It is the backend_data of its model. */
 struct shca_hca {
 	struct shca_node *node;
 	unsigned int index;
@@ -78,7 +78,7 @@ struct shca_nodes {
 
 static inline struct shca_hca *shca_hca_of(const struct shca_adapter *adapter)
 {
-	return adapter->host_data;
+	return adapter->backend_data;
 }
 
 static inline struct shca_node *shca_node_of(const struct shca_context *context)

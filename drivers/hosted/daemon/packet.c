@@ -29,16 +29,16 @@ struct lrh {
 };
 SHCA_ASSERT_SIZE(lrh, SHCA_LRH_SIZE);
 
-static struct lrh make_lrh(const struct shca_frame *frame, u32 size)
+static struct lrh make_lrh(const struct shca_burst *burst, u32 size)
 {
-	const struct shca_av *av = &frame->av;
+	const struct shca_av *av = &burst->av;
 
 	return (struct lrh){
-		.vl_and_version = frame->lane << 4,
-		.sl_and_next_header = frame->path.sl << 4 | (av->global ? LNH_GLOBAL : LNH_LOCAL),
+		.vl_and_version = burst->lane << 4,
+		.sl_and_next_header = burst->path.sl << 4 | (av->global ? LNH_GLOBAL : LNH_LOCAL),
 		.dlid = cpu_to_be16(av->dlid),
 		.words = cpu_to_be16((SHCA_LRH_SIZE + (av->global ? SHCA_GRH_SIZE : 0) + size) / 4),
-		.slid = cpu_to_be16(frame->path.slid),
+		.slid = cpu_to_be16(burst->path.slid),
 	};
 }
 
@@ -194,30 +194,30 @@ size_t shca_packet_wrap(const struct shca_envelope *envelope, const u8 *transpor
 }
 
 /* The source port only spreads flows over paths. */
-static struct shca_envelope envelope_of(const struct shca_frame *frame)
+static struct shca_envelope envelope_of(const struct shca_burst *burst)
 {
-	u32 flow = frame->av.flow_label ?: frame->packet.src_qpn ^ frame->dest_qpn;
+	u32 flow = burst->av.flow_label ?: burst->chunk.src_qpn ^ burst->dest_qpn;
 
-	return (struct shca_envelope){ frame->av, frame->path, FIRST_DYNAMIC_PORT | (u16)flow,
-				       frame->from, frame->to };
+	return (struct shca_envelope){ burst->av, burst->path, FIRST_DYNAMIC_PORT | (u16)flow,
+				       burst->from, burst->to };
 }
 
-size_t shca_packet_encode(const struct shca_frame *frame, u32 index, u8 bytes[SHCA_MAX_PACKET])
+size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SHCA_MAX_PACKET])
 {
-	const struct shca_envelope envelope = envelope_of(frame);
+	const struct shca_envelope envelope = envelope_of(burst);
 	u8 transport[SHCA_MAX_TRANSPORT_SIZE], *to;
 	struct shca_headers headers;
-	const void *payload = shca_frame_headers(frame, index, &headers);
+	const void *payload = shca_burst_headers(burst, index, &headers);
 	u32 size = shca_packet_lay_out(&headers, payload, transport);
-	const struct lrh lrh = make_lrh(frame, size);
+	const struct lrh lrh = make_lrh(burst, size);
 
 	put_icrc(transport, size,
-		 frame->av.global ? global_icrc(&envelope, transport, size) :
+		 burst->av.global ? global_icrc(&envelope, transport, size) :
 				    local_icrc(lrh, transport, size));
-	if (frame->ethernet)
+	if (burst->ethernet)
 		return shca_packet_wrap(&envelope, transport, size, bytes);
 	to = mempcpy(bytes, &lrh, sizeof(lrh));
-	if (frame->av.global)
+	if (burst->av.global)
 		to = put_network(to, &envelope, size, false);
 	to = mempcpy(to, transport, size);
 	memset(to, 0, SHCA_VCRC_SIZE);

@@ -40,6 +40,6 @@ size_t shca_packet_wrap(const struct shca_envelope *envelope, const u8 *transpor
  * Returns the length: from the LRH to the VCRC, which is zero, or from the Ethernet header to the
  * ICRC.
  */
-size_t shca_packet_encode(const struct shca_frame *frame, u32 index, u8 bytes[SHCA_MAX_PACKET]);
+size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SHCA_MAX_PACKET]);
 
 #endif

@@ -196,7 +196,7 @@ u64 shca_pages_mapped_bytes(const struct shca_pages *pages, u64 addr, u64 length
 
 static struct shca_memory *memory_of(const struct shca_mr *mr)
 {
-	struct shca_user *user = mr->pd->context->host_data;
+	struct shca_user *user = mr->pd->context->backend_data;
 
 	return &user->memory;
 }
@@ -257,7 +257,7 @@ int shca_pages_move(struct shca_pages *pages, struct shca_memory *memory,
 
 static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
 {
-	const struct shca_object *object = mr->host_data;
+	const struct shca_object *object = mr->backend_data;
 	size_t index = index_from(&object->pages, addr);
 	const struct shca_extent *extent =
 		index < object->pages.count ? &object->pages.extents[index] : NULL;
@@ -337,12 +337,12 @@ static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length
 	return err;
 }
 
-int shca_host_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 {
 	return copy_region(mr, addr, (uintptr_t)to, length, SHCA_COPY_FROM_PEER);
 }
 
-int shca_host_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
+int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
 	return copy_region(mr, addr, (uintptr_t)from, length, last ? SHCA_COPY_LAST_BYTE_LAST : 0);
 }
@@ -364,7 +364,8 @@ static u64 *map_word(struct shca_memory *memory, u64 offset)
 	return (u64 *)((char *)memory->atomic_page + (offset - page_offset));
 }
 
-int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic, u64 *original)
+int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
+			u64 *original)
 {
 	struct stretch part = stretch_at(mr, addr, sizeof(u64));
 	struct shca_memory *memory = memory_of(mr);
@@ -380,9 +381,9 @@ int shca_host_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *ato
 	}
 
 	/* No reader does atomics on a copied page, and the daemon has one thread. */
-	err = shca_host_read(mr, addr, &value, sizeof(value));
+	err = shca_backend_read(mr, addr, &value, sizeof(value));
 	if (err)
 		return err;
 	*original = shca_atomic_apply(&value, atomic);
-	return value == *original ? 0 : shca_host_write(mr, addr, &value, sizeof(value), false);
+	return value == *original ? 0 : shca_backend_write(mr, addr, &value, sizeof(value), false);
 }

@@ -30,7 +30,7 @@ static void port_changed(struct shca_adapter *adapter, u32 events)
 		shca_cm_addresses_changed(hca->node->engine->cm);
 }
 
-const struct shca_management_host shca_hosted_management = {
+const struct shca_management_ops shca_hosted_management = {
 	.receive = shca_mads_receive,
 	.port_changed = port_changed,
 };

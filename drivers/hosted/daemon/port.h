@@ -5,6 +5,6 @@
 
 #include "drivers/common/management/management.h"
 
-extern const struct shca_management_host shca_hosted_management;
+extern const struct shca_management_ops shca_hosted_management;
 
 #endif

@@ -32,7 +32,7 @@ int shca_uverbs_create_qp(struct shca_command *command)
 		.send_cq = model_of(command, SHCA_KIND_CQ, req->send_cq_handle),
 		.recv_cq = model_of(command, SHCA_KIND_CQ, req->recv_cq_handle),
 		.srq = req->is_srq ? model_of(command, SHCA_KIND_SRQ, req->srq_handle) : NULL,
-		.host_data = object,
+		.backend_data = object,
 	};
 	int err;
 

@@ -30,7 +30,7 @@ void shca_recent_add(pid_t pid, const struct shca_note *note)
 
 void shca_recent_add_for(struct shca_context *context, const struct shca_note *note)
 {
-	const struct shca_user *user = context->host_data;
+	const struct shca_user *user = context->backend_data;
 
 	shca_recent_add(user ? user->pid : 0, note);
 }

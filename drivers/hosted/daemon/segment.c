@@ -40,9 +40,9 @@ static bool extend(int file, u64 size)
 	return !fstat(file, &st) && ((u64)st.st_size >= size || !ftruncate(file, (off_t)size));
 }
 
-int shca_host_create_segment(struct shca_context *context, struct shca_segment *segment)
+int shca_backend_create_segment(struct shca_context *context, struct shca_segment *segment)
 {
-	struct shca_user *user = context->host_data;
+	struct shca_user *user = context->backend_data;
 	void *base;
 
 	if (user->segment_file < 0)
@@ -57,15 +57,15 @@ int shca_host_create_segment(struct shca_context *context, struct shca_segment *
 	return 0;
 }
 
-void shca_host_destroy_segment(struct shca_context *context, struct shca_segment *segment)
+void shca_backend_destroy_segment(struct shca_context *context, struct shca_segment *segment)
 {
 	munmap(segment->base, segment->size);
 }
 
-void shca_host_clear_segment(struct shca_context *context, struct shca_segment *segment, u32 offset,
-			     u32 length)
+void shca_backend_clear_segment(struct shca_context *context, struct shca_segment *segment,
+				u32 offset, u32 length)
 {
-	const struct shca_user *user = context->host_data;
+	const struct shca_user *user = context->backend_data;
 
 	if (length < MIN_HOLE ||
 	    fallocate(user->segment_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,

@@ -177,7 +177,7 @@ int shca_status_report(struct shca_control *control)
 	json_object_set_new(control->result, "nodes", describe_nodes(engine));
 	json_object_set_new(control->result, "subnet", describe_subnet(engine));
 	json_object_set_new(control->result, "receive_contexts",
-			    shca_describe_receive_contexts(&engine->fabric->turns.map));
+			    shca_describe_receive_contexts(&engine->fabric->scheduler.map));
 	json_object_set_new(control->result, "contexts", contexts);
 	json_object_set_new(control->result, "rdma_cm_ids", shca_cm_describe_ids(engine->cm));
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());

@@ -36,7 +36,7 @@ static json_t *describe_peer(const struct shca_qp *qp)
 		return json_pack("{si}", "qpn", qp->attr.dest_qpn);
 	context = peer->pd->context;
 	/* An XRC target belongs to no process. */
-	user = context->host_data;
+	user = context->backend_data;
 	return json_pack("{si ss si ss ss}", "qpn", peer->qpn, "state",
 			 shca_state_name(peer->attr.state), "pid", user ? user->pid : 0, "node",
 			 shca_node_of(context)->name, "adapter",

@@ -150,26 +150,26 @@ void shca_user_isolate(struct shca_user *user, uid_t stranger)
 
 static bool is_isolated(const struct shca_context *context)
 {
-	const struct shca_user *user = context->host_data;
+	const struct shca_user *user = context->backend_data;
 
 	return user && user->isolated;
 }
 
-bool shca_host_may_share(struct shca_context *reader, struct shca_context *context)
+bool shca_backend_may_share(struct shca_context *reader, struct shca_context *context)
 {
 	return !is_isolated(reader) && !is_isolated(context);
 }
 
-bool shca_host_same_user(const struct shca_context *a, const struct shca_context *b)
+bool shca_backend_same_user(const struct shca_context *a, const struct shca_context *b)
 {
-	const struct shca_user *one = a->host_data, *other = b->host_data;
+	const struct shca_user *one = a->backend_data, *other = b->backend_data;
 
 	return !one || !other || one->stranger == other->stranger;
 }
 
-void shca_host_wake(struct shca_cq *cq)
+void shca_backend_wake(struct shca_cq *cq)
 {
-	const struct shca_object *object = cq->host_data;
+	const struct shca_object *object = cq->backend_data;
 	struct ib_uverbs_comp_event_desc record = { .cq_handle = object->id };
 
 	if (object->channel)
@@ -185,15 +185,15 @@ void shca_object_post_event(struct shca_user *user, struct shca_object *object,
 	shca_channel_post(user->async, &record);
 }
 
-void shca_host_event(struct shca_context *context, enum shca_event event, void *host_data)
+void shca_backend_event(struct shca_context *context, enum shca_event event, void *backend_data)
 {
 	const struct ib_uverbs_async_event_desc bare = { .event_type = event };
-	struct shca_user *user = context->host_data;
+	struct shca_user *user = context->backend_data;
 
 	if (event == SHCA_EVENT_DEVICE_FATAL)
 		shca_channel_post(user->async, &bare);
 	else if (user)
-		shca_object_post_event(user, host_data, event);
+		shca_object_post_event(user, backend_data, event);
 	else
-		shca_xrc_post_event(host_data, event);
+		shca_xrc_post_event(backend_data, event);
 }

@@ -24,7 +24,7 @@ enum shca_kind {
 	SHCA_KINDS
 };
 
-/* It is the host_data of its model's object. */
+/* It is the backend_data of its model's object. */
 struct shca_object {
 	u64 id;
 	enum shca_kind kind;
@@ -53,7 +53,7 @@ struct shca_object {
 	bool had_async_event;
 };
 
-/* It is the host_data of its context. */
+/* It is the backend_data of its context. */
 struct shca_user {
 	struct shca_engine *engine;
 	struct list_head in_engine;

@@ -94,7 +94,7 @@ static int reg_mr(struct shca_command *command)
 		.length = req->length,
 		.iova = req->hca_va,
 		.access = req->access_flags,
-		.host_data = object,
+		.backend_data = object,
 	};
 	int err = pd ? shca_mr_check(command->user->context, &init) : -EINVAL;
 

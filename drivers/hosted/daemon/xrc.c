@@ -19,7 +19,7 @@ struct shca_domain {
 	struct list_head in_shared;
 };
 
-/* It is the host_data of its QP. */
+/* It is the backend_data of its QP. */
 struct shca_target {
 	struct list_head handles;
 };
@@ -112,7 +112,7 @@ static void open_target(struct shca_command *command, struct shca_object *xrcd, 
 {
 	struct ib_uverbs_create_qp_resp *resp = command->response;
 	struct shca_object *object = command->object;
-	struct shca_target *target = qp->host_data;
+	struct shca_target *target = qp->backend_data;
 
 	object->qp = qp;
 	object->user = command->user;
@@ -157,7 +157,7 @@ int shca_uverbs_open_qp(struct shca_command *command)
 
 int shca_xrc_close_target(struct shca_object *object)
 {
-	struct shca_target *target = object->qp->host_data;
+	struct shca_target *target = object->qp->backend_data;
 
 	list_del_init(&object->in_target);
 	if (list_empty(&target->handles)) {

@@ -13,20 +13,20 @@ static enum shca_network network_of(const struct shca_port *port, const struct s
 	return shca_gid_is_ipv4(&path->dgid) ? SHCA_NETWORK_IPV4 : SHCA_NETWORK_IPV6;
 }
 
-static void describe(struct shca_frame *frame, const struct shca_adapter *from,
+static void describe(struct shca_burst *burst, const struct shca_adapter *from,
 		     const struct shca_cm_path *path)
 {
 	const struct shca_port *port = &from->port;
 
-	frame->start = frame->end = shca_host_now();
-	frame->from = path->from;
-	frame->to = path->to;
-	frame->ethernet = port->ethernet;
-	frame->service = SHCA_SERVICE_UD;
-	frame->mtu_shift = __builtin_ctz(SHCA_CM_MAD_SIZE);
-	frame->pkey = path->pkey;
-	frame->dest_qpn = SHCA_QPT_GSI;
-	frame->av = (struct shca_av){
+	burst->start = burst->end = shca_backend_now();
+	burst->from = path->from;
+	burst->to = path->to;
+	burst->ethernet = port->ethernet;
+	burst->service = SHCA_SERVICE_UD;
+	burst->mtu_shift = __builtin_ctz(SHCA_CM_MAD_SIZE);
+	burst->pkey = path->pkey;
+	burst->dest_qpn = SHCA_QPT_GSI;
+	burst->av = (struct shca_av){
 		.dgid = path->dgid,
 		.dlid = path->dlid,
 		.global = port->ethernet || path->hop_limit > 1,
@@ -34,15 +34,15 @@ static void describe(struct shca_frame *frame, const struct shca_adapter *from,
 		.hop_limit = path->hop_limit,
 		.traffic_class = path->traffic_class,
 	};
-	frame->path = (struct shca_path){
+	burst->path = (struct shca_path){
 		.sgid = path->sgid,
 		.slid = path->slid,
 		.sl = path->sl,
 		.network = network_of(port, path),
 	};
-	frame->kind = SHCA_FRAME_REQUEST;
-	frame->size = SHCA_CM_MAD_SIZE;
-	frame->packet = (struct shca_packet){
+	burst->kind = SHCA_BURST_REQUEST;
+	burst->size = SHCA_CM_MAD_SIZE;
+	burst->chunk = (struct shca_chunk){
 		.opcode = SHCA_OP_SEND,
 		.psns = 1,
 		.length = SHCA_CM_MAD_SIZE,
@@ -55,17 +55,17 @@ static void describe(struct shca_frame *frame, const struct shca_adapter *from,
 void shca_cm_capture(struct shca_adapter *from, const struct shca_cm_message *message)
 {
 	struct list_head *taps = &from->fabric->wire.taps;
-	struct shca_frame *frame;
+	struct shca_burst *burst;
 	struct shca_tap *tap;
 
 	if (list_empty(taps) || !shca_cable_is_up(from))
 		return;
-	frame = shca_zalloc(sizeof(*frame) + SHCA_CM_MAD_SIZE);
-	if (!frame)
+	burst = shca_zalloc(sizeof(*burst) + SHCA_CM_MAD_SIZE);
+	if (!burst)
 		return;
-	describe(frame, from, &message->path);
-	shca_cm_encode(message, shca_frame_data(frame));
+	describe(burst, from, &message->path);
+	shca_cm_encode(message, shca_burst_data(burst));
 	list_for_each_entry(tap, taps, in_wire)
-		tap->see(tap, frame);
-	shca_free(frame);
+		tap->see(tap, burst);
+	shca_free(burst);
 }

@@ -75,7 +75,7 @@ void shca_cm_deliver(struct shca_cm *cm)
 	while (!list_empty(&cm->in_flight)) {
 		struct letter *letter = list_first_entry(&cm->in_flight, struct letter, in_flight);
 
-		if (letter->arrival > shca_host_now()) {
+		if (letter->arrival > shca_backend_now()) {
 			shca_timer_set(cm->next_arrival, letter->arrival);
 			return;
 		}

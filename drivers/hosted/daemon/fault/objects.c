@@ -21,7 +21,7 @@ static void break_qp(struct shca_qp *qp, json_t *broken)
 static void break_cq(struct shca_cq *cq, json_t *broken)
 {
 	/* An XRC domain has one that no program knows of. */
-	if (cq->host_data && shca_cq_break(cq))
+	if (cq->backend_data && shca_cq_break(cq))
 		note(broken, "cq", cq->context, 0);
 }
 
@@ -33,7 +33,7 @@ static void break_srq(struct shca_srq *srq, json_t *broken)
 
 static void break_context(struct shca_context *context, json_t *broken)
 {
-	if (shca_context_break(context) && context->host_data)
+	if (shca_context_break(context) && context->backend_data)
 		note(broken, "device", context, 0);
 }
 
@@ -62,7 +62,7 @@ static void break_around(const struct shca_rule *rule, struct shca_qp *qp, json_
 
 static void break_within(const struct shca_rule *rule, struct shca_context *context, json_t *broken)
 {
-	const struct shca_user *user = context->host_data;
+	const struct shca_user *user = context->backend_data;
 	struct shca_object *object;
 	struct shca_qp *qp;
 	struct shca_cq *cq;

@@ -77,8 +77,8 @@ struct shca_actor shca_actor_of(const struct shca_context *context)
 {
 	const struct shca_hca *hca = shca_hca_of(context->adapter);
 
-	return context->host_data ? shca_actor_of_user(context->host_data) :
-				    (struct shca_actor){ .node = hca->node, .hca = hca };
+	return context->backend_data ? shca_actor_of_user(context->backend_data) :
+				       (struct shca_actor){ .node = hca->node, .hca = hca };
 }
 
 bool shca_rule_covers(const struct shca_rule *rule, const struct shca_actor *actor)

@@ -171,7 +171,7 @@ void shca_mad_transfer_destroy(struct shca_mad_transfer *transfer)
 
 void shca_mad_transfer_wait(struct shca_mad_transfer *transfer, u32 ms)
 {
-	shca_timer_set(transfer->timer, shca_host_now() + ms * SHCA_MILLISECOND);
+	shca_timer_set(transfer->timer, shca_backend_now() + ms * SHCA_MILLISECOND);
 }
 
 /* ---- Sending ---- */

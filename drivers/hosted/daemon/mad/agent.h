@@ -72,7 +72,7 @@ struct shca_mad_agent {
 struct shca_mads *shca_mads_create(struct shca_engine *engine);
 void shca_mads_destroy(struct shca_mads *mads);
 
-/* The "receive" of struct shca_management_host. Agents get the MAD once the model has returned. */
+/* The "receive" of struct shca_management_ops. Agents get the MAD once the model has returned. */
 bool shca_mads_receive(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *from,
 		       const void *mad, u32 length);
 

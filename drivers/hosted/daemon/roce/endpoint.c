@@ -95,7 +95,7 @@ static struct shca_roce_port *open_port(struct shca_hca *hca, int socket)
 					 .hca = hca,
 					 .batch = batch };
 	INIT_LIST_HEAD(&port->endpoints);
-	shca_engine_expect_frames();
+	shca_engine_expect_bursts();
 	shca_gateway_open(hca->adapter, &port->carrier, buffer_size);
 	return port;
 }

@@ -3,7 +3,7 @@
  * What the parts of the RoCE v2 wire ask of each other.
  *
  *	endpoint.c	the sockets, and the gateway that they serve together
- *	transmit.c	frames into batches of datagrams
+ *	transmit.c	bursts into batches of datagrams
  *	receive.c	batches of datagrams into checked packets
  */
 #ifndef SHCA_DAEMON_ROCE_INTERNAL_H
@@ -64,7 +64,7 @@ struct shca_roce_batch *shca_roce_batch_create(void);
 /* Gives up the packets that wait for room in a socket. */
 void shca_roce_batch_clear(struct shca_roce_batch *batch);
 
-bool shca_roce_load(struct shca_carrier *carrier, const struct shca_frame *frame);
+bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst);
 void shca_roce_flush(struct shca_carrier *carrier);
 
 /* ---- receive.c ---- */

@@ -224,28 +224,28 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 	batch->used += size;
 }
 
-bool shca_roce_load(struct shca_carrier *carrier, const struct shca_frame *frame)
+bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst)
 {
 	struct shca_roce_port *port = container_of(carrier, struct shca_roce_port, carrier);
-	struct shca_roce_endpoint *endpoint = shca_roce_find(port, &frame->path.sgid);
-	u32 packets = shca_frame_packets(frame), qpn = frame->packet.src_qpn;
-	struct shca_av av = frame->av;
+	struct shca_roce_endpoint *endpoint = shca_roce_find(port, &burst->path.sgid);
+	u32 packets = shca_burst_packets(burst), qpn = burst->chunk.src_qpn;
+	struct shca_av av = burst->av;
 
 	/* Linux gives a connection its route's. mlx5 builds address handles without the kernel. */
-	if (frame->service != SHCA_SERVICE_UD)
+	if (burst->service != SHCA_SERVICE_UD)
 		av.hop_limit = 0;
 	if (!endpoint) {
 		shca_gateway_report(port->hca->adapter, qpn, packets,
 				    "its source GID is no address of the adapter's interface");
 		return true;
 	}
-	if (!make_room(port, packets, frame->size))
+	if (!make_room(port, packets, burst->size))
 		return false;
 	for (u32 i = 0; i < packets; i++) {
 		struct shca_headers headers;
-		const void *payload = shca_frame_headers(frame, i, &headers);
+		const void *payload = shca_burst_headers(burst, i, &headers);
 
-		if (!(frame->lost >> i & 1))
+		if (!(burst->lost >> i & 1))
 			add_packet(endpoint, &av, qpn, &headers, payload);
 	}
 	return true;
