@@ -1,9 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
-  ah.c fast_path.c wr_ex.c capacity.c chaos.c command.c context.c cq.c cq_ex.c direct.c domain.c idle.c grant.c mr.c mw.c orphan.c
-  peer.c poll.c post_send.c qp.c rq.c segments.c staged.c write_list.c xrc.c
-  checkers/buffers.c checkers/races.c
-  explain.c explain_absent.c explain_core.c explain_queues.c explain_verbs.c
+  capacity.c explain_queues.c idle.c
+  check/buffers.c check/races.c
+  core/command.c core/log.c core/segments.c
+  direct/direct.c direct/fast_path.c direct/grant.c direct/peer.c direct/send_queue.c
+  direct/write_list.c
+  explain/absent.c explain/refusals.c explain/verbs.c
+  poll/chaos.c poll/orphan.c poll/poll.c poll/staged.c
+  verbs/ah.c verbs/context.c verbs/cq.c verbs/cq_ex.c verbs/domain.c verbs/mr.c verbs/mw.c
+  verbs/qp.c verbs/rq.c verbs/wr_ex.c verbs/xrc.c
   rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
   ../../transport/queue/cq.c ../../transport/queue/cq_consumer.c ../../transport/exec/memory.c ../../transport/exec/mw.c
   ../../transport/exec/request.c ../../transport/exec/respond.c ../../transport/queue/rq.c

@@ -10,8 +10,8 @@
 
 #include <pthread.h>
 
-#include "providers/softhca/explain.h"
-#include "providers/softhca/lock.h"
+#include "providers/softhca/core/lock.h"
+#include "providers/softhca/core/log.h"
 #include "providers/softhca/rdma-core/library.h"
 #include "transport/exec/request.h"
 #include "transport/exec/respond.h"

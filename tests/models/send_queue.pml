@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Send queue ownership: providers/softhca/direct.c against drivers/common/engine/send_queue.c. Each packet
+ * Send queue ownership: providers/softhca/direct/direct.c against drivers/common/engine/send_queue.c. Each packet
  * of each request runs once and in order, and none is left behind, though the poster may stop posting
  * after any request.
  *

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Some tests go round the provider, and borrow its way of calling the driver.
 add_library(module-fixtures STATIC apart.c identity.c inspect.c kernel_end.c region.c scribbler.c
-            ${PROJECT_SOURCE_DIR}/providers/softhca/command.c)
+            ${PROJECT_SOURCE_DIR}/providers/softhca/core/command.c)
 target_link_libraries(module-fixtures PUBLIC verbs-fixtures)
 
 foreach(subject consent detaching explain fast_regions garbage indirect isolation kernel_queues

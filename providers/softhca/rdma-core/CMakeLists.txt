@@ -2,7 +2,7 @@
 
 # Builds a loader under the suffix of one private ABI, with links to it for the others.
 function(add_loader target abi)
-  add_library(${target} MODULE loader.c)
+  add_library(${target} MODULE ../loader.c)
   target_link_libraries(${target} PRIVATE shca_provider)
   # The name makes the two loaders differ, so that no packaging tool joins them by a hard link.
   # Distributions want libc named too.

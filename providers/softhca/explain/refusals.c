@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/explain_core.h"
+#include "providers/softhca/explain/explain.h"
 
 #include <fcntl.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/checkers/races.h"
+#include "providers/softhca/check/races.h"
 
 #include "providers/softhca/provider.h"
 

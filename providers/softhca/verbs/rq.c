@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Receive queues, shared or not. */
-#include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/check/check.h"
+#include "providers/softhca/poll/poll.h"
 
 _Static_assert(sizeof(struct ibv_sge) == sizeof(struct shca_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct shca_sge, lkey),

@@ -2,8 +2,8 @@
 /* The provider's devices and contexts. */
 #include <stdio.h>
 
-#include "providers/softhca/checkers/races.h"
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/check/races.h"
+#include "providers/softhca/poll/poll.h"
 #include "providers/softhca/provider.h"
 
 #define CLOCK_KHZ 1000000

@@ -5,7 +5,7 @@
  * checks and only succeeds: any other request has had no effect, or one that may be repeated, and
  * goes to the queue. All checks come before the first store, which later loads might wait for.
  */
-#include "providers/softhca/direct.h"
+#include "providers/softhca/direct/direct.h"
 
 /* The requester's side of a message. */
 struct message {

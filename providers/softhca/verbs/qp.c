@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, changing and destroying queue pairs. */
-#include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/check/check.h"
+#include "providers/softhca/poll/poll.h"
 #include "providers/softhca/provider.h"
 
 #define SUPPORTED_INIT_ATTRS                                                           \

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Prints the provider's own explanations, and the driver's notes. */
-#include "providers/softhca/explain.h"
+#include "providers/softhca/core/log.h"
 
 #include <sched.h>
 

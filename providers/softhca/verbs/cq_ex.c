@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The extended poll interface, which reads the fields of one decoded completion at a time. */
-#include "providers/softhca/checkers/races.h"
+#include "providers/softhca/check/races.h"
 #include "providers/softhca/provider.h"
 
 #define TIMESTAMPS \

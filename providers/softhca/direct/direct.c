@@ -4,7 +4,7 @@
  * succeed is left to the driver. Requests run in order and each to its end, which is all that a
  * fence asks for.
  */
-#include "providers/softhca/direct.h"
+#include "providers/softhca/direct/direct.h"
 
 #include "transport/exec/mw.h"
 

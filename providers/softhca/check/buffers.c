@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/checkers/buffers.h"
+#include "providers/softhca/check/check.h"
 
 #include <valgrind/memcheck.h>
 

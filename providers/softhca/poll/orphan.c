@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/poll/poll.h"
 
 #include <poll.h>
 #include <sys/syscall.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Checks work requests, and writes them into the send queue unless they can run at once. */
-#include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/direct.h"
+#include "providers/softhca/check/check.h"
+#include "providers/softhca/direct/direct.h"
 
 #define KNOWN_FLAGS (SHCA_SEND_FENCE | SHCA_SEND_SIGNALED | SHCA_SEND_SOLICITED | SHCA_SEND_INLINE)
 

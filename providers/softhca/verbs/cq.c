@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, resizing, arming and destroying completion queues. */
-#include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/check/check.h"
+#include "providers/softhca/poll/poll.h"
 #include "transport/queue/cq_consumer.h"
 
 static bool map_ring(struct softhca_cq *cq, const struct shca_cq_layout *layout,

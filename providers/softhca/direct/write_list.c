@@ -3,7 +3,7 @@
  * Lets consecutive WRITEs to memory that is not mapped share one command. They are checked first,
  * then copied, and then completed, all in one step of a critical section.
  */
-#include "providers/softhca/direct.h"
+#include "providers/softhca/direct/direct.h"
 
 struct write_list {
 	u32 requests, copies, bytes;

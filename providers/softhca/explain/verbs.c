@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The verbs of a context that explains. Each runs the usual one, and sees that it gets its line. */
-#include "providers/softhca/explain.h"
-#include "providers/softhca/explain_core.h"
+#include "providers/softhca/core/log.h"
+#include "providers/softhca/explain/explain.h"
 #include "providers/softhca/provider.h"
 #include "util/user/log.h"
 

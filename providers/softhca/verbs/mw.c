@@ -2,7 +2,7 @@
 /* Memory windows. The driver only allocates them; transport/exec/mw.c binds and invalidates. */
 #include "transport/exec/mw.h"
 
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/poll/poll.h"
 #include "providers/softhca/provider.h"
 
 /* Some 20 us, after which the driver does the waiting. */

@@ -2,8 +2,8 @@
 /* The process's own regions. */
 #include <sys/mman.h>
 
-#include "providers/softhca/checkers/buffers.h"
-#include "providers/softhca/orphan.h"
+#include "providers/softhca/check/check.h"
+#include "providers/softhca/poll/poll.h"
 #include "providers/softhca/provider.h"
 
 #define NO_WRITER 0

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Takes entries from a completion queue. */
-#include "providers/softhca/checkers/buffers.h"
+#include "providers/softhca/poll/poll.h"
+#include "providers/softhca/check/check.h"
 #include "providers/softhca/idle.h"
-#include "providers/softhca/orphan.h"
 #include "providers/softhca/provider.h"
 #include "transport/queue/cq_consumer.h"
 
