@@ -21,10 +21,10 @@
 #include "transport/exec/request.h"
 #include "transport/exec/respond.h"
 #include "transport/explain/objections.h"
-#include "util/agenda.h"
 #include "util/list.h"
 #include "util/ranges.h"
 #include "util/table.h"
+#include "util/timer_queue.h"
 #include "util/version.h"
 
 /* What a query of the device reports, beside the limits in kernel-abi/. Counts are per context. */
@@ -199,7 +199,7 @@ struct shca_fabric {
 	struct shca_wire wire;
 	u32 group_count, member_count, xrcd_count;
 	u64 member_serial;
-	struct shca_agenda agenda;
+	struct shca_timer_queue timer_queue;
 	struct shca_scheduler scheduler; /* the backend may set its contexts */
 	u32 context_serial;
 	u32 segment_growth_limit; /* the backend may lower it */

@@ -195,7 +195,7 @@ int shca_engine_init(void)
 	return 0;
 }
 
-/* With the adapters gone the agenda is empty, so nothing sets the timer again. */
+/* With the adapters gone the timer queue is empty, so nothing sets the timer again. */
 void shca_engine_uninit(void)
 {
 	hrtimer_cancel(&timer);

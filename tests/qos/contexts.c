@@ -88,7 +88,8 @@ static void wrong_numbers_change_nothing(void **state)
 static void take_turn(void)
 {
 	struct shca_fabric *fabric = adapters[0]->fabric;
-	struct shca_task *task = shca_scheduler_take(&fabric->scheduler, &fabric->agenda, now++);
+	struct shca_task *task =
+		shca_scheduler_take(&fabric->scheduler, &fabric->timer_queue, now++);
 
 	assert_non_null(task);
 	task->run(task);

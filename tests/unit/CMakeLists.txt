@@ -9,7 +9,7 @@ function(add_unit_test name)
   set_tests_properties(unit-${name} PROPERTIES TIMEOUT 60)
 endfunction()
 
-add_unit_test(agenda util/agenda.c)
+add_unit_test(timer_queue util/timer_queue.c)
 add_unit_test(cq transport/queue/cq.c transport/queue/cq_consumer.c util/user/restartable.c)
 add_unit_test(elf)
 add_unit_test(responder transport/queue/cq.c transport/queue/cq_consumer.c transport/exec/memory.c transport/exec/mw.c

@@ -41,23 +41,24 @@ static struct shca_receive_context *context_of(struct shca_scheduler *scheduler,
 							  key >> 8)];
 }
 
-static void deal_out(struct shca_scheduler *scheduler, struct shca_agenda *agenda, u64 now)
+static void deal_out(struct shca_scheduler *scheduler, struct shca_timer_queue *timer_queue,
+		     u64 now)
 {
 	struct shca_task *task;
 
-	while ((task = agenda->first) && task->due <= now) {
+	while ((task = timer_queue->first) && task->due <= now) {
 		struct shca_receive_context *context = context_of(scheduler, task->key);
 
-		shca_agenda_schedule(&context->due, task, task->due);
+		shca_timer_queue_add(&context->due, task, task->due);
 		if (list_empty(&context->in_turn))
 			list_add_tail(&context->in_turn, &scheduler->busy);
 	}
 }
 
-struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler, struct shca_agenda *agenda,
-				      u64 now)
+struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler,
+				      struct shca_timer_queue *timer_queue, u64 now)
 {
-	deal_out(scheduler, agenda, now);
+	deal_out(scheduler, timer_queue, now);
 	while (!list_empty(&scheduler->busy)) {
 		struct shca_receive_context *context =
 			list_first_entry(&scheduler->busy, struct shca_receive_context, in_turn);
@@ -67,7 +68,7 @@ struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler, struct s
 		/* All that it had may have been cancelled. */
 		if (!task)
 			continue;
-		shca_agenda_cancel(&context->due, task);
+		shca_timer_queue_cancel(&context->due, task);
 		if (context->due.first)
 			list_add_tail(&context->in_turn, &scheduler->busy);
 		return task;

@@ -7,8 +7,8 @@
 #define SHCA_COMMON_SCHEDULER_H
 
 #include "drivers/common/core/receive_map.h"
-#include "util/agenda.h"
 #include "util/list.h"
+#include "util/timer_queue.h"
 
 /* What a task's key can be, beside shca_scheduler_key(). The links take a turn like a context. */
 enum {
@@ -18,7 +18,7 @@ enum {
 };
 
 struct shca_receive_context {
-	struct shca_agenda due;
+	struct shca_timer_queue due;
 	struct list_head in_turn;
 };
 
@@ -40,9 +40,9 @@ void shca_scheduler_init(struct shca_scheduler *scheduler);
 int shca_scheduler_set_contexts(struct shca_scheduler *scheduler, const u32 *contexts, u32 count);
 void shca_scheduler_set_lanes(struct shca_scheduler *scheduler, u32 lanes);
 
-/* Deals out what is due on the agenda, and takes the task whose turn it is, or NULL. */
-struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler, struct shca_agenda *agenda,
-				      u64 now);
+/* Deals out what is due on the timer queue, and takes the task whose turn it is, or NULL. */
+struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler,
+				      struct shca_timer_queue *timer_queue, u64 now);
 
 /* One of the tasks that have been dealt out, or NULL. */
 const struct shca_task *shca_scheduler_peek(const struct shca_scheduler *scheduler);

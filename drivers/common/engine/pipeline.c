@@ -156,8 +156,8 @@ static void restart_timer(struct shca_qp *qp)
 	u64 timeout = shca_ack_timeout(qp);
 
 	if (timeout != SHCA_NEVER)
-		shca_agenda_schedule(
-			&shca_fabric_of(shca_qp_context(qp))->agenda, &qp->pipeline.timer,
+		shca_timer_queue_add(
+			&shca_fabric_of(shca_qp_context(qp))->timer_queue, &qp->pipeline.timer,
 			max_t(u64, shca_backend_now(), qp->pipeline.sent_until) + timeout);
 }
 

@@ -100,7 +100,7 @@ static void watch(struct shca_task *task)
 	struct shca_window_share *share, *later;
 
 	if (shca_backend_now() < window->quiet_since + LIFETIME) {
-		shca_agenda_schedule(&adapter->fabric->agenda, task,
+		shca_timer_queue_add(&adapter->fabric->timer_queue, task,
 				     window->quiet_since + LIFETIME);
 		return;
 	}

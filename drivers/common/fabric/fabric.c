@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The adapters, and the agenda that they share. */
+/* The adapters, and the timer queue that they share. */
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/lanes.h"
@@ -44,7 +44,7 @@ u64 shca_fabric_run(struct shca_fabric *fabric)
 
 	for (int i = 0; i < TASKS_PER_RUN && now - start <= SHCA_TIME_SLICE; i++) {
 		struct shca_task *task =
-			shca_scheduler_take(&fabric->scheduler, &fabric->agenda, now);
+			shca_scheduler_take(&fabric->scheduler, &fabric->timer_queue, now);
 
 		if (!task)
 			break;
@@ -57,19 +57,20 @@ u64 shca_fabric_run(struct shca_fabric *fabric)
 u64 shca_fabric_due(const struct shca_fabric *fabric)
 {
 	const struct shca_task *task =
-		shca_scheduler_peek(&fabric->scheduler) ?: fabric->agenda.first;
+		shca_scheduler_peek(&fabric->scheduler) ?: fabric->timer_queue.first;
 
 	return task ? task->due : SHCA_NEVER;
 }
 
 void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
 {
-	shca_agenda_schedule(&shca_fabric_of(context)->agenda, task, shca_backend_now() + delay);
+	shca_timer_queue_add(&shca_fabric_of(context)->timer_queue, task,
+			     shca_backend_now() + delay);
 }
 
 void shca_cancel(struct shca_context *context, struct shca_task *task)
 {
-	shca_agenda_cancel(&shca_fabric_of(context)->agenda, task);
+	shca_timer_queue_cancel(&shca_fabric_of(context)->timer_queue, task);
 }
 
 static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabric, u32 number,

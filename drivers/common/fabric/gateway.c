@@ -49,7 +49,7 @@ void shca_gateway_drain(struct shca_adapter *adapter)
 	}
 	carrier->flush(carrier);
 	if (burst && !gateway->congested)
-		shca_agenda_schedule(&adapter->fabric->agenda, &gateway->task, burst->arrival);
+		shca_timer_queue_add(&adapter->fabric->timer_queue, &gateway->task, burst->arrival);
 }
 
 static void run_task(struct shca_task *task)
@@ -74,7 +74,7 @@ void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u
 	burst->lost = lost;
 	burst->arrival = burst->end + shca_cables_delay(adapter, NULL);
 	if (list_empty(&gateway->outbox))
-		shca_agenda_schedule(&adapter->fabric->agenda, &gateway->task, burst->arrival);
+		shca_timer_queue_add(&adapter->fabric->timer_queue, &gateway->task, burst->arrival);
 	list_add_tail(&burst->in_inbox, &gateway->outbox);
 }
 
@@ -163,7 +163,7 @@ void shca_gateway_close(struct shca_adapter *adapter)
 
 	while (first_to_leave(gateway))
 		shca_burst_destroy(adapter->fabric, first_to_leave(gateway));
-	shca_agenda_cancel(&adapter->fabric->agenda, &gateway->task);
+	shca_timer_queue_cancel(&adapter->fabric->timer_queue, &gateway->task);
 	gateway->carrier = NULL;
 	gateway->congested = false;
 }

@@ -22,7 +22,7 @@ static void await_first(struct shca_qp *qp, struct shca_inbox *inbox)
 		return;
 	}
 	inbox->task.key = shca_scheduler_key(shca_inbox_first(inbox)->last_lane, qp->qpn);
-	shca_agenda_schedule(&fabric_of(qp)->agenda, &inbox->task,
+	shca_timer_queue_add(&fabric_of(qp)->timer_queue, &inbox->task,
 			     shca_inbox_first(inbox)->arrival);
 }
 

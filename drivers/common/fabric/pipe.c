@@ -13,9 +13,9 @@ static void await_pipes(struct shca_fabric *fabric)
 	struct shca_wire *wire = &fabric->wire;
 
 	if (wire->pipes.first)
-		shca_agenda_schedule(&fabric->agenda, &wire->task, wire->pipes.first->due);
+		shca_timer_queue_add(&fabric->timer_queue, &wire->task, wire->pipes.first->due);
 	else
-		shca_agenda_cancel(&fabric->agenda, &wire->task);
+		shca_timer_queue_cancel(&fabric->timer_queue, &wire->task);
 }
 
 static void run_next_pipe(struct shca_task *task)
@@ -66,14 +66,14 @@ static u64 next_start(struct shca_pipe *pipe, u32 *lanes)
 
 static void await_pipe(struct shca_pipe *pipe)
 {
-	struct shca_agenda *pipes = &pipe->fabric->wire.pipes;
+	struct shca_timer_queue *pipes = &pipe->fabric->wire.pipes;
 	u32 lanes;
 	u64 due = next_start(pipe, &lanes);
 
 	if (lanes)
-		shca_agenda_schedule(pipes, &pipe->task, due);
+		shca_timer_queue_add(pipes, &pipe->task, due);
 	else if (shca_task_is_scheduled(&pipe->task))
-		shca_agenda_cancel(pipes, &pipe->task);
+		shca_timer_queue_cancel(pipes, &pipe->task);
 	else
 		return;
 	await_pipes(pipe->fabric);
@@ -87,7 +87,7 @@ static void serve(struct shca_pipe *pipe, u32 lanes)
 				       (struct shca_choice){ .lane = ilog2(lanes) };
 	flow = first_flow(pipe, pipe->choice.lane);
 	list_del_init(&flow->in_pipe);
-	shca_agenda_cancel(&pipe->fabric->agenda, flow->task);
+	shca_timer_queue_cancel(&pipe->fabric->timer_queue, flow->task);
 	pipe->served = flow;
 	flow->task->run(flow->task);
 	pipe->served = NULL;

@@ -3,7 +3,7 @@
 #ifndef SHCA_SUBNET_PORT_H
 #define SHCA_SUBNET_PORT_H
 
-#include "util/agenda.h"
+#include "util/timer_queue.h"
 
 #define SHCA_DESCRIPTION_SIZE 64
 #define SHCA_PORT_COUNTERS 16

@@ -11,8 +11,8 @@
 #ifndef SHCA_COMMON_REMOTE_H
 #define SHCA_COMMON_REMOTE_H
 
-#include "util/agenda.h"
 #include "util/list.h"
+#include "util/timer_queue.h"
 
 struct shca_carrier;
 

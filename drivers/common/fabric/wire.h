@@ -19,9 +19,9 @@
 
 #include "drivers/common/fabric/congestion.h"
 #include "drivers/common/fabric/shape.h"
-#include "util/agenda.h"
 #include "util/list.h"
 #include "util/table.h"
+#include "util/timer_queue.h"
 
 #define SHCA_MAX_RD_ATOMIC 16
 
@@ -98,7 +98,7 @@ struct shca_wire {
 	u32 shaped_cables, delaying_cables;
 	u64 bytes_in_flight;
 	u16 doubtful_levels; /* a mask of those that some port discards, or once did */
-	struct shca_agenda pipes;
+	struct shca_timer_queue pipes;
 	struct shca_task task; /* runs those */
 };
 

@@ -102,7 +102,7 @@ static void send_due_traps(struct shca_task *task)
 			next = min_t(u64, next, trap->due);
 	}
 	if (next != SHCA_NEVER)
-		shca_agenda_schedule(&traps->sw->fabric->agenda, task, next);
+		shca_timer_queue_add(&traps->sw->fabric->timer_queue, task, next);
 }
 
 void shca_traps_init(struct shca_traps *traps, struct shca_switch *sw)
@@ -114,7 +114,7 @@ void shca_traps_init(struct shca_traps *traps, struct shca_switch *sw)
 void shca_traps_stop(struct shca_traps *traps)
 {
 	memset(traps->pending, 0, sizeof(traps->pending));
-	shca_agenda_cancel(&traps->sw->fabric->agenda, &traps->task);
+	shca_timer_queue_cancel(&traps->sw->fabric->timer_queue, &traps->task);
 }
 
 static void raise_trap(struct shca_port *port, enum shca_trap kind, const union details *details)
@@ -131,7 +131,7 @@ static void raise_trap(struct shca_port *port, enum shca_trap kind, const union 
 	trap->serial = ++traps->serial;
 	trap->tries_left = TRIES;
 	memcpy(trap->details, details->bytes, sizeof(trap->details));
-	shca_agenda_schedule(&traps->sw->fabric->agenda, &traps->task, now);
+	shca_timer_queue_add(&traps->sw->fabric->timer_queue, &traps->task, now);
 }
 
 void shca_trap_link_state(struct shca_switch *sw)

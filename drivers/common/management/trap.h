@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Notices for a port's subnet manager. They are sent from the agenda, and again until they are
+ * Notices for a port's subnet manager. They are sent from the timer queue, and again until they are
  * repressed. None is raised while no subnet manager runs.
  */
 #ifndef SHCA_SUBNET_TRAP_H

@@ -33,7 +33,7 @@ void shca_faults_destroy(struct shca_faults *faults)
 		shca_heir_remove(faults, heir);
 	list_for_each_entry_safe(rule, next_rule, &faults->rules, in_faults)
 		shca_rule_remove(faults, rule);
-	shca_agenda_cancel(&fabric->agenda, &faults->tidy);
+	shca_timer_queue_cancel(&fabric->timer_queue, &faults->tidy);
 	fabric->injector = NULL;
 	shca_detour_end(fabric, &faults->detour);
 	shca_free(faults);
@@ -155,6 +155,6 @@ const struct shca_rule *shca_faults_count(struct shca_faults *faults,
 	}
 	/* Later, since the model may be in the middle of a request. */
 	if (hit && hit->site == SHCA_SITE_WORK && shca_rule_is_spent(hit))
-		shca_agenda_schedule(&faults->engine->fabric->agenda, &faults->tidy, 0);
+		shca_timer_queue_add(&faults->engine->fabric->timer_queue, &faults->tidy, 0);
 	return hit;
 }

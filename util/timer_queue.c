@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "util/agenda.h"
+#include "util/timer_queue.h"
 
 static void attach(struct shca_task **link, struct shca_task *task)
 {
@@ -43,15 +43,15 @@ static struct shca_task *meld_siblings(struct shca_task *task)
 	return all;
 }
 
-static void add_heap(struct shca_agenda *agenda, struct shca_task *heap)
+static void add_heap(struct shca_timer_queue *queue, struct shca_task *heap)
 {
-	attach(&agenda->first, meld(agenda->first, heap));
-	if (agenda->first)
-		agenda->first->sibling = NULL;
+	attach(&queue->first, meld(queue->first, heap));
+	if (queue->first)
+		queue->first->sibling = NULL;
 }
 
 /* Its children take its place, since none is due before its parent. */
-void shca_agenda_cancel(struct shca_agenda *agenda, struct shca_task *task)
+void shca_timer_queue_cancel(struct shca_timer_queue *queue, struct shca_task *task)
 {
 	struct shca_task *heir;
 
@@ -65,9 +65,9 @@ void shca_agenda_cancel(struct shca_agenda *agenda, struct shca_task *task)
 	task->link = NULL;
 }
 
-void shca_agenda_schedule(struct shca_agenda *agenda, struct shca_task *task, u64 due)
+void shca_timer_queue_add(struct shca_timer_queue *queue, struct shca_task *task, u64 due)
 {
-	shca_agenda_cancel(agenda, task);
+	shca_timer_queue_cancel(queue, task);
 	task->due = due;
-	add_heap(agenda, task);
+	add_heap(queue, task);
 }

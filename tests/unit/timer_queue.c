@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* util/agenda.c against a search through all tasks. */
-#include "util/agenda.h"
+/* util/timer_queue.c against a search through all tasks. */
+#include "util/timer_queue.h"
 #include "tests/support/check.h"
 #include "tests/unit/random.h"
 
@@ -8,14 +8,14 @@
 #define UNSCHEDULED U64_MAX
 
 struct trial {
-	struct shca_agenda agenda;
+	struct shca_timer_queue timer_queue;
 	struct shca_task tasks[TASKS];
 	u64 due[TASKS];
 };
 
 static void assert_matches(const struct trial *trial)
 {
-	const struct shca_task *first = trial->agenda.first;
+	const struct shca_task *first = trial->timer_queue.first;
 	u64 earliest = UNSCHEDULED;
 
 	for (u32 i = 0; i < TASKS; i++) {
@@ -27,14 +27,14 @@ static void assert_matches(const struct trial *trial)
 		assert_null(first);
 		return;
 	}
-	require(first, "the agenda is empty");
+	require(first, "the timer queue is empty");
 	assert_int_equal(first->due, earliest);
 	assert_int_equal(trial->due[first - trial->tasks], earliest);
 }
 
 static void cancel(struct trial *trial, struct shca_task *task)
 {
-	shca_agenda_cancel(&trial->agenda, task);
+	shca_timer_queue_cancel(&trial->timer_queue, task);
 	trial->due[task - trial->tasks] = UNSCHEDULED;
 	assert_matches(trial);
 }
@@ -51,16 +51,16 @@ static void run_trial(u32 distinct_times)
 
 		if (action == 0) {
 			cancel(&trial, &trial.tasks[i]);
-		} else if (action == 1 && trial.agenda.first) {
-			cancel(&trial, trial.agenda.first);
+		} else if (action == 1 && trial.timer_queue.first) {
+			cancel(&trial, trial.timer_queue.first);
 		} else {
 			trial.due[i] = (u64)random_below(distinct_times) << 30;
-			shca_agenda_schedule(&trial.agenda, &trial.tasks[i], trial.due[i]);
+			shca_timer_queue_add(&trial.timer_queue, &trial.tasks[i], trial.due[i]);
 			assert_matches(&trial);
 		}
 	}
-	while (trial.agenda.first)
-		cancel(&trial, trial.agenda.first);
+	while (trial.timer_queue.first)
+		cancel(&trial, trial.timer_queue.first);
 }
 
 static void the_earliest_task_is_first(void **state)
