@@ -48,9 +48,9 @@ static int add_adapter(void)
 
 static int set_receive_contexts(void)
 {
-	struct shca_scheduler *turns = &shca_engine_lock()->turns;
-	int err = shca_scheduler_set_contexts(turns, receive_contexts, receive_contexts_count);
-	const char *objection = shca_receive_map_objection(&turns->map);
+	struct shca_scheduler *scheduler = &shca_engine_lock()->scheduler;
+	int err = shca_scheduler_set_contexts(scheduler, receive_contexts, receive_contexts_count);
+	const char *objection = shca_receive_map_objection(&scheduler->map);
 
 	shca_engine_unlock();
 	if (err) {
