@@ -3,13 +3,11 @@
  * getopt prints a bad option as it is. So words that have control characters are first tried in
  * their printable form, with parsers that do nothing: an option is bad in both forms or in neither.
  */
-#include "tools/arguments.h"
+#include "tools/command.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "tools/output.h"
 
 static error_t accept_all(int key, char *arg, struct argp_state *state)
 {

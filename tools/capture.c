@@ -5,13 +5,10 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "drivers/hosted/capture.h"
-#include "drivers/hosted/sys.h"
-#include "tools/arguments.h"
+#include "drivers/hosted/ipc/protocol.h"
+#include "drivers/hosted/ipc/sys.h"
 #include "tools/command.h"
-#include "tools/control.h"
-#include "tools/fabric_option.h"
-#include "tools/output.h"
+#include "tools/options.h"
 #include "tools/quantity.h"
 #include "util/base.h"
 

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What every subcommand uses. */
 #ifndef SHCA_TOOLS_COMMAND_H
 #define SHCA_TOOLS_COMMAND_H
+
+#include <argp.h>
+#include <jansson.h>
 
 /* As env(1) and timeout(1) have them, to stay clear of a command's own statuses. */
 enum {
@@ -20,5 +24,59 @@ int shca_capture_main(int argc, char **argv);
 int shca_daemon_main(int argc, char **argv);
 int shca_fault_main(int argc, char **argv);
 int shca_doctor_main(int argc, char **argv);
+
+/* ---- arguments.c ---- */
+
+/* argp_parse(), whose complaints about options spell control characters out. */
+void shca_parse_arguments(const struct argp *argp, int argc, char **argv, unsigned int flags,
+			  void *input);
+
+/* ---- output.c ---- */
+
+/* What the command prints. */
+
+/* The --json option. Its input is a bool. */
+extern const struct argp shca_json_argp;
+
+/* Prints one line on the standard error, in which control characters are spelled out. */
+__attribute__((format(printf, 1, 2))) void shca_warn(const char *format, ...);
+
+/* The same, and exits with SHCA_EXIT_FAILURE. */
+__attribute__((noreturn, format(printf, 1, 2))) void shca_die(const char *format, ...);
+
+/* Returns a new string. */
+__attribute__((format(printf, 1, 2))) char *shca_format(const char *format, ...);
+
+/* Returns a new string, in which control characters are spelled out for a terminal. */
+char *shca_printable(const char *string);
+
+/* Dies unless the text is UTF-8. */
+json_t *shca_json_text(const char *text);
+void shca_json_print(const json_t *value);
+
+/* Members of an object. One that is missing is 0, or empty. */
+long long shca_member_number(const json_t *object, const char *key);
+const char *shca_member_text(const json_t *object, const char *key);
+
+/* ---- control.c ---- */
+
+/* Requests to a fabric's daemon, whose handlers are listed in
+ * drivers/hosted/daemon/control/control.c. */
+
+/* Returns a connection, which keeps the daemon alive, or -1 if none is running. May die. */
+int shca_control_connect(const char *fabric);
+
+/*
+ * Takes over the arguments, which may be NULL, and sends a copy of "fd" unless that is -1. Returns
+ * the result once the request is in effect, or NULL if the daemon has left. If the daemon refuses,
+ * it dies with the reason.
+ */
+json_t *shca_control_ask(int connection, const char *name, json_t *arguments, int fd);
+
+/* Both, for one request. Returns NULL if no daemon is running. */
+json_t *shca_control_try(const char *fabric, const char *name, json_t *arguments);
+
+/* The same, but it dies if none is. */
+json_t *shca_control_call(const char *fabric, const char *name, json_t *arguments);
 
 #endif

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/control.h"
+#include "tools/command.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/message.h"
-#include "drivers/hosted/protocol.h"
-#include "drivers/hosted/sys.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/message.h"
+#include "drivers/hosted/ipc/protocol.h"
+#include "drivers/hosted/ipc/sys.h"
 
 #define REPEAT_INTERVAL_US 2000
 #define SILENT_REPEATS 1000

@@ -6,13 +6,9 @@
 #include <unistd.h>
 
 #include "drivers/common/core/receive_map.h"
-#include "drivers/hosted/fabric.h"
-#include "tools/arguments.h"
+#include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
-#include "tools/control.h"
-#include "tools/fabric_option.h"
-#include "tools/node_options.h"
-#include "tools/output.h"
+#include "tools/options.h"
 #include "tools/quantity.h"
 #include "tools/tree.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/descendants.h"
+#include "tools/run.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "tools/command.h"
 #include "util/base.h"
 
 #define GRACE_NS 2000000000ULL

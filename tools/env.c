@@ -2,10 +2,8 @@
 /* softhca env */
 #include <stdio.h>
 
-#include "tools/arguments.h"
 #include "tools/command.h"
-#include "tools/environment.h"
-#include "tools/output.h"
+#include "tools/options.h"
 
 struct arguments {
 	struct shca_settings settings;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/environment.h"
+#include "tools/options.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -7,10 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "tools/fabric_option.h"
-#include "tools/memlock_option.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "tools/command.h"
 #include "tools/tree.h"
 #include "util/user/log.h"
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/explain_options.h"
+#include "tools/options.h"
 
 #include <unistd.h>
 
-#include "tools/output.h"
+#include "tools/command.h"
 #include "util/user/log.h"
 
 enum {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/fabric_option.h"
+#include "tools/options.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +10,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "tools/command.h"
 
 #define KEY_FABRIC 0x100
 

@@ -5,10 +5,8 @@
 #include <strings.h>
 
 #include "tools/command.h"
-#include "tools/control.h"
-#include "tools/fabric_option.h"
-#include "tools/fault_spec.h"
-#include "tools/output.h"
+#include "tools/fault.h"
+#include "tools/options.h"
 #include "tools/quantity.h"
 
 enum action {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/fault_names.h"
+#include "tools/fault.h"
 
 #include <ctype.h>
 #include <infiniband/verbs.h>
@@ -7,8 +7,8 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_cm.h>
 
-#include "drivers/hosted/cm_event.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fault.h"
+#include "tools/command.h"
 #include "transport/explain/names.h"
 
 #define MAX_ERRNO 255

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/fault_spec.h"
+#include "tools/fault.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "tools/arguments.h"
-#include "tools/fault_names.h"
-#include "tools/output.h"
+#include "tools/command.h"
 #include "tools/quantity.h"
 #include "transport/packet/chunk.h"
 

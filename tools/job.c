@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/job.h"
+#include "tools/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,12 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/spawn.h"
-#include "drivers/hosted/standby.h"
-#include "tools/control.h"
-#include "tools/fabric_option.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/spawn.h"
+#include "tools/command.h"
+#include "tools/options.h"
 #include "tools/report.h"
 #include "tools/tree.h"
 

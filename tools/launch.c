@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "tools/command.h"
-#include "tools/output.h"
 #include "tools/tree.h"
 
 int shca_capture_main(int argc, char **argv)

@@ -4,11 +4,8 @@
 #include <strings.h>
 
 #include "drivers/common/fabric/shape.h"
-#include "tools/arguments.h"
 #include "tools/command.h"
-#include "tools/control.h"
-#include "tools/fabric_option.h"
-#include "tools/output.h"
+#include "tools/options.h"
 #include "tools/quantity.h"
 
 enum {

@@ -5,9 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/arguments.h"
 #include "tools/command.h"
-#include "tools/output.h"
 
 static const struct command {
 	const char *name;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/memlock_option.h"
+#include "tools/options.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "tools/command.h"
 #include "tools/quantity.h"
 
 /* As ulimit, systemd and Docker spell it. */

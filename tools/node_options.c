@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/node_options.h"
+#include "tools/options.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/message.h"
-#include "drivers/hosted/protocol.h"
-#include "tools/job.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/message.h"
+#include "drivers/hosted/ipc/protocol.h"
+#include "tools/command.h"
+#include "tools/run.h"
 
 #define KEY_OF(property) (0x200 + (property))
 

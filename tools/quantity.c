@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "tools/output.h"
+#include "tools/command.h"
 
 #define DIGITS "0123456789"
 #define SPACES " \t\n"

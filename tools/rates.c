@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/rates.h"
+#include "tools/report.h"
 
 #include <stdlib.h>
 
-#include "tools/output.h"
+#include "tools/command.h"
 
 static void rate_traffic(json_t *traffic, const json_t *earlier, double seconds)
 {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/output.h"
+#include "tools/command.h"
 #include "tools/quantity.h"
 
 /* Of one process. The JSON has them all. */

@@ -20,4 +20,9 @@ void shca_report_cm_ids(FILE *out, const json_t *status);
 void shca_report_closed(FILE *out, const json_t *status);
 void shca_report_errors(FILE *out, const json_t *status);
 
+/* ---- rates.c ---- */
+
+/* Gives "per_second" to the traffic of a status, or of a part, that an earlier one has too. */
+void shca_add_rates(json_t *owner, const json_t *earlier, double seconds);
+
 #endif

@@ -7,15 +7,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "drivers/hosted/seccomp.h"
-#include "drivers/hosted/standby.h"
-#include "tools/arguments.h"
+#include "drivers/hosted/ipc/spawn.h"
+#include "drivers/hosted/ipc/transfer.h"
 #include "tools/command.h"
-#include "tools/environment.h"
-#include "tools/output.h"
-#include "tools/supervise.h"
+#include "tools/options.h"
+#include "tools/run.h"
 #include "tools/tree.h"
-#include "tools/unreachable.h"
 
 struct arguments {
 	struct shca_settings settings;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/scenario_options.h"
+#include "tools/options.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/fault_spec.h"
-#include "tools/output.h"
+#include "tools/command.h"
+#include "tools/fault.h"
 #include "tools/quantity.h"
 
 enum {

@@ -2,19 +2,17 @@
 /*
  * softhca-standby FABRIC
  *
- * drivers/hosted/standby.h says what it is for. Its standard input is the listening socket.
+ * drivers/hosted/ipc/spawn.h says what it is for. Its standard input is the listening socket.
  */
-#include "drivers/hosted/standby.h"
+#include "drivers/hosted/ipc/spawn.h"
 
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/inheritance.h"
-#include "drivers/hosted/message.h"
-#include "drivers/hosted/spawn.h"
-#include "drivers/hosted/sys.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/message.h"
+#include "drivers/hosted/ipc/sys.h"
 
 #define LISTENER SHCA_FIRST_INPUT
 /* In an event's data, above the descriptor. */

@@ -5,13 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tools/arguments.h"
 #include "tools/command.h"
-#include "tools/control.h"
-#include "tools/fabric_option.h"
-#include "tools/output.h"
+#include "tools/options.h"
 #include "tools/quantity.h"
-#include "tools/rates.h"
 #include "tools/report.h"
 #include "util/base.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/supervise.h"
+#include "tools/run.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -7,9 +7,6 @@
 #include <unistd.h>
 
 #include "tools/command.h"
-#include "tools/descendants.h"
-#include "tools/job.h"
-#include "tools/output.h"
 #include "tools/quantity.h"
 #include "util/base.h"
 

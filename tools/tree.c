@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/output.h"
+#include "tools/command.h"
 
 /* From the command's directory. A build tree has this shape whatever the installed one's is. */
 #define BUILT_LIBRARIES "../lib/softhca"

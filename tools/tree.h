@@ -3,8 +3,8 @@
 #ifndef SHCA_TOOLS_TREE_H
 #define SHCA_TOOLS_TREE_H
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/launch.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/spawn.h"
 
 #define SHCA_PRELOAD "libsofthca-preload.so"
 /* What stands for it in LD_PRELOAD. */

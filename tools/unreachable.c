@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/unreachable.h"
+#include "tools/run.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/hosted/executable.h"
-#include "tools/output.h"
+#include "drivers/hosted/ipc/spawn.h"
+#include "tools/command.h"
 
 static bool is_program(const char *path)
 {

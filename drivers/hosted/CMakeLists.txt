@@ -7,8 +7,10 @@ pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET GLOBAL libpcap)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib>=1.2.12)
 
 # What the preload library, the daemon and the command share.
-add_library(shca_hosted STATIC copier.c executable.c fabric.c identity.c inheritance.c launch.c
-  message.c namespace.c seccomp.c spawn.c standby.c transfer.c ../../util/text.c ../../util/user/log.c)
+add_library(shca_hosted STATIC
+  ipc/copier.c ipc/executable.c ipc/fabric.c ipc/identity.c ipc/inheritance.c ipc/launch.c
+  ipc/message.c ipc/namespace.c ipc/seccomp.c ipc/spawn.c ipc/standby.c ipc/transfer.c
+  ../../util/text.c ../../util/user/log.c)
 
 add_subdirectory(daemon)
 add_subdirectory(preload)

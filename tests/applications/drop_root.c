@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "drivers/hosted/protocol.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "tests/support/filter.h"
 #include "tests/support/harness.h"
 #include "tests/support/process.h"

@@ -45,13 +45,13 @@ foreach(name IN LISTS model_fuzzers)
 endforeach()
 
 get_target_property(directory softhcad SOURCE_DIR)
-target_sources(fuzz-packets PRIVATE ${directory}/cm/sockaddr.c ${directory}/packet.c
+target_sources(fuzz-packets PRIVATE ${directory}/core/sockaddr.c ${directory}/packet/packet.c
                                     ${directory}/roce/receive.c)
 target_link_libraries(fuzz-packets PRIVATE PkgConfig::LIBDEFLATE PkgConfig::ZLIB)
 target_link_options(fuzz-packets PRIVATE LINKER:--wrap=recvmmsg)
 
 get_target_property(sources softhcad SOURCES)
-list(REMOVE_ITEM sources main.c)
+list(REMOVE_ITEM sources server/main.c)
 list(TRANSFORM sources PREPEND ${directory}/ REGEX "^[^/]")
 add_library(fuzz-daemon OBJECT ${sources})
 target_link_libraries(fuzz-daemon PUBLIC ${libraries} PkgConfig::IBVERBS)

@@ -6,13 +6,12 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "drivers/hosted/daemon/client.h"
 #include "drivers/hosted/daemon/cm/cm.h"
-#include "drivers/hosted/daemon/directory.h"
+#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
-#include "drivers/hosted/message.h"
-#include "drivers/hosted/namespace.h"
-#include "drivers/hosted/sys.h"
+#include "drivers/hosted/daemon/server/server.h"
+#include "drivers/hosted/ipc/message.h"
+#include "drivers/hosted/ipc/sys.h"
 
 #define NS_PER_S 1000000000
 #define NS_PER_READING 1000

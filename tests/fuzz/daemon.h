@@ -6,7 +6,7 @@
 #ifndef TESTS_FUZZ_DAEMON_H
 #define TESTS_FUZZ_DAEMON_H
 
-#include "drivers/hosted/protocol.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "tests/fuzz/fuzz.h"
 
 #define CLIENTS 3

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fuzzes the connection manager's messages from another host, to a server and to a client. */
-#include "drivers/hosted/daemon/cm/mad.h"
+#include "drivers/hosted/daemon/cm/message.h"
 
 #include <infiniband/sa.h>
 

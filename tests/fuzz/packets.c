@@ -6,7 +6,7 @@
  */
 #include <netinet/udp.h>
 
-#include "drivers/hosted/daemon/capture.h"
+#include "drivers/hosted/daemon/packet/packet.h"
 #include "drivers/hosted/daemon/roce/internal.h"
 #include "tests/fuzz/actions.h"
 

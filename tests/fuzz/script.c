@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdarg.h>
 
-#include "drivers/hosted/identity.h"
+#include "drivers/hosted/ipc/identity.h"
 #include "tests/fuzz/edit.h"
 
 #define MAX_STEPS 160

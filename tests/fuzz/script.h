@@ -9,7 +9,7 @@
 
 #include <sys/uio.h>
 
-#include "drivers/hosted/fault.h"
+#include "drivers/hosted/ipc/fault.h"
 #include "tests/fuzz/daemon.h"
 
 /* The fuzzer's own. */

@@ -4,7 +4,7 @@
 
 #include "drivers/common/management/mad.h"
 #include "drivers/hosted/daemon/mad/agent.h"
-#include "drivers/hosted/umad.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "tests/fuzz/script.h"
 
 #define SERVER 0

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/doctor/checks.h"
+#include "tools/doctor/doctor.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
@@ -8,11 +8,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
-#include "drivers/hosted/identity.h"
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/identity.h"
 #include "providers/softhca/rdma-core/release.h"
-#include "tools/doctor/trial.h"
-#include "tools/output.h"
+#include "tools/command.h"
 #include "tools/tree.h"
 
 #define OLDEST_LINUX "5.14"

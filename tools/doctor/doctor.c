@@ -2,11 +2,8 @@
 /* softhca doctor */
 #include <stdlib.h>
 
-#include "tools/arguments.h"
 #include "tools/command.h"
-#include "tools/doctor/checks.h"
-#include "tools/doctor/trial.h"
-#include "tools/output.h"
+#include "tools/doctor/doctor.h"
 
 #define KEY_PROBE 0x100
 

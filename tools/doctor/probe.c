@@ -8,11 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/hosted/fabric.h"
+#include "drivers/hosted/ipc/fabric.h"
 #include "providers/softhca/rdma-core/presence.h"
-#include "tools/control.h"
-#include "tools/doctor/trial.h"
-#include "tools/output.h"
+#include "tools/command.h"
+#include "tools/doctor/doctor.h"
 #include "tools/tree.h"
 
 #define VERB(name) ((__typeof__(&(name)))find_verb(#name))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/doctor/trial.h"
+#include "tools/doctor/doctor.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "tools/command.h"
-#include "tools/output.h"
 
 #define TIME_LIMIT_S 60
 #define OUR_PREFIX "softhca: "

@@ -2,11 +2,13 @@
 add_subdirectory(memory)
 
 add_library(softhca-preload MODULE
-  attach.c cm_file.c cm_ids.c command.c copy.c critical.c descriptor.c device.c event_file.c
-  landmark.c libc_files.c libc_listings.c libc_paths.c pci_listing.c
-  copier.c interpose.c libc_credentials.c own_memory.c
-  mapping.c memlock.c method.c outlet.c peer_files.c private_fd.c
-  redirect.c sandbox.c sanitizer.c scenario.c session.c device_paths.c umad_file.c
+  core/critical.c core/descriptor.c core/interpose.c core/private_fd.c
+  client/attach.c client/log_fd.c client/scenario.c client/session.c
+  copy/cookie.c copy/copier.c copy/copy.c copy/own_memory.c copy/peer_files.c copy/sandbox.c
+  files/cm.c files/cm_ids.c files/command.c files/events.c files/memlock.c files/method.c
+  files/mmap.c files/umad.c files/uverbs.c
+  libc/credentials.c libc/device_paths.c libc/files.c libc/listings.c libc/paths.c
+  libc/pci_listing.c libc/redirect.c libc/sanitizer.c
   ${PROJECT_SOURCE_DIR}/util/table.c)
 target_include_directories(softhca-preload PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhca-preload PRIVATE shca_preload_memory shca_hosted ${CMAKE_DL_LIBS})
@@ -16,7 +18,7 @@ target_link_options(softhca-preload PRIVATE LINKER:-Bsymbolic-functions
 set_target_properties(softhca-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIB_DIR})
 
 # It must load under musl, which has neither glibc's fortified functions nor the sanitizers'.
-add_library(softhca-filter MODULE filter.c ../executable.c)
+add_library(softhca-filter MODULE filter.c ../ipc/executable.c)
 target_compile_options(softhca-filter PRIVATE -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE -fno-sanitize=all)
 target_link_options(softhca-filter PRIVATE -fno-sanitize=all
                     LINKER:--filter,$<TARGET_FILE_NAME:softhca-preload>)

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "drivers/hosted/executable.h"
+#include "drivers/hosted/ipc/spawn.h"
 
 extern char shca_glibc[] __asm__("gnu_get_libc_version")
 	__attribute__((weak, visibility("default")));

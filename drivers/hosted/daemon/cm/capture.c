@@ -4,7 +4,7 @@
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/management/mad.h"
 #include "drivers/hosted/daemon/cm/internal.h"
-#include "drivers/hosted/daemon/cm/mad.h"
+#include "drivers/hosted/daemon/cm/message.h"
 
 static enum shca_network network_of(const struct shca_port *port, const struct shca_cm_path *path)
 {

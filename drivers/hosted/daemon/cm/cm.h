@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "drivers/hosted/daemon/call.h"
+#include "drivers/hosted/daemon/core/call.h"
 
 struct shca_cm;
 struct shca_roce_datagram;

@@ -3,8 +3,7 @@
 #include <arpa/inet.h>
 
 #include "drivers/hosted/daemon/cm/internal.h"
-#include "drivers/hosted/daemon/log.h"
-#include "drivers/hosted/daemon/recent.h"
+#include "drivers/hosted/daemon/core/daemon.h"
 
 #define SILENT_ADMINISTRATOR "the subnet administrator does not answer"
 

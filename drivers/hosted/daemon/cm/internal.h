@@ -25,11 +25,11 @@
 #ifndef SHCA_CM_INTERNAL_H
 #define SHCA_CM_INTERNAL_H
 
-#include "drivers/hosted/cm_event.h"
-#include "drivers/hosted/daemon/beacon.h"
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/cm/message.h"
+#include "drivers/hosted/daemon/core/event_fd.h"
 #include "drivers/hosted/daemon/mad/sa.h"
+#include "drivers/hosted/ipc/fault.h"
 
 /* After <netinet/in.h>, whose types it would otherwise define again. */
 #include <rdma/rdma_user_cm.h>

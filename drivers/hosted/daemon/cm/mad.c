@@ -3,7 +3,7 @@
  * The layouts are those of chapter 12 of the InfiniBand specification. One function describes each,
  * for both directions. A field that it does not name is sent as zero and ignored on arrival.
  */
-#include "drivers/hosted/daemon/cm/mad.h"
+#include "drivers/hosted/daemon/cm/message.h"
 
 #include <infiniband/verbs.h>
 

@@ -3,10 +3,10 @@
  * InfiniBand's connection management messages, decoded. They are all that the two ends of a
  * connection know of each other, and any of them may be lost or repeated.
  */
-#ifndef SHCA_CM_MESSAGE_H
-#define SHCA_CM_MESSAGE_H
+#ifndef SHCA_DAEMON_CM_MESSAGE_H
+#define SHCA_DAEMON_CM_MESSAGE_H
 
-#include "drivers/hosted/daemon/cm/sockaddr.h"
+#include "drivers/hosted/daemon/core/sockaddr.h"
 #include "kernel-abi/infiniband.h"
 
 /* In the order of their attribute IDs. */
@@ -118,5 +118,19 @@ bool shca_cm_get_ip_header(const struct shca_cm_message *request, union shca_soc
 			   union shca_sockaddr *receiver);
 
 struct shca_cm_path shca_cm_reverse_path(const struct shca_cm_path *path);
+
+/* ---- mad.c ---- */
+
+/* Connection management messages as the datagrams that QP 1 carries. */
+
+#define SHCA_CM_MAD_SIZE 256
+
+void shca_cm_encode(const struct shca_cm_message *message, u8 mad[SHCA_CM_MAD_SIZE]);
+
+/*
+ * Takes any bytes, and returns whether they are a message with a valid value in each field. Only a
+ * REQ has a path, and that has no adapters.
+ */
+bool shca_cm_decode(const u8 mad[SHCA_CM_MAD_SIZE], struct shca_cm_message *message);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
-#include "drivers/hosted/daemon/cm/mad.h"
+#include "drivers/hosted/daemon/cm/message.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
 _Static_assert(SHCA_CM_MAD_SIZE == SHCA_MANAGEMENT_DATAGRAM_SIZE, "a message is one datagram");

@@ -2,7 +2,7 @@
 /* The steps before a connection, and their events. */
 #include "drivers/common/fabric/cable.h"
 #include "drivers/hosted/daemon/cm/internal.h"
-#include "drivers/hosted/daemon/network.h"
+#include "drivers/hosted/daemon/node/node.h"
 
 static void finish(struct shca_cm_id *id, int status)
 {

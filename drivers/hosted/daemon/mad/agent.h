@@ -13,7 +13,7 @@
 #define SHCA_MAD_AGENT_H
 
 #include "drivers/common/management/management.h"
-#include "drivers/hosted/daemon/engine.h"
+#include "drivers/hosted/daemon/core/daemon.h"
 
 /* What one agent may have under way. */
 #define SHCA_MAD_MAX_TRANSFERS 4096

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/daemon/mad/file.h"
+#include "drivers/hosted/daemon/mad/umad.h"
 
 #include <rdma/ib_user_mad.h>
 

@@ -7,7 +7,7 @@
 #include <rdma/ib_user_mad.h>
 
 #include "drivers/hosted/daemon/mad/transfer.h"
-#include "drivers/hosted/umad.h"
+#include "drivers/hosted/ipc/protocol.h"
 
 #define VERSION 1
 #define WINDOW 64

@@ -3,7 +3,7 @@
 #ifndef SHCA_MAD_SA_H
 #define SHCA_MAD_SA_H
 
-#include "drivers/hosted/daemon/engine.h"
+#include "drivers/hosted/daemon/core/daemon.h"
 
 #define SHCA_SA_DELETE 0x15
 

@@ -3,8 +3,7 @@
 #include "drivers/hosted/daemon/mad/umad.h"
 
 #include "drivers/common/management/management.h"
-#include "drivers/hosted/daemon/log.h"
-#include "drivers/hosted/daemon/mad/file.h"
+#include "drivers/hosted/daemon/core/daemon.h"
 
 #define MAX_FILES 1024
 

@@ -3,8 +3,8 @@
 
 #include <netinet/udp.h>
 
-#include "drivers/hosted/daemon/engine.h"
-#include "drivers/hosted/sys.h"
+#include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/ipc/sys.h"
 
 /* The kernel gives an ordinary user no more than net.core.rmem_max and wmem_max. */
 #define BUFFER_SIZE (4 << 20)

@@ -6,8 +6,8 @@
 #ifndef SHCA_DAEMON_ROCE_ENDPOINT_H
 #define SHCA_DAEMON_ROCE_ENDPOINT_H
 
-#include "drivers/hosted/daemon/node.h"
-#include "drivers/hosted/daemon/packet.h"
+#include "drivers/hosted/daemon/node/node.h"
+#include "drivers/hosted/daemon/packet/packet.h"
 
 /* What a packet with a full payload has beside that, from an IPv6 header to the ICRC. */
 #define SHCA_ROCE_OVERHEAD 88

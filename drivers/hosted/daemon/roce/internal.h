@@ -11,8 +11,8 @@
 
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/management/mad.h"
-#include "drivers/hosted/daemon/cm/sockaddr.h"
-#include "drivers/hosted/daemon/packet.h"
+#include "drivers/hosted/daemon/core/sockaddr.h"
+#include "drivers/hosted/daemon/packet/packet.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
 /* glibc lacks it, and some releases of <linux/in6.h> hide it from those who use glibc's. */

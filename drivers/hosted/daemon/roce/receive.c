@@ -6,7 +6,7 @@
 
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/partition.h"
-#include "drivers/hosted/daemon/capture.h"
+#include "drivers/hosted/daemon/packet/packet.h"
 
 #define BATCH_DATAGRAMS 32
 #define BATCH_PACKETS 256

@@ -8,7 +8,7 @@
 #include <netinet/udp.h>
 
 #include "drivers/common/fabric/cable.h"
-#include "drivers/hosted/daemon/capture.h"
+#include "drivers/hosted/daemon/packet/packet.h"
 #include "transport/packet/grh.h"
 
 #define BATCH_PACKETS 512

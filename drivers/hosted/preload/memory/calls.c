@@ -1,20 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/calls.h"
+#include "drivers/hosted/preload/memory/divert.h"
 
 #include <sys/param.h>
 #include <sys/shm.h>
 #include <valgrind/valgrind.h>
 
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/change.h"
-#include "drivers/hosted/preload/memory/divert.h"
-#include "drivers/hosted/preload/memory/fork.h"
 #include "drivers/hosted/preload/memory/hold.h"
-#include "drivers/hosted/preload/memory/lock.h"
+#include "drivers/hosted/preload/memory/move.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/remap.h"
-#include "drivers/hosted/preload/memory/restore.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/memory/writers.h"
 #include "util/atomic.h"
 
 #define LAST_ERRNO 4095

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/change.h"
 
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/hold.h"
+#include "drivers/hosted/preload/memory/move.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/pool.h"
-#include "drivers/hosted/preload/memory/restore.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 /* An address that nothing has, for pages that could not be kept. Using them is an error. */

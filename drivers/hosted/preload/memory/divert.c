@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/preload/core/interpose.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/base.h"
 

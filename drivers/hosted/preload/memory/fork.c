@@ -4,7 +4,7 @@
  * before the fork, and the child brings them home before it touches anything. In fork() that is
  * inside libc's own locks and the program's, and before libc resets its streams and arenas.
  */
-#include "drivers/hosted/preload/memory/fork.h"
+#include "drivers/hosted/preload/memory/divert.h"
 
 #include <linux/sched.h>
 #include <pthread.h>
@@ -12,17 +12,13 @@
 #include <stdarg.h>
 #include <ucontext.h>
 
-#include "drivers/hosted/preload/interpose.h"
+#include "drivers/hosted/preload/core/interpose.h"
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/change.h"
-#include "drivers/hosted/preload/memory/divert.h"
 #include "drivers/hosted/preload/memory/hold.h"
-#include "drivers/hosted/preload/memory/lock.h"
+#include "drivers/hosted/preload/memory/move.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/pool.h"
-#include "drivers/hosted/preload/memory/restore.h"
-#include "drivers/hosted/preload/memory/stacks.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/memory/writers.h"
 
 #define SPARE_STACK ((size_t)8 << 20)
 

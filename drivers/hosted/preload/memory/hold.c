@@ -4,18 +4,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "drivers/hosted/preload/device.h"
-#include "drivers/hosted/preload/memory/lifetimes.h"
-#include "drivers/hosted/preload/memory/lock.h"
+#include "drivers/hosted/ipc/protocol.h"
+#include "drivers/hosted/preload/client/client.h"
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/move.h"
-#include "drivers/hosted/preload/memory/page_file.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/policy.h"
-#include "drivers/hosted/preload/memory/pool.h"
-#include "drivers/hosted/preload/memory/restore.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/protocol.h"
 
 #define RIPE_MS 100
 

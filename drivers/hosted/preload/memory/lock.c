@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/lock.h"
+#include "drivers/hosted/preload/memory/base.h"
 
 #include <linux/futex.h>
 
-#include "drivers/hosted/preload/critical.h"
+#include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/atomic.h"
 

@@ -7,11 +7,9 @@
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
-#include "drivers/hosted/preload/memory/page_file.h"
-#include "drivers/hosted/preload/memory/pool.h"
-#include "drivers/hosted/preload/memory/proc.h"
+#include "drivers/hosted/preload/core/descriptor.h"
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/private_fd.h"
 #include "util/base.h"
 
 /* PROCMAP_QUERY of Linux 6.11, which finds a mapping without printing all those before it. */

@@ -17,7 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "drivers/hosted/extent.h"
+#include "drivers/hosted/ipc/protocol.h"
 
 struct shca_device;
 struct shca_hold;

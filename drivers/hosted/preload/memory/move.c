@@ -3,14 +3,11 @@
 
 #include <sys/param.h>
 
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/maps.h"
-#include "drivers/hosted/preload/memory/page_file.h"
 #include "drivers/hosted/preload/memory/part.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/policy.h"
-#include "drivers/hosted/preload/memory/stacks.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/memory/writers.h"
 
 struct request {
 	uintptr_t start, end; /* of the pages that it touches */

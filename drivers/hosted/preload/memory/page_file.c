@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/page_file.h"
+#include "drivers/hosted/preload/memory/base.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
 
-#include "drivers/hosted/preload/memory/proc.h"
+#include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/private_fd.h"
 
 static struct shca_private_fd file;
 

@@ -3,10 +3,9 @@
 
 #include <sys/param.h>
 
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/hold.h"
-#include "drivers/hosted/preload/memory/page_file.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/pool.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/atomic.h"
 

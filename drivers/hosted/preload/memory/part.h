@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "drivers/hosted/extent.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "util/ranges.h"
 
 enum shca_part_kind {

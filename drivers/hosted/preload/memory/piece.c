@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/memory/piece.h"
 
-#include "drivers/hosted/preload/memory/page_file.h"
-#include "drivers/hosted/preload/memory/pool.h"
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/atomic.h"
 

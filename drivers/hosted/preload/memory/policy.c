@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/policy.h"
+#include "drivers/hosted/preload/memory/move.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -7,10 +7,9 @@
 #include <string.h>
 #include <valgrind/valgrind.h>
 
-#include "drivers/hosted/preload/memory/calls.h"
+#include "drivers/hosted/preload/memory/divert.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/memory/writers.h"
 
 static enum {
 	MODE_INVALID,

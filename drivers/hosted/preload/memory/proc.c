@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/proc.h"
+#include "drivers/hosted/preload/memory/base.h"
 
 #include <dirent.h>
 #include <limits.h>

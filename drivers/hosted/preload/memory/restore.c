@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/restore.h"
+#include "drivers/hosted/preload/memory/move.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -7,13 +7,10 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "drivers/hosted/preload/memory/page_file.h"
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/part.h"
 #include "drivers/hosted/preload/memory/piece.h"
-#include "drivers/hosted/preload/memory/proc.h"
-#include "drivers/hosted/preload/memory/stacks.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "drivers/hosted/preload/memory/writers.h"
 
 #define RETRY_MS 100
 

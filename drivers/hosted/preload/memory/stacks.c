@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/stacks.h"
+#include "drivers/hosted/preload/memory/move.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <sys/param.h>
 
-#include "drivers/hosted/preload/interpose.h"
-#include "drivers/hosted/preload/memory/lock.h"
+#include "drivers/hosted/preload/core/interpose.h"
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/maps.h"
-#include "drivers/hosted/preload/memory/pool.h"
-#include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 /* More than this module's frames, and libc's fork(), take up on either side of the current one. */

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "drivers/hosted/sys.h"
+#include "drivers/hosted/ipc/sys.h"
 
 /* Not in the headers of older glibcs. */
 #ifndef MADV_POPULATE_READ

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/writers.h"
+#include "drivers/hosted/preload/memory/move.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/maps.h"
-#include "drivers/hosted/preload/memory/proc.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/atomic.h"
 

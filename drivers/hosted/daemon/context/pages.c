@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/context/pages.h"
+
+#include <sys/mman.h>
+
+#include "drivers/common/core/backend.h"
+#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/ipc/sys.h"
+#include "drivers/hosted/ipc/transfer.h"
+
+/* Up to here, a copy in one part costs the file less than the landmark costs the other way. */
+#define SMALL_COPY 4096
+
+/* Bytes that one call can reach. */
+struct stretch {
+	int file;
+	u64 offset;
+	u32 length;
+};
+
+static u64 page_size(void)
+{
+	return getpagesize();
+}
+
+static void drop_atomic_page(struct shca_memory *memory)
+{
+	if (memory->atomic_page)
+		munmap(memory->atomic_page, page_size());
+	memory->atomic_page = NULL;
+}
+
+void shca_memory_init(struct shca_memory *memory, int process_file,
+		      const struct shca_landmark *landmark, pid_t pid)
+{
+	*memory = (struct shca_memory){
+		.process_file = process_file,
+		.process.landmark = { landmark->addr, landmark->token, pid },
+		.landmark = *landmark,
+		.page_file = -1,
+	};
+}
+
+/* The file gives no bytes once the memory is no more, where it would fail for a missing page. */
+static bool has_gone(const struct shca_memory *memory)
+{
+	char byte;
+
+	return !pread(memory->process_file, &byte, 1, 0);
+}
+
+void shca_memory_uninit(struct shca_memory *memory)
+{
+	struct stat st;
+
+	if (memory->page_file >= 0) {
+		/* Peers that are idle still map the file, and would keep a dead process's pages. */
+		if (has_gone(memory) && !fstat(memory->page_file, &st))
+			fallocate(memory->page_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+				  st.st_size);
+		drop_atomic_page(memory);
+		close(memory->page_file);
+	}
+	close(memory->process_file);
+}
+
+static bool extents_fit(const struct shca_pages *pages, const struct shca_mr_init *range,
+			u64 file_size)
+{
+	u64 from = range->addr & ~(page_size() - 1);
+	u64 end = ALIGN(range->addr + range->length, page_size());
+
+	for (const struct shca_extent *e = pages->extents; e < pages->extents + pages->count; e++) {
+		if ((e->addr | e->length | e->offset) % page_size() || !e->length)
+			return false;
+		if (e->addr < from || e->addr > end || e->length > end - e->addr)
+			return false;
+		if (!shca_extent_is_copied(e) &&
+		    (e->offset > file_size || e->length > file_size - e->offset))
+			return false;
+		from = e->addr + e->length;
+	}
+	return true;
+}
+
+/* A process has one page file for life, and need not pass it again. */
+static int use_page_file(struct shca_memory *memory, int file)
+{
+	int seals;
+
+	if (memory->page_file >= 0 || file == -1)
+		return 0;
+	if (file == -EMFILE)
+		return -ENOMEM;
+	/* A file that can shrink would let its owner make the daemon fault. */
+	seals = fcntl(file, F_GET_SEALS);
+	if (seals < 0 || !(seals & F_SEAL_SHRINK))
+		return -EINVAL;
+	memory->page_file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+	return memory->page_file < 0 ? -ENOMEM : 0;
+}
+
+int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
+		    const struct shca_mr_init *range, const void *extents, size_t size,
+		    int page_file)
+{
+	struct shca_pages checked = { .count = size / sizeof(struct shca_extent) };
+	struct stat st = {};
+	int err;
+
+	if (!size)
+		return 0;
+	if (size % sizeof(struct shca_extent) || checked.count > SHCA_MAX_EXTENTS)
+		return -EINVAL;
+	err = use_page_file(memory, page_file);
+	if (err)
+		return err;
+	if (memory->page_file >= 0 && fstat(memory->page_file, &st))
+		return -EINVAL;
+
+	checked.extents = malloc(size);
+	if (!checked.extents)
+		return -ENOMEM;
+	memcpy(checked.extents, extents, size);
+	if (!extents_fit(&checked, range, st.st_size)) {
+		free(checked.extents);
+		return -EINVAL;
+	}
+	*pages = checked;
+	return 0;
+}
+
+void shca_pages_uninit(struct shca_pages *pages)
+{
+	free(pages->extents);
+	pages->extents = NULL;
+	pages->count = 0;
+}
+
+void shca_pages_offer_mapping(const struct shca_pages *pages, struct shca_mr *mr)
+{
+	u64 start = 0, end = 0;
+
+	mr->mapping_addr = 0;
+	mr->mapping_length = 0;
+	/* A mapping is described in one reply. */
+	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
+		const struct shca_extent *e = &pages->extents[i];
+
+		if (shca_extent_is_copied(e))
+			continue;
+		if (e->addr != end)
+			start = e->addr;
+		end = e->addr + e->length;
+		if (end - start > mr->mapping_length) {
+			mr->mapping_addr = start;
+			mr->mapping_length = end - start;
+		}
+	}
+}
+
+/* The part of an extent that lies in a range, which may be empty. */
+static struct shca_extent clip(const struct shca_extent *extent, u64 addr, u64 length)
+{
+	u64 start = max_t(u64, extent->addr, addr);
+	u64 end = min_t(u64, extent->addr + extent->length, addr + length);
+
+	return (struct shca_extent){
+		.addr = start - addr,
+		.length = end > start ? end - start : 0,
+		.offset = extent->offset + (start - extent->addr),
+	};
+}
+
+size_t shca_pages_within(const struct shca_pages *pages, u64 addr, u64 length,
+			 struct shca_extent *parts)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
+		parts[count] = clip(&pages->extents[i], addr, length);
+		count += parts[count].length != 0;
+	}
+	return count;
+}
+
+u64 shca_pages_mapped_bytes(const struct shca_pages *pages, u64 addr, u64 length)
+{
+	u64 bytes = 0;
+
+	for (size_t i = 0; i < pages->count; i++)
+		if (!shca_extent_is_copied(&pages->extents[i]))
+			bytes += clip(&pages->extents[i], addr, length).length;
+	return bytes;
+}
+
+static struct shca_memory *memory_of(const struct shca_mr *mr)
+{
+	struct shca_user *user = mr->pd->context->backend_data;
+
+	return &user->memory;
+}
+
+/* That of the first extent that ends after the address. */
+static size_t index_from(const struct shca_pages *pages, u64 addr)
+{
+	size_t low = 0, high = pages->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (pages->extents[middle].addr + pages->extents[middle].length <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+int shca_pages_move(struct shca_pages *pages, struct shca_memory *memory,
+		    const struct shca_region *region, const struct shca_extent *extent,
+		    int page_file)
+{
+	const struct shca_mr_init range = { .addr = region->addr, .length = region->length };
+	u64 end = extent->addr + extent->length;
+	struct shca_extent *all, added[3];
+	struct shca_pages checked = {};
+	size_t first, last, count = 0;
+	int err = shca_pages_init(&checked, memory, &range, extent, sizeof(*extent), page_file);
+
+	shca_pages_uninit(&checked);
+	if (err)
+		return err;
+	all = realloc(pages->extents, (pages->count + 2) * sizeof(*all));
+	if (!all)
+		return -ENOMEM;
+	pages->extents = all;
+
+	/* It replaces those from "first" up to "last", of which the outer two may stick out. */
+	first = index_from(pages, extent->addr);
+	for (last = first; last < pages->count && all[last].addr < end;)
+		last++;
+	if (first < last && all[first].addr < extent->addr)
+		added[count++] =
+			(struct shca_extent){ all[first].addr, extent->addr - all[first].addr,
+					      all[first].offset };
+	added[count++] = *extent;
+	if (first < last && all[last - 1].addr + all[last - 1].length > end) {
+		added[count] = clip(&all[last - 1], end, U64_MAX - end);
+		added[count++].addr = end;
+	}
+	memmove(all + first + count, all + last, (pages->count - last) * sizeof(*all));
+	memcpy(all + first, added, count * sizeof(*all));
+	pages->count += count - (last - first);
+	return 0;
+}
+
+static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
+{
+	const struct shca_object *object = mr->backend_data;
+	size_t index = index_from(&object->pages, addr);
+	const struct shca_extent *extent =
+		index < object->pages.count ? &object->pages.extents[index] : NULL;
+	const struct shca_memory *memory = memory_of(mr);
+	struct shca_extent part;
+
+	if (!extent || extent->addr > addr)
+		return (struct stretch){ memory->process_file, addr,
+					 extent ? min_t(u64, length, extent->addr - addr) :
+						  length };
+	part = clip(extent, addr, length);
+	return (struct stretch){ shca_extent_is_copied(extent) ? memory->process_file :
+								 memory->page_file,
+				 part.offset & ~SHCA_EXTENT_COPIED, part.length };
+}
+
+static bool survives_pid_copies(void)
+{
+	static bool known, survives;
+
+	if (!known)
+		survives = !shca_seccomp_filters() || shca_seccomp_is_harmless();
+	known = true;
+	return survives;
+}
+
+int shca_memory_copy(struct shca_memory *memory, const struct shca_copy_req *copy)
+{
+	bool file_is_faster =
+		copy->length <= SMALL_COPY && !(copy->flags & SHCA_COPY_LAST_BYTE_LAST);
+
+	if (!file_is_faster && survives_pid_copies() &&
+	    shca_transfer_by_pid(&memory->process, copy, 1))
+		return 0;
+	return shca_transfer_by_file(memory->process_file, copy);
+}
+
+/* A limit on file sizes holds for a write at a high offset, but not for a store. */
+static int copy_with_page_file(int file, const struct shca_copy_req *copy)
+{
+	u64 skip = copy->peer_addr % page_size();
+	char *pages;
+
+	if (!shca_transfer_by_file(file, copy))
+		return 0;
+	if (errno != EFBIG || (copy->flags & SHCA_COPY_FROM_PEER))
+		return -EFAULT;
+	pages = mmap(NULL, skip + copy->length, PROT_WRITE, MAP_SHARED, file,
+		     (off_t)(copy->peer_addr - skip));
+	if (pages == MAP_FAILED)
+		return -EFAULT;
+	shca_move_in_pieces(NULL, pages + skip, (void *)(uintptr_t)copy->local_addr, copy->length);
+	munmap(pages, skip + copy->length);
+	return 0;
+}
+
+static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length, u32 flags)
+{
+	struct shca_memory *memory = memory_of(mr);
+	int err = 0;
+
+	for (u32 done = 0; done < length && !err;) {
+		struct stretch part = stretch_at(mr, addr + done, length - done);
+		struct shca_copy_req copy = {
+			.length = part.length,
+			.flags = flags,
+			.peer_addr = part.offset,
+			.local_addr = local + done,
+		};
+
+		done += part.length;
+		if (done < length)
+			copy.flags &= ~SHCA_COPY_LAST_BYTE_LAST;
+		err = part.file == memory->process_file ? shca_memory_copy(memory, &copy) :
+							  copy_with_page_file(part.file, &copy);
+	}
+	return err;
+}
+
+int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
+{
+	return copy_region(mr, addr, (uintptr_t)to, length, SHCA_COPY_FROM_PEER);
+}
+
+int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
+{
+	return copy_region(mr, addr, (uintptr_t)from, length, last ? SHCA_COPY_LAST_BYTE_LAST : 0);
+}
+
+static u64 *map_word(struct shca_memory *memory, u64 offset)
+{
+	u64 page_offset = offset & ~(page_size() - 1);
+
+	if (!memory->atomic_page || memory->atomic_offset != page_offset) {
+		void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
+				  memory->page_file, (off_t)page_offset);
+
+		if (page == MAP_FAILED)
+			return NULL;
+		drop_atomic_page(memory);
+		memory->atomic_page = page;
+		memory->atomic_offset = page_offset;
+	}
+	return (u64 *)((char *)memory->atomic_page + (offset - page_offset));
+}
+
+int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
+			u64 *original)
+{
+	struct stretch part = stretch_at(mr, addr, sizeof(u64));
+	struct shca_memory *memory = memory_of(mr);
+	u64 value, *word;
+	int err;
+
+	if (part.file == memory->page_file && part.length == sizeof(u64)) {
+		word = map_word(memory, part.offset);
+		if (!word)
+			return -EFAULT;
+		*original = shca_atomic_apply(word, atomic);
+		return 0;
+	}
+
+	/* No reader does atomics on a copied page, and the daemon has one thread. */
+	err = shca_backend_read(mr, addr, &value, sizeof(value));
+	if (err)
+		return err;
+	*original = shca_atomic_apply(&value, atomic);
+	return value == *original ? 0 : shca_backend_write(mr, addr, &value, sizeof(value), false);
+}

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/context/user.h"
+
+#include <rdma/ib_user_verbs.h>
+
+#include "drivers/common/core/backend.h"
+#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/inspect.h"
+#include "drivers/hosted/daemon/uverbs/uverbs.h"
+#include "drivers/hosted/ipc/sys.h"
+#include "drivers/hosted/ipc/transfer.h"
+
+struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind)
+{
+	struct shca_object *object = shca_zalloc(sizeof(*object));
+	u32 handle;
+
+	if (!object || shca_table_add(&user->objects, 1, 1U << SHCA_HANDLE_BITS, object, &handle)) {
+		shca_free(object);
+		return NULL;
+	}
+	object->id = ++user->object_serial << SHCA_HANDLE_BITS | handle;
+	object->kind = kind;
+	return object;
+}
+
+struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle)
+{
+	struct shca_object *object = shca_table_find(&user->objects, handle);
+
+	return object && object->kind == kind ? object : NULL;
+}
+
+static int destroy_in_model(struct shca_object *object)
+{
+	switch (object->kind) {
+	case SHCA_KIND_QP:
+		return object->qp->xrcd ? shca_xrc_close_target(object) :
+					  shca_qp_destroy(object->qp);
+	case SHCA_KIND_XRCD:
+		return shca_xrc_close_domain(object);
+	case SHCA_KIND_SRQ:
+		return shca_srq_destroy(object->srq);
+	case SHCA_KIND_CQ:
+		return shca_cq_destroy(object->cq);
+	case SHCA_KIND_MW:
+	case SHCA_KIND_MR:
+		return shca_mr_destroy(object->mr);
+	case SHCA_KIND_PD:
+		return shca_pd_destroy(object->pd);
+	default:
+		return 0;
+	}
+}
+
+int shca_object_destroy(struct shca_user *user, struct shca_object *object)
+{
+	int err = object->model ? destroy_in_model(object) : 0;
+
+	if (err)
+		return err;
+	if (!user->context->abandoned) {
+		if (object->had_async_event)
+			shca_channel_purge(user->async, object->id);
+		if (object->kind == SHCA_KIND_CQ && object->channel)
+			shca_channel_purge(object->channel, object->id);
+	}
+	if (object->xrcd)
+		object->xrcd->xrc_users--;
+	shca_memlock_remove(user, object);
+	shca_channel_put(object->channel);
+	shca_pages_uninit(&object->pages);
+	shca_table_remove(&user->objects, SHCA_HANDLE_OF(object->id));
+	shca_free(object);
+	return 0;
+}
+
+int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle)
+{
+	struct shca_object *object = shca_object_find(user, kind, handle);
+
+	return object ? shca_object_destroy(user, object) : -EINVAL;
+}
+
+struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct shca_open *opening,
+				   int memory_file)
+{
+	struct shca_user *user = shca_zalloc(sizeof(*user));
+
+	if (!user)
+		return NULL;
+	user->engine = hca->node->engine;
+	user->hca = hca;
+	user->pid = pid;
+	user->space = opening->space;
+	user->job = opening->job;
+	user->segment_file = -1;
+	shca_memory_init(&user->memory, memory_file, &opening->landmark, pid);
+	/* A copier serves one caller. */
+	user->isolated = shca_is_copier(memory_file);
+	list_add_tail(&user->in_engine, &user->engine->users);
+	return user;
+}
+
+static void keep_traffic(struct shca_user *user)
+{
+	struct shca_traffic direct, by_driver;
+
+	shca_context_traffic(user->context, &direct, &by_driver);
+	shca_traffic_add(&user->engine->closed_direct, &direct);
+	shca_traffic_add(&user->engine->closed_by_driver, &by_driver);
+	shca_jobs_keep_traffic(user);
+}
+
+static void destroy_context(struct shca_user *user)
+{
+	struct shca_object *object;
+	u32 handle;
+
+	shca_context_abandon(user->context);
+	for (enum shca_kind kind = 0; kind < SHCA_KINDS; kind++)
+		shca_table_for_each(&user->objects, handle, object)
+			if (object->kind == kind)
+				shca_object_destroy(user, object);
+	keep_traffic(user);
+	shca_context_destroy(user->context);
+}
+
+void shca_user_destroy(struct shca_user *user)
+{
+	if (user->context)
+		destroy_context(user);
+	shca_channel_put(user->async);
+	shca_sys_close(user->segment_file);
+	shca_memory_uninit(&user->memory);
+	list_del_init(&user->in_engine);
+	shca_free(user);
+}
+
+void shca_user_isolate(struct shca_user *user, uid_t stranger)
+{
+	user->stranger = stranger;
+	user->isolated = true;
+	/* Its id may come to name a set-user-ID program, which the file never reaches. */
+	user->memory.process.state = SHCA_PID_REFUSED;
+	if (user->context)
+		shca_detours_changed(user->engine->fabric);
+}
+
+static bool is_isolated(const struct shca_context *context)
+{
+	const struct shca_user *user = context->backend_data;
+
+	return user && user->isolated;
+}
+
+bool shca_backend_may_share(struct shca_context *reader, struct shca_context *context)
+{
+	return !is_isolated(reader) && !is_isolated(context);
+}
+
+bool shca_backend_same_user(const struct shca_context *a, const struct shca_context *b)
+{
+	const struct shca_user *one = a->backend_data, *other = b->backend_data;
+
+	return !one || !other || one->stranger == other->stranger;
+}
+
+void shca_backend_wake(struct shca_cq *cq)
+{
+	const struct shca_object *object = cq->backend_data;
+	struct ib_uverbs_comp_event_desc record = { .cq_handle = object->id };
+
+	if (object->channel)
+		shca_channel_post(object->channel, &record);
+}
+
+void shca_object_post_event(struct shca_user *user, struct shca_object *object,
+			    enum shca_event event)
+{
+	struct ib_uverbs_async_event_desc record = { .element = object->id, .event_type = event };
+
+	object->had_async_event = true;
+	shca_channel_post(user->async, &record);
+}
+
+void shca_backend_event(struct shca_context *context, enum shca_event event, void *backend_data)
+{
+	const struct ib_uverbs_async_event_desc bare = { .event_type = event };
+	struct shca_user *user = context->backend_data;
+
+	if (event == SHCA_EVENT_DEVICE_FATAL)
+		shca_channel_post(user->async, &bare);
+	else if (user)
+		shca_object_post_event(user, backend_data, event);
+	else
+		shca_xrc_post_event(backend_data, event);
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* One opening of the verbs device, and the objects made through it. */
+#ifndef SHCA_DAEMON_CONTEXT_USER_H
+#define SHCA_DAEMON_CONTEXT_USER_H
+
+#include <sys/types.h>
+
+#include "drivers/common/model.h"
+#include "drivers/hosted/daemon/context/channel.h"
+#include "drivers/hosted/daemon/context/pages.h"
+#include "drivers/hosted/daemon/core/call.h"
+#include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/ipc/protocol.h"
+
+/* ---- memlock.c ---- */
+
+/*
+ * Holds a process to a limit on locked memory, though nothing is locked: it is charged what Linux
+ * and mlx5 would pin for each object. Charges come before the object is made, and a size that the
+ * device will refuse costs nothing.
+ */
+
+/* Of one context, in bytes. */
+struct shca_memlock {
+	u64 limit;
+	u64 regions, queues;
+	u32 doorbells;
+};
+
+struct shca_object;
+struct shca_control;
+struct shca_user;
+
+/* Each returns -ENOMEM beyond the limit, or -EPERM if that is 0. */
+int shca_memlock_add_region(struct shca_user *user, struct shca_object *object, u64 addr,
+			    u64 length);
+int shca_memlock_add_cq(struct shca_user *user, struct shca_object *object, u32 entries);
+int shca_memlock_add_srq(struct shca_user *user, struct shca_object *object, u32 max_wr,
+			 u32 max_sge);
+int shca_memlock_add_qp(struct shca_user *user, struct shca_object *object,
+			const struct shca_qp_init *init);
+
+/* shca_cq_resize(), if there is room for the new queue beside the old one. */
+int shca_memlock_resize_cq(struct shca_user *user, struct shca_object *object, u32 entries);
+
+void shca_memlock_remove(struct shca_user *user, struct shca_object *object);
+
+/* ---- user.c ---- */
+
+/* Users come before what they use. */
+enum shca_kind {
+	SHCA_KIND_QP,
+	SHCA_KIND_SRQ,
+	SHCA_KIND_CQ,
+	SHCA_KIND_XRCD,
+	SHCA_KIND_MW,
+	SHCA_KIND_MR,
+	SHCA_KIND_PD,
+	SHCA_KIND_CHANNEL,
+	SHCA_KINDS
+};
+
+/* It is the backend_data of its model's object. */
+struct shca_object {
+	u64 id;
+	enum shca_kind kind;
+	union {
+		void *model;
+		struct shca_qp *qp;
+		struct shca_srq *srq;
+		struct shca_cq *cq;
+		struct shca_mr *mr;
+		struct shca_pd *pd;
+		struct shca_domain *domain;
+	};
+	/*
+	 * The handle of the XRC domain that a target or an SRQ came through, and that one's users.
+	 */
+	struct shca_object *xrcd;
+	u32 xrc_users;
+	/* For a handle of an XRC target, which many may have. */
+	struct shca_user *user;
+	struct list_head in_target;
+	/* A channel's own, or a CQ's. */
+	struct shca_channel *channel;
+	struct shca_pages pages;
+	u64 locked; /* its share of the memlock limit */
+	bool signals_all;
+	bool had_async_event;
+};
+
+/* It is the backend_data of its context. */
+struct shca_user {
+	struct shca_engine *engine;
+	struct list_head in_engine;
+	/* Its node is hca->node. */
+	struct shca_hca *hca;
+	pid_t pid;
+	u64 space;
+	u32 job;
+	const struct shca_scenario *scenario; /* its client's */
+	struct shca_memory memory;
+	/* The user that the process has become, or 0 while it is the fabric's. */
+	uid_t stranger;
+	/* It maps nobody, and nobody maps it: the daemon runs its traffic. */
+	bool isolated;
+	struct shca_memlock memlock;
+	struct shca_outlet *outlet; /* its client's, or NULL */
+
+	/* These exist from GET_CONTEXT on. */
+	struct shca_context *context;
+	struct shca_channel *async;
+	int segment_file;
+
+	/* struct shca_object, by handle */
+	struct shca_table objects;
+	u64 object_serial;
+};
+
+/* Takes over "memory_file", unless it returns NULL. */
+struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct shca_open *opening,
+				   int memory_file);
+void shca_user_destroy(struct shca_user *user);
+
+/*
+ * For a new user. A daemon under a limit on file sizes lets the process size the file of its
+ * queues, so that only its own limit holds. Returns the file, or -1 if there is no need.
+ */
+int shca_user_lend_segment_file(struct shca_user *user);
+
+/* For a process that has become another user's. Ends its grants, and gives it no more. */
+void shca_user_isolate(struct shca_user *user, uid_t stranger);
+
+/* Gives an object with a handle, and as yet nothing in the model. */
+struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);
+struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle);
+void shca_object_post_event(struct shca_user *user, struct shca_object *object,
+			    enum shca_event event);
+/* Fails if the model refuses, and then the object stays. */
+int shca_object_destroy(struct shca_user *user, struct shca_object *object);
+int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle);
+
+/* ---- job.c ---- */
+
+/*
+ * A job is a command that "softhca run" supervises. Its processes inherit its number, and say it
+ * when they open the device.
+ */
+
+/* { job, parent }. It lasts until the descriptor that comes with the request hangs up. */
+int shca_serve_begin_job(struct shca_control *control);
+
+/* { job } -> { messages: that it has sent or served, contexts: the ids of its open ones } */
+int shca_serve_job(struct shca_control *control);
+
+/* Before the user's context goes. */
+void shca_jobs_keep_traffic(const struct shca_user *user);
+
+void shca_jobs_uninit(struct shca_engine *engine);
+
+#endif

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Serves the softhca command. tools/control.c is the other end. */
+#ifndef SHCA_DAEMON_CONTROL_H
+#define SHCA_DAEMON_CONTROL_H
+
+#include <jansson.h>
+
+#include "drivers/common/core/receive_map.h"
+#include "drivers/common/model.h"
+#include "drivers/hosted/daemon/core/call.h"
+
+/* ---- link.c ---- */
+
+/* Serves "softhca link". */
+
+/*
+ * { "node", "peer", "up", "rate", "delay", "loss", "seed" }, each of them optional and in the
+ * model's units -> { "links" }, as docs/guide/links.md describes them
+ */
+int shca_link_control(struct shca_control *control);
+
+/* ---- status.c ---- */
+
+int shca_status_report(struct shca_control *control);
+
+/* Its name, which is empty if it cannot be seen. */
+json_t *shca_describe_process(pid_t pid);
+
+/* ---- status_contexts.c ---- */
+
+/* The part of the status that says how the driver spreads its work. */
+
+json_t *shca_describe_receive_contexts(const struct shca_receive_map *map);
+
+/* ---- status_queues.c ---- */
+
+/* A context's queues, as arrays for the status. */
+
+json_t *shca_describe_qps(const struct shca_context *context);
+json_t *shca_describe_cqs(const struct shca_context *context);
+
+#endif

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/control/control.h"
+
+#include "drivers/common/fabric/switch.h"
+#include "drivers/common/verbs/inspect.h"
+#include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/daemon/mad/umad.h"
+#include "drivers/hosted/ipc/sys.h"
+
+static const char *const copy_reasons[] = {
+	[SHCA_COPY_NONE] = NULL,
+	[SHCA_COPY_REQUESTED] = "requested",
+	[SHCA_COPY_THREADS] = "threads",
+	[SHCA_COPY_PINNED] = "pinned",
+	[SHCA_COPY_STACK] = "stack",
+	[SHCA_COPY_MAPPING_KIND] = "mapping-kind",
+	[SHCA_COPY_OVERLAP] = "overlap",
+	[SHCA_COPY_SHORT_LIVED] = "short-lived",
+	[SHCA_COPY_RESOURCES] = "resources",
+	[SHCA_COPY_VALGRIND] = "valgrind",
+	[SHCA_COPY_PART_OF_PAGE] = "part-of-page",
+	[SHCA_COPY_DETACHED] = "detached",
+};
+_Static_assert(ARRAY_SIZE(copy_reasons) == SHCA_COPY_REASONS, "each reason has a name");
+
+static json_t *describe_region(const struct shca_object *object)
+{
+	const struct shca_mr *mr = object->mr;
+	u64 mapped = shca_pages_mapped_bytes(&object->pages, mr->region.addr, mr->region.length);
+	u64 copied = mr->region.length - mapped;
+
+	return json_pack("{sI sI sI sI ss?}", "key", (json_int_t)mr->region.key, "address",
+			 (json_int_t)mr->region.addr, "mapped_bytes", (json_int_t)mapped,
+			 "copied_bytes", (json_int_t)copied, "copy_reason",
+			 copied ? copy_reasons[object->pages.copy_reason] : NULL);
+}
+
+static json_t *describe_traffic(const struct shca_traffic *traffic)
+{
+	return json_pack("{sI sI}", "messages", (json_int_t)traffic->messages, "bytes",
+			 (json_int_t)(traffic->request_bytes + traffic->response_bytes));
+}
+
+/* The kernel may cut a name in the middle of a character, and JSON holds only UTF-8. */
+json_t *shca_describe_process(pid_t pid)
+{
+	char path[32], name[32] = "";
+	ssize_t length;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	length = fd < 0 ? 0 : read(fd, name, sizeof(name)) - 1;
+	shca_sys_close(fd);
+	for (; length > 0; length--) {
+		json_t *text = json_stringn(name, length);
+
+		if (text)
+			return text;
+	}
+	return json_string("");
+}
+
+static json_t *describe_user(struct shca_user *user)
+{
+	const struct shca_context *context = user->context;
+	struct shca_traffic direct, by_driver, served = shca_context_received(context);
+	json_t *regions = json_array();
+	struct shca_object *object;
+	u32 handle;
+
+	shca_table_for_each(&user->objects, handle, object)
+		if (object->kind == SHCA_KIND_MR)
+			json_array_append_new(regions, describe_region(object));
+	shca_context_traffic(context, &direct, &by_driver);
+	return json_pack("{sI si so ss ss si so so so so so so}", "id", (json_int_t)context->id,
+			 "pid", user->pid, "name", shca_describe_process(user->pid), "node",
+			 user->hca->node->name, "adapter", user->hca->name, "qps",
+			 context->qp_count, "queue_pairs", shca_describe_qps(context),
+			 "completion_queues", shca_describe_cqs(context), "regions", regions,
+			 "direct", describe_traffic(&direct), "driver",
+			 describe_traffic(&by_driver), "served", describe_traffic(&served));
+}
+
+static json_t *describe_packets(u64 packets, u64 bytes)
+{
+	return json_pack("{sI sI}", "packets", (json_int_t)packets, "bytes", (json_int_t)bytes);
+}
+
+static const char *const port_states[] = {
+	[SHCA_PORT_DOWN] = "down",
+	[SHCA_PORT_INIT] = "init",
+	[SHCA_PORT_ARMED] = "armed",
+	[SHCA_PORT_ACTIVE] = "active",
+};
+
+static json_t *describe_hca(const struct shca_hca *hca)
+{
+	struct shca_adapter *adapter = hca->adapter;
+	const struct shca_port *far_end = shca_switch_port_of(adapter);
+	const struct shca_port_traffic traffic = shca_port_traffic(adapter);
+
+	return json_pack("{ss so si ss ss so so so so so*}", "name", hca->name, "guid",
+			 json_sprintf("%016llx", (u64)be64_to_cpu(adapter->guid)), "lid",
+			 adapter->port.lid, "link_layer", hca->node->identity.link_layer, "state",
+			 port_states[adapter->port.state], "switch_port",
+			 far_end ? json_integer(far_end->management.number) : json_null(), "sent",
+			 describe_packets(traffic.sent_packets, traffic.sent_bytes), "received",
+			 describe_packets(traffic.received_packets, traffic.received_bytes),
+			 "errors", shca_counters_describe_errors(adapter), "roce",
+			 shca_uplink_describe(hca));
+}
+
+static json_t *describe_nodes(struct shca_engine *engine)
+{
+	json_t *nodes = json_array();
+	struct shca_node *node;
+	struct shca_hca *hca;
+
+	shca_for_each_node(node, engine) {
+		json_t *adapters = json_array();
+
+		shca_for_each_hca(hca, node)
+			json_array_append_new(adapters, describe_hca(hca));
+		json_array_append_new(
+			nodes, json_pack("{ss so}", "name", node->name, "adapters", adapters));
+	}
+	return nodes;
+}
+
+static int count_ports_under(const struct shca_adapter *manager)
+{
+	const struct shca_adapter *adapter;
+	int count = 0;
+	u32 number;
+
+	shca_table_for_each(&manager->fabric->adapters, number, adapter)
+		count += shca_port_has_lid(&manager->port, adapter->port.sm_lid);
+	return count;
+}
+
+static json_t *describe_manager(const struct shca_hca *hca, pid_t pid)
+{
+	return json_pack("{si so ss ss si si}", "pid", pid, "name", shca_describe_process(pid),
+			 "node", hca->node->name, "adapter", hca->name, "lid",
+			 hca->adapter->port.lid, "ports", count_ports_under(hca->adapter));
+}
+
+static json_t *describe_subnet(struct shca_engine *engine)
+{
+	json_t *managers = json_array();
+	struct shca_node *node;
+	struct shca_hca *hca;
+	pid_t pid;
+
+	shca_for_each_node(node, engine)
+		shca_for_each_hca(hca, node)
+			if (shca_issm_find_holder(hca, &pid))
+				json_array_append_new(managers, describe_manager(hca, pid));
+	return json_pack("{so sI}", "managers", managers, "dropped_mads",
+			 (json_int_t)engine->fabric->sw->dropped_mads);
+}
+
+int shca_status_report(struct shca_control *control)
+{
+	struct shca_engine *engine = control->engine;
+	json_t *contexts = json_array();
+	struct shca_user *user;
+
+	list_for_each_entry(user, &engine->users, in_engine)
+		if (user->context)
+			json_array_append_new(contexts, describe_user(user));
+	json_object_set_new(control->result, "nodes", describe_nodes(engine));
+	json_object_set_new(control->result, "subnet", describe_subnet(engine));
+	json_object_set_new(control->result, "receive_contexts",
+			    shca_describe_receive_contexts(&engine->fabric->scheduler.map));
+	json_object_set_new(control->result, "contexts", contexts);
+	json_object_set_new(control->result, "rdma_cm_ids", shca_cm_describe_ids(engine->cm));
+	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
+	json_object_set_new(control->result, "closed",
+			    json_pack("{so so}", "direct", describe_traffic(&engine->closed_direct),
+				      "driver", describe_traffic(&engine->closed_by_driver)));
+	return 0;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What every part of the daemon uses: its state, its event loop, its directory and its logs. */
+#ifndef SHCA_DAEMON_CORE_DAEMON_H
+#define SHCA_DAEMON_CORE_DAEMON_H
+
+#include <event2/event.h>
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "drivers/common/model.h"
+#include "drivers/hosted/daemon/node/node.h"
+#include "util/text.h"
+
+/* ---- loop.c ---- */
+
+/* The device model, and the timer that keeps it running. */
+
+struct shca_engine {
+	struct event_base *base;
+	struct event *timer;
+	/* When that is to go off, if it has to wait, and how late it does so on average. */
+	u64 alarm, oversleep;
+	struct shca_fabric *fabric;
+	/* Has the link layer, which all nodes share. */
+	struct shca_identity identity;
+	struct shca_nodes nodes;
+	/* It stays while nobody uses it. */
+	bool foreground;
+	struct shca_cm *cm;
+	struct shca_mads *mads;
+	struct shca_faults *faults;
+	/* struct shca_user */
+	struct list_head users;
+	struct list_head captures;
+	struct list_head jobs;
+	/* What the contexts that have closed sent, on each path. */
+	struct shca_traffic closed_direct, closed_by_driver;
+};
+
+int shca_engine_init(struct shca_engine *engine, struct event_base *base,
+		     const struct shca_identity *identity, const struct shca_directory *directory);
+void shca_engine_uninit(struct shca_engine *engine);
+
+/* Has the timer go off at a time of shca_backend_now(), or at once if that has passed. */
+void shca_timer_set(struct event *timer, u64 due);
+
+/* For when a link is shaped, or a capture starts. */
+void shca_engine_expect_bursts(void);
+
+/* To be called after any call of the model. */
+void shca_engine_run(struct shca_engine *engine);
+
+/* ---- directory.c ---- */
+
+/* The daemon's claim on a fabric directory. */
+
+struct shca_directory {
+	const char *path;
+	/* Whoever holds the lock on it is the fabric's daemon. */
+	int fabric;
+	/* SHCA_STATE_DIR */
+	int state;
+};
+
+/*
+ * Creates the fabric if need be, and clears what a crashed daemon left. Returns 0, -EEXIST if
+ * another daemon serves the fabric, or another negative errno and the reason.
+ */
+int shca_directory_claim(struct shca_directory *directory, const char *path, const char **why);
+
+/* Returns the listening socket or a negative errno. */
+int shca_directory_listen(const struct shca_directory *directory);
+
+/* Removes a node's trees. */
+void shca_directory_clear_node(const struct shca_directory *directory, const char *node);
+
+/* Removes everything that a daemon made. */
+void shca_directory_release(struct shca_directory *directory);
+
+/* ---- log.c ---- */
+
+/* The daemon has no streams of its own, and writes where its clients have asked it to. */
+
+/* A log file, or a process's standard error. Clients that name the same log share one. */
+struct shca_outlet;
+
+/* Takes over "fd". Returns NULL if memory has run out. */
+struct shca_outlet *shca_outlet_get(int fd, bool is_log);
+void shca_outlet_put(struct shca_outlet *outlet);
+
+/* Prints a note on behalf of a process, and returns whether it could. "outlet" may be NULL. */
+bool shca_outlet_print(struct shca_outlet *outlet, pid_t pid, const struct shca_note *note);
+
+/* One of the daemon's own messages, for every log file that a client has now. */
+shca_formats(1) void shca_daemon_log(const char *format, ...);
+
+/* ---- recent.c ---- */
+
+/* The last errors that the daemon saw, whether or not anyone asked to have them explained. */
+
+/* "pid" is 0 for what belongs to no process. */
+void shca_recent_add(pid_t pid, const struct shca_note *note);
+
+/* For the fabric's on_note. */
+void shca_recent_add_for(struct shca_context *context, const struct shca_note *note);
+
+/* An array, oldest first. */
+json_t *shca_recent_describe(void);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A descriptor that a process polls, and that is readable while a queue in the daemon holds
+ * something. Only the daemon moves the byte that makes it so.
+ */
+#ifndef SHCA_DAEMON_CORE_EVENT_FD_H
+#define SHCA_DAEMON_CORE_EVENT_FD_H
+
+#include <event2/event.h>
+
+#include "util/list.h"
+
+struct shca_beacon {
+	/* A socket pair. The process has "outer" too, which is -1 here once it is retired. */
+	int inner, outer;
+	struct event *released;
+	struct list_head queue;
+};
+
+/* Whatever it returns, the beacon is to be uninitialised. */
+int shca_beacon_init(struct shca_beacon *beacon, struct event_base *base,
+		     event_callback_fn on_released, void *argument);
+void shca_beacon_uninit(struct shca_beacon *beacon);
+
+void shca_beacon_enqueue(struct shca_beacon *beacon, struct list_head *item);
+void shca_beacon_dequeue(struct shca_beacon *beacon, struct list_head *item);
+
+/*
+ * For a file that is being closed: "on_released" follows once the process has let go of the
+ * descriptor. Hanging up sooner would wake a thread that still waits, which Linux leaves asleep.
+ */
+void shca_beacon_retire(struct shca_beacon *beacon);
+
+static inline bool shca_beacon_is_retired(const struct shca_beacon *beacon)
+{
+	return beacon->outer < 0;
+}
+
+#endif

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/core/daemon.h"
+
+#include "drivers/hosted/daemon/context/user.h"
+#include "transport/explain/note.h"
+
+#define RECENT_ERRORS 64
+
+struct recent_error {
+	pid_t pid;
+	u64 time; /* of the last repetition */
+	struct shca_note note;
+};
+
+static struct recent_error errors[RECENT_ERRORS];
+static u64 total;
+
+void shca_recent_add(pid_t pid, const struct shca_note *note)
+{
+	struct recent_error *newest = &errors[(total - 1) % RECENT_ERRORS];
+
+	if (total && newest->pid == pid && shca_note_repeats(&newest->note, note)) {
+		newest->note.count++;
+		newest->time = shca_clock_ns();
+	} else {
+		errors[total++ % RECENT_ERRORS] =
+			(struct recent_error){ pid, shca_clock_ns(), *note };
+	}
+}
+
+void shca_recent_add_for(struct shca_context *context, const struct shca_note *note)
+{
+	const struct shca_user *user = context->backend_data;
+
+	shca_recent_add(user ? user->pid : 0, note);
+}
+
+static json_t *describe(const struct recent_error *error)
+{
+	const struct shca_note *note = &error->note;
+
+	return json_pack("{si so* ss sI sI}", "pid", error->pid, "qpn",
+			 note->qpn == SHCA_NO_QPN ? NULL : json_integer(note->qpn), "text",
+			 note->text, "count", (json_int_t)note->count, "age_ms",
+			 (json_int_t)((shca_clock_ns() - error->time) / SHCA_MILLISECOND));
+}
+
+json_t *shca_recent_describe(void)
+{
+	json_t *list = json_array();
+
+	for (u64 i = total - min_t(u64, total, RECENT_ERRORS); i < total; i++)
+		json_array_append_new(list, describe(&errors[i % RECENT_ERRORS]));
+	return list;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The daemon as a whole, and its connections. */
+#ifndef SHCA_DAEMON_SERVER_H
+#define SHCA_DAEMON_SERVER_H
+
+#include <sys/types.h>
+
+#include "drivers/common/management/management.h"
+#include "drivers/hosted/daemon/core/call.h"
+#include "drivers/hosted/daemon/core/daemon.h"
+
+/* ---- daemon.c ---- */
+
+/* What management does to a port, as the node's programs see it. */
+
+extern const struct shca_management_ops shca_hosted_management;
+
+/* ---- client.c ---- */
+
+/* Connections, and the requests that come over them. The daemon never waits for one. */
+
+struct shca_clients {
+	struct shca_engine *engine;
+	uid_t user; /* the fabric's */
+	struct list_head list;
+	void (*on_empty)(struct shca_clients *clients);
+};
+
+void shca_clients_init(struct shca_clients *clients, struct shca_engine *engine,
+		       void (*on_empty)(struct shca_clients *clients));
+void shca_clients_uninit(struct shca_clients *clients);
+
+/* Takes over the connection if it succeeds. */
+int shca_client_create(struct shca_clients *clients, int connection, pid_t pid);
+
+/* Answers the greeting with an error, and closes the connection. */
+void shca_client_refuse(int connection, int err, const char *why);
+
+/* ---- server.c ---- */
+
+/* Accepts connections, and decides when the daemon ends. */
+
+/*
+ * Serves "first", which it takes over, and whoever connects to "listener", until nobody is left or
+ * a signal ends it. It fails, with a negative errno, only before it has taken "first". In the
+ * foreground there is no "first", and only a signal ends it.
+ */
+int shca_server_run(struct shca_engine *engine, int listener, int first);
+
+/* Keeps the signals that end the daemon waiting until it serves, so that it can clean up. */
+void shca_server_hold_signals(void);
+
+/* Ends a daemon that nobody uses, for one that is to run in the foreground. */
+int shca_server_make_way(struct shca_control *control);
+
+#endif

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/uverbs/uverbs.h"
+
+#include "drivers/common/core/backend.h"
+#include "drivers/hosted/daemon/inject/inject.h"
+
+#define COPY_CHUNK 65536U
+
+static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct shca_copy_req *req,
+		      u32 done, u32 length)
+{
+	static char bounce[COPY_CHUNK];
+	bool last = (req->flags & SHCA_COPY_LAST_BYTE_LAST) && done + length == req->length;
+	u64 remote = req->peer_addr + done;
+	struct shca_copy_req own = {
+		.length = length,
+		.flags = SHCA_COPY_FROM_PEER,
+		.peer_addr = req->local_addr + done,
+		.local_addr = (uintptr_t)bounce,
+	};
+
+	if (req->flags & SHCA_COPY_FROM_PEER) {
+		own.flags = last ? SHCA_COPY_LAST_BYTE_LAST : 0;
+		return shca_backend_read(mr, remote, bounce, length) ?:
+			       shca_memory_copy(&user->memory, &own);
+	}
+	return shca_memory_copy(&user->memory, &own) ?:
+		       shca_backend_write(mr, remote, bounce, length, last);
+}
+
+/*
+ * For a region's owner, and a reader that has no room for the descriptor with which it would copy.
+ */
+static int copy(struct shca_user *user, const struct shca_copy_req *req)
+{
+	struct shca_mr *mr = shca_find_copy_target(user->context, req);
+	int err = mr && req->length <= SHCA_MAX_MESSAGE ? 0 : -EINVAL;
+
+	if (mr && mr->suspended && req->reader == SHCA_OWNER_SELF)
+		return -EAGAIN;
+	for (u32 done = 0; done < req->length && !err; done += COPY_CHUNK)
+		err = copy_chunk(user, mr, req, done, min_t(u32, req->length - done, COPY_CHUNK));
+	return err;
+}
+
+int shca_serve_method(struct shca_call *call)
+{
+	static const size_t request_sizes[] = {
+		[SHCA_METHOD_RING - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_ring_req),
+		[SHCA_METHOD_WAKE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_wake_req),
+		[SHCA_METHOD_GRANT - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_grant_req),
+		[SHCA_METHOD_MAP - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_map_req),
+		[SHCA_METHOD_COPY - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_copy_req),
+		[SHCA_METHOD_CLOSE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_close_req),
+		[SHCA_METHOD_EXPLAIN - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_explain_req),
+		[SHCA_METHOD_CONFIRM_AH - SHCA_DRIVER_NAMESPACE] =
+			sizeof(struct shca_confirm_ah_req),
+		[SHCA_METHOD_LEAVE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_leave_req),
+	};
+	const u64 *method = shca_call_take(call, sizeof(*method));
+	struct shca_context *context = call->user->context;
+	const void *req = call->request;
+
+	if (!method || *method - SHCA_DRIVER_NAMESPACE >= ARRAY_SIZE(request_sizes) ||
+	    !request_sizes[*method - SHCA_DRIVER_NAMESPACE])
+		return -EPROTONOSUPPORT;
+	if (call->request_size != request_sizes[*method - SHCA_DRIVER_NAMESPACE])
+		return -EINVAL;
+
+	switch (*method) {
+	case SHCA_METHOD_RING:
+		return shca_method_ring(context, req);
+	case SHCA_METHOD_WAKE:
+		return shca_method_wake(context, req);
+	case SHCA_METHOD_GRANT:
+		return shca_method_grant(context, req,
+					 shca_call_append(call, sizeof(struct shca_grant_resp)));
+	case SHCA_METHOD_MAP:
+		return shca_method_map(context, req,
+				       shca_call_append(call, sizeof(struct shca_map_resp)));
+	case SHCA_METHOD_COPY:
+		return copy(call->user, req);
+	case SHCA_METHOD_LEAVE:
+		return shca_method_leave(context, req);
+	case SHCA_METHOD_CONFIRM_AH:
+		return shca_fault_confirm_ah(call->user);
+	case SHCA_METHOD_EXPLAIN:
+		return shca_method_explain(
+			context, req, shca_call_append(call, sizeof(struct shca_explain_resp)));
+	default:
+		return shca_method_close(context, req);
+	}
+}
+
+static void describe_mapping(struct shca_call *call, const struct shca_mr *mr, u64 start,
+			     u64 length)
+{
+	const struct shca_object *object = mr->backend_data;
+
+	call->reply_size =
+		sizeof(struct shca_extent) *
+		shca_pages_within(&object->pages, mr->mapping_addr + start, length, call->reply);
+}
+
+int shca_serve_mmap(struct shca_call *call)
+{
+	const struct shca_mmap *req = shca_call_take(call, sizeof(*req));
+	const struct shca_mappable *mappable;
+	const struct shca_user *owner;
+	u64 start, size;
+
+	if (!req)
+		return -EINVAL;
+	start = req->offset & ((1ULL << SHCA_MMAP_SHIFT) - 1);
+	mappable = shca_find_mappable(call->user->context, req->offset - start);
+	if (!mappable)
+		return -EINVAL;
+	size = mappable->segment ? mappable->segment->size : mappable->mr->mapping_length;
+	if (!req->length || start > size || req->length > size - start)
+		return -EINVAL;
+
+	owner = mappable->context->backend_data;
+	if (mappable->segment) {
+		struct shca_extent *extent = shca_call_append(call, sizeof(*extent));
+
+		extent->length = req->length;
+		extent->offset = mappable->segment->start + start;
+		call->reply_fd = owner->segment_file;
+	} else {
+		describe_mapping(call, mappable->mr, start, req->length);
+		call->reply_fd = owner->memory.page_file;
+	}
+	return 0;
+}
+
+int shca_serve_close_channel(struct shca_call *call)
+{
+	const u32 *handle = shca_call_take(call, sizeof(*handle));
+
+	return handle ? shca_object_destroy_handle(call->user, SHCA_KIND_CHANNEL, *handle) :
+			-EINVAL;
+}
+
+int shca_serve_get_waker(struct shca_call *call)
+{
+	const u32 *id = shca_call_take(call, sizeof(*id));
+	const struct shca_cq *cq = id ? shca_find_cq(call->user->context, *id) : NULL;
+	const struct shca_object *object = cq ? cq->backend_data : NULL;
+	struct shca_waker *waker;
+
+	if (!object || !object->channel)
+		return -EINVAL;
+	waker = shca_call_append(call, sizeof(*waker));
+	waker->record = object->id;
+	memcpy(waker->name, object->channel->name, sizeof(waker->name));
+	call->reply_fd = shca_channel_open_directory(object->channel);
+	call->gives_fd = true;
+	return call->reply_fd < 0 ? -ENFILE : 0;
+}
+
+int shca_serve_get_memory(struct shca_call *call)
+{
+	const u32 *id = shca_call_take(call, sizeof(*id));
+	const struct shca_context *peer = id ? shca_find_peer(call->user->context, *id) : NULL;
+	const struct shca_user *owner = peer ? peer->backend_data : NULL;
+
+	if (!owner)
+		return -ESRCH;
+	*(struct shca_landmark *)shca_call_append(call, sizeof(struct shca_landmark)) =
+		owner->memory.landmark;
+	call->reply_fd = owner->memory.process_file;
+	return 0;
+}
+
+/* The region may have gone, and its handle may be another's by now. */
+static struct shca_object *find_region(struct shca_user *user, u64 id)
+{
+	struct shca_object *object = shca_object_find(user, SHCA_KIND_MR, SHCA_HANDLE_OF(id));
+
+	return object && object->id == id ? object : NULL;
+}
+
+int shca_serve_suspend(struct shca_call *call)
+{
+	const u64 *id = shca_call_take(call, sizeof(*id));
+	const struct shca_object *object = id ? find_region(call->user, *id) : NULL;
+
+	return object ? shca_mr_suspend(object->mr) : -ENOENT;
+}
+
+int shca_serve_moved(struct shca_call *call)
+{
+	const struct shca_moved *req = shca_call_take(call, sizeof(*req));
+	struct shca_object *object = req ? find_region(call->user, req->id) : NULL;
+
+	if (!object || !object->mr->suspended)
+		return -EINVAL;
+	return shca_pages_move(&object->pages, &call->user->memory, &object->mr->region,
+			       &req->extent, call->request_fd);
+}
+
+int shca_serve_resume(struct shca_call *call)
+{
+	const struct shca_resume *req = shca_call_take(call, sizeof(*req));
+	struct shca_object *object = req ? find_region(call->user, req->id) : NULL;
+
+	if (!object || req->copy_reason >= SHCA_COPY_REASONS || !object->mr->suspended)
+		return -EINVAL;
+	object->pages.copy_reason = req->copy_reason;
+	if (req->detached)
+		shca_mr_detach(object->mr);
+	shca_pages_offer_mapping(&object->pages, object->mr);
+	shca_mr_resume(object->mr);
+	return 0;
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/daemon/uverbs/uverbs.h"
+
+#include <fcntl.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <sys/stat.h>
+
+#include "drivers/hosted/ipc/sys.h"
+
+struct shca_domain {
+	struct shca_xrcd *xrcd;
+	unsigned int handles;
+
+	/* Keeps the inode's number from being reused. -1 if the domain is private. */
+	int file;
+	dev_t device;
+	ino_t inode;
+	struct list_head in_shared;
+};
+
+/* It is the backend_data of its QP. */
+struct shca_target {
+	struct list_head handles;
+};
+
+static struct list_head shared_domains = { &shared_domains, &shared_domains };
+
+static struct shca_domain *find_shared(const struct shca_adapter *adapter, const struct stat *file)
+{
+	struct shca_domain *domain;
+
+	list_for_each_entry(domain, &shared_domains, in_shared)
+		if (domain->device == file->st_dev && domain->inode == file->st_ino &&
+		    domain->xrcd->context->adapter == adapter)
+			return domain;
+	return NULL;
+}
+
+static struct shca_domain *create_domain(struct shca_adapter *adapter, int fd,
+					 const struct stat *file)
+{
+	struct shca_domain *domain = shca_zalloc(sizeof(*domain));
+
+	if (!domain)
+		return NULL;
+	domain->file = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if ((fd >= 0 && domain->file < 0) || shca_xrcd_create(adapter, &domain->xrcd)) {
+		shca_sys_close(domain->file);
+		shca_free(domain);
+		return NULL;
+	}
+	domain->device = file->st_dev;
+	domain->inode = file->st_ino;
+	INIT_LIST_HEAD(&domain->in_shared);
+	if (fd >= 0)
+		list_add_tail(&domain->in_shared, &shared_domains);
+	return domain;
+}
+
+/* The errors are the kernel's. */
+int shca_uverbs_open_xrcd(struct shca_command *command)
+{
+	const struct ib_uverbs_open_xrcd *req = command->request;
+	struct ib_uverbs_open_xrcd_resp *resp = command->response;
+	struct shca_adapter *adapter = command->user->context->adapter;
+	int fd = (int)req->fd == -1 ? -1 : command->call->request_fd;
+	struct shca_domain *domain = NULL;
+	struct stat file = {};
+
+	if ((int)req->fd != -1) {
+		if (fd < 0 || fstat(fd, &file))
+			return -EBADF;
+		domain = find_shared(adapter, &file);
+		if (!domain && !(req->oflags & O_CREAT))
+			return -EAGAIN;
+		if (domain && (req->oflags & O_EXCL))
+			return -EINVAL;
+	}
+	if (!domain)
+		domain = create_domain(adapter, fd, &file);
+	if (!domain)
+		return -ENOMEM;
+	domain->handles++;
+	command->object->domain = domain;
+	resp->xrcd_handle = SHCA_HANDLE_OF(command->object->id);
+	return 0;
+}
+
+int shca_xrc_close_domain(struct shca_object *object)
+{
+	struct shca_domain *domain = object->domain;
+
+	if (object->xrc_users)
+		return -EBUSY;
+	if (--domain->handles)
+		return 0;
+	shca_xrcd_destroy(domain->xrcd);
+	list_del_init(&domain->in_shared);
+	shca_sys_close(domain->file);
+	shca_free(domain);
+	return 0;
+}
+
+static void use_domain(struct shca_object *object, struct shca_object *xrcd)
+{
+	object->xrcd = xrcd;
+	xrcd->xrc_users++;
+}
+
+static void open_target(struct shca_command *command, struct shca_object *xrcd, struct shca_qp *qp)
+{
+	struct ib_uverbs_create_qp_resp *resp = command->response;
+	struct shca_object *object = command->object;
+	struct shca_target *target = qp->backend_data;
+
+	object->qp = qp;
+	object->user = command->user;
+	list_add_tail(&object->in_target, &target->handles);
+	use_domain(object, xrcd);
+	resp->qp_handle = SHCA_HANDLE_OF(object->id);
+	resp->qpn = qp->qpn;
+}
+
+int shca_xrc_create_target(struct shca_command *command, u32 xrcd_handle)
+{
+	struct shca_object *xrcd = shca_object_find(command->user, SHCA_KIND_XRCD, xrcd_handle);
+	struct shca_target *target;
+	struct shca_qp *qp;
+	int err;
+
+	if (!xrcd)
+		return -EINVAL;
+	target = shca_zalloc(sizeof(*target));
+	err = target ? shca_xrcd_create_target(xrcd->domain->xrcd, target, &qp) : -ENOMEM;
+	if (err) {
+		shca_free(target);
+		return err;
+	}
+	INIT_LIST_HEAD(&target->handles);
+	open_target(command, xrcd, qp);
+	return 0;
+}
+
+int shca_uverbs_open_qp(struct shca_command *command)
+{
+	const struct ib_uverbs_open_qp *req = command->request;
+	struct shca_object *xrcd = shca_object_find(command->user, SHCA_KIND_XRCD, req->pd_handle);
+	struct shca_qp *qp =
+		shca_table_find(&command->user->context->adapter->fabric->qps, req->qpn);
+
+	if (!xrcd || !qp || qp->xrcd != xrcd->domain->xrcd || req->qp_type != SHCA_QPT_XRC_TARGET)
+		return -EINVAL;
+	open_target(command, xrcd, qp);
+	return 0;
+}
+
+int shca_xrc_close_target(struct shca_object *object)
+{
+	struct shca_target *target = object->qp->backend_data;
+
+	list_del_init(&object->in_target);
+	if (list_empty(&target->handles)) {
+		/* It cannot be refused: a target has no readers and no groups. */
+		shca_qp_destroy(object->qp);
+		shca_free(target);
+	}
+	return 0;
+}
+
+void shca_xrc_post_event(struct shca_target *target, enum shca_event event)
+{
+	struct shca_object *object;
+
+	list_for_each_entry(object, &target->handles, in_target)
+		shca_object_post_event(object->user, object, event);
+}
+
+int shca_uverbs_create_xsrq(struct shca_command *command)
+{
+	const struct ib_uverbs_create_xsrq *req = command->request;
+	struct shca_object *xrcd =
+		shca_object_find(command->user, SHCA_KIND_XRCD, req->xrcd_handle);
+	struct shca_object *cq = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
+	int err;
+
+	if (req->srq_type != IB_UVERBS_SRQT_XRC)
+		return -EOPNOTSUPP;
+	if (!xrcd || !cq)
+		return -EINVAL;
+	err = shca_uverbs_make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
+	if (err)
+		return err;
+	shca_xrcd_add_srq(xrcd->domain->xrcd, command->object->srq, cq->cq);
+	use_domain(command->object, xrcd);
+	return 0;
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What Linux's RDMA files do: the devices in /dev/infiniband, and the descriptors for events. */
+#ifndef SHCA_PRELOAD_FILES_H
+#define SHCA_PRELOAD_FILES_H
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "drivers/hosted/preload/client/client.h"
+#include "drivers/hosted/preload/core/descriptor.h"
+
+/* ---- command.c ---- */
+
+/* write() on the device: the commands of the uverbs ABI. */
+
+ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size);
+
+/* Lets go of what the context's objects held, once the context has ended. */
+void shca_command_forget_objects(struct shca_device *device);
+
+/* ---- method.c ---- */
+
+/* RDMA_VERBS_IOCTL on the device: the methods of kernel-abi/commands.h. */
+
+int shca_method_ioctl(struct shca_file *file, void *arg);
+
+/* ---- mmap.c ---- */
+
+/* mmap() on the device. */
+
+/* Returns the address or a negative errno. */
+long shca_mapping_create(struct shca_file *file, const struct shca_mapping *mapping);
+
+/* ---- events.c ---- */
+
+/* The descriptors from which a program reads completion events and asynchronous events. */
+
+/* They take the pipe that the daemon sent, or the errno in its place, and close it on failure. */
+int shca_async_file_install(struct shca_device *device, int pipe);
+int shca_channel_file_install(struct shca_device *device, int pipe, u32 handle);
+
+/* Returns the handle of one of the context's channels, or -EBADF. */
+int shca_channel_file_handle(struct shca_device *device, int fd);
+
+/* ---- memlock.c ---- */
+
+/* The limit on locked memory that the process has asked for. The daemon keeps the accounts. */
+
+/* Gives bytes or SHCA_NO_MEMLOCK. If the variable is wrong, says so once and returns -EINVAL. */
+int shca_memlock_limit(uint64_t *limit);
+
+/* The error for a region that is too long whatever else exists, whose pages need not be touched. */
+int shca_memlock_screen(uint64_t length);
+
+/* ---- cm.c ---- */
+
+/* An opening of /dev/infiniband/rdma_cm: one event channel of the daemon's connection manager. */
+
+/* Returns a descriptor or a negative errno. There is one such device, whatever the index. */
+int shca_cm_file_open(int index, int flags);
+
+/* Makes a file's status that of the character device. */
+void shca_cm_file_stat(int index, struct stat *st);
+
+/* ---- umad.c ---- */
+
+/* An opening of /dev/infiniband/umadN, for management datagrams, or of issmN, by a manager. */
+
+/* They return a descriptor or a negative errno. */
+int shca_umad_open(int index, int flags);
+int shca_issm_open(int index, int flags);
+
+/* They make a file's status that of the character device. */
+void shca_umad_stat(int index, struct stat *st);
+void shca_issm_stat(int index, struct stat *st);
+
+#endif

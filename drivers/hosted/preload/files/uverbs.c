@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/hosted/preload/client/client.h"
+
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/sysmacros.h>
+
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/preload/copy/copy.h"
+#include "drivers/hosted/preload/core/descriptor.h"
+#include "drivers/hosted/preload/files/files.h"
+
+#include "drivers/hosted/ipc/protocol.h"
+#include "drivers/hosted/ipc/sys.h"
+
+#define QUEUE_FILE_SIZE (1ULL << 40)
+#define MAX_PAUSE_MS 16
+#define WATCH_NS (40 * SHCA_MICROSECOND)
+#define MAX_UNWATCHED 255
+
+static const struct shca_file_ops device_ops;
+
+static int send_request(int connection, const struct shca_message *request)
+{
+	int err;
+
+	while ((err = shca_message_send(connection, request)) == -EAGAIN)
+		shca_critical_wait(connection, POLLOUT);
+	return err;
+}
+
+/*
+ * A daemon with a core to itself answers sooner than a sleeping core wakes. One without is only
+ * kept waiting by this, so each failure doubles the number of replies that are not watched for.
+ */
+static ssize_t watch_for_reply(int connection, struct shca_message *reply)
+{
+	static __thread __attribute__((tls_model("initial-exec"))) unsigned int penalty, to_skip;
+	u64 deadline = shca_clock_ns() + WATCH_NS;
+	ssize_t length;
+
+	if (to_skip) {
+		to_skip--;
+		return -EAGAIN;
+	}
+	do
+		length = shca_message_receive(connection, reply);
+	while (length == -EAGAIN && shca_clock_ns() < deadline);
+	if (length == -EAGAIN)
+		to_skip = penalty = min_t(unsigned int, 2 * penalty + 1, MAX_UNWATCHED);
+	else
+		penalty /= 2;
+	return length;
+}
+
+ssize_t shca_device_exchange(int connection, const struct shca_message *request,
+			     struct shca_message *reply)
+{
+	ssize_t length = send_request(connection, request);
+
+	if (length)
+		return length;
+	length = watch_for_reply(connection, reply);
+	while (length == -EAGAIN) {
+		shca_critical_wait(connection, POLLIN);
+		length = shca_message_receive(connection, reply);
+	}
+	return length >= 0 && reply->code ? reply->code : length;
+}
+
+static ssize_t call(struct shca_device *device, const struct shca_message *request,
+		    struct shca_message *reply)
+{
+	int connection = shca_load(&device->file.fd);
+	ssize_t result;
+
+	if (device->forked || device->pid != getpid())
+		return -EACCES;
+	if (!shca_file_id_matches(&device->file.id, connection))
+		return -EBADF;
+	if (!reply)
+		return send_request(connection, request);
+	pthread_mutex_lock(&device->call_lock);
+	result = shca_device_exchange(connection, request, reply);
+	pthread_mutex_unlock(&device->call_lock);
+	return result;
+}
+
+ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
+			 struct shca_message *reply)
+{
+	ssize_t result = call(device, request, reply);
+
+	if (result != -EPIPE || (reply && reply->code))
+		return result;
+	shca_attach_lost();
+	return -EIO;
+}
+
+/* A dying daemon's descriptors close one by one, so only a request tells. This one is refused. */
+bool shca_device_is_lost(struct shca_device *device)
+{
+	const struct shca_message request = { .code = SHCA_REQ_CLOSE_CHANNEL, .fd = -1 };
+	struct shca_message reply = {};
+
+	return !shca_load(&device->closed) && call(device, &request, &reply) == -EPIPE;
+}
+
+int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size)
+{
+	const struct shca_message request = {
+		.code = code,
+		.parts = { { (void *)data, size } },
+		.fd = -1,
+	};
+	struct shca_message reply = {};
+
+	return (int)shca_device_call(device, &request, &reply);
+}
+
+int shca_device_insist(struct shca_device *device, const struct shca_message *request)
+{
+	for (long pause = 0;; pause = min_t(long, 2 * pause + 1, MAX_PAUSE_MS)) {
+		struct shca_message reply = {};
+		int err = (int)call(device, request, &reply);
+
+		if (err != -EAGAIN)
+			return err;
+		shca_critical_pause(pause);
+	}
+}
+
+static void device_close(struct shca_file *file)
+{
+	struct shca_device *device = to_shca_device(file);
+
+	shca_store(&device->closed, true);
+	/* A child of fork() has its own copy of the records, but one of vfork() has not. */
+	if (shca_device_insist(device, &(struct shca_message){ .code = SHCA_REQ_CLOSE,
+							       .fd = -1 }) == -EACCES &&
+	    !device->forked)
+		return;
+	shca_peer_files_forget(device);
+	shca_command_forget_objects(device);
+}
+
+static void device_free(struct shca_file *file)
+{
+	shca_free(to_shca_device(file));
+}
+
+/* The daemon would never see the parent's death while a child kept the connection open. */
+static void device_forked(struct shca_file *file, int fd)
+{
+	struct shca_device *device = to_shca_device(file);
+	int flags = shca_sys(fcntl, fd, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
+	int dead;
+
+	if (device->forked) {
+		if (!shca_file_id_matches(&file->id, fd))
+			shca_sys(dup3, file->fd, fd, flags);
+		return;
+	}
+	device->forked = true;
+	/* First, so that there is a free number even at the limit. */
+	shca_sys_close(fd);
+	dead = (int)shca_sys(socket, AF_UNIX, SOCK_SEQPACKET | flags, 0);
+	if (dead != fd) {
+		shca_sys(dup3, dead, fd, flags);
+		shca_sys_close(dead);
+	}
+	file->fd = fd;
+	file->id = shca_file_id_of(fd);
+}
+
+void shca_device_stat(int index, struct stat *st)
+{
+	st->st_mode = S_IFCHR | DEFFILEMODE;
+	st->st_rdev = makedev(SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR + index);
+}
+
+static void device_stat(struct shca_file *file, struct stat *st)
+{
+	shca_device_stat(to_shca_device(file)->index, st);
+}
+
+static const struct shca_file_ops device_ops = {
+	.write = shca_command_write,
+	.verbs_ioctl = shca_method_ioctl,
+	.mmap = shca_mapping_create,
+	.stat = device_stat,
+	.close = device_close,
+	.free = device_free,
+	.forked = device_forked,
+};
+
+/* Any request shows them. Descriptors that the process may still have are fetched again. */
+void shca_devices_show_credentials(void)
+{
+	struct shca_file *file;
+	int saved = errno;
+
+	if (!shca_load(&shca_descriptors.count) || !shca_descriptors_are_own())
+		return;
+	shca_critical_enter();
+	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
+		if (file->ops == &device_ops && !shca_device_is_lost(to_shca_device(file)))
+			shca_peer_files_forget(to_shca_device(file));
+		shca_file_put(file);
+	}
+	shca_critical_leave();
+	errno = saved;
+}
+
+int shca_own_space(u64 *result)
+{
+	static pid_t pid;
+	static u64 space;
+
+	if (pid != getpid() && getrandom(&space, sizeof(space), 0) < 0)
+		return -errno;
+	pid = getpid();
+	*result = space;
+	return 0;
+}
+
+/* It takes no memory until it is used. */
+static void extend_queue_file(int file)
+{
+	struct rlimit limit;
+
+	if (file >= 0 && !getrlimit(RLIMIT_FSIZE, &limit))
+		shca_sys(ftruncate, file, min_t(u64, limit.rlim_cur, QUEUE_FILE_SIZE));
+	shca_sys_close(file);
+}
+
+static int introduce(struct shca_device *device)
+{
+	u64 space = 0;
+	int err = shca_own_space(&space);
+	struct shca_open opening = { .space = space,
+				     .device = device->index,
+				     .job = shca_attach_job(),
+				     .landmark = shca_own_landmark() };
+	struct shca_message request = {
+		.code = SHCA_REQ_OPEN,
+		.parts = { { &opening, sizeof(opening) } },
+		.fd = err ? err : shca_own_memory_open(),
+	};
+	struct shca_message reply = { .fd = -1 };
+
+	if (request.fd < 0)
+		return request.fd;
+	err = (int)shca_device_call(device, &request, &reply);
+	shca_sys_close(request.fd);
+	extend_queue_file(reply.fd);
+	return err;
+}
+
+/* open() gives the lowest free number, which the fabric's directory had while connecting. */
+static int lower(int fd, int flags)
+{
+	int low = (int)shca_sys(fcntl, fd, F_DUPFD_CLOEXEC, 0L);
+
+	if (low >= 0 && low < fd) {
+		shca_sys_close(fd);
+		fd = low;
+	} else {
+		shca_sys_close(low);
+	}
+	if (!(flags & O_CLOEXEC))
+		shca_sys(fcntl, fd, F_SETFD, 0L);
+	return fd;
+}
+
+static int open_device(int index, int flags)
+{
+	struct shca_device *device = shca_zalloc(sizeof(*device));
+	int fd = device ? shca_attach_connect() : -ENOMEM;
+	int err;
+
+	if (fd < 0) {
+		shca_free(device);
+		return fd;
+	}
+
+	fd = lower(fd, flags);
+	shca_file_init(&device->file, &device_ops, fd);
+	device->index = index;
+	device->pid = getpid();
+	pthread_mutex_init(&device->call_lock, NULL);
+
+	err = introduce(device);
+	if (!err)
+		err = shca_descriptor_install(fd, &device->file);
+	shca_file_put(&device->file);
+	if (err)
+		shca_sys_close(fd);
+	return err ? err : fd;
+}
+
+int shca_device_open(int index, int flags)
+{
+	int fd;
+
+	shca_critical_enter();
+	fd = open_device(index, flags);
+
+	shca_attach_note_error(fd);
+	shca_critical_leave();
+	return fd;
+}
