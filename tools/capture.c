@@ -24,12 +24,12 @@ struct erf_header {
 	__be16 record_length, missed, packet_length;
 };
 
-struct options {
+struct capture_options {
 	const char *fabric, *file;
 	u64 count;
 };
 
-struct capture {
+struct capture_reader {
 	FILE *stream;
 	const char *name; /* of the file, for messages */
 	pcap_dumper_t *dumper;
@@ -42,7 +42,7 @@ static int stream_socket;
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct options *options = state->input;
+	struct capture_options *options = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -100,7 +100,7 @@ static void end_on_signals(void)
 	sigaction(SIGTERM, &action, NULL);
 }
 
-static void flush(struct capture *capture)
+static void flush(struct capture_reader *capture)
 {
 	if (pcap_dump_flush(capture->dumper) || ferror(pcap_dump_file(capture->dumper)))
 		shca_die("cannot write to %s: %s", capture->name, strerror(errno));
@@ -113,7 +113,7 @@ static ssize_t read_stream(void *capture, char *buffer, size_t size)
 	return read(stream_socket, buffer, size);
 }
 
-static void subscribe(struct capture *capture, const char *fabric, int connection)
+static void subscribe(struct capture_reader *capture, const char *fabric, int connection)
 {
 	json_t *result;
 	int ends[2];
@@ -133,7 +133,7 @@ static void subscribe(struct capture *capture, const char *fabric, int connectio
 	json_decref(result);
 }
 
-static void open_file(struct capture *capture, const char *file)
+static void open_file(struct capture_reader *capture, const char *file)
 {
 	static char input[BUFFER_SIZE], output[BUFFER_SIZE];
 	bool is_stdout = !strcmp(file, "-");
@@ -162,13 +162,13 @@ static u64 find_epoch(void)
 	return now.tv_sec * SHCA_SECOND + now.tv_nsec - shca_clock_ns();
 }
 
-struct packet {
+struct captured_packet {
 	struct erf_header erf;
 	u8 bytes[SHCA_MAX_PACKET];
 };
 
-static void dump(struct capture *capture, const struct shca_capture_record *record,
-		 struct packet *packet)
+static void dump(struct capture_reader *capture, const struct shca_capture_record *record,
+		 struct captured_packet *packet)
 {
 	u64 time = capture->epoch + record->time, seconds = time / SHCA_SECOND,
 	    ns = time % SHCA_SECOND;
@@ -189,10 +189,10 @@ static void dump(struct capture *capture, const struct shca_capture_record *reco
 }
 
 /* Returns whether the stream came to its proper end. */
-static bool copy_packets(struct capture *capture, u64 count)
+static bool copy_packets(struct capture_reader *capture, u64 count)
 {
 	struct shca_capture_record record;
-	struct packet packet;
+	struct captured_packet packet;
 
 	while (fread(&record, sizeof(record), 1, capture->stream)) {
 		bool is_wanted = capture->written < count;
@@ -213,8 +213,8 @@ static bool copy_packets(struct capture *capture, u64 count)
 
 int main(int argc, char **argv)
 {
-	struct options options = { .count = U64_MAX };
-	struct capture capture = { .epoch = find_epoch() };
+	struct capture_options options = { .count = U64_MAX };
+	struct capture_reader capture = { .epoch = find_epoch() };
 	int connection;
 	char *fabric;
 	bool whole;

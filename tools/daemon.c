@@ -18,7 +18,7 @@
 /* Its name, the fabric, the link layer, and the word for the foreground. */
 #define FIXED_WORDS 4
 
-struct arguments {
+struct daemon_arguments {
 	const char *fabric;
 	const char *link_layer;
 	const char *words[FIXED_WORDS + SHCA_DATA_LANES + 1]; /* for softhcad */
@@ -52,7 +52,7 @@ static void parse_contexts(const char *list, const char **words)
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
+	struct daemon_arguments *arguments = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -94,7 +94,7 @@ static const struct argp argp = {
 int shca_daemon_main(int argc, char **argv)
 {
 	struct shca_identity identity = {};
-	struct arguments arguments = {};
+	struct daemon_arguments arguments = {};
 	char *fabric, *program;
 	json_t *result;
 

@@ -5,14 +5,14 @@
 #include "tools/command.h"
 #include "tools/options.h"
 
-struct arguments {
+struct env_arguments {
 	struct shca_settings settings;
 	bool json;
 };
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
+	struct env_arguments *arguments = state->input;
 
 	if (key != ARGP_KEY_INIT)
 		return ARGP_ERR_UNKNOWN;
@@ -58,7 +58,7 @@ static void print_json(const struct shca_environment *environment)
 int shca_env_main(int argc, char **argv)
 {
 	struct shca_environment environment;
-	struct arguments arguments = {};
+	struct env_arguments arguments = {};
 
 	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
 	shca_environment_init(&environment, &arguments.settings);

@@ -16,7 +16,7 @@ enum action {
 	CLEAR_ALL
 };
 
-struct arguments {
+struct fault_arguments {
 	const char *fabric;
 	bool json;
 	enum action action;
@@ -25,7 +25,7 @@ struct arguments {
 };
 
 /* Returns false for a word that belongs to a fault's description. */
-static bool take_word(struct arguments *arguments, const char *word)
+static bool take_word(struct fault_arguments *arguments, const char *word)
 {
 	if (arguments->action == LIST || arguments->action == CLEAR_ALL)
 		shca_die("'%s' is a word too many", word);
@@ -47,7 +47,7 @@ static bool take_word(struct arguments *arguments, const char *word)
 	return arguments->action != ADD;
 }
 
-static void settle_action(struct arguments *arguments)
+static void settle_action(struct fault_arguments *arguments)
 {
 	static const struct shca_fault_words none;
 	bool describes = memcmp(&arguments->words, &none, sizeof(none)) != 0;
@@ -60,7 +60,7 @@ static void settle_action(struct arguments *arguments)
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
+	struct fault_arguments *arguments = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -137,7 +137,7 @@ static void print_broken(const json_t *broken)
 	}
 }
 
-static json_t *ask(const struct arguments *arguments, const char *fabric)
+static json_t *ask(const struct fault_arguments *arguments, const char *fabric)
 {
 	json_t *result;
 
@@ -154,7 +154,7 @@ static json_t *ask(const struct arguments *arguments, const char *fabric)
 
 int shca_fault_main(int argc, char **argv)
 {
-	struct arguments arguments = { .ids = json_array() };
+	struct fault_arguments arguments = { .ids = json_array() };
 	json_t *result;
 	char *fabric;
 

@@ -24,7 +24,7 @@ enum shca_operation_traits {
 	SHCA_REPEATED = 1 << 2,
 };
 
-struct shca_operation {
+struct shca_fault_operation {
 	const char *name;
 	/* Separated by spaces. */
 	const char *aliases;
@@ -41,10 +41,11 @@ struct shca_outcome {
 	int code;
 };
 
-const struct shca_operation *shca_find_operation(const char *typed);
+const struct shca_fault_operation *shca_find_operation(const char *typed);
 
 /* "typed" is NULL if no error was named. */
-struct shca_outcome shca_find_outcome(const struct shca_operation *operation, const char *typed);
+struct shca_outcome shca_find_outcome(const struct shca_fault_operation *operation,
+				      const char *typed);
 
 /* These two give a number below 32, and its name. */
 unsigned int shca_find_opcode(const char *typed, const char **name);

@@ -34,7 +34,7 @@
 		word, others, SHCA_SITE_WORK, mask, SHCA_NAMES_QP, SHCA_EFFECT_##what \
 	}
 
-static const struct shca_operation operations[] = {
+static const struct shca_fault_operation operations[] = {
 	VERB("open_device", "", UVERBS(GET_CONTEXT)),
 	VERB("query_device", "ibv_query_device_ex", UVERBS(QUERY_DEVICE)),
 	VERB("query_port", "", UVERBS(QUERY_PORT)),
@@ -185,7 +185,7 @@ static const struct constant *find_constant(const struct constant *table, const 
 	return NULL;
 }
 
-const struct shca_operation *shca_find_operation(const char *typed)
+const struct shca_fault_operation *shca_find_operation(const char *typed)
 {
 	const struct constant *opcode = find_constant(opcodes, typed);
 
@@ -206,7 +206,8 @@ static long number_in(const char *text)
 	return isdigit((unsigned char)*text) && !*end ? number : -1;
 }
 
-static struct shca_outcome find_status(const struct shca_operation *operation, const char *typed)
+static struct shca_outcome find_status(const struct shca_fault_operation *operation,
+				       const char *typed)
 {
 	if (!typed)
 		shca_die("%s needs a completion status, such as loc_prot_err", operation->name);
@@ -233,7 +234,7 @@ static int find_errno(const char *typed)
 	return synonym ? synonym->value : 0;
 }
 
-static struct shca_outcome find_call_error(const struct shca_operation *operation,
+static struct shca_outcome find_call_error(const struct shca_fault_operation *operation,
 					   const char *typed)
 {
 	int code = typed ? find_errno(typed) : 0;
@@ -263,7 +264,8 @@ static struct shca_outcome find_call_error(const struct shca_operation *operatio
 	return (struct shca_outcome){ strerrorname_np(code), SHCA_EFFECT_ERRNO, code };
 }
 
-struct shca_outcome shca_find_outcome(const struct shca_operation *operation, const char *typed)
+struct shca_outcome shca_find_outcome(const struct shca_fault_operation *operation,
+				      const char *typed)
 {
 	if (operation->effect == SHCA_EFFECT_STATUS)
 		return find_status(operation, typed);

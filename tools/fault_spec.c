@@ -105,7 +105,7 @@ const struct argp shca_fault_argp = { .options = options, .parser = parse };
 /* The object, and the clean form of its words. */
 struct description {
 	const struct shca_fault_words *words;
-	const struct shca_operation *operation;
+	const struct shca_fault_operation *operation;
 	json_t *object;
 	FILE *text;
 };
@@ -171,7 +171,7 @@ static bool any_takes_receive(uint32_t opcodes)
 
 static void add_scope(struct description *description)
 {
-	const struct shca_operation *operation = description->operation;
+	const struct shca_fault_operation *operation = description->operation;
 	const char *node = description->words->options[NODE];
 	uint32_t opcodes;
 
@@ -231,7 +231,7 @@ static void add_trigger(struct description *description)
 json_t *shca_fault_describe(const struct shca_fault_words *words)
 {
 	struct description description = { .words = words };
-	const struct shca_operation *operation;
+	const struct shca_fault_operation *operation;
 	struct shca_outcome outcome;
 	size_t length;
 	char *text;

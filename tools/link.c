@@ -16,7 +16,7 @@ enum {
 	KEY_PEER,
 };
 
-struct options {
+struct link_options {
 	const char *fabric;
 	bool json;
 	json_t *request;
@@ -74,7 +74,7 @@ static void check_request(struct argp_state *state, const json_t *request)
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct options *options = state->input;
+	struct link_options *options = state->input;
 	json_t *request = options->request;
 
 	switch (key) {
@@ -192,7 +192,7 @@ static void print_link(const json_t *link)
 
 int shca_link_main(int argc, char **argv)
 {
-	struct options options = { .request = json_object() };
+	struct link_options options = { .request = json_object() };
 	json_t *result, *links;
 	bool only_shows;
 	char *fabric;

@@ -7,7 +7,7 @@
 
 #include "tools/command.h"
 
-static const struct command {
+static const struct subcommand {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } commands[] = {

@@ -40,20 +40,20 @@ static void print_traffic(FILE *out, const char *label, const json_t *traffic, c
 	fputc('\n', out);
 }
 
-static void print_uplink(FILE *out, const json_t *uplink)
+static void print_roce_if(FILE *out, const json_t *roce_if)
 {
 	const json_t *address, *count;
 	const char *name;
 
-	print_text(out, "    RoCEv2 on ", uplink, "interface");
-	fprintf(out, ", MTU %lld\n", shca_member_number(uplink, "mtu"));
-	for_each_member(address, uplink, "addresses") {
+	print_text(out, "    RoCEv2 on ", roce_if, "interface");
+	fprintf(out, ", MTU %lld\n", shca_member_number(roce_if, "mtu"));
+	for_each_member(address, roce_if, "addresses") {
 		const char *error = json_string_value(json_object_get(address, "error"));
 
 		fprintf(out, "      GID %lld, %s: %s\n", shca_member_number(address, "gid_index"),
 			shca_member_text(address, "address"), error ? error : "listening");
 	}
-	json_object_foreach(json_object_get(uplink, "cm"), name, count)
+	json_object_foreach(json_object_get(roce_if, "cm"), name, count)
 		if (json_integer_value(count))
 			fprintf(out, "      rdma_cm %s: %lld\n", name, json_integer_value(count));
 }
@@ -72,7 +72,7 @@ static void print_adapter(FILE *out, const json_t *adapter)
 		fputs("    the switch has no port for it, so it is down while a subnet manager runs\n",
 		      out);
 	if (json_object_get(adapter, "roce"))
-		print_uplink(out, json_object_get(adapter, "roce"));
+		print_roce_if(out, json_object_get(adapter, "roce"));
 	print_traffic(out, "    sent", json_object_get(adapter, "sent"), "packets");
 	print_traffic(out, "    received", json_object_get(adapter, "received"), "packets");
 	json_object_foreach(json_object_get(adapter, "errors"), name, count)

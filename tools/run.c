@@ -14,7 +14,7 @@
 #include "tools/run.h"
 #include "tools/tree.h"
 
-struct arguments {
+struct run_arguments {
 	struct shca_settings settings;
 	struct shca_supervision supervision;
 	char **command;
@@ -22,7 +22,7 @@ struct arguments {
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
+	struct run_arguments *arguments = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -92,7 +92,7 @@ static void retain_standby(void)
 int shca_run_main(int argc, char **argv)
 {
 	struct shca_environment environment;
-	struct arguments arguments = {};
+	struct run_arguments arguments = {};
 	int err;
 
 	shca_parse_arguments(&argp, argc, argv, ARGP_IN_ORDER, &arguments);

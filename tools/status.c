@@ -15,7 +15,7 @@
 #define SHORTEST_INTERVAL (SHCA_SECOND / 10)
 #define CLEAR_SCREEN "\033[H\033[2J"
 
-struct arguments {
+struct status_arguments {
 	const char *fabric;
 	bool json;
 	uint64_t interval;
@@ -23,7 +23,7 @@ struct arguments {
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
+	struct status_arguments *arguments = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -97,7 +97,7 @@ static void print_json(const char *fabric, json_t *status, bool one_line)
 	json_decref(output);
 }
 
-static void print(const struct arguments *arguments, const char *fabric, json_t *status)
+static void print(const struct status_arguments *arguments, const char *fabric, json_t *status)
 {
 	bool watching = arguments->interval;
 
@@ -112,7 +112,7 @@ static void print(const struct arguments *arguments, const char *fabric, json_t 
 
 int shca_status_main(int argc, char **argv)
 {
-	struct arguments arguments = {};
+	struct status_arguments arguments = {};
 	json_t *earlier = NULL;
 	u64 earlier_time = 0;
 	char *fabric;

@@ -18,7 +18,7 @@
 #define NEWCOMER CLIENTS
 
 static struct shca_directory directory;
-static struct shca_engine engine;
+static struct shca_daemon softhcad;
 static struct shca_clients clients;
 static struct event_base *base;
 
@@ -122,8 +122,8 @@ void daemon_start(const char *link_layer)
 
 	base = event_base_new();
 	insist(base && !shca_identity_set_link_layer(&identity, link_layer));
-	insist(!shca_engine_init(&engine, base, &identity, &directory));
-	shca_clients_init(&clients, &engine, stay);
+	insist(!shca_daemon_init(&softhcad, base, &identity, &directory));
+	shca_clients_init(&clients, &softhcad, stay);
 	for (unsigned int i = 0; i < CLIENTS; i++)
 		connect_client(i);
 }
@@ -156,7 +156,7 @@ static int take_datagram(const struct message *message)
 
 	memcpy(&datagram.local, message->bytes, sizeof(datagram.local));
 	memcpy(&datagram.remote, message->bytes + sizeof(datagram.local), sizeof(datagram.remote));
-	shca_for_each_node(node, &engine)
+	shca_for_each_node(node, &softhcad)
 		if (node->members &&
 		    shca_port_find_gid(&node->hcas[0].adapter->port, &datagram.local) >= 0)
 			return shca_cm_take_datagram(&node->hcas[0], &datagram) ? 0 : -EBADMSG;
@@ -165,17 +165,17 @@ static int take_datagram(const struct message *message)
 
 static int exchange(const struct message *message)
 {
-	const int parcel = message->enclosure == NAMESPACE ? shca_namespace_pack() : -1;
+	const int namespace_fd = message->enclosure == NAMESPACE ? shca_namespace_pack() : -1;
 	const struct shca_message request = {
 		.code = message->request,
 		.parts = { { (void *)message->bytes, message->size } },
-		.fd = parcel < 0 ? files[message->enclosure] : parcel,
+		.fd = namespace_fd < 0 ? files[message->enclosure] : namespace_fd,
 	};
 	struct shca_message answer = { .parts = { { reply, sizeof(reply) } } };
 	const int connection = connections[message->client];
 	ssize_t result = connection < 0 ? -EPIPE : shca_message_send(connection, &request);
 
-	shca_sys_close(parcel);
+	shca_sys_close(namespace_fd);
 	if (result)
 		return (int)result;
 	let_daemon_run();
@@ -238,7 +238,7 @@ void daemon_stop(void)
 	for (unsigned int i = 0; i <= NEWCOMER; i++)
 		daemon_hang_up(i);
 	shca_clients_uninit(&clients);
-	shca_engine_uninit(&engine);
+	shca_daemon_uninit(&softhcad);
 	event_base_free(base);
 	for (int i = 0; i < ENCLOSURES; i++)
 		shca_sys_close(files[i]);

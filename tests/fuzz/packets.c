@@ -100,7 +100,7 @@ int __wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int room, int fla
 	return taken;
 }
 
-void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *around,
+void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *around,
 		       const u8 *transport, u32 size)
 {
 	insist(size <= SHCA_MAX_TRANSPORT_SIZE);

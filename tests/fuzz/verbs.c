@@ -83,7 +83,7 @@ static void open_user(struct user *user, unsigned int client)
 
 	*user = (struct user){ client, .gid = { [10] = 0xff, 0xff, 192, 0, 2, client + 1 } };
 	join_node(client, client + 1);
-	ASK(client, SHCA_REQ_OUTLET, SINK, PART((u32){ client }));
+	ASK(client, SHCA_REQ_LOG_FD, SINK, PART((u32){ client }));
 	ASK(client, SHCA_REQ_SCENARIO, NO_FILE, PART((struct shca_scenario){ .space = client }),
 	    { (void *)faults, client ? strlen(faults) : 0 });
 	ASK(client, SHCA_REQ_OPEN, PROCESS_MEMORY, PART(opening));

@@ -7,13 +7,13 @@
 
 #define KEY_PROBE 0x100
 
-struct arguments {
+struct doctor_arguments {
 	bool json, probe;
 };
 
 static error_t parse(int key, char *arg, struct argp_state *state)
 {
-	struct arguments *arguments = state->input;
+	struct doctor_arguments *arguments = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -52,7 +52,7 @@ static void print_line(const char *subject, const char *state, const char *text)
 int shca_doctor_main(int argc, char **argv)
 {
 	const char *subject, *state, *detail, *advice;
-	struct arguments arguments = {};
+	struct doctor_arguments arguments = {};
 	json_t *findings, *finding;
 	int status = EXIT_SUCCESS;
 

@@ -129,7 +129,7 @@ int shca_message_ask(int connection, const struct shca_message *request, struct 
 	return (int)result;
 }
 
-static int say_hello(int connection, const struct shca_identity *identity, int parcel,
+static int say_hello(int connection, const struct shca_identity *identity, int namespace_fd,
 		     struct shca_hello *answer, const char **why)
 {
 	static const struct shca_hello hello = { .text = SHCA_PROTOCOL };
@@ -137,7 +137,7 @@ static int say_hello(int connection, const struct shca_identity *identity, int p
 		.code = SHCA_REQ_HELLO,
 		.parts = { { (void *)&hello, sizeof(hello) },
 			   { (void *)identity, identity ? sizeof(*identity) : 0 } },
-		.fd = parcel,
+		.fd = namespace_fd,
 	};
 	struct shca_message reply = { .parts = { { answer, sizeof(*answer) } } };
 	int err;
@@ -155,16 +155,16 @@ int shca_message_greet(int connection, const struct shca_identity *identity,
 		       struct shca_hello *answer, const char **why)
 {
 	int err = say_hello(connection, identity, -1, answer, why);
-	int parcel;
+	int namespace_fd;
 
 	if (err != -ENONET)
 		return err;
-	parcel = shca_namespace_pack();
-	if (parcel < 0) {
-		*why = strerror(-parcel);
-		return parcel;
+	namespace_fd = shca_namespace_pack();
+	if (namespace_fd < 0) {
+		*why = strerror(-namespace_fd);
+		return namespace_fd;
 	}
-	err = say_hello(connection, identity, parcel, answer, why);
-	shca_sys_close(parcel);
+	err = say_hello(connection, identity, namespace_fd, answer, why);
+	shca_sys_close(namespace_fd);
 	return err;
 }

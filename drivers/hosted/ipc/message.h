@@ -68,7 +68,7 @@ uint64_t shca_namespace_id(void);
 int shca_namespace_pack(void);
 
 /* Never waits. Returns 0 or a negative errno. */
-int shca_namespace_unpack(int parcel, struct shca_namespace *namespace);
+int shca_namespace_unpack(int namespace_fd, struct shca_namespace *namespace);
 void shca_namespace_close(struct shca_namespace *namespace);
 
 #endif

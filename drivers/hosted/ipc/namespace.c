@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A parcel is one end of a socket pair, at which a message waits for each netlink socket. */
+/* A namespace fd is one end of a socket pair, at which a message waits for each netlink socket. */
 #include "drivers/hosted/ipc/message.h"
 
 #include <linux/netlink.h>
@@ -45,7 +45,7 @@ int shca_namespace_pack(void)
 	return err;
 }
 
-int shca_namespace_unpack(int parcel, struct shca_namespace *namespace)
+int shca_namespace_unpack(int namespace_fd, struct shca_namespace *namespace)
 {
 	int err = 0;
 
@@ -54,7 +54,7 @@ int shca_namespace_unpack(int parcel, struct shca_namespace *namespace)
 			.parts = { { &namespace->id, sizeof(namespace->id) } },
 		};
 
-		if (shca_message_receive(parcel, &message) != sizeof(namespace->id))
+		if (shca_message_receive(namespace_fd, &message) != sizeof(namespace->id))
 			err = -EBADMSG;
 		else if (message.fd == -EMFILE)
 			err = -EMFILE;

@@ -48,16 +48,16 @@ enum shca_copy_reason {
 
 /*
  * A process id may pass to another process, and exec() gives it other memory. So whoever copies by
- * id touches the owner's landmark first, in the same call: a page at a random address that only
+ * id touches the owner's cookie first, in the same call: a page at a random address that only
  * that memory has. Anywhere else the call fails there, before it reaches the data.
  */
 
-struct shca_landmark_page {
+struct shca_mm_cookie_page {
 	uint64_t token;
 	uint8_t scratch;
 };
 
-struct shca_landmark {
+struct shca_mm_cookie {
 	uint64_t addr; /* 0 if the process has none */
 	uint64_t token;
 	/* As the process itself knows it. In another namespace it names nobody, or a stranger. */
@@ -71,8 +71,8 @@ enum shca_request {
 	/*
 	 * shca_hello -> shca_hello. Comes first, and keeps this form in every version. The
 	 * shca_identity of the node to join may follow. -ENONET asks for the same again, with the
-	 * parcel of namespace.h. If the node cannot be had like that, the reply is -EMEDIUMTYPE or,
-	 * from a daemon that nobody uses and that now leaves, -EPIPE.
+	 * namespace fd of namespace.h. If the node cannot be had like that, the reply is
+	 * -EMEDIUMTYPE or, from a daemon that nobody uses and that now leaves, -EPIPE.
 	 */
 	SHCA_REQ_HELLO,
 	/*
@@ -105,7 +105,7 @@ enum shca_request {
 	SHCA_REQ_CLOSE_CHANNEL,
 	/* A CQ's 32-bit id -> the directory of its channel's FIFO, and shca_waker */
 	SHCA_REQ_GET_WAKER,
-	/* A peer's 32-bit id -> its memory, as a file, and its shca_landmark */
+	/* A peer's 32-bit id -> its memory, as a file, and its shca_mm_cookie */
 	SHCA_REQ_GET_MEMORY,
 	/* A region's 64-bit id -> . Makes everyone leave it alone. -EAGAIN until they have. */
 	SHCA_REQ_SUSPEND,
@@ -126,7 +126,7 @@ enum shca_request {
 	 * 32 bits that say whether it is a log, and a file -> . The daemon writes there the
 	 * explanations that the process does not print itself and, to a log, its own messages.
 	 */
-	SHCA_REQ_OUTLET,
+	SHCA_REQ_LOG_FD,
 	/* Brings the counters in the sysfs of the caller's node up to date. */
 	SHCA_REQ_COUNTERS,
 	/* shca_scenario and the value of SHCA_ENV_FAULTS -> . Comes before any device is opened. */
@@ -155,7 +155,7 @@ struct shca_open {
 	uint32_t device;
 	/* The value of SHCA_ENV_JOB, or 0. */
 	uint32_t job;
-	struct shca_landmark landmark;
+	struct shca_mm_cookie cookie;
 };
 
 #define SHCA_NO_MEMLOCK UINT64_MAX

@@ -124,10 +124,10 @@ static size_t add_remote_part(struct iovec *parts, const struct shca_copy_req *c
 }
 
 /* Returns the bytes of the copies that were moved, or a negative errno. */
-static long past_landmark(const struct shca_landmark *landmark, bool from_peer,
+static long past_landmark(const struct shca_mm_cookie *cookie, bool from_peer,
 			  const struct shca_copy_req *copies, size_t count)
 {
-	struct shca_landmark_page *theirs = (void *)(uintptr_t)landmark->addr, ours = {};
+	struct shca_mm_cookie_page *theirs = (void *)(uintptr_t)cookie->addr, ours = {};
 	struct iovec local[1 + SHCA_MAX_PIECES_OF_MESSAGE * SHCA_MAX_COPIES],
 		remote[1 + SHCA_MAX_COPIES];
 	const long guard = from_peer ? sizeof(ours.token) : sizeof(ours.scratch);
@@ -145,17 +145,17 @@ static long past_landmark(const struct shca_landmark *landmark, bool from_peer,
 	if (!vector)
 		return -EINVAL;
 	done = shca_sys_result(syscall(from_peer ? SYS_process_vm_readv : SYS_process_vm_writev,
-				       landmark->pid, local, locals, vector, remotes, 0L));
+				       cookie->pid, local, locals, vector, remotes, 0L));
 	if (done < 0)
 		return done;
-	return done < guard || (from_peer && ours.token != landmark->token) ? -ESRCH : done - guard;
+	return done < guard || (from_peer && ours.token != cookie->token) ? -ESRCH : done - guard;
 }
 
-/* Any error but an eviction means that the landmark is out of reach, since it comes first. */
+/* Any error but an eviction means that the cookie is out of reach, since it comes first. */
 static size_t in_one_call(struct shca_process *process, const struct shca_copy_req *copies,
 			  size_t count)
 {
-	long bytes = past_landmark(&process->landmark, reads(copies), copies, count);
+	long bytes = past_landmark(&process->cookie, reads(copies), copies, count);
 	size_t made = 0;
 
 	if (bytes < 0 && bytes != -EINVAL)
@@ -181,13 +181,12 @@ static bool with_barriers(struct shca_process *process, const struct shca_copy_r
 /* Only a read is tried on an id that may be a stranger's from the start. */
 static bool pid_works(struct shca_process *process)
 {
-	const struct shca_landmark *landmark = &process->landmark;
+	const struct shca_mm_cookie *cookie = &process->cookie;
 
 	if (unlikely(shca_load(&process->state) == SHCA_PID_UNTRIED))
-		shca_store(&process->state,
-			   landmark->addr && !past_landmark(landmark, true, NULL, 0) ?
-				   SHCA_PID_WORKS :
-				   SHCA_PID_REFUSED);
+		shca_store(&process->state, cookie->addr && !past_landmark(cookie, true, NULL, 0) ?
+						    SHCA_PID_WORKS :
+						    SHCA_PID_REFUSED);
 	return shca_load(&process->state) == SHCA_PID_WORKS;
 }
 

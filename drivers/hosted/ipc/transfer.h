@@ -20,7 +20,7 @@ enum shca_pid_state {
 };
 
 struct shca_process {
-	struct shca_landmark landmark;
+	struct shca_mm_cookie cookie;
 	__u32 state; /* an enum shca_pid_state */
 };
 

@@ -2,14 +2,14 @@
 /* The connection manager's life, and its sessions. */
 #include "drivers/hosted/daemon/cm/internal.h"
 
-struct shca_cm *shca_cm_create(struct shca_engine *engine)
+struct shca_cm *shca_cm_create(struct shca_daemon *daemon)
 {
 	struct shca_cm *cm = shca_zalloc(sizeof(*cm));
 
 	if (!cm)
 		return NULL;
-	cm->base = engine->base;
-	cm->engine = engine;
+	cm->base = daemon->base;
+	cm->daemon = daemon;
 	cm->id_mask = shca_cm_random() | SHCA_TABLE_END;
 	INIT_LIST_HEAD(&cm->sessions);
 	INIT_LIST_HEAD(&cm->resolving);
@@ -25,7 +25,7 @@ void shca_cm_destroy(struct shca_cm *cm)
 {
 	struct shca_node *node;
 
-	shca_for_each_node(node, cm->engine)
+	shca_for_each_node(node, cm->daemon)
 		shca_free(node->cm);
 	shca_cm_post_uninit(cm);
 	shca_free(cm);
@@ -38,9 +38,9 @@ static int start_session(struct shca_node *node, struct shca_cm_session **sessio
 	*session = node->cm ? shca_zalloc(sizeof(**session)) : NULL;
 	if (!*session)
 		return -ENOMEM;
-	(*session)->cm = node->engine->cm;
+	(*session)->cm = node->daemon->cm;
 	(*session)->node = node;
-	list_add_tail(&(*session)->in_cm, &node->engine->cm->sessions);
+	list_add_tail(&(*session)->in_cm, &node->daemon->cm->sessions);
 	return 0;
 }
 
@@ -74,7 +74,7 @@ static int serve_open(struct shca_node *node, struct shca_cm_session **session,
 		return err;
 	(*session)->pid = call->pid;
 	(*session)->scenario = call->scenario;
-	(*session)->outlet = call->outlet;
+	(*session)->log_fd = call->log_fd;
 	(*session)->response_timeout_ms = req->response_timeout_ms;
 	*(u32 *)shca_call_append(call, sizeof(u32)) = channel->handle;
 	call->reply_fd = channel->events.outer;
@@ -100,6 +100,6 @@ int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 
 		shca_cm_channel_close(channel);
 	else
 		err = shca_cm_command(channel, call);
-	shca_cm_deliver(node->engine->cm);
+	shca_cm_deliver(node->daemon->cm);
 	return err;
 }

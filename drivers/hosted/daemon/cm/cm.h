@@ -12,7 +12,7 @@ struct shca_roce_datagram;
 /* One process's channels and ids. */
 struct shca_cm_session;
 
-struct shca_cm *shca_cm_create(struct shca_engine *engine);
+struct shca_cm *shca_cm_create(struct shca_daemon *daemon);
 /* Its sessions must have ended. */
 void shca_cm_destroy(struct shca_cm *cm);
 

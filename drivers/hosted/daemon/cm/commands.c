@@ -8,7 +8,7 @@
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* A command whose lengths have been checked, and whose id has been found. */
-struct command {
+struct ucm_command {
 	struct shca_call *call;
 	struct shca_cm_channel *channel;
 	struct shca_cm_id *id;
@@ -48,20 +48,20 @@ static size_t take_address(union shca_sockaddr *addr, const void *field, size_t 
 	memcpy(&addr->family, field, sizeof(addr->family));
 	size = shca_sockaddr_size(addr);
 	if (!size || size > field_size)
-		return shca_cm_because(0, "the call cannot take an address of family %u",
-				       addr->family);
+		return shca_cm_fail(0, "the call cannot take an address of family %u",
+				    addr->family);
 	memcpy(addr, field, size);
 	return size;
 }
 
 #define TAKE_ADDRESS(addr, field) take_address(addr, &(field), sizeof(field))
 
-static bool is_flooded(const struct command *command)
+static bool is_flooded(const struct ucm_command *command)
 {
 	return command->channel->session->unread_events >= SHCA_CM_MAX_EVENTS;
 }
 
-static int create_id(struct command *command)
+static int create_id(struct ucm_command *command)
 {
 	const struct rdma_ucm_create_id *req = &command->create_id;
 	struct shca_cm_id *id;
@@ -74,7 +74,7 @@ static int create_id(struct command *command)
 	else if (req->ps == RDMA_PS_IB)
 		qp_type = req->qp_type;
 	else
-		return shca_cm_because(-EINVAL, "0x%x is no port space", req->ps);
+		return shca_cm_fail(-EINVAL, "0x%x is no port space", req->ps);
 
 	id = shca_cm_id_create(command->channel->session, req->ps, qp_type);
 	if (!id)
@@ -85,7 +85,7 @@ static int create_id(struct command *command)
 	return 0;
 }
 
-static int destroy_id(struct command *command)
+static int destroy_id(struct ucm_command *command)
 {
 	RESPONSE(command, struct rdma_ucm_destroy_id_resp)->events_reported =
 		command->id->events_read;
@@ -93,7 +93,7 @@ static int destroy_id(struct command *command)
 	return 0;
 }
 
-static int bind_ip(struct command *command)
+static int bind_ip(struct ucm_command *command)
 {
 	union shca_sockaddr addr;
 
@@ -102,7 +102,7 @@ static int bind_ip(struct command *command)
 	return shca_cm_bind(command->id, &addr);
 }
 
-static int bind_addr(struct command *command)
+static int bind_addr(struct ucm_command *command)
 {
 	const struct rdma_ucm_bind *req = &command->bind;
 	union shca_sockaddr addr;
@@ -112,7 +112,7 @@ static int bind_addr(struct command *command)
 	return shca_cm_bind(command->id, &addr);
 }
 
-static int resolve_ip(struct command *command)
+static int resolve_ip(struct ucm_command *command)
 {
 	const struct rdma_ucm_resolve_ip *req = &command->resolve_ip;
 	union shca_sockaddr source, destination;
@@ -125,7 +125,7 @@ static int resolve_ip(struct command *command)
 	return shca_cm_resolve_addr(command->id, &source, &destination, req->timeout_ms);
 }
 
-static int resolve_addr(struct command *command)
+static int resolve_addr(struct ucm_command *command)
 {
 	const struct rdma_ucm_resolve_addr *req = &command->resolve_addr;
 	union shca_sockaddr source = {}, destination;
@@ -139,20 +139,20 @@ static int resolve_addr(struct command *command)
 	return shca_cm_resolve_addr(command->id, &source, &destination, req->timeout_ms);
 }
 
-static int resolve_route(struct command *command)
+static int resolve_route(struct ucm_command *command)
 {
 	const struct rdma_ucm_resolve_route *req = &command->resolve_route;
 
 	return is_flooded(command) ? -ENOMEM : shca_cm_resolve_route(command->id, req->timeout_ms);
 }
 
-static int query_route(struct command *command)
+static int query_route(struct ucm_command *command)
 {
 	shca_cm_query_route(command->id, RESPONSE(command, struct rdma_ucm_query_route_resp));
 	return 0;
 }
 
-static int query_path(struct command *command)
+static int query_path(struct ucm_command *command)
 {
 	const struct shca_cm_id *id = command->id;
 
@@ -163,7 +163,7 @@ static int query_path(struct command *command)
 	return 0;
 }
 
-static int query(struct command *command)
+static int query(struct ucm_command *command)
 {
 	u32 option = command->query.option;
 
@@ -180,17 +180,17 @@ static int query(struct command *command)
 	return 0;
 }
 
-static int connect_id(struct command *command)
+static int connect_id(struct ucm_command *command)
 {
 	return shca_cm_connect(command->id, &command->connect.conn_param, &command->connect.ece);
 }
 
-static int listen_id(struct command *command)
+static int listen_id(struct ucm_command *command)
 {
 	return shca_cm_listen(command->id, command->listen.backlog);
 }
 
-static int accept_id(struct command *command)
+static int accept_id(struct ucm_command *command)
 {
 	const struct rdma_ucm_accept *req = &command->accept;
 	int err = shca_cm_accept(command->id, &req->conn_param, &req->ece);
@@ -200,33 +200,33 @@ static int accept_id(struct command *command)
 	return err;
 }
 
-static int reject(struct command *command)
+static int reject(struct ucm_command *command)
 {
 	const struct rdma_ucm_reject *req = &command->reject;
 	u32 reason = req->reason ? req->reason : SHCA_CM_REJ_CONSUMER;
 
 	if (reason != SHCA_CM_REJ_CONSUMER && reason != SHCA_CM_REJ_VENDOR_OPTION)
-		return shca_cm_because(-EINVAL, "a program cannot give reason %u", reason);
+		return shca_cm_fail(-EINVAL, "a program cannot give reason %u", reason);
 	return shca_cm_reject(command->id, reason, req->private_data, req->private_data_len);
 }
 
-static int disconnect(struct command *command)
+static int disconnect(struct ucm_command *command)
 {
 	return shca_cm_disconnect(command->id);
 }
 
-static int init_qp_attr(struct command *command)
+static int init_qp_attr(struct ucm_command *command)
 {
 	return shca_cm_qp_attr(command->id, command->init_qp_attr.qp_state,
 			       RESPONSE(command, struct ib_uverbs_qp_attr));
 }
 
-static int get_event(struct command *command)
+static int get_event(struct ucm_command *command)
 {
 	return shca_cm_event_read(command->channel, RESPONSE(command, struct rdma_ucm_event_resp));
 }
 
-static int set_option(struct command *command)
+static int set_option(struct ucm_command *command)
 {
 	const struct rdma_ucm_set_option *req = &command->set_option;
 	const void *value = shca_call_take(command->call, req->optlen);
@@ -243,15 +243,15 @@ static int set_option(struct command *command)
 	return err ? err : shca_cm_set_route(command->id, &path);
 }
 
-static int notify(struct command *command)
+static int notify(struct ucm_command *command)
 {
 	if (command->notify.event != IBV_EVENT_COMM_EST)
-		return shca_cm_because(-EINVAL, "event %u is not IBV_EVENT_COMM_EST",
-				       command->notify.event);
+		return shca_cm_fail(-EINVAL, "event %u is not IBV_EVENT_COMM_EST",
+				    command->notify.event);
 	return shca_cm_establish(command->id);
 }
 
-static int join_ip_mcast(struct command *command)
+static int join_ip_mcast(struct ucm_command *command)
 {
 	union shca_sockaddr addr;
 
@@ -262,7 +262,7 @@ static int join_ip_mcast(struct command *command)
 }
 
 /* Members that only send differ in that librdmacm does not attach their QPs. */
-static int join_mcast(struct command *command)
+static int join_mcast(struct ucm_command *command)
 {
 	const struct rdma_ucm_join_mcast *req = &command->join_mcast;
 	union shca_sockaddr addr;
@@ -274,7 +274,7 @@ static int join_mcast(struct command *command)
 			    &RESPONSE(command, struct rdma_ucm_create_id_resp)->id);
 }
 
-static int leave_mcast(struct command *command)
+static int leave_mcast(struct ucm_command *command)
 {
 	struct shca_cm_membership *membership =
 		shca_table_find(&command->channel->session->memberships, command->destroy_id.id);
@@ -297,7 +297,7 @@ static int find_id(struct shca_cm_channel *channel, u32 handle, struct shca_cm_i
 	return (*id)->channel == channel ? 0 : -EINVAL;
 }
 
-static int migrate_id(struct command *command)
+static int migrate_id(struct ucm_command *command)
 {
 	const struct rdma_ucm_migrate_id *req = &command->migrate_id;
 	struct shca_cm_channel *from = shca_cm_channel_find(command->channel->session, req->fd);
@@ -311,8 +311,8 @@ static int migrate_id(struct command *command)
 	return 0;
 }
 
-struct handler {
-	int (*run)(struct command *command);
+struct ucm_handler {
+	int (*run)(struct ucm_command *command);
 	/* The least that the request and the response may be. */
 	size_t request_size, response_size;
 	/* Where the request names an id of the channel, or -1. */
@@ -330,7 +330,7 @@ struct handler {
 		run, SIZE(name), response_size, -1 \
 	}
 
-static const struct handler handlers[] = {
+static const struct ucm_handler handlers[] = {
 	[RDMA_USER_CM_CMD_CREATE_ID] = ON_CHANNEL(create_id, create_id, SIZE(create_id_resp)),
 	[RDMA_USER_CM_CMD_DESTROY_ID] = ON_ID(destroy_id, destroy_id, SIZE(destroy_id_resp)),
 	[RDMA_USER_CM_CMD_BIND_IP] = ON_ID(bind_ip, bind_ip, 0),
@@ -359,7 +359,7 @@ static const struct handler handlers[] = {
 	[RDMA_USER_CM_CMD_JOIN_MCAST] = ON_ID(join_mcast, join_mcast, SIZE(create_id_resp)),
 };
 
-static int run(const struct handler *handler, struct command *command, const char *body)
+static int run(const struct ucm_handler *handler, struct ucm_command *command, const char *body)
 {
 	u32 handle;
 	int err;
@@ -383,9 +383,9 @@ static int check_and_run(struct shca_cm_channel *channel, const struct rdma_ucm_
 			 struct shca_call *call)
 {
 	const char *body = shca_call_take(call, header->in);
-	const size_t start = offsetof(struct command, create_id);
-	const struct handler *handler;
-	struct command command;
+	const size_t start = offsetof(struct ucm_command, create_id);
+	const struct ucm_handler *handler;
+	struct ucm_command command;
 
 	if (!body || header->cmd >= ARRAY_SIZE(handlers))
 		return -EINVAL;

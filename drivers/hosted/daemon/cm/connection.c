@@ -193,8 +193,8 @@ int shca_cm_connect(struct shca_cm_id *id, const struct rdma_ucm_conn_param *par
 	if (id->state != SHCA_CM_ROUTE_RESOLVED)
 		return shca_cm_out_of_turn(id, "have resolved its route and no more");
 	if (!can_connect(id->qp_type))
-		return shca_cm_because(-EINVAL, "an id for QPs of type %u cannot connect",
-				       id->qp_type);
+		return shca_cm_fail(-EINVAL, "an id for QPs of type %u cannot connect",
+				    id->qp_type);
 	if (!param->valid)
 		return -EINVAL;
 	shca_cm_aim(id);
@@ -277,7 +277,7 @@ int shca_cm_reject(struct shca_cm_id *id, u32 reason, const void *data, size_t s
 int shca_cm_establish(struct shca_cm_id *id)
 {
 	if (id->state == SHCA_CM_ESTABLISHED)
-		return shca_cm_because(-EISCONN, "the id is connected already");
+		return shca_cm_fail(-EISCONN, "the id is connected already");
 	if (id->state != SHCA_CM_REP_SENT)
 		return shca_cm_out_of_turn(id, "have accepted");
 	shca_cm_enter(id, SHCA_CM_ESTABLISHED);

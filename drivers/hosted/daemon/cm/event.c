@@ -16,14 +16,14 @@ struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_t
 	event->resp.event = type;
 	event->resp.status = status;
 	list_add_tail(&event->in_id, &id->events);
-	shca_beacon_enqueue(&id->channel->events, &event->in_channel);
+	shca_event_fd_enqueue(&id->channel->events, &event->in_channel);
 	id->session->unread_events++;
 	return event;
 }
 
 void shca_cm_event_drop(struct shca_cm_event *event)
 {
-	shca_beacon_dequeue(&event->id->channel->events, &event->in_channel);
+	shca_event_fd_dequeue(&event->id->channel->events, &event->in_channel);
 	list_del_init(&event->in_id);
 	event->id->session->unread_events--;
 	shca_free(event);
@@ -53,8 +53,8 @@ void shca_cm_channel_adopt(struct shca_cm_channel *channel, struct shca_cm_id *i
 	struct shca_cm_event *event;
 
 	list_for_each_entry(event, &id->events, in_id) {
-		shca_beacon_dequeue(&id->channel->events, &event->in_channel);
-		shca_beacon_enqueue(&channel->events, &event->in_channel);
+		shca_event_fd_dequeue(&id->channel->events, &event->in_channel);
+		shca_event_fd_enqueue(&channel->events, &event->in_channel);
 	}
 	list_del_init(&id->in_channel);
 	list_add_tail(&id->in_channel, &channel->ids);
@@ -78,7 +78,7 @@ int shca_cm_channel_create(struct shca_cm_session *session, struct shca_cm_chann
 		return -ENOMEM;
 	channel->session = session;
 	INIT_LIST_HEAD(&channel->ids);
-	err = shca_beacon_init(&channel->events, session->cm->base, on_released, channel);
+	err = shca_event_fd_init(&channel->events, session->cm->base, on_released, channel);
 	if (!err &&
 	    shca_table_add(&session->channels, 1, SHCA_TABLE_END, channel, &channel->handle))
 		err = -ENOMEM;
@@ -94,7 +94,7 @@ struct shca_cm_channel *shca_cm_channel_find(struct shca_cm_session *session, u3
 {
 	struct shca_cm_channel *channel = shca_table_find(&session->channels, handle);
 
-	return channel && !shca_beacon_is_retired(&channel->events) ? channel : NULL;
+	return channel && !shca_event_fd_is_retired(&channel->events) ? channel : NULL;
 }
 
 static void empty(struct shca_cm_channel *channel)
@@ -108,13 +108,13 @@ static void empty(struct shca_cm_channel *channel)
 void shca_cm_channel_close(struct shca_cm_channel *channel)
 {
 	empty(channel);
-	shca_beacon_retire(&channel->events);
+	shca_event_fd_retire(&channel->events);
 }
 
 void shca_cm_channel_destroy(struct shca_cm_channel *channel)
 {
 	empty(channel);
 	shca_table_remove(&channel->session->channels, channel->handle);
-	shca_beacon_uninit(&channel->events);
+	shca_event_fd_uninit(&channel->events);
 	shca_free(channel);
 }

@@ -30,7 +30,7 @@ struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr)
 	return name;
 }
 
-int shca_cm_because(int err, const char *format, ...)
+int shca_cm_fail(int err, const char *format, ...)
 {
 	va_list arguments;
 
@@ -60,13 +60,13 @@ int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need)
 		[SHCA_CM_FINISHED] = "has finished, or was rejected",
 	};
 
-	return shca_cm_because(-EINVAL, "the id %s, and must %s", states[id->state], need);
+	return shca_cm_fail(-EINVAL, "the id %s, and must %s", states[id->state], need);
 }
 
 static void tell(const struct shca_cm_session *session, const struct shca_note *note)
 {
 	shca_recent_add(session->pid, note);
-	shca_outlet_print(session->outlet, session->pid, note);
+	shca_log_fd_print(session->log_fd, session->pid, note);
 }
 
 static const char *call_name(u32 command)

@@ -98,8 +98,8 @@ int shca_cm_id_set_option(struct shca_cm_id *id, u32 name, const void *value, si
 	if (name > RDMA_OPTION_ID_ACK_TIMEOUT)
 		return -ENOSYS;
 	if (size != (is_byte ? sizeof(u8) : sizeof(flag)))
-		return shca_cm_because(-EINVAL, "optlen is %zu, and the option is %s", size,
-				       is_byte ? "one byte" : "an int");
+		return shca_cm_fail(-EINVAL, "optlen is %zu, and the option is %s", size,
+				    is_byte ? "one byte" : "an int");
 	if (!is_byte)
 		memcpy(&flag, value, sizeof(flag));
 
@@ -121,8 +121,7 @@ int shca_cm_id_set_option(struct shca_cm_id *id, u32 name, const void *value, si
 		return 0;
 	default:
 		if (id->qp_type != IBV_QPT_RC && id->qp_type != IBV_QPT_XRC_SEND)
-			return shca_cm_because(-EINVAL,
-					       "only an id for RC or XRC has an ACK timeout");
+			return shca_cm_fail(-EINVAL, "only an id for RC or XRC has an ACK timeout");
 		id->ack_timeout = *(const u8 *)value;
 		id->has_ack_timeout = true;
 		return 0;

@@ -24,12 +24,12 @@ int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 c
 	/* On the active side, this is how librdmacm acknowledges the reply. */
 	if (id && command == RDMA_USER_CM_CMD_ACCEPT && !id->passive)
 		return 0;
-	rule = shca_faults_count(session->cm->engine->faults, &attempt);
+	rule = shca_faults_count(session->cm->daemon->faults, &attempt);
 	if (id && is_step(command))
 		id->injected = rule && rule->effect == SHCA_EFFECT_CM_EVENT ? rule->code : 0;
 	if (!rule || rule->effect != SHCA_EFFECT_ERRNO)
 		return 0;
 	if (id && command == RDMA_USER_CM_CMD_ACCEPT)
 		shca_cm_reject(id, SHCA_CM_REJ_CONSUMER, NULL, 0);
-	return shca_cm_because(-rule->code, SHCA_FAULT_CAUSE, rule->id);
+	return shca_cm_fail(-rule->code, SHCA_FAULT_CAUSE, rule->id);
 }

@@ -76,7 +76,7 @@ struct shca_cm_node {
 
 struct shca_cm {
 	struct event_base *base;
-	struct shca_engine *engine;
+	struct shca_daemon *daemon;
 	struct list_head sessions;
 	/* Ids by communication ID, and a tsearch() tree of the passive ones by their requester. */
 	struct shca_table connections;
@@ -107,13 +107,13 @@ struct shca_cm_session {
 	bool may_bind_low_ports;
 	pid_t pid;
 	const struct shca_scenario *scenario; /* its client's */
-	struct shca_outlet *outlet; /* its client's, or NULL */
+	struct shca_log_fd *log_fd; /* its client's, or NULL */
 };
 
 struct shca_cm_channel {
 	struct shca_cm_session *session;
 	u32 handle;
-	struct shca_beacon events;
+	struct shca_event_fd events;
 	struct list_head ids;
 };
 
@@ -306,7 +306,8 @@ void shca_cm_deliver(struct shca_cm *cm);
 
 /* ---- remote.c, capture.c ---- */
 
-/* The address from which the kernel's routes lead to the id's destination, if that is the uplink's.
+/* The address from which the kernel's routes lead to the id's destination, if that is the RoCE
+ * interface's.
  */
 const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id);
 void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
@@ -366,7 +367,7 @@ struct shca_cm_name shca_cm_host_name(const union shca_sockaddr *addr);
 struct shca_cm_name shca_cm_name(const union shca_sockaddr *addr);
 
 /* Says why the running command fails, and returns "err". */
-shca_formats(2) int shca_cm_because(int err, const char *format, ...);
+shca_formats(2) int shca_cm_fail(int err, const char *format, ...);
 /* The same for -EINVAL, with what the id "must" be or have done. */
 int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need);
 

@@ -94,7 +94,7 @@ struct shca_cm_place shca_cm_find_destination(const struct shca_cm_id *id)
 	unsigned int strongest = 0;
 	struct shca_node *node;
 
-	shca_for_each_node(node, id->session->cm->engine) {
+	shca_for_each_node(node, id->session->cm->daemon) {
 		unsigned int claim = claim_of(node, id, &place);
 
 		if (claim > strongest) {
@@ -120,7 +120,7 @@ struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *
 	struct shca_hca *hca = shca_cm_local_gid(own, gid);
 	struct shca_node *node;
 
-	shca_for_each_node(node, own->engine)
+	shca_for_each_node(node, own->daemon)
 		if (!hca && node->members)
 			hca = shca_cm_local_gid(node, gid);
 	return hca;

@@ -25,9 +25,9 @@ int shca_cm_put_private(struct shca_cm_message *message, size_t offset, const vo
 			size_t size)
 {
 	if (offset + size > shca_cm_private_size(message->kind))
-		return shca_cm_because(-EINVAL,
-				       "private_data_len is %zu, and the message has room for %zu",
-				       size, shca_cm_private_size(message->kind) - offset);
+		return shca_cm_fail(-EINVAL,
+				    "private_data_len is %zu, and the message has room for %zu",
+				    size, shca_cm_private_size(message->kind) - offset);
 	if (size)
 		memcpy(message->private_data + offset, data, size);
 	return 0;

@@ -159,7 +159,7 @@ int shca_cm_join(struct shca_cm_id *id, const union shca_sockaddr *addr, u64 uid
 	int status;
 
 	if (!shca_cm_is_datagram(id))
-		return shca_cm_because(-EINVAL, "only an id for datagrams can join a group");
+		return shca_cm_fail(-EINVAL, "only an id for datagrams can join a group");
 	if (!id->adapter || (id->state != SHCA_CM_BOUND && id->state != SHCA_CM_ADDR_RESOLVED))
 		return shca_cm_out_of_turn(id,
 					   "be bound to an adapter's address or have resolved one");

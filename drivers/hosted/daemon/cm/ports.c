@@ -38,8 +38,8 @@ struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service)
 
 static int refuse_taken_port(int err, const struct shca_cm_id *owner)
 {
-	return shca_cm_because(err, "process %d has an id bound to %s", owner->session->pid,
-			       shca_cm_name(&owner->source).text);
+	return shca_cm_fail(err, "process %d has an id bound to %s", owner->session->pid,
+			    shca_cm_name(&owner->source).text);
 }
 
 static int check_sharing(const struct shca_cm_id *id, u32 service, bool reuse)
@@ -74,7 +74,7 @@ static int choose_port_space(const struct shca_cm_id *id)
 		if ((id->port_space == RDMA_PS_IB || id->port_space == spaces[i]) &&
 		    !((be64_to_cpu(ib->sib_sid) ^ (u64)spaces[i] << 16) & mask))
 			return spaces[i];
-	return shca_cm_because(-EPROTONOSUPPORT, "the service ID is not in the id's port space");
+	return shca_cm_fail(-EPROTONOSUPPORT, "the service ID is not in the id's port space");
 }
 
 /* Nodes that share their addresses are told apart by their ports. */
@@ -82,7 +82,7 @@ static bool is_held_nearby(const struct shca_node *own, u32 service)
 {
 	const struct shca_node *node;
 
-	shca_for_each_node(node, own->engine)
+	shca_for_each_node(node, own->daemon)
 		if (node->network == own->network && shca_cm_port_owners(node, service))
 			return true;
 	return false;
@@ -103,8 +103,8 @@ static int choose_ephemeral_port(struct shca_node *node, u32 space)
 		    !is_held_nearby(node, space << 16 | port))
 			return node->cm->last_ephemeral_port = port;
 	}
-	return shca_cm_because(-EADDRNOTAVAIL, "all ports from %lu to %lu are taken", range[0],
-			       range[1]);
+	return shca_cm_fail(-EADDRNOTAVAIL, "all ports from %lu to %lu are taken", range[0],
+			    range[1]);
 }
 
 static int hold(struct shca_cm_id *id, u32 service)
@@ -142,7 +142,7 @@ static int take_port(struct shca_cm_id *id)
 	if (!port)
 		port = choose_ephemeral_port(id->session->node, space);
 	else if (port < IPPORT_RESERVED && !id->session->may_bind_low_ports)
-		return shca_cm_because(-EACCES, "port %d needs CAP_NET_BIND_SERVICE", port);
+		return shca_cm_fail(-EACCES, "port %d needs CAP_NET_BIND_SERVICE", port);
 	if (port < 0)
 		return port;
 	err = check_sharing(id, space << 16 | port, id->reuse_address);
@@ -154,13 +154,13 @@ int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr)
 	int err;
 
 	if (!shca_sockaddr_size(addr))
-		return shca_cm_because(-EAFNOSUPPORT, "rdma_cm has no addresses of family %u",
-				       addr->family);
+		return shca_cm_fail(-EAFNOSUPPORT, "rdma_cm has no addresses of family %u",
+				    addr->family);
 	if (id->state != SHCA_CM_IDLE)
 		return shca_cm_out_of_turn(id, "be new");
 	if (shca_sockaddr_is_link_local(addr) && !addr->in6.sin6_scope_id)
-		return shca_cm_because(-EINVAL, "%s is link-local, and has no scope",
-				       shca_cm_name(addr).text);
+		return shca_cm_fail(-EINVAL, "%s is link-local, and has no scope",
+				    shca_cm_name(addr).text);
 
 	id->source = *addr;
 	if (!id->has_af_only)

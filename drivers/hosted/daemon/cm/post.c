@@ -76,7 +76,7 @@ void shca_cm_deliver(struct shca_cm *cm)
 		struct letter *letter = list_first_entry(&cm->in_flight, struct letter, in_flight);
 
 		if (letter->arrival > shca_backend_now()) {
-			shca_timer_set(cm->next_arrival, letter->arrival);
+			shca_event_add_at(cm->next_arrival, letter->arrival);
 			return;
 		}
 		list_del_init(&letter->in_flight);

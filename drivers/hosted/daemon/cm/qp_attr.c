@@ -71,7 +71,7 @@ int shca_cm_qp_attr(const struct shca_cm_id *id, u32 state, struct ib_uverbs_qp_
 	if (!id->adapter)
 		return shca_cm_out_of_turn(id, "have an adapter");
 	if (state > IBV_QPS_ERR)
-		return shca_cm_because(-EINVAL, "%u is no state", state);
+		return shca_cm_fail(-EINVAL, "%u is no state", state);
 	attr->qp_state = state;
 	/* Until there is a connection, Linux gives the first step's attributes for every state. */
 	if (id->state < SHCA_CM_REQ_SENT || shca_cm_is_datagram(id))
@@ -83,8 +83,8 @@ int shca_cm_qp_attr(const struct shca_cm_id *id, u32 state, struct ib_uverbs_qp_
 	if (id->state == SHCA_CM_REQ_SENT)
 		return shca_cm_out_of_turn(id, "have had its reply");
 	if (state != IBV_QPS_RTR && state != IBV_QPS_RTS)
-		return shca_cm_because(-EINVAL, "a connection has no attributes for %s",
-				       shca_state_name(state));
+		return shca_cm_fail(-EINVAL, "a connection has no attributes for %s",
+				    shca_state_name(state));
 	if (state == IBV_QPS_RTR)
 		for_rtr(id, attr);
 	else

@@ -151,8 +151,8 @@ int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *pa
 	struct ibv_path_data data;
 
 	if (size % sizeof(data))
-		return shca_cm_because(-EINVAL, "optlen %zu is no multiple of struct ibv_path_data",
-				       size);
+		return shca_cm_fail(-EINVAL, "optlen %zu is no multiple of struct ibv_path_data",
+				    size);
 	for (size_t offset = 0; offset < size; offset += sizeof(data)) {
 		memcpy(&data, (const char *)records + offset, sizeof(data));
 		if (data.flags == USABLE_PATH) {
@@ -160,5 +160,5 @@ int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *pa
 			return 0;
 		}
 	}
-	return shca_cm_because(-EINVAL, "no path is primary, for GMPs and bidirectional");
+	return shca_cm_fail(-EINVAL, "no path is primary, for GMPs and bidirectional");
 }

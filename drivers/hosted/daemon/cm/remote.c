@@ -37,7 +37,7 @@ const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id)
 	const struct shca_node *node = id->session->node;
 	union shca_sockaddr source = id->source;
 
-	if (!shca_uplink_interface(&node->hcas[0]) ||
+	if (!shca_roce_if_find(&node->hcas[0]) ||
 	    !ask_for_route(&source, id->destination, id->adapter))
 		return NULL;
 	return shca_cm_local_address(node, &source);
@@ -49,7 +49,7 @@ void shca_cm_count(struct shca_cm *cm, const struct shca_cm_path *path,
 	struct shca_adapter *own = shca_cm_adapter(cm, path->from ? path->from : path->to);
 
 	if (own && shca_cm_is_remote(path))
-		shca_hca_of(own)->uplink.cm_counters[counter]++;
+		shca_hca_of(own)->roce_if.cm_counters[counter]++;
 }
 
 void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
@@ -96,12 +96,12 @@ static bool complete_path(struct shca_cm_message *message, const struct shca_ada
 
 bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
 {
-	struct shca_cm *cm = hca->node->engine->cm;
+	struct shca_cm *cm = hca->node->daemon->cm;
 	struct shca_cm_message message;
 
 	if (!shca_cm_decode(datagram->data, &message) ||
 	    !complete_path(&message, hca->adapter, datagram)) {
-		hca->uplink.cm_counters[SHCA_CM_MALFORMED]++;
+		hca->roce_if.cm_counters[SHCA_CM_MALFORMED]++;
 		return false;
 	}
 	shca_cm_count(cm, &message.path, SHCA_CM_RECEIVED);

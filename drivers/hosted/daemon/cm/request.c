@@ -100,7 +100,7 @@ static union shca_sockaddr gid_address(const struct shca_cm_path *path, const st
 static void describe(struct shca_cm_id *id, const struct shca_cm_id *listener,
 		     const struct shca_cm_message *request, const struct ends *ends)
 {
-	id->adapter = shca_table_find(&id->session->cm->engine->fabric->adapters, request->path.to);
+	id->adapter = shca_table_find(&id->session->cm->daemon->fabric->adapters, request->path.to);
 	id->path = shca_cm_reverse_path(&request->path);
 	id->has_route = !shca_cm_is_datagram(id);
 	if (listener->source.family == AF_IB) {

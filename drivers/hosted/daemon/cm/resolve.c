@@ -36,7 +36,7 @@ int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *sourc
 	if (id->state != SHCA_CM_BOUND)
 		return shca_cm_out_of_turn(id, "be new or bound");
 	if (id->source.family != destination->family)
-		return shca_cm_because(
+		return shca_cm_fail(
 			-EINVAL, "the source %s and the destination %s are of different families",
 			shca_cm_name(&id->source).text, shca_cm_name(destination).text);
 
@@ -45,7 +45,7 @@ int shca_cm_resolve_addr(struct shca_cm_id *id, const union shca_sockaddr *sourc
 		finish(id, -ETIMEDOUT);
 		return 0;
 	}
-	shca_networks_refresh(id->session->cm->engine);
+	shca_networks_refresh(id->session->cm->daemon);
 	err = shca_cm_locate(id);
 	/* Nothing is asked about a GID, so there is no answer to wait for. */
 	if (err && destination->family == AF_IB)
@@ -112,7 +112,7 @@ int shca_cm_resolve_route(struct shca_cm_id *id, u32 timeout_ms)
 	if (id->state != SHCA_CM_ADDR_RESOLVED || id->path_query)
 		return shca_cm_out_of_turn(id, "have resolved its address and no more");
 	if (!id->adapter->port.ethernet && !shca_cable_is_up(id->adapter))
-		return shca_cm_because(-EAGAIN, "the port's link is down");
+		return shca_cm_fail(-EAGAIN, "the port's link is down");
 	status = id->injected ? -ETIMEDOUT : shca_cm_find_path(id);
 	if (status) {
 		shca_cm_report(id, SHCA_CM_EVENT_ROUTE_ERROR, status);

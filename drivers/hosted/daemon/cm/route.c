@@ -32,14 +32,14 @@ static struct shca_gid gid_for(const struct shca_hca *hca, const union shca_sock
 		return gid;
 	if (!port->ethernet || addr->family != AF_INET)
 		return port->gids[0];
-	if (!shca_uplink_name(hca))
+	if (!shca_roce_if_name(hca))
 		return to_gid(shca_loopback_address.ip);
 	return port->gids[shca_gid_is_empty(&port->gids[FIRST_IPV4_GID]) ? 0 : FIRST_IPV4_GID];
 }
 
 struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number)
 {
-	return shca_table_find(&cm->engine->fabric->adapters, number);
+	return shca_table_find(&cm->daemon->fabric->adapters, number);
 }
 
 static void use_adapter(struct shca_cm_id *id, const struct shca_hca *hca)
@@ -65,8 +65,8 @@ static int attach_to_gid(struct shca_cm_id *id)
 	const struct shca_hca *hca = shca_cm_local_gid(id->session->node, &gid);
 
 	if (!hca)
-		return shca_cm_because(-ENODEV, "no adapter of this node has the GID of %s",
-				       shca_cm_name(&id->source).text);
+		return shca_cm_fail(-ENODEV, "no adapter of this node has the GID of %s",
+				    shca_cm_name(&id->source).text);
 	use_adapter(id, hca);
 	id->path.pkey = be16_to_cpu(id->source.ib.sib_pkey);
 	return 0;
@@ -84,8 +84,8 @@ int shca_cm_attach(struct shca_cm_id *id)
 	ip = shca_sockaddr_is_loopback(&id->source) ? &shca_loopback_address :
 						      shca_cm_local_address(node, &id->source);
 	if (!ip)
-		return shca_cm_because(-EADDRNOTAVAIL, "this node does not have the address of %s",
-				       shca_cm_name(&id->source).text);
+		return shca_cm_fail(-EADDRNOTAVAIL, "this node does not have the address of %s",
+				    shca_cm_name(&id->source).text);
 	use_adapter(id, &node->hcas[ip->adapter]);
 	return 0;
 }
@@ -95,7 +95,7 @@ static int find_pkey(const struct shca_port *port, u16 pkey)
 	for (size_t i = 0; i < port->pkey_table_length; i++)
 		if (shca_pkeys_name_one_partition(port->pkeys[i], pkey))
 			return (int)i;
-	return shca_cm_because(-ENOENT, "the port has no P_Key 0x%x", pkey);
+	return shca_cm_fail(-ENOENT, "the port has no P_Key 0x%x", pkey);
 }
 
 int shca_cm_pkey_index(const struct shca_cm_id *id)
@@ -131,7 +131,7 @@ static int locate_gid(struct shca_cm_id *id)
 
 		if (dgid.prefix != sgid.prefix ||
 		    find_pkey(&hca->adapter->port, be16_to_cpu(id->destination.ib.sib_pkey)) < 0)
-			return shca_cm_because(
+			return shca_cm_fail(
 				-ENODEV, "no adapter of this node has the subnet and P_Key of %s",
 				shca_cm_name(&id->destination).text);
 		shca_sockaddr_set_host(&id->source, &sgid);
@@ -250,7 +250,7 @@ int shca_cm_find_path(struct shca_cm_id *id)
 {
 	const struct shca_adapter *end = adapter_with_gid(id, &id->path.dgid);
 
-	if (!end && shca_uplink_name(shca_hca_of(id->adapter)) &&
+	if (!end && shca_roce_if_name(shca_hca_of(id->adapter)) &&
 	    !shca_gid_is_multicast(&id->path.dgid, true)) {
 		id->path = path_to(id, &id->path.dgid, 0);
 		return 0;

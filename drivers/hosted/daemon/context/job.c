@@ -6,18 +6,18 @@
 #include "drivers/common/verbs/inspect.h"
 
 struct job {
-	struct list_head in_engine;
+	struct list_head in_daemon;
 	u32 number, parent;
 	struct event *hang_up;
 	/* Of its contexts that have closed. */
 	u64 messages;
 };
 
-static struct job *find(struct shca_engine *engine, u32 number)
+static struct job *find(struct shca_daemon *daemon, u32 number)
 {
 	struct job *job;
 
-	list_for_each_entry(job, &engine->jobs, in_engine)
+	list_for_each_entry(job, &daemon->jobs, in_daemon)
 		if (job->number == number)
 			return job;
 	return NULL;
@@ -29,7 +29,7 @@ static bool includes(const struct job *job, const struct shca_user *user)
 	u32 number = user->job;
 	const struct job *inner;
 
-	list_for_each_entry(inner, &user->engine->jobs, in_engine) {
+	list_for_each_entry(inner, &user->daemon->jobs, in_daemon) {
 		if (inner == job)
 			break;
 		if (inner->number == number)
@@ -52,7 +52,7 @@ static void destroy(struct job *job)
 
 	event_free(job->hang_up);
 	close(fd);
-	list_del_init(&job->in_engine);
+	list_del_init(&job->in_daemon);
 	shca_free(job);
 }
 
@@ -69,13 +69,13 @@ int shca_serve_begin_job(struct shca_control *control)
 
 	if (err)
 		return err;
-	if (!(u32)number || control->fd < 0 || find(control->engine, number))
+	if (!(u32)number || control->fd < 0 || find(control->daemon, number))
 		return shca_control_fail(control, "a job needs a new number and a descriptor");
 	job = shca_zalloc(sizeof(*job));
 	if (!job)
 		return -ENOMEM;
 	*job = (struct job){ .number = number, .parent = parent };
-	job->hang_up = event_new(control->engine->base, control->fd, EV_READ, on_hang_up, job);
+	job->hang_up = event_new(control->daemon->base, control->fd, EV_READ, on_hang_up, job);
 	if (!job->hang_up || event_add(job->hang_up, NULL)) {
 		if (job->hang_up)
 			event_free(job->hang_up);
@@ -84,7 +84,7 @@ int shca_serve_begin_job(struct shca_control *control)
 	}
 	control->fd = -1;
 	/* Adding before the first is adding at the head. */
-	list_add_tail(&job->in_engine, control->engine->jobs.next);
+	list_add_tail(&job->in_daemon, control->daemon->jobs.next);
 	return 0;
 }
 
@@ -99,12 +99,12 @@ int shca_serve_job(struct shca_control *control)
 
 	if (err)
 		return err;
-	job = find(control->engine, number);
+	job = find(control->daemon, number);
 	if (!job)
 		return shca_control_fail(control, "there is no job %lld", number);
 	messages = job->messages;
 	contexts = json_array();
-	list_for_each_entry(user, &control->engine->users, in_engine) {
+	list_for_each_entry(user, &control->daemon->users, in_daemon) {
 		if (!user->context || !includes(job, user))
 			continue;
 		messages += messages_of(user->context);
@@ -119,13 +119,13 @@ void shca_jobs_keep_traffic(const struct shca_user *user)
 {
 	struct job *job;
 
-	list_for_each_entry(job, &user->engine->jobs, in_engine)
+	list_for_each_entry(job, &user->daemon->jobs, in_daemon)
 		if (includes(job, user))
 			job->messages += messages_of(user->context);
 }
 
-void shca_jobs_uninit(struct shca_engine *engine)
+void shca_jobs_uninit(struct shca_daemon *daemon)
 {
-	while (!list_empty(&engine->jobs))
-		destroy(list_first_entry(&engine->jobs, struct job, in_engine));
+	while (!list_empty(&daemon->jobs))
+		destroy(list_first_entry(&daemon->jobs, struct job, in_daemon));
 }

@@ -8,7 +8,7 @@
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/ipc/transfer.h"
 
-/* Up to here, a copy in one part costs the file less than the landmark costs the other way. */
+/* Up to here, a copy in one part costs the file less than the cookie costs the other way. */
 #define SMALL_COPY 4096
 
 /* Bytes that one call can reach. */
@@ -31,12 +31,12 @@ static void drop_atomic_page(struct shca_memory *memory)
 }
 
 void shca_memory_init(struct shca_memory *memory, int process_file,
-		      const struct shca_landmark *landmark, pid_t pid)
+		      const struct shca_mm_cookie *cookie, pid_t pid)
 {
 	*memory = (struct shca_memory){
 		.process_file = process_file,
-		.process.landmark = { landmark->addr, landmark->token, pid },
-		.landmark = *landmark,
+		.process.cookie = { cookie->addr, cookie->token, pid },
+		.cookie = *cookie,
 		.page_file = -1,
 	};
 }
@@ -64,7 +64,7 @@ void shca_memory_uninit(struct shca_memory *memory)
 	close(memory->process_file);
 }
 
-static bool extents_fit(const struct shca_pages *pages, const struct shca_mr_init *range,
+static bool extents_fit(const struct shca_mr_extents *pages, const struct shca_mr_init *range,
 			u64 file_size)
 {
 	u64 from = range->addr & ~(page_size() - 1);
@@ -100,11 +100,11 @@ static int use_page_file(struct shca_memory *memory, int file)
 	return memory->page_file < 0 ? -ENOMEM : 0;
 }
 
-int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
+int shca_pages_init(struct shca_mr_extents *pages, struct shca_memory *memory,
 		    const struct shca_mr_init *range, const void *extents, size_t size,
 		    int page_file)
 {
-	struct shca_pages checked = { .count = size / sizeof(struct shca_extent) };
+	struct shca_mr_extents checked = { .count = size / sizeof(struct shca_extent) };
 	struct stat st = {};
 	int err;
 
@@ -130,14 +130,14 @@ int shca_pages_init(struct shca_pages *pages, struct shca_memory *memory,
 	return 0;
 }
 
-void shca_pages_uninit(struct shca_pages *pages)
+void shca_pages_uninit(struct shca_mr_extents *pages)
 {
 	free(pages->extents);
 	pages->extents = NULL;
 	pages->count = 0;
 }
 
-void shca_pages_offer_mapping(const struct shca_pages *pages, struct shca_mr *mr)
+void shca_pages_offer_mapping(const struct shca_mr_extents *pages, struct shca_mr *mr)
 {
 	u64 start = 0, end = 0;
 
@@ -172,7 +172,7 @@ static struct shca_extent clip(const struct shca_extent *extent, u64 addr, u64 l
 	};
 }
 
-size_t shca_pages_within(const struct shca_pages *pages, u64 addr, u64 length,
+size_t shca_pages_within(const struct shca_mr_extents *pages, u64 addr, u64 length,
 			 struct shca_extent *parts)
 {
 	size_t count = 0;
@@ -184,7 +184,7 @@ size_t shca_pages_within(const struct shca_pages *pages, u64 addr, u64 length,
 	return count;
 }
 
-u64 shca_pages_mapped_bytes(const struct shca_pages *pages, u64 addr, u64 length)
+u64 shca_pages_mapped_bytes(const struct shca_mr_extents *pages, u64 addr, u64 length)
 {
 	u64 bytes = 0;
 
@@ -202,7 +202,7 @@ static struct shca_memory *memory_of(const struct shca_mr *mr)
 }
 
 /* That of the first extent that ends after the address. */
-static size_t index_from(const struct shca_pages *pages, u64 addr)
+static size_t index_from(const struct shca_mr_extents *pages, u64 addr)
 {
 	size_t low = 0, high = pages->count;
 
@@ -217,14 +217,14 @@ static size_t index_from(const struct shca_pages *pages, u64 addr)
 	return low;
 }
 
-int shca_pages_move(struct shca_pages *pages, struct shca_memory *memory,
+int shca_pages_move(struct shca_mr_extents *pages, struct shca_memory *memory,
 		    const struct shca_region *region, const struct shca_extent *extent,
 		    int page_file)
 {
 	const struct shca_mr_init range = { .addr = region->addr, .length = region->length };
 	u64 end = extent->addr + extent->length;
 	struct shca_extent *all, added[3];
-	struct shca_pages checked = {};
+	struct shca_mr_extents checked = {};
 	size_t first, last, count = 0;
 	int err = shca_pages_init(&checked, memory, &range, extent, sizeof(*extent), page_file);
 

@@ -89,16 +89,16 @@ struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct
 
 	if (!user)
 		return NULL;
-	user->engine = hca->node->engine;
+	user->daemon = hca->node->daemon;
 	user->hca = hca;
 	user->pid = pid;
 	user->space = opening->space;
 	user->job = opening->job;
 	user->segment_file = -1;
-	shca_memory_init(&user->memory, memory_file, &opening->landmark, pid);
+	shca_memory_init(&user->memory, memory_file, &opening->cookie, pid);
 	/* A copier serves one caller. */
 	user->isolated = shca_is_copier(memory_file);
-	list_add_tail(&user->in_engine, &user->engine->users);
+	list_add_tail(&user->in_daemon, &user->daemon->users);
 	return user;
 }
 
@@ -107,8 +107,8 @@ static void keep_traffic(struct shca_user *user)
 	struct shca_traffic direct, by_driver;
 
 	shca_context_traffic(user->context, &direct, &by_driver);
-	shca_traffic_add(&user->engine->closed_direct, &direct);
-	shca_traffic_add(&user->engine->closed_by_driver, &by_driver);
+	shca_traffic_add(&user->daemon->closed_direct, &direct);
+	shca_traffic_add(&user->daemon->closed_by_driver, &by_driver);
 	shca_jobs_keep_traffic(user);
 }
 
@@ -133,18 +133,18 @@ void shca_user_destroy(struct shca_user *user)
 	shca_channel_put(user->async);
 	shca_sys_close(user->segment_file);
 	shca_memory_uninit(&user->memory);
-	list_del_init(&user->in_engine);
+	list_del_init(&user->in_daemon);
 	shca_free(user);
 }
 
-void shca_user_isolate(struct shca_user *user, uid_t stranger)
+void shca_user_isolate(struct shca_user *user, uid_t foreign_uid)
 {
-	user->stranger = stranger;
+	user->foreign_uid = foreign_uid;
 	user->isolated = true;
 	/* Its id may come to name a set-user-ID program, which the file never reaches. */
 	user->memory.process.state = SHCA_PID_REFUSED;
 	if (user->context)
-		shca_detours_changed(user->engine->fabric);
+		shca_detours_changed(user->daemon->fabric);
 }
 
 static bool is_isolated(const struct shca_context *context)
@@ -163,7 +163,7 @@ bool shca_backend_same_user(const struct shca_context *a, const struct shca_cont
 {
 	const struct shca_user *one = a->backend_data, *other = b->backend_data;
 
-	return !one || !other || one->stranger == other->stranger;
+	return !one || !other || one->foreign_uid == other->foreign_uid;
 }
 
 void shca_backend_wake(struct shca_cq *cq)

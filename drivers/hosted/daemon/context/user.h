@@ -83,7 +83,7 @@ struct shca_object {
 	struct list_head in_target;
 	/* A channel's own, or a CQ's. */
 	struct shca_channel *channel;
-	struct shca_pages pages;
+	struct shca_mr_extents pages;
 	u64 locked; /* its share of the memlock limit */
 	bool signals_all;
 	bool had_async_event;
@@ -91,8 +91,8 @@ struct shca_object {
 
 /* It is the backend_data of its context. */
 struct shca_user {
-	struct shca_engine *engine;
-	struct list_head in_engine;
+	struct shca_daemon *daemon;
+	struct list_head in_daemon;
 	/* Its node is hca->node. */
 	struct shca_hca *hca;
 	pid_t pid;
@@ -101,11 +101,11 @@ struct shca_user {
 	const struct shca_scenario *scenario; /* its client's */
 	struct shca_memory memory;
 	/* The user that the process has become, or 0 while it is the fabric's. */
-	uid_t stranger;
+	uid_t foreign_uid;
 	/* It maps nobody, and nobody maps it: the daemon runs its traffic. */
 	bool isolated;
 	struct shca_memlock memlock;
-	struct shca_outlet *outlet; /* its client's, or NULL */
+	struct shca_log_fd *log_fd; /* its client's, or NULL */
 
 	/* These exist from GET_CONTEXT on. */
 	struct shca_context *context;
@@ -129,7 +129,7 @@ void shca_user_destroy(struct shca_user *user);
 int shca_user_lend_segment_file(struct shca_user *user);
 
 /* For a process that has become another user's. Ends its grants, and gives it no more. */
-void shca_user_isolate(struct shca_user *user, uid_t stranger);
+void shca_user_isolate(struct shca_user *user, uid_t foreign_uid);
 
 /* Gives an object with a handle, and as yet nothing in the model. */
 struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);
@@ -156,6 +156,6 @@ int shca_serve_job(struct shca_control *control);
 /* Before the user's context goes. */
 void shca_jobs_keep_traffic(const struct shca_user *user);
 
-void shca_jobs_uninit(struct shca_engine *engine);
+void shca_jobs_uninit(struct shca_daemon *daemon);
 
 #endif

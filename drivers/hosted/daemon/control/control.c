@@ -12,7 +12,7 @@
 #include "drivers/hosted/daemon/packet/packet.h"
 #include "drivers/hosted/daemon/server/server.h"
 
-static const struct handler {
+static const struct control_handler {
 	const char *name;
 	int (*handle)(struct shca_control *control);
 } handlers[] = {
@@ -46,7 +46,7 @@ int shca_control_not_yet(struct shca_control *control, const char *what)
 
 int shca_control_await_detours(struct shca_control *control)
 {
-	if (shca_detours_are_in_effect(control->engine->fabric))
+	if (shca_detours_are_in_effect(control->daemon->fabric))
 		return 0;
 	return shca_control_not_yet(control, "transfers that are under way");
 }
@@ -105,9 +105,9 @@ static int give(struct shca_call *call, json_t *reply)
 	return call->reply_fd < 0 ? call->reply_fd : 0;
 }
 
-int shca_control_serve(struct shca_engine *engine, pid_t pid, struct shca_call *call)
+int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call)
 {
-	struct shca_control control = { .engine = engine, .pid = pid, .fd = call->request_fd };
+	struct shca_control control = { .daemon = daemon, .pid = pid, .fd = call->request_fd };
 	json_t *request, *earlier = NULL;
 	const char *name;
 	int err = -EINVAL;

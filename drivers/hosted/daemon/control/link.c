@@ -23,7 +23,7 @@ static int select_adapters(struct shca_control *control, const char *text,
 	struct shca_node *node;
 	struct shca_hca *hca;
 
-	if (shca_node_lookup(control->engine, text, &node, &hca, why))
+	if (shca_node_lookup(control->daemon, text, &node, &hca, why))
 		return shca_control_fail(control, "%s", why);
 	*selection = hca ? (struct selection){ hca, hca + 1 } :
 			   (struct selection){ node->hcas, node->hcas + node->hca_count };
@@ -58,7 +58,7 @@ static int set_shape(struct shca_adapter *adapter, const struct change *change)
 	if (change->rate == UNCHANGED && change->delay == UNCHANGED && change->loss == UNCHANGED &&
 	    change->seed == UNCHANGED)
 		return 0;
-	shca_engine_expect_bursts();
+	shca_daemon_expect_bursts();
 	return shca_cable_set_shape(adapter, &shape);
 }
 
@@ -79,7 +79,7 @@ static int apply(struct shca_control *control, struct selection own, const char 
 		else
 			shca_cable_set_up(hca->adapter, change->up);
 	}
-	shca_cm_addresses_changed(control->engine->cm);
+	shca_cm_addresses_changed(control->daemon->cm);
 	return err;
 }
 
@@ -120,7 +120,7 @@ static int list_all(struct shca_control *control, json_t *links)
 {
 	struct shca_node *node;
 
-	shca_for_each_node(node, control->engine)
+	shca_for_each_node(node, control->daemon)
 		describe(links, (struct selection){ node->hcas, node->hcas + node->hca_count });
 	return 0;
 }

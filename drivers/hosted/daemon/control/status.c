@@ -110,16 +110,16 @@ static json_t *describe_hca(const struct shca_hca *hca)
 			 describe_packets(traffic.sent_packets, traffic.sent_bytes), "received",
 			 describe_packets(traffic.received_packets, traffic.received_bytes),
 			 "errors", shca_counters_describe_errors(adapter), "roce",
-			 shca_uplink_describe(hca));
+			 shca_roce_if_describe(hca));
 }
 
-static json_t *describe_nodes(struct shca_engine *engine)
+static json_t *describe_nodes(struct shca_daemon *daemon)
 {
 	json_t *nodes = json_array();
 	struct shca_node *node;
 	struct shca_hca *hca;
 
-	shca_for_each_node(node, engine) {
+	shca_for_each_node(node, daemon) {
 		json_t *adapters = json_array();
 
 		shca_for_each_hca(hca, node)
@@ -148,39 +148,39 @@ static json_t *describe_manager(const struct shca_hca *hca, pid_t pid)
 			 hca->adapter->port.lid, "ports", count_ports_under(hca->adapter));
 }
 
-static json_t *describe_subnet(struct shca_engine *engine)
+static json_t *describe_subnet(struct shca_daemon *daemon)
 {
 	json_t *managers = json_array();
 	struct shca_node *node;
 	struct shca_hca *hca;
 	pid_t pid;
 
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		shca_for_each_hca(hca, node)
 			if (shca_issm_find_holder(hca, &pid))
 				json_array_append_new(managers, describe_manager(hca, pid));
 	return json_pack("{so sI}", "managers", managers, "dropped_mads",
-			 (json_int_t)engine->fabric->sw->dropped_mads);
+			 (json_int_t)daemon->fabric->sw->dropped_mads);
 }
 
 int shca_status_report(struct shca_control *control)
 {
-	struct shca_engine *engine = control->engine;
+	struct shca_daemon *daemon = control->daemon;
 	json_t *contexts = json_array();
 	struct shca_user *user;
 
-	list_for_each_entry(user, &engine->users, in_engine)
+	list_for_each_entry(user, &daemon->users, in_daemon)
 		if (user->context)
 			json_array_append_new(contexts, describe_user(user));
-	json_object_set_new(control->result, "nodes", describe_nodes(engine));
-	json_object_set_new(control->result, "subnet", describe_subnet(engine));
+	json_object_set_new(control->result, "nodes", describe_nodes(daemon));
+	json_object_set_new(control->result, "subnet", describe_subnet(daemon));
 	json_object_set_new(control->result, "receive_contexts",
-			    shca_describe_receive_contexts(&engine->fabric->scheduler.map));
+			    shca_describe_receive_contexts(&daemon->fabric->scheduler.map));
 	json_object_set_new(control->result, "contexts", contexts);
-	json_object_set_new(control->result, "rdma_cm_ids", shca_cm_describe_ids(engine->cm));
+	json_object_set_new(control->result, "rdma_cm_ids", shca_cm_describe_ids(daemon->cm));
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());
 	json_object_set_new(control->result, "closed",
-			    json_pack("{so so}", "direct", describe_traffic(&engine->closed_direct),
-				      "driver", describe_traffic(&engine->closed_by_driver)));
+			    json_pack("{so so}", "direct", describe_traffic(&daemon->closed_direct),
+				      "driver", describe_traffic(&daemon->closed_by_driver)));
 	return 0;
 }

@@ -11,7 +11,7 @@ struct shca_call {
 	struct shca_user *user;
 	pid_t pid;
 	const struct shca_scenario *scenario; /* all zeroes if the process has none */
-	struct shca_outlet *outlet; /* or NULL */
+	struct shca_log_fd *log_fd; /* or NULL */
 
 	/* What is left of the request, and the descriptor that came with it, or a negative number.
 	 */
@@ -57,7 +57,7 @@ static inline void *shca_call_append(struct shca_call *call, size_t size)
  * negative errno, or the value of one of the functions below.
  */
 struct shca_control {
-	struct shca_engine *engine;
+	struct shca_daemon *daemon;
 	/* The process that asks. */
 	pid_t pid;
 	json_t *arguments;
@@ -85,6 +85,6 @@ int shca_control_await_detours(struct shca_control *control);
 /* json_unpack() on the arguments. */
 int shca_control_unpack(struct shca_control *control, const char *format, ...);
 
-int shca_control_serve(struct shca_engine *engine, pid_t pid, struct shca_call *call);
+int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call);
 
 #endif

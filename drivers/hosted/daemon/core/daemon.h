@@ -15,7 +15,7 @@
 
 /* The device model, and the timer that keeps it running. */
 
-struct shca_engine {
+struct shca_daemon {
 	struct event_base *base;
 	struct event *timer;
 	/* When that is to go off, if it has to wait, and how late it does so on average. */
@@ -37,18 +37,18 @@ struct shca_engine {
 	struct shca_traffic closed_direct, closed_by_driver;
 };
 
-int shca_engine_init(struct shca_engine *engine, struct event_base *base,
+int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 		     const struct shca_identity *identity, const struct shca_directory *directory);
-void shca_engine_uninit(struct shca_engine *engine);
+void shca_daemon_uninit(struct shca_daemon *daemon);
 
 /* Has the timer go off at a time of shca_backend_now(), or at once if that has passed. */
-void shca_timer_set(struct event *timer, u64 due);
+void shca_event_add_at(struct event *timer, u64 due);
 
 /* For when a link is shaped, or a capture starts. */
-void shca_engine_expect_bursts(void);
+void shca_daemon_expect_bursts(void);
 
 /* To be called after any call of the model. */
-void shca_engine_run(struct shca_engine *engine);
+void shca_daemon_run(struct shca_daemon *daemon);
 
 /* ---- directory.c ---- */
 
@@ -82,14 +82,14 @@ void shca_directory_release(struct shca_directory *directory);
 /* The daemon has no streams of its own, and writes where its clients have asked it to. */
 
 /* A log file, or a process's standard error. Clients that name the same log share one. */
-struct shca_outlet;
+struct shca_log_fd;
 
 /* Takes over "fd". Returns NULL if memory has run out. */
-struct shca_outlet *shca_outlet_get(int fd, bool is_log);
-void shca_outlet_put(struct shca_outlet *outlet);
+struct shca_log_fd *shca_log_fd_get(int fd, bool is_log);
+void shca_log_fd_put(struct shca_log_fd *log_fd);
 
-/* Prints a note on behalf of a process, and returns whether it could. "outlet" may be NULL. */
-bool shca_outlet_print(struct shca_outlet *outlet, pid_t pid, const struct shca_note *note);
+/* Prints a note on behalf of a process, and returns whether it could. "log_fd" may be NULL. */
+bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_note *note);
 
 /* One of the daemon's own messages, for every log file that a client has now. */
 shca_formats(1) void shca_daemon_log(const char *format, ...);

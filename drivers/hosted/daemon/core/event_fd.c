@@ -5,55 +5,55 @@
 
 #include "drivers/hosted/ipc/sys.h"
 
-int shca_beacon_init(struct shca_beacon *beacon, struct event_base *base,
-		     event_callback_fn on_released, void *argument)
+int shca_event_fd_init(struct shca_event_fd *event_fd, struct event_base *base,
+		       event_callback_fn on_released, void *argument)
 {
 	int ends[2];
 
-	*beacon = (struct shca_beacon){ .inner = -1, .outer = -1 };
-	INIT_LIST_HEAD(&beacon->queue);
+	*event_fd = (struct shca_event_fd){ .inner = -1, .outer = -1 };
+	INIT_LIST_HEAD(&event_fd->queue);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return -ENFILE;
-	beacon->inner = ends[0];
-	beacon->outer = ends[1];
-	beacon->released = event_new(base, ends[0], EV_READ, on_released, argument);
-	return beacon->released ? 0 : -ENOMEM;
+	event_fd->inner = ends[0];
+	event_fd->outer = ends[1];
+	event_fd->released = event_new(base, ends[0], EV_READ, on_released, argument);
+	return event_fd->released ? 0 : -ENOMEM;
 }
 
-void shca_beacon_uninit(struct shca_beacon *beacon)
+void shca_event_fd_uninit(struct shca_event_fd *event_fd)
 {
-	if (beacon->released)
-		event_free(beacon->released);
-	shca_sys_close(beacon->outer);
-	shca_sys_close(beacon->inner);
+	if (event_fd->released)
+		event_free(event_fd->released);
+	shca_sys_close(event_fd->outer);
+	shca_sys_close(event_fd->inner);
 }
 
-static void take_byte(struct shca_beacon *beacon)
+static void take_byte(struct shca_event_fd *event_fd)
 {
 	char byte;
 
-	recv(beacon->outer, &byte, 1, MSG_DONTWAIT);
+	recv(event_fd->outer, &byte, 1, MSG_DONTWAIT);
 }
 
 /* Each item brings a fresh byte, for those who poll for edges. */
-void shca_beacon_enqueue(struct shca_beacon *beacon, struct list_head *item)
+void shca_event_fd_enqueue(struct shca_event_fd *event_fd, struct list_head *item)
 {
-	send(beacon->inner, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (!list_empty(&beacon->queue))
-		take_byte(beacon);
-	list_add_tail(item, &beacon->queue);
+	send(event_fd->inner, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (!list_empty(&event_fd->queue))
+		take_byte(event_fd);
+	list_add_tail(item, &event_fd->queue);
 }
 
-void shca_beacon_dequeue(struct shca_beacon *beacon, struct list_head *item)
+void shca_event_fd_dequeue(struct shca_event_fd *event_fd, struct list_head *item)
 {
 	list_del_init(item);
-	if (list_empty(&beacon->queue))
-		take_byte(beacon);
+	if (list_empty(&event_fd->queue))
+		take_byte(event_fd);
 }
 
-void shca_beacon_retire(struct shca_beacon *beacon)
+void shca_event_fd_retire(struct shca_event_fd *event_fd)
 {
-	shca_sys_close(beacon->outer);
-	beacon->outer = -1;
-	event_add(beacon->released, NULL);
+	shca_sys_close(event_fd->outer);
+	event_fd->outer = -1;
+	event_add(event_fd->released, NULL);
 }

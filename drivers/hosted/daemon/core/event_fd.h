@@ -10,30 +10,30 @@
 
 #include "util/list.h"
 
-struct shca_beacon {
+struct shca_event_fd {
 	/* A socket pair. The process has "outer" too, which is -1 here once it is retired. */
 	int inner, outer;
 	struct event *released;
 	struct list_head queue;
 };
 
-/* Whatever it returns, the beacon is to be uninitialised. */
-int shca_beacon_init(struct shca_beacon *beacon, struct event_base *base,
-		     event_callback_fn on_released, void *argument);
-void shca_beacon_uninit(struct shca_beacon *beacon);
+/* Whatever it returns, the event fd is to be uninitialised. */
+int shca_event_fd_init(struct shca_event_fd *event_fd, struct event_base *base,
+		       event_callback_fn on_released, void *argument);
+void shca_event_fd_uninit(struct shca_event_fd *event_fd);
 
-void shca_beacon_enqueue(struct shca_beacon *beacon, struct list_head *item);
-void shca_beacon_dequeue(struct shca_beacon *beacon, struct list_head *item);
+void shca_event_fd_enqueue(struct shca_event_fd *event_fd, struct list_head *item);
+void shca_event_fd_dequeue(struct shca_event_fd *event_fd, struct list_head *item);
 
 /*
  * For a file that is being closed: "on_released" follows once the process has let go of the
  * descriptor. Hanging up sooner would wake a thread that still waits, which Linux leaves asleep.
  */
-void shca_beacon_retire(struct shca_beacon *beacon);
+void shca_event_fd_retire(struct shca_event_fd *event_fd);
 
-static inline bool shca_beacon_is_retired(const struct shca_beacon *beacon)
+static inline bool shca_event_fd_is_retired(const struct shca_event_fd *event_fd)
 {
-	return beacon->outer < 0;
+	return event_fd->outer < 0;
 }
 
 #endif

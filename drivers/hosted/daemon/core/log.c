@@ -12,7 +12,7 @@
 
 #define LONGEST_WRITE_US 10000
 
-struct shca_outlet {
+struct shca_log_fd {
 	struct list_head in_logs;
 	struct stat file;
 	int fd;
@@ -44,73 +44,73 @@ static bool write_at_once(int fd, const char *line, size_t length)
 	return written;
 }
 
-static bool print(const struct shca_outlet *outlet, const char *program, pid_t pid,
+static bool print(const struct shca_log_fd *log_fd, const char *program, pid_t pid,
 		  const char *text)
 {
 	char line[SHCA_LOG_LINE];
 
-	return write_at_once(outlet->fd, line,
-			     shca_log_format(line, outlet->is_log, program, pid, text));
+	return write_at_once(log_fd->fd, line,
+			     shca_log_format(line, log_fd->is_log, program, pid, text));
 }
 
-struct shca_outlet *shca_outlet_get(int fd, bool is_log)
+struct shca_log_fd *shca_log_fd_get(int fd, bool is_log)
 {
-	struct shca_outlet *outlet;
+	struct shca_log_fd *log_fd;
 	struct stat file = {};
 
 	fstat(fd, &file);
-	list_for_each_entry(outlet, &logs, in_logs) {
-		if (is_log && outlet->file.st_dev == file.st_dev &&
-		    outlet->file.st_ino == file.st_ino) {
+	list_for_each_entry(log_fd, &logs, in_logs) {
+		if (is_log && log_fd->file.st_dev == file.st_dev &&
+		    log_fd->file.st_ino == file.st_ino) {
 			close(fd);
-			outlet->users++;
-			return outlet;
+			log_fd->users++;
+			return log_fd;
 		}
 	}
-	outlet = shca_zalloc(sizeof(*outlet));
-	if (!outlet) {
+	log_fd = shca_zalloc(sizeof(*log_fd));
+	if (!log_fd) {
 		close(fd);
 		return NULL;
 	}
-	*outlet = (struct shca_outlet){ .file = file, .fd = fd, .users = 1, .is_log = is_log };
-	INIT_LIST_HEAD(&outlet->in_logs);
+	*log_fd = (struct shca_log_fd){ .file = file, .fd = fd, .users = 1, .is_log = is_log };
+	INIT_LIST_HEAD(&log_fd->in_logs);
 	if (is_log) {
-		list_add_tail(&outlet->in_logs, &logs);
-		print(outlet, "softhcad", getpid(), "serves the fabric, as version " SHCA_PROTOCOL);
+		list_add_tail(&log_fd->in_logs, &logs);
+		print(log_fd, "softhcad", getpid(), "serves the fabric, as version " SHCA_PROTOCOL);
 	}
-	return outlet;
+	return log_fd;
 }
 
-void shca_outlet_put(struct shca_outlet *outlet)
+void shca_log_fd_put(struct shca_log_fd *log_fd)
 {
-	if (!outlet || --outlet->users)
+	if (!log_fd || --log_fd->users)
 		return;
-	list_del_init(&outlet->in_logs);
-	close(outlet->fd);
-	shca_free(outlet);
+	list_del_init(&log_fd->in_logs);
+	close(log_fd->fd);
+	shca_free(log_fd);
 }
 
-bool shca_outlet_print(struct shca_outlet *outlet, pid_t pid, const struct shca_note *note)
+bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_note *note)
 {
 	char buffer[SHCA_LOG_LINE];
 	struct shca_text text = SHCA_TEXT(buffer);
 
 	shca_text_add_note(&text, note, NULL);
-	return outlet && print(outlet, "softhca", pid, buffer);
+	return log_fd && print(log_fd, "softhca", pid, buffer);
 }
 
 bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
 {
 	const struct shca_user *user = context->backend_data;
 
-	return shca_outlet_print(user->outlet, user->pid, note);
+	return shca_log_fd_print(user->log_fd, user->pid, note);
 }
 
 void shca_daemon_log(const char *format, ...)
 {
 	char buffer[SHCA_LOG_LINE];
 	struct shca_text text = SHCA_TEXT(buffer);
-	struct shca_outlet *outlet;
+	struct shca_log_fd *log_fd;
 	va_list arguments;
 
 	if (list_empty(&logs))
@@ -118,6 +118,6 @@ void shca_daemon_log(const char *format, ...)
 	va_start(arguments, format);
 	shca_text_add_list(&text, format, arguments);
 	va_end(arguments);
-	list_for_each_entry(outlet, &logs, in_logs)
-		print(outlet, "softhcad", getpid(), buffer);
+	list_for_each_entry(log_fd, &logs, in_logs)
+		print(log_fd, "softhcad", getpid(), buffer);
 }

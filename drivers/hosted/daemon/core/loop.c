@@ -23,7 +23,7 @@ u64 shca_backend_now(void)
 	return shca_clock_ns();
 }
 
-void shca_timer_set(struct event *timer, u64 due)
+void shca_event_add_at(struct event *timer, u64 due)
 {
 	u64 now = shca_backend_now();
 	u64 us = due > now ? (due - now + SHCA_MICROSECOND - 1) / SHCA_MICROSECOND : 0;
@@ -33,94 +33,94 @@ void shca_timer_set(struct event *timer, u64 due)
 }
 
 /* Otherwise malloc returns their pages at each lull, and faults cost as much as the copies. */
-void shca_engine_expect_bursts(void)
+void shca_daemon_expect_bursts(void)
 {
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
 }
 
 /* A wake-up takes as long as a short delay. So while a link has one, we wake early, and spin. */
-static u64 lead_time(const struct shca_engine *engine)
+static u64 lead_time(const struct shca_daemon *daemon)
 {
-	return engine->fabric->wire.delaying_cables ? engine->oversleep : 0;
+	return daemon->fabric->wire.delaying_cables ? daemon->oversleep : 0;
 }
 
-void shca_engine_run(struct shca_engine *engine)
+void shca_daemon_run(struct shca_daemon *daemon)
 {
-	u64 due = shca_fabric_run(engine->fabric);
+	u64 due = shca_fabric_run(daemon->fabric);
 
 	if (due == SHCA_NEVER) {
-		evtimer_del(engine->timer);
+		evtimer_del(daemon->timer);
 		return;
 	}
-	due -= lead_time(engine);
-	engine->alarm = due > shca_backend_now() ? due : 0;
-	shca_timer_set(engine->timer, due);
+	due -= lead_time(daemon);
+	daemon->alarm = due > shca_backend_now() ? due : 0;
+	shca_event_add_at(daemon->timer, due);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
-	struct shca_engine *engine = argument;
-	u64 now = shca_backend_now(), due = shca_fabric_due(engine->fabric);
-	u64 limit = now + lead_time(engine);
+	struct shca_daemon *daemon = argument;
+	u64 now = shca_backend_now(), due = shca_fabric_due(daemon->fabric);
+	u64 limit = now + lead_time(daemon);
 
-	if (engine->alarm && now >= engine->alarm)
-		engine->oversleep =
-			(7 * engine->oversleep + min_t(u64, now - engine->alarm, MAX_LEAD_TIME)) /
+	if (daemon->alarm && now >= daemon->alarm)
+		daemon->oversleep =
+			(7 * daemon->oversleep + min_t(u64, now - daemon->alarm, MAX_LEAD_TIME)) /
 			8;
 	while (now < due && due <= limit)
 		now = shca_backend_now();
-	shca_engine_run(engine);
+	shca_daemon_run(daemon);
 }
 
-int shca_engine_init(struct shca_engine *engine, struct event_base *base,
+int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 		     const struct shca_identity *identity, const struct shca_directory *directory)
 {
 	int err = -ENOMEM;
 
-	*engine = (struct shca_engine){ .base = base, .identity = *identity };
-	INIT_LIST_HEAD(&engine->users);
-	INIT_LIST_HEAD(&engine->captures);
-	INIT_LIST_HEAD(&engine->jobs);
-	shca_nodes_init(&engine->nodes, directory);
-	engine->timer = evtimer_new(base, on_timer, engine);
-	if (!engine->timer)
+	*daemon = (struct shca_daemon){ .base = base, .identity = *identity };
+	INIT_LIST_HEAD(&daemon->users);
+	INIT_LIST_HEAD(&daemon->captures);
+	INIT_LIST_HEAD(&daemon->jobs);
+	shca_nodes_init(&daemon->nodes, directory);
+	daemon->timer = evtimer_new(base, on_timer, daemon);
+	if (!daemon->timer)
 		return err;
-	engine->fabric = shca_fabric_create(STAGE_BUFFERS);
-	if (!engine->fabric)
+	daemon->fabric = shca_fabric_create(STAGE_BUFFERS);
+	if (!daemon->fabric)
 		goto free_timer;
-	engine->fabric->on_note = shca_recent_add_for;
-	engine->fabric->reader_vectors = true;
-	engine->faults = shca_faults_create(engine);
-	if (!engine->faults)
+	daemon->fabric->on_note = shca_recent_add_for;
+	daemon->fabric->reader_vectors = true;
+	daemon->faults = shca_faults_create(daemon);
+	if (!daemon->faults)
 		goto destroy_fabric;
-	engine->mads = shca_mads_create(engine);
-	if (!engine->mads)
+	daemon->mads = shca_mads_create(daemon);
+	if (!daemon->mads)
 		goto destroy_faults;
-	engine->fabric->sw->ops = &shca_hosted_management;
-	engine->cm = shca_cm_create(engine);
-	if (engine->cm)
+	daemon->fabric->sw->ops = &shca_hosted_management;
+	daemon->cm = shca_cm_create(daemon);
+	if (daemon->cm)
 		return 0;
 
-	shca_mads_destroy(engine->mads);
+	shca_mads_destroy(daemon->mads);
 destroy_faults:
-	shca_faults_destroy(engine->faults);
+	shca_faults_destroy(daemon->faults);
 destroy_fabric:
-	shca_fabric_destroy(engine->fabric);
+	shca_fabric_destroy(daemon->fabric);
 free_timer:
-	event_free(engine->timer);
+	event_free(daemon->timer);
 	return err;
 }
 
-void shca_engine_uninit(struct shca_engine *engine)
+void shca_daemon_uninit(struct shca_daemon *daemon)
 {
-	shca_jobs_uninit(engine);
-	shca_captures_end(engine);
-	engine->fabric->sw->ops = NULL;
-	shca_cm_destroy(engine->cm);
-	shca_sa_cancel_all(engine);
-	shca_mads_destroy(engine->mads);
-	shca_faults_destroy(engine->faults);
-	shca_nodes_uninit(&engine->nodes);
-	shca_fabric_destroy(engine->fabric);
-	event_free(engine->timer);
+	shca_jobs_uninit(daemon);
+	shca_captures_end(daemon);
+	daemon->fabric->sw->ops = NULL;
+	shca_cm_destroy(daemon->cm);
+	shca_sa_cancel_all(daemon);
+	shca_mads_destroy(daemon->mads);
+	shca_faults_destroy(daemon->faults);
+	shca_nodes_uninit(&daemon->nodes);
+	shca_fabric_destroy(daemon->fabric);
+	event_free(daemon->timer);
 }

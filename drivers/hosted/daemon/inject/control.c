@@ -7,7 +7,7 @@
 #define MAX_RULES 1024
 
 /* Beyond this many, those that have no context open are forgotten, oldest first. */
-#define MAX_HEIRS 256
+#define MAX_OWNERS 256
 
 static bool effect_suits_site(int effect, int site, int code)
 {
@@ -48,12 +48,12 @@ static bool parse(json_t *spec, struct shca_rule *rule, const char **node)
 	return true;
 }
 
-static int find_node(struct shca_engine *engine, struct shca_rule *rule, const char *name,
+static int find_node(struct shca_daemon *daemon, struct shca_rule *rule, const char *name,
 		     char why[SHCA_WHY_SIZE])
 {
 	struct shca_node *node = NULL;
 	struct shca_hca *hca = NULL;
-	int err = name ? shca_node_lookup(engine, name, &node, &hca, why) : 0;
+	int err = name ? shca_node_lookup(daemon, name, &node, &hca, why) : 0;
 
 	rule->actor.node = node;
 	rule->actor.hca = hca;
@@ -73,12 +73,12 @@ static struct shca_rule *keep(struct shca_faults *faults, const struct shca_rule
 
 static json_t *describe(const struct shca_rule *rule)
 {
-	pid_t pid = rule->heir ? rule->heir->pid : rule->actor.pid;
+	pid_t pid = rule->owner ? rule->owner->pid : rule->actor.pid;
 
 	return json_pack("{si ss ss ss sI sI sb sb so?}", "id", rule->id, "fault", rule->text,
 			 "operation", rule->operation, "error", rule->error, "matches",
 			 (json_int_t)rule->matches, "hits", (json_int_t)rule->hits, "spent",
-			 shca_rule_is_spent(rule), "inherited", rule->heir != NULL, "pid",
+			 shca_rule_is_spent(rule), "inherited", rule->owner != NULL, "pid",
 			 pid ? json_integer(pid) : NULL);
 }
 
@@ -94,7 +94,7 @@ static bool breaks_at_once(const struct shca_rule *rule)
 
 static int break_now(struct shca_control *control, const struct shca_rule *rule)
 {
-	struct shca_faults *faults = control->engine->faults;
+	struct shca_faults *faults = control->daemon->faults;
 	int err;
 
 	if (!control->again) {
@@ -104,7 +104,7 @@ static int break_now(struct shca_control *control, const struct shca_rule *rule)
 		if (!json_array_size(broken))
 			return shca_control_fail(control, "'%s' matches nothing that still works",
 						 rule->text);
-		shca_detours_changed(control->engine->fabric);
+		shca_detours_changed(control->daemon->fabric);
 	}
 	err = shca_control_await_detours(control);
 	if (!err && shca_fault_is_flushing(faults, rule))
@@ -114,7 +114,7 @@ static int break_now(struct shca_control *control, const struct shca_rule *rule)
 
 static int add_rule(struct shca_control *control, const struct shca_rule *draft)
 {
-	struct shca_faults *faults = control->engine->faults;
+	struct shca_faults *faults = control->daemon->faults;
 	const struct shca_rule *rule;
 	struct shca_user *user;
 
@@ -126,8 +126,8 @@ static int add_rule(struct shca_control *control, const struct shca_rule *draft)
 		return -ENOMEM;
 	json_object_set_new(control->result, "faults", json_pack("[o]", describe(rule)));
 	if (rule->site == SHCA_SITE_WORK)
-		shca_detours_changed(control->engine->fabric);
-	list_for_each_entry(user, &control->engine->users, in_engine)
+		shca_detours_changed(control->daemon->fabric);
+	list_for_each_entry(user, &control->daemon->users, in_daemon)
 		shca_fault_watch_ahs(user);
 	return 0;
 }
@@ -136,7 +136,7 @@ static int check_scope(struct shca_control *control, const struct shca_rule *rul
 {
 	if (rule->actor.pid > 0 && kill(rule->actor.pid, 0) && errno == ESRCH)
 		return shca_control_fail(control, "there is no process %d", rule->actor.pid);
-	if (rule->qpn && !shca_table_find(&control->engine->fabric->qps, rule->qpn))
+	if (rule->qpn && !shca_table_find(&control->daemon->fabric->qps, rule->qpn))
 		return shca_control_fail(control, "there is no QP %u (%#x)", rule->qpn, rule->qpn);
 	return 0;
 }
@@ -150,7 +150,7 @@ int shca_fault_add(struct shca_control *control)
 
 	if (!parse(control->arguments, &draft, &node))
 		return shca_control_fail(control, "malformed fault");
-	if (find_node(control->engine, &draft, node, why))
+	if (find_node(control->daemon, &draft, node, why))
 		return shca_control_fail(control, "%s", why);
 	err = control->again ? 0 : check_scope(control, &draft);
 	if (err)
@@ -166,7 +166,7 @@ int shca_fault_list(struct shca_control *control)
 	json_t *list = json_array();
 	const struct shca_rule *rule;
 
-	list_for_each_entry(rule, &control->engine->faults->rules, in_faults)
+	list_for_each_entry(rule, &control->daemon->faults->rules, in_faults)
 		json_array_append_new(list, describe(rule));
 	return json_object_set_new(control->result, "faults", list) ? -ENOMEM : 0;
 }
@@ -193,7 +193,7 @@ static bool exists(const struct shca_faults *faults, json_int_t id)
 int shca_fault_clear(struct shca_control *control)
 {
 	const json_t *ids = json_object_get(control->arguments, "ids");
-	struct shca_faults *faults = control->engine->faults;
+	struct shca_faults *faults = control->daemon->faults;
 	struct shca_rule *rule, *next;
 	bool ends_detour = false;
 	json_t *cleared;
@@ -213,38 +213,38 @@ int shca_fault_clear(struct shca_control *control)
 		shca_rule_remove(faults, rule);
 	}
 	if (ends_detour)
-		shca_detours_changed(control->engine->fabric);
+		shca_detours_changed(control->daemon->fabric);
 	return json_object_set_new(control->result, "faults", cleared) ? -ENOMEM : 0;
 }
 
-static bool has_context(const struct shca_engine *engine, const struct shca_heir *heir)
+static bool has_context(const struct shca_daemon *daemon, const struct shca_rule_owner *owner)
 {
 	const struct shca_user *user;
 
-	list_for_each_entry(user, &engine->users, in_engine)
-		if (user->space == heir->space)
+	list_for_each_entry(user, &daemon->users, in_daemon)
+		if (user->space == owner->space)
 			return true;
 	return false;
 }
 
-static struct shca_heir *add_heir(struct shca_faults *faults, pid_t pid, u64 space)
+static struct shca_rule_owner *add_owner(struct shca_faults *faults, pid_t pid, u64 space)
 {
-	struct shca_heir *heir, *next;
+	struct shca_rule_owner *owner, *next;
 
-	list_for_each_entry_safe(heir, next, &faults->heirs, in_faults)
-		if (faults->heir_count >= MAX_HEIRS && !has_context(faults->engine, heir))
-			shca_heir_remove(faults, heir);
-	heir = shca_zalloc(sizeof(*heir));
-	if (!heir)
+	list_for_each_entry_safe(owner, next, &faults->owners, in_faults)
+		if (faults->owner_count >= MAX_OWNERS && !has_context(faults->daemon, owner))
+			shca_rule_owner_remove(faults, owner);
+	owner = shca_zalloc(sizeof(*owner));
+	if (!owner)
 		return NULL;
-	*heir = (struct shca_heir){ .space = space, .pid = pid };
-	list_add_tail(&heir->in_faults, &faults->heirs);
-	faults->heir_count++;
-	return heir;
+	*owner = (struct shca_rule_owner){ .space = space, .pid = pid };
+	list_add_tail(&owner->in_faults, &faults->owners);
+	faults->owner_count++;
+	return owner;
 }
 
 /* The process has no QP yet, so no grant is in the way. */
-static int inherit(struct shca_faults *faults, struct shca_heir *heir, const json_t *specs)
+static int inherit(struct shca_faults *faults, struct shca_rule_owner *owner, const json_t *specs)
 {
 	if (!json_is_array(specs) || json_array_size(specs) > SHCA_MAX_RUN_FAULTS)
 		return -EINVAL;
@@ -255,9 +255,9 @@ static int inherit(struct shca_faults *faults, struct shca_heir *heir, const jso
 
 		if (!parse(json_array_get(specs, i), &draft, &node))
 			return -EINVAL;
-		draft.heir = heir;
+		draft.owner = owner;
 		/* The process's own node exists, so any other is not meant for it. */
-		if (!find_node(faults->engine, &draft, node, why) && !keep(faults, &draft))
+		if (!find_node(faults->daemon, &draft, node, why) && !keep(faults, &draft))
 			return -ENOMEM;
 	}
 	return 0;
@@ -266,20 +266,20 @@ static int inherit(struct shca_faults *faults, struct shca_heir *heir, const jso
 int shca_faults_inherit(struct shca_faults *faults, pid_t pid, u64 space, const char *text,
 			size_t length)
 {
-	struct shca_heir *heir;
+	struct shca_rule_owner *owner;
 	json_t *specs;
 	int err;
 
-	list_for_each_entry(heir, &faults->heirs, in_faults)
-		if (heir->space == space)
+	list_for_each_entry(owner, &faults->owners, in_faults)
+		if (owner->space == space)
 			return 0;
-	heir = add_heir(faults, pid, space);
-	if (!heir)
+	owner = add_owner(faults, pid, space);
+	if (!owner)
 		return -ENOMEM;
 	specs = json_loadb(text, length, 0, NULL);
-	err = inherit(faults, heir, specs);
+	err = inherit(faults, owner, specs);
 	json_decref(specs);
 	if (err)
-		shca_heir_remove(faults, heir);
+		shca_rule_owner_remove(faults, owner);
 	return err;
 }

@@ -62,21 +62,21 @@ struct shca_rule {
 	enum shca_fault_effect effect;
 	int code;
 	/* The process that it was given to, if it came from the environment. */
-	struct shca_heir *heir;
+	struct shca_rule_owner *owner;
 };
 
 /* A process that has brought faults along. It is remembered so that it counts on when it returns.
  */
-struct shca_heir {
+struct shca_rule_owner {
 	struct list_head in_faults;
 	u64 space;
 	pid_t pid;
 };
 
 struct shca_faults {
-	struct shca_engine *engine;
-	struct list_head rules, heirs;
-	u32 last_id, own_rule_count, heir_count;
+	struct shca_daemon *daemon;
+	struct list_head rules, owners;
+	u32 last_id, own_rule_count, owner_count;
 	struct shca_injector injector;
 	struct shca_detour detour;
 	/* Ends the detours of rules that are spent. */
@@ -85,13 +85,13 @@ struct shca_faults {
 
 /* ---- rules.c ---- */
 
-struct shca_faults *shca_faults_create(struct shca_engine *engine);
+struct shca_faults *shca_faults_create(struct shca_daemon *daemon);
 void shca_faults_destroy(struct shca_faults *faults);
 
 /* The rule is the faults' from here on. */
 void shca_rule_add(struct shca_faults *faults, struct shca_rule *rule);
 void shca_rule_remove(struct shca_faults *faults, struct shca_rule *rule);
-void shca_heir_remove(struct shca_faults *faults, struct shca_heir *heir);
+void shca_rule_owner_remove(struct shca_faults *faults, struct shca_rule_owner *owner);
 
 static inline bool shca_rule_is_spent(const struct shca_rule *rule)
 {

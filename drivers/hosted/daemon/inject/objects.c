@@ -85,7 +85,7 @@ static void break_within(const struct shca_rule *rule, struct shca_context *cont
 
 json_t *shca_fault_break_all(struct shca_faults *faults, const struct shca_rule *rule)
 {
-	struct shca_fabric *fabric = faults->engine->fabric;
+	struct shca_fabric *fabric = faults->daemon->fabric;
 	struct shca_qp *qp = shca_table_find(&fabric->qps, rule->qpn);
 	json_t *broken = json_array();
 	struct shca_context *context;
@@ -112,7 +112,7 @@ void shca_fault_break_at(struct shca_faults *faults, const struct shca_rule *rul
 	} else if (rule->effect != SHCA_EFFECT_DEVICE || rule->qpn) {
 		break_around(rule, work->qp, NULL);
 	} else {
-		shca_table_for_each(&faults->engine->fabric->contexts, number, context)
+		shca_table_for_each(&faults->daemon->fabric->contexts, number, context)
 			if (context->adapter == work->context->adapter && covers(rule, context))
 				break_context(context, NULL);
 	}
@@ -123,7 +123,7 @@ bool shca_fault_is_flushing(struct shca_faults *faults, const struct shca_rule *
 	const struct shca_qp *qp;
 	u32 qpn;
 
-	shca_table_for_each(&faults->engine->fabric->qps, qpn, qp)
+	shca_table_for_each(&faults->daemon->fabric->qps, qpn, qp)
 		if (shca_qp_is_flushing(qp) && covers(rule, qp->pd->context))
 			return true;
 	return false;

@@ -6,31 +6,31 @@
 
 static void tidy(struct shca_task *task)
 {
-	shca_detours_changed(container_of(task, struct shca_faults, tidy)->engine->fabric);
+	shca_detours_changed(container_of(task, struct shca_faults, tidy)->daemon->fabric);
 }
 
-struct shca_faults *shca_faults_create(struct shca_engine *engine)
+struct shca_faults *shca_faults_create(struct shca_daemon *daemon)
 {
 	struct shca_faults *faults = shca_zalloc(sizeof(*faults));
 
 	if (!faults)
 		return NULL;
-	faults->engine = engine;
+	faults->daemon = daemon;
 	faults->tidy.run = tidy;
 	INIT_LIST_HEAD(&faults->rules);
-	INIT_LIST_HEAD(&faults->heirs);
+	INIT_LIST_HEAD(&faults->owners);
 	shca_fault_watch_work(faults);
 	return faults;
 }
 
 void shca_faults_destroy(struct shca_faults *faults)
 {
-	struct shca_fabric *fabric = faults->engine->fabric;
-	struct shca_heir *heir, *next_heir;
+	struct shca_fabric *fabric = faults->daemon->fabric;
+	struct shca_rule_owner *owner, *next_owner;
 	struct shca_rule *rule, *next_rule;
 
-	list_for_each_entry_safe(heir, next_heir, &faults->heirs, in_faults)
-		shca_heir_remove(faults, heir);
+	list_for_each_entry_safe(owner, next_owner, &faults->owners, in_faults)
+		shca_rule_owner_remove(faults, owner);
 	list_for_each_entry_safe(rule, next_rule, &faults->rules, in_faults)
 		shca_rule_remove(faults, rule);
 	shca_timer_queue_cancel(&fabric->timer_queue, &faults->tidy);
@@ -44,27 +44,27 @@ void shca_rule_add(struct shca_faults *faults, struct shca_rule *rule)
 	rule->id = ++faults->last_id;
 	json_incref(rule->spec);
 	list_add_tail(&rule->in_faults, &faults->rules);
-	faults->own_rule_count += !rule->heir;
+	faults->own_rule_count += !rule->owner;
 }
 
 void shca_rule_remove(struct shca_faults *faults, struct shca_rule *rule)
 {
-	faults->own_rule_count -= !rule->heir;
+	faults->own_rule_count -= !rule->owner;
 	list_del_init(&rule->in_faults);
 	json_decref(rule->spec);
 	shca_free(rule);
 }
 
-void shca_heir_remove(struct shca_faults *faults, struct shca_heir *heir)
+void shca_rule_owner_remove(struct shca_faults *faults, struct shca_rule_owner *owner)
 {
 	struct shca_rule *rule, *next;
 
 	list_for_each_entry_safe(rule, next, &faults->rules, in_faults)
-		if (rule->heir == heir)
+		if (rule->owner == owner)
 			shca_rule_remove(faults, rule);
-	list_del_init(&heir->in_faults);
-	faults->heir_count--;
-	shca_free(heir);
+	list_del_init(&owner->in_faults);
+	faults->owner_count--;
+	shca_free(owner);
 }
 
 struct shca_actor shca_actor_of_user(const struct shca_user *user)
@@ -85,7 +85,7 @@ bool shca_rule_covers(const struct shca_rule *rule, const struct shca_actor *act
 {
 	const struct shca_actor *wanted = &rule->actor;
 
-	return (!rule->heir || rule->heir->space == actor->space) &&
+	return (!rule->owner || rule->owner->space == actor->space) &&
 	       (!wanted->pid || wanted->pid == actor->pid) &&
 	       (!wanted->node || wanted->node == actor->node) &&
 	       (!wanted->hca || !actor->hca || wanted->hca == actor->hca);
@@ -155,6 +155,6 @@ const struct shca_rule *shca_faults_count(struct shca_faults *faults,
 	}
 	/* Later, since the model may be in the middle of a request. */
 	if (hit && hit->site == SHCA_SITE_WORK && shca_rule_is_spent(hit))
-		shca_timer_queue_add(&faults->engine->fabric->timer_queue, &faults->tidy, 0);
+		shca_timer_queue_add(&faults->daemon->fabric->timer_queue, &faults->tidy, 0);
 	return hit;
 }

@@ -58,12 +58,12 @@ static void explain_opening(const struct shca_user *user, const struct shca_rule
 	shca_text_add_failure(&text, rule->operation, rule->code);
 	shca_text_add(&text, ": " SHCA_FAULT_CAUSE, rule->id);
 	shca_recent_add(user->pid, &note);
-	shca_outlet_print(user->outlet, user->pid, &note);
+	shca_log_fd_print(user->log_fd, user->pid, &note);
 }
 
 int shca_fault_before_verb(struct shca_user *user, const struct shca_attempt *attempt)
 {
-	struct shca_faults *faults = user->engine->faults;
+	struct shca_faults *faults = user->daemon->faults;
 	const struct shca_rule *rule;
 
 	if (!shca_faults_foresee(faults, attempt))
@@ -81,7 +81,7 @@ void shca_fault_after_verb(struct shca_user *user, const struct shca_attempt *at
 {
 	/* The provider repeats such a command, and it counts when it is over. */
 	if (result != -EAGAIN)
-		shca_faults_count(user->engine->faults, attempt);
+		shca_faults_count(user->daemon->faults, attempt);
 	if (attempt->command == IB_USER_VERBS_CMD_GET_CONTEXT)
 		shca_fault_watch_ahs(user);
 }
@@ -94,7 +94,7 @@ void shca_fault_watch_ahs(struct shca_user *user)
 
 	if (!user->context)
 		return;
-	list_for_each_entry(rule, &user->engine->faults->rules, in_faults)
+	list_for_each_entry(rule, &user->daemon->faults->rules, in_faults)
 		watched |= shca_rule_watches(rule, SHCA_SITE_VERB, IB_USER_VERBS_CMD_CREATE_AH,
 					     &actor);
 	shca_store(&user->context->page->confirms_ahs, watched);

@@ -66,7 +66,7 @@ static void count(struct shca_injector *injector, const struct shca_work *work)
 
 void shca_fault_watch_work(struct shca_faults *faults)
 {
-	struct shca_fabric *fabric = faults->engine->fabric;
+	struct shca_fabric *fabric = faults->daemon->fabric;
 
 	faults->injector = (struct shca_injector){ watches, foresee, count };
 	fabric->injector = &faults->injector;

@@ -16,7 +16,7 @@
 #define TAG_END (1U << 24)
 
 struct shca_mads {
-	struct shca_engine *engine;
+	struct shca_daemon *daemon;
 	/* By tag. */
 	struct shca_table agents;
 	/* Messages, each marked with its agent's tag. */
@@ -26,7 +26,7 @@ struct shca_mads {
 
 static struct shca_mads *mads_of(const struct shca_hca *hca)
 {
-	return hca->node->engine->mads;
+	return hca->node->daemon->mads;
 }
 
 struct shca_mad_message *shca_mad_message_create(size_t length)
@@ -147,7 +147,7 @@ struct shca_mad_transfer *shca_mad_transfer_create(struct shca_mad_agent *agent,
 	transfer->agent = agent;
 	agent->transfers++;
 	list_add_tail(&transfer->in_agent, list);
-	transfer->timer = evtimer_new(agent->hca->node->engine->base, on_timeout, transfer);
+	transfer->timer = evtimer_new(agent->hca->node->daemon->base, on_timeout, transfer);
 	if (!transfer->timer || !shca_mad_transfer_hold(transfer, message->length)) {
 		shca_mad_transfer_destroy(transfer);
 		return NULL;
@@ -171,7 +171,7 @@ void shca_mad_transfer_destroy(struct shca_mad_transfer *transfer)
 
 void shca_mad_transfer_wait(struct shca_mad_transfer *transfer, u32 ms)
 {
-	shca_timer_set(transfer->timer, shca_backend_now() + ms * SHCA_MILLISECOND);
+	shca_event_add_at(transfer->timer, shca_backend_now() + ms * SHCA_MILLISECOND);
 }
 
 /* ---- Sending ---- */
@@ -192,7 +192,7 @@ static void on_silence(evutil_socket_t fd, short what, void *argument)
 {
 	struct shca_mad_transfer *send = argument;
 	struct shca_mad_agent *agent = send->agent;
-	struct shca_engine *engine = agent->hca->node->engine;
+	struct shca_daemon *daemon = agent->hca->node->daemon;
 	struct shca_mad_message *notice;
 
 	if (!send->retries_left-- ||
@@ -207,7 +207,7 @@ static void on_silence(evutil_socket_t fd, short what, void *argument)
 		if (notice)
 			agent->receive(agent, notice);
 	}
-	shca_engine_run(engine);
+	shca_daemon_run(daemon);
 }
 
 static bool is_same_transaction(const struct shca_mad_message *a, const struct shca_mad_message *b)
@@ -354,7 +354,7 @@ static void on_arrivals(evutil_socket_t fd, short what, void *argument)
 		else
 			shca_free(message);
 	}
-	shca_engine_run(mads->engine);
+	shca_daemon_run(mads->daemon);
 }
 
 static struct shca_mad_agent *find_addressee(const struct shca_hca *hca,
@@ -396,15 +396,15 @@ bool shca_mads_receive(struct shca_adapter *adapter, u32 qpn, const struct shca_
 	return true;
 }
 
-struct shca_mads *shca_mads_create(struct shca_engine *engine)
+struct shca_mads *shca_mads_create(struct shca_daemon *daemon)
 {
 	struct shca_mads *mads = shca_zalloc(sizeof(*mads));
 
 	if (!mads)
 		return NULL;
-	mads->engine = engine;
+	mads->daemon = daemon;
 	INIT_LIST_HEAD(&mads->arrivals);
-	mads->has_arrivals = event_new(engine->base, -1, 0, on_arrivals, mads);
+	mads->has_arrivals = event_new(daemon->base, -1, 0, on_arrivals, mads);
 	if (mads->has_arrivals)
 		return mads;
 	shca_free(mads);

@@ -69,7 +69,7 @@ struct shca_mad_agent {
 	size_t held;
 };
 
-struct shca_mads *shca_mads_create(struct shca_engine *engine);
+struct shca_mads *shca_mads_create(struct shca_daemon *daemon);
 void shca_mads_destroy(struct shca_mads *mads);
 
 /* The "receive" of struct shca_management_ops. Agents get the MAD once the model has returned. */

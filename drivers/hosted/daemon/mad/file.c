@@ -42,7 +42,7 @@ static void receive(struct shca_mad_agent *base, struct shca_mad_message *messag
 	}
 	message->mark = agent->id;
 	file->unread_size += weight_of(message);
-	shca_beacon_enqueue(&file->unread, &message->link);
+	shca_event_fd_enqueue(&file->unread, &message->link);
 }
 
 static struct shca_mad_message *first_unread(const struct shca_umad_file *file)
@@ -54,7 +54,7 @@ static struct shca_mad_message *first_unread(const struct shca_umad_file *file)
 
 static void drop(struct shca_umad_file *file, struct shca_mad_message *message)
 {
-	shca_beacon_dequeue(&file->unread, &message->link);
+	shca_event_fd_dequeue(&file->unread, &message->link);
 	file->unread_size -= weight_of(message);
 	shca_free(message);
 }

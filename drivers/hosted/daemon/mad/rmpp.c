@@ -211,7 +211,7 @@ static void on_stalled(evutil_socket_t fd, short what, void *argument)
 
 	refuse(agent, assembly->message, TOOK_TOO_LONG);
 	shca_mad_transfer_destroy(assembly);
-	shca_engine_run(agent->hca->node->engine);
+	shca_daemon_run(agent->hca->node->daemon);
 }
 
 static struct shca_mad_transfer *find_assembly(const struct shca_mad_agent *agent,

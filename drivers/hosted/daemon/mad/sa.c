@@ -141,13 +141,13 @@ void shca_sa_cancel(struct shca_sa_query *query)
 	shca_free(query);
 }
 
-void shca_sa_cancel_all(struct shca_engine *engine)
+void shca_sa_cancel_all(struct shca_daemon *daemon)
 {
 	struct shca_mad_agent *agent, *later;
 	struct shca_adapter *adapter;
 	u32 number;
 
-	shca_table_for_each(&engine->fabric->adapters, number, adapter)
+	shca_table_for_each(&daemon->fabric->adapters, number, adapter)
 		list_for_each_entry_safe(agent, later, &shca_hca_of(adapter)->agents, in_hca)
 			if (agent->receive == receive)
 				shca_sa_cancel(to_query(agent));

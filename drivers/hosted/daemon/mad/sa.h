@@ -35,6 +35,6 @@ struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
 
 /* Accepts NULL. */
 void shca_sa_cancel(struct shca_sa_query *query);
-void shca_sa_cancel_all(struct shca_engine *engine);
+void shca_sa_cancel_all(struct shca_daemon *daemon);
 
 #endif

@@ -16,7 +16,7 @@ struct shca_umad_session {
 struct opening {
 	struct shca_umad_session *session;
 	u32 handle;
-	/* An issm has only the adapter and the beacon of this. */
+	/* An issm has only the adapter and the event fd of this. */
 	struct shca_umad_file file;
 	bool is_issm;
 	/* The first of an adapter's managers has its issm, and "turn" makes that one readable. */
@@ -42,7 +42,7 @@ bool shca_issm_find_holder(const struct shca_hca *hca, pid_t *pid)
 static void grant_issm(struct opening *opening)
 {
 	shca_port_change_caps(opening->file.hca->adapter, SHCA_PORT_IS_SM, 0);
-	shca_beacon_enqueue(&opening->file.unread, &opening->turn);
+	shca_event_fd_enqueue(&opening->file.unread, &opening->turn);
 	shca_daemon_log("process %d became a subnet manager", opening->session->pid);
 }
 
@@ -58,7 +58,7 @@ static void leave_issm(struct opening *opening)
 	shca_daemon_log("process %d is no longer a subnet manager", opening->session->pid);
 	if (first_manager(hca))
 		grant_issm(first_manager(hca));
-	shca_engine_run(hca->node->engine);
+	shca_daemon_run(hca->node->daemon);
 }
 
 static void empty(struct opening *opening)
@@ -73,7 +73,7 @@ static void destroy(struct opening *opening)
 {
 	empty(opening);
 	shca_table_remove(&opening->session->openings, opening->handle);
-	shca_beacon_uninit(&opening->file.unread);
+	shca_event_fd_uninit(&opening->file.unread);
 	shca_free(opening);
 }
 
@@ -92,8 +92,8 @@ static int create(struct shca_umad_session *session, struct shca_hca *hca, bool 
 		return -ENOMEM;
 	*opening = (struct opening){ .session = session, .file.hca = hca, .is_issm = is_issm };
 	INIT_LIST_HEAD(&opening->in_managers);
-	err = shca_beacon_init(&opening->file.unread, hca->node->engine->base, on_released,
-			       opening);
+	err = shca_event_fd_init(&opening->file.unread, hca->node->daemon->base, on_released,
+				 opening);
 	if (!err &&
 	    shca_table_add(&session->openings, 1, SHCA_TABLE_END, opening, &opening->handle))
 		err = -ENOMEM;
@@ -143,12 +143,12 @@ int shca_umad_serve(struct shca_node *node, struct shca_umad_session **session, 
 		return serve_open(node, session, call);
 	head = shca_call_take(call, sizeof(*head));
 	opening = head && *session ? shca_table_find(&(*session)->openings, head->handle) : NULL;
-	if (!opening || shca_beacon_is_retired(&opening->file.unread))
+	if (!opening || shca_event_fd_is_retired(&opening->file.unread))
 		return -EINVAL;
 
 	if (request == SHCA_REQ_UMAD_CLOSE) {
 		empty(opening);
-		shca_beacon_retire(&opening->file.unread);
+		shca_event_fd_retire(&opening->file.unread);
 		return 0;
 	}
 	if (opening->is_issm)

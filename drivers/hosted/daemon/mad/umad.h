@@ -31,7 +31,7 @@ bool shca_issm_find_holder(const struct shca_hca *hca, pid_t *pid);
 struct shca_umad_file {
 	struct shca_hca *hca;
 	/* Of messages, each marked with its agent's id. */
-	struct shca_beacon unread;
+	struct shca_event_fd unread;
 	size_t unread_size;
 	struct shca_umad_agent *agents[SHCA_UMAD_AGENTS];
 	bool has_had_agent, has_pkey_index;

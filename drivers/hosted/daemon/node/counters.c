@@ -112,7 +112,7 @@ int shca_counters_refresh(struct shca_node *node)
 	int err = 0;
 
 	if (!node->counter_timer)
-		node->counter_timer = evtimer_new(node->engine->base, on_second, node);
+		node->counter_timer = evtimer_new(node->daemon->base, on_second, node);
 	if (!node->counter_timer)
 		return -ENOMEM;
 	evtimer_add(node->counter_timer, (&(struct timeval){ .tv_sec = 1 }));

@@ -52,13 +52,13 @@ static const struct shca_address *primary_address(const struct shca_hca *hca)
 
 static const char *interface_of(const struct shca_hca *hca)
 {
-	return shca_uplink_name(hca) ?: primary_address(hca)->interface_name;
+	return shca_roce_if_name(hca) ?: primary_address(hca)->interface_name;
 }
 
 /* On a real interface it follows from the MAC address, as Linux's default GID does. */
 static struct shca_gid first_gid(const struct shca_hca *hca)
 {
-	const struct shca_interface *interface = shca_uplink_interface(hca);
+	const struct shca_interface *interface = shca_roce_if_find(hca);
 	struct shca_gid gid = { hca->adapter->port.gids[0].prefix, hca->adapter->guid };
 
 	if (interface && interface->has_mac) {
@@ -73,7 +73,7 @@ static struct shca_gid first_gid(const struct shca_hca *hca)
 }
 
 /* No other host could reach a loopback address, and programs might choose it. */
-static struct plan make_uplink_plan(const struct shca_hca *hca)
+static struct plan make_roce_if_plan(const struct shca_hca *hca)
 {
 	struct plan plan = { .first = first_gid(hca) };
 	const struct shca_address *address;
@@ -137,11 +137,11 @@ static bool set_pair(struct shca_hca *hca, unsigned int pair, const struct shca_
 
 static bool update_gids(struct shca_hca *hca)
 {
-	struct plan plan = shca_uplink_name(hca) ? make_uplink_plan(hca) : make_plan(hca);
+	struct plan plan = shca_roce_if_name(hca) ? make_roce_if_plan(hca) : make_plan(hca);
 	bool changed;
 
 	/* Whoever sees a GID can use it. */
-	shca_uplink_follow(hca, plan.pairs);
+	shca_roce_if_follow(hca, plan.pairs);
 	changed = set_pair(hca, 0, &plan.first, hca->sysfs.interface);
 	for (unsigned int i = IPV4_PAIR; i < SHCA_GID_PAIRS; i++) {
 		const struct shca_address *address = plan.pairs[i];
@@ -161,7 +161,7 @@ void shca_netdev_update(struct shca_hca *hca)
 		return;
 	if (update_gids(hca))
 		shca_hca_post_port_event(hca, IBV_EVENT_GID_CHANGE);
-	shca_engine_run(hca->node->engine);
+	shca_daemon_run(hca->node->daemon);
 }
 
 int shca_netdev_publish(struct shca_hca *hca)

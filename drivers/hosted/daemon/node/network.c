@@ -12,13 +12,13 @@ static bool was_given(const struct shca_identity *identity, const struct in6_add
 	return false;
 }
 
-int shca_network_check_addresses(struct shca_engine *engine, const struct shca_identity *wanted,
+int shca_network_check_addresses(struct shca_daemon *daemon, const struct shca_identity *wanted,
 				 char why[SHCA_WHY_SIZE])
 {
 	struct shca_node *node;
 
 	for (unsigned int i = 0; i < wanted->address_count; i++)
-		shca_for_each_node(node, engine)
+		shca_for_each_node(node, daemon)
 			if (node->members && was_given(&node->identity, &wanted->addresses[i].ip))
 				return shca_refuse(
 					why, -EMEDIUMTYPE, "the address %s belongs to its node %s",
@@ -76,7 +76,7 @@ void shca_network_announce(struct shca_node *node)
 
 	shca_for_each_hca(hca, node)
 		shca_netdev_update(hca);
-	shca_cm_addresses_changed(node->engine->cm);
+	shca_cm_addresses_changed(node->daemon->cm);
 }
 
 static void on_change(struct shca_address_watcher *watcher)
@@ -87,30 +87,30 @@ static void on_change(struct shca_address_watcher *watcher)
 		shca_network_announce(node);
 }
 
-static struct shca_addresses *find_or_follow(struct shca_engine *engine,
+static struct shca_addresses *find_or_follow(struct shca_daemon *daemon,
 					     struct shca_namespace *namespace)
 {
 	struct shca_addresses *network;
 
-	list_for_each_entry(network, &engine->nodes.networks, in_nodes)
+	list_for_each_entry(network, &daemon->nodes.networks, in_nodes)
 		if (network->namespace == namespace->id) {
 			shca_addresses_refresh(network);
 			return network;
 		}
-	network = shca_addresses_create(namespace, engine->base);
+	network = shca_addresses_create(namespace, daemon->base);
 	if (network)
-		list_add_tail(&network->in_nodes, &engine->nodes.networks);
+		list_add_tail(&network->in_nodes, &daemon->nodes.networks);
 	return network;
 }
 
-int shca_network_enter(struct shca_node *node, int parcel)
+int shca_network_enter(struct shca_node *node, int namespace_fd)
 {
 	struct shca_namespace namespace;
-	int err = shca_namespace_unpack(parcel, &namespace);
+	int err = shca_namespace_unpack(namespace_fd, &namespace);
 
 	if (err)
 		return err;
-	node->network = find_or_follow(node->engine, &namespace);
+	node->network = find_or_follow(node->daemon, &namespace);
 	shca_namespace_close(&namespace);
 	if (!node->network)
 		return -ENOMEM;
@@ -136,10 +136,10 @@ void shca_network_leave(struct shca_node *node)
 		shca_netdev_update(&node->hcas[0]);
 }
 
-void shca_networks_refresh(struct shca_engine *engine)
+void shca_networks_refresh(struct shca_daemon *daemon)
 {
 	struct shca_addresses *network;
 
-	list_for_each_entry(network, &engine->nodes.networks, in_nodes)
+	list_for_each_entry(network, &daemon->nodes.networks, in_nodes)
 		shca_addresses_refresh(network);
 }

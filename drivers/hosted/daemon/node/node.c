@@ -20,19 +20,19 @@ void shca_give_reason(char why[SHCA_WHY_SIZE], const char *format, ...)
 	va_end(args);
 }
 
-static struct shca_node *find_node(struct shca_engine *engine, const char *name, size_t length)
+static struct shca_node *find_node(struct shca_daemon *daemon, const char *name, size_t length)
 {
 	struct shca_node *node;
 
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		if (strlen(node->name) == length && !memcmp(node->name, name, length))
 			return node;
 	return NULL;
 }
 
-struct shca_node *shca_node_find(struct shca_engine *engine, const char *name)
+struct shca_node *shca_node_find(struct shca_daemon *daemon, const char *name)
 {
-	return find_node(engine, name, strlen(name));
+	return find_node(daemon, name, strlen(name));
 }
 
 static struct shca_hca *find_hca(struct shca_node *node, const char *name)
@@ -58,14 +58,14 @@ static int quotable(const char *text, size_t length)
 	return (int)length;
 }
 
-int shca_node_lookup(struct shca_engine *engine, const char *text, struct shca_node **node,
+int shca_node_lookup(struct shca_daemon *daemon, const char *text, struct shca_node **node,
 		     struct shca_hca **hca, char why[SHCA_WHY_SIZE])
 {
 	size_t length = strcspn(text, "/");
 	const char *adapter = text[length] ? text + length + 1 : NULL;
 
 	*hca = NULL;
-	*node = find_node(engine, text, length);
+	*node = find_node(daemon, text, length);
 	if (!*node)
 		return shca_refuse(why, -ENOENT, "the fabric has no node '%.*s'",
 				   quotable(text, length), text);
@@ -83,33 +83,33 @@ void shca_hca_post_port_event(const struct shca_hca *hca, u32 event_type)
 	const struct ib_uverbs_async_event_desc event = { .element = 1, .event_type = event_type };
 	struct shca_user *user;
 
-	list_for_each_entry(user, &hca->node->engine->users, in_engine)
+	list_for_each_entry(user, &hca->node->daemon->users, in_daemon)
 		if (user->hca == hca && user->async)
 			shca_channel_post(user->async, &event);
 }
 
-static int create_node(struct shca_engine *engine, const char *name, struct shca_node **created,
+static int create_node(struct shca_daemon *daemon, const char *name, struct shca_node **created,
 		       char why[SHCA_WHY_SIZE])
 {
 	struct shca_node *node;
 	int number;
 
-	if (engine->nodes.count == SHCA_MAX_NODES)
+	if (daemon->nodes.count == SHCA_MAX_NODES)
 		return shca_refuse(why, -EMEDIUMTYPE,
 				   "it has no room for the node %s, as it has had %u nodes since "
 				   "its daemon started",
 				   name, SHCA_MAX_NODES);
-	number = shca_number_node(engine, name, why);
+	number = shca_number_node(daemon, name, why);
 	if (number < 0)
 		return number;
 	node = shca_zalloc(sizeof(*node));
 	if (!node)
 		return shca_refuse(why, -ENOMEM, "%s", strerror(ENOMEM));
-	node->engine = engine;
+	node->daemon = daemon;
 	node->number = number;
 	snprintf(node->name, sizeof(node->name), "%s", name);
-	list_add_tail(&node->in_nodes, &engine->nodes.list);
-	engine->nodes.count++;
+	list_add_tail(&node->in_nodes, &daemon->nodes.list);
+	daemon->nodes.count++;
 	*created = node;
 	return 0;
 }
@@ -117,7 +117,7 @@ static int create_node(struct shca_engine *engine, const char *name, struct shca
 static int create_adapter(struct shca_node *node, unsigned int index)
 {
 	struct shca_hca *hca = &node->hcas[index];
-	int err = shca_adapter_create_at(node->engine->fabric, node->number + index,
+	int err = shca_adapter_create_at(node->daemon->fabric, node->number + index,
 					 shca_guid_for(node->name, index), &hca->adapter);
 
 	if (err)
@@ -127,7 +127,7 @@ static int create_adapter(struct shca_node *node, unsigned int index)
 	INIT_LIST_HEAD(&hca->agents);
 	INIT_LIST_HEAD(&hca->managers);
 	hca->adapter->backend_data = hca;
-	if (shca_identity_is_ethernet(&node->engine->identity))
+	if (shca_identity_is_ethernet(&node->daemon->identity))
 		shca_adapter_use_ethernet(hca->adapter);
 	return 0;
 }
@@ -151,7 +151,7 @@ static int publish_hca(struct shca_node *node, unsigned int index, unsigned int 
 	shca_identity_device_name(&node->identity, index, hca->name);
 	describe_hca(hca);
 	hca->sysfs = (struct shca_sysfs){
-		.root = node->engine->nodes.directory->state,
+		.root = node->daemon->nodes.directory->state,
 		.node = node->name,
 		.index = uverbs_index,
 		.umad_index = index,
@@ -164,7 +164,7 @@ static int publish_hca(struct shca_node *node, unsigned int index, unsigned int 
 static int publish_node(struct shca_node *node)
 {
 	unsigned int count = shca_identity_adapter_count(&node->identity);
-	const struct shca_directory *directory = node->engine->nodes.directory;
+	const struct shca_directory *directory = node->daemon->nodes.directory;
 	unsigned int uverbs_indexes[SHCA_MAX_ADAPTERS];
 	int err;
 
@@ -176,7 +176,7 @@ static int publish_node(struct shca_node *node)
 	return err;
 }
 
-static int wake_node(struct shca_node *node, const struct shca_identity *wanted, int parcel)
+static int wake_node(struct shca_node *node, const struct shca_identity *wanted, int namespace_fd)
 {
 	bool is_published = node->hca_count && !memcmp(&node->identity, wanted, sizeof(*wanted));
 	int err;
@@ -184,7 +184,7 @@ static int wake_node(struct shca_node *node, const struct shca_identity *wanted,
 	node->identity = *wanted;
 	if (!is_published)
 		node->hca_count = 0;
-	err = shca_network_enter(node, parcel);
+	err = shca_network_enter(node, namespace_fd);
 	if (err || is_published)
 		return err;
 	err = publish_node(node);
@@ -193,10 +193,10 @@ static int wake_node(struct shca_node *node, const struct shca_identity *wanted,
 	return err;
 }
 
-static int check_link_layer(const struct shca_engine *engine, const struct shca_identity *wanted,
+static int check_link_layer(const struct shca_daemon *daemon, const struct shca_identity *wanted,
 			    char why[SHCA_WHY_SIZE])
 {
-	const char *own = engine->identity.link_layer;
+	const char *own = daemon->identity.link_layer;
 
 	if (!strcmp(own, wanted->link_layer))
 		return 0;
@@ -235,38 +235,38 @@ static int check_agreement(const struct shca_node *node, const struct shca_ident
 	return 0;
 }
 
-static int join_idle(struct shca_engine *engine, const struct shca_identity *wanted, int parcel,
-		     struct shca_node **node, char why[SHCA_WHY_SIZE])
+static int join_idle(struct shca_daemon *daemon, const struct shca_identity *wanted,
+		     int namespace_fd, struct shca_node **node, char why[SHCA_WHY_SIZE])
 {
-	int err = check_link_layer(engine, wanted, why);
+	int err = check_link_layer(daemon, wanted, why);
 
 	if (!err)
-		err = shca_network_check_addresses(engine, wanted, why);
-	if (!err && parcel == -1)
+		err = shca_network_check_addresses(daemon, wanted, why);
+	if (!err && namespace_fd == -1)
 		err = -ENONET;
 	if (!err && !*node)
-		err = create_node(engine, wanted->node, node, why);
+		err = create_node(daemon, wanted->node, node, why);
 	if (err)
 		return err;
-	err = parcel < 0 ? parcel : wake_node(*node, wanted, parcel);
+	err = namespace_fd < 0 ? namespace_fd : wake_node(*node, wanted, namespace_fd);
 	if (err)
 		return shca_refuse(why, err, "its daemon cannot set up the node %s: %s",
 				   wanted->node, strerror(-err));
-	err = shca_uplink_start(*node, why);
+	err = shca_roce_if_start(*node, why);
 	if (err)
 		shca_network_leave(*node);
 	return err;
 }
 
-int shca_node_join(struct shca_engine *engine, const struct shca_identity *wanted, int parcel,
+int shca_node_join(struct shca_daemon *daemon, const struct shca_identity *wanted, int namespace_fd,
 		   struct shca_node **joined, char why[SHCA_WHY_SIZE])
 {
-	struct shca_node *node = shca_node_find(engine, wanted->node);
-	int err = shca_uplink_check(engine, wanted, why);
+	struct shca_node *node = shca_node_find(daemon, wanted->node);
+	int err = shca_roce_if_check(daemon, wanted, why);
 
 	if (!err)
 		err = node && node->members ? check_agreement(node, wanted, why) :
-					      join_idle(engine, wanted, parcel, &node, why);
+					      join_idle(daemon, wanted, namespace_fd, &node, why);
 	if (err)
 		return err;
 	*joined = node;

@@ -64,10 +64,10 @@ void shca_netdev_update(struct shca_hca *hca);
  * and MTU, and each of its addresses has an endpoint for as long as the node is in use.
  */
 
-struct shca_engine;
+struct shca_daemon;
 struct shca_node;
 
-struct shca_uplink_socket {
+struct shca_roce_if_socket {
 	struct shca_address address;
 	/* Is NULL if the pair has no address, or "error" says why it could not be opened. */
 	struct shca_roce_endpoint *endpoint;
@@ -86,33 +86,33 @@ enum shca_cm_counter {
 	SHCA_CM_COUNTERS
 };
 
-struct shca_uplink {
+struct shca_roce_if {
 	/* The port is down because the interface is. */
 	bool is_down;
 	/* For each pair of GIDs. */
-	struct shca_uplink_socket sockets[SHCA_GID_PAIRS];
+	struct shca_roce_if_socket sockets[SHCA_GID_PAIRS];
 	u64 cm_counters[SHCA_CM_COUNTERS];
 };
 
 /* The name of the adapter's interface, or NULL if it is only on the fabric. */
-const char *shca_uplink_name(const struct shca_hca *hca);
+const char *shca_roce_if_name(const struct shca_hca *hca);
 /* Is NULL, too, while no interface has that name. */
-const struct shca_interface *shca_uplink_interface(const struct shca_hca *hca);
+const struct shca_interface *shca_roce_if_find(const struct shca_hca *hca);
 
 /* Each returns 0, or -EMEDIUMTYPE and a reason that fits in SHCA_WHY_SIZE. */
-int shca_uplink_check(struct shca_engine *engine, const struct shca_identity *wanted, char *why);
-int shca_uplink_start(struct shca_node *node, char *why);
+int shca_roce_if_check(struct shca_daemon *daemon, const struct shca_identity *wanted, char *why);
+int shca_roce_if_start(struct shca_node *node, char *why);
 
 /* "addresses" has that of each pair of GIDs, or NULL. */
-void shca_uplink_follow(struct shca_hca *hca, const struct shca_address *const *addresses);
+void shca_roce_if_follow(struct shca_hca *hca, const struct shca_address *const *addresses);
 
 /* For "softhca status". Is NULL for an adapter that is only on the fabric. */
-json_t *shca_uplink_describe(const struct shca_hca *hca);
+json_t *shca_roce_if_describe(const struct shca_hca *hca);
 
 /* ---- node.c ---- */
 
 struct shca_directory;
-struct shca_engine;
+struct shca_daemon;
 
 #define SHCA_MAX_NODES 1024
 
@@ -128,14 +128,14 @@ struct shca_hca {
 	struct shca_adapter *adapter;
 	struct shca_sysfs sysfs;
 	struct shca_netdev netdev;
-	struct shca_uplink uplink;
+	struct shca_roce_if roce_if;
 	struct shca_counter_files counter_files;
 	/* Those of its MADs, and the openings of its issm in their order. */
 	struct list_head agents, managers;
 };
 
 struct shca_node {
-	struct shca_engine *engine;
+	struct shca_daemon *daemon;
 	struct list_head in_nodes;
 	char name[SHCA_NODE_NAME_SIZE];
 	/* The connections of its programs. With none it is idle, and may be given another shape. */
@@ -168,7 +168,7 @@ struct shca_nodes {
 	const struct shca_directory *directory;
 };
 
-#define shca_for_each_node(node, engine) list_for_each_entry(node, &(engine)->nodes.list, in_nodes)
+#define shca_for_each_node(node, daemon) list_for_each_entry(node, &(daemon)->nodes.list, in_nodes)
 
 #define shca_for_each_hca(hca, node) \
 	for ((hca) = (node)->hcas; (hca) != (node)->hcas + (node)->hca_count; (hca)++)
@@ -187,21 +187,21 @@ void shca_nodes_init(struct shca_nodes *nodes, const struct shca_directory *dire
 /* All must be idle. */
 void shca_nodes_uninit(struct shca_nodes *nodes);
 
-struct shca_node *shca_node_find(struct shca_engine *engine, const char *name);
+struct shca_node *shca_node_find(struct shca_daemon *daemon, const char *name);
 
 /*
  * Finds "NODE" or "NODE/ADAPTER", where ADAPTER is a device's name or its index. Gives NULL for an
  * adapter that is not named. Returns 0, or -ENOENT and a reason that names what is unknown.
  */
-int shca_node_lookup(struct shca_engine *engine, const char *text, struct shca_node **node,
+int shca_node_lookup(struct shca_daemon *daemon, const char *text, struct shca_node **node,
 		     struct shca_hca **hca, char why[SHCA_WHY_SIZE]);
 
 /*
- * Adds a member to the node that "wanted" describes. A node that is idle or new needs the parcel
- * of namespace.h, and without one the result is -ENONET. Any other failure comes with a reason,
+ * Adds a member to the node that "wanted" describes. A node that is idle or new needs the namespace
+ * fd of namespace.h, and without one the result is -ENONET. Any other failure comes with a reason,
  * and is -EMEDIUMTYPE if it lies in what is wanted.
  */
-int shca_node_join(struct shca_engine *engine, const struct shca_identity *wanted, int parcel,
+int shca_node_join(struct shca_daemon *daemon, const struct shca_identity *wanted, int namespace_fd,
 		   struct shca_node **node, char why[SHCA_WHY_SIZE]);
 void shca_node_leave(struct shca_node *node);
 
@@ -222,11 +222,11 @@ __attribute__((format(printf, 2, 3))) void shca_give_reason(char why[SHCA_WHY_SI
  */
 
 /* Refuses an address that another node in use has been given. */
-int shca_network_check_addresses(struct shca_engine *engine, const struct shca_identity *wanted,
+int shca_network_check_addresses(struct shca_daemon *daemon, const struct shca_identity *wanted,
 				 char why[SHCA_WHY_SIZE]);
 
-/* Puts the node in the namespace that the parcel carries. */
-int shca_network_enter(struct shca_node *node, int parcel);
+/* Puts the node in the namespace that the namespace fd carries. */
+int shca_network_enter(struct shca_node *node, int namespace_fd);
 /* Lets go of the namespace, whose interfaces would otherwise outlive their container. */
 void shca_network_leave(struct shca_node *node);
 
@@ -234,7 +234,7 @@ void shca_network_leave(struct shca_node *node);
 void shca_network_announce(struct shca_node *node);
 
 /* Takes in the changes of every namespace that the event loop has not come to yet. */
-void shca_networks_refresh(struct shca_engine *engine);
+void shca_networks_refresh(struct shca_daemon *daemon);
 
 /* ---- numbering.c ---- */
 
@@ -243,6 +243,6 @@ void shca_networks_refresh(struct shca_engine *engine);
 __be64 shca_guid_for(const char *node, unsigned int adapter);
 
 /* Returns the first of a new node's SHCA_MAX_ADAPTERS LIDs, or a negative errno and the reason. */
-int shca_number_node(struct shca_engine *engine, const char *name, char why[SHCA_WHY_SIZE]);
+int shca_number_node(struct shca_daemon *daemon, const char *name, char why[SHCA_WHY_SIZE]);
 
 #endif

@@ -123,24 +123,24 @@ static int save_record(const struct shca_directory *directory, json_t *lids)
 	return err;
 }
 
-static const struct shca_node *node_at(struct shca_engine *engine, int lid)
+static const struct shca_node *node_at(struct shca_daemon *daemon, int lid)
 {
 	const struct shca_node *node;
 
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		if (node->number == (u32)lid)
 			return node;
 	return NULL;
 }
 
-static int first_free_lid(struct shca_engine *engine, json_t *lids, u64 home)
+static int first_free_lid(struct shca_daemon *daemon, json_t *lids, u64 home)
 {
 	bool taken[BLOCKS] = {};
 	const struct shca_node *node;
 	const char *name;
 	json_t *lid;
 
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		taken[node->number / SHCA_MAX_ADAPTERS] = true;
 	json_object_foreach(lids, name, lid)
 		taken[json_integer_value(lid) / SHCA_MAX_ADAPTERS] = true;
@@ -150,12 +150,12 @@ static int first_free_lid(struct shca_engine *engine, json_t *lids, u64 home)
 	return 0;
 }
 
-static int place(struct shca_engine *engine, json_t *lids, const char *name,
+static int place(struct shca_daemon *daemon, json_t *lids, const char *name,
 		 char why[SHCA_WHY_SIZE])
 {
 	u64 home = home_block(name);
-	const struct shca_node *rival = node_at(engine, first_lid(home));
-	int lid = first_free_lid(engine, lids, home);
+	const struct shca_node *rival = node_at(daemon, first_lid(home));
+	int lid = first_free_lid(daemon, lids, home);
 	int err;
 
 	if (!lid)
@@ -167,16 +167,16 @@ static int place(struct shca_engine *engine, json_t *lids, const char *name,
 	if (rival)
 		json_object_set_new(lids, rival->name, json_integer(rival->number));
 	json_object_set_new(lids, name, json_integer(lid));
-	err = save_record(engine->nodes.directory, lids);
+	err = save_record(daemon->nodes.directory, lids);
 	return err ? shca_refuse(why, err, "cannot write its file " RECORD ": %s", strerror(-err)) :
 		     lid;
 }
 
-static int check_guid(struct shca_engine *engine, const char *name, char why[SHCA_WHY_SIZE])
+static int check_guid(struct shca_daemon *daemon, const char *name, char why[SHCA_WHY_SIZE])
 {
 	const struct shca_node *node;
 
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		if (shca_guid_for(node->name, 0) == shca_guid_for(name, 0))
 			return shca_refuse(why, -EMEDIUMTYPE,
 					   "the names %s and %s give the same GUID; change one",
@@ -184,25 +184,25 @@ static int check_guid(struct shca_engine *engine, const char *name, char why[SHC
 	return 0;
 }
 
-int shca_number_node(struct shca_engine *engine, const char *name, char why[SHCA_WHY_SIZE])
+int shca_number_node(struct shca_daemon *daemon, const char *name, char why[SHCA_WHY_SIZE])
 {
 	json_t *lids;
 	int lid;
 
 	if (is_default(name))
 		return 1;
-	if (check_guid(engine, name, why))
+	if (check_guid(daemon, name, why))
 		return -EMEDIUMTYPE;
-	lids = load_record(engine->nodes.directory, why);
+	lids = load_record(daemon->nodes.directory, why);
 	if (!lids)
 		return -EMEDIUMTYPE;
 	lid = (int)json_integer_value(json_object_get(lids, name));
 	if (!lid)
-		lid = place(engine, lids, name, why);
-	else if (node_at(engine, lid))
+		lid = place(daemon, lids, name, why);
+	else if (node_at(daemon, lid))
 		lid = shca_refuse(why, -EMEDIUMTYPE,
 				  "its file " RECORD " gives the node %s the LID of the node %s",
-				  name, node_at(engine, lid)->name);
+				  name, node_at(daemon, lid)->name);
 	json_decref(lids);
 	return lid;
 }

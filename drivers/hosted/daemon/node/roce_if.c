@@ -13,16 +13,16 @@
 #define HEADROOM 96
 _Static_assert(HEADROOM >= SHCA_ROCE_OVERHEAD, "the largest packet fits");
 
-const char *shca_uplink_name(const struct shca_hca *hca)
+const char *shca_roce_if_name(const struct shca_hca *hca)
 {
 	const char *name = hca->node->identity.interface;
 
 	return *name && !hca->index ? name : NULL;
 }
 
-const struct shca_interface *shca_uplink_interface(const struct shca_hca *hca)
+const struct shca_interface *shca_roce_if_find(const struct shca_hca *hca)
 {
-	const char *name = shca_uplink_name(hca);
+	const char *name = shca_roce_if_name(hca);
 
 	return name && hca->node->network ? shca_addresses_interface(hca->node->network, name) :
 					    NULL;
@@ -41,22 +41,22 @@ static u8 mtu_on(const struct shca_interface *interface)
 /* Only a change counts, so that "softhca link" can take the port down too. */
 static void follow_port(struct shca_hca *hca)
 {
-	const struct shca_interface *interface = shca_uplink_interface(hca);
+	const struct shca_interface *interface = shca_roce_if_find(hca);
 	u8 mtu = interface ? mtu_on(interface) : IBV_MTU_4096;
 	bool is_down = interface ? !interface->running || !mtu :
-				   shca_uplink_name(hca) && hca->node->network;
+				   shca_roce_if_name(hca) && hca->node->network;
 
 	mtu = mtu ?: IBV_MTU_256;
 	if (mtu != hca->adapter->port.mtu) {
 		hca->adapter->port.mtu = mtu;
 		shca_detours_changed(hca->adapter->fabric);
 	}
-	if (is_down != hca->uplink.is_down)
+	if (is_down != hca->roce_if.is_down)
 		shca_cable_set_up(hca->adapter, !is_down);
-	hca->uplink.is_down = is_down;
+	hca->roce_if.is_down = is_down;
 }
 
-static void describe_failure(const struct shca_uplink_socket *failed, char why[SHCA_WHY_SIZE])
+static void describe_failure(const struct shca_roce_if_socket *failed, char why[SHCA_WHY_SIZE])
 {
 	shca_give_reason(why, "cannot listen on UDP port %d of %s (%s): %s", SHCA_ROCE_UDP_PORT,
 			 shca_ip_text(&failed->address.ip).text, failed->address.interface_name,
@@ -65,7 +65,7 @@ static void describe_failure(const struct shca_uplink_socket *failed, char why[S
 				 strerror(-failed->error));
 }
 
-static void open_socket(struct shca_hca *hca, struct shca_uplink_socket *own)
+static void open_socket(struct shca_hca *hca, struct shca_roce_if_socket *own)
 {
 	int fd = socket(own->address.family, SOCK_DGRAM | SOCK_CLOEXEC, 0), earlier = own->error;
 	char why[SHCA_WHY_SIZE];
@@ -81,24 +81,24 @@ static void open_socket(struct shca_hca *hca, struct shca_uplink_socket *own)
 		shca_daemon_log("%s", why);
 }
 
-static bool is_at(const struct shca_uplink_socket *own, const struct shca_address *address)
+static bool is_at(const struct shca_roce_if_socket *own, const struct shca_address *address)
 {
 	return address && own->address.interface_index == address->interface_index &&
 	       IN6_ARE_ADDR_EQUAL(&own->address.ip, &address->ip);
 }
 
 /* A socket that cannot be opened is tried again with the next change. */
-void shca_uplink_follow(struct shca_hca *hca, const struct shca_address *const *addresses)
+void shca_roce_if_follow(struct shca_hca *hca, const struct shca_address *const *addresses)
 {
-	struct shca_uplink_socket *sockets = hca->uplink.sockets;
-	bool is_on = shca_uplink_interface(hca);
+	struct shca_roce_if_socket *sockets = hca->roce_if.sockets;
+	bool is_on = shca_roce_if_find(hca);
 
 	for (size_t i = 0; i < SHCA_GID_PAIRS; i++) {
 		if (is_on && is_at(&sockets[i], addresses[i]))
 			continue;
 		if (sockets[i].endpoint)
 			shca_roce_close(sockets[i].endpoint);
-		sockets[i] = (struct shca_uplink_socket){};
+		sockets[i] = (struct shca_roce_if_socket){};
 	}
 	for (size_t i = 0; is_on && i < SHCA_GID_PAIRS; i++) {
 		if (!addresses[i] || sockets[i].endpoint)
@@ -118,7 +118,7 @@ static int check_namespace(u64 namespace, char why[SHCA_WHY_SIZE])
 			   "namespace needs a fabric of its own (--fabric or --private)");
 }
 
-int shca_uplink_check(struct shca_engine *engine, const struct shca_identity *wanted, char *why)
+int shca_roce_if_check(struct shca_daemon *daemon, const struct shca_identity *wanted, char *why)
 {
 	const struct shca_node *node;
 	int err;
@@ -128,7 +128,7 @@ int shca_uplink_check(struct shca_engine *engine, const struct shca_identity *wa
 	err = check_namespace(wanted->namespace, why);
 	if (err)
 		return err;
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		if (node->members && strcmp(node->name, wanted->node) != 0 &&
 		    !strcmp(node->identity.interface, wanted->interface))
 			return shca_refuse(why, -EMEDIUMTYPE,
@@ -138,46 +138,46 @@ int shca_uplink_check(struct shca_engine *engine, const struct shca_identity *wa
 	return 0;
 }
 
-int shca_uplink_start(struct shca_node *node, char *why)
+int shca_roce_if_start(struct shca_node *node, char *why)
 {
 	struct shca_hca *hca = &node->hcas[0];
 	int err;
 
-	if (!shca_uplink_name(hca))
+	if (!shca_roce_if_name(hca))
 		return 0;
 	/* The program may have changed its namespace since it started. */
 	err = check_namespace(node->network->namespace, why);
 	if (err)
 		return err;
-	if (!shca_uplink_interface(hca))
+	if (!shca_roce_if_find(hca))
 		return shca_refuse(why, -EMEDIUMTYPE, "its daemon finds no interface %s",
-				   shca_uplink_name(hca));
+				   shca_roce_if_name(hca));
 	shca_netdev_update(hca);
 	for (size_t i = 0; i < SHCA_GID_PAIRS; i++) {
-		if (hca->uplink.sockets[i].error) {
-			describe_failure(&hca->uplink.sockets[i], why);
+		if (hca->roce_if.sockets[i].error) {
+			describe_failure(&hca->roce_if.sockets[i], why);
 			return -EMEDIUMTYPE;
 		}
 	}
 	return 0;
 }
 
-static json_t *describe_sockets(const struct shca_uplink *uplink)
+static json_t *describe_sockets(const struct shca_roce_if *roce_if)
 {
 	json_t *list = json_array();
 
-	for (const struct shca_uplink_socket *own = uplink->sockets;
-	     own < uplink->sockets + SHCA_GID_PAIRS; own++)
+	for (const struct shca_roce_if_socket *own = roce_if->sockets;
+	     own < roce_if->sockets + SHCA_GID_PAIRS; own++)
 		if (own->endpoint || own->error)
 			json_array_append_new(
 				list, json_pack("{ss si ss?}", "address",
 						shca_ip_text(&own->address.ip).text, "gid_index",
-						(int)(2 * (own - uplink->sockets) + 1), "error",
+						(int)(2 * (own - roce_if->sockets) + 1), "error",
 						own->error ? strerror(-own->error) : NULL));
 	return list;
 }
 
-static json_t *describe_cm(const struct shca_uplink *uplink)
+static json_t *describe_cm(const struct shca_roce_if *roce_if)
 {
 	static const char *const names[SHCA_CM_COUNTERS] = {
 		[SHCA_CM_SENT] = "sent",
@@ -192,15 +192,15 @@ static json_t *describe_cm(const struct shca_uplink *uplink)
 
 	for (int i = 0; i < SHCA_CM_COUNTERS; i++)
 		json_object_set_new(counters, names[i],
-				    json_integer((json_int_t)uplink->cm_counters[i]));
+				    json_integer((json_int_t)roce_if->cm_counters[i]));
 	return counters;
 }
 
-json_t *shca_uplink_describe(const struct shca_hca *hca)
+json_t *shca_roce_if_describe(const struct shca_hca *hca)
 {
-	if (!shca_uplink_name(hca))
+	if (!shca_roce_if_name(hca))
 		return NULL;
-	return json_pack("{ss si so so}", "interface", shca_uplink_name(hca), "mtu",
-			 128 << hca->adapter->port.mtu, "addresses", describe_sockets(&hca->uplink),
-			 "cm", describe_cm(&hca->uplink));
+	return json_pack("{ss si so so}", "interface", shca_roce_if_name(hca), "mtu",
+			 128 << hca->adapter->port.mtu, "addresses",
+			 describe_sockets(&hca->roce_if), "cm", describe_cm(&hca->roce_if));
 }

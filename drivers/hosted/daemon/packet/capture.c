@@ -16,8 +16,8 @@
 #define PATIENCE_S 3
 
 struct capture {
-	struct shca_engine *engine;
-	struct list_head in_engine;
+	struct shca_daemon *daemon;
+	struct list_head in_daemon;
 	struct shca_tap tap;
 	struct bufferevent *stream;
 	bool reader_has_stopped, ending;
@@ -34,12 +34,12 @@ static bool is_full(const struct capture *capture)
 	return evbuffer_get_length(backlog_of(capture)) >= BACKLOG;
 }
 
-struct entry {
+struct capture_entry {
 	struct shca_capture_record record;
 	u8 bytes[SHCA_MAX_PACKET];
 };
 
-static void add_entry(struct capture *capture, struct entry *entry, u64 time, size_t length)
+static void add_entry(struct capture *capture, struct capture_entry *entry, u64 time, size_t length)
 {
 	entry->record = (struct shca_capture_record){ .time = time,
 						      .missed = capture->missed,
@@ -66,7 +66,7 @@ static void see(struct shca_tap *tap, const struct shca_burst *burst)
 {
 	struct capture *capture = container_of(tap, struct capture, tap);
 	u32 packets = shca_burst_packets(burst);
-	struct entry entry;
+	struct capture_entry entry;
 
 	if (burst->remote || misses(capture, packets))
 		return;
@@ -75,13 +75,13 @@ static void see(struct shca_tap *tap, const struct shca_burst *burst)
 			  shca_packet_encode(burst, i, entry.bytes));
 }
 
-void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *envelope,
+void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *envelope,
 		       const u8 *transport, u32 size)
 {
 	struct capture *capture;
-	struct entry entry;
+	struct capture_entry entry;
 
-	list_for_each_entry(capture, &engine->captures, in_engine)
+	list_for_each_entry(capture, &daemon->captures, in_daemon)
 		if (!capture->ending && !misses(capture, 1))
 			add_entry(capture, &entry, shca_backend_now(),
 				  shca_packet_wrap(envelope, transport, size, entry.bytes));
@@ -94,7 +94,7 @@ static void stop_capturing(struct capture *capture)
 	if (capture->ending)
 		return;
 	capture->ending = true;
-	shca_tap_detach(capture->engine->fabric, &capture->tap);
+	shca_tap_detach(capture->daemon->fabric, &capture->tap);
 	evbuffer_add(backlog_of(capture), &last, sizeof(last));
 }
 
@@ -102,7 +102,7 @@ static void destroy(struct capture *capture)
 {
 	stop_capturing(capture);
 	bufferevent_free(capture->stream);
-	list_del_init(&capture->in_engine);
+	list_del_init(&capture->in_daemon);
 	shca_free(capture);
 }
 
@@ -119,7 +119,7 @@ static void on_room(struct bufferevent *stream, void *argument)
 static void on_event(struct bufferevent *stream, short what, void *argument)
 {
 	struct capture *capture = argument;
-	struct shca_engine *engine = capture->engine;
+	struct shca_daemon *daemon = capture->daemon;
 
 	if (what & BEV_EVENT_TIMEOUT) {
 		capture->reader_has_stopped = true;
@@ -130,21 +130,21 @@ static void on_event(struct bufferevent *stream, short what, void *argument)
 	} else {
 		destroy(capture);
 	}
-	shca_engine_run(engine);
+	shca_daemon_run(daemon);
 }
 
-static int start(struct shca_engine *engine, int socket)
+static int start(struct shca_daemon *daemon, int socket)
 {
 	struct capture *capture = shca_zalloc(sizeof(*capture));
 	struct bufferevent *stream =
-		capture ? bufferevent_socket_new(engine->base, socket, BEV_OPT_CLOSE_ON_FREE) :
+		capture ? bufferevent_socket_new(daemon->base, socket, BEV_OPT_CLOSE_ON_FREE) :
 			  NULL;
 
 	if (!stream) {
 		shca_free(capture);
 		return -ENOMEM;
 	}
-	*capture = (struct capture){ .engine = engine, .tap.see = see, .stream = stream };
+	*capture = (struct capture){ .daemon = daemon, .tap.see = see, .stream = stream };
 	bufferevent_setcb(stream, NULL, on_room, on_event, capture);
 	/* The reader has nothing to say, and no more than a byte of it is kept. */
 	bufferevent_setwatermark(stream, EV_READ, 0, 1);
@@ -152,35 +152,35 @@ static int start(struct shca_engine *engine, int socket)
 	bufferevent_set_max_single_write(stream, BACKLOG);
 	bufferevent_set_timeouts(stream, NULL, &(struct timeval){ .tv_sec = PATIENCE_S });
 	bufferevent_enable(stream, EV_READ | EV_WRITE);
-	list_add_tail(&capture->in_engine, &engine->captures);
-	shca_engine_expect_bursts();
-	shca_tap_attach(engine->fabric, &capture->tap);
+	list_add_tail(&capture->in_daemon, &daemon->captures);
+	shca_daemon_expect_bursts();
+	shca_tap_attach(daemon->fabric, &capture->tap);
 	return 0;
 }
 
 int shca_capture_control(struct shca_control *control)
 {
-	struct shca_engine *engine = control->engine;
+	struct shca_daemon *daemon = control->daemon;
 	int err;
 
 	if (!control->again) {
 		if (control->fd < 0 || evutil_make_socket_nonblocking(control->fd))
 			return -EBADF;
-		err = start(engine, control->fd);
+		err = start(daemon, control->fd);
 		if (err)
 			return err;
 		control->fd = -1;
 		json_object_set_new(control->result, "ethernet",
-				    json_boolean(shca_identity_is_ethernet(&engine->identity)));
+				    json_boolean(shca_identity_is_ethernet(&daemon->identity)));
 	}
 	return shca_control_await_detours(control);
 }
 
-void shca_captures_end(struct shca_engine *engine)
+void shca_captures_end(struct shca_daemon *daemon)
 {
 	struct capture *capture, *later;
 
-	list_for_each_entry_safe(capture, later, &engine->captures, in_engine) {
+	list_for_each_entry_safe(capture, later, &daemon->captures, in_daemon) {
 		stop_capturing(capture);
 		evbuffer_unfreeze(backlog_of(capture), true);
 		evbuffer_write(backlog_of(capture), bufferevent_getfd(capture->stream));

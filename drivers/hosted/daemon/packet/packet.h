@@ -51,10 +51,10 @@ size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SH
 int shca_capture_control(struct shca_control *control);
 
 /* For a packet that a socket has sent to another host, or received from one. */
-void shca_captures_add(struct shca_engine *engine, const struct shca_envelope *envelope,
+void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *envelope,
 		       const u8 *transport, u32 size);
 
 /* For a daemon that is leaving. */
-void shca_captures_end(struct shca_engine *engine);
+void shca_captures_end(struct shca_daemon *daemon);
 
 #endif

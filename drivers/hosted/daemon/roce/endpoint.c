@@ -29,14 +29,14 @@ static const struct socket_option {
 	{ AF_INET6, SOL_UDP, UDP_NO_CHECK6_RX, true },
 };
 
-struct shca_roce_port *shca_roce_port_of(const struct shca_hca *hca)
+struct shca_roce_net *shca_roce_port_of(const struct shca_hca *hca)
 {
 	struct shca_carrier *carrier = hca->adapter->gateway.carrier;
 
-	return carrier ? container_of(carrier, struct shca_roce_port, carrier) : NULL;
+	return carrier ? container_of(carrier, struct shca_roce_net, carrier) : NULL;
 }
 
-struct shca_roce_endpoint *shca_roce_find(struct shca_roce_port *port, const struct shca_gid *gid)
+struct shca_roce_endpoint *shca_roce_find(struct shca_roce_net *port, const struct shca_gid *gid)
 {
 	struct shca_roce_endpoint *endpoint;
 
@@ -78,9 +78,9 @@ static int bind_socket(struct shca_roce_endpoint *endpoint)
 	return bind(endpoint->socket, (void *)&address, size) ? -errno : 0;
 }
 
-static struct shca_roce_port *open_port(struct shca_hca *hca, int socket)
+static struct shca_roce_net *open_port(struct shca_hca *hca, int socket)
 {
-	struct shca_roce_port *port = shca_zalloc(sizeof(*port));
+	struct shca_roce_net *port = shca_zalloc(sizeof(*port));
 	struct shca_roce_batch *batch = shca_roce_batch_create();
 	int buffer_size;
 
@@ -91,16 +91,16 @@ static struct shca_roce_port *open_port(struct shca_hca *hca, int socket)
 		shca_free(port);
 		return NULL;
 	}
-	*port = (struct shca_roce_port){ .carrier = { shca_roce_load, shca_roce_flush },
-					 .hca = hca,
-					 .batch = batch };
+	*port = (struct shca_roce_net){ .carrier = { shca_roce_load, shca_roce_flush },
+					.hca = hca,
+					.batch = batch };
 	INIT_LIST_HEAD(&port->endpoints);
-	shca_engine_expect_bursts();
+	shca_daemon_expect_bursts();
 	shca_gateway_open(hca->adapter, &port->carrier, buffer_size);
 	return port;
 }
 
-static void close_port(struct shca_roce_port *port)
+static void close_port(struct shca_roce_net *port)
 {
 	shca_gateway_close(port->hca->adapter);
 	shca_free(port->batch);
@@ -116,7 +116,7 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 		shca_roce_receive(endpoint);
 	else
 		shca_gateway_drain(hca->adapter);
-	shca_engine_run(hca->node->engine);
+	shca_daemon_run(hca->node->daemon);
 }
 
 static void destroy(struct shca_roce_endpoint *endpoint)
@@ -131,7 +131,7 @@ static void destroy(struct shca_roce_endpoint *endpoint)
 
 static int start(struct shca_roce_endpoint *endpoint, struct shca_hca *hca)
 {
-	struct event_base *base = hca->node->engine->base;
+	struct event_base *base = hca->node->daemon->base;
 	int socket = endpoint->socket;
 
 	endpoint->readable = event_new(base, socket, EV_READ | EV_PERSIST, on_ready, endpoint);
@@ -170,7 +170,7 @@ int shca_roce_open(struct shca_hca *hca, const struct shca_address *address, int
 /* A peer may still be waiting for the last acknowledgement. */
 void shca_roce_close(struct shca_roce_endpoint *endpoint)
 {
-	struct shca_roce_port *port = endpoint->port;
+	struct shca_roce_net *port = endpoint->port;
 
 	shca_gateway_drain(port->hca->adapter);
 	shca_roce_batch_clear(port->batch);

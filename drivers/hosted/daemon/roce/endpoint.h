@@ -41,7 +41,7 @@ void shca_roce_close(struct shca_roce_endpoint *endpoint);
 
 /*
  * Returns 0, even if the datagram is lost, or -EADDRNOTAVAIL if the adapter has no endpoint at
- * "local". To be followed by shca_engine_run().
+ * "local". To be followed by shca_daemon_run().
  */
 int shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagram);
 

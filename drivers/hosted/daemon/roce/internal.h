@@ -21,7 +21,7 @@
 struct shca_roce_batch;
 
 /* The carrier of an adapter that has endpoints. */
-struct shca_roce_port {
+struct shca_roce_net {
 	struct shca_carrier carrier;
 	struct shca_hca *hca;
 	struct list_head endpoints;
@@ -30,7 +30,7 @@ struct shca_roce_port {
 };
 
 struct shca_roce_endpoint {
-	struct shca_roce_port *port;
+	struct shca_roce_net *port;
 	struct list_head in_port;
 	struct shca_gid gid;
 	unsigned int interface_index;
@@ -50,8 +50,8 @@ static inline enum shca_network shca_roce_network(const struct shca_roce_endpoin
 /* ---- endpoint.c ---- */
 
 /* The adapter's, or NULL. */
-struct shca_roce_port *shca_roce_port_of(const struct shca_hca *hca);
-struct shca_roce_endpoint *shca_roce_find(struct shca_roce_port *port, const struct shca_gid *gid);
+struct shca_roce_net *shca_roce_port_of(const struct shca_hca *hca);
+struct shca_roce_endpoint *shca_roce_find(struct shca_roce_net *port, const struct shca_gid *gid);
 
 /* Port 4791 at a GID of the endpoint's family. Returns its size. */
 socklen_t shca_roce_socket_address(const struct shca_roce_endpoint *endpoint,

@@ -11,37 +11,37 @@
 #define BATCH_DATAGRAMS 32
 #define BATCH_PACKETS 256
 
-struct datagram {
+struct rx_datagram {
 	union shca_sockaddr source;
 	struct iovec vector;
 	_Alignas(struct cmsghdr) u8 control[4 * CMSG_SPACE(sizeof(int))];
 	u8 bytes[UINT16_MAX];
 };
 
-struct intake {
+struct rx_batch {
 	struct shca_roce_endpoint *endpoint;
 	struct shca_adapter *adapter;
 	u32 count;
 	struct shca_arrival arrivals[BATCH_PACKETS];
 };
 
-static void hand_over(struct intake *intake)
+static void hand_over(struct rx_batch *rx)
 {
-	shca_gateway_receive(intake->adapter, intake->arrivals, intake->count);
-	intake->count = 0;
+	shca_gateway_receive(rx->adapter, rx->arrivals, rx->count);
+	rx->count = 0;
 }
 
-static void take_management(struct intake *intake, const struct shca_arrival *arrival)
+static void take_management(struct rx_batch *rx, const struct shca_arrival *arrival)
 {
 	const struct shca_roce_datagram datagram = { .local = arrival->av.dgid,
 						     .remote = arrival->path.sgid,
 						     .traffic_class = arrival->av.traffic_class,
 						     .flow_label = arrival->av.flow_label,
 						     .data = arrival->payload };
-	struct shca_remote_errors *errors = &intake->adapter->gateway.errors;
+	struct shca_remote_errors *errors = &rx->adapter->gateway.errors;
 	const struct shca_headers *headers = &arrival->headers;
-	struct shca_roce_endpoint *endpoint = intake->endpoint;
-	struct shca_port *port = &intake->adapter->port;
+	struct shca_roce_endpoint *endpoint = rx->endpoint;
+	struct shca_port *port = &rx->adapter->port;
 
 	if (headers->version || headers->service != SHCA_SERVICE_UD ||
 	    headers->operation != SHCA_SEND_ONLY)
@@ -57,14 +57,14 @@ static void take_management(struct intake *intake, const struct shca_arrival *ar
 		errors->bad_mads++;
 }
 
-static void take_packet(struct intake *intake, struct shca_envelope envelope, const u8 *bytes,
+static void take_packet(struct rx_batch *rx, struct shca_envelope envelope, const u8 *bytes,
 			u32 size)
 {
-	struct shca_remote_errors *errors = &intake->adapter->gateway.errors;
-	struct shca_arrival *arrival = &intake->arrivals[intake->count];
+	struct shca_remote_errors *errors = &rx->adapter->gateway.errors;
+	struct shca_arrival *arrival = &rx->arrivals[rx->count];
 	bool is_sound;
 
-	arrival->time = shca_cables_carry(intake->adapter, intake->adapter);
+	arrival->time = shca_cables_carry(rx->adapter, rx->adapter);
 	if (arrival->time == SHCA_NEVER)
 		return;
 	if (size <= SHCA_MAX_TRANSPORT_SIZE)
@@ -74,7 +74,7 @@ static void take_packet(struct intake *intake, struct shca_envelope envelope, co
 		return;
 	}
 	is_sound = shca_packet_check(&envelope, bytes, size);
-	shca_captures_add(intake->endpoint->port->hca->node->engine, &envelope, bytes, size);
+	shca_captures_add(rx->endpoint->port->hca->node->daemon, &envelope, bytes, size);
 	arrival->av = envelope.av;
 	arrival->path = envelope.path;
 	if (!is_sound) {
@@ -82,22 +82,22 @@ static void take_packet(struct intake *intake, struct shca_envelope envelope, co
 	} else if (shca_gid_is_ipv4(&envelope.path.sgid) != shca_gid_is_ipv4(&envelope.av.dgid)) {
 		errors->bad_sources++;
 	} else if (arrival->headers.dest_qpn == SHCA_QPT_GSI) {
-		take_management(intake, arrival);
-	} else if (++intake->count == BATCH_PACKETS) {
-		hand_over(intake);
+		take_management(rx, arrival);
+	} else if (++rx->count == BATCH_PACKETS) {
+		hand_over(rx);
 	}
 }
 
-static struct shca_envelope start_envelope(const struct intake *intake,
+static struct shca_envelope start_envelope(const struct rx_batch *rx,
 					   const union shca_sockaddr *source)
 {
-	enum shca_network network = shca_roce_network(intake->endpoint);
+	enum shca_network network = shca_roce_network(rx->endpoint);
 	struct in6_addr ip = shca_sockaddr_host(source);
 	struct shca_envelope envelope = {
-		.av = { .global = true, .dgid = intake->endpoint->gid },
+		.av = { .global = true, .dgid = rx->endpoint->gid },
 		.path = { .sl = network, .network = network },
 		.source_port = shca_sockaddr_port(source),
-		.to = intake->adapter->number,
+		.to = rx->adapter->number,
 	};
 
 	memcpy(&envelope.path.sgid, &ip, sizeof(ip));
@@ -110,9 +110,9 @@ static bool is_control(const struct cmsghdr *control, int level, int type)
 }
 
 /* Returns the size of the packets of a train, or 0 for a single one. */
-static u32 read_controls(struct intake *intake, struct msghdr *message, struct shca_av *av)
+static u32 read_controls(struct rx_batch *rx, struct msghdr *message, struct shca_av *av)
 {
-	struct shca_roce_endpoint *endpoint = intake->endpoint;
+	struct shca_roce_endpoint *endpoint = rx->endpoint;
 	u32 segment_size = 0;
 
 	for (struct cmsghdr *c = CMSG_FIRSTHDR(message); c; c = CMSG_NXTHDR(message, c)) {
@@ -131,29 +131,29 @@ static u32 read_controls(struct intake *intake, struct msghdr *message, struct s
 			av->traffic_class = ntohl(value) >> 20;
 			av->flow_label = ntohl(value) & SHCA_FLOW_LABEL_MASK;
 		} else if (is_control(c, SOL_SOCKET, SO_RXQ_OVFL)) {
-			intake->adapter->gateway.errors.overflows += value - endpoint->kernel_drops;
+			rx->adapter->gateway.errors.overflows += value - endpoint->kernel_drops;
 			endpoint->kernel_drops = value;
 		}
 	}
 	return segment_size;
 }
 
-static void take_datagram(struct intake *intake, struct mmsghdr *message,
-			  const struct datagram *datagram)
+static void take_datagram(struct rx_batch *rx, struct mmsghdr *message,
+			  const struct rx_datagram *datagram)
 {
-	struct shca_envelope envelope = start_envelope(intake, &datagram->source);
-	u32 size = read_controls(intake, &message->msg_hdr, &envelope.av) ?: message->msg_len;
+	struct shca_envelope envelope = start_envelope(rx, &datagram->source);
+	u32 size = read_controls(rx, &message->msg_hdr, &envelope.av) ?: message->msg_len;
 	u32 offset = 0, index = 0;
 
 	do {
 		envelope.path.ipv4_id = cpu_to_be16(index++);
-		take_packet(intake, envelope, datagram->bytes + offset,
+		take_packet(rx, envelope, datagram->bytes + offset,
 			    min_t(u32, size, message->msg_len - offset));
 		offset += size;
 	} while (offset < message->msg_len);
 }
 
-static void prepare(struct mmsghdr *message, struct datagram *datagram)
+static void prepare(struct mmsghdr *message, struct rx_datagram *datagram)
 {
 	datagram->vector = (struct iovec){ datagram->bytes, sizeof(datagram->bytes) };
 	message->msg_hdr = (struct msghdr){ .msg_name = &datagram->source,
@@ -166,17 +166,17 @@ static void prepare(struct mmsghdr *message, struct datagram *datagram)
 
 void shca_roce_receive(struct shca_roce_endpoint *endpoint)
 {
-	static struct datagram datagrams[BATCH_DATAGRAMS];
-	static struct intake intake;
+	static struct rx_datagram datagrams[BATCH_DATAGRAMS];
+	static struct rx_batch rx;
 	struct mmsghdr messages[BATCH_DATAGRAMS];
 	int count;
 
 	for (int i = 0; i < BATCH_DATAGRAMS; i++)
 		prepare(&messages[i], &datagrams[i]);
 	count = recvmmsg(endpoint->socket, messages, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
-	intake.endpoint = endpoint;
-	intake.adapter = endpoint->port->hca->adapter;
+	rx.endpoint = endpoint;
+	rx.adapter = endpoint->port->hca->adapter;
 	for (int i = 0; i < count; i++)
-		take_datagram(&intake, &messages[i], &datagrams[i]);
-	hand_over(&intake);
+		take_datagram(&rx, &messages[i], &datagrams[i]);
+	hand_over(&rx);
 }

@@ -21,7 +21,7 @@
 /* Beside the payload, with its padding. */
 #define MAX_OVERHEAD (SHCA_MAX_HEADERS + 3 + SHCA_ICRC_SIZE)
 
-struct packet {
+struct tx_packet {
 	struct shca_roce_endpoint *endpoint;
 	struct shca_envelope envelope;
 	u32 qpn; /* of its sender */
@@ -30,7 +30,7 @@ struct packet {
 };
 
 struct train {
-	struct packet *first;
+	struct tx_packet *first;
 	u32 count;
 	struct iovec bytes;
 	union shca_sockaddr address;
@@ -39,7 +39,7 @@ struct train {
 
 struct shca_roce_batch {
 	u32 count, sent, used;
-	struct packet packets[BATCH_PACKETS];
+	struct tx_packet packets[BATCH_PACKETS];
 	u8 bytes[BATCH_BYTES];
 };
 
@@ -54,9 +54,9 @@ void shca_roce_batch_clear(struct shca_roce_batch *batch)
 }
 
 /* Only the last of a train may be shorter. */
-static bool may_join(const struct train *train, const struct packet *packet)
+static bool may_join(const struct train *train, const struct tx_packet *packet)
 {
-	const struct packet *first = train->first;
+	const struct tx_packet *first = train->first;
 
 	return !first->endpoint->cannot_segment && train->count < TRAIN_PACKETS &&
 	       train->bytes.iov_len + packet->size <= TRAIN_BYTES &&
@@ -65,7 +65,7 @@ static bool may_join(const struct train *train, const struct packet *packet)
 	       !memcmp(&packet->envelope.av, &first->envelope.av, sizeof(first->envelope.av));
 }
 
-static void couple(struct train *train, struct packet *packet, const struct packet *end)
+static void couple(struct train *train, struct tx_packet *packet, const struct tx_packet *end)
 {
 	train->first = packet;
 	train->count = 0;
@@ -129,7 +129,7 @@ static const char *cause_of(int err)
 	return err == EPERM ? "the firewall forbids it" : strerror(err);
 }
 
-static void give_up(struct shca_roce_port *port, const struct train *train, int err)
+static void give_up(struct shca_roce_net *port, const struct train *train, int err)
 {
 	struct shca_roce_endpoint *endpoint = train->first->endpoint;
 
@@ -143,22 +143,23 @@ static void give_up(struct shca_roce_port *port, const struct train *train, int 
 	port->batch->sent += train->count;
 }
 
-static void note_departure(struct shca_roce_port *port, const struct train *train)
+static void note_departure(struct shca_roce_net *port, const struct train *train)
 {
-	for (struct packet *packet = train->first; packet < train->first + train->count; packet++) {
+	for (struct tx_packet *packet = train->first; packet < train->first + train->count;
+	     packet++) {
 		if (!packet->envelope.av.hop_limit)
 			packet->envelope.av.hop_limit = packet->endpoint->default_hop_limit;
-		shca_captures_add(port->hca->node->engine, &packet->envelope, packet->bytes,
+		shca_captures_add(port->hca->node->daemon, &packet->envelope, packet->bytes,
 				  packet->size);
 	}
 	port->batch->sent += train->count;
 }
 
 /* Makes one system call. Fails if the socket has no room. */
-static bool send_some(struct shca_roce_port *port)
+static bool send_some(struct shca_roce_net *port)
 {
 	struct shca_roce_batch *batch = port->batch;
-	struct packet *next = batch->packets + batch->sent, *end = batch->packets + batch->count;
+	struct tx_packet *next = batch->packets + batch->sent, *end = batch->packets + batch->count;
 	struct shca_roce_endpoint *endpoint = next->endpoint;
 	struct mmsghdr messages[BATCH_TRAINS];
 	struct train trains[BATCH_TRAINS];
@@ -180,7 +181,7 @@ static bool send_some(struct shca_roce_port *port)
 	return true;
 }
 
-static bool send_all(struct shca_roce_port *port)
+static bool send_all(struct shca_roce_net *port)
 {
 	while (port->batch->sent < port->batch->count)
 		if (!send_some(port))
@@ -191,10 +192,10 @@ static bool send_all(struct shca_roce_port *port)
 
 void shca_roce_flush(struct shca_carrier *carrier)
 {
-	send_all(container_of(carrier, struct shca_roce_port, carrier));
+	send_all(container_of(carrier, struct shca_roce_net, carrier));
 }
 
-static bool make_room(struct shca_roce_port *port, u32 packets, u32 payload)
+static bool make_room(struct shca_roce_net *port, u32 packets, u32 payload)
 {
 	const struct shca_roce_batch *batch = port->batch;
 
@@ -210,7 +211,7 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 	u8 *bytes = batch->bytes + batch->used;
 	u32 size = shca_packet_lay_out(headers, payload, bytes);
 
-	batch->packets[batch->count++] = (struct packet){
+	batch->packets[batch->count++] = (struct tx_packet){
 		.endpoint = endpoint,
 		.envelope = { .av = *av,
 			      .path = { .sgid = endpoint->gid,
@@ -226,7 +227,7 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 
 bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst)
 {
-	struct shca_roce_port *port = container_of(carrier, struct shca_roce_port, carrier);
+	struct shca_roce_net *port = container_of(carrier, struct shca_roce_net, carrier);
 	struct shca_roce_endpoint *endpoint = shca_roce_find(port, &burst->path.sgid);
 	u32 packets = shca_burst_packets(burst), qpn = burst->chunk.src_qpn;
 	struct shca_av av = burst->av;
@@ -253,7 +254,7 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst
 
 int shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
 {
-	struct shca_roce_port *port = shca_roce_port_of(hca);
+	struct shca_roce_net *port = shca_roce_port_of(hca);
 	struct shca_roce_endpoint *endpoint = port ? shca_roce_find(port, &datagram->local) : NULL;
 	const struct shca_av av = { .global = true,
 				    .traffic_class = datagram->traffic_class,

@@ -24,13 +24,13 @@ struct client {
 	pid_t pid;
 	bool greeted;
 	/* The other user than the fabric's that a request has come from, or 0. */
-	uid_t stranger;
+	uid_t foreign_uid;
 	/* The one that it has joined, or NULL. */
 	struct shca_node *node;
 	struct shca_user *user;
 	struct shca_cm_session *cm_session;
 	struct shca_umad_session *umad_session;
-	struct shca_outlet *outlet;
+	struct shca_log_fd *log_fd;
 	struct shca_scenario scenario;
 };
 
@@ -56,38 +56,38 @@ static bool is_in_use(struct shca_clients *clients, const struct shca_node *node
 	return false;
 }
 
-static int join(struct client *client, const struct shca_identity *wanted, int parcel,
+static int join(struct client *client, const struct shca_identity *wanted, int namespace_fd,
 		struct shca_hello *answer)
 {
-	struct shca_engine *engine = client->clients->engine;
+	struct shca_daemon *daemon = client->clients->daemon;
 	struct shca_node *node;
 
 	if (client->node || !shca_identity_is_valid(wanted))
 		return shca_refuse(answer->text, -EINVAL, "the greeting is malformed");
-	if (!engine->foreground && strcmp(wanted->link_layer, engine->identity.link_layer) != 0 &&
+	if (!daemon->foreground && strcmp(wanted->link_layer, daemon->identity.link_layer) != 0 &&
 	    !is_in_use(client->clients, NULL)) {
 		/* The client starts another daemon, as it would a moment later. */
-		event_base_loopbreak(engine->base);
+		event_base_loopbreak(daemon->base);
 		return -EPIPE;
 	}
 	/* A node whose programs have ended gives up its shape and its addresses. */
-	shca_for_each_node(node, engine)
+	shca_for_each_node(node, daemon)
 		if (node->members && (!strcmp(node->name, wanted->node) ||
 				      (wanted->address_count && node->identity.address_count)))
 			is_in_use(client->clients, node);
-	return shca_node_join(engine, wanted, parcel, &client->node, answer->text);
+	return shca_node_join(daemon, wanted, namespace_fd, &client->node, answer->text);
 }
 
 /* A connection that has named no node joins the default one, if that is in use. */
 static struct shca_node *own_node(struct client *client)
 {
-	struct shca_engine *engine = client->clients->engine;
+	struct shca_daemon *daemon = client->clients->daemon;
 	const struct shca_node *node =
-		client->node ? NULL : shca_node_find(engine, SHCA_DEFAULT_NODE);
+		client->node ? NULL : shca_node_find(daemon, SHCA_DEFAULT_NODE);
 	char why[SHCA_WHY_SIZE];
 
 	if (node)
-		shca_node_join(engine, &node->identity, -1, &client->node, why);
+		shca_node_join(daemon, &node->identity, -1, &client->node, why);
 	return client->node;
 }
 
@@ -111,15 +111,15 @@ static int serve_hello(struct client *client, struct shca_call *call)
 	return err;
 }
 
-static int serve_outlet(struct client *client, struct shca_call *call)
+static int serve_log_fd(struct client *client, struct shca_call *call)
 {
 	const u32 *is_log = shca_call_take(call, sizeof(*is_log));
 
-	if (!is_log || client->outlet || call->request_fd < 0)
+	if (!is_log || client->log_fd || call->request_fd < 0)
 		return -EINVAL;
-	client->outlet = shca_outlet_get(call->request_fd, *is_log);
+	client->log_fd = shca_log_fd_get(call->request_fd, *is_log);
 	call->request_fd = -1;
-	return client->outlet ? 0 : -ENOMEM;
+	return client->log_fd ? 0 : -ENOMEM;
 }
 
 static struct shca_hca *find_device(struct shca_node *node, u32 uverbs_index)
@@ -141,7 +141,7 @@ static int serve_scenario(struct client *client, struct shca_call *call)
 	client->scenario = *scenario;
 	if (!call->request_size)
 		return 0;
-	return shca_faults_inherit(client->clients->engine->faults, client->pid, scenario->space,
+	return shca_faults_inherit(client->clients->daemon->faults, client->pid, scenario->space,
 				   call->request, call->request_size);
 }
 
@@ -162,7 +162,7 @@ static int watch_process(struct client *client)
 		return pidfd;
 	if (pidfd < 0)
 		return pidfd == -EMFILE || pidfd == -ENFILE ? -ENFILE : 0;
-	client->death = event_new(client->clients->engine->base, pidfd, EV_READ, on_death, client);
+	client->death = event_new(client->clients->daemon->base, pidfd, EV_READ, on_death, client);
 	if (client->death && !event_add(client->death, NULL))
 		return 0;
 	if (client->death)
@@ -188,10 +188,10 @@ static int serve_open(struct client *client, struct shca_call *call)
 	if (!client->user)
 		return -ENOMEM;
 	call->request_fd = -1;
-	client->user->outlet = client->outlet;
+	client->user->log_fd = client->log_fd;
 	client->user->scenario = &client->scenario;
-	if (client->stranger)
-		shca_user_isolate(client->user, client->stranger);
+	if (client->foreign_uid)
+		shca_user_isolate(client->user, client->foreign_uid);
 	call->reply_fd = shca_user_lend_segment_file(client->user);
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
@@ -239,9 +239,9 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 
 	switch (request) {
 	case SHCA_REQ_CONTROL:
-		return shca_control_serve(client->clients->engine, client->pid, call);
-	case SHCA_REQ_OUTLET:
-		return serve_outlet(client, call);
+		return shca_control_serve(client->clients->daemon, client->pid, call);
+	case SHCA_REQ_LOG_FD:
+		return serve_log_fd(client, call);
 	case SHCA_REQ_COUNTERS:
 		return own_node(client) ? shca_counters_refresh(client->node) : -ENOENT;
 	case SHCA_REQ_SCENARIO:
@@ -297,18 +297,18 @@ static int serve_naming_shortages(struct client *client, u32 request, struct shc
  */
 static int check_sender(struct client *client, u32 request, const struct ucred *sender)
 {
-	bool is_stranger = sender->uid != client->clients->user && sender->uid != 0;
+	bool is_foreign = sender->uid != client->clients->user && sender->uid != 0;
 
 	if (!client->greeted)
 		return 0;
 	if (request == SHCA_REQ_CONTROL)
-		return is_stranger ? -EACCES : 0;
+		return is_foreign ? -EACCES : 0;
 	if (sender->pid != client->pid)
 		return -EACCES;
-	if (is_stranger && !client->stranger) {
-		client->stranger = sender->uid;
+	if (is_foreign && !client->foreign_uid) {
+		client->foreign_uid = sender->uid;
 		if (client->user)
-			shca_user_isolate(client->user, client->stranger);
+			shca_user_isolate(client->user, client->foreign_uid);
 	}
 	return 0;
 }
@@ -324,7 +324,7 @@ static int serve_one(struct client *client)
 		.user = client->user,
 		.pid = client->pid,
 		.scenario = &client->scenario,
-		.outlet = client->outlet,
+		.log_fd = client->log_fd,
 		.request = request_buffer,
 		.request_size = size,
 		.request_fd = message.fd,
@@ -338,7 +338,7 @@ static int serve_one(struct client *client)
 	err = check_sender(client, message.code, &sender) ?:
 		      serve_naming_shortages(client, message.code, &call);
 	/* Before the reply, so that a command's effects are there when it returns. */
-	shca_engine_run(client->clients->engine);
+	shca_daemon_run(client->clients->daemon);
 	err = reply(client, message.code, err, &call);
 	shca_sys_close(call.request_fd);
 	if (call.gives_fd)
@@ -352,14 +352,14 @@ static void destroy_client(struct client *client)
 
 	if (client->user) {
 		shca_user_destroy(client->user);
-		shca_engine_run(clients->engine);
+		shca_daemon_run(clients->daemon);
 		shca_daemon_log("process %d left without closing the device", client->pid);
 	}
 	shca_cm_session_end(client->cm_session);
 	shca_umad_session_end(client->umad_session);
 	if (client->node)
 		shca_node_leave(client->node);
-	shca_outlet_put(client->outlet);
+	shca_log_fd_put(client->log_fd);
 	if (client->death) {
 		int pidfd = event_get_fd(client->death);
 
@@ -390,7 +390,7 @@ int shca_client_create(struct shca_clients *clients, int connection, pid_t pid)
 	*client = (struct client){ .clients = clients, .connection = connection, .pid = pid };
 	if (setsockopt(connection, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)))
 		goto free_client;
-	client->readable = event_new(clients->engine->base, connection, EV_READ | EV_PERSIST,
+	client->readable = event_new(clients->daemon->base, connection, EV_READ | EV_PERSIST,
 				     on_readable, client);
 	if (!client->readable)
 		goto free_client;
@@ -426,11 +426,11 @@ void shca_client_refuse(int connection, int err, const char *why)
 	shca_sys_close(connection);
 }
 
-void shca_clients_init(struct shca_clients *clients, struct shca_engine *engine,
+void shca_clients_init(struct shca_clients *clients, struct shca_daemon *daemon,
 		       void (*on_empty)(struct shca_clients *clients))
 {
 	*clients =
-		(struct shca_clients){ .engine = engine, .user = geteuid(), .on_empty = on_empty };
+		(struct shca_clients){ .daemon = daemon, .user = geteuid(), .on_empty = on_empty };
 	INIT_LIST_HEAD(&clients->list);
 }
 

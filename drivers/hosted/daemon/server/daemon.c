@@ -25,9 +25,9 @@ static void port_changed(struct shca_adapter *adapter, u32 events)
 		if (events >> type & 1)
 			shca_hca_post_port_event(hca, type);
 	if ((events & FORGETTING) && adapter->fabric->sw->managers && !adapter->port.ethernet)
-		shca_cm_reset_groups(hca->node->engine->cm, adapter);
+		shca_cm_reset_groups(hca->node->daemon->cm, adapter);
 	if (events & SHCA_PORT_EVENT_ACTIVE)
-		shca_cm_addresses_changed(hca->node->engine->cm);
+		shca_cm_addresses_changed(hca->node->daemon->cm);
 }
 
 const struct shca_management_ops shca_hosted_management = {

@@ -43,10 +43,10 @@ static struct event_base *create_base(void)
 	return base;
 }
 
-static int listen_and_serve(struct shca_engine *engine, const struct shca_directory *directory)
+static int listen_and_serve(struct shca_daemon *daemon, const struct shca_directory *directory)
 {
 	int listener = shca_directory_listen(directory);
-	int err = listener < 0 ? listener : shca_server_run(engine, listener, SHCA_FIRST_INPUT);
+	int err = listener < 0 ? listener : shca_server_run(daemon, listener, SHCA_FIRST_INPUT);
 
 	shca_sys_close(listener);
 	return err;
@@ -66,17 +66,17 @@ static int serve(const struct shca_directory *directory, const struct shca_ident
 		 char **foreground)
 {
 	struct event_base *base = create_base();
-	struct shca_engine engine;
+	struct shca_daemon daemon;
 	int err;
 
 	if (!base)
 		return -ENOMEM;
-	err = shca_engine_init(&engine, base, identity, directory);
+	err = shca_daemon_init(&daemon, base, identity, directory);
 	if (!err) {
-		engine.foreground = foreground;
-		err = foreground ? set_receive_contexts(engine.fabric, foreground) : 0;
-		err = err ?: listen_and_serve(&engine, directory);
-		shca_engine_uninit(&engine);
+		daemon.foreground = foreground;
+		err = foreground ? set_receive_contexts(daemon.fabric, foreground) : 0;
+		err = err ?: listen_and_serve(&daemon, directory);
+		shca_daemon_uninit(&daemon);
 	}
 	event_base_free(base);
 	return err;

@@ -30,7 +30,7 @@ static void on_empty(struct shca_clients *clients)
 {
 	struct server *server = container_of(clients, struct server, clients);
 
-	if (!clients->engine->foreground)
+	if (!clients->daemon->foreground)
 		evtimer_add(server->events[ON_IDLE], (&(struct timeval){ .tv_usec = LINGER_US }));
 }
 
@@ -115,32 +115,32 @@ int shca_server_make_way(struct shca_control *control)
 {
 	const struct shca_node *node;
 
-	if (control->engine->foreground)
+	if (control->daemon->foreground)
 		return shca_control_fail(control, "another 'softhca daemon' serves the fabric");
-	shca_for_each_node(node, control->engine)
+	shca_for_each_node(node, control->daemon)
 		if (node->members)
 			return shca_control_fail(
 				control,
 				"the fabric has a daemon, which programs on the node %s use; end them first",
 				node->name);
-	event_base_loopbreak(control->engine->base);
+	event_base_loopbreak(control->daemon->base);
 	return 0;
 }
 
-int shca_server_run(struct shca_engine *engine, int listener, int first)
+int shca_server_run(struct shca_daemon *daemon, int listener, int first)
 {
 	struct server server = { .spare = fcntl(listener, F_DUPFD_CLOEXEC, 0) };
-	int err = watch(&server, engine->base, listener);
+	int err = watch(&server, daemon->base, listener);
 
 	if (!err) {
-		shca_clients_init(&server.clients, engine, on_empty);
+		shca_clients_init(&server.clients, daemon, on_empty);
 		on_empty(&server.clients);
-		if (engine->foreground)
+		if (daemon->foreground)
 			dprintf(STDOUT_FILENO, "softhca: the fabric is ready\n");
 		else
 			admit(&server, first);
 		mask_signals(SIG_UNBLOCK);
-		event_base_dispatch(engine->base);
+		event_base_dispatch(daemon->base);
 		mask_signals(SIG_BLOCK);
 		shca_clients_uninit(&server.clients);
 	}

@@ -20,13 +20,13 @@ extern const struct shca_management_ops shca_hosted_management;
 /* Connections, and the requests that come over them. The daemon never waits for one. */
 
 struct shca_clients {
-	struct shca_engine *engine;
+	struct shca_daemon *daemon;
 	uid_t user; /* the fabric's */
 	struct list_head list;
 	void (*on_empty)(struct shca_clients *clients);
 };
 
-void shca_clients_init(struct shca_clients *clients, struct shca_engine *engine,
+void shca_clients_init(struct shca_clients *clients, struct shca_daemon *daemon,
 		       void (*on_empty)(struct shca_clients *clients));
 void shca_clients_uninit(struct shca_clients *clients);
 
@@ -45,7 +45,7 @@ void shca_client_refuse(int connection, int err, const char *why);
  * a signal ends it. It fails, with a negative errno, only before it has taken "first". In the
  * foreground there is no "first", and only a signal ends it.
  */
-int shca_server_run(struct shca_engine *engine, int listener, int first);
+int shca_server_run(struct shca_daemon *daemon, int listener, int first);
 
 /* Keeps the signals that end the daemon waiting until it serves, so that it can clean up. */
 void shca_server_hold_signals(void);

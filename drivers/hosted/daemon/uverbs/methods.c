@@ -166,8 +166,8 @@ int shca_serve_get_memory(struct shca_call *call)
 
 	if (!owner)
 		return -ESRCH;
-	*(struct shca_landmark *)shca_call_append(call, sizeof(struct shca_landmark)) =
-		owner->memory.landmark;
+	*(struct shca_mm_cookie *)shca_call_append(call, sizeof(struct shca_mm_cookie)) =
+		owner->memory.cookie;
 	call->reply_fd = owner->memory.process_file;
 	return 0;
 }

@@ -13,10 +13,10 @@
 static int open_channel(struct shca_command *command, enum shca_channel_kind kind,
 			struct shca_channel **channel)
 {
-	const struct shca_engine *engine = command->user->engine;
+	const struct shca_daemon *daemon = command->user->daemon;
 
 	command->call->gives_fd = true;
-	return shca_channel_create(engine->base, engine->nodes.directory->state, kind, channel,
+	return shca_channel_create(daemon->base, daemon->nodes.directory->state, kind, channel,
 				   &command->call->reply_fd);
 }
 
@@ -67,7 +67,7 @@ static int take_pages(struct shca_command *command, const struct shca_mr_init *r
 {
 	struct shca_call *call = command->call;
 	const struct shca_pinning *pinning = shca_call_take(call, sizeof(*pinning));
-	struct shca_pages *pages = &command->object->pages;
+	struct shca_mr_extents *pages = &command->object->pages;
 	int err;
 
 	if (!pinning || pinning->err > 0 || pinning->copy_reason >= SHCA_COPY_REASONS)

@@ -28,7 +28,7 @@ static uint32_t job;
 static uint64_t standby;
 /* The first property that has a bad value, and what is wrong with that. */
 static char bad_variable[64];
-static const char *objection;
+static const char *cause;
 /* Carries nothing after the greeting, so a forked child can share it. */
 static struct shca_private_fd keepalive;
 static bool complained, reported_loss;
@@ -40,11 +40,11 @@ static void reset_lock(void)
 
 static void read_identity(void)
 {
-	for (int i = 0; i < SHCA_PROPERTIES && !objection; i++) {
+	for (int i = 0; i < SHCA_PROPERTIES && !cause; i++) {
 		const char *variable = shca_properties[i].variable;
 
-		objection = shca_properties[i].set(&identity, getenv(variable));
-		if (objection)
+		cause = shca_properties[i].set(&identity, getenv(variable));
+		if (cause)
 			snprintf(bad_variable, sizeof(bad_variable), "bad %s for", variable);
 	}
 }
@@ -128,8 +128,8 @@ static int attach_locked(void)
 		return 0;
 	shca_private_fd_close(&keepalive);
 	shca_fabric_resolve(setting, directory);
-	if (objection) {
-		complain(bad_variable, objection);
+	if (cause) {
+		complain(bad_variable, cause);
 		return -EINVAL;
 	}
 	if (is_gvisor()) {
@@ -140,7 +140,7 @@ static int attach_locked(void)
 	connection = connect_or_start();
 	if (connection < 0)
 		return connection;
-	shca_outlet_lend(connection, false);
+	shca_log_fd_lend(connection, false);
 	shca_private_fd_adopt(&keepalive, connection);
 	reported_loss = false;
 	return 0;
@@ -182,7 +182,7 @@ int shca_attach_connect(void)
 	if (result >= 0)
 		result = introduce(result);
 	if (result >= 0)
-		shca_outlet_lend(result, true);
+		shca_log_fd_lend(result, true);
 	pthread_mutex_unlock(&lock);
 	return result;
 }

@@ -51,7 +51,7 @@ void shca_attach_lost(void);
  * For a new connection. Standard error is lent only "with_stderr": a pipe stays open for as long
  * as the daemon has it.
  */
-void shca_outlet_lend(int connection, bool with_stderr);
+void shca_log_fd_lend(int connection, bool with_stderr);
 
 /* ---- scenario.c ---- */
 

@@ -12,12 +12,12 @@ static bool has_stderr(int connection)
 	return connection != STDERR_FILENO && !shca_sys(fcntl, STDERR_FILENO, F_GETFD);
 }
 
-void shca_outlet_lend(int connection, bool with_stderr)
+void shca_log_fd_lend(int connection, bool with_stderr)
 {
 	int log = shca_log_is_on() && shca_log_path() ? shca_log_open(shca_log_path()) : -ENOENT;
 	u32 is_log = log >= 0;
 	const struct shca_message request = {
-		.code = SHCA_REQ_OUTLET,
+		.code = SHCA_REQ_LOG_FD,
 		.parts = { { &is_log, sizeof(is_log) } },
 		.fd = is_log ? log : STDERR_FILENO,
 	};

@@ -31,8 +31,8 @@ int shca_copier_start(void);
 
 /* ---- cookie.c ---- */
 
-/* Makes the process's landmark at its first call. The caller holds off fork(). */
-struct shca_landmark shca_own_landmark(void);
+/* Makes the process's cookie at its first call. The caller holds off fork(). */
+struct shca_mm_cookie shca_own_mm_cookie(void);
 
 /* ---- peer_files.c ---- */
 
@@ -51,7 +51,7 @@ struct shca_peer_file {
 	};
 };
 
-_Static_assert(sizeof(struct shca_waker) <= sizeof(struct shca_landmark), "the longest reply");
+_Static_assert(sizeof(struct shca_waker) <= sizeof(struct shca_mm_cookie), "the longest reply");
 
 /* Returns -ENOENT to have the descriptor fetched again, and -ESRCH to have it dropped. */
 typedef int shca_peer_file_use(struct shca_peer_file *file, void *arg);

@@ -7,7 +7,7 @@
 #define CAPACITY 128
 #define RECHECKS_PER_MISS 2
 
-struct entry {
+struct cache_entry {
 	const struct shca_device *device;
 	int code;
 	u32 id;
@@ -18,10 +18,10 @@ struct entry {
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 /* A signal handler that finds this set has interrupted the lock's holder, and must not take it. */
 static __thread __attribute__((tls_model("initial-exec"))) volatile bool in_use;
-static struct entry entries[CAPACITY];
+static struct cache_entry entries[CAPACITY];
 static unsigned int count, next_victim, next_recheck;
 
-static void drop(struct entry *entry)
+static void drop(struct cache_entry *entry)
 {
 	shca_private_fd_close(&entry->file.fd);
 	*entry = entries[--count];
@@ -41,18 +41,18 @@ __attribute__((constructor)) static void init(void)
 	pthread_atfork(NULL, NULL, in_child);
 }
 
-static struct entry *find(const struct entry *key)
+static struct cache_entry *find(const struct cache_entry *key)
 {
-	for (struct entry *entry = entries; entry < entries + count; entry++)
+	for (struct cache_entry *entry = entries; entry < entries + count; entry++)
 		if (entry->id == key->id && entry->code == key->code &&
 		    entry->device == key->device)
 			return entry;
 	return NULL;
 }
 
-static int use_cached(const struct entry *key, shca_peer_file_use *use, void *arg)
+static int use_cached(const struct cache_entry *key, shca_peer_file_use *use, void *arg)
 {
-	struct entry *entry;
+	struct cache_entry *entry;
 	int result = -ENOENT;
 
 	in_use = true;
@@ -66,9 +66,9 @@ static int use_cached(const struct entry *key, shca_peer_file_use *use, void *ar
 }
 
 /* Replaces whatever has the entry's key. One without a descriptor only removes it. */
-static void store(const struct entry *entry)
+static void store(const struct cache_entry *entry)
 {
-	struct entry *former;
+	struct cache_entry *former;
 
 	pthread_rwlock_wrlock(&lock);
 	former = find(entry);
@@ -82,7 +82,7 @@ static void store(const struct entry *entry)
 	pthread_rwlock_unlock(&lock);
 }
 
-static void fetch(struct shca_device *device, struct entry *entry)
+static void fetch(struct shca_device *device, struct cache_entry *entry)
 {
 	const struct shca_message request = {
 		.code = entry->code,
@@ -90,7 +90,7 @@ static void fetch(struct shca_device *device, struct entry *entry)
 		.fd = -1,
 	};
 	struct shca_message reply = { .parts = { { &entry->file.process,
-						   sizeof(struct shca_landmark) } } };
+						   sizeof(struct shca_mm_cookie) } } };
 
 	if (shca_device_call(device, &request, &reply) >= 0 && reply.fd >= 0)
 		shca_private_fd_adopt(&entry->file.fd, reply.fd);
@@ -100,16 +100,16 @@ static void fetch(struct shca_device *device, struct entry *entry)
 /* Nothing tells us that a peer has gone, so each new entry pays for asking after older ones. */
 static void recheck(struct shca_device *device)
 {
-	struct entry entry = {};
+	struct cache_entry entry = {};
 
 	pthread_rwlock_wrlock(&lock);
 	for (unsigned int i = 0; i < count && !entry.device; i++) {
-		const struct entry *old = &entries[next_recheck++ % count];
+		const struct cache_entry *old = &entries[next_recheck++ % count];
 
 		if (old->device == device)
-			entry = (struct entry){ .device = device,
-						.code = old->code,
-						.id = old->id };
+			entry = (struct cache_entry){ .device = device,
+						      .code = old->code,
+						      .id = old->id };
 	}
 	pthread_rwlock_unlock(&lock);
 	if (entry.device)
@@ -119,7 +119,7 @@ static void recheck(struct shca_device *device)
 int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_file_use *use,
 			void *arg)
 {
-	struct entry entry = { .device = device, .code = code, .id = id };
+	struct cache_entry entry = { .device = device, .code = code, .id = id };
 	int result;
 
 	if (in_use)

@@ -62,7 +62,7 @@ void shca_private_fd_close(struct shca_private_fd *private);
 struct shca_file;
 
 /* The arguments of mmap(), but for the descriptor. */
-struct shca_mapping {
+struct shca_mmap_args {
 	void *addr;
 	size_t length;
 	int prot;
@@ -83,7 +83,7 @@ struct shca_file_ops {
 	/* For the numbers of RDMA_IOCTL_MAGIC, but that of "verbs_ioctl". */
 	int (*ioctl)(struct shca_file *file, unsigned int number, void *arg);
 	int (*verbs_ioctl)(struct shca_file *file, void *arg);
-	long (*mmap)(struct shca_file *file, const struct shca_mapping *mapping);
+	long (*mmap)(struct shca_file *file, const struct shca_mmap_args *args);
 	void (*stat)(struct shca_file *file, struct stat *st);
 
 	/*

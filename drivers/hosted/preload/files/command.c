@@ -20,7 +20,7 @@
 	(IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_WRITE | \
 	 IB_UVERBS_ACCESS_REMOTE_ATOMIC)
 
-struct command {
+struct uverbs_command {
 	struct shca_device *device;
 	/* Zeroes follow the program's bytes, so even a short command can be looked at. */
 	struct {
@@ -39,7 +39,7 @@ struct command {
 #define BODY(command, name) ((struct ib_uverbs_##name *)(command)->copy.body)
 #define RESPONSE(command, name) ((struct ib_uverbs_##name##_resp *)(command)->response)
 
-static int forward(struct command *command)
+static int forward(struct uverbs_command *command)
 {
 	struct shca_message reply = { .parts = {
 					      { &command->id, sizeof(command->id) },
@@ -54,7 +54,7 @@ static int forward(struct command *command)
 	return 0;
 }
 
-static int get_context(struct command *command)
+static int get_context(struct uverbs_command *command)
 {
 	uint64_t memlock;
 	int err = shca_memlock_limit(&memlock);
@@ -69,7 +69,7 @@ static int get_context(struct command *command)
 	return shca_async_file_install(command->device, command->fd);
 }
 
-static int create_comp_channel(struct command *command)
+static int create_comp_channel(struct uverbs_command *command)
 {
 	int err = forward(command);
 
@@ -80,7 +80,7 @@ static int create_comp_channel(struct command *command)
 }
 
 /* If the daemon makes the object but it cannot be tracked, it lasts until the context ends. */
-static int create(struct command *command, u64 user_handle, struct shca_hold *hold)
+static int create(struct uverbs_command *command, u64 user_handle, struct shca_hold *hold)
 {
 	struct shca_tracked *object = shca_zalloc(sizeof(*object));
 	int err = object ? forward(command) : -ENOMEM;
@@ -99,7 +99,7 @@ static int create(struct command *command, u64 user_handle, struct shca_hold *ho
 	return err;
 }
 
-static int create_cq(struct command *command)
+static int create_cq(struct uverbs_command *command)
 {
 	struct ib_uverbs_create_cq *req = BODY(command, create_cq);
 
@@ -111,7 +111,7 @@ static int create_cq(struct command *command)
 	return create(command, req->user_handle, NULL);
 }
 
-static int reg_mr(struct command *command)
+static int reg_mr(struct uverbs_command *command)
 {
 	const struct ib_uverbs_reg_mr *req = BODY(command, reg_mr);
 	const struct shca_extent *extents = NULL;
@@ -140,7 +140,7 @@ static int reg_mr(struct command *command)
 	return err;
 }
 
-static int open_xrcd(struct command *command)
+static int open_xrcd(struct uverbs_command *command)
 {
 	int fd = (int)BODY(command, open_xrcd)->fd;
 
@@ -178,7 +178,7 @@ void shca_command_forget_objects(struct shca_device *device)
 }
 
 /* What went with the daemon needs no destroying. The provider shuts the peers out. */
-static int undo(struct command *command)
+static int undo(struct uverbs_command *command)
 {
 	int err = forward(command);
 
@@ -205,7 +205,7 @@ static bool defer_release(struct shca_device *device, u32 handle)
 	return defers;
 }
 
-static int destroy(struct command *command, u32 handle, u32 *async_events, u32 *comp_events)
+static int destroy(struct uverbs_command *command, u32 handle, u32 *async_events, u32 *comp_events)
 {
 	int err = undo(command);
 	struct shca_tracked last;
@@ -222,7 +222,7 @@ static int destroy(struct command *command, u32 handle, u32 *async_events, u32 *
 	return 0;
 }
 
-static int run(struct command *command)
+static int run(struct uverbs_command *command)
 {
 	switch (command->copy.header.command) {
 	case IB_USER_VERBS_CMD_GET_CONTEXT:
@@ -269,7 +269,7 @@ static int run(struct command *command)
 
 ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size)
 {
-	struct command command = {
+	struct uverbs_command command = {
 		.device = to_shca_device(file),
 		.request = { .code = SHCA_REQ_COMMAND,
 			     .parts = { { &command.copy, size } },
@@ -296,6 +296,6 @@ ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size
 	response = (void *)(uintptr_t)command.copy.body[0];
 	if (command.response_size)
 		memcpy(response, command.response, command.response_size);
-	shca_memory_ripen(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
+	shca_memory_move_deferred(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
 	return (ssize_t)size;
 }

@@ -29,7 +29,7 @@ int shca_method_ioctl(struct shca_file *file, void *arg);
 /* mmap() on the device. */
 
 /* Returns the address or a negative errno. */
-long shca_mapping_create(struct shca_file *file, const struct shca_mapping *mapping);
+long shca_uverbs_mmap(struct shca_file *file, const struct shca_mmap_args *args);
 
 /* ---- events.c ---- */
 

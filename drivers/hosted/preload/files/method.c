@@ -139,7 +139,7 @@ int shca_method_ioctl(struct shca_file *file, void *arg)
 	case SHCA_METHOD_COPY_LIST:
 		return copy_list(device, &method);
 	case SHCA_METHOD_IDLE:
-		shca_memory_ripen(false);
+		shca_memory_move_deferred(false);
 		return 0;
 	default:
 		return forward(device, &method, SHCA_REQ_METHOD);

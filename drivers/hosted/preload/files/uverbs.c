@@ -188,7 +188,7 @@ static void device_stat(struct shca_file *file, struct stat *st)
 static const struct shca_file_ops device_ops = {
 	.write = shca_command_write,
 	.verbs_ioctl = shca_method_ioctl,
-	.mmap = shca_mapping_create,
+	.mmap = shca_uverbs_mmap,
 	.stat = device_stat,
 	.close = device_close,
 	.free = device_free,
@@ -242,7 +242,7 @@ static int introduce(struct shca_device *device)
 	struct shca_open opening = { .space = space,
 				     .device = device->index,
 				     .job = shca_attach_job(),
-				     .landmark = shca_own_landmark() };
+				     .cookie = shca_own_mm_cookie() };
 	struct shca_message request = {
 		.code = SHCA_REQ_OPEN,
 		.parts = { { &opening, sizeof(opening) } },

@@ -193,7 +193,7 @@ SHCA_EXPORT void *shca_hosted_mmap(void *addr, size_t length, int prot, int flag
 
 void *shca_hosted_mmap(void *addr, size_t length, int prot, int flags, int fd, off_t offset)
 {
-	const struct shca_mapping mapping = { addr, length, prot, flags, offset };
+	const struct shca_mmap_args mapping = { addr, length, prot, flags, offset };
 	const struct shca_file_ops *ops;
 	struct access access;
 

@@ -12,18 +12,18 @@
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
-#define RIPE_MS 100
+#define DEFER_MS 100
 
-/* Ripening holds peers up, so the pause between two keeps doubling. */
+/* A deferred move holds peers up, so the pause between two keeps doubling. */
 #define LONGEST_PAUSE_MS 60000
 
-static TAILQ_HEAD(, shca_hold) unripe = TAILQ_HEAD_INITIALIZER(unripe);
+static TAILQ_HEAD(, shca_hold) deferred = TAILQ_HEAD_INITIALIZER(deferred);
 static struct shca_hold *suspended;
 static unsigned int generation;
 
-/* They are read without the lock. The first is 0 while no hold is unripe. */
-static _Atomic uint64_t first_ripe_ms, next_ripening_ms;
-static uint64_t pause_ms = RIPE_MS;
+/* They are read without the lock. The first is 0 while no hold is deferred. */
+static _Atomic uint64_t first_due_ms, next_move_ms;
+static uint64_t pause_ms = DEFER_MS;
 
 static uintptr_t end_of(uintptr_t addr, size_t length)
 {
@@ -48,11 +48,11 @@ static int validate(uint64_t addr, uint64_t length, bool writable)
 static void set_reason(struct shca_hold *hold, enum shca_copy_reason reason)
 {
 	if (hold->reason == SHCA_COPY_SHORT_LIVED)
-		TAILQ_REMOVE(&unripe, hold, in_unripe);
+		TAILQ_REMOVE(&deferred, hold, in_deferred);
 	if (reason == SHCA_COPY_SHORT_LIVED)
-		TAILQ_INSERT_TAIL(&unripe, hold, in_unripe);
+		TAILQ_INSERT_TAIL(&deferred, hold, in_deferred);
 	hold->reason = reason;
-	first_ripe_ms = TAILQ_EMPTY(&unripe) ? 0 : TAILQ_FIRST(&unripe)->taken_ms + RIPE_MS;
+	first_due_ms = TAILQ_EMPTY(&deferred) ? 0 : TAILQ_FIRST(&deferred)->taken_ms + DEFER_MS;
 }
 
 /* Returns whether a piece has lost its last part. */
@@ -73,9 +73,9 @@ static bool add_copied(struct shca_hold *hold, uintptr_t start, uintptr_t end)
 }
 
 /* Moves what may be moved of a hold that has no parts. NULL if memory has run out. */
-static const struct shca_layout *lay_out(struct shca_hold *hold, bool short_lived)
+static const struct shca_extent_list *lay_out(struct shca_hold *hold, bool short_lived)
 {
-	static struct shca_layout layout;
+	static struct shca_extent_list layout;
 	uintptr_t start = shca_page_down(hold->addr);
 
 	shca_move_range(hold->addr, hold->length, short_lived, &layout);
@@ -100,7 +100,7 @@ static void release(struct shca_hold *hold)
 static struct shca_hold *take(uintptr_t addr, size_t length, bool writable)
 {
 	struct shca_hold *hold = shca_memory_alloc(sizeof(*hold));
-	const struct shca_layout *layout;
+	const struct shca_extent_list *layout;
 
 	if (!hold)
 		return NULL;
@@ -213,26 +213,26 @@ void shca_holds_resume(void)
 	}
 }
 
-static void ripen(void)
+static void move_deferred(void)
 {
 	enum shca_copy_reason obstacle = shca_policy_obstacle(false);
 	struct shca_hold *hold;
 	struct shca_part *part;
 
-	while (obstacle && !TAILQ_EMPTY(&unripe))
-		set_reason(TAILQ_FIRST(&unripe), obstacle);
-	if (TAILQ_EMPTY(&unripe))
+	while (obstacle && !TAILQ_EMPTY(&deferred))
+		set_reason(TAILQ_FIRST(&deferred), obstacle);
+	if (TAILQ_EMPTY(&deferred))
 		return;
-	next_ripening_ms = shca_memory_clock_ms() + pause_ms;
+	next_move_ms = shca_memory_clock_ms() + pause_ms;
 	pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS);
 
 	/* All at first, or those that overlap would keep each other's pages where they are. */
-	TAILQ_FOREACH(hold, &unripe, in_unripe) {
+	TAILQ_FOREACH(hold, &deferred, in_deferred) {
 		shca_hold_suspend(hold);
 		destroy_parts(hold);
 	}
 	/* Those parts have left room in the pool, and a page that lacks one is still copied. */
-	while ((hold = TAILQ_FIRST(&unripe))) {
+	while ((hold = TAILQ_FIRST(&deferred))) {
 		lay_out(hold, false);
 		LIST_FOREACH(part, &hold->parts, in_hold)
 			if (shca_part_is_on_file(part))
@@ -241,16 +241,15 @@ static void ripen(void)
 	shca_holds_resume();
 }
 
-void shca_memory_ripen(bool connecting)
+void shca_memory_move_deferred(bool connecting)
 {
-	uint64_t first = first_ripe_ms;
+	uint64_t first = first_due_ms;
 
-	if (likely(!first) ||
-	    shca_memory_clock_ms() < MAX(next_ripening_ms, connecting ? 0 : first) ||
+	if (likely(!first) || shca_memory_clock_ms() < MAX(next_move_ms, connecting ? 0 : first) ||
 	    !shca_descriptors_are_own())
 		return;
 	shca_memory_lock();
-	ripen();
+	move_deferred();
 	shca_memory_unlock();
 }
 
@@ -277,8 +276,8 @@ int shca_memory_file(void)
 
 void shca_holds_forget(void)
 {
-	TAILQ_INIT(&unripe);
-	first_ripe_ms = 0;
+	TAILQ_INIT(&deferred);
+	first_due_ms = 0;
 	generation++;
 	shca_parts_forget();
 	shca_pieces_forget();

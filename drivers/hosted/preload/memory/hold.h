@@ -20,7 +20,7 @@ struct shca_hold {
 	struct shca_hold *next_suspended;
 
 	enum shca_copy_reason reason;
-	TAILQ_ENTRY(shca_hold) in_unripe; /* while its reason is SHCA_COPY_SHORT_LIVED */
+	TAILQ_ENTRY(shca_hold) in_deferred; /* while its reason is SHCA_COPY_SHORT_LIVED */
 	uint64_t taken_ms;
 	unsigned int generation;
 	size_t count;

@@ -42,7 +42,7 @@ enum shca_copy_reason shca_hold_copy_reason(const struct shca_hold *hold);
  * program is connecting a QP. It costs nothing while there are none. The caller is in no critical
  * section.
  */
-void shca_memory_ripen(bool connecting);
+void shca_memory_move_deferred(bool connecting);
 
 /* The file that extents refer to, or -1 before the first move. It stays the module's. */
 int shca_memory_file(void);

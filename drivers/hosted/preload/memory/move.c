@@ -9,23 +9,24 @@
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
-struct request {
+struct move_request {
 	uintptr_t start, end; /* of the pages that it touches */
 	uintptr_t inner_start, inner_end; /* of those that it covers, which alone may move */
 	bool threads;
 	enum shca_copy_reason obstacle; /* to moving any page of it */
-	struct shca_layout *layout;
+	struct shca_extent_list *layout;
 };
 
 static struct shca_vmas mappings;
 
-static void note_copied(struct shca_layout *layout, enum shca_copy_reason reason)
+static void note_copied(struct shca_extent_list *layout, enum shca_copy_reason reason)
 {
 	if (!layout->reason)
 		layout->reason = reason;
 }
 
-static void note_mapped(struct shca_layout *layout, uintptr_t addr, size_t length, uint64_t offset)
+static void note_mapped(struct shca_extent_list *layout, uintptr_t addr, size_t length,
+			uint64_t offset)
 {
 	struct shca_extent *last = layout->count ? &layout->extents[layout->count - 1] : NULL;
 
@@ -80,9 +81,9 @@ static void move_piece(struct shca_piece *piece, bool threads)
 	shca_sys(madvise, piece->home, piece->length, MADV_DONTFORK);
 }
 
-static void move_run(const struct request *request, uintptr_t start, uintptr_t end)
+static void move_run(const struct move_request *request, uintptr_t start, uintptr_t end)
 {
-	struct shca_layout *layout = request->layout;
+	struct shca_extent_list *layout = request->layout;
 	struct shca_piece *piece = NULL;
 
 	if (layout->count < SHCA_MAX_EXTENTS)
@@ -101,7 +102,7 @@ static void move_run(const struct request *request, uintptr_t start, uintptr_t e
 }
 
 /* Moves the pages from "start" to "end" that are not part of a stack. */
-static void move_around_stacks(const struct request *request, uintptr_t start, uintptr_t end)
+static void move_around_stacks(const struct move_request *request, uintptr_t start, uintptr_t end)
 {
 	while (start < end) {
 		bool is_stack = shca_stacks_contain(start);
@@ -118,7 +119,7 @@ static void move_around_stacks(const struct request *request, uintptr_t start, u
 }
 
 /* A page at either end of the region holds other data too, which is none of our business. */
-static void move_around_copies(const struct request *request, const struct shca_vma *mapping)
+static void move_around_copies(const struct move_request *request, const struct shca_vma *mapping)
 {
 	uintptr_t start = MAX(mapping->start, request->inner_start),
 		  end = MIN(mapping->end, request->inner_end);
@@ -145,7 +146,7 @@ static enum shca_copy_reason mapping_obstacle(const struct shca_vma *mapping)
 	return SHCA_COPY_NONE;
 }
 
-static void lay_out(const struct request *request, const struct shca_vma *mapping)
+static void lay_out(const struct move_request *request, const struct shca_vma *mapping)
 {
 	enum shca_copy_reason reason;
 
@@ -170,7 +171,7 @@ static bool has_candidate(void)
 }
 
 /* The costly checks, for when the cheap ones have passed. */
-static enum shca_copy_reason process_obstacle(struct request *request)
+static enum shca_copy_reason process_obstacle(struct move_request *request)
 {
 	request->threads = shca_has_threads();
 	if (shca_may_be_pinned(request->threads))
@@ -182,7 +183,7 @@ static enum shca_copy_reason process_obstacle(struct request *request)
 }
 
 /* Fills "mappings" with as much as there is to know. False if every page is copied. */
-static bool survey(struct request *request)
+static bool survey(struct move_request *request)
 {
 	if (!request->obstacle && request->inner_start >= request->inner_end)
 		request->obstacle = SHCA_COPY_PART_OF_PAGE;
@@ -198,9 +199,10 @@ static bool survey(struct request *request)
 	return true;
 }
 
-void shca_move_range(uintptr_t addr, size_t length, bool short_lived, struct shca_layout *layout)
+void shca_move_range(uintptr_t addr, size_t length, bool short_lived,
+		     struct shca_extent_list *layout)
 {
-	struct request request = {
+	struct move_request request = {
 		.start = shca_page_down(addr),
 		.end = shca_page_up(addr + length),
 		.inner_start = shca_page_up(addr),

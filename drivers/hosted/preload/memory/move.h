@@ -63,14 +63,15 @@ bool shca_running_on(uintptr_t start, uintptr_t end);
 
 /* The way in: moves a range's pages onto the page file, at the same address. Needs the lock. */
 
-struct shca_layout {
+struct shca_extent_list {
 	enum shca_copy_reason reason; /* the first one met */
 	size_t count;
 	struct shca_extent extents[SHCA_MAX_EXTENTS];
 };
 
 /* Moves what may be moved, and lists it with what had moved before. */
-void shca_move_range(uintptr_t addr, size_t length, bool short_lived, struct shca_layout *layout);
+void shca_move_range(uintptr_t addr, size_t length, bool short_lived,
+		     struct shca_extent_list *layout);
 
 /* ---- restore.c ---- */
 
