@@ -7,6 +7,7 @@
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/message.h"
 #include "drivers/hosted/ipc/protocol.h"
+#include "drivers/hosted/ipc/spawn.h"
 #include "drivers/hosted/ipc/sys.h"
 
 #define REPEAT_INTERVAL_US 2000
@@ -17,7 +18,7 @@ int shca_control_connect(const char *fabric)
 	struct shca_hello answer;
 	const char *why;
 	int connection = shca_fabric_connect(fabric, &why);
-	int err = connection < 0 ? connection : shca_message_greet(connection, NULL, &answer, &why);
+	int err = connection < 0 ? connection : shca_greet_daemon(connection, NULL, &answer, &why);
 
 	if (!err)
 		return connection;

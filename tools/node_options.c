@@ -9,6 +9,7 @@
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/message.h"
 #include "drivers/hosted/ipc/protocol.h"
+#include "drivers/hosted/ipc/spawn.h"
 #include "tools/command.h"
 #include "tools/run.h"
 
@@ -159,7 +160,7 @@ static void check_running_fabric(const char *fabric, const struct shca_identity 
 
 	if (connection < 0)
 		return;
-	if (shca_message_greet(connection, identity, &answer, &why) == -EMEDIUMTYPE)
+	if (shca_greet_daemon(connection, identity, &answer, &why) == -EMEDIUMTYPE)
 		shca_die("cannot use the fabric %s: %s", fabric, why);
 	close(connection);
 }

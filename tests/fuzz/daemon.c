@@ -159,7 +159,8 @@ static int take_datagram(const struct message *message)
 	shca_for_each_node(node, &softhcad)
 		if (node->members &&
 		    shca_port_find_gid(&node->hcas[0].adapter->port, &datagram.local) >= 0)
-			return shca_cm_take_datagram(&node->hcas[0], &datagram) ? 0 : -EBADMSG;
+			return shca_cm_take_datagram(node->hcas[0].adapter, &datagram) ? 0 :
+											 -EBADMSG;
 	return -EADDRNOTAVAIL;
 }
 

@@ -11,14 +11,14 @@
 #define STRANGER_ID 0x1234
 #define OWN_QPN 3
 
-int __wrap_shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagram);
+int __wrap_shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram);
 bool __wrap_shca_cm_decode(const u8 *mad, struct shca_cm_message *message);
 bool __real_shca_cm_decode(const u8 *mad, struct shca_cm_message *message);
 
 /* The last that the daemon sent. */
 static struct shca_cm_message heard;
 
-int __wrap_shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+int __wrap_shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
 {
 	__real_shca_cm_decode(datagram->data, &heard);
 	return 0;

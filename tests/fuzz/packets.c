@@ -106,21 +106,18 @@ void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *a
 	insist(size <= SHCA_MAX_TRANSPORT_SIZE);
 }
 
-static bool take_management(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+static bool take_management(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
 {
 	return ((const u8 *)datagram->data)[SHCA_MANAGEMENT_DATAGRAM_SIZE - 1];
 }
 
 static void deliver(struct party *party, const struct action *action)
 {
-	static struct shca_node node;
-	static struct shca_hca hca = { .node = &node };
-	struct shca_roce_port port = { .hca = &hca };
+	struct shca_roce_net net = { .adapter = stage.adapter };
 
-	hca.adapter = stage.adapter;
 	delivery = action;
 	shca_roce_receive(&(struct shca_roce_endpoint){
-		.port = &port, .gid = envelope.av.dgid, .listener = take_management });
+		.net = &net, .gid = envelope.av.dgid, .listener = take_management });
 }
 
 static void lose(struct party *party, const struct action *action)

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "drivers/hosted/ipc/identity.h"
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 
 #define ANSWER_TIMEOUT_MS 60000
@@ -127,44 +125,4 @@ int shca_message_ask(int connection, const struct shca_message *request, struct 
 		return 0;
 	*why = result == -ETIMEDOUT ? "its daemon does not answer" : strerror((int)-result);
 	return (int)result;
-}
-
-static int say_hello(int connection, const struct shca_identity *identity, int namespace_fd,
-		     struct shca_hello *answer, const char **why)
-{
-	static const struct shca_hello hello = { .text = SHCA_PROTOCOL };
-	const struct shca_message request = {
-		.code = SHCA_REQ_HELLO,
-		.parts = { { (void *)&hello, sizeof(hello) },
-			   { (void *)identity, identity ? sizeof(*identity) : 0 } },
-		.fd = namespace_fd,
-	};
-	struct shca_message reply = { .parts = { { answer, sizeof(*answer) } } };
-	int err;
-
-	*answer = (struct shca_hello){};
-	err = shca_message_ask(connection, &request, &reply, why);
-	if (err)
-		return err;
-	answer->text[sizeof(answer->text) - 1] = '\0';
-	*why = answer->text;
-	return reply.code;
-}
-
-int shca_message_greet(int connection, const struct shca_identity *identity,
-		       struct shca_hello *answer, const char **why)
-{
-	int err = say_hello(connection, identity, -1, answer, why);
-	int namespace_fd;
-
-	if (err != -ENONET)
-		return err;
-	namespace_fd = shca_namespace_pack();
-	if (namespace_fd < 0) {
-		*why = strerror(-namespace_fd);
-		return namespace_fd;
-	}
-	err = say_hello(connection, identity, namespace_fd, answer, why);
-	shca_sys_close(namespace_fd);
-	return err;
 }

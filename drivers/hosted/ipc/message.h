@@ -35,16 +35,6 @@ ssize_t shca_message_receive_from(int connection, struct shca_message *message,
 int shca_message_ask(int connection, const struct shca_message *request, struct shca_message *reply,
 		     const char **why);
 
-struct shca_hello;
-struct shca_identity;
-
-/*
- * The same for the first exchange on a connection. With an identity, it joins that node. The
- * reason may point into "answer".
- */
-int shca_message_greet(int connection, const struct shca_identity *identity,
-		       struct shca_hello *answer, const char **why);
-
 /* ---- namespace.c ---- */
 
 /*

@@ -12,6 +12,46 @@
 /* Each attempt that fails met a daemon that was leaving, or lost a race to start one. */
 #define MAX_ATTEMPTS 32
 
+static int say_hello(int connection, const struct shca_identity *identity, int namespace_fd,
+		     struct shca_hello *answer, const char **why)
+{
+	static const struct shca_hello hello = { .text = SHCA_PROTOCOL };
+	const struct shca_message request = {
+		.code = SHCA_REQ_HELLO,
+		.parts = { { (void *)&hello, sizeof(hello) },
+			   { (void *)identity, identity ? sizeof(*identity) : 0 } },
+		.fd = namespace_fd,
+	};
+	struct shca_message reply = { .parts = { { answer, sizeof(*answer) } } };
+	int err;
+
+	*answer = (struct shca_hello){};
+	err = shca_message_ask(connection, &request, &reply, why);
+	if (err)
+		return err;
+	answer->text[sizeof(answer->text) - 1] = '\0';
+	*why = answer->text;
+	return reply.code;
+}
+
+int shca_greet_daemon(int connection, const struct shca_identity *identity,
+		      struct shca_hello *answer, const char **why)
+{
+	int err = say_hello(connection, identity, -1, answer, why);
+	int namespace_fd;
+
+	if (err != -ENONET)
+		return err;
+	namespace_fd = shca_namespace_pack();
+	if (namespace_fd < 0) {
+		*why = strerror(-namespace_fd);
+		return namespace_fd;
+	}
+	err = say_hello(connection, identity, namespace_fd, answer, why);
+	shca_sys_close(namespace_fd);
+	return err;
+}
+
 static int launch_connected(const struct shca_spawn *spawn)
 {
 	struct shca_launch launch = { spawn->find,
@@ -61,7 +101,7 @@ static int attempt(const struct shca_spawn *spawn, struct shca_hello *answer, co
 	}
 	if (connection < 0)
 		return connection;
-	err = shca_message_greet(connection, spawn->identity, answer, why);
+	err = shca_greet_daemon(connection, spawn->identity, answer, why);
 	if (!err)
 		return connection;
 	shca_sys_close(connection);

@@ -38,6 +38,13 @@ int shca_launch(const struct shca_launch *launch);
 
 /* ---- spawn.c ---- */
 
+/*
+ * The first exchange on a connection, which returns what shca_message_ask() does. With an identity,
+ * it joins that node. The reason may point into "answer".
+ */
+int shca_greet_daemon(int connection, const struct shca_identity *identity,
+		      struct shca_hello *answer, const char **why);
+
 struct shca_spawn {
 	const char *fabric;
 	/* For a new daemon. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The connection manager's life, and its sessions. */
+/* The connection manager's life, its sessions and their channels. */
 #include "drivers/hosted/daemon/cm/internal.h"
 
 struct shca_cm *shca_cm_create(struct shca_daemon *daemon)
@@ -31,6 +31,51 @@ void shca_cm_destroy(struct shca_cm *cm)
 	shca_free(cm);
 }
 
+static void empty(struct shca_cm_channel *channel)
+{
+	struct shca_cm_id *id, *later;
+
+	list_for_each_entry_safe(id, later, &channel->ids, in_channel)
+		shca_cm_id_destroy(id);
+}
+
+static void destroy_channel(struct shca_cm_channel *channel)
+{
+	empty(channel);
+	shca_table_remove(&channel->session->channels, channel->handle);
+	shca_event_fd_uninit(&channel->events);
+	shca_free(channel);
+}
+
+static void on_released(evutil_socket_t fd, short what, void *channel)
+{
+	destroy_channel(channel);
+}
+
+static int create_channel(struct shca_cm_session *session, struct shca_cm_channel **created)
+{
+	struct shca_cm_channel *channel;
+	int err;
+
+	if (session->channels.count >= SHCA_CM_MAX_CHANNELS)
+		return -EMFILE;
+	channel = shca_zalloc(sizeof(*channel));
+	if (!channel)
+		return -ENOMEM;
+	channel->session = session;
+	INIT_LIST_HEAD(&channel->ids);
+	err = shca_event_fd_init(&channel->events, session->cm->base, on_released, channel);
+	if (!err &&
+	    shca_table_add(&session->channels, 1, SHCA_TABLE_END, channel, &channel->handle))
+		err = -ENOMEM;
+	if (err) {
+		destroy_channel(channel);
+		return err;
+	}
+	*created = channel;
+	return 0;
+}
+
 static int start_session(struct shca_node *node, struct shca_cm_session **session)
 {
 	if (!node->cm)
@@ -52,7 +97,7 @@ void shca_cm_session_end(struct shca_cm_session *session)
 	if (!session)
 		return;
 	shca_table_for_each(&session->channels, handle, channel)
-		shca_cm_channel_destroy(channel);
+		destroy_channel(channel);
 	shca_cm_deliver(session->cm);
 	list_del_init(&session->in_cm);
 	shca_free(session);
@@ -69,7 +114,7 @@ static int serve_open(struct shca_node *node, struct shca_cm_session **session,
 		return -EINVAL;
 	err = *session ? 0 : start_session(node, session);
 	if (!err)
-		err = shca_cm_channel_create(*session, &channel);
+		err = create_channel(*session, &channel);
 	if (err)
 		return err;
 	(*session)->pid = call->pid;
@@ -96,10 +141,13 @@ int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 
 		return -EINVAL;
 
 	channel->session->may_bind_low_ports = caller->may_bind_low_ports;
-	if (request == SHCA_REQ_CM_CLOSE)
-		shca_cm_channel_close(channel);
-	else
+	if (request == SHCA_REQ_CM_CLOSE) {
+		/* The rest goes once the process has let go of the descriptor. */
+		empty(channel);
+		shca_event_fd_retire(&channel->events);
+	} else {
 		err = shca_cm_command(channel, call);
+	}
 	shca_cm_deliver(node->daemon->cm);
 	return err;
 }

@@ -6,9 +6,9 @@
 #include <jansson.h>
 
 #include "drivers/hosted/daemon/core/call.h"
+#include "drivers/hosted/daemon/node/node.h"
 
 struct shca_cm;
-struct shca_roce_datagram;
 /* One process's channels and ids. */
 struct shca_cm_session;
 
@@ -21,10 +21,10 @@ int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 
 		  struct shca_call *call);
 
 /* Looks again for the addresses that are being resolved. */
-void shca_cm_addresses_changed(struct shca_cm *cm);
+void shca_cm_addresses_changed(struct shca_daemon *daemon);
 
 /* The shca_roce_listener for datagrams from other hosts. */
-bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram);
+bool shca_cm_take_datagram(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram);
 
 /* Ends the port's multicast memberships, each with an error event. It does not call the model. */
 void shca_cm_reset_groups(struct shca_cm *cm, const struct shca_adapter *adapter);

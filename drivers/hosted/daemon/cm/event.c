@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Event channels. */
+/* The events that wait in a channel. */
 #include "drivers/hosted/daemon/cm/internal.h"
 
 struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_type type,
@@ -61,60 +61,9 @@ void shca_cm_channel_adopt(struct shca_cm_channel *channel, struct shca_cm_id *i
 	id->channel = channel;
 }
 
-static void on_released(evutil_socket_t fd, short what, void *channel)
-{
-	shca_cm_channel_destroy(channel);
-}
-
-int shca_cm_channel_create(struct shca_cm_session *session, struct shca_cm_channel **created)
-{
-	struct shca_cm_channel *channel;
-	int err;
-
-	if (session->channels.count >= SHCA_CM_MAX_CHANNELS)
-		return -EMFILE;
-	channel = shca_zalloc(sizeof(*channel));
-	if (!channel)
-		return -ENOMEM;
-	channel->session = session;
-	INIT_LIST_HEAD(&channel->ids);
-	err = shca_event_fd_init(&channel->events, session->cm->base, on_released, channel);
-	if (!err &&
-	    shca_table_add(&session->channels, 1, SHCA_TABLE_END, channel, &channel->handle))
-		err = -ENOMEM;
-	if (err) {
-		shca_cm_channel_destroy(channel);
-		return err;
-	}
-	*created = channel;
-	return 0;
-}
-
 struct shca_cm_channel *shca_cm_channel_find(struct shca_cm_session *session, u32 handle)
 {
 	struct shca_cm_channel *channel = shca_table_find(&session->channels, handle);
 
 	return channel && !shca_event_fd_is_retired(&channel->events) ? channel : NULL;
-}
-
-static void empty(struct shca_cm_channel *channel)
-{
-	struct shca_cm_id *id, *later;
-
-	list_for_each_entry_safe(id, later, &channel->ids, in_channel)
-		shca_cm_id_destroy(id);
-}
-
-void shca_cm_channel_close(struct shca_cm_channel *channel)
-{
-	empty(channel);
-	shca_event_fd_retire(&channel->events);
-}
-
-void shca_cm_channel_destroy(struct shca_cm_channel *channel)
-{
-	empty(channel);
-	shca_table_remove(&channel->session->channels, channel->handle);
-	shca_event_fd_uninit(&channel->events);
-	shca_free(channel);
 }

@@ -2,16 +2,7 @@
 /* An id's life, its timer and its options. */
 #include "drivers/hosted/daemon/cm/internal.h"
 
-#include <event2/util.h>
 #include <infiniband/verbs.h>
-
-u32 shca_cm_random(void)
-{
-	u32 number;
-
-	evutil_secure_rng_get_bytes(&number, sizeof(number));
-	return number;
-}
 
 static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
@@ -22,13 +13,6 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
 	else
 		shca_cm_connection_expired(id);
 	shca_cm_deliver(id->session->cm);
-}
-
-void shca_cm_id_set_timer(struct shca_cm_id *id, u64 ms)
-{
-	const struct timeval delay = { (time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000) };
-
-	evtimer_add(id->timer, &delay);
 }
 
 struct shca_cm_id *shca_cm_id_create(struct shca_cm_session *session, u16 port_space, u8 qp_type)

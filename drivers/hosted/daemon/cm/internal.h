@@ -3,7 +3,7 @@
  * The parts of the connection manager.
  *
  *	commands.c, query.c	the ABI of <rdma/rdma_user_cm.h>
- *	channel.c, id.c		a session's objects
+ *	event.c, id.c		a session's objects
  *	ports.c			binding and listening
  *	resolve.c		address and route resolution
  *	locate.c		which node and adapter has an address
@@ -14,7 +14,7 @@
  *	connection.c		the protocol, for the messages of message.h
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
- *	fault.c			the failures that "softhca fault" asks for
+ *	inject.c		the failures that "softhca fault" asks for
  *	multicast.c		groups and their members
  *	administrator.c		paths and groups, while a subnet manager runs
  *	explain.c		the lines for refusals and error events
@@ -193,6 +193,24 @@ static inline size_t shca_cm_header_size(const struct shca_cm_id *id)
 	return id->source.family == AF_IB ? 0 : SHCA_CM_IP_HEADER_SIZE;
 }
 
+static inline struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number)
+{
+	return shca_table_find(&cm->daemon->fabric->adapters, number);
+}
+
+static inline void shca_cm_id_set_timer(struct shca_cm_id *id, u64 ms)
+{
+	shca_event_add_at(id->timer, shca_clock_ns() + ms * SHCA_MILLISECOND);
+}
+
+static inline u32 shca_cm_random(void)
+{
+	u32 number;
+
+	evutil_secure_rng_get_bytes(&number, sizeof(number));
+	return number;
+}
+
 /* ---- commands.c, query.c ---- */
 
 int shca_cm_command(struct shca_cm_channel *channel, struct shca_call *call);
@@ -205,13 +223,9 @@ struct shca_cm_path shca_cm_parse_path_record(const void *bytes);
 /* Takes the first record of an option's value that serves in both directions. */
 int shca_cm_parse_path(const void *records, size_t size, struct shca_cm_path *path);
 
-/* ---- channel.c ---- */
+/* ---- event.c ---- */
 
-int shca_cm_channel_create(struct shca_cm_session *session, struct shca_cm_channel **channel);
 struct shca_cm_channel *shca_cm_channel_find(struct shca_cm_session *session, u32 handle);
-/* Destroys its ids. The rest goes once the process has let go of the descriptor. */
-void shca_cm_channel_close(struct shca_cm_channel *channel);
-void shca_cm_channel_destroy(struct shca_cm_channel *channel);
 
 /* Queues an event for the caller to complete. Gives NULL if nobody is to hear of it. */
 struct shca_cm_event *shca_cm_report(struct shca_cm_id *id, enum shca_cm_event_type type,
@@ -225,17 +239,13 @@ void shca_cm_channel_adopt(struct shca_cm_channel *channel, struct shca_cm_id *i
 
 struct shca_cm_id *shca_cm_id_create(struct shca_cm_session *session, u16 port_space, u8 qp_type);
 void shca_cm_id_destroy(struct shca_cm_id *id);
-void shca_cm_id_set_timer(struct shca_cm_id *id, u64 ms);
 int shca_cm_id_set_option(struct shca_cm_id *id, u32 name, const void *value, size_t size);
-u32 shca_cm_random(void);
 
 /* ---- ports.c ---- */
 
 int shca_cm_bind(struct shca_cm_id *id, const union shca_sockaddr *addr);
 void shca_cm_unbind(struct shca_cm_id *id);
 int shca_cm_listen(struct shca_cm_id *id, u32 backlog);
-/* The ids that are bound to a service, linked by "in_port", or NULL. */
-struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service);
 
 /* ---- resolve.c ---- */
 
@@ -268,6 +278,19 @@ struct shca_hca *shca_cm_local_gid(struct shca_node *node, const struct shca_gid
 /* The same in the whole fabric, where "own" comes first. */
 struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *gid);
 
+/* The address from which the kernel's routes lead to the id's destination, if that is the RoCE
+ * interface's.
+ */
+const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id);
+/* False if a link is down or cut on the way to the adapter that the id has found. */
+bool shca_cm_is_linked(const struct shca_cm_id *id);
+
+/* The ids that are bound to a service, linked by "in_port", or NULL. */
+struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service);
+bool shca_cm_listens_on(const struct shca_cm_id *listener, const union shca_sockaddr *local);
+/* Whether the node listens on the port and the address of the id's destination. */
+bool shca_cm_is_awaited(const struct shca_cm_id *id, const struct shca_node *node);
+
 /* ---- route.c ---- */
 
 /* Gives the id the adapter and the GID of its source address, if that names an adapter. */
@@ -291,10 +314,6 @@ void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *
 /* Returns the index of the id's P_Key on its port. */
 int shca_cm_pkey_index(const struct shca_cm_id *id);
 
-struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number);
-/* False if a link is down or cut on the way to the adapter that the id has found. */
-bool shca_cm_is_linked(const struct shca_cm_id *id);
-
 /* ---- post.c ---- */
 
 int shca_cm_post_init(struct shca_cm *cm);
@@ -306,10 +325,6 @@ void shca_cm_deliver(struct shca_cm *cm);
 
 /* ---- remote.c, capture.c ---- */
 
-/* The address from which the kernel's routes lead to the id's destination, if that is the RoCE
- * interface's.
- */
-const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id);
 void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
 			 const struct shca_cm_message *message);
 /* Counts only if the path is remote. */
@@ -348,8 +363,6 @@ void shca_cm_answer(struct shca_cm *cm, const struct shca_cm_message *message,
 struct shca_cm_event *shca_cm_report_message(struct shca_cm_id *id, enum shca_cm_event_type type,
 					     const struct shca_cm_message *message);
 
-/* Whether the node listens on the port and the address of the id's destination. */
-bool shca_cm_is_awaited(const struct shca_cm_id *id, const struct shca_node *node);
 void shca_cm_receive_request(struct shca_cm *cm, struct shca_node *node,
 			     const struct shca_cm_message *request);
 
@@ -375,7 +388,7 @@ void shca_cm_explain_begin(void);
 void shca_cm_explain_refusal(const struct shca_cm_session *session, u32 command, int err);
 void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type type, int status);
 
-/* ---- fault.c ---- */
+/* ---- inject.c ---- */
 
 /* Counts a command, whose id may be NULL. Returns the errno with which it fails, or 0. */
 int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Which node, and which of its adapters, has an IP address or a GID. */
+/* Which node, and which of its adapters, has an IP address or a GID, and who listens there. */
+#include "drivers/common/fabric/cable.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* What speaks for a node when several have an address. Each outweighs all before it. */
@@ -63,6 +64,39 @@ const struct shca_address *shca_cm_public_address(const struct shca_node *node, 
 	return NULL;
 }
 
+struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service)
+{
+	return node->cm && service < SHCA_TABLE_END ? shca_table_find(&node->cm->ports, service) :
+						      NULL;
+}
+
+bool shca_cm_listens_on(const struct shca_cm_id *listener, const union shca_sockaddr *local)
+{
+	const union shca_sockaddr *own = &listener->source;
+
+	if (own->family == AF_IB)
+		return true;
+	if (!local->family)
+		return false;
+	if (shca_sockaddr_is_any(own))
+		return !listener->af_only || own->family == local->family;
+	return shca_sockaddr_same_host(own, local);
+}
+
+bool shca_cm_is_awaited(const struct shca_cm_id *id, const struct shca_node *node)
+{
+	struct list_head *owners =
+		shca_cm_port_owners(node, shca_sockaddr_service(&id->destination, id->port_space));
+	const struct shca_cm_id *owner;
+
+	if (owners)
+		list_for_each_entry(owner, owners, in_port)
+			if (owner->state == SHCA_CM_LISTENING &&
+			    shca_cm_listens_on(owner, &id->destination))
+				return true;
+	return false;
+}
+
 /* Returns a sum of enum claim, or 0 if the node does not have the id's destination. */
 static unsigned int claim_of(struct shca_node *node, const struct shca_cm_id *id,
 			     struct shca_cm_place *place)
@@ -124,4 +158,41 @@ struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *
 		if (!hca && node->members)
 			hca = shca_cm_local_gid(node, gid);
 	return hca;
+}
+
+bool shca_cm_is_linked(const struct shca_cm_id *id)
+{
+	const struct shca_adapter *end = shca_cm_adapter(id->session->cm, id->path.to);
+
+	return !id->adapter || !end || shca_cables_connect(id->adapter, end);
+}
+
+/* Connecting a UDP socket sends nothing, and makes the kernel choose a route and a source. */
+static bool ask_for_route(union shca_sockaddr *source, union shca_sockaddr destination,
+			  bool is_bound)
+{
+	socklen_t size = shca_sockaddr_size(&destination);
+	int probe = socket(destination.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool found;
+
+	if (probe < 0)
+		return false;
+	shca_sockaddr_set_port(source, 0);
+	shca_sockaddr_set_port(&destination, SHCA_ROCE_UDP_PORT);
+	found = (!is_bound || !bind(probe, (void *)source, size)) &&
+		!connect(probe, (void *)&destination, size) &&
+		!getsockname(probe, (void *)source, &size);
+	close(probe);
+	return found;
+}
+
+const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id)
+{
+	const struct shca_node *node = id->session->node;
+	union shca_sockaddr source = id->source;
+
+	if (!shca_roce_if_find(&node->hcas[0]) ||
+	    !ask_for_route(&source, id->destination, id->adapter))
+		return NULL;
+	return shca_cm_local_address(node, &source);
 }

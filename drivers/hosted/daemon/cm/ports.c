@@ -30,12 +30,6 @@ static bool is_af_only_by_default(sa_family_t family)
 	return af_only;
 }
 
-struct list_head *shca_cm_port_owners(const struct shca_node *node, u64 service)
-{
-	return node->cm && service < SHCA_TABLE_END ? shca_table_find(&node->cm->ports, service) :
-						      NULL;
-}
-
 static int refuse_taken_port(int err, const struct shca_cm_id *owner)
 {
 	return shca_cm_fail(err, "process %d has an id bound to %s", owner->session->pid,

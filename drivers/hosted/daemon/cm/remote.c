@@ -4,7 +4,6 @@
  * stranger can make the daemon keep is bounded.
  */
 #include <search.h>
-#include <unistd.h>
 
 #include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/cm/internal.h"
@@ -12,36 +11,6 @@
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
 _Static_assert(SHCA_CM_MAD_SIZE == SHCA_MANAGEMENT_DATAGRAM_SIZE, "a message is one datagram");
-
-/* Connecting a UDP socket sends nothing, and makes the kernel choose a route and a source. */
-static bool ask_for_route(union shca_sockaddr *source, union shca_sockaddr destination,
-			  bool is_bound)
-{
-	socklen_t size = shca_sockaddr_size(&destination);
-	int probe = socket(destination.family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool found;
-
-	if (probe < 0)
-		return false;
-	shca_sockaddr_set_port(source, 0);
-	shca_sockaddr_set_port(&destination, SHCA_ROCE_UDP_PORT);
-	found = (!is_bound || !bind(probe, (void *)source, size)) &&
-		!connect(probe, (void *)&destination, size) &&
-		!getsockname(probe, (void *)source, &size);
-	close(probe);
-	return found;
-}
-
-const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id)
-{
-	const struct shca_node *node = id->session->node;
-	union shca_sockaddr source = id->source;
-
-	if (!shca_roce_if_find(&node->hcas[0]) ||
-	    !ask_for_route(&source, id->destination, id->adapter))
-		return NULL;
-	return shca_cm_local_address(node, &source);
-}
 
 void shca_cm_count(struct shca_cm *cm, const struct shca_cm_path *path,
 		   enum shca_cm_counter counter)
@@ -66,7 +35,7 @@ void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
 	};
 
 	shca_cm_encode(message, mad);
-	if (!shca_roce_send(shca_hca_of(from), &datagram))
+	if (!shca_roce_send(from, &datagram))
 		shca_cm_count(cm, path, SHCA_CM_SENT);
 }
 
@@ -94,13 +63,14 @@ static bool complete_path(struct shca_cm_message *message, const struct shca_ada
 	       shca_gid_equal(&path->dgid, &datagram->local);
 }
 
-bool shca_cm_take_datagram(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+bool shca_cm_take_datagram(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
 {
+	struct shca_hca *hca = shca_hca_of(adapter);
 	struct shca_cm *cm = hca->node->daemon->cm;
 	struct shca_cm_message message;
 
 	if (!shca_cm_decode(datagram->data, &message) ||
-	    !complete_path(&message, hca->adapter, datagram)) {
+	    !complete_path(&message, adapter, datagram)) {
 		hca->roce_if.cm_counters[SHCA_CM_MALFORMED]++;
 		return false;
 	}

@@ -38,19 +38,6 @@ static struct ends ip_ends_of(const struct shca_node *node, const struct shca_cm
 	return ends;
 }
 
-static bool listens_on(const struct shca_cm_id *listener, const union shca_sockaddr *local)
-{
-	const union shca_sockaddr *own = &listener->source;
-
-	if (own->family == AF_IB)
-		return true;
-	if (!local->family)
-		return false;
-	if (shca_sockaddr_is_any(own))
-		return !listener->af_only || own->family == local->family;
-	return shca_sockaddr_same_host(own, local);
-}
-
 /* One that is bound to a GID hears only that adapter, and one on a loopback address only this host.
  */
 static bool hears(const struct shca_cm_id *listener, const struct shca_cm_path *path)
@@ -59,20 +46,6 @@ static bool hears(const struct shca_cm_id *listener, const struct shca_cm_path *
 		return false;
 	return listener->source.family != AF_IB || !listener->adapter ||
 	       listener->adapter->number == path->to;
-}
-
-bool shca_cm_is_awaited(const struct shca_cm_id *id, const struct shca_node *node)
-{
-	struct list_head *owners =
-		shca_cm_port_owners(node, shca_sockaddr_service(&id->destination, id->port_space));
-	const struct shca_cm_id *owner;
-
-	if (owners)
-		list_for_each_entry(owner, owners, in_port)
-			if (owner->state == SHCA_CM_LISTENING &&
-			    listens_on(owner, &id->destination))
-				return true;
-	return false;
 }
 
 static u8 passive_qp_type(const struct shca_cm_message *request)
@@ -167,7 +140,7 @@ void shca_cm_receive_request(struct shca_cm *cm, struct shca_node *node,
 		list_for_each_entry(id, owners, in_port) {
 			if (id->state != SHCA_CM_LISTENING)
 				continue;
-			if (listens_on(id, &ends.local) && hears(id, &request->path) &&
+			if (shca_cm_listens_on(id, &ends.local) && hears(id, &request->path) &&
 			    takes_qp_type(id, passive_qp_type(request))) {
 				admit(id, request, &ends);
 				return;

@@ -65,11 +65,11 @@ void shca_cm_resolve_expired(struct shca_cm_id *id)
 	finish(id, -ETIMEDOUT);
 }
 
-void shca_cm_addresses_changed(struct shca_cm *cm)
+void shca_cm_addresses_changed(struct shca_daemon *daemon)
 {
 	struct shca_cm_id *id, *later;
 
-	list_for_each_entry_safe(id, later, &cm->resolving, in_resolving) {
+	list_for_each_entry_safe(id, later, &daemon->cm->resolving, in_resolving) {
 		int err = shca_cm_locate(id);
 
 		if (err != -EHOSTDOWN)

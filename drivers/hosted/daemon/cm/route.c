@@ -37,11 +37,6 @@ static struct shca_gid gid_for(const struct shca_hca *hca, const union shca_sock
 	return port->gids[shca_gid_is_empty(&port->gids[FIRST_IPV4_GID]) ? 0 : FIRST_IPV4_GID];
 }
 
-struct shca_adapter *shca_cm_adapter(const struct shca_cm *cm, u32 number)
-{
-	return shca_table_find(&cm->daemon->fabric->adapters, number);
-}
-
 static void use_adapter(struct shca_cm_id *id, const struct shca_hca *hca)
 {
 	id->adapter = hca->adapter;
@@ -168,13 +163,6 @@ static bool goes_to_a_host(const struct shca_cm_id *id)
 
 	return shca_sockaddr_is_any(destination) ||
 	       (destination->family != AF_IB && !shca_sockaddr_is_multicast(destination));
-}
-
-bool shca_cm_is_linked(const struct shca_cm_id *id)
-{
-	const struct shca_adapter *end = shca_cm_adapter(id->session->cm, id->path.to);
-
-	return !id->adapter || !end || shca_cables_connect(id->adapter, end);
 }
 
 /* No neighbour is asked for: a host that is not there shows only when it does not answer. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ids, as "softhca status" lists them. */
 #include "drivers/hosted/daemon/cm/internal.h"
-#include "drivers/hosted/daemon/control/control.h"
 
 static const char *const states[] = {
 	[SHCA_CM_IDLE] = "idle",

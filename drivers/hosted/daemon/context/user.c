@@ -6,7 +6,6 @@
 #include "drivers/common/core/backend.h"
 #include "drivers/common/verbs/detour.h"
 #include "drivers/common/verbs/inspect.h"
-#include "drivers/hosted/daemon/uverbs/uverbs.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/ipc/transfer.h"
 
@@ -31,14 +30,42 @@ struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind
 	return object && object->kind == kind ? object : NULL;
 }
 
+/* The last handle takes the domain or the target with it. */
+static int close_domain(struct shca_object *object)
+{
+	struct shca_domain *domain = object->domain;
+
+	if (object->xrc_users)
+		return -EBUSY;
+	if (--domain->handles)
+		return 0;
+	shca_xrcd_destroy(domain->xrcd);
+	list_del_init(&domain->in_shared);
+	shca_sys_close(domain->file);
+	shca_free(domain);
+	return 0;
+}
+
+static int close_target(struct shca_object *object)
+{
+	struct shca_target *target = object->qp->backend_data;
+
+	list_del_init(&object->in_target);
+	if (list_empty(&target->handles)) {
+		/* It cannot be refused: a target has no readers and no groups. */
+		shca_qp_destroy(object->qp);
+		shca_free(target);
+	}
+	return 0;
+}
+
 static int destroy_in_model(struct shca_object *object)
 {
 	switch (object->kind) {
 	case SHCA_KIND_QP:
-		return object->qp->xrcd ? shca_xrc_close_target(object) :
-					  shca_qp_destroy(object->qp);
+		return object->qp->xrcd ? close_target(object) : shca_qp_destroy(object->qp);
 	case SHCA_KIND_XRCD:
-		return shca_xrc_close_domain(object);
+		return close_domain(object);
 	case SHCA_KIND_SRQ:
 		return shca_srq_destroy(object->srq);
 	case SHCA_KIND_CQ:
@@ -175,13 +202,21 @@ void shca_backend_wake(struct shca_cq *cq)
 		shca_channel_post(object->channel, &record);
 }
 
-void shca_object_post_event(struct shca_user *user, struct shca_object *object,
-			    enum shca_event event)
+static void post_event(struct shca_user *user, struct shca_object *object, enum shca_event event)
 {
 	struct ib_uverbs_async_event_desc record = { .element = object->id, .event_type = event };
 
 	object->had_async_event = true;
 	shca_channel_post(user->async, &record);
+}
+
+/* Tells everyone who has the target open. */
+static void post_target_event(struct shca_target *target, enum shca_event event)
+{
+	struct shca_object *object;
+
+	list_for_each_entry(object, &target->handles, in_target)
+		post_event(object->user, object, event);
 }
 
 void shca_backend_event(struct shca_context *context, enum shca_event event, void *backend_data)
@@ -192,7 +227,31 @@ void shca_backend_event(struct shca_context *context, enum shca_event event, voi
 	if (event == SHCA_EVENT_DEVICE_FATAL)
 		shca_channel_post(user->async, &bare);
 	else if (user)
-		shca_object_post_event(user, backend_data, event);
+		post_event(user, backend_data, event);
 	else
-		shca_xrc_post_event(backend_data, event);
+		post_target_event(backend_data, event);
+}
+
+void shca_post_port_event(const struct shca_hca *hca, u32 event_type)
+{
+	const struct ib_uverbs_async_event_desc event = { .element = 1, .event_type = event_type };
+	struct shca_user *user;
+
+	list_for_each_entry(user, &hca->node->daemon->users, in_daemon)
+		if (user->hca == hca && user->async)
+			shca_channel_post(user->async, &event);
+}
+
+void shca_recent_add_for(struct shca_context *context, const struct shca_note *note)
+{
+	const struct shca_user *user = context->backend_data;
+
+	shca_recent_add(user ? user->pid : 0, note);
+}
+
+bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
+{
+	const struct shca_user *user = context->backend_data;
+
+	return shca_log_fd_print(user->log_fd, user->pid, note);
 }

@@ -10,6 +10,7 @@
 #include "drivers/hosted/daemon/context/pages.h"
 #include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/daemon/node/node.h"
 #include "drivers/hosted/ipc/protocol.h"
 
 /* ---- memlock.c ---- */
@@ -28,7 +29,6 @@ struct shca_memlock {
 };
 
 struct shca_object;
-struct shca_control;
 struct shca_user;
 
 /* Each returns -ENOMEM beyond the limit, or -EPERM if that is 0. */
@@ -58,6 +58,22 @@ enum shca_kind {
 	SHCA_KIND_PD,
 	SHCA_KIND_CHANNEL,
 	SHCA_KINDS
+};
+
+struct shca_domain {
+	struct shca_xrcd *xrcd;
+	unsigned int handles;
+
+	/* Keeps the inode's number from being reused. -1 if the domain is private. */
+	int file;
+	dev_t device;
+	ino_t inode;
+	struct list_head in_shared;
+};
+
+/* It is the backend_data of its QP. */
+struct shca_target {
+	struct list_head handles;
 };
 
 /* It is the backend_data of its model's object. */
@@ -134,8 +150,6 @@ void shca_user_isolate(struct shca_user *user, uid_t foreign_uid);
 /* Gives an object with a handle, and as yet nothing in the model. */
 struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);
 struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle);
-void shca_object_post_event(struct shca_user *user, struct shca_object *object,
-			    enum shca_event event);
 /* Fails if the model refuses, and then the object stays. */
 int shca_object_destroy(struct shca_user *user, struct shca_object *object);
 int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle);
@@ -157,5 +171,11 @@ int shca_serve_job(struct shca_control *control);
 void shca_jobs_keep_traffic(const struct shca_user *user);
 
 void shca_jobs_uninit(struct shca_daemon *daemon);
+
+/* Sends an enum ibv_event_type about the port to each context of the adapter. */
+void shca_post_port_event(const struct shca_hca *hca, u32 event_type);
+
+/* For the fabric's on_note. */
+void shca_recent_add_for(struct shca_context *context, const struct shca_note *note);
 
 #endif

@@ -1,16 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/core/call.h"
 
-#include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/common/verbs/detour.h"
 #include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/daemon/control/control.h"
 #include "drivers/hosted/daemon/inject/inject.h"
 #include "drivers/hosted/daemon/packet/packet.h"
-#include "drivers/hosted/daemon/server/server.h"
+
+/* Ends a daemon that nobody uses, for one that is to run in the foreground. */
+static int make_way(struct shca_control *control)
+{
+	const struct shca_node *node;
+
+	if (control->daemon->foreground)
+		return shca_control_fail(control, "another 'softhca daemon' serves the fabric");
+	shca_for_each_node(node, control->daemon)
+		if (node->members)
+			return shca_control_fail(
+				control,
+				"the fabric has a daemon, which programs on the node %s use; end them first",
+				node->name);
+	event_base_loopbreak(control->daemon->base);
+	return 0;
+}
 
 static const struct control_handler {
 	const char *name;
@@ -18,7 +32,7 @@ static const struct control_handler {
 } handlers[] = {
 	{ "capture", shca_capture_control },
 	{ "link", shca_link_control },
-	{ "make-way", shca_server_make_way },
+	{ "make-way", make_way },
 	{ "begin-job", shca_serve_begin_job },
 	{ "job", shca_serve_job },
 	{ "fault-add", shca_fault_add },
@@ -26,42 +40,6 @@ static const struct control_handler {
 	{ "fault-list", shca_fault_list },
 	{ "status", shca_status_report },
 };
-
-int shca_control_fail(struct shca_control *control, const char *format, ...)
-{
-	va_list args;
-
-	json_decref(control->reason);
-	va_start(args, format);
-	control->reason = json_vsprintf(format, args);
-	va_end(args);
-	return -EINVAL;
-}
-
-int shca_control_not_yet(struct shca_control *control, const char *what)
-{
-	shca_control_fail(control, "%s", what);
-	return -EINPROGRESS;
-}
-
-int shca_control_await_detours(struct shca_control *control)
-{
-	if (shca_detours_are_in_effect(control->daemon->fabric))
-		return 0;
-	return shca_control_not_yet(control, "transfers that are under way");
-}
-
-int shca_control_unpack(struct shca_control *control, const char *format, ...)
-{
-	json_error_t error;
-	va_list args;
-	int err;
-
-	va_start(args, format);
-	err = json_vunpack_ex(control->arguments, &error, 0, format, args);
-	va_end(args);
-	return err ? shca_control_fail(control, "malformed request: %s", error.text) : 0;
-}
 
 static int dispatch(struct shca_control *control, const char *name)
 {

@@ -5,9 +5,10 @@
 
 #include <jansson.h>
 
-#include "drivers/common/core/receive_map.h"
 #include "drivers/common/model.h"
 #include "drivers/hosted/daemon/core/call.h"
+
+int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call);
 
 /* ---- link.c ---- */
 
@@ -22,15 +23,6 @@ int shca_link_control(struct shca_control *control);
 /* ---- status.c ---- */
 
 int shca_status_report(struct shca_control *control);
-
-/* Its name, which is empty if it cannot be seen. */
-json_t *shca_describe_process(pid_t pid);
-
-/* ---- status_contexts.c ---- */
-
-/* The part of the status that says how the driver spreads its work. */
-
-json_t *shca_describe_receive_contexts(const struct shca_receive_map *map);
 
 /* ---- status_queues.c ---- */
 

@@ -79,7 +79,7 @@ static int apply(struct shca_control *control, struct selection own, const char 
 		else
 			shca_cable_set_up(hca->adapter, change->up);
 	}
-	shca_cm_addresses_changed(control->daemon->cm);
+	shca_cm_addresses_changed(control->daemon);
 	return err;
 }
 

@@ -7,7 +7,6 @@
 #include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/mad/umad.h"
-#include "drivers/hosted/ipc/sys.h"
 
 static const char *const copy_reasons[] = {
 	[SHCA_COPY_NONE] = NULL,
@@ -41,26 +40,6 @@ static json_t *describe_traffic(const struct shca_traffic *traffic)
 {
 	return json_pack("{sI sI}", "messages", (json_int_t)traffic->messages, "bytes",
 			 (json_int_t)(traffic->request_bytes + traffic->response_bytes));
-}
-
-/* The kernel may cut a name in the middle of a character, and JSON holds only UTF-8. */
-json_t *shca_describe_process(pid_t pid)
-{
-	char path[32], name[32] = "";
-	ssize_t length;
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	length = fd < 0 ? 0 : read(fd, name, sizeof(name)) - 1;
-	shca_sys_close(fd);
-	for (; length > 0; length--) {
-		json_t *text = json_stringn(name, length);
-
-		if (text)
-			return text;
-	}
-	return json_string("");
 }
 
 static json_t *describe_user(struct shca_user *user)
@@ -163,6 +142,31 @@ static json_t *describe_subnet(struct shca_daemon *daemon)
 			 (json_int_t)daemon->fabric->sw->dropped_mads);
 }
 
+static json_t *describe_lane(const struct shca_receive_map *map, u8 lane)
+{
+	json_t *contexts = json_array();
+
+	for (u32 qpn = 0; qpn < 1U << map->index.qp_bits; qpn++)
+		json_array_append_new(contexts,
+				      json_integer(shca_receive_map_find(map, lane, qpn)));
+	return contexts;
+}
+
+static json_t *describe_receive_contexts(const struct shca_receive_map *map)
+{
+	json_t *table = map->size ? json_array() : json_null(), *per_lane = json_array();
+
+	for (u32 lane = 0; lane < map->lanes; lane++) {
+		json_array_append_new(per_lane, json_integer(map->lane_contexts[lane]));
+		if (map->size)
+			json_array_append_new(table, describe_lane(map, lane));
+	}
+	return json_pack("{si so si si si so ss?}", "count", map->contexts, "per_lane", per_lane,
+			 "qp_bits", map->index.qp_bits, "lane_bits", map->index.lane_bits,
+			 "map_entries", map->size, "map", table, "plain_because",
+			 shca_receive_map_objection(map));
+}
+
 int shca_status_report(struct shca_control *control)
 {
 	struct shca_daemon *daemon = control->daemon;
@@ -175,7 +179,7 @@ int shca_status_report(struct shca_control *control)
 	json_object_set_new(control->result, "nodes", describe_nodes(daemon));
 	json_object_set_new(control->result, "subnet", describe_subnet(daemon));
 	json_object_set_new(control->result, "receive_contexts",
-			    shca_describe_receive_contexts(&daemon->fabric->scheduler.map));
+			    describe_receive_contexts(&daemon->fabric->scheduler.map));
 	json_object_set_new(control->result, "contexts", contexts);
 	json_object_set_new(control->result, "rdma_cm_ids", shca_cm_describe_ids(daemon->cm));
 	json_object_set_new(control->result, "recent_errors", shca_recent_describe());

@@ -5,7 +5,8 @@
 
 #include <jansson.h>
 
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/ipc/protocol.h"
 
 struct shca_call {
 	struct shca_user *user;
@@ -85,6 +86,7 @@ int shca_control_await_detours(struct shca_control *control);
 /* json_unpack() on the arguments. */
 int shca_control_unpack(struct shca_control *control, const char *format, ...);
 
-int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call);
+/* Its name, which is empty if it cannot be seen. */
+json_t *shca_describe_process(pid_t pid);
 
 #endif

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "drivers/common/model.h"
-#include "drivers/hosted/daemon/node/node.h"
+#include "drivers/hosted/ipc/identity.h"
 #include "util/text.h"
 
 /* ---- loop.c ---- */
@@ -23,7 +23,13 @@ struct shca_daemon {
 	struct shca_fabric *fabric;
 	/* Has the link layer, which all nodes share. */
 	struct shca_identity identity;
-	struct shca_nodes nodes;
+	const struct shca_directory *directory;
+	/* struct shca_node, in the order of their appearance. */
+	struct list_head nodes;
+	unsigned int node_count;
+	/* struct shca_addresses, one for each network namespace that a node is in. */
+	struct list_head networks;
+	const struct shca_node_ops *node_ops;
 	/* It stays while nobody uses it. */
 	bool foreground;
 	struct shca_cm *cm;
@@ -37,9 +43,7 @@ struct shca_daemon {
 	struct shca_traffic closed_direct, closed_by_driver;
 };
 
-int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
-		     const struct shca_identity *identity, const struct shca_directory *directory);
-void shca_daemon_uninit(struct shca_daemon *daemon);
+int shca_daemon_create_timer(struct shca_daemon *daemon);
 
 /* Has the timer go off at a time of shca_backend_now(), or at once if that has passed. */
 void shca_event_add_at(struct event *timer, u64 due);
@@ -101,10 +105,16 @@ shca_formats(1) void shca_daemon_log(const char *format, ...);
 /* "pid" is 0 for what belongs to no process. */
 void shca_recent_add(pid_t pid, const struct shca_note *note);
 
-/* For the fabric's on_note. */
-void shca_recent_add_for(struct shca_context *context, const struct shca_note *note);
-
 /* An array, oldest first. */
 json_t *shca_recent_describe(void);
+
+/* For a reason in words. */
+#define SHCA_WHY_SIZE 256
+
+__attribute__((format(printf, 2, 3))) void shca_give_reason(char why[SHCA_WHY_SIZE],
+							    const char *format, ...);
+
+/* Yields "err". It is a macro so that static analysis sees that. */
+#define shca_refuse(why, err, ...) (shca_give_reason(why, __VA_ARGS__), (err))
 
 #endif

@@ -4,8 +4,7 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "drivers/common/core/backend.h"
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "transport/explain/note.h"
 #include "util/user/log.h"
@@ -99,13 +98,6 @@ bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_
 	return log_fd && print(log_fd, "softhca", pid, buffer);
 }
 
-bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
-{
-	const struct shca_user *user = context->backend_data;
-
-	return shca_log_fd_print(user->log_fd, user->pid, note);
-}
-
 void shca_daemon_log(const char *format, ...)
 {
 	char buffer[SHCA_LOG_LINE];
@@ -120,4 +112,13 @@ void shca_daemon_log(const char *format, ...)
 	va_end(arguments);
 	list_for_each_entry(log_fd, &logs, in_logs)
 		print(log_fd, "softhcad", getpid(), buffer);
+}
+
+void shca_give_reason(char why[SHCA_WHY_SIZE], const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(why, SHCA_WHY_SIZE, format, args);
+	va_end(args);
 }

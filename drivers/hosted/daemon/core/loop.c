@@ -1,19 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Keeps the device model running from the event loop. */
 #include "drivers/hosted/daemon/core/daemon.h"
 
 #include <malloc.h>
 
 #include "drivers/common/core/backend.h"
-#include "drivers/common/fabric/switch.h"
-#include "drivers/hosted/daemon/cm/cm.h"
-#include "drivers/hosted/daemon/context/user.h"
-#include "drivers/hosted/daemon/inject/inject.h"
-#include "drivers/hosted/daemon/mad/agent.h"
-#include "drivers/hosted/daemon/mad/sa.h"
-#include "drivers/hosted/daemon/packet/packet.h"
-#include "drivers/hosted/daemon/server/server.h"
 
-#define STAGE_BUFFERS 256
 #define KEPT_HEAP (64 << 20)
 #define US_PER_S (SHCA_SECOND / SHCA_MICROSECOND)
 #define MAX_LEAD_TIME (50 * SHCA_MICROSECOND)
@@ -72,55 +64,8 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 	shca_daemon_run(daemon);
 }
 
-int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
-		     const struct shca_identity *identity, const struct shca_directory *directory)
+int shca_daemon_create_timer(struct shca_daemon *daemon)
 {
-	int err = -ENOMEM;
-
-	*daemon = (struct shca_daemon){ .base = base, .identity = *identity };
-	INIT_LIST_HEAD(&daemon->users);
-	INIT_LIST_HEAD(&daemon->captures);
-	INIT_LIST_HEAD(&daemon->jobs);
-	shca_nodes_init(&daemon->nodes, directory);
-	daemon->timer = evtimer_new(base, on_timer, daemon);
-	if (!daemon->timer)
-		return err;
-	daemon->fabric = shca_fabric_create(STAGE_BUFFERS);
-	if (!daemon->fabric)
-		goto free_timer;
-	daemon->fabric->on_note = shca_recent_add_for;
-	daemon->fabric->reader_vectors = true;
-	daemon->faults = shca_faults_create(daemon);
-	if (!daemon->faults)
-		goto destroy_fabric;
-	daemon->mads = shca_mads_create(daemon);
-	if (!daemon->mads)
-		goto destroy_faults;
-	daemon->fabric->sw->ops = &shca_hosted_management;
-	daemon->cm = shca_cm_create(daemon);
-	if (daemon->cm)
-		return 0;
-
-	shca_mads_destroy(daemon->mads);
-destroy_faults:
-	shca_faults_destroy(daemon->faults);
-destroy_fabric:
-	shca_fabric_destroy(daemon->fabric);
-free_timer:
-	event_free(daemon->timer);
-	return err;
-}
-
-void shca_daemon_uninit(struct shca_daemon *daemon)
-{
-	shca_jobs_uninit(daemon);
-	shca_captures_end(daemon);
-	daemon->fabric->sw->ops = NULL;
-	shca_cm_destroy(daemon->cm);
-	shca_sa_cancel_all(daemon);
-	shca_mads_destroy(daemon->mads);
-	shca_faults_destroy(daemon->faults);
-	shca_nodes_uninit(&daemon->nodes);
-	shca_fabric_destroy(daemon->fabric);
-	event_free(daemon->timer);
+	daemon->timer = evtimer_new(daemon->base, on_timer, daemon);
+	return daemon->timer ? 0 : -ENOMEM;
 }

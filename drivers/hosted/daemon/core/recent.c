@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/core/daemon.h"
 
-#include "drivers/hosted/daemon/context/user.h"
 #include "transport/explain/note.h"
 
 #define RECENT_ERRORS 64
@@ -26,13 +25,6 @@ void shca_recent_add(pid_t pid, const struct shca_note *note)
 		errors[total++ % RECENT_ERRORS] =
 			(struct recent_error){ pid, shca_clock_ns(), *note };
 	}
-}
-
-void shca_recent_add_for(struct shca_context *context, const struct shca_note *note)
-{
-	const struct shca_user *user = context->backend_data;
-
-	shca_recent_add(user ? user->pid : 0, note);
 }
 
 static json_t *describe(const struct recent_error *error)

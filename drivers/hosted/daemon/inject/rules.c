@@ -19,7 +19,6 @@ struct shca_faults *shca_faults_create(struct shca_daemon *daemon)
 	faults->tidy.run = tidy;
 	INIT_LIST_HEAD(&faults->rules);
 	INIT_LIST_HEAD(&faults->owners);
-	shca_fault_watch_work(faults);
 	return faults;
 }
 

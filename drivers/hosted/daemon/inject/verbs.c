@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fails verbs. */
+#include <rdma/ib_user_verbs.h>
+
 #include "drivers/common/verbs/explain.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"
-#include "drivers/hosted/daemon/uverbs/uverbs.h"
 #include "util/atomic.h"
 
 /* Returns 0, which no object has, for a command that names no QP. */

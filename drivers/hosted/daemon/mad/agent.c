@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <event2/buffer.h>
 
-#include "drivers/common/core/backend.h"
 #include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/mad/transfer.h"
-#include "util/units.h"
 
-#define CLASS_BASEBOARD 0x05
-/* Baseboard management answers with Send, and says so in the modifier. */
-#define BASEBOARD_RESPONSE 1
-#define FIRST_CLASS_WITH_OUI 0x30
 #define CLASS_END 0x50
 #define CLASS_VERSION_END 0x83
 #define OUI_OFFSET 37
@@ -27,30 +20,6 @@ struct shca_mads {
 static struct shca_mads *mads_of(const struct shca_hca *hca)
 {
 	return hca->node->daemon->mads;
-}
-
-struct shca_mad_message *shca_mad_message_create(size_t length)
-{
-	struct shca_mad_message *message =
-		shca_zalloc(sizeof(*message) + max_t(size_t, length, SHCA_MAD_SIZE));
-
-	if (message)
-		message->length = length;
-	return message;
-}
-
-static bool is_response(const struct shca_mad_message *message)
-{
-	const struct shca_mad_header *header = shca_mad_header_of(message);
-
-	return (header->method & SHCA_MAD_RESPONSE) || header->method == SHCA_MAD_TRAP_REPRESS ||
-	       (header->class == CLASS_BASEBOARD &&
-		(be32_to_cpu(header->modifier) & BASEBOARD_RESPONSE));
-}
-
-bool shca_class_has_oui(u8 class)
-{
-	return class >= FIRST_CLASS_WITH_OUI && class < CLASS_END;
 }
 
 /* ---- Registration ---- */
@@ -123,64 +92,7 @@ static bool takes_whole_messages(const struct shca_mad_agent *agent)
 	return agent->registration.rmpp_version && !agent->registration.does_own_rmpp;
 }
 
-/* ---- Transfers ---- */
-
-bool shca_mad_transfer_hold(struct shca_mad_transfer *transfer, size_t size)
-{
-	if (transfer->agent->held + size > SHCA_MAD_MAX_HELD)
-		return false;
-	transfer->agent->held += size;
-	transfer->held += size;
-	return true;
-}
-
-struct shca_mad_transfer *shca_mad_transfer_create(struct shca_mad_agent *agent,
-						   struct list_head *list,
-						   struct shca_mad_message *message,
-						   event_callback_fn on_timeout)
-{
-	struct shca_mad_transfer *transfer =
-		agent->transfers < SHCA_MAD_MAX_TRANSFERS ? shca_zalloc(sizeof(*transfer)) : NULL;
-
-	if (!transfer)
-		return NULL;
-	transfer->agent = agent;
-	agent->transfers++;
-	list_add_tail(&transfer->in_agent, list);
-	transfer->timer = evtimer_new(agent->hca->node->daemon->base, on_timeout, transfer);
-	if (!transfer->timer || !shca_mad_transfer_hold(transfer, message->length)) {
-		shca_mad_transfer_destroy(transfer);
-		return NULL;
-	}
-	transfer->message = message;
-	return transfer;
-}
-
-void shca_mad_transfer_destroy(struct shca_mad_transfer *transfer)
-{
-	transfer->agent->transfers--;
-	transfer->agent->held -= transfer->held;
-	list_del_init(&transfer->in_agent);
-	if (transfer->timer)
-		event_free(transfer->timer);
-	if (transfer->assembled)
-		evbuffer_free(transfer->assembled);
-	shca_free(transfer->message);
-	shca_free(transfer);
-}
-
-void shca_mad_transfer_wait(struct shca_mad_transfer *transfer, u32 ms)
-{
-	shca_event_add_at(transfer->timer, shca_backend_now() + ms * SHCA_MILLISECOND);
-}
-
 /* ---- Sending ---- */
-
-int shca_mad_post(const struct shca_mad_agent *agent, const struct shca_mad_address *to,
-		  const void *mad)
-{
-	return shca_mad_send(agent->hca->adapter, agent->registration.qpn, to, mad, SHCA_MAD_SIZE);
-}
 
 static int send_single(struct shca_mad_transfer *send)
 {
@@ -210,31 +122,6 @@ static void on_silence(evutil_socket_t fd, short what, void *argument)
 	shca_daemon_run(daemon);
 }
 
-static bool is_same_transaction(const struct shca_mad_message *a, const struct shca_mad_message *b)
-{
-	return shca_mad_header_of(a)->tid == shca_mad_header_of(b)->tid &&
-	       shca_mad_header_of(a)->class == shca_mad_header_of(b)->class;
-}
-
-static bool is_same_port(const struct shca_av *a, const struct shca_av *b)
-{
-	return !a->global == !b->global &&
-	       (a->global ? !memcmp(&a->dgid, &b->dgid, sizeof(a->dgid)) : a->dlid == b->dlid);
-}
-
-static bool is_under_way(const struct shca_mad_agent *agent, const struct shca_mad_message *message)
-{
-	const struct shca_mad_transfer *send;
-
-	list_for_each_entry(send, &agent->sends, in_agent)
-		if (is_same_transaction(send->message, message) &&
-		    is_response(send->message) == is_response(message) &&
-		    (!is_response(message) ||
-		     is_same_port(&send->message->peer.av, &message->peer.av)))
-			return true;
-	return false;
-}
-
 static bool needs_segments(const struct shca_mad_agent *agent,
 			   const struct shca_mad_message *message)
 {
@@ -248,10 +135,10 @@ static bool may_send(const struct shca_mad_agent *agent, const struct shca_mad_m
 	if (message->length < headers || (agent->registration.rmpp_version && !headers))
 		return false;
 	if (needs_segments(agent, message))
-		return !is_under_way(agent, message);
+		return !shca_mad_is_under_way(agent, message);
 	/* The segments of one transaction have the same ID. */
 	return message->length <= SHCA_MAD_SIZE &&
-	       (shca_rmpp_is_active(message) || !is_under_way(agent, message));
+	       (shca_rmpp_is_active(message) || !shca_mad_is_under_way(agent, message));
 }
 
 int shca_mad_agent_send(struct shca_mad_agent *agent, struct shca_mad_message *message)
@@ -261,7 +148,7 @@ int shca_mad_agent_send(struct shca_mad_agent *agent, struct shca_mad_message *m
 	struct shca_mad_transfer *send = NULL;
 	int err = -ENOMEM;
 
-	if (!is_response(message))
+	if (!shca_mad_is_response(message))
 		header->tid = cpu_to_be64((u64)agent->tag << 32 | (u32)be64_to_cpu(header->tid));
 	if (!may_send(agent, message))
 		err = -EINVAL;
@@ -282,35 +169,6 @@ int shca_mad_agent_send(struct shca_mad_agent *agent, struct shca_mad_message *m
 
 /* ---- Receiving ---- */
 
-/* A response may come from any port, as long as it comes to the address that asked. */
-static bool comes_back(const struct shca_port *port, const struct shca_mad_message *sent,
-		       const struct shca_mad_message *answer)
-{
-	const struct shca_av *out = &sent->peer.av, *back = &answer->peer.av;
-
-	if (is_response(sent) == is_response(answer))
-		return false;
-	if (shca_mad_header_of(answer)->class == SHCA_CLASS_DIRECTED)
-		return true;
-	if (is_response(sent))
-		return is_same_port(out, back);
-	return !out->global == !back->global &&
-	       (out->global ? out->gid_index == back->gid_index :
-			      !shca_port_path_bits(port, out->path_bits ^ back->path_bits));
-}
-
-struct shca_mad_transfer *shca_mad_find_send(const struct shca_mad_agent *agent,
-					     const struct shca_mad_message *answer)
-{
-	struct shca_mad_transfer *send;
-
-	list_for_each_entry(send, &agent->sends, in_agent)
-		if (is_same_transaction(send->message, answer) &&
-		    comes_back(&agent->hca->adapter->port, send->message, answer))
-			return send;
-	return NULL;
-}
-
 void shca_mad_drop(struct shca_mad_agent *agent, struct shca_mad_message *message)
 {
 	agent->hca->adapter->fabric->sw->dropped_mads++;
@@ -326,7 +184,7 @@ static void deliver(struct shca_mad_agent *agent, struct shca_mad_message *messa
 		message = shca_rmpp_receive(agent, message);
 	if (!message)
 		return;
-	if (is_response(message)) {
+	if (shca_mad_is_response(message)) {
 		request = shca_mad_find_send(agent, message);
 		if (request) {
 			shca_mad_transfer_destroy(request);
@@ -365,7 +223,7 @@ static struct shca_mad_agent *find_addressee(const struct shca_hca *hca,
 						 .class_version = header->class_version };
 	struct shca_mad_agent *agent;
 
-	if (is_response(message)) {
+	if (shca_mad_is_response(message)) {
 		agent = shca_table_find(&mads_of(hca)->agents, be64_to_cpu(header->tid) >> 32);
 		return agent && agent->hca == hca ? agent : NULL;
 	}

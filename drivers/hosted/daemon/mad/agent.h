@@ -3,6 +3,7 @@
  * Management datagrams, as Linux's RDMA core offers them to its clients.
  *
  *	agent.c		who gets which MAD, and the wait for a response
+ *	transfer.c	messages that are under way
  *	rmpp.c		messages of many segments
  *	umad.c, file.c	/dev/infiniband/umadN and issmN
  *	sa.c		the daemon's own questions to the subnet administrator
@@ -14,6 +15,7 @@
 
 #include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/daemon/node/node.h"
 
 /* What one agent may have under way. */
 #define SHCA_MAD_MAX_TRANSFERS 4096

@@ -4,6 +4,7 @@
 #define SHCA_MAD_SA_H
 
 #include "drivers/hosted/daemon/core/daemon.h"
+#include "drivers/hosted/daemon/node/node.h"
 
 #define SHCA_SA_DELETE 0x15
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What agent.c and rmpp.c share: a message that an agent has not finished sending or receiving. */
+/* A transfer is a message that an agent has not finished sending or receiving. */
 #ifndef SHCA_MAD_TRANSFER_H
 #define SHCA_MAD_TRANSFER_H
 
@@ -19,7 +19,7 @@ struct shca_mad_transfer {
 	struct evbuffer *assembled;
 };
 
-/* ---- agent.c ---- */
+/* ---- transfer.c ---- */
 
 /* Takes over the message, unless it returns NULL. */
 struct shca_mad_transfer *shca_mad_transfer_create(struct shca_mad_agent *agent,
@@ -36,6 +36,10 @@ struct shca_mad_transfer *shca_mad_find_send(const struct shca_mad_agent *agent,
 					     const struct shca_mad_message *answer);
 int shca_mad_post(const struct shca_mad_agent *agent, const struct shca_mad_address *to,
 		  const void *mad);
+bool shca_mad_is_response(const struct shca_mad_message *message);
+/* Whether the agent is still sending the same transaction. */
+bool shca_mad_is_under_way(const struct shca_mad_agent *agent,
+			   const struct shca_mad_message *message);
 bool shca_class_has_oui(u8 class);
 
 /* ---- rmpp.c ---- */

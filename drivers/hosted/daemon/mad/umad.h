@@ -5,6 +5,7 @@
 
 #include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/daemon/core/event_fd.h"
+#include "drivers/hosted/daemon/node/node.h"
 #include "drivers/hosted/ipc/protocol.h"
 
 /* One process's files. */

@@ -2,7 +2,6 @@
 #include "drivers/hosted/daemon/node/node.h"
 
 #include "drivers/common/management/pma.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 
 struct counter {
 	enum {

@@ -7,8 +7,6 @@
 
 #include <infiniband/verbs.h>
 
-#include "drivers/hosted/daemon/core/daemon.h"
-
 /* Scripts take index 3 to be RoCE v2 over IPv4, so no IPv6 address gets this pair. */
 #define IPV4_PAIR 1
 
@@ -160,7 +158,7 @@ void shca_netdev_update(struct shca_hca *hca)
 	if (!hca->adapter->port.ethernet)
 		return;
 	if (update_gids(hca))
-		shca_hca_post_port_event(hca, IBV_EVENT_GID_CHANGE);
+		hca->node->daemon->node_ops->port_event(hca, IBV_EVENT_GID_CHANGE);
 	shca_daemon_run(hca->node->daemon);
 }
 

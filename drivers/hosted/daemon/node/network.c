@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/node/node.h"
 
-#include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/ipc/message.h"
 
 static bool was_given(const struct shca_identity *identity, const struct in6_addr *ip)
@@ -76,7 +75,7 @@ void shca_network_announce(struct shca_node *node)
 
 	shca_for_each_hca(hca, node)
 		shca_netdev_update(hca);
-	shca_cm_addresses_changed(node->daemon->cm);
+	node->daemon->node_ops->addresses_changed(node->daemon);
 }
 
 static void on_change(struct shca_address_watcher *watcher)
@@ -92,14 +91,14 @@ static struct shca_addresses *find_or_follow(struct shca_daemon *daemon,
 {
 	struct shca_addresses *network;
 
-	list_for_each_entry(network, &daemon->nodes.networks, in_nodes)
+	list_for_each_entry(network, &daemon->networks, in_nodes)
 		if (network->namespace == namespace->id) {
 			shca_addresses_refresh(network);
 			return network;
 		}
 	network = shca_addresses_create(namespace, daemon->base);
 	if (network)
-		list_add_tail(&network->in_nodes, &daemon->nodes.networks);
+		list_add_tail(&network->in_nodes, &daemon->networks);
 	return network;
 }
 
@@ -140,6 +139,6 @@ void shca_networks_refresh(struct shca_daemon *daemon)
 {
 	struct shca_addresses *network;
 
-	list_for_each_entry(network, &daemon->nodes.networks, in_nodes)
+	list_for_each_entry(network, &daemon->networks, in_nodes)
 		shca_addresses_refresh(network);
 }

@@ -1,24 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/node/node.h"
 
-#include <rdma/ib_user_verbs.h>
-#include <stdarg.h>
-
 #include "drivers/common/management/management.h"
-#include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 
 #define MAX_QUOTED 64
 #define ADVICE "; end the programs that use it, or choose another "
-
-void shca_give_reason(char why[SHCA_WHY_SIZE], const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(why, SHCA_WHY_SIZE, format, args);
-	va_end(args);
-}
 
 static struct shca_node *find_node(struct shca_daemon *daemon, const char *name, size_t length)
 {
@@ -78,23 +65,13 @@ int shca_node_lookup(struct shca_daemon *daemon, const char *text, struct shca_n
 	return 0;
 }
 
-void shca_hca_post_port_event(const struct shca_hca *hca, u32 event_type)
-{
-	const struct ib_uverbs_async_event_desc event = { .element = 1, .event_type = event_type };
-	struct shca_user *user;
-
-	list_for_each_entry(user, &hca->node->daemon->users, in_daemon)
-		if (user->hca == hca && user->async)
-			shca_channel_post(user->async, &event);
-}
-
 static int create_node(struct shca_daemon *daemon, const char *name, struct shca_node **created,
 		       char why[SHCA_WHY_SIZE])
 {
 	struct shca_node *node;
 	int number;
 
-	if (daemon->nodes.count == SHCA_MAX_NODES)
+	if (daemon->node_count == SHCA_MAX_NODES)
 		return shca_refuse(why, -EMEDIUMTYPE,
 				   "it has no room for the node %s, as it has had %u nodes since "
 				   "its daemon started",
@@ -108,8 +85,8 @@ static int create_node(struct shca_daemon *daemon, const char *name, struct shca
 	node->daemon = daemon;
 	node->number = number;
 	snprintf(node->name, sizeof(node->name), "%s", name);
-	list_add_tail(&node->in_nodes, &daemon->nodes.list);
-	daemon->nodes.count++;
+	list_add_tail(&node->in_nodes, &daemon->nodes);
+	daemon->node_count++;
 	*created = node;
 	return 0;
 }
@@ -151,7 +128,7 @@ static int publish_hca(struct shca_node *node, unsigned int index, unsigned int 
 	shca_identity_device_name(&node->identity, index, hca->name);
 	describe_hca(hca);
 	hca->sysfs = (struct shca_sysfs){
-		.root = node->daemon->nodes.directory->state,
+		.root = node->daemon->directory->state,
 		.node = node->name,
 		.index = uverbs_index,
 		.umad_index = index,
@@ -164,7 +141,7 @@ static int publish_hca(struct shca_node *node, unsigned int index, unsigned int 
 static int publish_node(struct shca_node *node)
 {
 	unsigned int count = shca_identity_adapter_count(&node->identity);
-	const struct shca_directory *directory = node->daemon->nodes.directory;
+	const struct shca_directory *directory = node->daemon->directory;
 	unsigned int uverbs_indexes[SHCA_MAX_ADAPTERS];
 	int err;
 
@@ -283,18 +260,11 @@ void shca_node_leave(struct shca_node *node)
 	shca_network_leave(node);
 }
 
-void shca_nodes_init(struct shca_nodes *nodes, const struct shca_directory *directory)
-{
-	*nodes = (struct shca_nodes){ .directory = directory };
-	INIT_LIST_HEAD(&nodes->list);
-	INIT_LIST_HEAD(&nodes->networks);
-}
-
-void shca_nodes_uninit(struct shca_nodes *nodes)
+void shca_nodes_destroy(struct shca_daemon *daemon)
 {
 	struct shca_node *node, *later;
 
-	list_for_each_entry_safe(node, later, &nodes->list, in_nodes) {
+	list_for_each_entry_safe(node, later, &daemon->nodes, in_nodes) {
 		for (unsigned int i = 0; i < SHCA_MAX_ADAPTERS && node->hcas[i].adapter; i++)
 			shca_adapter_destroy(node->hcas[i].adapter);
 		shca_free(node);

@@ -13,8 +13,10 @@
 #include <jansson.h>
 
 #include "drivers/common/model.h"
+#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/addresses.h"
 #include "drivers/hosted/daemon/node/sysfs.h"
+#include "drivers/hosted/daemon/roce/endpoint.h"
 #include "drivers/hosted/ipc/identity.h"
 
 /* ---- counters.c ---- */
@@ -64,7 +66,6 @@ void shca_netdev_update(struct shca_hca *hca);
  * and MTU, and each of its addresses has an endpoint for as long as the node is in use.
  */
 
-struct shca_daemon;
 struct shca_node;
 
 struct shca_roce_if_socket {
@@ -111,13 +112,7 @@ json_t *shca_roce_if_describe(const struct shca_hca *hca);
 
 /* ---- node.c ---- */
 
-struct shca_directory;
-struct shca_daemon;
-
 #define SHCA_MAX_NODES 1024
-
-/* For a reason in words. */
-#define SHCA_WHY_SIZE 256
 
 /* An adapter as its node has it. It is the backend_data of its model. */
 struct shca_hca {
@@ -132,6 +127,15 @@ struct shca_hca {
 	struct shca_counter_files counter_files;
 	/* Those of its MADs, and the openings of its issm in their order. */
 	struct list_head agents, managers;
+};
+
+/* How nodes tell the parts above them of events. */
+struct shca_node_ops {
+	/* An enum ibv_event_type about the adapter's port. */
+	void (*port_event)(const struct shca_hca *hca, u32 event_type);
+	/* An address may have appeared, or become reachable. */
+	void (*addresses_changed)(struct shca_daemon *daemon);
+	shca_roce_listener *receive_mad;
 };
 
 struct shca_node {
@@ -159,16 +163,7 @@ struct shca_node {
 	struct shca_cm_node *cm;
 };
 
-struct shca_nodes {
-	/* In the order of their appearance. */
-	struct list_head list;
-	unsigned int count;
-	/* struct shca_addresses, one for each network namespace that a node is in. */
-	struct list_head networks;
-	const struct shca_directory *directory;
-};
-
-#define shca_for_each_node(node, daemon) list_for_each_entry(node, &(daemon)->nodes.list, in_nodes)
+#define shca_for_each_node(node, daemon) list_for_each_entry(node, &(daemon)->nodes, in_nodes)
 
 #define shca_for_each_hca(hca, node) \
 	for ((hca) = (node)->hcas; (hca) != (node)->hcas + (node)->hca_count; (hca)++)
@@ -183,9 +178,8 @@ static inline struct shca_node *shca_node_of(const struct shca_context *context)
 	return shca_hca_of(context->adapter)->node;
 }
 
-void shca_nodes_init(struct shca_nodes *nodes, const struct shca_directory *directory);
 /* All must be idle. */
-void shca_nodes_uninit(struct shca_nodes *nodes);
+void shca_nodes_destroy(struct shca_daemon *daemon);
 
 struct shca_node *shca_node_find(struct shca_daemon *daemon, const char *name);
 
@@ -204,15 +198,6 @@ int shca_node_lookup(struct shca_daemon *daemon, const char *text, struct shca_n
 int shca_node_join(struct shca_daemon *daemon, const struct shca_identity *wanted, int namespace_fd,
 		   struct shca_node **node, char why[SHCA_WHY_SIZE]);
 void shca_node_leave(struct shca_node *node);
-
-/* Sends an enum ibv_event_type about the port to each context of the adapter. */
-void shca_hca_post_port_event(const struct shca_hca *hca, u32 event_type);
-
-__attribute__((format(printf, 2, 3))) void shca_give_reason(char why[SHCA_WHY_SIZE],
-							    const char *format, ...);
-
-/* Yields "err". It is a macro so that static analysis sees that. */
-#define shca_refuse(why, err, ...) (shca_give_reason(why, __VA_ARGS__), (err))
 
 /* ---- network.c ---- */
 

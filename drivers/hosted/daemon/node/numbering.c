@@ -10,7 +10,6 @@
 #include <ctype.h>
 #include <jansson.h>
 
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "util/hash.h"
 
@@ -167,7 +166,7 @@ static int place(struct shca_daemon *daemon, json_t *lids, const char *name,
 	if (rival)
 		json_object_set_new(lids, rival->name, json_integer(rival->number));
 	json_object_set_new(lids, name, json_integer(lid));
-	err = save_record(daemon->nodes.directory, lids);
+	err = save_record(daemon->directory, lids);
 	return err ? shca_refuse(why, err, "cannot write its file " RECORD ": %s", strerror(-err)) :
 		     lid;
 }
@@ -193,7 +192,7 @@ int shca_number_node(struct shca_daemon *daemon, const char *name, char why[SHCA
 		return 1;
 	if (check_guid(daemon, name, why))
 		return -EMEDIUMTYPE;
-	lids = load_record(daemon->nodes.directory, why);
+	lids = load_record(daemon->directory, why);
 	if (!lids)
 		return -EMEDIUMTYPE;
 	lid = (int)json_integer_value(json_object_get(lids, name));

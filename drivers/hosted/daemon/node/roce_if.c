@@ -5,7 +5,6 @@
 
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/verbs/detour.h"
-#include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
@@ -68,11 +67,13 @@ static void describe_failure(const struct shca_roce_if_socket *failed, char why[
 static void open_socket(struct shca_hca *hca, struct shca_roce_if_socket *own)
 {
 	int fd = socket(own->address.family, SOCK_DGRAM | SOCK_CLOEXEC, 0), earlier = own->error;
+	struct shca_daemon *daemon = hca->node->daemon;
 	char why[SHCA_WHY_SIZE];
 
 	own->error = fd < 0 ? -errno :
-			      shca_roce_open(hca, &own->address, fd, shca_cm_take_datagram,
-					     &own->endpoint);
+			      shca_roce_open(daemon, hca->adapter, &own->address.ip,
+					     own->address.interface_index, fd,
+					     daemon->node_ops->receive_mad, &own->endpoint);
 	if (!own->error)
 		return;
 	own->endpoint = NULL;

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/hosted/daemon/uverbs/uverbs.h"
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"

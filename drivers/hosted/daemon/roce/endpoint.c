@@ -29,35 +29,6 @@ static const struct socket_option {
 	{ AF_INET6, SOL_UDP, UDP_NO_CHECK6_RX, true },
 };
 
-struct shca_roce_net *shca_roce_port_of(const struct shca_hca *hca)
-{
-	struct shca_carrier *carrier = hca->adapter->gateway.carrier;
-
-	return carrier ? container_of(carrier, struct shca_roce_net, carrier) : NULL;
-}
-
-struct shca_roce_endpoint *shca_roce_find(struct shca_roce_net *port, const struct shca_gid *gid)
-{
-	struct shca_roce_endpoint *endpoint;
-
-	list_for_each_entry(endpoint, &port->endpoints, in_port)
-		if (shca_gid_equal(&endpoint->gid, gid))
-			return endpoint;
-	return NULL;
-}
-
-socklen_t shca_roce_socket_address(const struct shca_roce_endpoint *endpoint,
-				   const struct shca_gid *gid, union shca_sockaddr *address)
-{
-	*address = (union shca_sockaddr){ .ib.sib_family =
-						  shca_gid_is_ipv4(gid) ? AF_INET : AF_INET6 };
-	shca_sockaddr_set_host(address, gid);
-	shca_sockaddr_set_port(address, SHCA_ROCE_UDP_PORT);
-	if (address->family == AF_INET6)
-		address->in6.sin6_scope_id = endpoint->interface_index;
-	return shca_sockaddr_size(address);
-}
-
 static int bind_socket(struct shca_roce_endpoint *endpoint)
 {
 	union shca_sockaddr address;
@@ -78,45 +49,47 @@ static int bind_socket(struct shca_roce_endpoint *endpoint)
 	return bind(endpoint->socket, (void *)&address, size) ? -errno : 0;
 }
 
-static struct shca_roce_net *open_port(struct shca_hca *hca, int socket)
+static struct shca_roce_net *open_net(struct shca_daemon *daemon, struct shca_adapter *adapter,
+				      int socket)
 {
-	struct shca_roce_net *port = shca_zalloc(sizeof(*port));
+	struct shca_roce_net *net = shca_zalloc(sizeof(*net));
 	struct shca_roce_batch *batch = shca_roce_batch_create();
 	int buffer_size;
 
-	if (!port || !batch ||
+	if (!net || !batch ||
 	    getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &buffer_size,
 		       &(socklen_t){ sizeof(buffer_size) })) {
 		shca_free(batch);
-		shca_free(port);
+		shca_free(net);
 		return NULL;
 	}
-	*port = (struct shca_roce_net){ .carrier = { shca_roce_load, shca_roce_flush },
-					.hca = hca,
-					.batch = batch };
-	INIT_LIST_HEAD(&port->endpoints);
+	*net = (struct shca_roce_net){ .carrier = { shca_roce_load, shca_roce_flush },
+				       .daemon = daemon,
+				       .adapter = adapter,
+				       .batch = batch };
+	INIT_LIST_HEAD(&net->endpoints);
 	shca_daemon_expect_bursts();
-	shca_gateway_open(hca->adapter, &port->carrier, buffer_size);
-	return port;
+	shca_gateway_open(adapter, &net->carrier, buffer_size);
+	return net;
 }
 
-static void close_port(struct shca_roce_net *port)
+static void close_net(struct shca_roce_net *net)
 {
-	shca_gateway_close(port->hca->adapter);
-	shca_free(port->batch);
-	shca_free(port);
+	shca_gateway_close(net->adapter);
+	shca_free(net->batch);
+	shca_free(net);
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *argument)
 {
 	struct shca_roce_endpoint *endpoint = argument;
-	struct shca_hca *hca = endpoint->port->hca;
+	struct shca_roce_net *net = endpoint->net;
 
 	if (what & EV_READ)
 		shca_roce_receive(endpoint);
 	else
-		shca_gateway_drain(hca->adapter);
-	shca_daemon_run(hca->node->daemon);
+		shca_gateway_drain(net->adapter);
+	shca_daemon_run(net->daemon);
 }
 
 static void destroy(struct shca_roce_endpoint *endpoint)
@@ -129,23 +102,25 @@ static void destroy(struct shca_roce_endpoint *endpoint)
 	shca_free(endpoint);
 }
 
-static int start(struct shca_roce_endpoint *endpoint, struct shca_hca *hca)
+static int start(struct shca_roce_endpoint *endpoint, struct shca_daemon *daemon,
+		 struct shca_adapter *adapter)
 {
-	struct event_base *base = hca->node->daemon->base;
+	struct event_base *base = daemon->base;
 	int socket = endpoint->socket;
 
 	endpoint->readable = event_new(base, socket, EV_READ | EV_PERSIST, on_ready, endpoint);
 	endpoint->writable = event_new(base, socket, EV_WRITE, on_ready, endpoint);
 	if (!endpoint->readable || !endpoint->writable || event_add(endpoint->readable, NULL))
 		return -ENOMEM;
-	endpoint->port = shca_roce_port_of(hca) ?: open_port(hca, socket);
-	if (!endpoint->port)
+	endpoint->net = shca_roce_net_of(adapter) ?: open_net(daemon, adapter, socket);
+	if (!endpoint->net)
 		return -ENOMEM;
-	list_add_tail(&endpoint->in_port, &endpoint->port->endpoints);
+	list_add_tail(&endpoint->in_net, &endpoint->net->endpoints);
 	return 0;
 }
 
-int shca_roce_open(struct shca_hca *hca, const struct shca_address *address, int socket,
+int shca_roce_open(struct shca_daemon *daemon, struct shca_adapter *adapter,
+		   const struct in6_addr *ip, unsigned int interface_index, int socket,
 		   shca_roce_listener *listener, struct shca_roce_endpoint **opened)
 {
 	struct shca_roce_endpoint *endpoint = shca_zalloc(sizeof(*endpoint));
@@ -155,11 +130,11 @@ int shca_roce_open(struct shca_hca *hca, const struct shca_address *address, int
 		shca_sys_close(socket);
 		return -ENOMEM;
 	}
-	memcpy(&endpoint->gid, &address->ip, sizeof(endpoint->gid));
-	endpoint->interface_index = address->interface_index;
+	memcpy(&endpoint->gid, ip, sizeof(endpoint->gid));
+	endpoint->interface_index = interface_index;
 	endpoint->socket = socket;
 	endpoint->listener = listener;
-	err = bind_socket(endpoint) ?: start(endpoint, hca);
+	err = bind_socket(endpoint) ?: start(endpoint, daemon, adapter);
 	if (err)
 		destroy(endpoint);
 	else
@@ -170,14 +145,14 @@ int shca_roce_open(struct shca_hca *hca, const struct shca_address *address, int
 /* A peer may still be waiting for the last acknowledgement. */
 void shca_roce_close(struct shca_roce_endpoint *endpoint)
 {
-	struct shca_roce_net *port = endpoint->port;
+	struct shca_roce_net *net = endpoint->net;
 
-	shca_gateway_drain(port->hca->adapter);
-	shca_roce_batch_clear(port->batch);
-	list_del_init(&endpoint->in_port);
+	shca_gateway_drain(net->adapter);
+	shca_roce_batch_clear(net->batch);
+	list_del_init(&endpoint->in_net);
 	destroy(endpoint);
-	if (list_empty(&port->endpoints))
-		close_port(port);
+	if (list_empty(&net->endpoints))
+		close_net(net);
 	else
-		shca_gateway_drain(port->hca->adapter);
+		shca_gateway_drain(net->adapter);
 }

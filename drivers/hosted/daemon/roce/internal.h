@@ -23,15 +23,16 @@ struct shca_roce_batch;
 /* The carrier of an adapter that has endpoints. */
 struct shca_roce_net {
 	struct shca_carrier carrier;
-	struct shca_hca *hca;
+	struct shca_daemon *daemon;
+	struct shca_adapter *adapter;
 	struct list_head endpoints;
 	struct shca_roce_batch *batch;
 	u32 management_psn;
 };
 
 struct shca_roce_endpoint {
-	struct shca_roce_net *port;
-	struct list_head in_port;
+	struct shca_roce_net *net;
+	struct list_head in_net;
 	struct shca_gid gid;
 	unsigned int interface_index;
 	int socket;
@@ -47,17 +48,15 @@ static inline enum shca_network shca_roce_network(const struct shca_roce_endpoin
 	return shca_gid_is_ipv4(&endpoint->gid) ? SHCA_NETWORK_IPV4 : SHCA_NETWORK_IPV6;
 }
 
-/* ---- endpoint.c ---- */
+/* ---- transmit.c ---- */
 
 /* The adapter's, or NULL. */
-struct shca_roce_net *shca_roce_port_of(const struct shca_hca *hca);
-struct shca_roce_endpoint *shca_roce_find(struct shca_roce_net *port, const struct shca_gid *gid);
+struct shca_roce_net *shca_roce_net_of(const struct shca_adapter *adapter);
+struct shca_roce_endpoint *shca_roce_find(struct shca_roce_net *net, const struct shca_gid *gid);
 
 /* Port 4791 at a GID of the endpoint's family. Returns its size. */
 socklen_t shca_roce_socket_address(const struct shca_roce_endpoint *endpoint,
 				   const struct shca_gid *gid, union shca_sockaddr *address);
-
-/* ---- transmit.c ---- */
 
 /* To be freed with shca_free(). */
 struct shca_roce_batch *shca_roce_batch_create(void);

@@ -53,7 +53,7 @@ static void take_management(struct rx_batch *rx, const struct shca_arrival *arri
 	else if (headers->payload_length != SHCA_MANAGEMENT_DATAGRAM_SIZE)
 		errors->bad_lengths++;
 	else if (headers->src_qpn != SHCA_QPT_GSI ||
-		 !endpoint->listener(endpoint->port->hca, &datagram))
+		 !endpoint->listener(endpoint->net->adapter, &datagram))
 		errors->bad_mads++;
 }
 
@@ -74,7 +74,7 @@ static void take_packet(struct rx_batch *rx, struct shca_envelope envelope, cons
 		return;
 	}
 	is_sound = shca_packet_check(&envelope, bytes, size);
-	shca_captures_add(rx->endpoint->port->hca->node->daemon, &envelope, bytes, size);
+	shca_captures_add(rx->endpoint->net->daemon, &envelope, bytes, size);
 	arrival->av = envelope.av;
 	arrival->path = envelope.path;
 	if (!is_sound) {
@@ -175,7 +175,7 @@ void shca_roce_receive(struct shca_roce_endpoint *endpoint)
 		prepare(&messages[i], &datagrams[i]);
 	count = recvmmsg(endpoint->socket, messages, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
 	rx.endpoint = endpoint;
-	rx.adapter = endpoint->port->hca->adapter;
+	rx.adapter = endpoint->net->adapter;
 	for (int i = 0; i < count; i++)
 		take_datagram(&rx, &messages[i], &datagrams[i]);
 	hand_over(&rx);

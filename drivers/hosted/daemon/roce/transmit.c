@@ -43,6 +43,35 @@ struct shca_roce_batch {
 	u8 bytes[BATCH_BYTES];
 };
 
+struct shca_roce_net *shca_roce_net_of(const struct shca_adapter *adapter)
+{
+	struct shca_carrier *carrier = adapter->gateway.carrier;
+
+	return carrier ? container_of(carrier, struct shca_roce_net, carrier) : NULL;
+}
+
+struct shca_roce_endpoint *shca_roce_find(struct shca_roce_net *net, const struct shca_gid *gid)
+{
+	struct shca_roce_endpoint *endpoint;
+
+	list_for_each_entry(endpoint, &net->endpoints, in_net)
+		if (shca_gid_equal(&endpoint->gid, gid))
+			return endpoint;
+	return NULL;
+}
+
+socklen_t shca_roce_socket_address(const struct shca_roce_endpoint *endpoint,
+				   const struct shca_gid *gid, union shca_sockaddr *address)
+{
+	*address = (union shca_sockaddr){ .ib.sib_family =
+						  shca_gid_is_ipv4(gid) ? AF_INET : AF_INET6 };
+	shca_sockaddr_set_host(address, gid);
+	shca_sockaddr_set_port(address, SHCA_ROCE_UDP_PORT);
+	if (address->family == AF_INET6)
+		address->in6.sin6_scope_id = endpoint->interface_index;
+	return shca_sockaddr_size(address);
+}
+
 struct shca_roce_batch *shca_roce_batch_create(void)
 {
 	return shca_zalloc(sizeof(struct shca_roce_batch));
@@ -129,7 +158,7 @@ static const char *cause_of(int err)
 	return err == EPERM ? "the firewall forbids it" : strerror(err);
 }
 
-static void give_up(struct shca_roce_net *port, const struct train *train, int err)
+static void give_up(struct shca_roce_net *net, const struct train *train, int err)
 {
 	struct shca_roce_endpoint *endpoint = train->first->endpoint;
 
@@ -139,26 +168,25 @@ static void give_up(struct shca_roce_net *port, const struct train *train, int e
 		return;
 	}
 	for (u32 i = 0; i < train->count; i++)
-		shca_gateway_report(port->hca->adapter, train->first[i].qpn, 1, cause_of(err));
-	port->batch->sent += train->count;
+		shca_gateway_report(net->adapter, train->first[i].qpn, 1, cause_of(err));
+	net->batch->sent += train->count;
 }
 
-static void note_departure(struct shca_roce_net *port, const struct train *train)
+static void note_departure(struct shca_roce_net *net, const struct train *train)
 {
 	for (struct tx_packet *packet = train->first; packet < train->first + train->count;
 	     packet++) {
 		if (!packet->envelope.av.hop_limit)
 			packet->envelope.av.hop_limit = packet->endpoint->default_hop_limit;
-		shca_captures_add(port->hca->node->daemon, &packet->envelope, packet->bytes,
-				  packet->size);
+		shca_captures_add(net->daemon, &packet->envelope, packet->bytes, packet->size);
 	}
-	port->batch->sent += train->count;
+	net->batch->sent += train->count;
 }
 
 /* Makes one system call. Fails if the socket has no room. */
-static bool send_some(struct shca_roce_net *port)
+static bool send_some(struct shca_roce_net *net)
 {
-	struct shca_roce_batch *batch = port->batch;
+	struct shca_roce_batch *batch = net->batch;
 	struct tx_packet *next = batch->packets + batch->sent, *end = batch->packets + batch->count;
 	struct shca_roce_endpoint *endpoint = next->endpoint;
 	struct mmsghdr messages[BATCH_TRAINS];
@@ -175,18 +203,18 @@ static bool send_some(struct shca_roce_net *port)
 	if (count < 0 && errno == EAGAIN && !event_add(endpoint->writable, NULL))
 		return false;
 	if (count < 0)
-		give_up(port, trains, errno);
+		give_up(net, trains, errno);
 	for (int i = 0; i < count; i++)
-		note_departure(port, &trains[i]);
+		note_departure(net, &trains[i]);
 	return true;
 }
 
-static bool send_all(struct shca_roce_net *port)
+static bool send_all(struct shca_roce_net *net)
 {
-	while (port->batch->sent < port->batch->count)
-		if (!send_some(port))
+	while (net->batch->sent < net->batch->count)
+		if (!send_some(net))
 			return false;
-	shca_roce_batch_clear(port->batch);
+	shca_roce_batch_clear(net->batch);
 	return true;
 }
 
@@ -195,19 +223,19 @@ void shca_roce_flush(struct shca_carrier *carrier)
 	send_all(container_of(carrier, struct shca_roce_net, carrier));
 }
 
-static bool make_room(struct shca_roce_net *port, u32 packets, u32 payload)
+static bool make_room(struct shca_roce_net *net, u32 packets, u32 payload)
 {
-	const struct shca_roce_batch *batch = port->batch;
+	const struct shca_roce_batch *batch = net->batch;
 
 	return (batch->count + packets <= BATCH_PACKETS &&
 		batch->used + payload + packets * MAX_OVERHEAD <= BATCH_BYTES) ||
-	       send_all(port);
+	       send_all(net);
 }
 
 static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av *av, u32 qpn,
 		       const struct shca_headers *headers, const void *payload)
 {
-	struct shca_roce_batch *batch = endpoint->port->batch;
+	struct shca_roce_batch *batch = endpoint->net->batch;
 	u8 *bytes = batch->bytes + batch->used;
 	u32 size = shca_packet_lay_out(headers, payload, bytes);
 
@@ -217,7 +245,7 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 			      .path = { .sgid = endpoint->gid,
 					.network = shca_roce_network(endpoint) },
 			      .source_port = SHCA_ROCE_UDP_PORT,
-			      .from = endpoint->port->hca->adapter->number },
+			      .from = endpoint->net->adapter->number },
 		.qpn = qpn,
 		.size = size,
 		.bytes = bytes,
@@ -227,8 +255,8 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 
 bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst)
 {
-	struct shca_roce_net *port = container_of(carrier, struct shca_roce_net, carrier);
-	struct shca_roce_endpoint *endpoint = shca_roce_find(port, &burst->path.sgid);
+	struct shca_roce_net *net = container_of(carrier, struct shca_roce_net, carrier);
+	struct shca_roce_endpoint *endpoint = shca_roce_find(net, &burst->path.sgid);
 	u32 packets = shca_burst_packets(burst), qpn = burst->chunk.src_qpn;
 	struct shca_av av = burst->av;
 
@@ -236,11 +264,11 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst
 	if (burst->service != SHCA_SERVICE_UD)
 		av.hop_limit = 0;
 	if (!endpoint) {
-		shca_gateway_report(port->hca->adapter, qpn, packets,
+		shca_gateway_report(net->adapter, qpn, packets,
 				    "its source GID is no address of the adapter's interface");
 		return true;
 	}
-	if (!make_room(port, packets, burst->size))
+	if (!make_room(net, packets, burst->size))
 		return false;
 	for (u32 i = 0; i < packets; i++) {
 		struct shca_headers headers;
@@ -252,17 +280,17 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst
 	return true;
 }
 
-int shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagram)
+int shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
 {
-	struct shca_roce_net *port = shca_roce_port_of(hca);
-	struct shca_roce_endpoint *endpoint = port ? shca_roce_find(port, &datagram->local) : NULL;
+	struct shca_roce_net *net = shca_roce_net_of(adapter);
+	struct shca_roce_endpoint *endpoint = net ? shca_roce_find(net, &datagram->local) : NULL;
 	const struct shca_av av = { .global = true,
 				    .traffic_class = datagram->traffic_class,
 				    .flow_label = datagram->flow_label,
 				    .dgid = datagram->remote };
 	struct shca_headers headers = { .service = SHCA_SERVICE_UD,
 					.operation = SHCA_SEND_ONLY,
-					.pkey = hca->adapter->port.pkeys[0],
+					.pkey = adapter->port.pkeys[0],
 					.dest_qpn = SHCA_QPT_GSI,
 					.payload_length = SHCA_MANAGEMENT_DATAGRAM_SIZE,
 					.qkey = SHCA_GSI_QKEY,
@@ -270,14 +298,14 @@ int shca_roce_send(struct shca_hca *hca, const struct shca_roce_datagram *datagr
 
 	if (!endpoint || shca_gid_is_ipv4(&datagram->local) != shca_gid_is_ipv4(&datagram->remote))
 		return -EADDRNOTAVAIL;
-	if (shca_cables_carry(hca->adapter, hca->adapter) == SHCA_NEVER)
+	if (shca_cables_carry(adapter, adapter) == SHCA_NEVER)
 		return 0;
-	if (!make_room(port, 1, headers.payload_length)) {
-		hca->adapter->gateway.errors.unsent++;
+	if (!make_room(net, 1, headers.payload_length)) {
+		adapter->gateway.errors.unsent++;
 		return 0;
 	}
-	headers.psn = port->management_psn++ & SHCA_PSN_MASK;
+	headers.psn = net->management_psn++ & SHCA_PSN_MASK;
 	add_packet(endpoint, &av, SHCA_QPT_GSI, &headers, datagram->data);
-	send_all(port);
+	send_all(net);
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/control/control.h"
 #include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"

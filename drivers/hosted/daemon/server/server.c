@@ -111,22 +111,6 @@ void shca_server_hold_signals(void)
 	mask_signals(SIG_BLOCK);
 }
 
-int shca_server_make_way(struct shca_control *control)
-{
-	const struct shca_node *node;
-
-	if (control->daemon->foreground)
-		return shca_control_fail(control, "another 'softhca daemon' serves the fabric");
-	shca_for_each_node(node, control->daemon)
-		if (node->members)
-			return shca_control_fail(
-				control,
-				"the fabric has a daemon, which programs on the node %s use; end them first",
-				node->name);
-	event_base_loopbreak(control->daemon->base);
-	return 0;
-}
-
 int shca_server_run(struct shca_daemon *daemon, int listener, int first)
 {
 	struct server server = { .spare = fcntl(listener, F_DUPFD_CLOEXEC, 0) };

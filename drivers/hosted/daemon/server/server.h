@@ -11,9 +11,9 @@
 
 /* ---- daemon.c ---- */
 
-/* What management does to a port, as the node's programs see it. */
-
-extern const struct shca_management_ops shca_hosted_management;
+int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
+		     const struct shca_identity *identity, const struct shca_directory *directory);
+void shca_daemon_uninit(struct shca_daemon *daemon);
 
 /* ---- client.c ---- */
 
@@ -49,8 +49,5 @@ int shca_server_run(struct shca_daemon *daemon, int listener, int first);
 
 /* Keeps the signals that end the daemon waiting until it serves, so that it can clean up. */
 void shca_server_hold_signals(void);
-
-/* Ends a daemon that nobody uses, for one that is to run in the foreground. */
-int shca_server_make_way(struct shca_control *control);
 
 #endif

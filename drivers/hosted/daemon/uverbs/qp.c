@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/uverbs/uverbs.h"
 
+#include <rdma/ib_user_ioctl_verbs.h>
+
 #include "drivers/common/verbs/explain.h"
 
 /* The uverbs structures spell out the members of struct shca_qp_cap. */
@@ -183,7 +185,7 @@ int shca_uverbs_detach_mcast(struct shca_command *command)
 	return change_group(command, shca_qp_detach);
 }
 
-int shca_uverbs_make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr, u32 max_sge)
+static int make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr, u32 max_sge)
 {
 	struct ib_uverbs_create_srq_resp *resp = command->response;
 	struct shca_pd *pd = model_of(command, SHCA_KIND_PD, pd_handle);
@@ -206,7 +208,7 @@ int shca_uverbs_create_srq(struct shca_command *command)
 {
 	const struct ib_uverbs_create_srq *req = command->request;
 
-	return shca_uverbs_make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
+	return make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
 }
 
 static struct shca_srq *working_srq(const struct shca_command *command, const char *verb,
@@ -239,5 +241,26 @@ int shca_uverbs_query_srq(struct shca_command *command)
 	resp->max_wr = srq->rq.capacity;
 	resp->max_sge = srq->rq.layout.max_sge;
 	resp->srq_limit = srq->limit;
+	return 0;
+}
+
+int shca_uverbs_create_xsrq(struct shca_command *command)
+{
+	const struct ib_uverbs_create_xsrq *req = command->request;
+	struct shca_object *xrcd =
+		shca_object_find(command->user, SHCA_KIND_XRCD, req->xrcd_handle);
+	struct shca_object *cq = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
+	int err;
+
+	if (req->srq_type != IB_UVERBS_SRQT_XRC)
+		return -EOPNOTSUPP;
+	if (!xrcd || !cq)
+		return -EINVAL;
+	err = make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
+	if (err)
+		return err;
+	shca_xrcd_add_srq(xrcd->domain->xrcd, command->object->srq, cq->cq);
+	command->object->xrcd = xrcd;
+	xrcd->xrc_users++;
 	return 0;
 }

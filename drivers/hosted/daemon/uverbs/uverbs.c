@@ -16,7 +16,7 @@ static int open_channel(struct shca_command *command, enum shca_channel_kind kin
 	const struct shca_daemon *daemon = command->user->daemon;
 
 	command->call->gives_fd = true;
-	return shca_channel_create(daemon->base, daemon->nodes.directory->state, kind, channel,
+	return shca_channel_create(daemon->base, daemon->directory->state, kind, channel,
 				   &command->call->reply_fd);
 }
 

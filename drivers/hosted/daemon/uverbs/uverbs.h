@@ -5,6 +5,7 @@
 
 #include <rdma/ib_user_verbs.h>
 
+#include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/daemon/core/call.h"
 
 /* A command whose lengths have been checked. */
@@ -39,8 +40,8 @@ int shca_uverbs_query_qp(struct shca_command *command);
 int shca_uverbs_attach_mcast(struct shca_command *command);
 int shca_uverbs_detach_mcast(struct shca_command *command);
 
-int shca_uverbs_make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr, u32 max_sge);
 int shca_uverbs_create_srq(struct shca_command *command);
+int shca_uverbs_create_xsrq(struct shca_command *command);
 int shca_uverbs_modify_srq(struct shca_command *command);
 int shca_uverbs_query_srq(struct shca_command *command);
 
@@ -48,21 +49,11 @@ int shca_uverbs_query_srq(struct shca_command *command);
 
 /* Shares XRC domains between processes by a file's identity, and targets by their number. */
 
-struct shca_target;
-
 int shca_uverbs_open_xrcd(struct shca_command *command);
 int shca_uverbs_open_qp(struct shca_command *command);
-int shca_uverbs_create_xsrq(struct shca_command *command);
 
 /* For CREATE_QP, whose PD's handle is then the domain's. */
 int shca_xrc_create_target(struct shca_command *command, u32 xrcd_handle);
-
-/* The last handle takes the domain or the target with it. */
-int shca_xrc_close_domain(struct shca_object *object);
-int shca_xrc_close_target(struct shca_object *object);
-
-/* Tells everyone who has the target open. */
-void shca_xrc_post_event(struct shca_target *target, enum shca_event event);
 
 /* ---- methods.c ---- */
 

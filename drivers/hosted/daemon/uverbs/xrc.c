@@ -2,26 +2,9 @@
 #include "drivers/hosted/daemon/uverbs/uverbs.h"
 
 #include <fcntl.h>
-#include <rdma/ib_user_ioctl_verbs.h>
 #include <sys/stat.h>
 
 #include "drivers/hosted/ipc/sys.h"
-
-struct shca_domain {
-	struct shca_xrcd *xrcd;
-	unsigned int handles;
-
-	/* Keeps the inode's number from being reused. -1 if the domain is private. */
-	int file;
-	dev_t device;
-	ino_t inode;
-	struct list_head in_shared;
-};
-
-/* It is the backend_data of its QP. */
-struct shca_target {
-	struct list_head handles;
-};
 
 static struct list_head shared_domains = { &shared_domains, &shared_domains };
 
@@ -86,27 +69,6 @@ int shca_uverbs_open_xrcd(struct shca_command *command)
 	return 0;
 }
 
-int shca_xrc_close_domain(struct shca_object *object)
-{
-	struct shca_domain *domain = object->domain;
-
-	if (object->xrc_users)
-		return -EBUSY;
-	if (--domain->handles)
-		return 0;
-	shca_xrcd_destroy(domain->xrcd);
-	list_del_init(&domain->in_shared);
-	shca_sys_close(domain->file);
-	shca_free(domain);
-	return 0;
-}
-
-static void use_domain(struct shca_object *object, struct shca_object *xrcd)
-{
-	object->xrcd = xrcd;
-	xrcd->xrc_users++;
-}
-
 static void open_target(struct shca_command *command, struct shca_object *xrcd, struct shca_qp *qp)
 {
 	struct ib_uverbs_create_qp_resp *resp = command->response;
@@ -116,7 +78,8 @@ static void open_target(struct shca_command *command, struct shca_object *xrcd, 
 	object->qp = qp;
 	object->user = command->user;
 	list_add_tail(&object->in_target, &target->handles);
-	use_domain(object, xrcd);
+	object->xrcd = xrcd;
+	xrcd->xrc_users++;
 	resp->qp_handle = SHCA_HANDLE_OF(object->id);
 	resp->qpn = qp->qpn;
 }
@@ -151,46 +114,5 @@ int shca_uverbs_open_qp(struct shca_command *command)
 	if (!xrcd || !qp || qp->xrcd != xrcd->domain->xrcd || req->qp_type != SHCA_QPT_XRC_TARGET)
 		return -EINVAL;
 	open_target(command, xrcd, qp);
-	return 0;
-}
-
-int shca_xrc_close_target(struct shca_object *object)
-{
-	struct shca_target *target = object->qp->backend_data;
-
-	list_del_init(&object->in_target);
-	if (list_empty(&target->handles)) {
-		/* It cannot be refused: a target has no readers and no groups. */
-		shca_qp_destroy(object->qp);
-		shca_free(target);
-	}
-	return 0;
-}
-
-void shca_xrc_post_event(struct shca_target *target, enum shca_event event)
-{
-	struct shca_object *object;
-
-	list_for_each_entry(object, &target->handles, in_target)
-		shca_object_post_event(object->user, object, event);
-}
-
-int shca_uverbs_create_xsrq(struct shca_command *command)
-{
-	const struct ib_uverbs_create_xsrq *req = command->request;
-	struct shca_object *xrcd =
-		shca_object_find(command->user, SHCA_KIND_XRCD, req->xrcd_handle);
-	struct shca_object *cq = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
-	int err;
-
-	if (req->srq_type != IB_UVERBS_SRQT_XRC)
-		return -EOPNOTSUPP;
-	if (!xrcd || !cq)
-		return -EINVAL;
-	err = shca_uverbs_make_srq(command, req->pd_handle, req->max_wr, req->max_sge);
-	if (err)
-		return err;
-	shca_xrcd_add_srq(xrcd->domain->xrcd, command->object->srq, cq->cq);
-	use_domain(command->object, xrcd);
 	return 0;
 }

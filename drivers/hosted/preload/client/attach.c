@@ -111,6 +111,33 @@ static int connect_or_start(void)
 	return connection;
 }
 
+/* A program that has closed its standard error may have the connection there. */
+static bool has_stderr(int connection)
+{
+	return connection != STDERR_FILENO && !shca_sys(fcntl, STDERR_FILENO, F_GETFD);
+}
+
+/*
+ * Tells the daemon where this process's explanations go. Standard error is lent only "with_stderr":
+ * a pipe stays open for as long as the daemon has it.
+ */
+static void lend_log_fd(int connection, bool with_stderr)
+{
+	int log = shca_log_is_on() && shca_log_path() ? shca_log_open(shca_log_path()) : -ENOENT;
+	u32 is_log = log >= 0;
+	const struct shca_message request = {
+		.code = SHCA_REQ_LOG_FD,
+		.parts = { { &is_log, sizeof(is_log) } },
+		.fd = is_log ? log : STDERR_FILENO,
+	};
+	struct shca_message reply = {};
+	const char *why;
+
+	if (shca_log_is_on() && (is_log || (with_stderr && has_stderr(connection))))
+		shca_message_ask(connection, &request, &reply, &why);
+	shca_sys_close(log);
+}
+
 /* It passes for an old Linux. It names no socket's peer, and memory cannot be registered there. */
 static bool is_gvisor(void)
 {
@@ -140,7 +167,7 @@ static int attach_locked(void)
 	connection = connect_or_start();
 	if (connection < 0)
 		return connection;
-	shca_log_fd_lend(connection, false);
+	lend_log_fd(connection, false);
 	shca_private_fd_adopt(&keepalive, connection);
 	reported_loss = false;
 	return 0;
@@ -182,7 +209,7 @@ int shca_attach_connect(void)
 	if (result >= 0)
 		result = introduce(result);
 	if (result >= 0)
-		shca_log_fd_lend(result, true);
+		lend_log_fd(result, true);
 	pthread_mutex_unlock(&lock);
 	return result;
 }

@@ -11,6 +11,15 @@
 #include "drivers/hosted/ipc/message.h"
 #include "drivers/hosted/preload/core/descriptor.h"
 
+/* ---- exchange.c ---- */
+
+/*
+ * The bare exchange, for a connection that the caller has to itself. If that has ended, it returns
+ * -EPIPE and leaves the reply's code alone: a daemon that injects faults may answer with any errno.
+ */
+ssize_t shca_client_exchange(int connection, const struct shca_message *request,
+			     struct shca_message *reply);
+
 /* ---- attach.c ---- */
 
 /* The process's tie to its fabric. Call these inside a critical section. */
@@ -43,24 +52,17 @@ void shca_attach_note_error(long err);
 /* For whoever finds that the daemon has gone. Says so once. */
 void shca_attach_lost(void);
 
-/* ---- log_fd.c ---- */
-
-/* Tells the daemon where this process's explanations go. */
-
-/*
- * For a new connection. Standard error is lent only "with_stderr": a pipe stays open for as long
- * as the daemon has it.
- */
-void shca_log_fd_lend(int connection, bool with_stderr);
-
 /* ---- scenario.c ---- */
 
 /* The faults and the chaos that the environment gives a process from its start. */
 
+/* Names the process. It is random, since those in different namespaces can have the same pid. */
+int shca_own_space(u64 *result);
+
 /* Tells a new connection of them, if there are any. It says on standard error what is wrong. */
 int shca_scenario_announce(int connection);
 
-/* ---- uverbs.c ---- */
+/* ---- device.c ---- */
 
 /* An opening of /dev/infiniband/uverbsN: a connection to the daemon that holds one context. */
 
@@ -89,18 +91,6 @@ static inline struct shca_device *to_shca_device(struct shca_file *file)
 	return container_of(file, struct shca_device, file);
 }
 
-/* Returns a descriptor or a negative errno. */
-int shca_device_open(int index, int flags);
-
-/* Names the process. It is random, since those in different namespaces can have the same pid. */
-int shca_own_space(u64 *result);
-
-/* After a change of user: tells the daemon, and closes the files of peers' memory. */
-void shca_devices_show_credentials(void);
-
-/* Makes a file's status that of the character device. */
-void shca_device_stat(int index, struct stat *st);
-
 /*
  * Inside a critical section, sends a request and waits for its reply, unless "reply" is NULL.
  * Returns the reply's length or a negative errno: -EIO if the daemon has gone.
@@ -110,13 +100,6 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 
 /* Whether the daemon has gone from under a context that is open. Inside a critical section. */
 bool shca_device_is_lost(struct shca_device *device);
-
-/*
- * The bare exchange, for a connection that the caller has to itself. If that has ended, it returns
- * -EPIPE and leaves the reply's code alone: a daemon that injects faults may answer with any errno.
- */
-ssize_t shca_device_exchange(int connection, const struct shca_message *request,
-			     struct shca_message *reply);
 
 /*
  * Repeats a request for as long as a peer is in the middle of using the context's memory. It takes

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "drivers/hosted/ipc/fault.h"
 #include "drivers/hosted/ipc/protocol.h"
@@ -48,6 +49,18 @@ static int complain(const char *line)
 	return -EINVAL;
 }
 
+int shca_own_space(u64 *result)
+{
+	static pid_t pid;
+	static u64 space;
+
+	if (pid != getpid() && getrandom(&space, sizeof(space), 0) < 0)
+		return -errno;
+	pid = getpid();
+	*result = space;
+	return 0;
+}
+
 int shca_scenario_announce(int connection)
 {
 	struct shca_scenario own;
@@ -67,7 +80,7 @@ int shca_scenario_announce(int connection)
 	own.space = space;
 	request.parts[0] = (struct iovec){ &own, sizeof(own) };
 	request.parts[1] = (struct iovec){ faults, faults_length };
-	err = (int)shca_device_exchange(connection, &request, &reply);
+	err = (int)shca_client_exchange(connection, &request, &reply);
 	if (err == -EINVAL)
 		return complain("softhca: " SHCA_ENV_FAULTS
 				" is not what 'softhca env --fault' prints\n");

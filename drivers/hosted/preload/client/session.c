@@ -39,7 +39,7 @@ ssize_t shca_session_call(const struct shca_session_file *file, const struct shc
 
 	if (fd < 0)
 		return -EIO;
-	result = shca_device_exchange(fd, request, reply);
+	result = shca_client_exchange(fd, request, reply);
 	if (result != -EPIPE || reply->code)
 		return result;
 	shca_attach_lost();

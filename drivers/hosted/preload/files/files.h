@@ -9,6 +9,17 @@
 #include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/core/descriptor.h"
 
+/* ---- uverbs.c ---- */
+
+/* Returns a descriptor or a negative errno. */
+int shca_device_open(int index, int flags);
+
+/* Makes a file's status that of the character device. */
+void shca_device_stat(int index, struct stat *st);
+
+/* After a change of user: tells the daemon, and closes the files of peers' memory. */
+void shca_devices_show_credentials(void);
+
 /* ---- command.c ---- */
 
 /* write() on the device: the commands of the uverbs ABI. */

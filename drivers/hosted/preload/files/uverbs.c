@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/client/client.h"
 
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
@@ -15,121 +14,8 @@
 #include "drivers/hosted/ipc/sys.h"
 
 #define QUEUE_FILE_SIZE (1ULL << 40)
-#define MAX_PAUSE_MS 16
-#define WATCH_NS (40 * SHCA_MICROSECOND)
-#define MAX_UNWATCHED 255
 
 static const struct shca_file_ops device_ops;
-
-static int send_request(int connection, const struct shca_message *request)
-{
-	int err;
-
-	while ((err = shca_message_send(connection, request)) == -EAGAIN)
-		shca_critical_wait(connection, POLLOUT);
-	return err;
-}
-
-/*
- * A daemon with a core to itself answers sooner than a sleeping core wakes. One without is only
- * kept waiting by this, so each failure doubles the number of replies that are not watched for.
- */
-static ssize_t watch_for_reply(int connection, struct shca_message *reply)
-{
-	static __thread __attribute__((tls_model("initial-exec"))) unsigned int penalty, to_skip;
-	u64 deadline = shca_clock_ns() + WATCH_NS;
-	ssize_t length;
-
-	if (to_skip) {
-		to_skip--;
-		return -EAGAIN;
-	}
-	do
-		length = shca_message_receive(connection, reply);
-	while (length == -EAGAIN && shca_clock_ns() < deadline);
-	if (length == -EAGAIN)
-		to_skip = penalty = min_t(unsigned int, 2 * penalty + 1, MAX_UNWATCHED);
-	else
-		penalty /= 2;
-	return length;
-}
-
-ssize_t shca_device_exchange(int connection, const struct shca_message *request,
-			     struct shca_message *reply)
-{
-	ssize_t length = send_request(connection, request);
-
-	if (length)
-		return length;
-	length = watch_for_reply(connection, reply);
-	while (length == -EAGAIN) {
-		shca_critical_wait(connection, POLLIN);
-		length = shca_message_receive(connection, reply);
-	}
-	return length >= 0 && reply->code ? reply->code : length;
-}
-
-static ssize_t call(struct shca_device *device, const struct shca_message *request,
-		    struct shca_message *reply)
-{
-	int connection = shca_load(&device->file.fd);
-	ssize_t result;
-
-	if (device->forked || device->pid != getpid())
-		return -EACCES;
-	if (!shca_file_id_matches(&device->file.id, connection))
-		return -EBADF;
-	if (!reply)
-		return send_request(connection, request);
-	pthread_mutex_lock(&device->call_lock);
-	result = shca_device_exchange(connection, request, reply);
-	pthread_mutex_unlock(&device->call_lock);
-	return result;
-}
-
-ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
-			 struct shca_message *reply)
-{
-	ssize_t result = call(device, request, reply);
-
-	if (result != -EPIPE || (reply && reply->code))
-		return result;
-	shca_attach_lost();
-	return -EIO;
-}
-
-/* A dying daemon's descriptors close one by one, so only a request tells. This one is refused. */
-bool shca_device_is_lost(struct shca_device *device)
-{
-	const struct shca_message request = { .code = SHCA_REQ_CLOSE_CHANNEL, .fd = -1 };
-	struct shca_message reply = {};
-
-	return !shca_load(&device->closed) && call(device, &request, &reply) == -EPIPE;
-}
-
-int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size)
-{
-	const struct shca_message request = {
-		.code = code,
-		.parts = { { (void *)data, size } },
-		.fd = -1,
-	};
-	struct shca_message reply = {};
-
-	return (int)shca_device_call(device, &request, &reply);
-}
-
-int shca_device_insist(struct shca_device *device, const struct shca_message *request)
-{
-	for (long pause = 0;; pause = min_t(long, 2 * pause + 1, MAX_PAUSE_MS)) {
-		struct shca_message reply = {};
-		int err = (int)call(device, request, &reply);
-
-		if (err != -EAGAIN)
-			return err;
-		shca_critical_pause(pause);
-	}
-}
 
 static void device_close(struct shca_file *file)
 {
@@ -211,18 +97,6 @@ void shca_devices_show_credentials(void)
 	}
 	shca_critical_leave();
 	errno = saved;
-}
-
-int shca_own_space(u64 *result)
-{
-	static pid_t pid;
-	static u64 space;
-
-	if (pid != getpid() && getrandom(&space, sizeof(space), 0) < 0)
-		return -errno;
-	pid = getpid();
-	*result = space;
-	return 0;
 }
 
 /* It takes no memory until it is used. */

@@ -2,9 +2,9 @@
 /* The libc functions that change the process's user or group, after which it is not dumpable. */
 #include <unistd.h>
 
-#include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/copy/copy.h"
 #include "drivers/hosted/preload/core/interpose.h"
+#include "drivers/hosted/preload/files/files.h"
 
 static int after_change(int result)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/preload/libc/redirect.h"
 
-#include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/files/files.h"
 
 #define MAX_INDEX_DIGITS 4

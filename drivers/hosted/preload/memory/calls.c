@@ -11,7 +11,7 @@
 #include "drivers/hosted/preload/memory/move.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "util/atomic.h"
+#include "util/base.h"
 
 #define LAST_ERRNO 4095
 
@@ -24,12 +24,6 @@ struct call {
 };
 
 static void *(*libc_sbrk)(intptr_t increment);
-static bool diverted, has_protection_keys;
-
-bool shca_calls_allow_moves(void)
-{
-	return diverted && !shca_load(&has_protection_keys);
-}
 
 static bool failed(long result)
 {
@@ -261,7 +255,8 @@ static inline bool may_matter(long number, long third, long fourth)
 	case SYS_madvise:
 		return !is_hint((int)third);
 	case SYS_pkey_mprotect:
-		shca_store(&has_protection_keys, true);
+		/* A move would lose the key. */
+		shca_policy_allow_moves(false);
 		return true;
 	default:
 		return number == SYS_munmap || number == SYS_mremap || number == SYS_mprotect ||
@@ -402,9 +397,11 @@ __attribute__((constructor)) static void divert(void)
 		{ "sbrk", .to = grow_or_trim_heap, .caller = "malloc", .optional = true },
 	};
 	int saved_errno = errno;
+	bool diverted;
 
 	libc_sbrk = shca_libc_function("sbrk");
 	diverted = !RUNNING_ON_VALGRIND && shca_divert(diversions, ARRAY_SIZE(diversions));
+	shca_policy_allow_moves(diverted);
 	shca_fork_init(diverted);
 	errno = saved_errno;
 }

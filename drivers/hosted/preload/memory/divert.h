@@ -30,13 +30,6 @@ void *shca_libc_function(const char *name);
 /* A system call that is not diverted. It returns a negative errno, and needs no stack. */
 long shca_kernel(long number, long a, long b, long c, long d, long e, long f);
 
-/* ---- calls.c ---- */
-
-/* The program's system calls that change its address space, as they are diverted from libc. */
-
-/* Whether those calls come here, and none of them has set something that a move would lose. */
-bool shca_calls_allow_moves(void);
-
 /* ---- fork.c ---- */
 
 /* Gives a child the memory that it would have had, and leaves the parent's regions working. */

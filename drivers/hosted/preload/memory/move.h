@@ -18,6 +18,9 @@
 /* Says once what is wrong if SOFTHCA_MEMORY is not a mode. Call it without the lock. */
 bool shca_policy_is_valid(void);
 
+/* Only while the program's memory calls are diverted here. Needs no lock. */
+void shca_policy_allow_moves(bool allowed);
+
 /* Needs the lock. */
 enum shca_copy_reason shca_policy_obstacle(bool short_lived);
 

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <valgrind/valgrind.h>
 
-#include "drivers/hosted/preload/memory/divert.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "util/atomic.h"
 
 static enum {
 	MODE_INVALID,
@@ -17,6 +17,7 @@ static enum {
 	MODE_MAP,
 	MODE_COPY
 } mode;
+static bool may_move;
 
 static void parse_mode(void)
 {
@@ -50,13 +51,18 @@ bool shca_policy_is_valid(void)
 	return mode != MODE_INVALID;
 }
 
+void shca_policy_allow_moves(bool allowed)
+{
+	shca_store(&may_move, allowed);
+}
+
 enum shca_copy_reason shca_policy_obstacle(bool short_lived)
 {
 	if (mode == MODE_COPY)
 		return SHCA_COPY_REQUESTED;
 	if (RUNNING_ON_VALGRIND)
 		return SHCA_COPY_VALGRIND;
-	if (!shca_piece_available() || !shca_calls_allow_moves())
+	if (!shca_piece_available() || !shca_load(&may_move))
 		return SHCA_COPY_RESOURCES;
 	if (mode == MODE_MAP)
 		return SHCA_COPY_NONE;
