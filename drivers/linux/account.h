@@ -5,6 +5,7 @@
 #define SHCA_LINUX_ACCOUNT_H
 
 #include "drivers/common/core/backend.h"
+#include "drivers/common/fabric/wire.h"
 
 enum shca_resource {
 	SHCA_BYTES, /* of kernel memory */

@@ -9,6 +9,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "drivers/common/engine/grant.h"
 #include "drivers/linux/verbs.h"
 #include "transport/exec/words.h"
 

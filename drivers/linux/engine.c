@@ -6,6 +6,7 @@
 #include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 
+#include "drivers/common/engine/send_queue.h"
 #include "drivers/linux/vector.h"
 
 /* Only a region's ragged ends are copied, which is not worth staging buffers. */

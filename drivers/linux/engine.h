@@ -13,6 +13,7 @@
 #ifndef SHCA_LINUX_ENGINE_H
 #define SHCA_LINUX_ENGINE_H
 
+#include "drivers/common/verbs/context.h"
 #include "drivers/linux/account.h"
 
 int shca_engine_init(void);

@@ -7,6 +7,8 @@
  */
 #include <linux/vmalloc.h>
 
+#include "drivers/common/engine/grant.h"
+#include "drivers/common/verbs/key.h"
 #include "drivers/linux/verbs.h"
 
 #define FAULT_AROUND (64 * PAGE_SIZE)

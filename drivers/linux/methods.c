@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* softhca's own uverbs methods. */
+#include "drivers/common/engine/grant.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/readers.h"
 #include "drivers/linux/verbs.h"
 
 #define UVERBS_MODULE_NAME shca

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, changing and destroying queue pairs. */
+#include "drivers/common/verbs/multicast.h"
 #include "drivers/linux/verbs.h"
 
 static_assert((int)SHCA_QPT_SMI == IB_QPT_SMI && (int)SHCA_QPT_GSI == IB_QPT_GSI &&

@@ -2,6 +2,7 @@
 /* What an adapter and its port say about themselves. */
 #include <rdma/ib_mad.h>
 
+#include "drivers/common/verbs/multicast.h"
 #include "drivers/linux/verbs.h"
 
 int shca_ib_query_device(struct ib_device *device, struct ib_device_attr *attr,

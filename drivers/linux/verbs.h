@@ -7,6 +7,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "drivers/common/verbs/xrc.h"
 #include "drivers/linux/compat.h"
 #include "drivers/linux/context.h"
 #include "drivers/linux/pages.h"

@@ -6,6 +6,7 @@
 #include <linux/interval_tree.h>
 
 #include "drivers/common/core/backend.h"
+#include "drivers/common/verbs/mr.h"
 
 /* One for each address space. */
 struct shca_watcher;

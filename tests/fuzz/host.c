@@ -4,6 +4,8 @@
 #include <sanitizer/asan_interface.h>
 
 #include "drivers/common/core/backend.h"
+#include "drivers/common/verbs/cq.h"
+#include "drivers/common/verbs/mr.h"
 
 #define RED_ZONE 256
 #define NS_PER_CALL 1000

@@ -6,7 +6,7 @@
 #ifndef TESTS_FUZZ_HOST_H
 #define TESTS_FUZZ_HOST_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/arena.h"
 #include "tests/fuzz/fuzz.h"
 
 struct fake_host {

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tests/fuzz/stage.h"
 
+#include "drivers/common/engine/grant.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/multicast.h"
+
 #define STAGE_BUFFERS 2
 #define CQ_ENTRIES 12
 #define MTU_1024 3

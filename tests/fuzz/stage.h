@@ -4,6 +4,8 @@
 #define TESTS_FUZZ_STAGE_H
 
 #include "drivers/common/fabric/gateway.h"
+#include "drivers/common/verbs/mr.h"
+#include "drivers/common/verbs/xrc.h"
 #include "tests/fuzz/host.h"
 #include "transport/queue/rq_poster.h"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a subnet manager sets decides where programs' packets go, and the counters follow them. */
+#include "drivers/common/engine/grant.h"
 #include "tests/management/manager.h"
 
 #define TRIES 8

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A reader that stalls in the middle of a SEND, on the virtual clock. */
+#include "drivers/common/verbs/readers.h"
 #include "tests/wire/simulation.h"
 #include "transport/queue/epoch.h"
 

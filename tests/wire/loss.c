@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What each service makes of lost packets, and of a shape that changes under its traffic. */
+#include "drivers/common/verbs/multicast.h"
 #include "tests/unit/random.h"
 #include "tests/wire/simulation.h"
 

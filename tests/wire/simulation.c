@@ -2,6 +2,7 @@
 #include "tests/wire/simulation.h"
 
 #include "drivers/common/core/backend.h"
+#include "drivers/common/engine/grant.h"
 #include "transport/queue/cq_consumer.h"
 
 #define QKEY 0x1234

@@ -4,6 +4,7 @@
 #define TESTS_WIRE_SIMULATION_H
 
 #include "drivers/common/fabric/cable.h"
+#include "drivers/common/verbs/mr.h"
 #include "tests/support/check.h"
 #include "transport/queue/rq_poster.h"
 

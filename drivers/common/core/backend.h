@@ -4,10 +4,31 @@
  * from inside the backend's own calls, and none of them may call the model back or wait on a
  * process.
  */
-#ifndef SHCA_COMMON_BACKEND_H
-#define SHCA_COMMON_BACKEND_H
+#ifndef SHCA_COMMON_CORE_BACKEND_H
+#define SHCA_COMMON_CORE_BACKEND_H
 
-#include "drivers/common/model.h"
+#include "util/base.h"
+
+struct shca_atomic;
+struct shca_context;
+struct shca_cq;
+struct shca_mr;
+struct shca_note;
+struct shca_segment;
+
+/* These have the values of libibverbs and of the kernel. */
+enum shca_event {
+	SHCA_EVENT_CQ_ERR = 0,
+	SHCA_EVENT_QP_FATAL = 1,
+	SHCA_EVENT_QP_REQ_ERR = 2,
+	SHCA_EVENT_QP_ACCESS_ERR = 3,
+	SHCA_EVENT_COMM_EST = 4,
+	SHCA_EVENT_SQ_DRAINED = 5,
+	SHCA_EVENT_DEVICE_FATAL = 8, /* has no object */
+	SHCA_EVENT_SRQ_ERR = 14,
+	SHCA_EVENT_SRQ_LIMIT_REACHED = 15,
+	SHCA_EVENT_QP_LAST_WQE_REACHED = 16,
+};
 
 /* Monotonic nanoseconds. */
 u64 shca_backend_now(void);

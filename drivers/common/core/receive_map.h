@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The table that spreads the driver's work over receive contexts, by lane and QP number. */
-#ifndef SHCA_QOS_RECEIVE_MAP_H
-#define SHCA_QOS_RECEIVE_MAP_H
+#ifndef SHCA_COMMON_CORE_RECEIVE_MAP_H
+#define SHCA_COMMON_CORE_RECEIVE_MAP_H
 
 #include "drivers/common/fabric/arbiter.h"
 

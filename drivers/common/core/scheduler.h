@@ -3,12 +3,17 @@
  * A task that has come due goes to a receive context, and the contexts that have work run one task
  * each, in turn. So however much waits in one of them, the others wait for one task of it.
  */
-#ifndef SHCA_COMMON_SCHEDULER_H
-#define SHCA_COMMON_SCHEDULER_H
+#ifndef SHCA_COMMON_CORE_SCHEDULER_H
+#define SHCA_COMMON_CORE_SCHEDULER_H
 
 #include "drivers/common/core/receive_map.h"
 #include "util/list.h"
 #include "util/timer_queue.h"
+
+#define SHCA_NEVER U64_MAX
+
+/* Garbage can make each search of a queue cover all of it, so long loops watch the clock too. */
+#define SHCA_TIME_SLICE (100 * SHCA_MILLISECOND)
 
 /* What a task's key can be, beside shca_scheduler_key(). The links take a turn like a context. */
 enum {

@@ -4,7 +4,13 @@
  * stays in the inbox until the last response has left. Of the requests that come again, it runs
  * only READs; an atomic gets the answer that it had before.
  */
+#include "drivers/common/engine/diagnose.h"
+#include "drivers/common/engine/receiver.h"
+#include "drivers/common/engine/report.h"
+#include "drivers/common/engine/scratch.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/explain.h"
 
 enum outcome {
 	DONE, /* with the burst */

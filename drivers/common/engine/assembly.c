@@ -4,8 +4,8 @@
  * packet does, and a SEND's length is unknown until its last. Until then it is given as one byte
  * more than has come, which is the least that it can be.
  */
+#include "drivers/common/engine/receiver.h"
 #include "drivers/common/fabric/gateway.h"
-#include "drivers/common/internal.h"
 
 #define OUT_OF_ORDER "its opcode does not follow from that of the packet before"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/engine/chaos.h"
 
-#include "drivers/common/internal.h"
 #include "util/random.h"
 
 /* Far longer than a program needs to get from a post to its next store. */

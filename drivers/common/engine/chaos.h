@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A context in chaos has an adapter that takes the liberties which InfiniBand allows. */
-#ifndef SHCA_COMMON_CHAOS_H
-#define SHCA_COMMON_CHAOS_H
+#ifndef SHCA_COMMON_ENGINE_CHAOS_H
+#define SHCA_COMMON_ENGINE_CHAOS_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 
 /* For a context that has no objects yet. */
 void shca_context_use_chaos(struct shca_context *context, u64 seed);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Finds out why the transport refused a request or a packet. */
-#include "drivers/common/internal.h"
+#include "drivers/common/engine/diagnose.h"
+#include "drivers/common/verbs/explain.h"
 
 static bool diagnose_list(const struct shca_context *context, const char *name, u32 pd, u32 access,
 			  const struct shca_sge *sge, u32 count, u64 length)

@@ -3,10 +3,10 @@
  * The transport is also the direct path, so it says only that a check failed. These functions
  * find out which, before anything changes, and blame it.
  */
-#ifndef SHCA_COMMON_DIAGNOSE_H
-#define SHCA_COMMON_DIAGNOSE_H
+#ifndef SHCA_COMMON_ENGINE_DIAGNOSE_H
+#define SHCA_COMMON_ENGINE_DIAGNOSE_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 
 /* ---- diagnose_key.c: each returns whether it found something to blame ---- */
 

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The direct path: grants between QPs, the use of keys, and the mappings that they need. */
+#include "drivers/common/engine/grant.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/multicast.h"
+#include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/staging.h"
 
 /* On a wire a wrong key costs the connection, or gets no answer. Asking must not be any cheaper. */
 #define MAX_WRONG_KEYS 32

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/engine/inject.h"
 
-#include "drivers/common/internal.h"
+#include "drivers/common/engine/diagnose.h"
+#include "drivers/common/verbs/explain.h"
 
 #define CAUSE "a fault was injected"
 

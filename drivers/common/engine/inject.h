@@ -3,10 +3,10 @@
  * Faults on demand. The backend decides what fails, and the model gives each failure the
  * consequences of the real one. It sees only the work that a detour brings to the driver.
  */
-#ifndef SHCA_COMMON_INJECT_H
-#define SHCA_COMMON_INJECT_H
+#ifndef SHCA_COMMON_ENGINE_INJECT_H
+#define SHCA_COMMON_ENGINE_INJECT_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 
 /* A request that is about to start, or the receive that a message is about to complete. */
 struct shca_work {

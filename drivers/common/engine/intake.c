@@ -7,7 +7,9 @@
  * A burst made here counts its offsets from its own start. Its message is one byte longer than the
  * burst if more is to follow.
  */
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/partition.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
 
 enum place {

@@ -5,8 +5,13 @@
  * head and sends everything again. Whatever is not a packet to send waits until all before it is
  * acknowledged; the pipeline then closes, and an ordinary step deals with it.
  */
+#include "drivers/common/engine/diagnose.h"
 #include "drivers/common/engine/inject.h"
+#include "drivers/common/engine/report.h"
+#include "drivers/common/engine/scratch.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/explain.h"
 
 /* With each packet counted as full. */
 #define MAX_BYTES_AHEAD (64U << 20)

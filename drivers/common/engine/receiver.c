@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a packet does to the QP that it reaches, beyond the transport's memory effects. */
+#include "drivers/common/engine/receiver.h"
+#include "drivers/common/engine/diagnose.h"
+#include "drivers/common/engine/grant.h"
 #include "drivers/common/engine/inject.h"
+#include "drivers/common/engine/report.h"
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/engine/timers.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/staging.h"
+#include "drivers/common/verbs/xrc.h"
 #include "transport/exec/mw.h"
 
 #define PATIENCE (100 * SHCA_MILLISECOND)

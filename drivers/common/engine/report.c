@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Puts into words what became of a request, with the cause that was blamed for it. */
+#include "drivers/common/engine/report.h"
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/gateway.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/multicast.h"
 
 /* Receivers often fall behind for a moment, so only a QP's first wait is told of at once. */
 #define LONG_WAIT (250 * SHCA_MILLISECOND)

@@ -7,6 +7,7 @@
  * The window starts at what fits in the buffer that any user gets from Linux by default. It grows
  * only if our own buffer is larger, in the hope that the peer's is too, and shrinks with each loss.
  */
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/transit.h"
 
 /* Twice the default of net.core.rmem_max. */

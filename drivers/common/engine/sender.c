@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What becomes of the request at the head of a send queue: retries, timers, errors and flushing. */
 #include "drivers/common/engine/chaos.h"
+#include "drivers/common/engine/diagnose.h"
 #include "drivers/common/engine/inject.h"
+#include "drivers/common/engine/receiver.h"
+#include "drivers/common/engine/report.h"
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/lanes.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/management/datagram.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/fast_mr.h"
+#include "drivers/common/verbs/readers.h"
 #include "transport/exec/mw.h"
 
 static bool is_flushing(const struct shca_qp *qp)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The steps of a send queue that the driver owns. */
-#ifndef SHCA_COMMON_SENDER_H
-#define SHCA_COMMON_SENDER_H
+#ifndef SHCA_COMMON_ENGINE_SENDER_H
+#define SHCA_COMMON_ENGINE_SENDER_H
 
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/qp.h"
 
 /* What a packet takes from its queue's turn, beside its bytes. */
 #define SHCA_PACKET_COST 4096

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* How long the transport waits before it tries again. */
-#ifndef SHCA_COMMON_TIMERS_H
-#define SHCA_COMMON_TIMERS_H
+#ifndef SHCA_COMMON_ENGINE_TIMERS_H
+#define SHCA_COMMON_ENGINE_TIMERS_H
 
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/qp.h"
 
 #define SHCA_ACK_TIMEOUT_UNIT 4096ULL
 #define SHCA_BLOCKED_MIN_DELAY (10 * SHCA_MICROSECOND)

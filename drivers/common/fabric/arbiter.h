@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A port's virtual lanes, and the arbiter that chooses which of them sends next. */
-#ifndef SHCA_QOS_ARBITER_H
-#define SHCA_QOS_ARBITER_H
+#ifndef SHCA_COMMON_FABRIC_ARBITER_H
+#define SHCA_COMMON_FABRIC_ARBITER_H
 
 #include "util/base.h"
 

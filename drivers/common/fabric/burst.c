@@ -2,7 +2,7 @@
 #include "drivers/common/fabric/burst.h"
 
 #include "drivers/common/fabric/gateway.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/fabric/route.h"
 #include "transport/packet/grh.h"
 
 static bool carries_data(enum shca_burst_kind kind, u8 opcode)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A burst is a run of packets of one message, sent back to back, with a copy of their data. */
-#ifndef SHCA_COMMON_BURST_H
-#define SHCA_COMMON_BURST_H
+#ifndef SHCA_COMMON_FABRIC_BURST_H
+#define SHCA_COMMON_FABRIC_BURST_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 #include "transport/packet/headers.h"
 
 #define SHCA_BURST_MAX_PACKETS 64

@@ -3,8 +3,8 @@
  * Each adapter has a cable to the switch. A packet crosses its sender's and its receiver's, or just
  * the one if they are the same.
  */
-#ifndef SHCA_COMMON_CABLE_H
-#define SHCA_COMMON_CABLE_H
+#ifndef SHCA_COMMON_FABRIC_CABLE_H
+#define SHCA_COMMON_FABRIC_CABLE_H
 
 #include "drivers/common/fabric/burst.h"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/fabric/lanes.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
 #include "util/random.h"
 

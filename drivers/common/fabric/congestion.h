@@ -4,8 +4,8 @@
  * destination tells their source (BECN), and the source moves up its table of delays. A timer takes
  * it down again.
  */
-#ifndef SHCA_QOS_CONGESTION_H
-#define SHCA_QOS_CONGESTION_H
+#ifndef SHCA_COMMON_FABRIC_CONGESTION_H
+#define SHCA_COMMON_FABRIC_CONGESTION_H
 
 #include "drivers/common/fabric/arbiter.h"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The adapters, and the timer queue that they share. */
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/link.h"
-#include "drivers/common/internal.h"
 
 #define TASKS_PER_RUN 16
 #define SEGMENT_GROWTH_LIMIT (64U << 20)

@@ -3,7 +3,9 @@
  * Bursts wait in the outbox for the tasks that are due before its own, so that the carrier gets
  * those of many requests and QPs at once.
  */
+#include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/explain.h"
 
 #define CLOSED "the adapter has no address at which it listens for other hosts"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* An Ethernet adapter's way to other hosts. remote.h lists its parts. */
-#ifndef SHCA_COMMON_GATEWAY_H
-#define SHCA_COMMON_GATEWAY_H
+#ifndef SHCA_COMMON_FABRIC_GATEWAY_H
+#define SHCA_COMMON_FABRIC_GATEWAY_H
 
 #include "drivers/common/fabric/burst.h"
 

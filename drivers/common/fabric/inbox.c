@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The bursts on their way to a QP. */
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/explain.h"
 
 static struct shca_fabric *fabric_of(const struct shca_qp *qp)
 {

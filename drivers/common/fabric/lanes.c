@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/fabric/lanes.h"
 
-#include "drivers/common/internal.h"
 #include "drivers/common/verbs/detour.h"
 
 /* In the modifier of a switch's SLtoVLMappingTable, above the input port and the output port. */

@@ -10,8 +10,8 @@
  *	receive_map.c		which receive context has a lane's and a QP's work
  *	turns.c			the contexts' turns
  */
-#ifndef SHCA_QOS_LANES_H
-#define SHCA_QOS_LANES_H
+#ifndef SHCA_COMMON_FABRIC_LANES_H
+#define SHCA_COMMON_FABRIC_LANES_H
 
 #include "drivers/common/management/agent.h"
 

@@ -4,7 +4,6 @@
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/partition.h"
-#include "drivers/common/internal.h"
 #include "drivers/common/management/trap.h"
 #include "drivers/common/verbs/detour.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The states of a link's two ends, and the width and speed that they agree on. */
-#ifndef SHCA_SUBNET_LINK_H
-#define SHCA_SUBNET_LINK_H
+#ifndef SHCA_COMMON_FABRIC_LINK_H
+#define SHCA_COMMON_FABRIC_LINK_H
 
 #include "drivers/common/fabric/switch.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A QP's pace: the gaps that a static rate and congestion control put between its bursts. */
-#ifndef SHCA_QOS_PACE_H
-#define SHCA_QOS_PACE_H
+#ifndef SHCA_COMMON_FABRIC_PACE_H
+#define SHCA_COMMON_FABRIC_PACE_H
 
 #include "drivers/common/fabric/burst.h"
 

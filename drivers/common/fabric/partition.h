@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* P_Keys: who may talk to whom, as the ports at both ends and the switch between them see it. */
-#ifndef SHCA_SUBNET_PARTITION_H
-#define SHCA_SUBNET_PARTITION_H
+#ifndef SHCA_COMMON_FABRIC_PARTITION_H
+#define SHCA_COMMON_FABRIC_PARTITION_H
 
 #include "drivers/common/fabric/switch.h"
 

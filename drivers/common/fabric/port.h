@@ -1,9 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What management keeps for each InfiniBand port, an adapter's or the switch's. */
-#ifndef SHCA_SUBNET_PORT_H
-#define SHCA_SUBNET_PORT_H
+/* A port, an adapter's or the switch's. */
+#ifndef SHCA_COMMON_FABRIC_PORT_H
+#define SHCA_COMMON_FABRIC_PORT_H
 
+#include "drivers/common/fabric/arbiter.h"
+#include "kernel-abi/infiniband.h"
 #include "util/timer_queue.h"
+
+#define SHCA_MTU_256 1
+#define SHCA_MTU_4096 5
+
+/* 4.096 microseconds times two to this power. */
+#define SHCA_SUBNET_TIMEOUT 18
+#define SHCA_ACK_DELAY 15
+
+#define SHCA_GID_TABLE_LENGTH 8
+#define SHCA_ROCE_GID_TABLE_LENGTH 64
+#define SHCA_PKEY_TABLE_LENGTH 32
 
 #define SHCA_DESCRIPTION_SIZE 64
 #define SHCA_PORT_COUNTERS 16
@@ -81,5 +94,36 @@ struct shca_port_management {
 
 	u64 counter_bases[SHCA_PORT_COUNTERS]; /* their values when each was last reset */
 };
+
+/* Fields hold the codes of InfiniBand's PortInfo. */
+struct shca_port {
+	u16 lid;
+	u16 sm_lid;
+	u8 lmc;
+	u8 sm_sl;
+	u8 state;
+	u8 phys_state;
+	u8 mtu;
+	u8 width;
+	u8 speed;
+	u8 vl_cap;
+	u32 cap_mask;
+	u32 qkey_violations;
+	u64 link_downs;
+	u64 discards; /* packets, for a link that was down or cut, or a member too slow for
+			 multicast */
+	u64 losses; /* packets that its cable's shape lost, in either direction */
+	bool ethernet;
+	u16 gid_table_length;
+	struct shca_gid gids[SHCA_ROCE_GID_TABLE_LENGTH]; /* an empty entry is all zeroes */
+	u16 pkey_table_length;
+	u16 pkeys[SHCA_PKEY_TABLE_LENGTH];
+	struct shca_port_management management;
+	u64 sl_to_vl; /* an adapter's; the switch has one for each input and output */
+	struct shca_arbiter arbiter;
+};
+
+/* Returns the first index that has the GID, or -ENOENT. */
+int shca_port_find_gid(const struct shca_port *port, const struct shca_gid *gid);
 
 #endif

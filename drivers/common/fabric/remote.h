@@ -8,8 +8,8 @@
  *	intake.c	checks the packets that arrive, and joins them into bursts
  *	assembly.c	finds such a burst's place in its message
  */
-#ifndef SHCA_COMMON_REMOTE_H
-#define SHCA_COMMON_REMOTE_H
+#ifndef SHCA_COMMON_FABRIC_REMOTE_H
+#define SHCA_COMMON_FABRIC_REMOTE_H
 
 #include "util/list.h"
 #include "util/timer_queue.h"

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The way from one QP to another: addresses, the switch's tables, partitions and states. */
+#include "drivers/common/fabric/route.h"
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/fabric/partition.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
 
 #define NO_ROUTE "the switch has no route to that LID"
 #define NO_ROUTE_BACK "the switch has no route back to the sender's LID"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* What a user can make of a cable. The command checks the limits too, to word its refusals. */
-#ifndef SHCA_COMMON_SHAPE_H
-#define SHCA_COMMON_SHAPE_H
+#ifndef SHCA_COMMON_FABRIC_SHAPE_H
+#define SHCA_COMMON_FABRIC_SHAPE_H
 
 #include "util/base.h"
 

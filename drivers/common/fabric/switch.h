@@ -6,10 +6,12 @@
  * Adapters for which it has no port are in its annex, where management cannot see them. Their links
  * are down while a subnet manager runs.
  */
-#ifndef SHCA_SUBNET_SWITCH_H
-#define SHCA_SUBNET_SWITCH_H
+#ifndef SHCA_COMMON_FABRIC_SWITCH_H
+#define SHCA_COMMON_FABRIC_SWITCH_H
 
 #include "drivers/common/management/management.h"
+#include "drivers/common/verbs/multicast.h"
+#include "transport/explain/objections.h"
 
 #define SHCA_SWITCH_PORTS 254
 #define SHCA_NO_ROUTE 0xff

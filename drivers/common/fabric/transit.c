@@ -2,8 +2,10 @@
 /* A burst's way from its sender to the switch: when it may leave, and what becomes of it. */
 #include "drivers/common/fabric/transit.h"
 
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/pace.h"
+#include "drivers/common/verbs/explain.h"
 
 /* A burst keeps a pipe for no longer, unless one packet does. */
 #define BURST_TIME (100 * SHCA_MICROSECOND)

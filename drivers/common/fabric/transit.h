@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* What the parts of the wire ask of each other. A target may be NULL, if no QP is there. */
-#ifndef SHCA_COMMON_TRANSIT_H
-#define SHCA_COMMON_TRANSIT_H
+#ifndef SHCA_COMMON_FABRIC_TRANSIT_H
+#define SHCA_COMMON_FABRIC_TRANSIT_H
 
 #include "drivers/common/engine/sender.h"
 #include "drivers/common/engine/timers.h"

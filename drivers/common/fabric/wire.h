@@ -14,8 +14,8 @@
  *
  * Times are those of shca_backend_now().
  */
-#ifndef SHCA_COMMON_WIRE_H
-#define SHCA_COMMON_WIRE_H
+#ifndef SHCA_COMMON_FABRIC_WIRE_H
+#define SHCA_COMMON_FABRIC_WIRE_H
 
 #include "drivers/common/fabric/congestion.h"
 #include "drivers/common/fabric/shape.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* An agent answers Get and Set for one class, at every node, from a table of attributes. */
-#ifndef SHCA_SUBNET_AGENT_H
-#define SHCA_SUBNET_AGENT_H
+#ifndef SHCA_COMMON_MANAGEMENT_AGENT_H
+#define SHCA_COMMON_MANAGEMENT_AGENT_H
 
 #include "drivers/common/fabric/switch.h"
 

@@ -3,8 +3,8 @@
  * PortInfo, SwitchInfo and the counters, as they are in a MAD. A member named for two fields has
  * the first in its upper four bits, unless a comment gives their widths.
  */
-#ifndef SHCA_SUBNET_ATTRIBUTES_H
-#define SHCA_SUBNET_ATTRIBUTES_H
+#ifndef SHCA_COMMON_MANAGEMENT_ATTRIBUTES_H
+#define SHCA_COMMON_MANAGEMENT_ATTRIBUTES_H
 
 #include "drivers/common/management/mad.h"
 

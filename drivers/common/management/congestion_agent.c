@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The management class of congestion control. */
-#include "drivers/common/internal.h"
 #include "drivers/common/management/agent.h"
 
 #define CLASS_VERSION 2

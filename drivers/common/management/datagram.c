@@ -2,12 +2,14 @@
 /* A MAD's way from a port to its addressee. Functions return why it was lost, or NULL. */
 #include "drivers/common/management/datagram.h"
 
+#include "drivers/common/engine/receiver.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/fabric/partition.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/management/agent.h"
 #include "drivers/common/management/directed.h"
+#include "drivers/common/verbs/explain.h"
 
 #define BAD_ROUTE "its directed route is not valid"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* How the rest of the model sends MADs. */
-#ifndef SHCA_SUBNET_DATAGRAM_H
-#define SHCA_SUBNET_DATAGRAM_H
+#ifndef SHCA_COMMON_MANAGEMENT_DATAGRAM_H
+#define SHCA_COMMON_MANAGEMENT_DATAGRAM_H
 
 #include "drivers/common/fabric/switch.h"
 

@@ -3,8 +3,8 @@
  * Directed routing: what a node does with an SMP that carries its own path. Each function moves the
  * hop pointer on. A route may begin and end with a part that is routed by LID.
  */
-#ifndef SHCA_SUBNET_DIRECTED_H
-#define SHCA_SUBNET_DIRECTED_H
+#ifndef SHCA_COMMON_MANAGEMENT_DIRECTED_H
+#define SHCA_COMMON_MANAGEMENT_DIRECTED_H
 
 #include "drivers/common/management/mad.h"
 

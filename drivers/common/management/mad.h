@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The formats and codes that all management datagrams share, and those of subnet management. */
-#ifndef SHCA_SUBNET_MAD_H
-#define SHCA_SUBNET_MAD_H
+#ifndef SHCA_COMMON_MANAGEMENT_MAD_H
+#define SHCA_COMMON_MANAGEMENT_MAD_H
 
 #include "kernel-abi/infiniband.h"
 #include "util/base.h"

@@ -13,11 +13,11 @@
  * it. An adapter that has QP 0 and QP 1 gets its MADs there, and its backend does the adapter's
  *part of directed routing and calls shca_mad_process(). For any other adapter the model does both.
  */
-#ifndef SHCA_SUBNET_MANAGEMENT_H
-#define SHCA_SUBNET_MANAGEMENT_H
+#ifndef SHCA_COMMON_MANAGEMENT_MANAGEMENT_H
+#define SHCA_COMMON_MANAGEMENT_MANAGEMENT_H
 
+#include "drivers/common/fabric/adapter.h"
 #include "drivers/common/management/mad.h"
-#include "drivers/common/model.h"
 
 /* Each is 1 shifted by the number that libibverbs and the kernel have for the event. */
 enum shca_port_events {

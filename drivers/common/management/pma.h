@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A port's counters, and the performance management agent that reads and resets them. */
-#ifndef SHCA_SUBNET_PMA_H
-#define SHCA_SUBNET_PMA_H
+#ifndef SHCA_COMMON_MANAGEMENT_PMA_H
+#define SHCA_COMMON_MANAGEMENT_PMA_H
 
 #include "drivers/common/management/agent.h"
 

@@ -2,7 +2,6 @@
 #include "drivers/common/management/sma.h"
 
 #include "drivers/common/fabric/lanes.h"
-#include "drivers/common/internal.h"
 #include "drivers/common/management/trap.h"
 
 #define SWITCH_DESCRIPTION "softhca switch"

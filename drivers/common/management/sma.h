@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The subnet management agent: sma.c has its table, its key and the attributes of a node. */
-#ifndef SHCA_SUBNET_SMA_H
-#define SHCA_SUBNET_SMA_H
+#ifndef SHCA_COMMON_MANAGEMENT_SMA_H
+#define SHCA_COMMON_MANAGEMENT_SMA_H
 
 #include "drivers/common/management/agent.h"
 

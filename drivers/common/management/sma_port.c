@@ -5,7 +5,6 @@
  */
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/link.h"
-#include "drivers/common/internal.h"
 #include "drivers/common/management/attributes.h"
 #include "drivers/common/management/sma.h"
 #include "drivers/common/verbs/detour.h"

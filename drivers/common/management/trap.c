@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/management/trap.h"
 
-#include "drivers/common/internal.h"
 #include "drivers/common/management/datagram.h"
 #include "drivers/common/management/sma.h"
 

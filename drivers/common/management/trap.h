@@ -3,8 +3,8 @@
  * Notices for a port's subnet manager. They are sent from the timer queue, and again until they are
  * repressed. None is raised while no subnet manager runs.
  */
-#ifndef SHCA_SUBNET_TRAP_H
-#define SHCA_SUBNET_TRAP_H
+#ifndef SHCA_COMMON_MANAGEMENT_TRAP_H
+#define SHCA_COMMON_MANAGEMENT_TRAP_H
 
 #include "drivers/common/fabric/partition.h"
 #include "drivers/common/management/agent.h"

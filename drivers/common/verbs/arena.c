@@ -3,7 +3,7 @@
  * A context's shared memory. Segments double in size, so that thousands of queues need few
  * mappings, and last as long as the context, so that a peer's stale pointer never faults.
  */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/context.h"
 
 #define SEGMENT_UNIT (64U << 10) /* the largest page size */
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Contexts and their protection domains. */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/inspect.h"
+#include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/readers.h"
 
 static u32 number_of(const struct shca_context *context)
 {

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion queues: their size, their events and their overrun. */
 #include "drivers/common/engine/chaos.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/engine/grant.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/staging.h"
 #include "transport/queue/capacity.h"
 
 /* Long enough that a waker which was only preempted seldom causes an extra event. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/verbs/detour.h"
 
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/readers.h"
 
 void shca_detour_start(struct shca_fabric *fabric, struct shca_detour *detour)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A detour keeps traffic off the direct path, for as long as the driver has to see it. */
-#ifndef SHCA_COMMON_DETOUR_H
-#define SHCA_COMMON_DETOUR_H
+#ifndef SHCA_COMMON_VERBS_DETOUR_H
+#define SHCA_COMMON_VERBS_DETOUR_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 
 struct shca_detour {
 	/* Whether it applies to the packets from one QP to another. NULL covers all. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Makes notes, and keeps them until their process fetches them. */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/engine/scratch.h"
 #include "transport/explain/note.h"
 
 #define NOTEBOOK_SIZE 128

@@ -9,10 +9,10 @@
  *	a QP is broken		shca_blame_state(qp, "..."), before it enters the error state
  *	anything else		shca_explain(context, qpn, "...");
  */
-#ifndef SHCA_COMMON_EXPLAIN_H
-#define SHCA_COMMON_EXPLAIN_H
+#ifndef SHCA_COMMON_VERBS_EXPLAIN_H
+#define SHCA_COMMON_VERBS_EXPLAIN_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 #include "transport/explain/names.h"
 
 /* Whether anyone in the fabric would read a note. */
@@ -59,5 +59,8 @@ void shca_note_tell(struct shca_context *context);
 void shca_note_send(struct shca_context *context);
 
 void shca_notebook_destroy(struct shca_context *context);
+
+int shca_method_explain(struct shca_context *context, const struct shca_explain_req *req,
+			struct shca_explain_resp *resp);
 
 #endif

@@ -2,8 +2,9 @@
 /* Whether a region is valid is kept as a window's binding is, so a SEND invalidates both alike. */
 #include "drivers/common/verbs/fast_mr.h"
 
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/key.h"
 #include "transport/exec/mw.h"
+#include "transport/explain/objections.h"
 
 static void set_binding(struct shca_mr *mr, enum shca_binding binding)
 {

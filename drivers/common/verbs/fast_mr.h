@@ -6,10 +6,11 @@
  *
  * A registration is a SHCA_OP_BIND_MW whose mw_key is the region's new key.
  */
-#ifndef SHCA_COMMON_FAST_MR_H
-#define SHCA_COMMON_FAST_MR_H
+#ifndef SHCA_COMMON_VERBS_FAST_MR_H
+#define SHCA_COMMON_VERBS_FAST_MR_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/mr.h"
+#include "drivers/common/verbs/qp.h"
 
 struct shca_page_list {
 	u64 *pages; /* pointers */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/verbs/inspect.h"
 
-#include "drivers/common/internal.h"
-
 u32 shca_qp_send_depth(const struct shca_qp *qp)
 {
 	u64 doorbell = shca_load_acquire(&qp->record->doorbell);

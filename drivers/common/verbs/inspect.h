@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* What the model tells an onlooker. Programs go on meanwhile, so a figure may be just out of date.
  */
-#ifndef SHCA_COMMON_INSPECT_H
-#define SHCA_COMMON_INSPECT_H
+#ifndef SHCA_COMMON_VERBS_INSPECT_H
+#define SHCA_COMMON_VERBS_INSPECT_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/qp.h"
 
 /* Requests that have been posted and not yet carried out. */
 u32 shca_qp_send_depth(const struct shca_qp *qp);

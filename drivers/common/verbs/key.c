@@ -3,7 +3,7 @@
  * Chooses keys that cannot be guessed from others. The salt and the tag together are a secret
  * permutation of how often the index has been used, so a key comes back only after 16,384 uses.
  */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/key.h"
 #include "util/random.h"
 
 #define SALT_SHIFT (SHCA_KEY_INDEX_SHIFT + SHCA_KEY_INDEX_BITS)

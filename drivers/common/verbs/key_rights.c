@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a confined reader may do to a region: only what the keys that it has shown allow. */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/key.h"
 
 /* Whoever ends a reader frees them all in one step. */
 #define MAX_KEY_RIGHTS (1 << 16)

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and their keys. */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/fast_mr.h"
+#include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/staging.h"
 #include "transport/exec/mw.h"
+#include "transport/explain/objections.h"
 
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key)
 {

@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
+#include "drivers/common/verbs/multicast.h"
+#include "drivers/common/engine/receiver.h"
+#include "drivers/common/engine/report.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/explain.h"
+#include "transport/explain/objections.h"
 #include "util/random.h"
 
 struct group {

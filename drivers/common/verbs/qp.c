@@ -2,8 +2,13 @@
 /* A queue pair's life: its queues, and how it enters the error and reset states. */
 #include "drivers/common/engine/chaos.h"
 #include "drivers/common/engine/inject.h"
+#include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/staging.h"
+#include "drivers/common/verbs/xrc.h"
 
 /* All ones is for multicast. */
 #define END_QPN SHCA_QPN_MASK

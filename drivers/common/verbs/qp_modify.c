@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP state machine, and the attributes that each of its transitions takes. */
 #include "drivers/common/engine/chaos.h"
+#include "drivers/common/engine/report.h"
+#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/gateway.h"
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
+#include "transport/explain/objections.h"
 
 #define PATH_MIGRATED 0
 

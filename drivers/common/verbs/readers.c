@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Grace periods: noticing when critical sections end, and evicting the stalled and the dead. */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/qp.h"
 #include "transport/queue/epoch.h"
 
 u32 shca_grace_period_start(struct shca_context *context)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Receive queues, and the shared ones that are objects of their own. */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/xrc.h"
 #include "transport/queue/capacity.h"
 
 int shca_rq_init(struct shca_context *context, struct shca_rq *rq, enum shca_rq_kind kind,

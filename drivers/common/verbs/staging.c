@@ -4,7 +4,9 @@
  * one-sided access may reach memory that readers can stage for, and the driver places such data
  * before it delivers on top of it. It never places data for a region or a QP that has gone.
  */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/staging.h"
+#include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/readers.h"
 
 /* Bounds the search at each region's first one-sided use. */
 #define MAX_STAGED_REGIONS 1024

@@ -3,7 +3,7 @@
  * XRC domains. A target is an RC QP whose responder borrows, for each packet, the queue, the CQ
  * and the keys of the SRQ that the packet names. That is always the driver's work.
  */
-#include "drivers/common/internal.h"
+#include "drivers/common/verbs/xrc.h"
 
 int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **created)
 {

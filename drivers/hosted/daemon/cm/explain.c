@@ -4,6 +4,7 @@
 
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/core/daemon.h"
+#include "transport/explain/objections.h"
 
 #define SILENT_ADMINISTRATOR "the subnet administrator does not answer"
 

@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include "drivers/hosted/daemon/cm/internal.h"
+#include "transport/explain/names.h"
 
 #define RDMA_CM_QKEY 0x01234567
 #define IPOIB_QKEY 0x0b1b

@@ -3,7 +3,7 @@
 #ifndef SHCA_DAEMON_CONTEXT_PAGES_H
 #define SHCA_DAEMON_CONTEXT_PAGES_H
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/mr.h"
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/transfer.h"
 

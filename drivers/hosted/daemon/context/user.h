@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/xrc.h"
 #include "drivers/hosted/daemon/context/channel.h"
 #include "drivers/hosted/daemon/context/pages.h"
 #include "drivers/hosted/daemon/core/call.h"

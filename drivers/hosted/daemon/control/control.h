@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "drivers/common/model.h"
+#include "drivers/common/verbs/context.h"
 #include "drivers/hosted/daemon/core/call.h"
 
 int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call);

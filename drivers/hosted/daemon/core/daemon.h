@@ -7,8 +7,9 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "drivers/common/model.h"
+#include "drivers/common/fabric/fabric.h"
 #include "drivers/hosted/ipc/identity.h"
+#include "kernel-abi/queues.h"
 #include "util/text.h"
 
 /* ---- loop.c ---- */

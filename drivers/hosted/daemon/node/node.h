@@ -12,7 +12,6 @@
 #include <event2/event.h>
 #include <jansson.h>
 
-#include "drivers/common/model.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/addresses.h"
 #include "drivers/hosted/daemon/node/sysfs.h"

@@ -11,6 +11,7 @@
 #include <jansson.h>
 
 #include "drivers/hosted/ipc/sys.h"
+#include "transport/explain/objections.h"
 #include "util/hash.h"
 
 #define RECORD ".softhca-lids"

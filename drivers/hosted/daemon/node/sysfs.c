@@ -15,6 +15,8 @@
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
+#include "kernel-abi/commands.h"
+#include "transport/packet/address.h"
 
 #define MAX_PATH 224
 #define MAX_TEXT 256

@@ -4,7 +4,7 @@
 
 #include <net/if.h>
 
-#include "drivers/common/model.h"
+#include "drivers/common/fabric/adapter.h"
 
 /* What Linux would show of an adapter, as "sys" and "dev" in its node's directory. */
 struct shca_sysfs {

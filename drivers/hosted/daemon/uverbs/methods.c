@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/common/engine/grant.h"
+#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/readers.h"
 #include "drivers/hosted/daemon/uverbs/uverbs.h"
 
 #include "drivers/common/core/backend.h"

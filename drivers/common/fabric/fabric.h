@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The device model: adapters on one switch, and the objects of their users.
+ *
+ * It has no lock and no thread. Its backend makes one call at a time, and calls shca_fabric_run()
+ * after each other call and whenever the time that it returned has come. Functions return 0 or a
+ * negative errno, and check every argument except that objects belong to the same context. A
+ * backend may read the objects, and owns their backend_data.
+ *
+ * Calls that end access to memory return -EAGAIN while a reader may still be using it, and are
+ * then to be repeated. After shca_context_abandon() they never do.
+ */
+#ifndef SHCA_COMMON_FABRIC_FABRIC_H
+#define SHCA_COMMON_FABRIC_FABRIC_H
+
+#include "drivers/common/core/backend.h"
+#include "drivers/common/core/scheduler.h"
+#include "drivers/common/fabric/adapter.h"
+#include "kernel-abi/commands.h"
+
+#define SHCA_FREED_QPNS 64
+
+/* The latest that contexts in chaos have given up. */
+struct shca_freed_qpns {
+	u32 numbers[SHCA_FREED_QPNS];
+	u32 next, count;
+};
+
+#define SHCA_GROUP_BUCKETS 1024
+
+struct shca_fabric {
+	struct shca_switch *sw;
+	struct shca_table adapters; /* by number */
+	struct shca_table contexts; /* by number */
+	struct shca_table qps; /* by QP number, except for management QPs */
+	struct shca_table cqs, srqs, pds; /* by id */
+	struct shca_table mappables; /* by mmap offset */
+	struct list_head groups[SHCA_GROUP_BUCKETS]; /* multicast, by a hash of the MGID */
+	struct list_head detours;
+	struct shca_injector *injector; /* the backend may set one */
+	struct shca_freed_qpns freed_qpns;
+	struct shca_wire wire;
+	u32 group_count, member_count, xrcd_count;
+	u64 member_serial;
+	struct shca_timer_queue timer_queue;
+	struct shca_scheduler scheduler; /* the backend may set its contexts */
+	u32 context_serial;
+	u32 segment_growth_limit; /* the backend may lower it */
+	bool confines_readers; /* to the regions whose keys they show; the backend may set it */
+	u16 stage_buffers;
+	bool reader_vectors; /* the backend may set it: see struct shca_reader_vector */
+	struct shca_scratch *scratch;
+
+	u32 notebooks;
+	/* The backend's to set, if it wants a note of every error. It must not call the model. */
+	void (*on_note)(struct shca_context *context, const struct shca_note *note);
+};
+
+/* A CQ gets up to "stage_buffers" (0 or a power of two) for sends to memory that is not mapped. */
+struct shca_fabric *shca_fabric_create(u16 stage_buffers);
+void shca_fabric_destroy(struct shca_fabric *fabric);
+
+/* Does a bounded amount of work, and returns when there will be more, or SHCA_NEVER. */
+u64 shca_fabric_run(struct shca_fabric *fabric);
+
+/* The same answer, without the work. */
+u64 shca_fabric_due(const struct shca_fabric *fabric);
+
+void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay);
+void shca_cancel(struct shca_context *context, struct shca_task *task);
+
+#endif

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Queue pairs. */
+#ifndef SHCA_COMMON_VERBS_QP_H
+#define SHCA_COMMON_VERBS_QP_H
+
+#include "drivers/common/engine/send_queue.h"
+#include "drivers/common/verbs/cq.h"
+#include "drivers/common/verbs/rq.h"
+#include "transport/exec/request.h"
+#include "transport/exec/respond.h"
+
+#define SHCA_MAX_QP (1 << 16)
+
+enum shca_qp_attr_mask {
+	SHCA_QP_STATE = 1 << 0,
+	SHCA_QP_CUR_STATE = 1 << 1,
+	SHCA_QP_EN_SQD_ASYNC_NOTIFY = 1 << 2,
+	SHCA_QP_ACCESS_FLAGS = 1 << 3,
+	SHCA_QP_PKEY_INDEX = 1 << 4,
+	SHCA_QP_PORT = 1 << 5,
+	SHCA_QP_QKEY = 1 << 6,
+	SHCA_QP_AV = 1 << 7,
+	SHCA_QP_PATH_MTU = 1 << 8,
+	SHCA_QP_TIMEOUT = 1 << 9,
+	SHCA_QP_RETRY_CNT = 1 << 10,
+	SHCA_QP_RNR_RETRY = 1 << 11,
+	SHCA_QP_RQ_PSN = 1 << 12,
+	SHCA_QP_MAX_RD_ATOMIC = 1 << 13,
+	SHCA_QP_ALT_PATH = 1 << 14,
+	SHCA_QP_MIN_RNR_TIMER = 1 << 15,
+	SHCA_QP_SQ_PSN = 1 << 16,
+	SHCA_QP_MAX_DEST_RD_ATOMIC = 1 << 17,
+	SHCA_QP_PATH_MIG_STATE = 1 << 18,
+	SHCA_QP_CAP = 1 << 19,
+	SHCA_QP_DEST_QPN = 1 << 20,
+};
+
+struct shca_qp_cap {
+	u32 max_send_wr, max_recv_wr, max_send_sge, max_recv_sge, max_inline_data;
+};
+
+struct shca_qp_init {
+	u32 type; /* a backend refuses SMI and GSI to processes */
+	struct shca_cq *send_cq, *recv_cq;
+	struct shca_srq *srq;
+	struct shca_qp_cap cap;
+	void *backend_data;
+};
+
+struct shca_qp_attr {
+	u32 state, cur_state;
+	u32 access, qkey, rq_psn, sq_psn, dest_qpn;
+	struct shca_av av;
+	u32 path_mtu, path_mig_state;
+	u16 pkey_index;
+	bool notify_drained, sq_draining;
+	u8 port, timeout, retry_cnt, rnr_retry, min_rnr_timer, max_rd_atomic, max_dest_rd_atomic;
+};
+
+struct shca_qp {
+	struct shca_pd *pd;
+	void *backend_data;
+	struct list_head in_context;
+	u32 qpn;
+	u8 type;
+	bool xrc_initiator;
+	struct shca_xrcd *xrcd; /* of a target */
+	struct list_head in_srq;
+	u32 groups;
+	struct shca_ranges memberships; /* by the address of the group */
+	struct shca_qp_cap cap; /* as granted */
+	struct shca_qp_attr attr;
+	struct shca_cq *send_cq, *recv_cq;
+	struct shca_srq *srq;
+	struct shca_rq own_rq, *rq;
+	struct shca_block *record_block, *sq_block;
+	struct shca_qp_record *record;
+	u32 generation, reset_generation;
+	bool supervised; /* by chaos or by an injector, who must see each request start */
+	bool established; /* has had a packet since it reached RTR */
+	bool seeks_grant; /* its provider has asked for the direct path, and may get it */
+	bool had_readers; /* has been open to readers, who may not all have left */
+	bool resetting, drained;
+	u8 wrong_keys; /* that readers have shown since it was last reset */
+	u32 closed_epoch;
+	u64 given_up_until; /* datagrams that find it blocked are dropped at once */
+	struct shca_task drain;
+
+	/* Why it is in SQE or ERR. Any status ends the sentence. */
+	const char *error_cause;
+	u8 error_status;
+	bool told_sends_flush, told_receives_flush;
+
+	struct shca_requester requester;
+	struct shca_sender sender;
+	struct shca_responder responder;
+	struct shca_delivery delivery;
+	u8 injected; /* the status with which the last packet failed a receive, or 0 */
+	struct shca_pipeline pipeline;
+	struct shca_answerer answerer;
+	struct shca_remote remote;
+};
+
+static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
+{
+	return qp->pd->context;
+}
+
+static inline const struct shca_av *shca_qp_av(const struct shca_qp *qp,
+					       const struct shca_send_wqe *wqe)
+{
+	return qp->type == SHCA_QPT_UD ? &wqe->av : &qp->attr.av;
+}
+
+/* As its creator named it: "type" has XRC as RC. */
+static inline u32 shca_qp_full_type(const struct shca_qp *qp)
+{
+	if (qp->xrcd)
+		return SHCA_QPT_XRC_TARGET;
+	return qp->xrc_initiator ? SHCA_QPT_XRC_INITIATOR : qp->type;
+}
+
+/* Those of its access flags that its type has operations for. */
+static inline u32 shca_qp_remote_rights(const struct shca_qp *qp)
+{
+	u32 rights = qp->type == SHCA_QPT_UD ? 0 : SHCA_ACCESS_REMOTE_WRITE;
+
+	if (qp->type == SHCA_QPT_RC)
+		rights |= SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC;
+	return qp->responder.access & rights;
+}
+
+static inline bool shca_qp_awaits_first_packet(const struct shca_qp *qp)
+{
+	return qp->type != SHCA_QPT_UD && qp->attr.state == SHCA_QPS_RTR && !qp->established;
+}
+
+static inline bool shca_qpn_is_management(u32 qpn)
+{
+	return qpn < SHCA_MANAGEMENT_QPS;
+}
+
+/* Any other number is unique in the fabric, so the QP may be on another adapter. */
+static inline struct shca_qp *shca_adapter_qp(const struct shca_adapter *adapter, u32 qpn)
+{
+	return shca_qpn_is_management(qpn) ? adapter->management_qps[qpn] :
+					     shca_table_find(&adapter->fabric->qps, qpn);
+}
+
+struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
+
+int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **qp);
+void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
+int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask);
+
+/* The same, with any refusal explained to "caller": an XRC target is no process's own. */
+int shca_qp_modify_for(struct shca_context *caller, struct shca_qp *qp,
+		       const struct shca_qp_attr *attr, u32 mask);
+void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr);
+int shca_qp_destroy(struct shca_qp *qp);
+
+/* Puts qp->attr into effect, which ends every grant from and to the QP. */
+void shca_qp_changed(struct shca_qp *qp);
+
+void shca_qp_use_own_queues(struct shca_qp *qp);
+void shca_qp_enter_error(struct shca_qp *qp, bool by_request);
+void shca_qp_fail(struct shca_qp *qp, enum shca_event event);
+int shca_qp_flush_receives(struct shca_qp *qp);
+int shca_qp_reset(struct shca_qp *qp);
+
+#endif
