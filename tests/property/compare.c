@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "tests/property/reference.h"
 #include "tests/property/sequence.h"
+#include "tests/property/wire.h"
 
 #define compare_member(found, expected, member)                                    \
 	require((found)->member == (expected)->member, #member " is %#x, not %#x", \
@@ -27,10 +27,13 @@ void compare_result(int found, int expected)
 	require(found == expected, "the result is errno %d, not %d", found, expected);
 }
 
-static void compare_completion(const struct ibv_wc *found, const struct ibv_wc *expected)
+static void compare_completion(const struct ibv_wc *found, const struct completion *due)
 {
-	require(found->status == expected->status, "the status should be %s",
-		ibv_wc_status_str(expected->status));
+	const struct ibv_wc *expected = &due->wc;
+
+	require(found->status == expected->status ||
+			(due->may_time_out && found->status == IBV_WC_RETRY_EXC_ERR),
+		"the status should be %s", ibv_wc_status_str(expected->status));
 	compare_member(found, expected, qp_num);
 	statuses[found->status]++;
 	if (found->status)
@@ -49,7 +52,7 @@ static bool take_from(struct qp *qp, struct stream *stream, const struct cq *cq,
 {
 	if (stream->cq != cq || !stream->due.count || stream->due.at[0].wc.wr_id != wc->wr_id)
 		return false;
-	compare_completion(wc, &stream->due.at[0].wc);
+	compare_completion(wc, &stream->due.at[0]);
 	reference_retire(qp, stream);
 	return true;
 }
@@ -157,6 +160,12 @@ static void expect_no_events(struct side *side)
 		take_cq_event(side);
 }
 
+/* On a wire, a QP may have failed in the middle of a message. */
+static bool has_known_psns(const struct qp *qp)
+{
+	return !has_wire() || qp->attr.qp_state != IBV_QPS_ERR;
+}
+
 /* The state and the PSN are what shows how far the driver has come. */
 static void await_qp(struct qp *qp)
 {
@@ -169,7 +178,8 @@ static void await_qp(struct qp *qp)
 		assert_ok(ibv_query_qp(qp->ibv, &attr, mask, &init));
 	while ((attr.qp_state != qp->attr.qp_state || attr.sq_psn != qp->attr.sq_psn) &&
 	       attr.qp_state != IBV_QPS_ERR && keep_waiting(&patience));
-	require(attr.qp_state == qp->attr.qp_state && attr.sq_psn == qp->attr.sq_psn,
+	require(attr.qp_state == qp->attr.qp_state &&
+			(attr.sq_psn == qp->attr.sq_psn || !has_known_psns(qp)),
 		"QP %u is in state %d at PSN %#x, not in state %d at %#x", qp->qpn, attr.qp_state,
 		attr.sq_psn, qp->attr.qp_state, qp->attr.sq_psn);
 }
@@ -183,7 +193,8 @@ static void compare_qp(struct qp *qp)
 
 	assert_ok(ibv_query_qp(qp->ibv, &attr, mask, &init));
 	compare_member(&attr, &qp->attr, qp_state);
-	compare_member(&attr, &qp->attr, rq_psn);
+	if (has_known_psns(qp))
+		compare_member(&attr, &qp->attr, rq_psn);
 	compare_member(&attr, &qp->attr, qkey);
 	compare_member(&attr, &qp->attr, dest_qp_num);
 	compare_member(&attr, &qp->attr, qp_access_flags);
@@ -201,8 +212,13 @@ static void compare_range(const struct side *side, struct range range)
 		 side_name(side), side->memory[at], side->expected[at]);
 }
 
-static void compare_memory(const struct side *side)
+static void compare_memory(struct side *side)
 {
+	while (side->undefined.count) {
+		const struct range range = pop(side->undefined);
+
+		memcpy(side->expected + range.offset, side->memory + range.offset, range.length);
+	}
 	compare_range(side, (struct range){ 0, INBOX_START });
 	for (unsigned int slot = 0; slot < SLOTS; slot++)
 		if (side->slots[slot] != SLOT_FILLED)
@@ -223,6 +239,9 @@ void settle(void)
 			qp->touched = false;
 		}
 	}
+	if (has_wire() && world.has_sent)
+		drain_wire();
+	world.has_sent = false;
 	for (EACH(side, world.sides)) {
 		expect_no_events(side);
 		compare_memory(side);

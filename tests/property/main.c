@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Random sequences of verbs do what the reference says. TEST_SEED gives the first seed and
- * TEST_SEQUENCES their number, which is one if only the seed is given.
+ * TEST_SEQUENCES their number, which is one if only the seed is given. The argument "shaped" or
+ * "lossy" makes the link so, and TEST_PEER_HOST puts the second context on another host.
  */
 #include "tests/property/paths.h"
 #include "tests/property/steps.h"
 
 #define SEQUENCES 24
+#define SEQUENCES_ON_A_WIRE 12
 #define STEPS 500
 
 struct world world;
@@ -77,7 +79,7 @@ static void step_freely(void)
 /* When a stalled sender notices any other change is up to the device. */
 static void step_while_stalled(struct qp *sender)
 {
-	struct qp *receiver = reference_find_qp(sender->attr.dest_qp_num);
+	struct qp *receiver = reference_peer(sender);
 	struct qp *either = chance(50) ? sender : receiver;
 
 	if (chance(55))
@@ -96,8 +98,8 @@ static void run_sequence(uint32_t seed)
 {
 	sequence_begin(seed);
 	world.stalled = NULL;
-	for (EACH(side, world.sides))
-		open_side(side);
+	open_sides();
+	shape_link(seed);
 	for (int i = 0; i < STEPS || world.stalled; i++) {
 		if (world.stalled)
 			step_while_stalled(world.stalled);
@@ -106,8 +108,7 @@ static void run_sequence(uint32_t seed)
 		settle();
 	}
 	compare_everything();
-	for (EACH(side, world.sides))
-		close_side(side);
+	close_sides();
 	sequence_end();
 }
 
@@ -130,16 +131,19 @@ static void expect_every_status(void)
 
 static void sequences_agree_with_the_reference(void **state)
 {
+	const uint32_t usual = has_wire() ? SEQUENCES_ON_A_WIRE : SEQUENCES;
 	const uint32_t first = number_from("TEST_SEED", 1);
-	const uint32_t count = number_from("TEST_SEQUENCES", getenv("TEST_SEED") ? 1 : SEQUENCES);
+	const uint32_t count = number_from("TEST_SEQUENCES", getenv("TEST_SEED") ? 1 : usual);
 
 	use_path(TEST_PARAMETER(state));
 	for (uint32_t i = 0; i < count; i++)
 		run_sequence(first + i);
-	if (count >= SEQUENCES) {
+	if (count >= usual && world.lossy)
+		expect_losses();
+	if (count >= usual)
 		expect_path_taken();
+	if (count >= SEQUENCES)
 		expect_every_status();
-	}
 }
 
 static int report(void **state)
@@ -154,9 +158,17 @@ static int report(void **state)
 		.teardown_func = report, .initial_state = (void *)(path)        \
 	}
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = { ON_PATH(DIRECT), ON_PATH(THROUGH_DRIVER) };
+	const struct CMUnitTest wire_tests[] = { ON_PATH(WIRE) };
 
-	return RUN_TESTS(tests);
+	world.lossy = argc == 2 && !strcmp(argv[1], "lossy");
+	world.shaped = world.lossy || (argc == 2 && !strcmp(argv[1], "shaped"));
+	world.two_hosts = getenv("TEST_PEER_HOST");
+	if (argc > 1 + world.shaped) {
+		print_error("Usage: %s [shaped | lossy]\n", argv[0]);
+		return 2;
+	}
+	return has_wire() ? RUN_TESTS(wire_tests) : RUN_TESTS(tests);
 }

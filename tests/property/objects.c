@@ -161,6 +161,12 @@ static struct ibv_qp_cap pick_cap(void)
 	};
 }
 
+/* Any of the messages of UC and UD might be lost. */
+static enum ibv_qp_type pick_type(void)
+{
+	return world.lossy || chance(60) ? IBV_QPT_RC : one_of(IBV_QPT_UC, IBV_QPT_UD);
+}
+
 static void create_qp(struct side *side, struct qp *qp)
 {
 	struct cq *send_cq = pick_where(side->cqs, true), *recv_cq = pick_where(side->cqs, true);
@@ -173,7 +179,7 @@ static void create_qp(struct side *side, struct qp *qp)
 	init.send_cq = send_cq->ibv;
 	init.recv_cq = recv_cq->ibv;
 	init.srq = srq ? srq->ibv : NULL;
-	init.qp_type = one_of(IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD);
+	init.qp_type = pick_type();
 	init.sq_sig_all = chance(25);
 	*qp = (struct qp){ created(ibv_create_qp(pd->ibv, &init)), .side = side, .pd = pd };
 	qp->qpn = qp->ibv->qp_num;
@@ -330,29 +336,22 @@ void step_window(struct side *side)
 
 static void create_addresses(struct side *side)
 {
-	struct ibv_ah_attr attrs[ADDRESSES] = {
-		[ADDRESS_LOCAL] = { .dlid = world.lid, .port_num = PORT },
-		[ADDRESS_GLOBAL] = { .grh.dgid = world.gid,
-				     .dlid = world.lid,
-				     .is_global = 1,
-				     .port_num = PORT },
-		[ADDRESS_NOWHERE] = { .dlid = UNUSED_LID, .port_num = PORT },
-	};
+	struct ibv_ah_attr *attrs = side->address_attrs;
+
+	attrs[ADDRESS_LOCAL] = address_of(side);
+	attrs[ADDRESS_GLOBAL] = address_of(other_side(side));
+	attrs[ADDRESS_GLOBAL].is_global = 1;
+	attrs[ADDRESS_GLOBAL].grh.dgid = other_side(side)->gid;
+	attrs[ADDRESS_GLOBAL].grh.hop_limit = HOP_LIMIT;
+	attrs[ADDRESS_NOWHERE] = wrong_address_of(other_side(side));
 
 	side->address_pd = created(ibv_alloc_pd(side->context));
 	for (int i = 0; i < ADDRESSES; i++)
 		side->addresses[i] = created(ibv_create_ah(side->address_pd, &attrs[i]));
 }
 
-void open_side(struct side *side)
+static void furnish_side(struct side *side)
 {
-	struct ibv_port_attr port;
-
-	memset(side, 0, sizeof(*side));
-	side->context = open_device();
-	assert_ok(ibv_query_port(side->context, PORT, &port));
-	assert_ok(ibv_query_gid(side->context, PORT, 0, &world.gid));
-	world.lid = port.lid;
 	side->channel = created(ibv_create_comp_channel(side->context));
 	create_addresses(side);
 
@@ -376,7 +375,7 @@ void open_side(struct side *side)
 		create_window(side, window);
 }
 
-void close_side(struct side *side)
+static void close_side(struct side *side)
 {
 	for (EACH(qp, side->qps))
 		if (qp->ibv)
@@ -404,4 +403,23 @@ void close_side(struct side *side)
 	assert_ok(ibv_destroy_comp_channel(side->channel));
 	assert_ok(ibv_close_device(side->context));
 	assert_ok(munmap(side->memory, MEMORY_SIZE));
+}
+
+void open_sides(void)
+{
+	memset(world.sides, 0, sizeof(world.sides));
+	for (EACH(side, world.sides))
+		open_context(side);
+	for (EACH(side, world.sides))
+		furnish_side(side);
+	if (has_wire())
+		open_probes();
+}
+
+void close_sides(void)
+{
+	if (has_wire())
+		close_probes();
+	for (EACH(side, world.sides))
+		close_side(side);
 }

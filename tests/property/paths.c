@@ -87,8 +87,10 @@ static void expect_driver_path(void)
 	for (int opcode = 0; opcode < OPCODES; opcode++)
 		require(seen.rung[opcode] || !reference_suits(opcode, IBV_QPT_RC),
 			"opcode %d never succeeded through the driver", opcode);
-	assert_true(seen.calls.refused_grants);
-	assert_int_equal(seen.calls.maps + seen.calls.copies, 0);
+	assert_true(seen.calls.refused_grants || seen.path == WIRE);
+	/* Two QPs of one host need no wire. */
+	if (!world.two_hosts)
+		assert_int_equal(seen.calls.maps + seen.calls.copies, 0);
 }
 
 void expect_path_taken(void)

@@ -9,7 +9,8 @@
 
 enum path {
 	DIRECT,
-	THROUGH_DRIVER
+	THROUGH_DRIVER,
+	WIRE /* the driver chooses it */
 };
 
 void use_path(enum path path);

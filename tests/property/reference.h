@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * What the verbs should do, by the rules of docs/reference/verbs.md. It shares no code with the
- * product, calls no verb, and knows nothing of packets, paths or time. Results are errnos.
+ * product, calls no verb, and knows nothing of paths or time. Results are errnos.
  */
 #ifndef TESTS_PROPERTY_REFERENCE_H
 #define TESTS_PROPERTY_REFERENCE_H
@@ -31,7 +31,10 @@ void reference_enter_error(struct qp *qp);
 void reference_reset(struct qp *qp);
 
 /* NULL if there is none. */
-struct qp *reference_find_qp(uint32_t qpn);
+struct qp *reference_find_qp(const struct ibv_ah_attr *address, uint32_t qpn);
+
+/* The QP that it names, even if a wrong LID keeps them apart. */
+struct qp *reference_peer(const struct qp *qp);
 
 void reference_complete(struct stream *stream, struct completion completion, bool solicited);
 void reference_retire(struct qp *qp, struct stream *stream);
@@ -55,5 +58,28 @@ int reference_post_send(struct qp *qp, const struct ibv_send_wr *wr, bool by_ver
 
 /* Runs every request that can run. */
 void reference_run(void);
+
+/* ---- reference_wire.c ---- */
+
+bool reference_reaches(const struct ibv_ah_attr *address, const struct side *side);
+bool reference_crosses_hosts(const struct qp *a, const struct qp *b);
+bool reference_on_wire(const struct qp *a, const struct qp *b);
+uint32_t reference_mtu(const struct qp *qp);
+uint32_t reference_packets(const struct qp *qp, const struct send *send);
+
+/* Whether a reliable QP takes the sender's next packet from a wire. */
+bool reference_is_in_sequence(const struct qp *qp, const struct qp *sender);
+
+/*
+ * A READ loads, and its response stores, at any time until a fence. The result is ambiguous if a
+ * later request touches those bytes in the opposite way, or revokes a key.
+ */
+void reference_await_response(const uint8_t *start, uint32_t length, bool stores);
+void reference_touch(const uint8_t *start, uint32_t length, bool stores);
+void reference_revoke(void);
+void reference_fence(void);
+
+/* These bytes of side->expected may have any value. */
+void reference_spoil(struct side *side, const uint8_t *start, uint32_t length);
 
 #endif

@@ -57,6 +57,7 @@ static void apply(struct ibv_qp_attr *own, const struct ibv_qp_attr *attr, int m
 	TAKE(DEST_QPN, dest_qp_num);
 	TAKE(RQ_PSN, rq_psn);
 	TAKE(SQ_PSN, sq_psn);
+	TAKE(TIMEOUT, timeout);
 	TAKE(RNR_RETRY, rnr_retry);
 	TAKE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic);
 #undef TAKE
@@ -117,13 +118,21 @@ void reference_reset(struct qp *qp)
 	qp->attr = (struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET };
 }
 
-struct qp *reference_find_qp(uint32_t qpn)
+struct qp *reference_find_qp(const struct ibv_ah_attr *address, uint32_t qpn)
 {
 	for (EACH(side, world.sides))
 		for (EACH(qp, side->qps))
-			if (qp->ibv && qp->qpn == qpn)
+			if (qp->ibv && qp->qpn == qpn && reference_reaches(address, side))
 				return qp;
 	return NULL;
+}
+
+struct qp *reference_peer(const struct qp *qp)
+{
+	struct ibv_ah_attr address = qp->attr.ah_attr;
+
+	address.dlid = world.lid;
+	return reference_find_qp(&address, qp->attr.dest_qp_num);
 }
 
 void reference_complete(struct stream *stream, struct completion completion, bool solicited)

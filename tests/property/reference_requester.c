@@ -92,28 +92,71 @@ static bool exchange(struct qp *qp, const struct send *send, uint8_t *data, bool
 			continue;
 		if (!bytes)
 			return false;
+		if (store)
+			reference_await_response(bytes, sge.length, true);
+		else if (!access)
+			reference_touch(bytes, sge.length, false);
 		memcpy(store ? bytes : data, store ? data : bytes, sge.length);
 		data += sge.length;
 	}
 	return true;
 }
 
-static void advance_psns(struct qp *qp, struct qp *acceptor, uint32_t length)
+/* Until the request has that many of its packets behind it. */
+static void advance_psns(struct qp *qp, struct qp *acceptor, struct send *send, uint32_t packets)
 {
-	const uint32_t mtu = qp->type == IBV_QPT_UD ? MTU : 128U << qp->attr.path_mtu;
-
-	qp->attr.sq_psn = (qp->attr.sq_psn + (length ? (length + mtu - 1) / mtu : 1)) & PSN_MASK;
+	if (packets == send->acknowledged)
+		return;
+	qp->attr.sq_psn = (qp->attr.sq_psn + packets - send->acknowledged) & PSN_MASK;
+	send->acknowledged = packets;
 	if (acceptor && qp->type != IBV_QPT_UD)
 		acceptor->attr.rq_psn = qp->attr.sq_psn;
 }
 
-static enum ibv_wc_status transmit(struct qp *qp, const struct send *send)
+static struct qp *find_target(const struct qp *qp, const struct send *send)
+{
+	if (qp->type == IBV_QPT_UD)
+		return reference_find_qp(&qp->side->address_attrs[send->address],
+					 send->wr.wr.ud.remote_qpn);
+	return reference_find_qp(&qp->attr.ah_attr, qp->attr.dest_qp_num);
+}
+
+static bool is_fatal_nak(enum ibv_wc_status status)
+{
+	return status == IBV_WC_REM_INV_REQ_ERR || status == IBV_WC_REM_ACCESS_ERR ||
+	       status == IBV_WC_REM_OP_ERR;
+}
+
+static void fail_on_wire(struct qp *qp, struct qp *target, struct send *send,
+			 enum ibv_wc_status status, bool follows_another)
+{
+	const uint32_t packets = reference_packets(qp, send);
+
+	/* A QP that has failed itself takes no NAK, and may have sent more by then. */
+	world.outlook.ambiguous |= qp->attr.qp_state == IBV_QPS_ERR;
+	/* A responder that has failed does not repeat its earlier answers. */
+	world.outlook.ambiguous |= world.lossy && is_fatal_nak(status) && follows_another;
+
+	if (status == IBV_WC_RNR_RETRY_EXC_ERR && send->wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		advance_psns(qp, target, send, packets - 1);
+	/* A requester may ask for a long READ in parts. */
+	if (status != IBV_WC_REM_ACCESS_ERR || send->wr.opcode != IBV_WR_RDMA_READ || packets == 1)
+		return;
+	for (int i = 0; i < send->wr.num_sge; i++)
+		if (send->sge[i].length)
+			reference_spoil(qp->side,
+					reference_local_bytes(qp->side, qp->pd, send->sge[i], 0),
+					send->sge[i].length);
+}
+
+static enum ibv_wc_status transmit(struct qp *qp, struct send *send, bool follows_another)
 {
 	static uint8_t data[MAX_SGE * LONG_MESSAGE];
-	struct qp *target = reference_find_qp(qp->type == IBV_QPT_UD ? send->wr.wr.ud.remote_qpn :
-								       qp->attr.dest_qp_num);
+	struct qp *target = find_target(qp, send);
 	enum ibv_wc_status status;
 
+	if (send->wr.send_flags & IBV_SEND_FENCE)
+		reference_fence();
 	if (send->wr.send_flags & IBV_SEND_INLINE)
 		memcpy(data, send->data, send->length);
 	else if (!exchange(qp, send, data, false))
@@ -122,18 +165,27 @@ static enum ibv_wc_status transmit(struct qp *qp, const struct send *send)
 	    (is_one_word(send->wr.opcode) && send->length != sizeof(uint64_t)))
 		return IBV_WC_LOC_LEN_ERR;
 
+	world.has_sent = true;
 	status = target ? reference_respond(target, qp, send, data) : IBV_WC_RETRY_EXC_ERR;
+	world.outlook.unanswered |= status == IBV_WC_RETRY_EXC_ERR;
+	if (status && target && reference_on_wire(qp, target))
+		fail_on_wire(qp, target, send, status, follows_another);
 	if (status && qp->type == IBV_QPT_RC)
 		return status;
 	if (has_response(send->wr.opcode))
 		exchange(qp, send, data, true);
-	advance_psns(qp, status ? NULL : target, send->length);
+	advance_psns(qp, status ? NULL : target, send, reference_packets(qp, send));
 	world.successes[send->wr.opcode] += !status;
 	return IBV_WC_SUCCESS;
 }
 
-static enum ibv_wc_status change_mw(struct qp *qp, const struct send *send)
+static enum ibv_wc_status change_mw(struct qp *qp, const struct send *send, bool follows_another)
 {
+	const struct qp *peer = reference_peer(qp);
+
+	/* An earlier UC message may still be on its way to this very window. */
+	world.outlook.ambiguous |=
+		follows_another && qp->type == IBV_QPT_UC && peer && peer->side == qp->side;
 	qp->sends.cq->must_poll = true;
 	if (send->wr.opcode == IBV_WR_BIND_MW ? !reference_bind(qp, send) :
 						!reference_invalidate(qp, send->wr.invalidate_rkey))
@@ -165,8 +217,11 @@ static void finish(struct qp *qp, enum ibv_wc_status status)
 				   .qp_num = qp->qpn };
 
 	if (status || qp->signals_all || (send.wr.send_flags & IBV_SEND_SIGNALED))
-		reference_complete(&qp->sends, (struct completion){ wc, .position = send.position },
-				   false);
+		reference_complete(
+			&qp->sends,
+			(struct completion){ wc, .position = send.position,
+					     .may_time_out = world.lossy && is_fatal_nak(status) },
+			false);
 	if (status && qp->type == IBV_QPT_RC)
 		reference_enter_error(qp);
 	else if (status && qp->attr.qp_state == IBV_QPS_RTS)
@@ -175,14 +230,16 @@ static void finish(struct qp *qp, enum ibv_wc_status status)
 
 static void run_queue(struct qp *qp)
 {
-	while (qp->sq.count && qp->attr.qp_state != IBV_QPS_SQD) {
-		const struct send *send = &qp->sq.at[0];
+	reference_fence();
+	for (bool follows = false; qp->sq.count && qp->attr.qp_state != IBV_QPS_SQD;
+	     follows = true) {
+		struct send *send = &qp->sq.at[0];
 		enum ibv_wc_status status = IBV_WC_WR_FLUSH_ERR;
 
 		qp->touched = true;
 		if (qp->attr.qp_state == IBV_QPS_RTS)
-			status = is_local(send->wr.opcode) ? change_mw(qp, send) :
-							     transmit(qp, send);
+			status = is_local(send->wr.opcode) ? change_mw(qp, send, follows) :
+							     transmit(qp, send, follows);
 		if (status == IBV_WC_RNR_RETRY_EXC_ERR && qp->attr.rnr_retry == RETRY_FOREVER) {
 			world.stalled = qp;
 			return;
@@ -193,6 +250,7 @@ static void run_queue(struct qp *qp)
 
 void reference_run(void)
 {
+	world.has_sent |= world.stalled != NULL;
 	world.stalled = NULL;
 	/* Twice, since one QP can fail another whose requests waited in SQD. */
 	for (int round = 0; round < 2; round++)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a message does where it arrives. */
+#include <netinet/in.h>
 #include <sys/param.h>
 
 #include "tests/property/reference.h"
@@ -9,6 +10,7 @@
 
 #define NEXT_HEADER_IBA 0x1b
 #define UD_OVERHEAD 24
+#define UDP_HEADER_SIZE 8
 
 int reference_post_recv(struct side *side, struct rq *rq, const struct ibv_recv_wr *wr,
 			unsigned int slot)
@@ -48,8 +50,13 @@ void reference_flush_receives(struct qp *qp)
 		complete_receive(qp, (struct ibv_wc){ .status = IBV_WC_WR_FLUSH_ERR }, false);
 }
 
-static enum ibv_wc_status fail_receive(struct qp *qp, enum ibv_wc_status status)
+static enum ibv_wc_status fail_receive(struct qp *qp, const struct qp *sender,
+				       const struct send *send, enum ibv_wc_status status)
 {
+	const struct range slot = slot_range(qp->rq->posted.at[0].slot);
+
+	if (reference_on_wire(qp, sender) && reference_packets(sender, send) > 1)
+		reference_spoil(qp->side, qp->side->expected + slot.offset, slot.length);
 	complete_receive(qp, (struct ibv_wc){ .status = status }, false);
 	if (qp->type != IBV_QPT_UD || status != IBV_WC_LOC_LEN_ERR)
 		reference_enter_error(qp);
@@ -74,6 +81,11 @@ static bool has_immediate(const struct send *send)
 	       send->wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 }
 
+static bool has_grh(const struct qp *qp, const struct send *send)
+{
+	return qp->type == IBV_QPT_UD && qp->side->address_attrs[send->address].is_global;
+}
+
 static void announce(struct qp *qp, const struct qp *sender, const struct send *send)
 {
 	const bool datagram = qp->type == IBV_QPT_UD;
@@ -81,7 +93,7 @@ static void announce(struct qp *qp, const struct qp *sender, const struct send *
 		.opcode = is_send(send->wr.opcode) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
 		.byte_len = send->length + (datagram ? GRH_SIZE : 0),
 		.imm_data = send->wr.imm_data,
-		.src_qp = sender->qpn,
+		.src_qp = datagram ? sender->qpn : qp->attr.dest_qp_num,
 		.slid = world.lid,
 	};
 
@@ -89,7 +101,7 @@ static void announce(struct qp *qp, const struct qp *sender, const struct send *
 		wc.wc_flags |= IBV_WC_WITH_IMM;
 	if (send->wr.opcode == IBV_WR_SEND_WITH_INV)
 		wc.wc_flags |= IBV_WC_WITH_INV;
-	if (datagram && send->address == ADDRESS_GLOBAL)
+	if (has_grh(qp, send))
 		wc.wc_flags |= IBV_WC_GRH;
 	complete_receive(qp, wc, send->wr.send_flags & IBV_SEND_SOLICITED);
 }
@@ -131,6 +143,7 @@ static void put(const struct buffer *buffer, uint32_t offset, const void *data, 
 		const uint32_t skipped = MIN(offset, buffer->parts[i].length);
 		const uint32_t part = MIN(length, buffer->parts[i].length - skipped);
 
+		reference_touch(buffer->parts[i].bytes + skipped, part, true);
 		memcpy(buffer->parts[i].bytes + skipped, data, part);
 		data = (const uint8_t *)data + part;
 		offset -= skipped;
@@ -138,15 +151,19 @@ static void put(const struct buffer *buffer, uint32_t offset, const void *data, 
 	}
 }
 
-static void put_grh(const struct buffer *buffer, const struct send *send)
+/* Between hosts it is an IPv6 header. */
+static void put_grh(const struct buffer *buffer, const struct qp *qp, const struct qp *sender,
+		    const struct send *send)
 {
 	const struct ibv_grh grh = {
 		.version_tclass_flow = htobe32(6U << 28),
 		.paylen = htobe16(UD_OVERHEAD + roundup(send->length, 4) +
-				  (has_immediate(send) ? 4 : 0)),
-		.next_hdr = NEXT_HEADER_IBA,
-		.sgid = world.gid,
-		.dgid = world.gid,
+				  (has_immediate(send) ? 4 : 0) +
+				  (world.two_hosts ? UDP_HEADER_SIZE : 0)),
+		.next_hdr = world.two_hosts ? IPPROTO_UDP : NEXT_HEADER_IBA,
+		.hop_limit = HOP_LIMIT,
+		.sgid = sender->side->gid,
+		.dgid = qp->side->gid,
 	};
 
 	put(buffer, 0, &grh, sizeof(grh));
@@ -163,13 +180,15 @@ static enum ibv_wc_status receive_message(struct qp *qp, const struct qp *sender
 		return NOT_READY;
 	status = find_buffer(qp, header + send->length, &buffer);
 	if (status)
-		return fail_receive(qp, status);
+		return fail_receive(qp, sender, send, status);
 	if (send->wr.opcode == IBV_WR_SEND_WITH_INV &&
 	    !reference_invalidate(qp, send->wr.invalidate_rkey))
-		return fail_receive(qp, IBV_WC_REM_INV_REQ_ERR);
+		return fail_receive(qp, sender, send, IBV_WC_REM_INV_REQ_ERR);
 
-	if (header && send->address == ADDRESS_GLOBAL)
-		put_grh(&buffer, send);
+	if (send->wr.opcode == IBV_WR_SEND_WITH_INV)
+		reference_revoke();
+	if (has_grh(qp, send))
+		put_grh(&buffer, qp, sender, send);
 	put(&buffer, header, data, send->length);
 	announce(qp, sender, send);
 	return IBV_WC_SUCCESS;
@@ -207,8 +226,18 @@ static enum ibv_wc_status access_memory(struct qp *qp, const struct qp *sender,
 		return refuse(qp, IBV_WC_REM_ACCESS_ERR);
 	if (is_one_word(wr->opcode) && (target - qp->side->expected) % sizeof(uint64_t))
 		return refuse(qp, IBV_WC_REM_INV_REQ_ERR);
-	if (has_immediate(send) && !qp->rq->posted.count)
+	if (reads)
+		reference_await_response(target, send->length, false);
+	else
+		reference_touch(target, send->length, true);
+	if (has_immediate(send) && !qp->rq->posted.count) {
+		/* Only its last packet needs the receive. */
+		if (reference_on_wire(qp, sender))
+			memcpy(target, data,
+			       (size_t)(reference_packets(sender, send) - 1) *
+				       reference_mtu(sender));
 		return NOT_READY;
+	}
 
 	if (atomic)
 		apply_atomic(wr, target, data);
@@ -227,18 +256,22 @@ static bool listens_to(const struct qp *qp, const struct qp *sender, const struc
 	    qp->attr.qp_state == IBV_QPS_ERR)
 		return false;
 	if (qp->type == IBV_QPT_UD)
-		return send->address != ADDRESS_NOWHERE &&
-		       qp->attr.qkey == (qkey & OWN_QKEY ? sender->attr.qkey : qkey);
-	return qp->attr.dest_qp_num == sender->qpn && qp->attr.ah_attr.dlid == world.lid &&
-	       sender->attr.ah_attr.dlid == world.lid;
+		return qp->attr.qkey == (qkey & OWN_QKEY ? sender->attr.qkey : qkey);
+	/* A packet from another host does not name the QP that sent it. */
+	return reference_reaches(&qp->attr.ah_attr, sender->side) &&
+	       (qp->attr.dest_qp_num == sender->qpn || reference_crosses_hosts(qp, sender));
 }
 
 static bool is_malformed(const struct qp *qp, const struct qp *sender, const struct send *send)
 {
-	const enum ibv_mtu own = qp->attr.path_mtu, theirs = sender->attr.path_mtu;
+	const uint32_t own = reference_mtu(qp), theirs = reference_mtu(sender);
 
-	return (has_response(send->wr.opcode) && !qp->attr.max_dest_rd_atomic) ||
-	       (own != theirs && send->length > 128U << MIN(own, theirs));
+	if (own == theirs || send->length <= MIN(own, theirs))
+		return has_response(send->wr.opcode) && !qp->attr.max_dest_rd_atomic;
+	/* Another host sees only the packets: a READ's request is right, and UC may ignore any. */
+	world.outlook.ambiguous |= reference_crosses_hosts(qp, sender) &&
+				   (send->wr.opcode == IBV_WR_RDMA_READ || qp->type == IBV_QPT_UC);
+	return true;
 }
 
 enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,
@@ -246,6 +279,9 @@ enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,
 {
 	qp->touched = true;
 	if (!listens_to(qp, sender, send))
+		return NO_ANSWER;
+	if (qp->type == IBV_QPT_RC && reference_on_wire(qp, sender) &&
+	    !reference_is_in_sequence(qp, sender))
 		return NO_ANSWER;
 	if (qp->type != IBV_QPT_UD && qp->attr.qp_state == IBV_QPS_RTR && !qp->established) {
 		qp->established = true;

@@ -136,6 +136,10 @@ static bool post_receive(struct qp *qp)
 				   chance(i + 1 < wr.num_sge ? 40 : 95) ? part.length :
 									  pick_length(part.length));
 
+	if (world.stalled && foresee(reference_post_recv(qp->side, qp->rq, &wr, slot)).ambiguous) {
+		move_to(world.stalled, IBV_QPS_ERR);
+		return false;
+	}
 	note("post receive #%" PRIu64 " for QP %u", wr.wr_id, qp->qpn);
 	note_list(sge, wr.num_sge);
 	if (qp->srq && !errs()) {
@@ -253,8 +257,10 @@ static void draft_one_sided(struct qp *qp, struct qp *peer, struct draft *draft,
 
 static void draft_destination(struct qp *qp, const struct qp *peer, struct ibv_send_wr *wr)
 {
-	const enum address address =
-		errs() ? ADDRESS_NOWHERE : one_of(ADDRESS_LOCAL, ADDRESS_GLOBAL);
+	const bool global = world.two_hosts ? peer->side != qp->side : chance(50);
+	const enum address address = errs() ? ADDRESS_NOWHERE :
+				     global ? ADDRESS_GLOBAL :
+					      ADDRESS_LOCAL;
 
 	wr->wr.ud.ah = qp->side->addresses[address];
 	wr->wr.ud.remote_qpn = peer->qpn + errs();
@@ -320,14 +326,38 @@ static void draft_request(struct qp *qp, struct qp *peer, struct draft *draft)
 		draft_destination(qp, peer, wr);
 }
 
+static int post_to_reference(struct qp *qp, struct ibv_send_wr *list, struct ibv_send_wr **refused)
+{
+	int err = 0;
+
+	while (list && !(err = reference_post_send(qp, list, false)))
+		list = list->next;
+	*refused = list;
+	return err;
+}
+
+/* Drops requests from the end until the list has one right result. Fails if none is left. */
+static bool make_unambiguous(struct qp *qp, struct draft *drafts, unsigned int count)
+{
+	struct ibv_send_wr *refused;
+	struct outlook outlook;
+
+	while ((outlook = foresee(post_to_reference(qp, &drafts[0].wr, &refused))).ambiguous) {
+		note("  but without #%" PRIu64, drafts[--count].wr.wr_id);
+		if (!count)
+			return false;
+		drafts[count - 1].wr.next = NULL;
+	}
+	suit_timeout(qp, outlook);
+	return true;
+}
+
 static void post_list(struct qp *qp, struct ibv_send_wr *list)
 {
-	struct ibv_send_wr *bad = NULL, *refused = list;
+	struct ibv_send_wr *bad = NULL, *refused;
 	const bool idle = !qp->sq.count;
-	int expected = 0;
+	const int expected = post_to_reference(qp, list, &refused);
 
-	while (refused && !(expected = reference_post_send(qp, refused, false)))
-		refused = refused->next;
 	begin_post();
 	compare_result(ibv_post_send(qp->ibv, list, &bad), expected);
 	assert_ptr_equal(bad, refused);
@@ -338,7 +368,7 @@ static void post_list(struct qp *qp, struct ibv_send_wr *list)
 
 void step_post_send(struct qp *qp)
 {
-	struct qp *peer = reference_find_qp(qp->attr.dest_qp_num);
+	struct qp *peer = reference_peer(qp);
 	const unsigned int count = chance(60) ? 1 : 1 + pick(MAX_LIST);
 	struct draft drafts[MAX_LIST] = { 0 };
 
@@ -354,7 +384,10 @@ void step_post_send(struct qp *qp)
 		draft_request(qp, peer, &drafts[i]);
 		drafts[i].wr.next = i + 1 < count ? &drafts[i + 1].wr : NULL;
 	}
-	post_list(qp, &drafts[0].wr);
+	if (make_unambiguous(qp, drafts, count))
+		post_list(qp, &drafts[0].wr);
+	else if (chance(30))
+		move_to(qp, IBV_QPS_ERR);
 }
 
 void step_bind(struct qp *qp)

@@ -3,16 +3,18 @@
 
 #define BAD_PKEY_INDEX 0x7fff
 #define ATTRIBUTES 21
+#define SHORTEST_TIMEOUT 1
+#define FAR_PSN 0x400000
 
 struct qp *pick_partner(struct qp *qp)
 {
-	struct side *side = chance(85) ? &world.sides[qp->side == world.sides] : qp->side;
+	struct side *side = chance(85) ? other_side(qp->side) : qp->side;
 	struct qp *partner = pick_where(side->qps, it->type == qp->type);
 
 	return partner ? partner : qp;
 }
 
-/* Timers are the shortest, since nothing else happens while they run. */
+/* Timers are as short as they can be, since nothing else happens while they run. */
 static struct ibv_qp_attr pick_attr(const struct qp *qp, const struct qp *peer, uint32_t psn,
 				    enum ibv_mtu mtu)
 {
@@ -20,18 +22,18 @@ static struct ibv_qp_attr pick_attr(const struct qp *qp, const struct qp *peer, 
 		.cur_qp_state = errs() ? IBV_QPS_INIT : qp->attr.qp_state,
 		.path_mtu = errs() ? IBV_MTU_512 : mtu,
 		.qkey = QKEY + errs(),
-		.rq_psn = psn ^ errs(),
+		.rq_psn = psn ^ (errs() ? one_of(1, FAR_PSN) : 0),
 		.sq_psn = psn,
 		.dest_qp_num = peer->qpn + errs(),
 		.qp_access_flags = chance(90) ? REMOTE_ACCESS : pick(16) & REMOTE_ACCESS,
-		.ah_attr = { .dlid = errs() ? UNUSED_LID : world.lid, .port_num = PORT },
+		.ah_attr = errs() ? wrong_address_of(peer->side) : address_of(peer->side),
 		.en_sqd_async_notify = chance(70),
 		.max_rd_atomic = 1 + pick(MAX_RD_ATOMIC),
 		.max_dest_rd_atomic = errs() ? 0 : 1 + pick(MAX_RD_ATOMIC),
 		.min_rnr_timer = 1,
 		.port_num = PORT,
-		.timeout = 1,
-		.retry_cnt = pick(3),
+		.timeout = has_wire() ? patient_timeout() : SHORTEST_TIMEOUT,
+		.retry_cnt = has_wire() ? MOST_RETRIES : pick(3),
 		.rnr_retry = one_of(0, 2, RETRY_FOREVER, RETRY_FOREVER),
 	};
 }
@@ -51,6 +53,22 @@ static void modify(struct qp *qp, struct ibv_qp_attr attr, enum ibv_qp_state sta
 void move_to(struct qp *qp, enum ibv_qp_state state)
 {
 	modify(qp, (struct ibv_qp_attr){ 0 }, state, IBV_QP_STATE);
+}
+
+void suit_timeout(struct qp *qp, struct outlook outlook)
+{
+	const struct ibv_qp_attr attr = { .timeout = outlook.unanswered ? SHORTEST_TIMEOUT :
+									  patient_timeout() };
+	const enum ibv_qp_state state = qp->attr.qp_state;
+
+	if (!world.two_hosts || qp->type != IBV_QPT_RC || qp->attr.timeout == attr.timeout ||
+	    (state != IBV_QPS_RTS && state != IBV_QPS_SQD))
+		return;
+	if (state == IBV_QPS_RTS)
+		move_to(qp, IBV_QPS_SQD);
+	modify(qp, attr, IBV_QPS_SQD, IBV_QP_STATE | IBV_QP_TIMEOUT);
+	if (state == IBV_QPS_RTS)
+		move_to(qp, IBV_QPS_RTS);
 }
 
 static int without_one_attribute(int mask)
@@ -104,11 +122,12 @@ static enum ibv_qp_state pick_state(const struct qp *qp)
 void step_modify(struct qp *qp)
 {
 	const int unmodelled = IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP;
-	struct qp *peer = reference_find_qp(qp->attr.dest_qp_num);
+	struct qp *peer = reference_peer(qp);
 	const enum ibv_qp_state state = pick_state(qp);
 	struct ibv_qp_attr attr =
 		pick_attr(qp, peer ? peer : pick_partner(qp), qp->attr.rq_psn, IBV_MTU_1024);
 	int required, optional, mask;
+	struct outlook outlook;
 
 	reference_transition(qp, state, &required, &optional);
 	mask = IBV_QP_STATE | required | (optional & pick(1U << 31));
@@ -120,5 +139,12 @@ void step_modify(struct qp *qp)
 		attr.max_rd_atomic = MAX_RD_ATOMIC + chance(30);
 		attr.max_dest_rd_atomic = MAX_RD_ATOMIC + chance(30);
 	}
+	attr.qp_state = state;
+	outlook = foresee(reference_modify(qp, &attr, mask));
+	if (outlook.ambiguous) {
+		move_to(qp, IBV_QPS_ERR);
+		return;
+	}
+	suit_timeout(qp, outlook);
 	modify(qp, attr, state, mask);
 }

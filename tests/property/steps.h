@@ -4,8 +4,8 @@
 #define TESTS_PROPERTY_STEPS_H
 
 #include "tests/property/compare.h"
-#include "tests/property/reference.h"
 #include "tests/property/sequence.h"
+#include "tests/property/wire.h"
 
 /* Most arguments are right, or no QP would last long enough to do anything. */
 #define FAULT_PERCENT 2
@@ -27,14 +27,17 @@ void step_window(struct side *side);
 void destroy_qp(struct qp *qp);
 
 /* With enough objects to begin. */
-void open_side(struct side *side);
-void close_side(struct side *side);
+void open_sides(void);
+void close_sides(void);
 
 /* ---- states.c ---- */
 
 void step_modify(struct qp *qp);
 void step_connect(struct qp *qp);
 void move_to(struct qp *qp, enum ibv_qp_state state);
+
+/* Between hosts, lets a QP give up at once if no answer will come, and wait if one will. */
+void suit_timeout(struct qp *qp, struct outlook outlook);
 
 /* A QP of the same type, which may be the same one. */
 struct qp *pick_partner(struct qp *qp);

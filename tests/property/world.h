@@ -18,6 +18,8 @@
 #define UNUSED_LID 0xbfff
 #define MAX_RD_ATOMIC 16
 #define KEY_TAG 0xffU
+#define MOST_RETRIES 7
+#define HOP_LIMIT 9
 
 /*
  * A side's memory has three areas, so that no request overlaps itself and the program never reads
@@ -42,6 +44,7 @@ enum slot_state {
 	SLOT_FILLED /* its bytes need not be there before the poll */
 };
 
+/* Between hosts all have a GRH, and only the global one leads to the other side. */
 enum address {
 	ADDRESS_LOCAL,
 	ADDRESS_GLOBAL,
@@ -130,6 +133,7 @@ struct srq {
 struct send {
 	struct ibv_send_wr wr;
 	uint32_t position, length;
+	uint32_t acknowledged; /* packets */
 	struct ibv_sge sge[MAX_SGE];
 	uint8_t data[MAX_INLINE];
 	enum address address;
@@ -140,6 +144,7 @@ struct completion {
 	struct ibv_wc wc;
 	uint32_t position; /* of a send */
 	unsigned int slot; /* of a receive */
+	bool may_time_out; /* instead, if the NAK is lost */
 };
 
 /* Completions are in order within a work queue, and in any order between queues. */
@@ -176,10 +181,13 @@ struct side {
 	struct ibv_context *context;
 	struct ibv_comp_channel *channel;
 	struct ibv_pd *address_pd;
+	union ibv_gid gid;
+	struct ibv_ah_attr address_attrs[ADDRESSES];
 	struct ibv_ah *addresses[ADDRESSES];
 	uint8_t *memory;
 
 	uint8_t expected[MEMORY_SIZE];
+	QUEUE(struct range, 2 * MAX_DEPTH) undefined; /* since a message failed half way */
 	enum slot_state slots[SLOTS];
 	QUEUE(struct event, 8) events;
 	uint32_t former_key;
@@ -192,10 +200,19 @@ struct side {
 	struct window windows[3];
 };
 
+/* What the reference has met on a wire. */
+struct outlook {
+	bool ambiguous; /* there is more than one right result */
+	bool unanswered;
+};
+
 struct world {
+	bool shaped, lossy, two_hosts;
 	struct side sides[2];
 	uint16_t lid;
-	union ibv_gid gid;
+
+	struct outlook outlook;
+	bool has_sent; /* since the wire was last drained */
 
 	/* An RC QP that waits without end for a receive. Two could be served in either order. */
 	struct qp *stalled;
@@ -205,6 +222,16 @@ struct world {
 };
 
 extern struct world world;
+
+static inline bool has_wire(void)
+{
+	return world.shaped || world.two_hosts;
+}
+
+static inline struct side *other_side(const struct side *side)
+{
+	return &world.sides[side == world.sides];
+}
 
 static inline struct range slot_range(unsigned int slot)
 {

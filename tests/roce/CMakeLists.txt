@@ -20,6 +20,8 @@ endfunction()
 add_hosts_test(packets test_wire.Packets)
 add_hosts_test(traffic test_wire.Traffic)
 add_hosts_test(verbs test_wire.Verbs)
+add_hosts_test(property test_wire.Sequences)
+add_hosts_test(property-long test_wire.Sequences CONFIGURATIONS long TIMEOUT 1000000)
 add_hosts_test(wire-long test_wire.Long CONFIGURATIONS long TIMEOUT 1800)
 
 add_executable(test-roce-puppet puppet.c)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The RoCE v2 wire between two hosts."""
 
+import os
 import signal
 from collections import Counter
 
@@ -163,6 +164,28 @@ class Verbs(Case):
         self.hold_both()
         self.run_verbs(VERBS, IPV4_GID, "map", "50")
         self.run_verbs(["opcodes", "datagrams"], IPV6_GID, "copy", "50")
+
+
+class Sequences(Case):
+    """tests/property, with one of its two contexts on each host."""
+
+    def run_sequences(self, *link):
+        self.join()
+        self.hold_both()
+        chosen = {name: os.environ[name] for name in ["TEST_SEED", "TEST_SEQUENCES"]
+                  if name in os.environ}
+        process = self.a.run(TREE / "tests/property/property", *link, **chosen,
+                             TEST_PEER_HOST=str(self.b.pid), TEST_GID_INDEX=str(IPV6_GID))
+        # It takes as long as it has sequences, and limits each of its waits itself.
+        out, err = process.communicate()
+        print(out, err)
+        self.assertEqual(process.returncode, 0)
+
+    def test_plain(self):
+        self.run_sequences()
+
+    def test_lossy(self):
+        self.run_sequences("lossy")
 
 
 class Long(Case):

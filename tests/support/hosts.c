@@ -49,3 +49,15 @@ void in_peers_network(void (*function)(void))
 	function();
 	enter(own);
 }
+
+void on_peers_host(void (*function)(void *), void *argument)
+{
+	int network = open_namespace("self", "net"), mounts = open_namespace("self", "mnt");
+
+	/* A thread that shares its root with others cannot change its mounts. */
+	assert_return_code(unshare(CLONE_FS), errno);
+	enter_peers_host();
+	function(argument);
+	enter(network);
+	enter(mounts);
+}

@@ -16,4 +16,7 @@ void enter_peers_host(void);
 /* Sockets that the function makes stay there. */
 void in_peers_network(void (*function)(void));
 
+/* A device that the function opens stays the other host's. */
+void on_peers_host(void (*function)(void *), void *argument);
+
 #endif
