@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
-  capacity.c explain_queues.c idle.c
+  device.c
   check/buffers.c check/races.c
-  core/command.c core/log.c core/segments.c
+  core/command.c core/cq.c core/log.c core/region.c core/segments.c
   direct/direct.c direct/fast_path.c direct/grant.c direct/peer.c direct/send_queue.c
   direct/write_list.c
   explain/absent.c explain/refusals.c explain/verbs.c

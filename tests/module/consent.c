@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Even an equal maps only what the owner has given it a key to. It asks the driver by itself. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/cq.h"
 #include "tests/module/apart.h"
 #include "tests/module/identity.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <sys/mman.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/cq.h"
 #include "tests/module/region.h"
 
 struct registration {

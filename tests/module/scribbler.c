@@ -6,7 +6,7 @@
  */
 #include <sched.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/cq.h"
 #include "tests/module/scribbler.h"
 
 #define REQUESTS 8

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/cq.h"
 #include "tests/module/identity.h"
 #include "tests/module/region.h"
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "drivers/hosted/ipc/fabric.h"
-#include "providers/softhca/rdma-core/presence.h"
+#include "providers/softhca/rdma-core/release.h"
 #include "tools/command.h"
 #include "tools/doctor/doctor.h"
 #include "tools/tree.h"

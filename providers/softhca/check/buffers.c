@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Tells Valgrind's Memcheck and AddressSanitizer what the adapter does to a program's buffers.
+ * Neither sees a peer or the driver at work, and what they see of the direct path comes too soon.
+ */
 #include "providers/softhca/check/check.h"
 
 #include <valgrind/memcheck.h>
@@ -28,27 +32,18 @@ bool shca_buffers_are_checked(void)
 #endif
 }
 
-/* NULL if the adapter would refuse the entry. */
-static void *find_registered(struct softhca_context *context, struct shca_sge sge)
-{
-	const struct shca_local_region *local = shca_find_region(context, sge.lkey);
-
-	if (!local || shca_load_acquire(&local->region.pd) == SHCA_NO_PD ||
-	    local->region.key != sge.lkey ||
-	    !shca_range_holds(local->region.iova, local->region.length, sge.addr, sge.length))
-		return NULL;
-	return shca_own_pointer(&local->region, sge.addr);
-}
-
 /* Inlined, since Memcheck merges the errors whose four innermost frames agree. */
 shca_inline void report_if_not_allocated(struct softhca_context *context, struct shca_sge sge,
 					 bool written)
 {
-	void *start = find_registered(context, sge);
-	void *poisoned;
+	const struct shca_local_region *local =
+		shca_find_range(context, sge.lkey, sge.addr, sge.length);
+	void *start, *poisoned;
 
-	if (!start)
+	/* The adapter would refuse the entry. */
+	if (!local || shca_load_acquire(&local->region.pd) == SHCA_NO_PD)
 		return;
+	start = shca_own_pointer(&local->region, sge.addr);
 	VALGRIND_CHECK_MEM_IS_ADDRESSABLE(start, sge.length);
 	poisoned = shca_asan_first_poisoned ? shca_asan_first_poisoned(start, sge.length) : NULL;
 	if (poisoned)
@@ -74,11 +69,10 @@ void shca_check_region(const struct shca_region *region)
 
 static void open_mw(struct softhca_context *context, const struct shca_send_wqe *wqe)
 {
-	const struct shca_local_region *local = shca_find_region(context, wqe->key);
+	const struct shca_local_region *local =
+		shca_find_range(context, wqe->key, wqe->bind.iova, wqe->bind.length);
 
-	if (local && local->region.key == wqe->key && (wqe->bind.access & REMOTE_CHANGES) &&
-	    shca_range_holds(local->region.iova, local->region.length, wqe->bind.iova,
-			     wqe->bind.length))
+	if (local && (wqe->bind.access & REMOTE_CHANGES))
 		VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(
 			shca_own_pointer(&local->region, wqe->bind.iova), wqe->bind.length);
 }

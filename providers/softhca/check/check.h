@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/*
- * Tells Valgrind's Memcheck and AddressSanitizer what the adapter does to a program's buffers.
- * Neither sees a peer or the driver at work, and what they see of the direct path comes too soon.
- */
-#ifndef SHCA_CHECKERS_BUFFERS_H
-#define SHCA_CHECKERS_BUFFERS_H
+/* Makes memory and race checkers as useful to a program as they would be with no adapter. */
+#ifndef SHCA_PROVIDER_CHECK_H
+#define SHCA_PROVIDER_CHECK_H
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/cq.h"
 
-/* Whether either is there. A queue keeps the answer in "checked", and makes the calls below. */
+/* ---- buffers.c ---- */
+
+/* Whether Memcheck or ASan is there. A queue keeps that in "checked", and makes these calls. */
 bool shca_buffers_are_checked(void);
 
 /* The entry has been written, and nobody has seen it yet. */
@@ -22,5 +21,11 @@ shca_outlined void shca_check_completion(struct softhca_cq *cq, struct softhca_q
 
 /* For a region that is new, or has new rights. */
 void shca_check_region(const struct shca_region *region);
+
+/* ---- races.c: each wraps the data path's functions, if the program has ThreadSanitizer ---- */
+
+void shca_guard_ops(struct verbs_context_ops *ops);
+void shca_guard_wr_ex(struct ibv_qp_ex *qp);
+void shca_guard_cq(struct ibv_cq_ex *cq);
 
 #endif

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/check/races.h"
-
-#include "providers/softhca/provider.h"
+/*
+ * For programs built with ThreadSanitizer. It sees the provider's calls of memmove() and malloc()
+ * but not the atomics that order them, so it is told to ignore them, as it would an adapter's DMA.
+ * It is also told that a post happens before its completion.
+ */
+#include "providers/softhca/check/check.h"
 
 /* NULL unless the program has ThreadSanitizer's runtime. */
 __attribute__((weak)) void shca_tsan_acquire(void *object) __asm__("__tsan_acquire");
@@ -12,6 +15,7 @@ __attribute__((weak)) void shca_tsan_heed(const char *file,
 					  int line) __asm__("AnnotateIgnoreWritesEnd");
 
 /* The wrapped functions, which are the same for every object. */
+static struct verbs_context_ops plain;
 static struct ibv_qp_ex plain_qp;
 static struct ibv_cq_ex plain_cq;
 
@@ -52,19 +56,19 @@ static void end_poll(struct ibv_context *context, bool found)
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	begin_post(qp->context);
-	return end_post(shca_post_send(qp, wr, bad));
+	return end_post(plain.post_send(qp, wr, bad));
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	begin_post(qp->context);
-	return end_post(shca_post_recv(qp, wr, bad));
+	return end_post(plain.post_recv(qp, wr, bad));
 }
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	begin_post(srq->context);
-	return end_post(shca_post_srq_recv(srq, wr, bad));
+	return end_post(plain.post_srq_recv(srq, wr, bad));
 }
 
 static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
@@ -72,7 +76,7 @@ static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
 	int taken;
 
 	begin_poll();
-	taken = shca_poll_cq(cq, count, wc);
+	taken = plain.poll_cq(cq, count, wc);
 	end_poll(cq->context, taken > 0);
 	return taken;
 }
@@ -81,10 +85,10 @@ void shca_guard_ops(struct verbs_context_ops *ops)
 {
 	if (!is_wanted())
 		return;
-	ops->post_send = post_send;
-	ops->post_recv = post_recv;
-	ops->post_srq_recv = post_srq_recv;
-	ops->poll_cq = poll_cq;
+	shca_wrap(plain, ops, post_send);
+	shca_wrap(plain, ops, post_recv);
+	shca_wrap(plain, ops, post_srq_recv);
+	shca_wrap(plain, ops, poll_cq);
 }
 
 /* Any builder may copy inline data, so the whole batch is ignored. */
@@ -110,12 +114,9 @@ void shca_guard_wr_ex(struct ibv_qp_ex *qp)
 {
 	if (!is_wanted())
 		return;
-	shca_store(&plain_qp.wr_start, qp->wr_start);
-	shca_store(&plain_qp.wr_complete, qp->wr_complete);
-	shca_store(&plain_qp.wr_abort, qp->wr_abort);
-	qp->wr_start = wr_start;
-	qp->wr_complete = wr_complete;
-	qp->wr_abort = wr_abort;
+	shca_wrap(plain_qp, qp, wr_start);
+	shca_wrap(plain_qp, qp, wr_complete);
+	shca_wrap(plain_qp, qp, wr_abort);
 }
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
@@ -142,8 +143,6 @@ void shca_guard_cq(struct ibv_cq_ex *cq)
 {
 	if (!is_wanted())
 		return;
-	shca_store(&plain_cq.start_poll, cq->start_poll);
-	shca_store(&plain_cq.next_poll, cq->next_poll);
-	cq->start_poll = start_poll;
-	cq->next_poll = next_poll;
+	shca_wrap(plain_cq, cq, start_poll);
+	shca_wrap(plain_cq, cq, next_poll);
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* softhca's own methods, which libibverbs has no calls for. */
+/* Commands to the driver: softhca's own methods, which libibverbs has no calls for. */
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
 #include <time.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/context.h"
 
 #define FIRST_PAUSE_NS 4000L
 #define PAUSE_DOUBLINGS 11
@@ -54,13 +54,25 @@ void shca_env_wake(const struct shca_cq_ring *ring, u32 flags)
 	shca_method(ring->env, SHCA_METHOD_WAKE, &req, sizeof(req), NULL, 0);
 }
 
-bool shca_should_repeat(int err, unsigned int *attempts)
+int shca_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
+{
+	VERBS_COMMAND(query_port) cmd = {};
+
+	return shca_verbs(context)->ibv_cmd_query_port(context, port, attr, &cmd, sizeof(cmd));
+}
+
+bool shca_driver_has_died(struct ibv_context *context)
+{
+	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
+
+	return shca_query_port(context, 1, attr) == EIO;
+}
+
+void shca_back_off(unsigned int *attempts)
 {
 	struct timespec pause = { .tv_nsec = FIRST_PAUSE_NS << *attempts };
 	int cancel_state;
 
-	if (err != EAGAIN)
-		return false;
 	if (*attempts < PAUSE_DOUBLINGS)
 		++*attempts;
 
@@ -68,5 +80,4 @@ bool shca_should_repeat(int err, unsigned int *attempts)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	nanosleep(&pause, NULL);
 	pthread_setcancelstate(cancel_state, NULL);
-	return true;
 }

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Prints the provider's own explanations, and the driver's notes. */
-#include "providers/softhca/core/log.h"
-
 #include <sched.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/qp.h"
+
 #include "transport/explain/note.h"
 #include "util/user/log.h"
 

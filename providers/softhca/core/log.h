@@ -3,26 +3,20 @@
  * Errors that explain themselves. A context that explains has a table of verbs of its own, which
  * wrap the usual ones, so that the others pay nothing.
  */
-#ifndef SHCA_PROVIDER_EXPLAIN_H
-#define SHCA_PROVIDER_EXPLAIN_H
+#ifndef SHCA_PROVIDER_LOG_H
+#define SHCA_PROVIDER_LOG_H
 
 #include "providers/softhca/rdma-core/library.h"
 #include "transport/explain/names.h"
 
 struct softhca_context;
 struct softhca_qp;
-struct softhca_rq;
 
 /* Says why the running verb is refused, if explanations are on, and returns "err". */
 shca_outlined shca_formats(2) int shca_because(int err, const char *format, ...);
 
 /* The same for a function that creates something: it sets errno, and gives NULL. */
 #define shca_none_because(...) shca_refuse(shca_because(__VA_ARGS__), NULL)
-
-/* In explain_queues.c. They return the errno. The first needs the send queue's lock. */
-shca_outlined int shca_send_queue_is_full(struct softhca_qp *qp);
-shca_outlined int shca_receive_was_refused(const struct softhca_rq *rq,
-					   const struct ibv_recv_wr *wr, int err);
 
 /* ---- For the wrappers ---- */
 
@@ -55,12 +49,5 @@ void shca_print_notes_of_post(struct softhca_qp *qp);
 
 /* Asks the driver for notes, and returns whether it will make them. */
 bool shca_explain_start(struct softhca_context *context);
-
-void shca_explain_absent_verbs(struct ibv_context *context);
-
-/* ---- explain_verbs.c ---- */
-
-/* If explanations are on, puts wrappers in front of the verbs that a new context was given. */
-void shca_explain_verbs(struct softhca_context *context, const struct verbs_context_ops *ops);
 
 #endif

@@ -2,7 +2,7 @@
 /* Maps the segments in which the driver keeps a context's queues, each once. */
 #include <sys/mman.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/context.h"
 
 struct shca_mapped_segment {
 	struct shca_mapped_segment *next;

@@ -1,19 +1,68 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The steps of a critical section along a grant. The caller holds the send queue's lock. */
+/* Posting sends, and running them in the posting thread. Callers hold the send queue's lock. */
 #ifndef SHCA_PROVIDER_DIRECT_H
 #define SHCA_PROVIDER_DIRECT_H
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/core/qp.h"
 #include "transport/queue/epoch.h"
 
 /* The most that a revoker waits for. */
 #define SHCA_DIRECT_CHUNK (1U << 20)
 
-/* Runs the requests up to qp->tail, or sees to it that the driver will. */
-void shca_submit(struct softhca_qp *qp);
+/* ---- fast_path.c ---- */
 
 /* Runs the commonest requests without queueing them, queues the rest, and releases the lock. */
-int shca_post_fast_path(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+
+/* ---- send_queue.c ---- */
+
+/* Writes one WQE. */
+int shca_enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr);
+
+/* Writes a WQE for each request, submits them, and releases the lock. */
+int shca_post_through_queue(struct softhca_qp *qp, struct ibv_send_wr *wr,
+			    struct ibv_send_wr **bad);
+
+/* Pairs with the poll that read the slot's wr_id. */
+shca_inline bool shca_sq_is_full(const struct softhca_qp *qp)
+{
+	return qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr;
+}
+
+/* They explain that a request has too much of either, and return EINVAL. */
+shca_outlined int shca_refuse_sges(const struct softhca_qp *qp, long count);
+shca_outlined int shca_refuse_inline(const struct softhca_qp *qp, u64 length);
+
+/* Not one of libibverbs': binds a window of type 1, which ibv_post_send() must not. */
+#define SHCA_SEND_TYPE_1 (1U << 31)
+
+/* ---- grant.c ---- */
+
+/* The grant that the request would take, which may have no path. NULL if memory ran out. */
+struct shca_grant *shca_find_ud_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe);
+
+/* Asks the driver for the path anew, and returns whether there is one. */
+shca_outlined bool shca_renew_grant(struct softhca_qp *qp, struct shca_grant *grant,
+				    const struct shca_send_wqe *wqe);
+
+void shca_drop_grants(struct softhca_qp *qp);
+
+/* ---- peer.c ---- */
+
+/* These two need mappings_lock. */
+struct shca_peer *shca_get_peer(struct softhca_context *context, u32 id);
+void shca_put_peer(struct shca_peer *peer);
+
+shca_outlined bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req);
+
+/* In a critical section. "access" is one right: that of a receive is SHCA_ACCESS_LOCAL_WRITE. */
+shca_outlined bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_cache *cache,
+				       u32 key, u32 access);
+
+/* ---- direct.c, and the steps of a critical section ---- */
+
+/* Runs the requests up to qp->tail, or sees to it that the driver will. */
+void shca_submit(struct softhca_qp *qp);
 
 shca_outlined bool shca_find_free_reader(struct shca_grant *grant);
 shca_outlined __cold void shca_leave_evicted(struct softhca_qp *qp, struct shca_grant *grant);

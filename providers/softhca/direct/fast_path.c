@@ -283,10 +283,14 @@ shca_folded static int post_reads(struct softhca_qp *qp, struct ibv_send_wr *wr,
 }
 
 /* The peer may be polling the line that is prefetched, which arrives during the checks. */
-int shca_post_fast_path(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
+	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 	const struct shca_grant *grant = &qp->grant;
 
+	if (unlikely(!wr || !grant->peer || qp->checked ||
+		     shca_doorbell_owner(doorbell) != SHCA_SQ_PROVIDER))
+		return shca_post_through_queue(qp, wr, bad);
 	if (wr->opcode == IBV_WR_RDMA_WRITE) {
 		shca_prefetch_write(
 			(void *)(grant->write_cache.bias + (uintptr_t)wr->wr.rdma.remote_addr));

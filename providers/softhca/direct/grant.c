@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Sets up grants: one for a connected QP, and one for each destination of a UD QP. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/direct/direct.h"
 #include "transport/queue/epoch.h"
 
 #define MAX_UD_GRANTS 65536

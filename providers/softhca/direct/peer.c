@@ -2,7 +2,7 @@
 /* Peers and their regions: mapped where the driver allows it, and copied by it elsewhere. */
 #include <sys/mman.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/direct/direct.h"
 
 /* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
 #define MAX_MAPPINGS 16384

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Checks work requests, and writes them into the send queue unless they can run at once. */
+/* Checks work requests and writes them into the send queue, or says why it cannot. */
 #include "providers/softhca/check/check.h"
 #include "providers/softhca/direct/direct.h"
 
@@ -45,6 +45,76 @@ shca_outlined static int refuse_opcode(const struct softhca_qp *qp, u32 opcode)
 				    "the device has no opcode %u", opcode);
 	return shca_because(EINVAL, "a %s QP cannot do %s", shca_qp_type_name(qp->requester.type),
 			    shca_opcode_name(opcode));
+}
+
+struct search {
+	u32 qpn;
+	bool found;
+};
+
+static void match_send(void *argument, struct shca_cq_slot slot)
+{
+	struct search *search = argument;
+
+	if (slot.cqe->qpn == search->qpn && !(slot.cqe->opcode & SHCA_WC_RECV) &&
+	    !(slot.cqe->flags & SHCA_CQE_VOID))
+		search->found = true;
+}
+
+static bool has_unpolled_completion(struct softhca_qp *qp)
+{
+	struct softhca_cq *cq = to_softhca_cq(qp->verbs.qp.send_cq);
+	struct search search = { qp->requester.qpn, false };
+
+	shca_lock_cq(cq);
+	shca_cq_for_each_entry(&cq->ring, match_send, &search);
+	shca_unlock_cq(cq);
+	return search.found;
+}
+
+/*
+ * Requests that took the fast path have no WQE, so only those from the driver's head on are looked
+ * at.
+ */
+static bool has_signalled_request(const struct softhca_qp *qp)
+{
+	const struct shca_qp_record *record = qp->requester.record;
+	u32 pending = qp->tail - qp->requester.head;
+
+	if (shca_doorbell_owner(shca_load_acquire(&record->doorbell)) != SHCA_SQ_PROVIDER)
+		pending = qp->tail - shca_load(&record->head);
+	for (u32 i = 1; i <= min_t(u32, pending, qp->cap.max_send_wr); i++)
+		if (shca_send_entry(&qp->requester, qp->tail - i)->flags & SHCA_SEND_SIGNALED)
+			return true;
+	return false;
+}
+
+shca_outlined static int refuse_full(struct softhca_qp *qp)
+{
+	u32 size = qp->cap.max_send_wr;
+	bool running;
+
+	if (!shca_verb_is_unexplained(ENOMEM))
+		return ENOMEM;
+	if (!size)
+		return shca_because(ENOMEM, "the QP was created with a max_send_wr of 0");
+
+	/* In the order in which a request moves on, so that none slips between two looks. */
+	running = has_signalled_request(qp);
+	if (has_unpolled_completion(qp) || qp->tail - shca_load_acquire(&qp->retired) < size)
+		return shca_because(
+			ENOMEM,
+			"the send queue is full: its %u requests keep their places until the send CQ is polled",
+			size);
+	if (running)
+		return shca_because(
+			ENOMEM,
+			"the send queue is full: none of its %u requests has a completion yet",
+			size);
+	return shca_because(
+		ENOMEM,
+		"the send queue is full of %u unsignalled requests: only polling the completion of one with IBV_SEND_SIGNALED frees their places",
+		size);
 }
 
 shca_inline int encode_inline(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
@@ -168,7 +238,7 @@ int shca_enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr)
 	if (!shca_op_suits(wr->opcode, qp->requester.type))
 		return refuse_opcode(qp, wr->opcode);
 	if (shca_sq_is_full(qp))
-		return shca_send_queue_is_full(qp);
+		return refuse_full(qp);
 
 	encode_header(qp, wqe, wr, wr->opcode);
 	err = encode_destination(qp, wqe, wr);
@@ -199,30 +269,4 @@ shca_folded int shca_post_through_queue(struct softhca_qp *qp, struct ibv_send_w
 		shca_submit(qp);
 	shca_unlock(&qp->sq_lock);
 	return err;
-}
-
-int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
-{
-	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
-
-	if (likely(wr && qp->grant.peer && !qp->checked &&
-		   shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER))
-		return shca_post_fast_path(qp, wr, bad);
-	return shca_post_through_queue(qp, wr, bad);
-}
-
-shca_outlined static int wait_and_post(struct softhca_qp *qp, struct ibv_send_wr *wr,
-				       struct ibv_send_wr **bad)
-{
-	shca_wait_for_lock(&qp->sq_lock);
-	return shca_post_and_unlock(qp, wr, bad);
-}
-
-shca_folded int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
-			       struct ibv_send_wr **bad)
-{
-	struct softhca_qp *qp = to_softhca_qp(ibv_qp);
-
-	return shca_try_lock(&qp->sq_lock) ? shca_post_and_unlock(qp, wr, bad) :
-					     wait_and_post(qp, wr, bad);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Verbs that the device lacks, which libibverbs would refuse without a word. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/explain/explain.h"
 
 static int lacks(struct ibv_context *context, const char *verb, const char *feature)
 {

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/*
- * Refusals that the device model never sees: those of libibverbs, of the kernel's RDMA core, and of
- * what stands in for it. Each function is given a verb that has failed with "err", finds the cause
- * in its arguments if it is there, and passes it to shca_because().
- */
-#ifndef SHCA_PROVIDER_EXPLAIN_CORE_H
-#define SHCA_PROVIDER_EXPLAIN_CORE_H
+/* The verbs of a context that explains its errors. See core/log.h. */
+#ifndef SHCA_PROVIDER_EXPLAIN_H
+#define SHCA_PROVIDER_EXPLAIN_H
 
-#include "providers/softhca/rdma-core/library.h"
+#include "providers/softhca/core/qp.h"
+
+/* If explanations are on, puts wrappers in front of the verbs that a new context was given. */
+void shca_explain_verbs(struct softhca_context *context, const struct verbs_context_ops *ops);
+void shca_explain_absent_verbs(struct ibv_context *context);
+
+/* ---- refusals.c ---- */
 
 void shca_core_busy(int err, const char *why);
 void shca_core_port(int err, struct ibv_context *context, u32 port);

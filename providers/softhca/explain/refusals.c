@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/explain/explain.h"
-
+/*
+ * Refusals that the device model never sees: those of libibverbs, of the kernel's RDMA core, and of
+ * what stands in for it. Each function is given a verb that has failed with "err", finds the cause
+ * in its arguments if it is there, and passes it to shca_because().
+ */
 #include <fcntl.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/explain/explain.h"
+#include "providers/softhca/verbs/verbs.h"
 #include "transport/explain/objections.h"
 
 #define LAST_QP_ATTR IBV_QP_DEST_QPN

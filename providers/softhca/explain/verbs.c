@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The verbs of a context that explains. Each runs the usual one, and sees that it gets its line. */
-#include "providers/softhca/core/log.h"
 #include "providers/softhca/explain/explain.h"
-#include "providers/softhca/provider.h"
 #include "util/user/log.h"
 
 /* These are the same for all contexts, CQs and QPs. */
@@ -242,10 +240,8 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 		create_cq_ex, context, init);
 
 	if (cq) {
-		shca_cas(&plain_cq.start_poll, NULL, cq->start_poll);
-		shca_cas(&plain_cq.next_poll, NULL, cq->next_poll);
-		cq->start_poll = start_poll;
-		cq->next_poll = next_poll;
+		shca_wrap(plain_cq, cq, start_poll);
+		shca_wrap(plain_cq, cq, next_poll);
 	}
 	return cq;
 }
@@ -305,12 +301,9 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	if (qp && to_softhca_qp(qp)->wr_ex) {
 		struct ibv_qp_ex *ex = &to_softhca_qp(qp)->verbs.qp_ex;
 
-		shca_cas(&plain_qp.wr_start, NULL, ex->wr_start);
-		shca_cas(&plain_qp.wr_complete, NULL, ex->wr_complete);
-		shca_cas(&plain_qp.wr_abort, NULL, ex->wr_abort);
-		ex->wr_start = wr_start;
-		ex->wr_complete = wr_complete;
-		ex->wr_abort = wr_abort;
+		shca_wrap(plain_qp, ex, wr_start);
+		shca_wrap(plain_qp, ex, wr_complete);
+		shca_wrap(plain_qp, ex, wr_abort);
 	}
 	return qp;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Polling for a context in chaos: the fields that a completion leaves undefined hold garbage. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/poll/poll.h"
 #include "util/random.h"
 
 static struct ibv_wc make_garbage(struct softhca_cq *cq)

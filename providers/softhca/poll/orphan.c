@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/poll/poll.h"
-
+/*
+ * A context whose driver has died. Grants outlive the driver, so the provider does the last of its
+ * work: it shuts peers out, and flushes what was outstanding.
+ */
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "transport/queue/cq_consumer.h"
+#include "providers/softhca/poll/poll.h"
 #include "transport/queue/epoch.h"
 
 #define PROBE_INTERVAL_NS (10 * SHCA_MILLISECOND)
@@ -14,10 +16,9 @@
 static bool driver_is_gone(struct softhca_context *context)
 {
 	struct pollfd connection = { .fd = context->verbs.context.cmd_fd };
-	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
 	int saved = errno;
 	bool gone = syscall(SYS_ppoll, &connection, 1L, &(struct timespec){}, NULL, 0L) > 0 &&
-		    shca_query_port(&context->verbs.context, 1, attr) == EIO;
+		    shca_driver_has_died(&context->verbs.context);
 
 	errno = saved;
 	return gone;
@@ -28,10 +29,13 @@ static bool await_readers(const struct shca_context_page *page)
 	u64 deadline = shca_clock_ns() + SHCA_EVICTION_WAIT;
 	unsigned int attempts = 0;
 
-	for (int i = 0; i < SHCA_READERS; i++)
-		while (shca_load_acquire(&page->readers[i].section))
-			if (shca_clock_ns() > deadline || !shca_should_repeat(EAGAIN, &attempts))
+	for (int i = 0; i < SHCA_READERS; i++) {
+		while (shca_load_acquire(&page->readers[i].section)) {
+			if (shca_clock_ns() > deadline)
 				return false;
+			shca_back_off(&attempts);
+		}
+	}
 	return true;
 }
 

@@ -2,12 +2,18 @@
 /* Takes entries from a completion queue. */
 #include "providers/softhca/poll/poll.h"
 #include "providers/softhca/check/check.h"
-#include "providers/softhca/idle.h"
-#include "providers/softhca/provider.h"
-#include "transport/queue/cq_consumer.h"
 
-#define SPINS_BEFORE_SUSPICION (1U << 20)
 #define MOST_PREFETCHED 16
+
+#define MOST_POLLS 4096U
+#define MOST_HALVINGS 10
+
+/*
+ * A yield that takes longer than both has let another thread run. The second follows the machine's
+ * speed: under emulation every yield is slow.
+ */
+#define LONE_YIELD_NS 2000
+#define LONE_YIELD_CLOCK_READS 64
 
 _Static_assert((int)SHCA_CQE_GRH == IBV_WC_GRH && (int)SHCA_CQE_IMM == IBV_WC_WITH_IMM &&
 		       (int)SHCA_CQE_INVALIDATED == IBV_WC_WITH_INV,
@@ -17,69 +23,41 @@ _Static_assert((int)SHCA_WC_FETCH_ADD == IBV_WC_FETCH_ADD &&
 		       (int)SHCA_WC_RECV_WRITE_IMM == IBV_WC_RECV_RDMA_WITH_IMM,
 	       "opcodes");
 
-/* Threads' control blocks are at least a page apart. */
-shca_inline u32 own_number(void)
+/*
+ * A thread that keeps polling in vain yields, since what it waits for may need its core. It does so
+ * almost at once while others make use of that, and rarely while they do not. The other models of
+ * thread-local storage cost a call for each poll.
+ */
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+	unsigned int polls;
+	unsigned int halvings;
+} idle;
+
+static void yield(void)
 {
-	return (uintptr_t)__builtin_thread_pointer() >> 11 | 1;
+	u64 before = shca_clock_ns();
+	u64 start = shca_clock_ns();
+	u64 taken;
+
+	sched_yield();
+	taken = shca_clock_ns() - start;
+	if (taken > LONE_YIELD_NS && taken > LONE_YIELD_CLOCK_READS * (start - before))
+		idle.halvings = MOST_HALVINGS;
+	else
+		idle.halvings /= 2;
+	idle.polls = 0;
 }
 
-/* As in shca_wait_for_lock(), a signal handler goes ahead of the thread that it interrupted. */
-shca_outlined static void wait_for_lock(struct softhca_cq *cq)
+static bool yield_is_due(void)
 {
-	__u32 *lock = &cq->ring.header->lock;
-	struct ibv_port_attr attr[2]; /* the structure is longer in later releases */
-	unsigned int spins = 0;
-	u32 holder;
-
-	while ((holder = shca_load(lock)) != own_number() &&
-	       (holder || !shca_cas(lock, SHCA_CQ_UNLOCKED, own_number()))) {
-		shca_spin(&spins);
-		/* The driver may have died with it. */
-		if (!(spins % SPINS_BEFORE_SUSPICION) &&
-		    shca_query_port(cq->verbs.cq.context, 1, attr) == EIO)
-			shca_cas(lock, SHCA_CQ_LOCKED_BY_DRIVER, SHCA_CQ_UNLOCKED);
-	}
-}
-
-void shca_lock_cq(struct softhca_cq *cq)
-{
-	if (unlikely(!shca_cas(&cq->ring.header->lock, SHCA_CQ_UNLOCKED, own_number())))
-		wait_for_lock(cq);
-}
-
-void shca_unlock_cq(struct softhca_cq *cq)
-{
-	shca_store_release(&cq->ring.header->lock, SHCA_CQ_UNLOCKED);
-}
-
-/* The queue that an entry completes. Both are NULL if it is void. */
-struct origin {
-	struct softhca_qp *qp;
-	struct softhca_rq *rq; /* for a receive */
-};
-
-shca_inline struct origin origin_of(struct softhca_cq *cq, const struct shca_cqe *cqe)
-{
-	struct softhca_context *context = to_softhca_context(cq->verbs.cq.context);
-	struct softhca_qp *qp = cq->last_qp;
-
-	if (unlikely(cqe->flags & (SHCA_CQE_VOID | SHCA_CQE_XRC))) {
-		struct softhca_srq *srq = cqe->flags & SHCA_CQE_VOID ?
-						  NULL :
-						  shca_table_find(&context->xrc_srqs, cqe->src_qpn);
-
-		return (struct origin){ NULL, srq ? &srq->rq : NULL };
-	}
-	if (unlikely(!qp) || unlikely(qp->verbs.qp.qp_num != cqe->qpn))
-		qp = cq->last_qp = shca_table_find(&context->qps, cqe->qpn);
-	return (struct origin){ qp, qp && (cqe->opcode & SHCA_WC_RECV) ? qp->rq : NULL };
+	return idle.polls >= MOST_POLLS >> idle.halvings;
 }
 
 /*
  * A post comes before its completion by way of another process, which ThreadSanitizer cannot see.
  * It is shown the word that the other process has read.
  */
-shca_inline void follow_post(struct origin origin, u32 position)
+shca_inline void follow_post(struct shca_cqe_origin origin, u32 position)
 {
 #ifdef __SANITIZE_THREAD__
 	if (origin.rq)
@@ -100,7 +78,7 @@ shca_inline void place_staged(struct softhca_cq *cq, struct shca_rq_note *note,
 		local = cq->last_region =
 			shca_find_region(to_softhca_context(cq->verbs.cq.context), note->lkey);
 	if (unlikely(note->returned) || unlikely(!local) || shca_is_detached(local)) {
-		shca_place_with_care(cq, note, slot);
+		shca_place_with_care(cq, slot);
 		return;
 	}
 	if (unlikely(
@@ -109,12 +87,6 @@ shca_inline void place_staged(struct softhca_cq *cq, struct shca_rq_note *note,
 	iova = note->addr + staged.offset;
 	if (likely(shca_range_holds(local->region.iova, local->region.length, iova, staged.length)))
 		shca_move(shca_own_pointer(&local->region, iova), staged.data, staged.length);
-}
-
-/* Frees the unsignalled requests before it too. */
-shca_inline void retire_send(struct softhca_qp *qp, u32 position)
-{
-	shca_store_release(&qp->retired, position + 1);
 }
 
 shca_inline void decode(const struct shca_cqe *cqe, u64 wr_id, bool has_sender, struct ibv_wc *wc)
@@ -153,14 +125,14 @@ shca_inline void take_send(struct softhca_qp *qp, const struct shca_cqe *cqe, st
 	u32 position = cqe->wqe_position;
 
 	decode(cqe, qp->wr_ids[position & qp->requester.mask], false, wc);
-	retire_send(qp, position);
+	shca_retire_send(qp, position);
 }
 
 /* Needs the lock. Returns false for a void entry. */
 shca_inline bool take_entry(struct softhca_cq *cq, struct shca_cq_slot slot, struct ibv_wc *wc,
 			    bool plain)
 {
-	struct origin origin = origin_of(cq, slot.cqe);
+	struct shca_cqe_origin origin = shca_origin_of(cq, slot.cqe);
 
 	follow_post(origin, slot.cqe->wqe_position);
 	if (!plain && cq->checked)
@@ -203,7 +175,7 @@ shca_inline int take(struct softhca_cq *cq, int count, struct ibv_wc *wc, u64 *t
 		prefetch_backlog(&cq->ring, count);
 	shca_unlock_cq(cq);
 	if (likely(taken))
-		shca_idle_found_work();
+		idle.polls = 0;
 	return taken;
 }
 
@@ -224,7 +196,8 @@ shca_inline bool may_have_entries(const struct softhca_cq *cq)
 shca_outlined static int pause_and_retry(struct softhca_cq *cq, int count, struct ibv_wc *wc,
 					 u64 *timestamp)
 {
-	shca_idle_yield_if_due();
+	if (yield_is_due())
+		yield();
 	shca_flush_if_orphaned(cq);
 	/* "Empty" is stale: the caller might see a disconnect before its data. */
 	return may_have_entries(cq) ? take_with_care(cq, count, wc, timestamp) : 0;
@@ -232,7 +205,8 @@ shca_outlined static int pause_and_retry(struct softhca_cq *cq, int count, struc
 
 shca_inline int found_nothing(struct softhca_cq *cq, int count, struct ibv_wc *wc, u64 *timestamp)
 {
-	if (unlikely(shca_idle_found_nothing()) || unlikely(shca_load(&cq->orphaned)))
+	idle.polls++;
+	if (unlikely(yield_is_due()) || unlikely(shca_load(&cq->orphaned)))
 		return pause_and_retry(cq, count, wc, timestamp);
 	return 0;
 }
@@ -270,60 +244,4 @@ __attribute__((nonnull)) shca_folded bool shca_poll_one(struct softhca_cq *cq, s
 {
 	return may_have_entries(cq) ? poll_entries(cq, 1, &wc->wc, &wc->timestamp) :
 				      found_nothing(cq, 1, &wc->wc, &wc->timestamp);
-}
-
-struct staged_walk {
-	struct softhca_cq *cq;
-	shca_staged_viewer *show;
-	const void *argument;
-};
-
-static void show_if_staged(void *argument, struct shca_cq_slot slot)
-{
-	const struct staged_walk *walk = argument;
-	struct origin origin = origin_of(walk->cq, slot.cqe);
-
-	if (origin.qp && origin.rq && (slot.cqe->flags & SHCA_CQE_STAGED))
-		walk->show(&(struct shca_staged_receive){ walk->cq, origin.qp,
-							  shca_rq_note(&origin.rq->poster,
-								       slot.cqe->wqe_position),
-							  slot },
-			   walk->argument);
-}
-
-void shca_for_each_staged(struct softhca_cq *cq, shca_staged_viewer *show, const void *argument)
-{
-	shca_cq_for_each_entry(&cq->ring, show_if_staged,
-			       &(struct staged_walk){ cq, show, argument });
-}
-
-struct purge {
-	struct softhca_cq *cq;
-	struct origin doomed;
-};
-
-static void purge_entry(void *argument, struct shca_cq_slot slot)
-{
-	struct purge *purge = argument;
-	struct origin origin = origin_of(purge->cq, slot.cqe);
-
-	if (origin.qp ? origin.qp == purge->doomed.qp :
-			origin.rq && origin.rq == purge->doomed.rq) {
-		if (origin.rq)
-			shca_rq_retire(&origin.rq->poster, slot.cqe->wqe_position);
-		else
-			retire_send(origin.qp, slot.cqe->wqe_position);
-		slot.cqe->flags = SHCA_CQE_VOID;
-	}
-}
-
-void shca_purge_cq(struct softhca_cq *cq, struct softhca_qp *qp, struct softhca_rq *xrc_rq)
-{
-	struct purge purge = { cq, { qp, xrc_rq } };
-
-	shca_lock_cq(cq);
-	shca_cq_for_each_entry(&cq->ring, purge_entry, &purge);
-	shca_cq_compact(&cq->ring);
-	cq->last_qp = NULL;
-	shca_unlock_cq(cq);
 }

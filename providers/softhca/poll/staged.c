@@ -8,27 +8,57 @@
 #include <sys/syscall.h>
 #include <valgrind/memcheck.h>
 
-#include "providers/softhca/provider.h"
+#include "providers/softhca/poll/poll.h"
 
-/* Where the data belongs. The region is NULL if that is nowhere. */
-static struct shca_span find_buffer(struct softhca_cq *cq, const struct shca_rq_note *note,
-				    const struct shca_staged *staged,
-				    const struct shca_local_region **local)
+/* A receive whose data waits in its CQ. */
+struct staged_receive {
+	struct softhca_cq *cq;
+	struct softhca_qp *qp;
+	struct shca_rq_note *note;
+	struct shca_cqe *cqe;
+	struct shca_staged staged;
+};
+
+typedef void staged_fn(const struct staged_receive *receive, const void *argument);
+
+struct staged_walk {
+	struct softhca_cq *cq;
+	staged_fn *action;
+	const void *argument;
+};
+
+static void call_if_staged(void *argument, struct shca_cq_slot slot)
 {
-	struct shca_span span = { NULL, note->addr + staged->offset, staged->length };
+	const struct staged_walk *walk = argument;
+	struct shca_cqe_origin origin = shca_origin_of(walk->cq, slot.cqe);
+	struct staged_receive receive = { walk->cq, origin.qp, .cqe = slot.cqe };
 
-	*local = shca_find_region(to_softhca_context(cq->verbs.cq.context), note->lkey);
-	if (*local && (*local)->region.key == note->lkey &&
-	    shca_range_holds((*local)->region.iova, (*local)->region.length, span.iova,
-			     span.length))
-		span.region = &(*local)->region;
-	return span;
+	if (!origin.qp || !origin.rq || !(slot.cqe->flags & SHCA_CQE_STAGED) ||
+	    !shca_cq_staged(&walk->cq->ring, slot, slot.cqe->flags, slot.cqe->byte_len,
+			    &receive.staged) ||
+	    !receive.staged.length)
+		return;
+	receive.note = shca_rq_note(&origin.rq->poster, slot.cqe->wqe_position);
+	walk->action(&receive, walk->argument);
 }
 
-static bool find_data(struct softhca_cq *cq, struct shca_cq_slot slot, struct shca_staged *staged)
+/* Oldest first. Needs the CQ's lock. */
+static void for_each_staged(struct softhca_cq *cq, staged_fn *action, const void *argument)
 {
-	return shca_cq_staged(&cq->ring, slot, slot.cqe->flags, slot.cqe->byte_len, staged) &&
-	       staged->length;
+	shca_cq_for_each_entry(&cq->ring, call_if_staged,
+			       &(struct staged_walk){ cq, action, argument });
+}
+
+/* Where the data belongs. Returns NULL if that is nowhere. */
+static const struct shca_local_region *find_buffer(const struct staged_receive *receive, u64 *addr)
+{
+	u64 iova = receive->note->addr + receive->staged.offset;
+	const struct shca_local_region *local = shca_find_range(
+		shca_qp_context(receive->qp), receive->note->lkey, iova, receive->staged.length);
+
+	if (local)
+		*addr = shca_region_addr(&local->region, iova);
+	return local;
 }
 
 /* Registration made its pages present, which those of a new mapping are not. */
@@ -59,117 +89,102 @@ __attribute__((no_sanitize("address", "thread"))) static u32 checksum(u64 addr, 
 	return sum;
 }
 
-static void copy_through_driver(struct softhca_cq *cq, struct shca_span buffer, const void *data,
+static void copy_through_driver(const struct staged_receive *receive, u64 addr, const void *data,
 				u32 flags)
 {
-	struct softhca_context *context = to_softhca_context(cq->verbs.cq.context);
+	struct softhca_context *context = shca_qp_context(receive->qp);
 	const struct shca_copy_req req = {
 		.peer = context->driver.id,
-		.key = buffer.region->key,
-		.length = buffer.length,
+		.key = receive->note->lkey,
+		.length = receive->staged.length,
 		.flags = flags,
 		.reader = SHCA_OWNER_SELF,
-		.peer_addr = shca_region_addr(buffer.region, buffer.iova),
+		.peer_addr = addr,
 		.local_addr = (uintptr_t)data,
 	};
-	unsigned int attempts = 0;
 
-	while (shca_should_repeat(
-		shca_method(context, SHCA_METHOD_COPY, &req, sizeof(req), NULL, 0), &attempts))
-		;
+	shca_repeat(shca_method(context, SHCA_METHOD_COPY, &req, sizeof(req), NULL, 0));
 }
 
-static void drop_if_changed(const struct shca_staged_receive *receive, const void *unused)
+static void drop_if_changed(const struct staged_receive *receive, const void *unused)
 {
 	const struct shca_rq_note *note = receive->note;
-	struct shca_staged staged;
+	u32 length = receive->staged.length;
 
-	if (note->returned && find_data(receive->cq, receive->slot, &staged) &&
-	    !(is_present_and_writable(note->addr, staged.length) &&
-	      checksum(note->addr, staged.length) == note->checksum))
-		receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+	if (note->returned && !(is_present_and_writable(note->addr, length) &&
+				checksum(note->addr, length) == note->checksum))
+		receive->cqe->flags &= ~SHCA_CQE_STAGED;
 }
 
-static void place_if_returned(const struct shca_staged_receive *receive, const void *unused)
+static void place_if_returned(const struct staged_receive *receive, const void *unused)
 {
-	struct shca_staged staged;
-
-	if (!receive->note->returned || !find_data(receive->cq, receive->slot, &staged))
+	if (!receive->note->returned)
 		return;
-	memcpy((void *)(uintptr_t)receive->note->addr, staged.data, staged.length);
-	receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+	memcpy((void *)(uintptr_t)receive->note->addr, receive->staged.data,
+	       receive->staged.length);
+	receive->cqe->flags &= ~SHCA_CQE_STAGED;
 }
 
-void shca_place_with_care(struct softhca_cq *cq, struct shca_rq_note *note,
-			  struct shca_cq_slot slot)
+static void place(const struct staged_receive *receive, const void *unused)
 {
 	const struct shca_local_region *local;
-	struct shca_staged staged;
-	struct shca_span buffer;
+	u64 addr;
 
-	if (!find_data(cq, slot, &staged))
-		return;
 	/* All at once, since one would look like a change to another that names the same bytes. */
-	if (note->returned) {
-		shca_for_each_staged(cq, drop_if_changed, NULL);
-		shca_for_each_staged(cq, place_if_returned, NULL);
+	if (receive->note->returned) {
+		for_each_staged(receive->cq, drop_if_changed, NULL);
+		for_each_staged(receive->cq, place_if_returned, NULL);
 		return;
 	}
-	buffer = find_buffer(cq, note, &staged, &local);
-	if (buffer.region && shca_is_detached(local))
-		copy_through_driver(cq, buffer, staged.data, 0);
-	else if (buffer.region)
-		memcpy(shca_own_pointer(buffer.region, buffer.iova), staged.data, buffer.length);
+	local = find_buffer(receive, &addr);
+	if (local && shca_is_detached(local))
+		copy_through_driver(receive, addr, receive->staged.data, 0);
+	else if (local)
+		memcpy((void *)(uintptr_t)addr, receive->staged.data, receive->staged.length);
+	receive->cqe->flags &= ~SHCA_CQE_STAGED;
 }
 
-static void place(const struct shca_staged_receive *receive, const void *unused)
+void shca_place_with_care(struct softhca_cq *cq, struct shca_cq_slot slot)
 {
-	shca_place_with_care(receive->cq, receive->note, receive->slot);
-	receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+	call_if_staged(&(struct staged_walk){ cq, place, NULL }, slot);
 }
 
 void shca_place_all_staged(struct softhca_cq *cq)
 {
-	shca_for_each_staged(cq, place, NULL);
+	for_each_staged(cq, place, NULL);
 }
 
-static void return_buffer(const struct shca_staged_receive *receive)
+static void return_buffer(const struct staged_receive *receive)
 {
 	struct shca_rq_note *note = receive->note;
-	const struct shca_local_region *local;
-	struct shca_staged staged;
-	struct shca_span buffer;
+	u32 length = receive->staged.length;
+	u64 addr;
+	const struct shca_local_region *local = find_buffer(receive, &addr);
 
-	if (!find_data(receive->cq, receive->slot, &staged))
-		return;
-	buffer = find_buffer(receive->cq, note, &staged, &local);
-	if (!buffer.region)
+	if (!local)
 		return;
 
 	/* The driver finds the buffer by this key. */
-	shca_rq_entry(&receive->qp->rq->poster.ring, receive->slot.cqe->wqe_position)->sge->lkey =
-		0;
-	note->addr = shca_region_addr(buffer.region, buffer.iova);
+	shca_rq_entry(&receive->qp->rq->poster.ring, receive->cqe->wqe_position)->sge->lkey = 0;
+	note->addr = addr;
 	note->returned = true;
 	if (shca_is_detached(local)) {
-
 		u8 registered[SHCA_STAGE_SIZE] = {};
 
-		copy_through_driver(receive->cq, buffer, registered, SHCA_COPY_FROM_PEER);
-		note->checksum = checksum((uintptr_t)registered, buffer.length);
+		copy_through_driver(receive, addr, registered, SHCA_COPY_FROM_PEER);
+		note->checksum = checksum((uintptr_t)registered, length);
 		/* Its addresses may lead to a new mapping, and zeroes would not tell. */
-		if (!registered[0] && !memcmp(registered, registered + 1, buffer.length - 1))
-			receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
-
-	} else if (is_present_and_writable(note->addr, buffer.length)) {
-		note->checksum = checksum(note->addr, buffer.length);
+		if (!registered[0] && !memcmp(registered, registered + 1, length - 1))
+			receive->cqe->flags &= ~SHCA_CQE_STAGED;
+	} else if (is_present_and_writable(addr, length)) {
+		note->checksum = checksum(addr, length);
 	} else {
-		receive->slot.cqe->flags &= ~SHCA_CQE_STAGED;
+		receive->cqe->flags &= ~SHCA_CQE_STAGED;
 	}
 }
 
 /* The poll gives a detached region's data to the driver, which knows where its pages are. */
-static void return_if_of_qp(const struct shca_staged_receive *receive, const void *qp)
+static void return_if_of_qp(const struct staged_receive *receive, const void *qp)
 {
 	const struct shca_local_region *local;
 
@@ -180,17 +195,17 @@ static void return_if_of_qp(const struct shca_staged_receive *receive, const voi
 		return_buffer(receive);
 }
 
-static void return_if_of_region(const struct shca_staged_receive *receive, const void *local)
+static void return_if_of_region(const struct staged_receive *receive, const void *local)
 {
 	if (!receive->note->returned &&
 	    receive->note->lkey == ((const struct shca_local_region *)local)->region.key)
 		return_buffer(receive);
 }
 
-static void search(struct softhca_cq *cq, shca_staged_viewer *show, const void *argument)
+static void search(struct softhca_cq *cq, staged_fn *action, const void *argument)
 {
 	shca_lock_cq(cq);
-	shca_for_each_staged(cq, show, argument);
+	for_each_staged(cq, action, argument);
 	shca_unlock_cq(cq);
 }
 

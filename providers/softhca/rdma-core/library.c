@@ -9,7 +9,7 @@
 /* Where a verbs_context that is larger than we expect does no harm, until we have noticed. */
 #define CONTEXT_SLACK 1024
 
-static size_t front_offset(const struct shca_layout *layout)
+static size_t front_offset(const struct shca_abi_layout *layout)
 {
 	return (SHCA_MAX_CONTEXT_FRONT - layout->context_front) * sizeof(void *);
 }
@@ -32,7 +32,8 @@ static int get_context(struct shca_verbs_context *context, void *resp, size_t re
 }
 
 /* A vendor's build can change the layout and keep the symbol versions. */
-static int check_size(const struct shca_verbs_context *context, const struct shca_layout *layout)
+static int check_size(const struct shca_verbs_context *context,
+		      const struct shca_abi_layout *layout)
 {
 	if (context->sz == offsetof(struct shca_verbs_context, library) - front_offset(layout))
 		return 0;

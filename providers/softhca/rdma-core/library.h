@@ -9,7 +9,7 @@
 #include "providers/softhca/rdma-core/driver.h"
 #include "util/base.h"
 
-struct shca_layout {
+struct shca_abi_layout {
 	unsigned int private_abi, public_abi;
 	unsigned int context_front;
 	unsigned int column; /* of SHCA_OPERATIONS */
@@ -18,7 +18,7 @@ struct shca_layout {
 /* A loaded libibverbs. It lasts as long as the process. */
 struct shca_library {
 	struct verbs_device_ops device_ops;
-	const struct shca_layout *layout;
+	const struct shca_abi_layout *layout;
 	unsigned int later_builders; /* the members of its ibv_qp_ex after wr_abort */
 	bool trusts_copy_on_fork; /* ibv_fork_init() does nothing if the kernel reports that */
 
@@ -39,8 +39,11 @@ struct shca_verbs_context {
 	const struct shca_library *library;
 };
 
-/* The provider defines this. Each library gets a copy, with a match_device of ours. */
-extern const struct verbs_device_ops shca_device_ops;
+/* The provider's only export. The loader's constructor calls it, with an address in the loader. */
+__attribute__((visibility("default"))) void shca_register_provider(const void *in_loader);
+
+/* Gives each libibverbs that has none a copy of "ops", with a match_device of ours. */
+void shca_register_driver(const struct verbs_device_ops *ops, const void *in_loader);
 
 static inline const struct shca_library *shca_verbs(struct ibv_context *context)
 {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "providers/softhca/rdma-core/presence.h"
-
+/* Recognises softhca's devices in sysfs. */
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "kernel-abi/commands.h"
+#include "providers/softhca/rdma-core/release.h"
 
 #define DEVICES "/sys/class/infiniband"
 

@@ -7,13 +7,10 @@
  * they open is a tiny loader, which we close on their behalf as soon as they call back. The next
  * copy then loads it afresh, while the provider stays.
  */
-#include "providers/softhca/rdma-core/register.h"
-
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "providers/softhca/rdma-core/presence.h"
 #include "providers/softhca/rdma-core/release.h"
 
 /* libibverbs opens the loader once for each time that its configuration names it. */
@@ -110,7 +107,6 @@ static bool find_functions(struct shca_library *library, void *handle)
 
 static bool prepare(struct shca_library *library, void *handle, const struct shca_release *release)
 {
-	library->device_ops = shca_device_ops;
 	library->device_ops.match_device = match_device;
 	library->layout = shca_find_layout(release);
 	library->trusts_copy_on_fork = release->number >= 51 || release->private_abi >= 57;
@@ -135,15 +131,17 @@ static void register_with(struct known_library *known, void *handle,
 		register_driver(&known->library.device_ops);
 		return;
 	}
-	/* An installed provider is loaded for other vendors' devices too, whose users need no
-	 * notice. */
+	/*
+	 * An installed provider is loaded for other vendors' devices too, whose users need no
+	 * notice.
+	 */
 	if (shca_is_any_device_ours())
 		shca_report_unsupported(known->object, release);
 	if (register_driver)
 		register_driver(&no_device);
 }
 
-static void meet(const struct link_map *object)
+static void meet(const struct link_map *object, const struct verbs_device_ops *ops)
 {
 	struct shca_release release;
 	struct known_library *known;
@@ -164,12 +162,13 @@ static void meet(const struct link_map *object)
 		return;
 	}
 	known->object = object;
+	known->library.device_ops = *ops;
 	known->next = known_libraries;
 	known_libraries = known;
 	register_with(known, handle, &release);
 }
 
-void shca_register_provider(const void *in_loader)
+void shca_register_driver(const struct verbs_device_ops *ops, const void *in_loader)
 {
 	struct link_map *loader;
 	Dl_info info;
@@ -179,6 +178,6 @@ void shca_register_provider(const void *in_loader)
 
 	/* Nothing says which copy is opening the loader, but it was loaded earlier. */
 	for (const struct link_map *object = loader->l_prev; object; object = object->l_prev)
-		meet(object);
+		meet(object, ops);
 	remember_loader(loader->l_name);
 }

@@ -11,7 +11,7 @@
 #define LAYOUT(release, private_abi, public_abi, operations, context_front) \
 	{ private_abi, public_abi, context_front, SHCA_LAYOUT_##release },
 
-static const struct shca_layout layouts[] = { SHCA_LAYOUTS(LAYOUT) };
+static const struct shca_abi_layout layouts[] = { SHCA_LAYOUTS(LAYOUT) };
 
 /* 0 unless the text is the prefix and then a number. */
 static unsigned int number_after(const char *prefix, const char *text)
@@ -70,7 +70,7 @@ bool shca_is_known_private_abi(const struct shca_release *release)
 	return false;
 }
 
-const struct shca_layout *shca_find_layout(const struct shca_release *release)
+const struct shca_abi_layout *shca_find_layout(const struct shca_release *release)
 {
 	/* A later release may have moved the operations without a new symbol version. */
 	if (release->number > SHCA_LAST_RELEASE)

@@ -19,8 +19,12 @@ bool shca_identify_release(const struct link_map *object, struct shca_release *r
 bool shca_is_known_private_abi(const struct shca_release *release);
 
 /* NULL if the release is not supported. */
-const struct shca_layout *shca_find_layout(const struct shca_release *release);
+const struct shca_abi_layout *shca_find_layout(const struct shca_release *release);
 
 void shca_report_unsupported(const struct link_map *object, const struct shca_release *release);
+
+/* In presence.c: these read sysfs, with no help from libibverbs. */
+bool shca_is_our_device(const char *name);
+bool shca_is_any_device_ours(void);
 
 #endif

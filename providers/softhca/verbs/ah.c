@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Address handles. A request carries a copy of its vector, so the driver never hears of them. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/verbs/verbs.h"
 #include "transport/explain/objections.h"
 
 #define AH_PAGE_SIZE 4096

@@ -2,7 +2,7 @@
 /* Creating, resizing, arming and destroying completion queues. */
 #include "providers/softhca/check/check.h"
 #include "providers/softhca/poll/poll.h"
-#include "transport/queue/cq_consumer.h"
+#include "providers/softhca/verbs/verbs.h"
 
 static bool map_ring(struct softhca_cq *cq, const struct shca_cq_layout *layout,
 		     struct shca_cq_view *view)
@@ -74,18 +74,15 @@ static int replace_ring(struct softhca_cq *cq, int entries, struct shca_cq_view 
 	VERBS_RESPONSE(resize_cq, struct shca_cq_resp) resp = {};
 	VERBS_COMMAND(resize_cq) cmd = {};
 	struct ibv_cq *ibv = &cq->verbs.cq;
-	unsigned int attempts = 0;
 	int err;
 
 	shca_lock_cq(cq);
 	/* A staging buffer belongs to its ring. The driver places what arrives after this. */
 	shca_place_all_staged(cq);
 	view->older = shca_exchange(&cq->view, NULL);
-	do
-		err = shca_verbs(ibv->context)
-			      ->ibv_cmd_resize_cq(ibv, entries, &cmd, sizeof(cmd), &resp,
-						  sizeof(resp));
-	while (shca_should_repeat(err, &attempts));
+	err = shca_repeat(
+		shca_verbs(ibv->context)
+			->ibv_cmd_resize_cq(ibv, entries, &cmd, sizeof(cmd), &resp, sizeof(resp)));
 	if (!err && !map_ring(cq, &resp.driver.cq, view))
 		err = ENOMEM;
 	if (!err)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The extended poll interface, which reads the fields of one decoded completion at a time. */
-#include "providers/softhca/check/races.h"
-#include "providers/softhca/provider.h"
+#include "providers/softhca/check/check.h"
+#include "providers/softhca/poll/poll.h"
+#include "providers/softhca/verbs/verbs.h"
 
 #define TIMESTAMPS \
 	(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Protection domains, and the thread and parent domains that only the provider knows of. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/verbs/verbs.h"
 
 struct ibv_pd *shca_alloc_pd(struct ibv_context *context)
 {

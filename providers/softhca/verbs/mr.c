@@ -1,105 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The process's own regions. */
+/* Memory regions. */
 #include <sys/mman.h>
 
 #include "providers/softhca/check/check.h"
 #include "providers/softhca/poll/poll.h"
-#include "providers/softhca/provider.h"
-
-#define NO_WRITER 0
-#define MANY_WRITERS (~0U)
+#include "providers/softhca/verbs/verbs.h"
 
 #define STILL_BOUND "a memory window is still bound to the region"
-
-/* Each atomic step is the barrier before the caller checks the region; see await_writers(). */
-static void add_writer(struct shca_local_region *local, u32 qpn)
-{
-	u32 writer = shca_load(&local->writer);
-
-	if (writer != qpn && writer != MANY_WRITERS && !shca_cas(&local->writer, NO_WRITER, qpn))
-		shca_exchange(&local->writer, MANY_WRITERS);
-}
-
-const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
-{
-	struct softhca_qp *qp = keys;
-	struct shca_local_region *local = qp->recent_region;
-
-	if (unlikely(!local || local->region.key != key)) {
-		local = qp->recent_region = shca_find_region(shca_qp_context(qp), key);
-		if (!local)
-			return NULL;
-	}
-	if (shca_is_detached(local))
-		return NULL;
-	if (access)
-		add_writer(local, qp->requester.qpn);
-	return &local->region;
-}
-
-static void await_post(struct softhca_qp *qp)
-{
-	shca_lock(&qp->sq_lock);
-	shca_unlock(&qp->sq_lock);
-}
-
-/* Another thread may be storing a READ's data in the region, which the driver cannot know. */
-static void await_writers(struct softhca_context *context, struct shca_local_region *local)
-{
-	u32 writer = shca_load(&local->writer), qpn;
-	struct softhca_qp *qp;
-
-	if (writer == NO_WRITER || __libc_single_threaded)
-		return;
-	pthread_mutex_lock(&context->objects_lock);
-	if (writer == MANY_WRITERS) {
-		shca_table_for_each(&context->qps, qpn, qp)
-			await_post(qp);
-	} else {
-		qp = shca_table_find(&context->qps, writer);
-		if (qp)
-			await_post(qp);
-	}
-	pthread_mutex_unlock(&context->objects_lock);
-}
-
-int shca_add_region(struct softhca_context *context, const struct shca_region *region,
-		    struct shca_key_record *record)
-{
-	struct shca_local_region fresh = { *region, record, &record->state, NO_WRITER }, *local;
-
-	fresh.region.pd = SHCA_NO_PD;
-	shca_check_region(region);
-	pthread_mutex_lock(&context->objects_lock);
-	local = shca_find_region(context, region->key);
-	if (local) {
-		*local = fresh;
-	} else {
-		local = malloc(sizeof(*local));
-		if (local)
-			*local = fresh;
-		if (local &&
-		    shca_table_insert(&context->regions, SHCA_KEY_INDEX(region->key), local))
-			local = shca_refuse(ENOMEM, local);
-	}
-	pthread_mutex_unlock(&context->objects_lock);
-	if (!local)
-		return ENOMEM;
-
-	shca_store(&record->staged, 0);
-	shca_store_release(&local->region.pd, region->pd);
-	return 0;
-}
-
-/* It comes before the command, after which another thread may be given the key's index. */
-u32 shca_withdraw_region(struct softhca_context *context, u32 key)
-{
-	struct shca_local_region *local = shca_find_region(context, key);
-	u32 pd = shca_exchange(&local->region.pd, SHCA_NO_PD);
-
-	await_writers(context, local);
-	return pd;
-}
 
 /*
  * Since v51, ibv_fork_init() hides no pages from children if the kernel says that it copies pinned
@@ -154,6 +61,7 @@ static int register_region(struct verbs_mr *mr, struct ibv_pd *pd, void *addr, s
 		.mapping_length = length,
 		.mapping = addr,
 	};
+	shca_check_region(&region);
 	record = shca_map_own(context, resp.driver.record);
 	err = record ? shca_add_region(context, &region, record) : errno;
 	if (err)
@@ -169,6 +77,15 @@ static bool backs_mw(const struct verbs_mr *mr)
 	       shca_has_bound_mw(to_softhca_context(mr->mr.context), mr->mr.lkey);
 }
 
+/* With no driver, the first attempt fails, so the fence comes before the pages go. */
+static int try_deregister(struct verbs_mr *mr)
+{
+	int err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
+
+	shca_fence_if_orphaned(to_softhca_context(mr->mr.context));
+	return err;
+}
+
 /* The lock keeps another thread from reusing the key's index while polls still need the region. */
 static int deregister_region(struct verbs_mr *mr)
 {
@@ -176,7 +93,6 @@ static int deregister_region(struct verbs_mr *mr)
 	struct softhca_context *context = to_softhca_context(mr->mr.context);
 	struct shca_local_region *local = shca_find_region(context, mr->mr.lkey);
 	u32 pd = shca_withdraw_region(context, mr->mr.lkey);
-	unsigned int attempts = 0;
 	int err;
 
 	pthread_mutex_lock(&context->objects_lock);
@@ -185,11 +101,7 @@ static int deregister_region(struct verbs_mr *mr)
 		shca_store(&local->state, &detached);
 		shca_return_buffers_of_region(context, local);
 	}
-	do {
-		err = shca_verbs(mr->mr.context)->ibv_cmd_dereg_mr(mr);
-		/* With no driver, the first attempt fails, so this comes before the pages go. */
-		shca_fence_if_orphaned(context);
-	} while (shca_should_repeat(err, &attempts));
+	err = shca_repeat(try_deregister(mr));
 	if (err) {
 		shca_store(&local->region.pd, pd);
 	} else {
@@ -217,14 +129,11 @@ static int change_region(struct verbs_mr *mr, int flags, struct ibv_pd *pd, int 
 	struct ibv_pd *former = mr->mr.pd;
 	struct ib_uverbs_rereg_mr_resp resp = {};
 	VERBS_COMMAND(rereg_mr) cmd = {};
-	unsigned int attempts = 0;
 	int err;
 
-	do
-		err = shca_verbs(pd->context)
-			      ->ibv_cmd_rereg_mr(mr, flags, NULL, 0, 0, access, pd, &cmd,
-						 sizeof(cmd), &resp, sizeof(resp));
-	while (shca_should_repeat(err, &attempts));
+	err = shca_repeat(shca_verbs(pd->context)
+				  ->ibv_cmd_rereg_mr(mr, flags, NULL, 0, 0, access, pd, &cmd,
+						     sizeof(cmd), &resp, sizeof(resp)));
 	if (!err) {
 		region->access = mr->access = access;
 		shca_check_region(region);
@@ -290,15 +199,4 @@ int shca_dereg_mr(struct verbs_mr *mr)
 	if (!err)
 		free(mr);
 	return err;
-}
-
-void shca_free_table(struct shca_table *table)
-{
-	void *entry;
-	u32 index;
-
-	shca_table_for_each(table, index, entry) {
-		shca_table_remove(table, index);
-		free(entry);
-	}
 }

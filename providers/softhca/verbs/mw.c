@@ -2,8 +2,9 @@
 /* Memory windows. The driver only allocates them; transport/exec/mw.c binds and invalidates. */
 #include "transport/exec/mw.h"
 
+#include "providers/softhca/direct/direct.h"
 #include "providers/softhca/poll/poll.h"
-#include "providers/softhca/provider.h"
+#include "providers/softhca/verbs/verbs.h"
 
 /* Some 20 us, after which the driver does the waiting. */
 #define MAX_SPINS 512
@@ -68,12 +69,9 @@ int shca_dealloc_mw(struct ibv_mw *ibv_mw)
 	struct softhca_mw *mw = container_of(ibv_mw, struct softhca_mw, ibv);
 	struct softhca_context *context = to_softhca_context(ibv_mw->context);
 	u32 pd = shca_withdraw_region(context, mw->key);
-	unsigned int attempts = 0;
 	int err;
 
-	do
-		err = shca_verbs(ibv_mw->context)->ibv_cmd_dealloc_mw(ibv_mw);
-	while (shca_should_repeat(err, &attempts));
+	err = shca_repeat(shca_verbs(ibv_mw->context)->ibv_cmd_dealloc_mw(ibv_mw));
 	shca_fence_if_orphaned(context);
 	if (err) {
 		shca_store(&shca_find_region(context, mw->key)->region.pd, pd);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creating, changing and destroying queue pairs. */
+/* Queue pairs. */
 #include "providers/softhca/check/check.h"
+#include "providers/softhca/direct/direct.h"
 #include "providers/softhca/poll/poll.h"
-#include "providers/softhca/provider.h"
+#include "providers/softhca/verbs/verbs.h"
+#include "transport/queue/capacity.h"
 
 #define SUPPORTED_INIT_ATTRS                                                           \
 	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
@@ -137,6 +139,38 @@ static int check_init(struct ibv_context *context, const struct ibv_qp_init_attr
 	return init->srq && init->srq->context != context ? refuse_member("srq") : 0;
 }
 
+static u32 longest_headers(const struct ibv_qp_init_attr_ex *init)
+{
+	if (!(init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) || init->qp_type == IBV_QPT_UD)
+		return shca_mlx5_longest_headers(init->qp_type == IBV_QPT_UD);
+	if (init->send_ops_flags & (IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV))
+		return SHCA_MLX5_MW_HEADERS;
+	if (init->send_ops_flags &
+	    (IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD))
+		return SHCA_MLX5_ATOMIC_HEADERS;
+	if (init->send_ops_flags & (IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+				    IBV_QP_EX_WITH_RDMA_READ))
+		return SHCA_MLX5_RDMA_HEADERS;
+	return SHCA_MLX5_SEND_HEADERS;
+}
+
+/* The driver cannot size a send queue, since it does not learn which opcodes a QP will use. */
+static struct ibv_qp_cap round_up_cap(const struct ibv_qp_init_attr_ex *init)
+{
+	struct ibv_qp_cap cap = init->cap;
+	struct shca_mlx5_sq sq;
+
+	/* The driver refuses what is too much, and explains it with the program's own figures. */
+	if (!cap.max_send_wr || cap.max_send_wr > SHCA_MAX_WR || cap.max_send_sge > SHCA_MAX_SGE ||
+	    cap.max_inline_data > SHCA_MAX_INLINE)
+		return cap;
+	sq = shca_mlx5_sq(cap.max_send_wr, cap.max_send_sge, cap.max_inline_data,
+			  longest_headers(init), init->qp_type == IBV_QPT_XRC_SEND);
+	cap.max_send_wr = min_t(u32, sq.capacity, SHCA_MAX_WR);
+	cap.max_inline_data = min_t(u32, sq.inline_bytes, SHCA_MAX_INLINE);
+	return cap;
+}
+
 static int create_in_driver(struct ibv_context *context, struct softhca_qp *qp,
 			    struct ibv_qp_init_attr_ex *init, struct shca_qp_resp *driver)
 {
@@ -159,7 +193,7 @@ static int create_in_driver(struct ibv_context *context, struct softhca_qp *qp,
 		plain.send_cq = init->send_cq;
 		plain.recv_cq = init->qp_type == IBV_QPT_XRC_SEND ? NULL : init->recv_cq;
 		plain.srq = init->srq;
-		plain.cap = shca_round_up_cap(init);
+		plain.cap = round_up_cap(init);
 	}
 	err = shca_verbs(context)->ibv_cmd_create_qp_ex(context, &qp->verbs, &plain, &cmd,
 							sizeof(cmd), &resp, sizeof(resp));
@@ -232,13 +266,9 @@ static void purge_completions(struct softhca_qp *qp)
 static int modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	VERBS_COMMAND(modify_qp) cmd = {};
-	unsigned int attempts = 0;
-	int err;
 
-	do
-		err = shca_verbs(qp->context)->ibv_cmd_modify_qp(qp, attr, mask, &cmd, sizeof(cmd));
-	while (shca_should_repeat(err, &attempts));
-	return err;
+	return shca_repeat(
+		shca_verbs(qp->context)->ibv_cmd_modify_qp(qp, attr, mask, &cmd, sizeof(cmd)));
 }
 
 static int reset(struct softhca_qp *qp, struct ibv_qp_attr *attr, int mask)
@@ -306,12 +336,8 @@ int shca_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 static int destroy_qp(struct ibv_qp *ibv_qp)
 {
 	struct softhca_qp *qp = to_softhca_qp(ibv_qp);
-	unsigned int attempts = 0;
-	int err;
+	int err = shca_repeat(shca_verbs(ibv_qp->context)->ibv_cmd_destroy_qp(ibv_qp));
 
-	do
-		err = shca_verbs(ibv_qp->context)->ibv_cmd_destroy_qp(ibv_qp);
-	while (shca_should_repeat(err, &attempts));
 	if (err)
 		return err;
 	shca_fence_if_orphaned(shca_qp_context(qp));
@@ -331,4 +357,20 @@ int shca_destroy_qp(struct ibv_qp *qp)
 	err = destroy_qp(qp);
 	shca_unlock(lock);
 	return err;
+}
+
+shca_outlined static int wait_and_post(struct softhca_qp *qp, struct ibv_send_wr *wr,
+				       struct ibv_send_wr **bad)
+{
+	shca_wait_for_lock(&qp->sq_lock);
+	return shca_post_and_unlock(qp, wr, bad);
+}
+
+shca_folded int shca_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
+			       struct ibv_send_wr **bad)
+{
+	struct softhca_qp *qp = to_softhca_qp(ibv_qp);
+
+	return shca_try_lock(&qp->sq_lock) ? shca_post_and_unlock(qp, wr, bad) :
+					     wait_and_post(qp, wr, bad);
 }

@@ -2,6 +2,7 @@
 /* Receive queues, shared or not. */
 #include "providers/softhca/check/check.h"
 #include "providers/softhca/poll/poll.h"
+#include "providers/softhca/verbs/verbs.h"
 
 _Static_assert(sizeof(struct ibv_sge) == sizeof(struct shca_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct shca_sge, lkey),
@@ -36,6 +37,17 @@ shca_inline int finish_posting(struct ibv_context *context, struct softhca_rq *r
 	return err;
 }
 
+static int explain_refusal(const struct softhca_rq *rq, const struct ibv_recv_wr *wr, int err)
+{
+	if (err == ENOMEM)
+		return shca_because(
+			err,
+			"the receive queue is full: its %u receives keep their places until their completions are polled",
+			rq->poster.capacity);
+	return shca_because(err, "num_sge is %d, above the queue's %u", wr->num_sge,
+			    rq->poster.ring.max_sge);
+}
+
 shca_outlined static int post_list(struct ibv_context *context, struct ibv_recv_wr *wr,
 				   struct ibv_recv_wr **bad, struct softhca_rq *rq)
 {
@@ -47,7 +59,7 @@ shca_outlined static int post_list(struct ibv_context *context, struct ibv_recv_
 		err = -shca_rq_post(&rq->poster, wr->wr_id, (const struct shca_sge *)wr->sg_list,
 				    wr->num_sge);
 		if (unlikely(err)) {
-			err = shca_receive_was_refused(rq, wr, err);
+			err = explain_refusal(rq, wr, err);
 			*bad = wr;
 			break;
 		}

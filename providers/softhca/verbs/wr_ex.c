@@ -3,8 +3,9 @@
  * The ibv_wr_*() interface. It fills in an ordinary work request, which the next builder or
  * ibv_wr_complete() gives to the one encoder.
  */
-#include "providers/softhca/check/races.h"
+#include "providers/softhca/check/check.h"
 #include "providers/softhca/direct/direct.h"
+#include "providers/softhca/verbs/verbs.h"
 
 struct shca_wr_ex {
 	struct ibv_send_wr wr;

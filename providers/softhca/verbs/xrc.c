@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* XRC domains and their target QPs, which are wholly the driver's. */
-#include "providers/softhca/provider.h"
+#include "providers/softhca/verbs/verbs.h"
 
 struct ibv_xrcd *shca_open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *init)
 {

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Queue pairs and receive queues. */
+#ifndef SHCA_PROVIDER_QP_H
+#define SHCA_PROVIDER_QP_H
+
+#include "providers/softhca/core/grant.h"
+#include "providers/softhca/core/region.h"
+#include "transport/exec/request.h"
+#include "transport/queue/rq_poster.h"
+
+struct softhca_rq {
+	struct shca_lock lock;
+	bool checked;
+	struct shca_rq_poster poster;
+	struct shca_ring_req ring_req;
+};
+
+struct softhca_srq {
+	struct verbs_srq verbs;
+	struct softhca_rq rq;
+};
+
+struct softhca_qp {
+	union verbs_qp verbs;
+
+	struct shca_lock sq_lock;
+	u32 tail;
+	u32 retired;
+	u8 signal_flag;
+	bool checked;
+	struct ibv_qp_cap cap;
+	u64 *wr_ids;
+	struct shca_local_region *recent_region;
+	struct shca_requester requester;
+	struct shca_grant grant;
+	struct shca_ud_grants *ud_grants;
+	struct shca_wr_ex *wr_ex;
+
+	struct softhca_rq *rq;
+	struct softhca_rq own_rq;
+	bool leaving; /* is not to be flushed any more; under objects_lock */
+};
+
+static inline struct softhca_srq *to_softhca_srq(struct ibv_srq *srq)
+{
+	return container_of(srq, struct softhca_srq, verbs.srq);
+}
+
+static inline struct softhca_qp *to_softhca_qp(struct ibv_qp *qp)
+{
+	return container_of(qp, struct softhca_qp, verbs.qp);
+}
+
+static inline struct softhca_context *shca_qp_context(struct softhca_qp *qp)
+{
+	return to_softhca_context(qp->verbs.qp.context);
+}
+
+#endif
