@@ -47,25 +47,41 @@ static void compare_completion(const struct ibv_wc *found, const struct completi
 		compare_member(found, expected, imm_data);
 }
 
-static bool take_from(struct qp *qp, struct stream *stream, const struct cq *cq,
-		      const struct ibv_wc *wc)
+static bool is_next(const struct stream *stream, const struct cq *cq, const struct ibv_wc *wc)
 {
 	if (stream->cq != cq || !stream->due.count || stream->due.at[0].wc.wr_id != wc->wr_id)
 		return false;
 	compare_completion(wc, &stream->due.at[0]);
-	reference_retire(qp, stream);
 	return true;
 }
 
 static void take(struct side *side, const struct cq *cq, const struct ibv_wc *wc)
 {
-	bool due = false;
-
 	note("  -> #%" PRIu64 " %s", wc->wr_id, ibv_wc_status_str(wc->status));
-	for (EACH(qp, side->qps))
-		due = due || take_from(qp, &qp->sends, cq, wc) ||
-		      take_from(qp, &qp->receives, cq, wc);
-	require(due, "#%" PRIu64 " is not the next of any queue", wc->wr_id);
+	for (EACH(qp, side->qps)) {
+		if (is_next(&qp->sends, cq, wc)) {
+			reference_retire_send(qp);
+			return;
+		}
+		if (is_next(&qp->receives, cq, wc)) {
+			reference_retire_receive(side, qp->rq, &qp->receives);
+			return;
+		}
+	}
+	for (EACH(srq, side->srqs)) {
+		if (is_next(&srq->receives, cq, wc)) {
+			reference_retire_receive(side, &srq->rq, &srq->receives);
+			return;
+		}
+	}
+	fail_msg("#%" PRIu64 " is not the next of any queue", wc->wr_id);
+}
+
+static unsigned int count_in(const struct stream *stream, const struct cq *cq,
+			     unsigned int *streams)
+{
+	*streams += stream->cq == cq && stream->due.count;
+	return stream->cq == cq ? stream->due.count : 0;
 }
 
 static unsigned int count_due(const struct side *side, const struct cq *cq, unsigned int *streams)
@@ -74,15 +90,11 @@ static unsigned int count_due(const struct side *side, const struct cq *cq, unsi
 
 	*streams = 0;
 	for (EACH(qp, side->qps)) {
-		const struct stream *both[] = { &qp->sends, &qp->receives };
-
-		for (EACH(stream, both)) {
-			if ((*stream)->cq == cq && (*stream)->due.count) {
-				due += (*stream)->due.count;
-				++*streams;
-			}
-		}
+		due += count_in(&qp->sends, cq, streams);
+		due += count_in(&qp->receives, cq, streams);
 	}
+	for (EACH(srq, side->srqs))
+		due += count_in(&srq->receives, cq, streams);
 	return due;
 }
 

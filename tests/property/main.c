@@ -35,12 +35,24 @@ static void step_compare(struct side *side)
 	compare_everything();
 }
 
+static void step_xrc_target(struct qp *qp)
+{
+	if (qp->attr.qp_state == IBV_QPS_ERR && chance(50))
+		step_connect(qp);
+	else
+		(chance(10) ? step_modify : step_post_recv)(qp);
+}
+
 static void step_traffic(struct side *side)
 {
 	struct qp *qp = pick_where(side->qps, true);
 
 	if (!qp)
 		return;
+	if (is_xrc_target(qp)) {
+		step_xrc_target(qp);
+		return;
+	}
 	/* A queue that is full of unsignalled requests stays so. */
 	if (qp->attr.qp_state == IBV_QPS_RTS && qp->posted - qp->retired == qp->cap.max_send_wr &&
 	    !qp->sends.due.count && chance(50))
@@ -98,6 +110,7 @@ static void run_sequence(uint32_t seed)
 {
 	sequence_begin(seed);
 	world.stalled = NULL;
+	world.has_xrc = seed % 4 == 3;
 	open_sides();
 	shape_link(seed);
 	for (int i = 0; i < STEPS || world.stalled; i++) {
@@ -135,13 +148,17 @@ static void sequences_agree_with_the_reference(void **state)
 	const uint32_t first = number_from("TEST_SEED", 1);
 	const uint32_t count = number_from("TEST_SEQUENCES", getenv("TEST_SEED") ? 1 : usual);
 
+	world.xrc_successes = 0;
 	use_path(TEST_PARAMETER(state));
 	for (uint32_t i = 0; i < count; i++)
 		run_sequence(first + i);
 	if (count >= usual && world.lossy)
 		expect_losses();
-	if (count >= usual)
+	if (count >= usual) {
 		expect_path_taken();
+		print_message("%u of them by XRC\n", world.xrc_successes);
+		assert_true(world.xrc_successes);
+	}
 	if (count >= SEQUENCES)
 		expect_every_status();
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "tests/property/steps.h"
@@ -17,8 +18,9 @@ static struct domain *pick_domain(struct side *side)
 
 static bool domain_is_used(struct side *side, const struct domain *pd)
 {
-	return pick_where(side->qps, it->pd == pd) || pick_where(side->srqs, it->rq.pd == pd) ||
-	       pick_where(side->regions, it->pd == pd) || pick_where(side->windows, it->pd == pd);
+	return pick_where(side->qps, it->pd == pd && !is_xrc_target(it)) ||
+	       pick_where(side->srqs, it->rq.pd == pd) || pick_where(side->regions, it->pd == pd) ||
+	       pick_where(side->windows, it->pd == pd);
 }
 
 /* Returns whether the object has gone. */
@@ -61,8 +63,10 @@ static void create_cq(struct side *side, struct cq *cq)
 static void destroy_cq(struct side *side, struct cq *cq)
 {
 	note("destroy CQ %s", NAME(side, cqs, cq));
-	if (compare_destruction(ibv_destroy_cq(cq->ibv),
-				pick_where(side->qps, it->sends.cq == cq || it->receives.cq == cq)))
+	if (compare_destruction(
+		    ibv_destroy_cq(cq->ibv),
+		    pick_where(side->qps, it->sends.cq == cq || it->receives.cq == cq) ||
+			    pick_where(side->srqs, it->receives.cq == cq)))
 		cq->ibv = NULL;
 }
 
@@ -100,6 +104,28 @@ void step_cq(struct side *side)
 		destroy_cq(side, cq);
 }
 
+static void create_xrc_srq(struct side *side, struct srq *srq, struct domain *pd,
+			   struct ibv_srq_attr *attr)
+{
+	struct cq *cq = pick_where(side->cqs, true);
+	struct ibv_srq_init_attr_ex init = {
+		.attr = *attr,
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+		.srq_type = IBV_SRQT_XRC,
+		.pd = pd->ibv,
+		.xrcd = side->xrcd,
+	};
+
+	if (!cq || !world.has_xrc)
+		return;
+	init.cq = cq->ibv;
+	*srq = (struct srq){ created(ibv_create_srq_ex(side->context, &init)), .receives.cq = cq };
+	assert_ok(ibv_get_srq_num(srq->ibv, &srq->number));
+	*attr = init.attr;
+	note("XRC SRQ %u has CQ %s", srq->number, NAME(side, cqs, cq));
+}
+
 static void create_srq(struct side *side, struct srq *srq)
 {
 	/* Both are rounded up to one less than a power of two. */
@@ -107,9 +133,13 @@ static void create_srq(struct side *side, struct srq *srq)
 						    0 } };
 	struct domain *pd = pick_domain(side);
 
-	*srq = (struct srq){ created(ibv_create_srq(pd->ibv, &init)),
-			     .rq = { pd, .depth = init.attr.max_wr,
-				     .max_sge = init.attr.max_sge } };
+	if (srq == side->srqs)
+		*srq = (struct srq){ .ibv = created(ibv_create_srq(pd->ibv, &init)) };
+	else
+		create_xrc_srq(side, srq, pd, &init.attr);
+	if (!srq->ibv)
+		return;
+	srq->rq = (struct rq){ pd, .depth = init.attr.max_wr, .max_sge = init.attr.max_sge };
 	note("create SRQ %s on PD %s: %u x %u", NAME(side, srqs, srq), NAME(side, pds, pd),
 	     srq->rq.depth, srq->rq.max_sge);
 }
@@ -117,8 +147,10 @@ static void create_srq(struct side *side, struct srq *srq)
 static void destroy_srq(struct side *side, struct srq *srq)
 {
 	note("destroy SRQ %s", NAME(side, srqs, srq));
-	if (!compare_destruction(ibv_destroy_srq(srq->ibv), pick_where(side->qps, it->srq == srq)))
+	if (!compare_destruction(ibv_destroy_srq(srq->ibv),
+				 !is_xrc_srq(srq) && pick_where(side->qps, it->srq == srq)))
 		return;
+	reference_drop_receives(side, &srq->rq, &srq->receives);
 	while (srq->rq.posted.count)
 		side->slots[pop(srq->rq.posted).slot] = SLOT_FREE;
 	srq->ibv = NULL;
@@ -140,7 +172,7 @@ static void set_limit(struct side *side, struct srq *srq)
 
 void step_srq(struct side *side)
 {
-	struct srq *srq = pick_from(side->srqs);
+	struct srq *srq = world.has_xrc ? pick_from(side->srqs) : side->srqs;
 
 	if (!srq->ibv)
 		create_srq(side, srq);
@@ -161,29 +193,58 @@ static struct ibv_qp_cap pick_cap(void)
 	};
 }
 
-/* Any of the messages of UC and UD might be lost. */
-static enum ibv_qp_type pick_type(void)
+static enum ibv_qp_type pick_type(unsigned int index)
 {
+	if (world.has_xrc && chance(80))
+		return index % 2 ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND;
+	/* Any of the messages of UC and UD might be lost. */
 	return world.lossy || chance(60) ? IBV_QPT_RC : one_of(IBV_QPT_UC, IBV_QPT_UD);
+}
+
+static void create_xrc_target(struct side *side, struct qp *qp)
+{
+	struct ibv_qp_init_attr_ex init = { .qp_type = IBV_QPT_XRC_RECV,
+					    .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+					    .xrcd = side->xrcd };
+
+	*qp = (struct qp){ created(ibv_create_qp_ex(side->context, &init)), .side = side,
+			   .type = IBV_QPT_RC };
+	qp->qpn = qp->ibv->qp_num;
+	reference_borrow(qp, &side->srqs[1]);
+	note("create QP %u, an XRC target", qp->qpn);
 }
 
 static void create_qp(struct side *side, struct qp *qp)
 {
-	struct cq *send_cq = pick_where(side->cqs, true), *recv_cq = pick_where(side->cqs, true);
-	struct srq *srq = chance(35) ? pick_where(side->srqs, true) : NULL;
+	const enum ibv_qp_type type = pick_type(qp - side->qps);
+	const bool xrc = type == IBV_QPT_XRC_SEND;
+	struct cq *send_cq = pick_where(side->cqs, true);
+	struct cq *recv_cq = xrc ? send_cq : pick_where(side->cqs, true);
+	struct srq *srq = !xrc && chance(35) ? pick_where(side->srqs, !is_xrc_srq(it)) : NULL;
 	struct domain *pd = pick_domain(side);
-	struct ibv_qp_init_attr init = { .cap = pick_cap() };
+	struct ibv_qp_init_attr_ex init = {
+		.cap = pick_cap(), .qp_type = type, .comp_mask = IBV_QP_INIT_ATTR_PD, .pd = pd->ibv
+	};
 
-	if (!send_cq || !recv_cq)
+	if (type == IBV_QPT_XRC_RECV) {
+		create_xrc_target(side, qp);
+		return;
+	}
+	if (!send_cq)
 		return;
 	init.send_cq = send_cq->ibv;
-	init.recv_cq = recv_cq->ibv;
+	init.recv_cq = xrc ? NULL : recv_cq->ibv;
 	init.srq = srq ? srq->ibv : NULL;
-	init.qp_type = pick_type();
 	init.sq_sig_all = chance(25);
-	*qp = (struct qp){ created(ibv_create_qp(pd->ibv, &init)), .side = side, .pd = pd };
+	if (chance(60)) {
+		init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+		init.send_ops_flags = builders_for(xrc ? IBV_QPT_RC : type);
+	}
+	*qp = (struct qp){ created(ibv_create_qp_ex(side->context, &init)), .side = side,
+			   .pd = pd };
 	qp->qpn = qp->ibv->qp_num;
-	qp->type = init.qp_type;
+	qp->type = xrc ? IBV_QPT_RC : type;
+	qp->has_builders = init.send_ops_flags;
 	qp->cap = init.cap;
 	qp->signals_all = init.sq_sig_all;
 	qp->srq = srq;
@@ -193,10 +254,9 @@ static void create_qp(struct side *side, struct qp *qp)
 	qp->sends.cq = send_cq;
 	qp->receives.cq = recv_cq;
 	note("create QP %u of type %d on PD %s, CQs %s and %s%s%s: sends %u x %u or %u inline, receives %u x %u",
-	     qp->qpn, qp->type, NAME(side, pds, pd), NAME(side, cqs, send_cq),
-	     NAME(side, cqs, recv_cq), srq ? ", the SRQ" : "",
-	     qp->signals_all ? ", signalling all" : "", qp->cap.max_send_wr, qp->cap.max_send_sge,
-	     qp->cap.max_inline_data, qp->rq->depth, qp->rq->max_sge);
+	     qp->qpn, type, NAME(side, pds, pd), NAME(side, cqs, send_cq), NAME(side, cqs, recv_cq),
+	     srq ? ", the SRQ" : "", qp->signals_all ? ", signalling all" : "", qp->cap.max_send_wr,
+	     qp->cap.max_send_sge, qp->cap.max_inline_data, qp->rq->depth, qp->rq->max_sge);
 }
 
 void destroy_qp(struct qp *qp)
@@ -353,6 +413,7 @@ static void create_addresses(struct side *side)
 static void furnish_side(struct side *side)
 {
 	side->channel = created(ibv_create_comp_channel(side->context));
+	side->xrcd = created(open_xrcd(side->context, -1, O_CREAT));
 	create_addresses(side);
 
 	side->memory =
@@ -400,6 +461,7 @@ static void close_side(struct side *side)
 	for (EACH(ah, side->addresses))
 		assert_ok(ibv_destroy_ah(*ah));
 	assert_ok(ibv_dealloc_pd(side->address_pd));
+	assert_ok(ibv_close_xrcd(side->xrcd));
 	assert_ok(ibv_destroy_comp_channel(side->channel));
 	assert_ok(ibv_close_device(side->context));
 	assert_ok(munmap(side->memory, MEMORY_SIZE));

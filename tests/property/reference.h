@@ -37,13 +37,19 @@ struct qp *reference_find_qp(const struct ibv_ah_attr *address, uint32_t qpn);
 struct qp *reference_peer(const struct qp *qp);
 
 void reference_complete(struct stream *stream, struct completion completion, bool solicited);
-void reference_retire(struct qp *qp, struct stream *stream);
+void reference_retire_send(struct qp *qp);
+void reference_retire_receive(struct side *side, struct rq *rq, struct stream *stream);
+void reference_drop_receives(struct side *side, struct rq *rq, struct stream *stream);
 
 /* ---- reference_responder.c ---- */
 
 int reference_post_recv(struct side *side, struct rq *rq, const struct ibv_recv_wr *wr,
 			unsigned int slot);
 void reference_flush_receives(struct qp *qp);
+void reference_borrow(struct qp *target, struct srq *srq);
+
+/* Whether the types of the two allow it. */
+bool reference_can_receive_from(const struct qp *qp, const struct qp *sender);
 
 /* "data" is the message, or the room for the response. The status is what RC would report. */
 enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,

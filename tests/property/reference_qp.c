@@ -16,7 +16,7 @@ bool reference_transition(const struct qp *qp, enum ibv_qp_state to, int *requir
 	const int port = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
 	const enum ibv_qp_state from = qp->attr.qp_state;
 
-	*required = to <= IBV_QPS_RTS && to == from + 1 ? required_mask(qp->type, to) : 0;
+	*required = to <= IBV_QPS_RTS && to == from + 1 ? required_mask(qp->ibv->qp_type, to) : 0;
 	*optional = 0;
 	if (goes(qp, to, IBV_QPS_INIT, IBV_QPS_INIT))
 		*optional = port | rights;
@@ -63,12 +63,21 @@ static void apply(struct ibv_qp_attr *own, const struct ibv_qp_attr *attr, int m
 #undef TAKE
 }
 
+/* Each half of an XRC connection ignores the other's attributes. */
+static int ignored_by(const struct qp *qp)
+{
+	if (is_xrc_target(qp))
+		return IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	return is_xrc_initiator(qp) ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0;
+}
+
 int reference_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	const enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : qp->attr.qp_state;
 	int required, optional;
 
 	qp->touched = true;
+	mask &= ~ignored_by(qp);
 	if (!reference_transition(qp, to, &required, &optional) || (required & ~mask) ||
 	    (mask & ~(IBV_QP_STATE | required | optional)) || has_wrong_value(qp, attr, mask))
 		return EINVAL;
@@ -89,27 +98,28 @@ void reference_enter_error(struct qp *qp)
 	if (qp->attr.qp_state == IBV_QPS_ERR)
 		return;
 	qp->attr.qp_state = IBV_QPS_ERR;
-	if (qp->srq)
+	if (qp->srq && !is_xrc_target(qp))
 		push(qp->side->events, (struct event){ IBV_EVENT_QP_LAST_WQE_REACHED, qp->ibv });
 	reference_flush_receives(qp);
 }
 
 /* A message whose completion is dropped may be in its buffer or not. */
-static void drop_completion(struct qp *qp)
+void reference_drop_receives(struct side *side, struct rq *rq, struct stream *stream)
 {
-	const unsigned int slot = qp->receives.due.at[0].slot;
-	const struct range range = slot_range(slot);
+	while (stream->due.count) {
+		const unsigned int slot = stream->due.at[0].slot;
+		const struct range range = slot_range(slot);
 
-	if (qp->side->slots[slot] == SLOT_FILLED)
-		memcpy(qp->side->expected + range.offset, qp->side->memory + range.offset,
-		       range.length);
-	reference_retire(qp, &qp->receives);
+		if (side->slots[slot] == SLOT_FILLED)
+			memcpy(side->expected + range.offset, side->memory + range.offset,
+			       range.length);
+		reference_retire_receive(side, rq, stream);
+	}
 }
 
 void reference_reset(struct qp *qp)
 {
-	while (qp->receives.due.count)
-		drop_completion(qp);
+	reference_drop_receives(qp->side, qp->rq, &qp->receives);
 	while (qp->own_rq.posted.count)
 		qp->side->slots[pop(qp->own_rq.posted).slot] = SLOT_FREE;
 	qp->own_rq.unpolled = qp->sends.due.count = qp->sq.count = 0;
@@ -147,14 +157,13 @@ void reference_complete(struct stream *stream, struct completion completion, boo
 	}
 }
 
-void reference_retire(struct qp *qp, struct stream *stream)
+void reference_retire_send(struct qp *qp)
 {
-	const struct completion completion = pop(stream->due);
+	qp->retired = pop(qp->sends.due).position + 1;
+}
 
-	if (stream == &qp->sends) {
-		qp->retired = completion.position + 1;
-	} else {
-		qp->rq->unpolled--;
-		qp->side->slots[completion.slot] = SLOT_FREE;
-	}
+void reference_retire_receive(struct side *side, struct rq *rq, struct stream *stream)
+{
+	rq->unpolled--;
+	side->slots[pop(stream->due).slot] = SLOT_FREE;
 }

@@ -176,6 +176,7 @@ static enum ibv_wc_status transmit(struct qp *qp, struct send *send, bool follow
 		exchange(qp, send, data, true);
 	advance_psns(qp, status ? NULL : target, send, reference_packets(qp, send));
 	world.successes[send->wr.opcode] += !status;
+	world.xrc_successes += is_xrc_initiator(qp);
 	return IBV_WC_SUCCESS;
 }
 

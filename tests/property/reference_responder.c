@@ -34,8 +34,8 @@ static void complete_receive(struct qp *qp, struct ibv_wc wc, bool solicited)
 
 	wc.wr_id = receive.id;
 	wc.qp_num = qp->qpn;
-	reference_complete(&qp->receives, (struct completion){ wc, .slot = receive.slot },
-			   solicited);
+	reference_complete(is_xrc_target(qp) ? &qp->srq->receives : &qp->receives,
+			   (struct completion){ wc, .slot = receive.slot }, solicited);
 	if (!wc.status)
 		qp->side->slots[receive.slot] = SLOT_FILLED;
 	if (qp->srq && qp->rq->posted.count < qp->srq->limit) {
@@ -97,6 +97,8 @@ static void announce(struct qp *qp, const struct qp *sender, const struct send *
 		.slid = world.lid,
 	};
 
+	if (is_xrc_target(qp))
+		wc.src_qp = qp->srq->number;
 	if (has_immediate(send))
 		wc.wc_flags |= IBV_WC_WITH_IMM;
 	if (send->wr.opcode == IBV_WR_SEND_WITH_INV)
@@ -248,11 +250,38 @@ static enum ibv_wc_status access_memory(struct qp *qp, const struct qp *sender,
 	return IBV_WC_SUCCESS;
 }
 
+bool reference_can_receive_from(const struct qp *qp, const struct qp *sender)
+{
+	return qp->type == sender->type && is_xrc_target(qp) == is_xrc_initiator(sender) &&
+	       is_xrc_initiator(qp) == is_xrc_target(sender);
+}
+
+void reference_borrow(struct qp *target, struct srq *srq)
+{
+	target->srq = srq;
+	target->rq = &srq->rq;
+	target->pd = srq->rq.pd;
+}
+
+static bool finds_its_queue(struct qp *qp, const struct send *send)
+{
+	if (!is_xrc_target(qp))
+		return true;
+	for (EACH(srq, qp->side->srqs)) {
+		if (srq->ibv && is_xrc_srq(srq) &&
+		    srq->number == send->wr.qp_type.xrc.remote_srqn) {
+			reference_borrow(qp, srq);
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool listens_to(const struct qp *qp, const struct qp *sender, const struct send *send)
 {
 	const uint32_t qkey = send->wr.wr.ud.remote_qkey;
 
-	if (qp->type != sender->type || qp->attr.qp_state < IBV_QPS_RTR ||
+	if (!reference_can_receive_from(qp, sender) || qp->attr.qp_state < IBV_QPS_RTR ||
 	    qp->attr.qp_state == IBV_QPS_ERR)
 		return false;
 	if (qp->type == IBV_QPT_UD)
@@ -287,7 +316,7 @@ enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,
 		qp->established = true;
 		push(qp->side->events, (struct event){ IBV_EVENT_COMM_EST, qp->ibv });
 	}
-	if (is_malformed(qp, sender, send))
+	if (is_malformed(qp, sender, send) || !finds_its_queue(qp, send))
 		return refuse(qp, IBV_WC_REM_INV_REQ_ERR);
 	if (qp->type == IBV_QPT_RC && qp->attr.rq_psn != sender->attr.sq_psn)
 		return NO_ANSWER;

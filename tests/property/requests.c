@@ -147,7 +147,8 @@ static bool post_receive(struct qp *qp)
 		compare_result(result, reference_post_recv(qp->side, qp->rq, &wr, slot));
 	} else {
 		result = ibv_post_recv(qp->ibv, &wr, &bad);
-		compare_result(result, qp->srq || qp->attr.qp_state == IBV_QPS_RESET ?
+		compare_result(result, qp->srq || is_xrc_initiator(qp) ||
+						       qp->attr.qp_state == IBV_QPS_RESET ?
 					       EINVAL :
 					       reference_post_recv(qp->side, qp->rq, &wr, slot));
 	}
@@ -156,8 +157,19 @@ static bool post_receive(struct qp *qp)
 	return !result;
 }
 
+/* For the requests or receives that are drafted next. */
+static void pick_xrc_srq(struct qp *qp)
+{
+	struct srq *srq = is_xrc_target(qp) ? pick_where(qp->side->srqs, is_xrc_srq(it)) : NULL;
+
+	if (srq)
+		reference_borrow(qp, srq);
+}
+
 void step_post_recv(struct qp *qp)
 {
+	if (qp->srq && !qp->srq->ibv)
+		return;
 	/* A stalled sender goes on at once, and might take the first before the second is there. */
 	while (post_receive(qp) && !world.stalled && chance(60))
 		continue;
@@ -307,6 +319,8 @@ static void draft_request(struct qp *qp, struct qp *peer, struct draft *draft)
 	struct ibv_send_wr *wr = &draft->wr;
 
 	*wr = (struct ibv_send_wr){ .wr_id = ++last_id };
+	if (chance(25))
+		pick_xrc_srq(peer);
 	wr->opcode = pick_opcode(qp, peer, &wr->invalidate_rkey);
 	wr->send_flags = (chance(70) || is_local(wr->opcode) ? IBV_SEND_SIGNALED : 0) |
 			 (chance(20) ? IBV_SEND_SOLICITED : 0) | (chance(5) ? IBV_SEND_FENCE : 0) |
@@ -324,6 +338,10 @@ static void draft_request(struct qp *qp, struct qp *peer, struct draft *draft)
 		draft_one_sided(qp, peer, draft, pick_message_length(qp, wr));
 	if (qp->type == IBV_QPT_UD)
 		draft_destination(qp, peer, wr);
+	if (is_xrc_initiator(qp)) {
+		wr->qp_type.xrc.remote_srqn = (peer->srq ? peer->srq->number : 0) + errs();
+		note("    to SRQ %u", wr->qp_type.xrc.remote_srqn);
+	}
 }
 
 static int post_to_reference(struct qp *qp, struct ibv_send_wr *list, struct ibv_send_wr **refused)
@@ -352,15 +370,42 @@ static bool make_unambiguous(struct qp *qp, struct draft *drafts, unsigned int c
 	return true;
 }
 
+/* These calls post all of a list or nothing. */
+static void post_by_builders(struct qp *qp, struct ibv_send_wr *list)
+{
+	const unsigned int queued = qp->sq.count, posted = qp->posted;
+	struct ibv_qp_ex *ex = build_list(qp, list);
+	struct ibv_send_wr *refused;
+	int expected;
+
+	if (errs()) {
+		note("  by ibv_wr_abort()");
+		ibv_wr_abort(ex);
+		return;
+	}
+	note("  by ibv_wr_complete()");
+	expected = post_to_reference(qp, list, &refused);
+	if (expected) {
+		qp->sq.count = queued;
+		qp->posted = posted;
+	}
+	compare_result(ibv_wr_complete(ex), expected);
+}
+
 static void post_list(struct qp *qp, struct ibv_send_wr *list)
 {
 	struct ibv_send_wr *bad = NULL, *refused;
 	const bool idle = !qp->sq.count;
-	const int expected = post_to_reference(qp, list, &refused);
 
 	begin_post();
-	compare_result(ibv_post_send(qp->ibv, list, &bad), expected);
-	assert_ptr_equal(bad, refused);
+	if (can_build(qp, list) && chance(70)) {
+		post_by_builders(qp, list);
+	} else {
+		const int expected = post_to_reference(qp, list, &refused);
+
+		compare_result(ibv_post_send(qp->ibv, list, &bad), expected);
+		assert_ptr_equal(bad, refused);
+	}
 	reference_run();
 	if (idle)
 		end_post();
@@ -374,6 +419,7 @@ void step_post_send(struct qp *qp)
 
 	if (!peer)
 		peer = pick_partner(qp);
+	pick_xrc_srq(peer);
 	if (!world.stalled && peer->rq->posted.count < count && chance(80))
 		step_post_recv(peer);
 	if (qp->posted - qp->retired + count > qp->cap.max_send_wr && chance(85))

@@ -9,7 +9,7 @@
 struct qp *pick_partner(struct qp *qp)
 {
 	struct side *side = chance(85) ? other_side(qp->side) : qp->side;
-	struct qp *partner = pick_where(side->qps, it->type == qp->type);
+	struct qp *partner = pick_where(side->qps, reference_can_receive_from(it, qp));
 
 	return partner ? partner : qp;
 }
@@ -85,7 +85,7 @@ static void bring_up(struct qp *qp, struct ibv_qp_attr attr, enum ibv_qp_state g
 {
 	move_to(qp, IBV_QPS_RESET);
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= goal; state++) {
-		const int mask = required_mask(qp->type, state);
+		const int mask = required_mask(qp->ibv->qp_type, state);
 
 		if (chance(10))
 			modify(qp, attr, state, without_one_attribute(mask));

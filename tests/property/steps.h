@@ -39,7 +39,7 @@ void move_to(struct qp *qp, enum ibv_qp_state state);
 /* Between hosts, lets a QP give up at once if no answer will come, and wait if one will. */
 void suit_timeout(struct qp *qp, struct outlook outlook);
 
-/* A QP of the same type, which may be the same one. */
+/* A QP of a type that suits, or else the same one. */
 struct qp *pick_partner(struct qp *qp);
 
 /* ---- requests.c ---- */
@@ -47,5 +47,15 @@ struct qp *pick_partner(struct qp *qp);
 void step_post_recv(struct qp *qp);
 void step_post_send(struct qp *qp);
 void step_bind(struct qp *qp);
+
+/* ---- builders.c ---- */
+
+uint64_t builders_for(enum ibv_qp_type type);
+
+/* Whether the ibv_wr_*() calls can say the same as the list. */
+bool can_build(const struct qp *qp, const struct ibv_send_wr *wr);
+
+/* All but the call that completes or aborts. */
+struct ibv_qp_ex *build_list(const struct qp *qp, const struct ibv_send_wr *wr);
 
 #endif

@@ -123,12 +123,6 @@ struct rq {
 	QUEUE(struct receive, MAX_DEPTH) posted;
 };
 
-struct srq {
-	struct ibv_srq *ibv;
-	struct rq rq;
-	unsigned int limit;
-};
-
 /* A request, with copies of all that its pointers led to. */
 struct send {
 	struct ibv_send_wr wr;
@@ -153,6 +147,17 @@ struct stream {
 	QUEUE(struct completion, MAX_DEPTH) due;
 };
 
+struct srq {
+	struct ibv_srq *ibv;
+	struct rq rq;
+	unsigned int limit;
+
+	/* Only XRC's have a number and a CQ. */
+	uint32_t number;
+	struct stream receives;
+};
+
+/* XRC counts as RC. A target borrows the PD and the queue of the SRQ that was last named to it. */
 struct qp {
 	struct ibv_qp *ibv;
 	struct side *side;
@@ -160,7 +165,7 @@ struct qp {
 	uint32_t qpn;
 	enum ibv_qp_type type;
 	struct ibv_qp_cap cap;
-	bool signals_all;
+	bool signals_all, has_builders;
 	struct srq *srq;
 	struct rq own_rq, *rq;
 	struct stream sends, receives;
@@ -180,6 +185,7 @@ struct event {
 struct side {
 	struct ibv_context *context;
 	struct ibv_comp_channel *channel;
+	struct ibv_xrcd *xrcd;
 	struct ibv_pd *address_pd;
 	union ibv_gid gid;
 	struct ibv_ah_attr address_attrs[ADDRESSES];
@@ -194,7 +200,7 @@ struct side {
 
 	struct domain pds[2];
 	struct cq cqs[2];
-	struct srq srqs[1];
+	struct srq srqs[3]; /* all but the first are XRC's */
 	struct qp qps[4];
 	struct region regions[9];
 	struct window windows[3];
@@ -208,6 +214,7 @@ struct outlook {
 
 struct world {
 	bool shaped, lossy, two_hosts;
+	bool has_xrc; /* in this sequence */
 	struct side sides[2];
 	uint16_t lid;
 
@@ -219,6 +226,7 @@ struct world {
 
 	/* By opcode, since somebody last cleared them. */
 	unsigned int successes[OPCODES];
+	unsigned int xrc_successes;
 };
 
 extern struct world world;
@@ -231,6 +239,21 @@ static inline bool has_wire(void)
 static inline struct side *other_side(const struct side *side)
 {
 	return &world.sides[side == world.sides];
+}
+
+static inline bool is_xrc_initiator(const struct qp *qp)
+{
+	return qp->ibv->qp_type == IBV_QPT_XRC_SEND;
+}
+
+static inline bool is_xrc_target(const struct qp *qp)
+{
+	return qp->ibv->qp_type == IBV_QPT_XRC_RECV;
+}
+
+static inline bool is_xrc_srq(const struct srq *srq)
+{
+	return srq->receives.cq;
 }
 
 static inline struct range slot_range(unsigned int slot)
