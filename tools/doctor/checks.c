@@ -269,7 +269,8 @@ static void describe_moving(struct examination *exam)
 		       "which is slower; mapping needs 'ulimit -f unlimited', and vm.overcommit_memory below 2");
 	else
 		report(exam, "memory", "copied", NULL,
-		       "which is slower; docs/guide/status.md explains the reason, '%s'", reason);
+		       "which is slower; docs/reference/memory.md explains the reason, '%s'",
+		       reason);
 }
 
 json_t *shca_examine_machine(void)

@@ -16,7 +16,7 @@ int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *
 
 /*
  * { "node", "peer", "up", "rate", "delay", "loss", "seed" }, each of them optional and in the
- * model's units -> { "links" }, as docs/guide/links.md describes them
+ * model's units -> { "links" }, as docs/reference/json.md describes them
  */
 int shca_link_control(struct shca_control *control);
 

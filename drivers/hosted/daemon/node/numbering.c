@@ -2,7 +2,7 @@
 /*
  * LIDs come in blocks, one for each node, and the first is the default node's. There are too few
  * for every name to have its own, so a node may find its block taken. It then gets the next free
- * one, and a file in the fabric keeps both nodes where they are. docs/guide/nodes.md has its
+ * one, and a file in the fabric keeps both nodes where they are. docs/reference/fabric.md has its
  * format.
  */
 #include "drivers/hosted/daemon/node/node.h"
