@@ -2,3 +2,4 @@
 add_executable(my-test my_test.c)
 target_link_libraries(my-test PRIVATE test-support)
 add_python_test(guide TESTS test_guide)
+add_python_test(guide.links TESTS test_links)
