@@ -38,10 +38,10 @@ endforeach()
 add_vm_test(checkers LONG PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/on-module)
 
 # Some programs trace, interrupt or watch a process, whose system calls and instructions under
-# Valgrind are not its own.
+# Valgrind are not its own. And a checked program has no fast path.
 get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
-list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-held_peer verbs-interrupts verbs-staging
-     verbs-syscalls verbs-words)
+list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-fast_path verbs-held_peer verbs-interrupts
+     verbs-staging verbs-syscalls verbs-words)
 join_paths(verbs checked-definedness checked-correct ${suite})
 add_python_test(checkers.suite TESTS test_memcheck TIMEOUT 1800
                 ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)

@@ -17,4 +17,5 @@ foreach(subject atomic_write atomics binding wr_ex capacity channels datagrams d
                 unsupported windows words xrc)
   add_verbs_test(${subject})
 endforeach()
+add_verbs_test(fast_path)
 add_verbs_test(syscalls MODES map)
