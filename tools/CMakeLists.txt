@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_tools STATIC
   arguments.c control.c daemon.c descendants.c env.c environment.c explain_options.c fabric_option.c fault.c
-  fault_names.c fault_spec.c job.c launch.c link.c memlock_option.c node_options.c output.c
+  fault_names.c fault_spec.c job.c link.c memlock_option.c node_options.c output.c
   quantity.c rates.c report.c run.c scenario_options.c status.c supervise.c tree.c unreachable.c
   doctor/checks.c doctor/doctor.c doctor/probe.c doctor/trial.c
   ../providers/softhca/rdma-core/presence.c ../providers/softhca/rdma-core/release.c

@@ -6,6 +6,9 @@
 #include <argp.h>
 #include <jansson.h>
 
+#include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/spawn.h"
+
 /* As env(1) and timeout(1) have them, to stay clear of a command's own statuses. */
 enum {
 	SHCA_EXIT_NO_TRAFFIC = 123,
@@ -20,7 +23,6 @@ int shca_run_main(int argc, char **argv);
 int shca_env_main(int argc, char **argv);
 int shca_status_main(int argc, char **argv);
 int shca_link_main(int argc, char **argv);
-int shca_capture_main(int argc, char **argv);
 int shca_daemon_main(int argc, char **argv);
 int shca_fault_main(int argc, char **argv);
 int shca_doctor_main(int argc, char **argv);
@@ -78,5 +80,20 @@ json_t *shca_control_try(const char *fabric, const char *name, json_t *arguments
 
 /* The same, but it dies if none is. */
 json_t *shca_control_call(const char *fabric, const char *name, json_t *arguments);
+
+/* ---- tree.c ---- */
+
+#define SHCA_PRELOAD "libsofthca-preload.so"
+/* What stands for it in LD_PRELOAD. */
+#define SHCA_FILTER "libsofthca-filter.so"
+/* libibverbs adds "-rdmav", its private ABI number and ".so". */
+#define SHCA_PROVIDER "libsofthca"
+
+/* Each returns an absolute path in a new string, or dies. */
+char *shca_find_command(void);
+char *shca_find_libraries(void);
+char *shca_find_program_path(const char *name);
+
+shca_find_program shca_find_own_program;
 
 #endif

@@ -10,7 +10,6 @@
 #include "tools/command.h"
 #include "tools/options.h"
 #include "tools/quantity.h"
-#include "tools/tree.h"
 
 #define KEY_LINK_LAYER 0x200
 #define KEY_RECEIVE_CONTEXTS 0x201
@@ -101,7 +100,7 @@ int shca_daemon_main(int argc, char **argv)
 	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
 	shca_choose_property(&identity, SHCA_PROPERTY_LINK_LAYER, arguments.link_layer);
 	fabric = shca_choose_fabric(arguments.fabric);
-	program = shca_find_daemon();
+	program = shca_find_program_path(SHCA_DAEMON);
 	arguments.words[0] = program;
 	arguments.words[1] = fabric;
 	arguments.words[2] = identity.link_layer;

@@ -9,7 +9,6 @@
 
 #include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
-#include "tools/tree.h"
 #include "util/user/log.h"
 
 enum {

@@ -13,7 +13,6 @@
 #include "tools/command.h"
 #include "tools/options.h"
 #include "tools/report.h"
-#include "tools/tree.h"
 
 int shca_hold_daemon(const char *fabric, const char *link_layer,
 		     const struct shca_identity *identity)

@@ -4,17 +4,30 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/command.h"
+
+/*
+ * "softhca capture" is a program of its own. libpcap brings D-Bus and systemd's libraries with it,
+ * which the other commands should neither need nor wait for.
+ */
+static int run_capture(int argc, char **argv)
+{
+	char *program = shca_find_program_path("softhca-capture");
+
+	execv(program, argv);
+	shca_die("cannot run %s: %s", program, strerror(errno));
+}
 
 static const struct subcommand {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } commands[] = {
-	{ "run", shca_run_main },	  { "env", shca_env_main },
-	{ "status", shca_status_main },	  { "link", shca_link_main },
-	{ "capture", shca_capture_main }, { "daemon", shca_daemon_main },
-	{ "fault", shca_fault_main },	  { "doctor", shca_doctor_main },
+	{ "run", shca_run_main },	{ "env", shca_env_main },
+	{ "status", shca_status_main }, { "link", shca_link_main },
+	{ "capture", run_capture },	{ "daemon", shca_daemon_main },
+	{ "fault", shca_fault_main },	{ "doctor", shca_doctor_main },
 };
 
 static int dispatch(int argc, char **argv, struct argp_state *state)

@@ -12,7 +12,6 @@
 #include "tools/command.h"
 #include "tools/options.h"
 #include "tools/run.h"
-#include "tools/tree.h"
 
 struct run_arguments {
 	struct shca_settings settings;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "tools/tree.h"
+/* Finds the command's other parts from its own place, so that the tree can be moved. */
+#include "tools/command.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -7,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "tools/command.h"
 
 /* From the command's directory. A build tree has this shape whatever the installed one's is. */
 #define BUILT_LIBRARIES "../lib/softhca"
@@ -53,7 +52,7 @@ char *shca_find_libraries(void)
 	return libraries;
 }
 
-static char *find_program(const char *name)
+char *shca_find_program_path(const char *name)
 {
 	char *libraries = shca_find_libraries();
 	char *program = shca_format("%s/%s", libraries, name);
@@ -62,14 +61,9 @@ static char *find_program(const char *name)
 	return program;
 }
 
-char *shca_find_daemon(void)
-{
-	return find_program(SHCA_DAEMON);
-}
-
 int shca_find_own_program(const char *name, char path[PATH_MAX])
 {
-	char *program = find_program(name);
+	char *program = shca_find_program_path(name);
 	int length = snprintf(path, PATH_MAX, "%s", program);
 
 	free(program);

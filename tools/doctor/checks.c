@@ -12,7 +12,6 @@
 #include "drivers/hosted/ipc/identity.h"
 #include "providers/softhca/rdma-core/release.h"
 #include "tools/command.h"
-#include "tools/tree.h"
 
 #define OLDEST_LINUX "5.14"
 #define TEXT(number) #number
@@ -111,7 +110,7 @@ static char *missing_libraries(char *listing)
 /* The daemon starts with no environment, so LD_LIBRARY_PATH does not count. */
 static bool check_daemon(struct examination *exam)
 {
-	char *daemon = shca_find_daemon();
+	char *daemon = shca_find_program_path(SHCA_DAEMON);
 	struct shca_trial trial;
 	char *missing;
 	bool passed;

@@ -12,7 +12,6 @@
 #include "providers/softhca/rdma-core/release.h"
 #include "tools/command.h"
 #include "tools/doctor/doctor.h"
-#include "tools/tree.h"
 
 #define VERB(name) ((__typeof__(&(name)))find_verb(#name))
 

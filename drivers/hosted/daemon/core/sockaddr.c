@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/core/sockaddr.h"
 
-#include "drivers/hosted/daemon/node/addresses.h"
-
 size_t shca_sockaddr_size(const union shca_sockaddr *addr)
 {
 	switch (addr->family) {

@@ -17,6 +17,14 @@ union shca_sockaddr {
 	struct sockaddr_ib ib;
 };
 
+static inline struct in6_addr shca_map_ipv4(const void *ipv4)
+{
+	struct in6_addr ip = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
+
+	memcpy(&ip.s6_addr32[3], ipv4, sizeof(struct in_addr));
+	return ip;
+}
+
 /* Is 0 for any other family. */
 size_t shca_sockaddr_size(const union shca_sockaddr *addr);
 

@@ -8,6 +8,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 
+#include "drivers/hosted/daemon/core/sockaddr.h"
 #include "drivers/hosted/ipc/message.h"
 #include "util/list.h"
 
@@ -81,14 +82,6 @@ const struct shca_address *shca_addresses_primary(const struct shca_address_list
 
 /* 127.0.0.1, which serves within a fabric even while its interface is down. */
 extern const struct shca_address shca_loopback_address;
-
-static inline struct in6_addr shca_map_ipv4(const void *ipv4)
-{
-	struct in6_addr ip = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
-
-	memcpy(&ip.s6_addr32[3], ipv4, sizeof(struct in_addr));
-	return ip;
-}
 
 struct shca_ip_text {
 	char text[INET6_ADDRSTRLEN];

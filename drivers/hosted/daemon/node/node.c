@@ -212,6 +212,16 @@ static int check_agreement(const struct shca_node *node, const struct shca_ident
 	return 0;
 }
 
+static int start_roce(struct shca_hca *hca, char why[SHCA_WHY_SIZE])
+{
+	int err = shca_roce_if_check_present(hca, why);
+
+	if (err)
+		return err;
+	shca_netdev_update(hca);
+	return shca_roce_if_check_sockets(hca, why);
+}
+
 static int join_idle(struct shca_daemon *daemon, const struct shca_identity *wanted,
 		     int namespace_fd, struct shca_node **node, char why[SHCA_WHY_SIZE])
 {
@@ -229,7 +239,7 @@ static int join_idle(struct shca_daemon *daemon, const struct shca_identity *wan
 	if (err)
 		return shca_refuse(why, err, "its daemon cannot set up the node %s: %s",
 				   wanted->node, strerror(-err));
-	err = shca_roce_if_start(*node, why);
+	err = *wanted->interface ? start_roce(&(*node)->hcas[0], why) : 0;
 	if (err)
 		shca_network_leave(*node);
 	return err;

@@ -101,7 +101,8 @@ const struct shca_interface *shca_roce_if_find(const struct shca_hca *hca);
 
 /* Each returns 0, or -EMEDIUMTYPE and a reason that fits in SHCA_WHY_SIZE. */
 int shca_roce_if_check(struct shca_daemon *daemon, const struct shca_identity *wanted, char *why);
-int shca_roce_if_start(struct shca_node *node, char *why);
+int shca_roce_if_check_present(const struct shca_hca *hca, char *why);
+int shca_roce_if_check_sockets(const struct shca_hca *hca, char *why);
 
 /* "addresses" has that of each pair of GIDs, or NULL. */
 void shca_roce_if_follow(struct shca_hca *hca, const struct shca_address *const *addresses);

@@ -139,21 +139,19 @@ int shca_roce_if_check(struct shca_daemon *daemon, const struct shca_identity *w
 	return 0;
 }
 
-int shca_roce_if_start(struct shca_node *node, char *why)
+/* The program may have changed its namespace since it started. */
+int shca_roce_if_check_present(const struct shca_hca *hca, char *why)
 {
-	struct shca_hca *hca = &node->hcas[0];
-	int err;
+	int err = check_namespace(hca->node->network->namespace, why);
 
-	if (!shca_roce_if_name(hca))
-		return 0;
-	/* The program may have changed its namespace since it started. */
-	err = check_namespace(node->network->namespace, why);
-	if (err)
+	if (err || shca_roce_if_find(hca))
 		return err;
-	if (!shca_roce_if_find(hca))
-		return shca_refuse(why, -EMEDIUMTYPE, "its daemon finds no interface %s",
-				   shca_roce_if_name(hca));
-	shca_netdev_update(hca);
+	return shca_refuse(why, -EMEDIUMTYPE, "its daemon finds no interface %s",
+			   shca_roce_if_name(hca));
+}
+
+int shca_roce_if_check_sockets(const struct shca_hca *hca, char *why)
+{
 	for (size_t i = 0; i < SHCA_GID_PAIRS; i++) {
 		if (hca->roce_if.sockets[i].error) {
 			describe_failure(&hca->roce_if.sockets[i], why);
