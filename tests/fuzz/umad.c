@@ -3,7 +3,6 @@
 #include <rdma/ib_user_mad.h>
 
 #include "drivers/common/management/mad.h"
-#include "drivers/hosted/daemon/mad/agent.h"
 #include "drivers/hosted/ipc/protocol.h"
 #include "tests/fuzz/script.h"
 
@@ -23,7 +22,11 @@ enum {
 struct packet {
 	struct ib_user_mad_hdr head;
 	struct shca_mad_header mad;
-	struct shca_rmpp_header rmpp;
+	/* libibumad's header for it cannot be included beside the kernel's. */
+	struct {
+		u8 version, type, time_and_flags, status;
+		__be32 segment, length_or_window;
+	} rmpp;
 	u8 rest[2 * SHCA_MAD_SIZE];
 };
 

@@ -7,7 +7,7 @@
 source "${BASH_SOURCE%/*}/../../scripts/mirrors.sh"
 
 arm64_packages=(bash busybox-static coreutils dash libaio-dev libc6-dev libcmocka-dev libevent-dev
-	libibverbs-dev libjansson-dev libnl-route-3-dev libpcap-dev librdmacm-dev liburing-dev
+	libibumad-dev libibverbs-dev libjansson-dev libnl-route-3-dev libpcap-dev librdmacm-dev liburing-dev
 	linux-headers-6.12-arm64-16k linux-image-6.12-arm64-16k libdeflate-dev valgrind zlib1g-dev)
 
 # unpack_arm64, into the current directory.

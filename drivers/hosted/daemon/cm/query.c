@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* An id's addresses and path, in the forms of the ABI. */
 #include <infiniband/sa.h>
+#include <infiniband/umad_sa.h>
 
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* Devices have indexes only in netlink, where librdmacm does not find ours. */
 #define NO_DEVICE_INDEX UINT32_MAX
 
-#define SELECTOR_EXACTLY 2
-#define SELECTOR_SHIFT 6
-#define VALUE_MASK 0x3f
-#define REVERSIBLE 0x80
 #define SL_MASK 0xf
 /* Twice this is the longest time-out that a QP can have. */
 #define MAX_PACKET_LIFETIME 30
@@ -42,10 +39,10 @@ void shca_cm_query_route(const struct shca_cm_id *id, struct rdma_ucm_query_rout
 			.traffic_class = path->traffic_class,
 			.numb_path = 1,
 			.sl = path->sl,
-			.mtu_selector = SELECTOR_EXACTLY,
-			.rate_selector = SELECTOR_EXACTLY,
+			.mtu_selector = UMAD_SA_SELECTOR_EXACTLY,
+			.rate_selector = UMAD_SA_SELECTOR_EXACTLY,
 			.rate = path->rate,
-			.packet_life_time_selector = SELECTOR_EXACTLY,
+			.packet_life_time_selector = UMAD_SA_SELECTOR_EXACTLY,
 			.packet_life_time = path->packet_lifetime,
 		};
 	memcpy(record->dgid, &path->dgid, sizeof(record->dgid));
@@ -96,7 +93,7 @@ void shca_cm_query_gid(const struct shca_cm_id *id, struct rdma_ucm_query_addr_r
 
 static u8 exactly(u8 value)
 {
-	return SELECTOR_EXACTLY << SELECTOR_SHIFT | value;
+	return umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, value);
 }
 
 void shca_cm_query_path(const struct shca_cm_id *id, struct ib_path_rec_data *data)
@@ -109,7 +106,7 @@ void shca_cm_query_path(const struct shca_cm_id *id, struct ib_path_rec_data *da
 		.slid = cpu_to_be16(path->slid),
 		.flowlabel_hoplimit = cpu_to_be32(path->flow_label << 8 | path->hop_limit),
 		.tclass = path->traffic_class,
-		.reversible_numpath = REVERSIBLE | 1,
+		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
 		.pkey = cpu_to_be16(path->pkey),
 		.qosclass_sl = cpu_to_be16(path->sl),
 		.mtu = exactly(path->mtu),
@@ -133,12 +130,12 @@ struct shca_cm_path shca_cm_parse_path_record(const void *bytes)
 		.dlid = be16_to_cpu(record->dlid),
 		.pkey = be16_to_cpu(record->pkey),
 		.sl = be16_to_cpu(record->qosclass_sl) & SL_MASK,
-		.mtu = record->mtu & VALUE_MASK,
-		.rate = record->rate & VALUE_MASK,
+		.mtu = umad_sa_get_rate_mtu_or_life(record->mtu),
+		.rate = umad_sa_get_rate_mtu_or_life(record->rate),
 		.hop_limit = (u8)flow_and_hops,
 		.traffic_class = record->tclass,
-		.packet_lifetime =
-			min_t(u8, record->packetlifetime & VALUE_MASK, MAX_PACKET_LIFETIME),
+		.packet_lifetime = min_t(u8, umad_sa_get_rate_mtu_or_life(record->packetlifetime),
+					 MAX_PACKET_LIFETIME),
 	};
 
 	memcpy(&path.dgid, &record->dgid, sizeof(path.dgid));

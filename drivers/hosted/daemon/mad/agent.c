@@ -3,9 +3,7 @@
 #include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/mad/transfer.h"
 
-#define CLASS_END 0x50
 #define CLASS_VERSION_END 0x83
-#define OUI_OFFSET 37
 #define TAG_END (1U << 24)
 
 struct shca_mads {
@@ -36,7 +34,8 @@ static bool is_sound(const struct shca_mad_registration *wanted)
 	    !(wanted->oui[0] | wanted->oui[1] | wanted->oui[2]))
 		return false;
 	return wanted->class_version < CLASS_VERSION_END &&
-	       (wanted->class < CLASS_END || wanted->class == SHCA_CLASS_DIRECTED) &&
+	       (wanted->class <= UMAD_CLASS_VENDOR_RANGE2_END ||
+		wanted->class == SHCA_CLASS_DIRECTED) &&
 	       (!wanted->rmpp_version || shca_rmpp_headers_size(wanted->class)) &&
 	       shca_mad_is_smp(&header) == !wanted->qpn;
 }
@@ -228,7 +227,8 @@ static struct shca_mad_agent *find_addressee(const struct shca_hca *hca,
 		return agent && agent->hca == hca ? agent : NULL;
 	}
 	request.methods[header->method / 64] = 1ULL << header->method % 64;
-	memcpy(request.oui, message->bytes + OUI_OFFSET, sizeof(request.oui));
+	memcpy(request.oui, message->bytes + offsetof(struct umad_vendor_packet, oui),
+	       sizeof(request.oui));
 	return find_taker(hca, &request);
 }
 

@@ -21,16 +21,6 @@
 #define SHCA_MAD_MAX_TRANSFERS 4096
 #define SHCA_MAD_MAX_HELD (128U << 20)
 
-/* Follows the common header in the classes that can have long messages. */
-struct shca_rmpp_header {
-	u8 version, type;
-	u8 time_and_flags;
-	u8 status;
-	__be32 segment;
-	__be32 length_or_window;
-};
-SHCA_ASSERT_SIZE(shca_rmpp_header, 12);
-
 struct shca_mad_message {
 	struct list_head link;
 	struct shca_mad_address peer;

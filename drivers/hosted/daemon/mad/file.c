@@ -6,7 +6,8 @@
 #include "drivers/hosted/daemon/mad/agent.h"
 #include "transport/packet/address.h"
 
-#define SMALLEST_MAD (sizeof(struct shca_mad_header) + sizeof(struct shca_rmpp_header))
+/* The MAD's header and RMPP's. libibumad's headers cannot be included beside the kernel's. */
+#define SMALLEST_MAD 36
 #define SL_MASK 0xf
 
 _Static_assert(sizeof(struct shca_umad_call) + SHCA_UMAD_MAX_PIECE <= SHCA_MAX_REQUEST &&

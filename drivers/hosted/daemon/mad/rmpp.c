@@ -4,21 +4,15 @@
  * and goes back after a silence. A receiver takes segments only in order.
  */
 #include <event2/buffer.h>
-#include <rdma/ib_user_mad.h>
 
 #include "drivers/hosted/daemon/mad/transfer.h"
 #include "drivers/hosted/ipc/protocol.h"
 
-#define VERSION 1
 #define WINDOW 64
 #define ACK_TIMEOUT_MS 2000
 #define ASSEMBLY_TIMEOUT_MS 40000
 /* What follows the RMPP header. Lengths count the class's own header too, in each segment. */
-#define PAYLOAD (SHCA_MAD_SIZE - sizeof(struct shca_mad_header) - sizeof(struct shca_rmpp_header))
-
-#define CLASS_DEVICE_MANAGEMENT 0x06
-#define CLASS_DEVICE_ADMINISTRATION 0x10
-#define CLASS_BOOT_INFORMATION 0x12
+#define PAYLOAD ((size_t)UMAD_LEN_RMPP_DATA)
 
 enum type {
 	DATA = 1,
@@ -28,7 +22,7 @@ enum type {
 };
 
 enum flags {
-	ACTIVE = 1 << 0,
+	ACTIVE = UMAD_RMPP_FLAG_ACTIVE,
 	FIRST = 1 << 1,
 	LAST = 1 << 2,
 };
@@ -48,14 +42,14 @@ enum status {
 size_t shca_rmpp_headers_size(u8 class)
 {
 	switch (class) {
-	case SHCA_CLASS_ADMINISTRATION:
-		return 56;
-	case CLASS_DEVICE_MANAGEMENT:
-	case CLASS_DEVICE_ADMINISTRATION:
-	case CLASS_BOOT_INFORMATION:
-		return 64;
+	case UMAD_CLASS_SUBN_ADM:
+		return offsetof(struct umad_sa_packet, data);
+	case UMAD_CLASS_DEVICE_MGMT:
+	case UMAD_CLASS_DEVICE_ADM:
+	case UMAD_CLASS_BIS:
+		return offsetof(struct umad_dm_packet, data);
 	default:
-		return shca_class_has_oui(class) ? 40 : 0;
+		return shca_class_has_oui(class) ? offsetof(struct umad_vendor_packet, data) : 0;
 	}
 }
 
@@ -64,25 +58,25 @@ static size_t headers_size(const struct shca_mad_message *message)
 	return shca_rmpp_headers_size(shca_mad_header_of(message)->class);
 }
 
-static struct shca_rmpp_header *rmpp_in(const u8 *mad)
+static struct umad_rmpp_hdr *rmpp_in(const u8 *mad)
 {
-	return (struct shca_rmpp_header *)(mad + sizeof(struct shca_mad_header));
+	return (struct umad_rmpp_hdr *)(mad + sizeof(struct shca_mad_header));
 }
 
 bool shca_rmpp_is_active(const struct shca_mad_message *message)
 {
-	return headers_size(message) && (rmpp_in(message->bytes)->time_and_flags & ACTIVE);
+	return headers_size(message) && (rmpp_in(message->bytes)->rmpp_rtime_flags & ACTIVE);
 }
 
 static void reply(const struct shca_mad_agent *agent, const struct shca_mad_message *to,
-		  struct shca_rmpp_header rmpp)
+		  struct umad_rmpp_hdr rmpp)
 {
 	union shca_mad mad = { .bytes = {} };
 
 	memcpy(mad.bytes, to->bytes, headers_size(to));
 	mad.header.method ^= SHCA_MAD_RESPONSE;
-	rmpp.version = VERSION;
-	rmpp.time_and_flags = ACTIVE;
+	rmpp.rmpp_version = UMAD_RMPP_VERSION;
+	rmpp.rmpp_rtime_flags = ACTIVE;
 	*rmpp_in(mad.bytes) = rmpp;
 	shca_mad_post(agent, &to->peer, &mad);
 }
@@ -91,17 +85,17 @@ static void acknowledge(const struct shca_mad_agent *agent, const struct shca_ma
 			u32 segment, u32 window_end)
 {
 	reply(agent, to,
-	      (struct shca_rmpp_header){ .type = ACK,
-					 .segment = cpu_to_be32(segment),
-					 .length_or_window = cpu_to_be32(window_end) });
+	      (struct umad_rmpp_hdr){ .rmpp_type = ACK,
+				      .seg_num = cpu_to_be32(segment),
+				      .paylen_newwin = cpu_to_be32(window_end) });
 }
 
 static void refuse(const struct shca_mad_agent *agent, const struct shca_mad_message *to,
 		   enum status status)
 {
 	reply(agent, to,
-	      (struct shca_rmpp_header){ .type = status == RESOURCES_EXHAUSTED ? STOP : ABORT,
-					 .status = status });
+	      (struct umad_rmpp_hdr){ .rmpp_type = status == RESOURCES_EXHAUSTED ? STOP : ABORT,
+				      .rmpp_status = status });
 }
 
 /* ---- Sending ---- */
@@ -118,13 +112,13 @@ static int send_segment(const struct shca_mad_transfer *send, u32 number)
 	memcpy(mad.bytes, message->bytes, headers);
 	memcpy(mad.bytes + headers, message->bytes + offset,
 	       min_t(size_t, room, message->length - offset));
-	*rmpp_in(mad.bytes) = (struct shca_rmpp_header){
-		.version = VERSION,
-		.type = DATA,
-		.time_and_flags =
+	*rmpp_in(mad.bytes) = (struct umad_rmpp_hdr){
+		.rmpp_version = UMAD_RMPP_VERSION,
+		.rmpp_type = DATA,
+		.rmpp_rtime_flags =
 			ACTIVE | (number == 1 ? FIRST : 0) | (number == send->segments ? LAST : 0),
-		.segment = cpu_to_be32(number),
-		.length_or_window =
+		.seg_num = cpu_to_be32(number),
+		.paylen_newwin =
 			cpu_to_be32(segments_counted ? segments_counted * PAYLOAD - padding : 0),
 	};
 	return shca_mad_post(send->agent, &message->peer, &mad);
@@ -182,8 +176,8 @@ static void finish_send(struct shca_mad_transfer *send, const struct shca_mad_me
 static enum status take_ack(struct shca_mad_agent *agent, const struct shca_mad_message *ack)
 {
 	struct shca_mad_transfer *send = find_unfinished_send(agent, ack);
-	u32 segment = be32_to_cpu(rmpp_in(ack->bytes)->segment);
-	u32 window_end = be32_to_cpu(rmpp_in(ack->bytes)->length_or_window);
+	u32 segment = be32_to_cpu(rmpp_in(ack->bytes)->seg_num);
+	u32 window_end = be32_to_cpu(rmpp_in(ack->bytes)->paylen_newwin);
 
 	if (window_end < segment)
 		return WINDOW_TOO_SMALL;
@@ -252,12 +246,12 @@ static struct shca_mad_transfer *start_assembly(struct shca_mad_agent *agent,
 
 static bool append(struct shca_mad_transfer *assembly, const struct shca_mad_message *segment)
 {
-	const struct shca_rmpp_header *rmpp = rmpp_in(segment->bytes);
+	const struct umad_rmpp_hdr *rmpp = rmpp_in(segment->bytes);
 	size_t headers = headers_size(segment), size = SHCA_MAD_SIZE - headers;
-	size_t padding = PAYLOAD - be32_to_cpu(rmpp->length_or_window);
-	size_t room = SHCA_UMAD_MAX_SIZE - sizeof(struct ib_user_mad_hdr) - headers;
+	size_t padding = PAYLOAD - be32_to_cpu(rmpp->paylen_newwin);
+	size_t room = SHCA_UMAD_MAX_SIZE - sizeof(struct ib_user_mad) - headers;
 
-	if ((rmpp->time_and_flags & LAST) && padding <= size)
+	if ((rmpp->rmpp_rtime_flags & LAST) && padding <= size)
 		size -= padding;
 	/* One read must be able to take it, or it would block those behind it. */
 	return assembly->assembled && evbuffer_get_length(assembly->assembled) + size <= room &&
@@ -284,8 +278,8 @@ static enum status take_data(struct shca_mad_agent *agent, const struct shca_mad
 			     struct shca_mad_message **whole)
 {
 	struct shca_mad_transfer *assembly = find_assembly(agent, segment);
-	u8 flags = rmpp_in(segment->bytes)->time_and_flags;
-	u32 number = be32_to_cpu(rmpp_in(segment->bytes)->segment);
+	u8 flags = rmpp_in(segment->bytes)->rmpp_rtime_flags;
+	u32 number = be32_to_cpu(rmpp_in(segment->bytes)->seg_num);
 	bool is_next;
 
 	if ((number == 1) != !!(flags & FIRST))
@@ -325,19 +319,19 @@ static void abandon(struct shca_mad_agent *agent, const struct shca_mad_message 
 struct shca_mad_message *shca_rmpp_receive(struct shca_mad_agent *agent,
 					   struct shca_mad_message *segment)
 {
-	const struct shca_rmpp_header *rmpp = rmpp_in(segment->bytes);
+	const struct umad_rmpp_hdr *rmpp = rmpp_in(segment->bytes);
 	struct shca_mad_message *whole = NULL;
 	enum status status = SUCCESS;
 
-	if (rmpp->version != VERSION)
+	if (rmpp->rmpp_version != UMAD_RMPP_VERSION)
 		status = BAD_VERSION;
-	else if (rmpp->type == STOP || rmpp->type == ABORT)
+	else if (rmpp->rmpp_type == STOP || rmpp->rmpp_type == ABORT)
 		abandon(agent, segment);
-	else if (rmpp->type != DATA && rmpp->type != ACK)
+	else if (rmpp->rmpp_type != DATA && rmpp->rmpp_type != ACK)
 		status = BAD_TYPE;
-	else if (rmpp->status)
+	else if (rmpp->rmpp_status)
 		status = BAD_STATUS;
-	else if (rmpp->type == ACK)
+	else if (rmpp->rmpp_type == ACK)
 		status = take_ack(agent, segment);
 	else
 		status = take_data(agent, segment, &whole);

@@ -1,25 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/hosted/daemon/mad/sa.h"
 
+#include <infiniband/umad_sa.h>
+
 #include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/mad/agent.h"
 
-#define CLASS_VERSION 2
-#define GSI_QPN 1
 #define DEFAULT_PARTITION 0x7fff
 /* An administrator ignores questions until its first sweep has ended. */
 #define ATTEMPTS 10
-
-struct sa_mad {
-	struct shca_mad_header header;
-	struct shca_rmpp_header rmpp;
-	u8 sm_key[8];
-	__be16 record_size;
-	__be16 reserved;
-	__be64 components;
-	u8 record[200];
-};
-SHCA_ASSERT_SIZE(sa_mad, SHCA_MAD_SIZE);
 
 struct shca_sa_query {
 	struct shca_mad_agent agent;
@@ -49,13 +38,13 @@ static struct shca_sa_query *to_query(struct shca_mad_agent *agent)
 
 static void receive(struct shca_mad_agent *agent, struct shca_mad_message *message)
 {
-	const struct sa_mad *mad = (const struct sa_mad *)message->bytes;
-	int status = message->timed_out ? -ETIMEDOUT : mad->header.status ? -EINVAL : 0;
+	const struct umad_sa_packet *mad = (const struct umad_sa_packet *)message->bytes;
+	int status = message->timed_out ? -ETIMEDOUT : mad->mad_hdr.status ? -EINVAL : 0;
 	const struct shca_sa_query query = *to_query(agent);
 
 	shca_sa_cancel(to_query(agent));
 	if (query.on_answer)
-		query.on_answer(query.owner, status, status ? NULL : mad->record);
+		query.on_answer(query.owner, status, status ? NULL : mad->data);
 	shca_free(message);
 }
 
@@ -71,28 +60,28 @@ static int send_question(struct shca_mad_agent *agent, const struct shca_sa_ques
 {
 	struct shca_mad_message *message = shca_mad_message_create(SHCA_MAD_SIZE);
 	const struct shca_port *port = &agent->hca->adapter->port;
-	struct sa_mad *mad;
+	struct umad_sa_packet *mad;
 
 	if (!message)
 		return -ENOMEM;
 	message->peer = (struct shca_mad_address){
 		.av = { .dlid = port->sm_lid, .sl = port->sm_sl },
-		.qpn = GSI_QPN,
+		.qpn = SHCA_QPT_GSI,
 		.qkey = SHCA_GSI_QKEY,
 		.pkey_index = default_pkey_index(port),
 	};
 	message->timeout_ms = question->timeout_ms / ATTEMPTS ?: 1;
 	message->retries = ATTEMPTS - 1;
-	mad = (struct sa_mad *)message->bytes;
-	mad->header = (struct shca_mad_header){
-		.base_version = SHCA_MAD_BASE_VERSION,
-		.class = SHCA_CLASS_ADMINISTRATION,
-		.class_version = CLASS_VERSION,
+	mad = (struct umad_sa_packet *)message->bytes;
+	mad->mad_hdr = (struct umad_hdr){
+		.base_version = UMAD_BASE_VERSION,
+		.mgmt_class = UMAD_CLASS_SUBN_ADM,
+		.class_version = UMAD_SA_CLASS_VERSION,
 		.method = question->method,
-		.attribute = cpu_to_be16(question->attribute),
+		.attr_id = cpu_to_be16(question->attribute),
 	};
-	mad->components = cpu_to_be64(question->components);
-	memcpy(mad->record, question->record, question->size);
+	mad->comp_mask = cpu_to_be64(question->components);
+	memcpy(mad->data, question->record, question->size);
 	return shca_mad_agent_send(agent, message);
 }
 
@@ -116,7 +105,7 @@ struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
 	if (!query)
 		return NULL;
 	*query = (struct shca_sa_query){
-		.agent = { shca_hca_of(adapter), { .qpn = GSI_QPN }, .receive = receive },
+		.agent = { shca_hca_of(adapter), { .qpn = SHCA_QPT_GSI }, .receive = receive },
 		.on_answer = on_answer,
 		.owner = owner,
 		.group = question->group,

@@ -6,8 +6,6 @@
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/node.h"
 
-#define SHCA_SA_DELETE 0x15
-
 struct shca_sa_query;
 
 struct shca_sa_question {

@@ -6,11 +6,8 @@
 #include "drivers/common/core/backend.h"
 #include "drivers/common/fabric/switch.h"
 
-#define CLASS_BASEBOARD 0x05
 /* Baseboard management answers with Send, and says so in the modifier. */
 #define BASEBOARD_RESPONSE 1
-#define FIRST_CLASS_WITH_OUI 0x30
-#define CLASS_END 0x50
 
 struct shca_mad_message *shca_mad_message_create(size_t length)
 {
@@ -27,13 +24,13 @@ bool shca_mad_is_response(const struct shca_mad_message *message)
 	const struct shca_mad_header *header = shca_mad_header_of(message);
 
 	return (header->method & SHCA_MAD_RESPONSE) || header->method == SHCA_MAD_TRAP_REPRESS ||
-	       (header->class == CLASS_BASEBOARD &&
+	       (header->class == UMAD_CLASS_BM &&
 		(be32_to_cpu(header->modifier) & BASEBOARD_RESPONSE));
 }
 
 bool shca_class_has_oui(u8 class)
 {
-	return class >= FIRST_CLASS_WITH_OUI && class < CLASS_END;
+	return class >= UMAD_CLASS_VENDOR_RANGE2_START && class <= UMAD_CLASS_VENDOR_RANGE2_END;
 }
 
 bool shca_mad_transfer_hold(struct shca_mad_transfer *transfer, size_t size)

@@ -3,6 +3,8 @@
 #ifndef SHCA_MAD_TRANSFER_H
 #define SHCA_MAD_TRANSFER_H
 
+#include <infiniband/umad_sa.h>
+
 #include "drivers/hosted/daemon/mad/agent.h"
 
 struct shca_mad_transfer {
