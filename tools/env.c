@@ -32,10 +32,10 @@ static const struct argp argp = {
 						 {} },
 };
 
-static void print_export(const struct shca_variable *variable)
+static void print_export(const char *name, const char *value)
 {
-	printf("export %s='", variable->name);
-	for (const char *c = variable->value; *c; c++) {
+	printf("export %s='", name);
+	for (const char *c = value; *c; c++) {
 		if (*c == '\'')
 			fputs("'\\''", stdout);
 		else
@@ -44,29 +44,22 @@ static void print_export(const struct shca_variable *variable)
 	puts("'");
 }
 
-static void print_json(const struct shca_environment *environment)
-{
-	json_t *object = json_object();
-
-	for (size_t i = 0; i < environment->count; i++)
-		json_object_set_new(object, environment->variables[i].name,
-				    shca_json_text(environment->variables[i].value));
-	shca_json_print(object);
-	json_decref(object);
-}
-
 int shca_env_main(int argc, char **argv)
 {
-	struct shca_environment environment;
 	struct env_arguments arguments = {};
+	json_t *environment, *value;
+	const char *name;
 
 	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
-	shca_environment_init(&environment, &arguments.settings);
+	environment = shca_choose_environment(&arguments.settings);
+	json_object_foreach(environment, name, value) {
+		if (arguments.json)
+			json_decref(shca_json_text(json_string_value(value))); /* or it dies */
+		else
+			print_export(name, json_string_value(value));
+	}
 	if (arguments.json)
-		print_json(&environment);
-	else
-		for (size_t i = 0; i < environment.count; i++)
-			print_export(&environment.variables[i]);
-	shca_environment_uninit(&environment);
+		shca_json_print(environment);
+	json_decref(environment);
 	return 0;
 }

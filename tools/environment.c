@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/options.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,10 +81,12 @@ static const char *choose_memory(const char *option)
 	return mode;
 }
 
-static void set(struct shca_environment *environment, const char *name, char *value)
+/* Frees the value, which is NULL if there is none to set. */
+static void set(json_t *environment, const char *name, char *value)
 {
-	assert(environment->count < SHCA_MAX_VARIABLES);
-	environment->variables[environment->count++] = (struct shca_variable){ name, value };
+	if (value && json_object_set_new(environment, name, json_string_nocheck(value)))
+		shca_die("out of memory");
+	free(value);
 }
 
 /* Returns the list with "entry" at its end, in place of any other file of the same name. */
@@ -119,7 +120,7 @@ static char *with_directory_first(const char *list, const char *directory)
 	return shca_format("%s:%s", directory, list);
 }
 
-static void set_preload(struct shca_environment *environment, const char *libraries)
+static void set_preload(json_t *environment, const char *libraries)
 {
 	/* The loader splits LD_PRELOAD at spaces, but not its search path. */
 	bool by_search = strchr(libraries, ' ');
@@ -133,7 +134,7 @@ static void set_preload(struct shca_environment *environment, const char *librar
 	free(preload);
 }
 
-static void set_provider(struct shca_environment *environment, const char *libraries)
+static void set_provider(json_t *environment, const char *libraries)
 {
 	char *provider = shca_format("%s/" SHCA_PROVIDER, libraries);
 	const char *list = getenv("RDMAV_DRIVERS");
@@ -144,62 +145,42 @@ static void set_provider(struct shca_environment *environment, const char *libra
 	free(provider);
 }
 
-static void set_identity(struct shca_environment *environment, const struct shca_settings *settings,
+static void set_identity(json_t *environment, const struct shca_settings *settings,
 			 const char *fabric)
 {
 	char *values[SHCA_PROPERTIES];
 
 	shca_choose_node(&settings->node, fabric, values);
 	for (int i = 0; i < SHCA_PROPERTIES; i++)
-		if (values[i])
-			set(environment, shca_properties[i].variable, values[i]);
+		set(environment, shca_properties[i].variable, values[i]);
 }
 
-static void set_explanations(struct shca_environment *environment,
-			     const struct shca_explain_options *options)
+static void set_explanations(json_t *environment, const struct shca_explain_options *options)
 {
-	char *log;
 
 	if (!shca_choose_explain(options))
 		return;
 	set(environment, SHCA_ENV_EXPLAIN, shca_format("1"));
-	log = shca_choose_log(options);
-	if (log)
-		set(environment, SHCA_ENV_LOG, log);
+	set(environment, SHCA_ENV_LOG, shca_choose_log(options));
 }
 
-static void set_scenario(struct shca_environment *environment,
-			 const struct shca_scenario_options *options)
-{
-	char *faults = shca_choose_faults(options), *chaos = shca_choose_chaos(options);
-
-	if (faults)
-		set(environment, SHCA_ENV_FAULTS, faults);
-	if (chaos)
-		set(environment, SHCA_ENV_CHAOS, chaos);
-}
-
-void shca_environment_init(struct shca_environment *environment,
-			   const struct shca_settings *settings)
+json_t *shca_choose_environment(const struct shca_settings *settings)
 {
 	char *libraries = shca_find_libraries();
 	char *fabric = settings->private ? shca_choose_private_fabric() :
 					   shca_choose_fabric(settings->fabric);
+	json_t *environment = json_object();
 
-	environment->count = 0;
-	set(environment, SHCA_ENV_FABRIC, fabric);
+	set(environment, SHCA_ENV_FABRIC, shca_format("%s", fabric));
 	set(environment, SHCA_ENV_MEMORY, shca_format("%s", choose_memory(settings->memory)));
 	set(environment, SHCA_ENV_MEMLOCK, shca_choose_memlock(settings->memlock));
 	set_identity(environment, settings, fabric);
 	set_explanations(environment, &settings->explain);
-	set_scenario(environment, &settings->scenario);
+	set(environment, SHCA_ENV_FAULTS, shca_choose_faults(&settings->scenario));
+	set(environment, SHCA_ENV_CHAOS, shca_choose_chaos(&settings->scenario));
 	set_preload(environment, libraries);
 	set_provider(environment, libraries);
 	free(libraries);
-}
-
-void shca_environment_uninit(struct shca_environment *environment)
-{
-	while (environment->count)
-		free(environment->variables[--environment->count].value);
+	free(fabric);
+	return environment;
 }

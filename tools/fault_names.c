@@ -8,6 +8,7 @@
 #include <rdma/rdma_user_cm.h>
 
 #include "drivers/hosted/ipc/fault.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "tools/command.h"
 #include "transport/explain/names.h"
 

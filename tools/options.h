@@ -4,6 +4,7 @@
 #define SHCA_TOOLS_OPTIONS_H
 
 #include <argp.h>
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -98,8 +99,6 @@ char *shca_choose_memlock(const char *option);
 
 /* The variables that give a program the device, and the options that shape them. */
 
-#define SHCA_MAX_VARIABLES 20
-
 struct shca_settings {
 	const char *fabric;
 	bool private;
@@ -110,20 +109,13 @@ struct shca_settings {
 	struct shca_scenario_options scenario;
 };
 
-struct shca_environment {
-	size_t count;
-	struct shca_variable {
-		const char *name;
-		char *value;
-	} variables[SHCA_MAX_VARIABLES];
-};
-
 /* Its input is a struct shca_settings. */
 extern const struct argp shca_settings_argp;
 
-/* Builds on the caller's environment, so applying the result twice changes nothing. May die. */
-void shca_environment_init(struct shca_environment *environment,
-			   const struct shca_settings *settings);
-void shca_environment_uninit(struct shca_environment *environment);
+/*
+ * Returns an object with the variables, whose values need not be UTF-8. It builds on the caller's
+ * environment, so applying the result twice changes nothing. May die.
+ */
+json_t *shca_choose_environment(const struct shca_settings *settings);
 
 #endif

@@ -90,15 +90,16 @@ static void retain_standby(void)
 
 int shca_run_main(int argc, char **argv)
 {
-	struct shca_environment environment;
 	struct run_arguments arguments = {};
+	json_t *environment, *value;
+	const char *name;
 	int err;
 
 	shca_parse_arguments(&argp, argc, argv, ARGP_IN_ORDER, &arguments);
-	shca_environment_init(&environment, &arguments.settings);
-	for (size_t i = 0; i < environment.count; i++)
-		set_variable(environment.variables[i].name, environment.variables[i].value);
-	shca_environment_uninit(&environment);
+	environment = shca_choose_environment(&arguments.settings);
+	json_object_foreach(environment, name, value)
+		set_variable(name, json_string_value(value));
+	json_decref(environment);
 	vouch_for_filters();
 	retain_standby();
 	shca_warn_if_unreachable(arguments.command[0]);

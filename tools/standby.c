@@ -66,11 +66,8 @@ static void start_daemon(int connection, const char *link_layer, int errors)
 		find_beside, SHCA_DAEMON, { fabric, link_layer }, connection, errors
 	};
 	struct shca_hello answer = {};
-	const struct shca_message refusal = {
-		.code = shca_launch(&launch),
-		.parts = { { &answer, sizeof(answer) } },
-		.fd = -1,
-	};
+	const struct shca_message refusal =
+		shca_message_of(shca_launch(&launch), &answer, sizeof(answer));
 
 	if (!refusal.code)
 		return;

@@ -17,6 +17,12 @@ struct shca_message {
 	int fd;
 };
 
+/* A message with one part, and no descriptor. */
+static inline struct shca_message shca_message_of(int32_t code, const void *data, size_t size)
+{
+	return (struct shca_message){ code, { { (void *)data, size } }, -1 };
+}
+
 /* Neither blocks. They return a negative errno on failure, and -EPIPE once the peer has gone. */
 int shca_message_send(int connection, const struct shca_message *message);
 /* Returns the number of bytes put in the parts. */

@@ -200,6 +200,25 @@ struct shca_mmap {
 	uint64_t length;
 };
 
+/* The values of librdmacm, whose header cannot be included beside the kernel's. */
+enum shca_cm_event_type {
+	SHCA_CM_EVENT_ADDR_RESOLVED,
+	SHCA_CM_EVENT_ADDR_ERROR,
+	SHCA_CM_EVENT_ROUTE_RESOLVED,
+	SHCA_CM_EVENT_ROUTE_ERROR,
+	SHCA_CM_EVENT_CONNECT_REQUEST,
+	SHCA_CM_EVENT_CONNECT_RESPONSE,
+	SHCA_CM_EVENT_CONNECT_ERROR,
+	SHCA_CM_EVENT_UNREACHABLE,
+	SHCA_CM_EVENT_REJECTED,
+	SHCA_CM_EVENT_ESTABLISHED,
+	SHCA_CM_EVENT_DISCONNECTED,
+	SHCA_CM_EVENT_DEVICE_REMOVAL,
+	SHCA_CM_EVENT_MULTICAST_JOIN,
+	SHCA_CM_EVENT_MULTICAST_ERROR,
+	SHCA_CM_EVENT_TIMEWAIT_EXIT = 15,
+};
+
 struct shca_cm_open {
 	/* How long the process's ids wait before they repeat a message. */
 	uint32_t response_timeout_ms;

@@ -7,7 +7,7 @@ add_library(softhca-preload MODULE
   copy/cookie.c copy/copier.c copy/copy.c copy/own_memory.c copy/peer_files.c copy/sandbox.c
   files/cm.c files/cm_ids.c files/command.c files/events.c files/memlock.c files/method.c
   files/mmap.c files/umad.c files/uverbs.c
-  libc/credentials.c libc/device_paths.c libc/files.c libc/listings.c libc/paths.c
+  libc/credentials.c libc/files.c libc/listings.c libc/paths.c
   libc/pci_listing.c libc/redirect.c libc/sanitizer.c
   ${PROJECT_SOURCE_DIR}/util/table.c)
 target_include_directories(softhca-preload PRIVATE ${IBVERBS_INCLUDE_DIRS})

@@ -29,7 +29,6 @@
 #include "drivers/hosted/daemon/cm/message.h"
 #include "drivers/hosted/daemon/core/event_fd.h"
 #include "drivers/hosted/daemon/mad/sa.h"
-#include "drivers/hosted/ipc/fault.h"
 
 /* After <netinet/in.h>, whose types it would otherwise define again. */
 #include <rdma/rdma_user_cm.h>

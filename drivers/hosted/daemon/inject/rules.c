@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The faults that are set, and which operations they hit. */
 #include "drivers/hosted/daemon/inject/inject.h"
-#include "drivers/hosted/ipc/fault.h"
 #include "util/random.h"
 
 static void tidy(struct shca_task *task)

@@ -410,11 +410,7 @@ free_client:
 static void send_refusal(int connection, int err, const char *why)
 {
 	struct shca_hello answer = {};
-	const struct shca_message message = {
-		.code = err,
-		.parts = { { &answer, sizeof(answer) } },
-		.fd = -1,
-	};
+	const struct shca_message message = shca_message_of(err, &answer, sizeof(answer));
 
 	snprintf(answer.text, sizeof(answer.text), "%s", why);
 	shca_message_send(connection, &message);

@@ -46,11 +46,7 @@ bool shca_device_is_lost(struct shca_device *device)
 
 int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size)
 {
-	const struct shca_message request = {
-		.code = code,
-		.parts = { { (void *)data, size } },
-		.fd = -1,
-	};
+	const struct shca_message request = shca_message_of(code, data, size);
 	struct shca_message reply = {};
 
 	return (int)shca_device_call(device, &request, &reply);

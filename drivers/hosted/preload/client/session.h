@@ -18,6 +18,11 @@ struct shca_session_file {
 	pid_t pid;
 };
 
+static inline struct shca_session_file *to_shca_session_file(struct shca_file *file)
+{
+	return container_of(file, struct shca_session_file, file);
+}
+
 /*
  * Sends a request whose reply is a handle and a socket. Returns a descriptor with the "flags" of
  * open(), or a negative errno. The file is then the descriptor's, or has been freed.

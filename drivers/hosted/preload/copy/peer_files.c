@@ -84,11 +84,8 @@ static void store(const struct cache_entry *entry)
 
 static void fetch(struct shca_device *device, struct cache_entry *entry)
 {
-	const struct shca_message request = {
-		.code = entry->code,
-		.parts = { { &entry->id, sizeof(entry->id) } },
-		.fd = -1,
-	};
+	const struct shca_message request =
+		shca_message_of(entry->code, &entry->id, sizeof(entry->id));
 	struct shca_message reply = { .parts = { { &entry->file.process,
 						   sizeof(struct shca_mm_cookie) } } };
 

@@ -84,7 +84,6 @@ struct shca_file_ops {
 	int (*ioctl)(struct shca_file *file, unsigned int number, void *arg);
 	int (*verbs_ioctl)(struct shca_file *file, void *arg);
 	long (*mmap)(struct shca_file *file, const struct shca_mmap_args *args);
-	void (*stat)(struct shca_file *file, struct stat *st);
 
 	/*
 	 * Without "read", one record of this size is taken from the real descriptor, or none at its
@@ -107,6 +106,9 @@ struct shca_file_ops {
 struct shca_file {
 	const struct shca_file_ops *ops;
 	struct shca_file_id id;
+	/* If it is a character device, what fstat() says of it. */
+	mode_t mode;
+	dev_t rdev;
 	/* One of its descriptors. */
 	int fd;
 	unsigned int descriptors;

@@ -2,17 +2,12 @@
 #include "drivers/hosted/preload/files/files.h"
 
 #include <linux/capability.h>
-#include <sys/sysmacros.h>
 
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/preload/client/session.h"
 #include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/files/cm_ids.h"
-
-/* Linux picks the minor number of this miscellaneous device at run time. */
-#define MISC_MAJOR 10
-#define RDMA_CM_MINOR 58
 
 #define ENV_TIMEOUT "SOFTHCA_CM_TIMEOUT_MS"
 #define DEFAULT_TIMEOUT_MS 4096
@@ -158,20 +153,8 @@ static void cm_free(struct shca_file *file)
 	shca_free(to_cm_file(file));
 }
 
-void shca_cm_file_stat(int index, struct stat *st)
-{
-	st->st_mode = S_IFCHR | DEFFILEMODE;
-	st->st_rdev = makedev(MISC_MAJOR, RDMA_CM_MINOR);
-}
-
-static void cm_stat(struct shca_file *file, struct stat *st)
-{
-	shca_cm_file_stat(0, st);
-}
-
 static const struct shca_file_ops cm_ops = {
 	.write = cm_write,
-	.stat = cm_stat,
 	.close = cm_close,
 	.closes_in_place = true,
 	.free = cm_free,
@@ -198,11 +181,8 @@ static int open_channel(int flags)
 {
 	long timeout = response_timeout_ms();
 	struct shca_cm_open opening = { .response_timeout_ms = timeout };
-	const struct shca_message request = {
-		.code = SHCA_REQ_CM_OPEN,
-		.parts = { { &opening, sizeof(opening) } },
-		.fd = -1,
-	};
+	const struct shca_message request =
+		shca_message_of(SHCA_REQ_CM_OPEN, &opening, sizeof(opening));
 	struct cm_file *cm;
 
 	if (timeout < 0)

@@ -2,12 +2,7 @@
 /* An id that there was no memory to remember gets no DEVICE_REMOVAL, and can still be destroyed. */
 #include "drivers/hosted/preload/files/cm_ids.h"
 
-/* librdmacm's numbers. */
-enum {
-	EVENT_DEVICE_REMOVAL = 11,
-	EVENT_MULTICAST_JOIN,
-	EVENT_MULTICAST_ERROR,
-};
+#include "drivers/hosted/ipc/protocol.h"
 
 struct id {
 	u64 uid;
@@ -50,8 +45,8 @@ static void note_join(u32 membership, u32 handle)
 
 static void count_event(struct shca_cm_ids *ids, const struct rdma_ucm_event_resp *event)
 {
-	bool of_member =
-		event->event == EVENT_MULTICAST_JOIN || event->event == EVENT_MULTICAST_ERROR;
+	bool of_member = event->event == SHCA_CM_EVENT_MULTICAST_JOIN ||
+			 event->event == SHCA_CM_EVENT_MULTICAST_ERROR;
 	u32 handle = of_member ? (uintptr_t)shca_table_find(&members, event->id) : event->id;
 	struct id *id;
 
@@ -113,7 +108,7 @@ static ssize_t remove_next(struct shca_cm_ids *ids, struct rdma_ucm_event_resp *
 	*event = (struct rdma_ucm_event_resp){
 		.uid = id->uid,
 		.id = ids->next_to_remove++,
-		.event = EVENT_DEVICE_REMOVAL,
+		.event = SHCA_CM_EVENT_DEVICE_REMOVAL,
 		.status = -ENODEV,
 	};
 	return sizeof(*event);

@@ -4,7 +4,6 @@
 #define SHCA_PRELOAD_FILES_H
 
 #include <stdint.h>
-#include <sys/stat.h>
 
 #include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/core/descriptor.h"
@@ -13,9 +12,6 @@
 
 /* Returns a descriptor or a negative errno. */
 int shca_device_open(int index, int flags);
-
-/* Makes a file's status that of the character device. */
-void shca_device_stat(int index, struct stat *st);
 
 /* After a change of user: tells the daemon, and closes the files of peers' memory. */
 void shca_devices_show_credentials(void);
@@ -70,9 +66,6 @@ int shca_memlock_screen(uint64_t length);
 /* Returns a descriptor or a negative errno. There is one such device, whatever the index. */
 int shca_cm_file_open(int index, int flags);
 
-/* Makes a file's status that of the character device. */
-void shca_cm_file_stat(int index, struct stat *st);
-
 /* ---- umad.c ---- */
 
 /* An opening of /dev/infiniband/umadN, for management datagrams, or of issmN, by a manager. */
@@ -80,9 +73,5 @@ void shca_cm_file_stat(int index, struct stat *st);
 /* They return a descriptor or a negative errno. */
 int shca_umad_open(int index, int flags);
 int shca_issm_open(int index, int flags);
-
-/* They make a file's status that of the character device. */
-void shca_umad_stat(int index, struct stat *st);
-void shca_issm_stat(int index, struct stat *st);
 
 #endif

@@ -6,30 +6,18 @@
 #include <rdma/ib_user_mad.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/sysmacros.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/client/session.h"
 #include "drivers/hosted/preload/core/descriptor.h"
 
-struct umad_file {
-	struct shca_session_file base;
-	int minor;
-};
-
-static struct umad_file *to_umad_file(struct shca_file *file)
-{
-	return container_of(file, struct umad_file, base.file);
-}
-
 /* Needs the lock. */
 static ssize_t call(struct shca_file *file, int code, struct shca_umad_call head, struct iovec body,
 		    struct shca_message reply)
 {
-	const struct shca_session_file *base = &to_umad_file(file)->base;
+	const struct shca_session_file *base = to_shca_session_file(file);
 	const struct shca_message request = {
 		.code = code,
 		.parts = { { &head, sizeof(head) }, body },
@@ -102,7 +90,7 @@ static int umad_ioctl(struct shca_file *file, unsigned int number, void *argumen
 
 static void umad_close(struct shca_file *file)
 {
-	if (!shca_session_is_own(&to_umad_file(file)->base))
+	if (!shca_session_is_own(to_shca_session_file(file)))
 		return;
 	shca_session_lock();
 	call(file, SHCA_REQ_UMAD_CLOSE, (struct shca_umad_call){}, (struct iovec){},
@@ -112,28 +100,7 @@ static void umad_close(struct shca_file *file)
 
 static void umad_free(struct shca_file *file)
 {
-	shca_free(to_umad_file(file));
-}
-
-static void describe(int minor, struct stat *st)
-{
-	st->st_mode = S_IFCHR | S_IRUSR | S_IWUSR;
-	st->st_rdev = makedev(SHCA_UVERBS_MAJOR, minor);
-}
-
-void shca_umad_stat(int index, struct stat *st)
-{
-	describe(SHCA_UMAD_MINOR + index, st);
-}
-
-void shca_issm_stat(int index, struct stat *st)
-{
-	describe(SHCA_ISSM_MINOR + index, st);
-}
-
-static void umad_stat(struct shca_file *file, struct stat *st)
-{
-	describe(to_umad_file(file)->minor, st);
+	shca_free(to_shca_session_file(file));
 }
 
 /* The daemon refuses all but closing to an issm file. */
@@ -141,28 +108,21 @@ static const struct shca_file_ops umad_ops = {
 	.read = umad_read,
 	.write = umad_write,
 	.ioctl = umad_ioctl,
-	.stat = umad_stat,
 	.close = umad_close,
 	.free = umad_free,
 };
 
 static int open_file(struct shca_umad_open opening, int flags)
 {
-	const struct shca_message request = {
-		.code = SHCA_REQ_UMAD_OPEN,
-		.parts = { { &opening, sizeof(opening) } },
-		.fd = -1,
-	};
-	struct umad_file *umad;
+	const struct shca_message request =
+		shca_message_of(SHCA_REQ_UMAD_OPEN, &opening, sizeof(opening));
+	struct shca_session_file *umad;
 	int fd = -ENOMEM;
 
 	shca_critical_enter();
 	umad = shca_zalloc(sizeof(*umad));
-	if (umad) {
-		umad->minor =
-			(opening.is_issm ? SHCA_ISSM_MINOR : SHCA_UMAD_MINOR) + (int)opening.device;
-		fd = shca_session_open(&umad->base, &umad_ops, &request, flags);
-	}
+	if (umad)
+		fd = shca_session_open(umad, &umad_ops, &request, flags);
 	shca_attach_note_error(fd);
 	shca_critical_leave();
 	return fd;

@@ -3,9 +3,7 @@
 
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/sysmacros.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/preload/copy/copy.h"
 #include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/files/files.h"
@@ -20,12 +18,11 @@ static const struct shca_file_ops device_ops;
 static void device_close(struct shca_file *file)
 {
 	struct shca_device *device = to_shca_device(file);
+	const struct shca_message request = shca_message_of(SHCA_REQ_CLOSE, NULL, 0);
 
 	shca_store(&device->closed, true);
 	/* A child of fork() has its own copy of the records, but one of vfork() has not. */
-	if (shca_device_insist(device, &(struct shca_message){ .code = SHCA_REQ_CLOSE,
-							       .fd = -1 }) == -EACCES &&
-	    !device->forked)
+	if (shca_device_insist(device, &request) == -EACCES && !device->forked)
 		return;
 	shca_peer_files_forget(device);
 	shca_command_forget_objects(device);
@@ -60,22 +57,10 @@ static void device_forked(struct shca_file *file, int fd)
 	file->id = shca_file_id_of(fd);
 }
 
-void shca_device_stat(int index, struct stat *st)
-{
-	st->st_mode = S_IFCHR | DEFFILEMODE;
-	st->st_rdev = makedev(SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR + index);
-}
-
-static void device_stat(struct shca_file *file, struct stat *st)
-{
-	shca_device_stat(to_shca_device(file)->index, st);
-}
-
 static const struct shca_file_ops device_ops = {
 	.write = shca_command_write,
 	.verbs_ioctl = shca_method_ioctl,
 	.mmap = shca_uverbs_mmap,
-	.stat = device_stat,
 	.close = device_close,
 	.free = device_free,
 	.forked = device_forked,

@@ -209,8 +209,10 @@ static int amend_status(int result, int fd, struct stat *st)
 
 	if (result || !begin_access(&access, fd))
 		return result;
-	if (access.file->ops->stat)
-		access.file->ops->stat(access.file, st);
+	if (access.file->rdev) {
+		st->st_mode = access.file->mode;
+		st->st_rdev = access.file->rdev;
+	}
 	return (int)end_access(&access, 0);
 }
 

@@ -15,7 +15,9 @@
 #include <sys/sysmacros.h>
 
 #include "drivers/hosted/ipc/fabric.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/preload/core/interpose.h"
+#include "drivers/hosted/preload/files/files.h"
 #include "drivers/hosted/preload/libc/redirect.h"
 
 /*
@@ -38,15 +40,17 @@
 		return resolved(SHCA_NEXT(name) arguments, path, real); \
 	}
 
-#define OPENER(name, at, parameters, arguments, get_mode) \
-	SHCA_INTERPOSE(int, name, parameters)             \
-	{                                                 \
-		const char *real;                         \
-		get_mode;                                 \
-		if (is_device(path))                      \
-			return open_device(path, flags);  \
-		real = SHCA_REDIRECT(at, path);           \
-		return SHCA_NEXT(name) arguments;         \
+#define OPENER(name, at, parameters, arguments, get_mode)                     \
+	SHCA_INTERPOSE(int, name, parameters)                                 \
+	{                                                                     \
+		int index;                                                    \
+		const struct char_device *device = find_device(path, &index); \
+		const char *real;                                             \
+		get_mode;                                                     \
+		if (device)                                                   \
+			return open_device(device, index, flags);             \
+		real = SHCA_REDIRECT(at, path);                               \
+		return SHCA_NEXT(name) arguments;                             \
 	}
 
 #define GET_MODE                                                     \
@@ -68,29 +72,66 @@
 /* The families whose large-file twin is the same function on a 64-bit system. */
 #define TWINS(wrapper, name, ...) wrapper(name, __VA_ARGS__) wrapper(name##64, __VA_ARGS__)
 
-static bool is_device(const char *path)
-{
-	int index;
+/* Linux picks the minor number of this miscellaneous device at run time. */
+#define MISC_MAJOR 10
+#define RDMA_CM_MINOR 58
+#define MAX_INDEX_DIGITS 4
 
-	return shca_device_kind_of(path, &index);
+struct char_device {
+	const char *name;
+	bool is_numbered;
+	int (*open)(int index, int flags);
+	mode_t permissions;
+	unsigned int major, first_minor;
+};
+
+/* Returns NULL for any other path. The adapter need not exist. */
+static const struct char_device *find_device(const char *path, int *index)
+{
+	static const struct char_device devices[] = {
+		{ "uverbs", true, shca_device_open, 0666, SHCA_UVERBS_MAJOR, SHCA_UVERBS_MINOR },
+		{ "rdma_cm", false, shca_cm_file_open, 0666, MISC_MAJOR, RDMA_CM_MINOR },
+		{ "umad", true, shca_umad_open, 0600, SHCA_UVERBS_MAJOR, SHCA_UMAD_MINOR },
+		{ "issm", true, shca_issm_open, 0600, SHCA_UVERBS_MAJOR, SHCA_ISSM_MINOR },
+	};
+	const char *name = shca_path_after(path, "/dev/infiniband/");
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(devices); i++) {
+		const char *number = shca_path_after(name, devices[i].name);
+		size_t digits = number ? strspn(number, "0123456789") : 0;
+
+		if (!number || number[digits] || digits > MAX_INDEX_DIGITS ||
+		    (digits > 0) != devices[i].is_numbered)
+			continue;
+		*index = digits ? (int)strtol(number, NULL, 10) : 0;
+		return &devices[i];
+	}
+	return NULL;
 }
 
-static int open_device(const char *path, int flags)
+static int open_device(const struct char_device *device, int index, int flags)
 {
-	int index, saved = errno;
-	const struct shca_device_kind *kind = shca_device_kind_of(path, &index);
+	int saved = errno, fd = device->open(index, flags);
+	/* The program does not have the descriptor yet, and so cannot close it. */
+	struct shca_file *file = fd < 0 ? NULL : shca_descriptor_peek(fd);
 
-	return (int)shca_libc_result(kind->open(index, flags), saved);
+	if (file) {
+		file->mode = S_IFCHR | device->permissions;
+		file->rdev = makedev(device->major, device->first_minor + index);
+	}
+	return (int)shca_libc_result(fd, saved);
 }
 
 /* Only root can make a device node, so the fabric holds an empty file in its place. */
 static int show_device(int result, const char *path, struct stat *st)
 {
 	int index;
-	const struct shca_device_kind *kind = result ? NULL : shca_device_kind_of(path, &index);
+	const struct char_device *device = result ? NULL : find_device(path, &index);
 
-	if (kind)
-		kind->stat(index, st);
+	if (device) {
+		st->st_mode = S_IFCHR | device->permissions;
+		st->st_rdev = makedev(device->major, device->first_minor + index);
+	}
 	return result;
 }
 

@@ -6,7 +6,6 @@
 #include <alloca.h>
 #include <limits.h>
 #include <stdbool.h>
-#include <sys/stat.h>
 
 /* Returns what follows the prefix, or NULL. Repeated slashes count as one. */
 const char *shca_path_after(const char *path, const char *prefix);
@@ -26,23 +25,6 @@ const char *shca_redirect(int dir, const char *path, char buffer[PATH_MAX]);
 /* Other paths do not pay for the buffer: they may be used on a signal's small stack. */
 #define SHCA_REDIRECT(dir, path) \
 	(shca_may_redirect(dir, path) ? shca_redirect(dir, path, alloca(PATH_MAX)) : (path))
-
-/* ---- device_paths.c ---- */
-
-/* The character devices in /dev/infiniband. */
-
-struct shca_device_kind {
-	const char *name;
-	/* Whether an index follows the name. */
-	bool is_numbered;
-	/* Returns a descriptor or a negative errno. */
-	int (*open)(int index, int flags);
-	/* Makes a file's status that of the device. */
-	void (*stat)(int index, struct stat *st);
-};
-
-/* Returns NULL for any other path. The adapter need not exist. */
-const struct shca_device_kind *shca_device_kind_of(const char *path, int *index);
 
 /* ---- pci_listing.c ---- */
 

@@ -3,12 +3,10 @@
 #ifndef SHCA_MEMORY_SYS_H
 #define SHCA_MEMORY_SYS_H
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/mman.h>
-#include <time.h>
 
 #include "drivers/hosted/ipc/sys.h"
+#include "util/base.h"
 
 /* Not in the headers of older glibcs. */
 #ifndef MADV_POPULATE_READ
@@ -91,10 +89,7 @@ static inline uintptr_t shca_page_up(uintptr_t addr)
 
 static inline uint64_t shca_memory_clock_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return shca_clock_ns() / SHCA_MILLISECOND;
 }
 
 #endif
