@@ -10,7 +10,6 @@
 #include "tools/command.h"
 #include "tools/options.h"
 #include "tools/quantity.h"
-#include "util/base.h"
 
 #define BUFFER_SIZE (256 * 1024)
 

@@ -35,8 +35,6 @@ void shca_parse_arguments(const struct argp *argp, int argc, char **argv, unsign
 
 /* ---- output.c ---- */
 
-/* What the command prints. */
-
 /* The --json option. Its input is a bool. */
 extern const struct argp shca_json_argp;
 

@@ -4,10 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/message.h"
-#include "drivers/hosted/ipc/protocol.h"
-#include "drivers/hosted/ipc/spawn.h"
 #include "drivers/hosted/ipc/sys.h"
 
 #define REPEAT_INTERVAL_US 2000

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "drivers/common/core/receive_map.h"
-#include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
 #include "tools/options.h"
 #include "tools/quantity.h"

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
 #include "util/base.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The variables that give a program the device, and the options that shape them. */
 #include "tools/options.h"
 
 #include <errno.h>
@@ -6,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
 #include "util/user/log.h"
 

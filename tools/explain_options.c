@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The --explain and --log options. */
 #include "tools/options.h"
 
 #include <unistd.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Which fabric a command addresses. */
 #include "tools/options.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
 
 #define KEY_FABRIC 0x100

@@ -53,8 +53,6 @@ unsigned int shca_find_qp_state(const char *typed, const char **name);
 
 /* ---- fault_spec.c ---- */
 
-/* From the words that describe a fault to the object of drivers/hosted/ipc/fault.h. */
-
 #define SHCA_FAULT_OPTIONS 10
 
 /* As they were typed. All zeroes is none. */

@@ -7,7 +7,6 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/rdma_user_cm.h>
 
-#include "drivers/hosted/ipc/fault.h"
 #include "drivers/hosted/ipc/protocol.h"
 #include "tools/command.h"
 #include "transport/explain/names.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* From the words that describe a fault to the object of drivers/hosted/ipc/fault.h. */
 #include "tools/fault.h"
 
 #include <ctype.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A supervised command, as its fabric's daemon knows it. */
 #include "tools/run.h"
 
 #include <errno.h>
@@ -8,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
-#include "drivers/hosted/ipc/spawn.h"
 #include "tools/command.h"
 #include "tools/options.h"
 #include "tools/report.h"

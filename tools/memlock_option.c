@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "tools/command.h"
 #include "tools/quantity.h"
 

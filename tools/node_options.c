@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The options that choose a program's node, and shape its adapters. */
 #include "tools/options.h"
 
 #include <errno.h>
@@ -6,10 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/message.h"
-#include "drivers/hosted/ipc/protocol.h"
-#include "drivers/hosted/ipc/spawn.h"
 #include "tools/command.h"
 #include "tools/run.h"
 

@@ -14,8 +14,6 @@
 
 /* ---- fabric_option.c ---- */
 
-/* Which fabric a command addresses. */
-
 /* The --fabric option. Its input is a "const char *". */
 extern const struct argp shca_fabric_argp;
 
@@ -30,8 +28,6 @@ char *shca_choose_private_fabric(void);
 uint64_t shca_random_token(void);
 
 /* ---- node_options.c ---- */
-
-/* The options that choose a program's node, and shape its adapters. */
 
 struct shca_node_options {
 	/* By property. NULL if the option was not given. */
@@ -55,8 +51,6 @@ void shca_choose_node(const struct shca_node_options *options, const char *fabri
 
 /* ---- explain_options.c ---- */
 
-/* The --explain and --log options. */
-
 struct shca_explain_options {
 	bool explain;
 	const char *log;
@@ -72,8 +66,6 @@ bool shca_choose_explain(const struct shca_explain_options *options);
 char *shca_choose_log(const struct shca_explain_options *options);
 
 /* ---- scenario_options.c ---- */
-
-/* The options --fault and --chaos of run and env. */
 
 struct shca_scenario_options {
 	char *faults[SHCA_MAX_RUN_FAULTS];
@@ -96,8 +88,6 @@ char *shca_choose_chaos(const struct shca_scenario_options *options);
 char *shca_choose_memlock(const char *option);
 
 /* ---- environment.c ---- */
-
-/* The variables that give a program the device, and the options that shape them. */
 
 struct shca_settings {
 	const char *fabric;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What the command prints. */
 #include "tools/command.h"
 
 #include <stdarg.h>

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "util/units.h"
+#include "util/base.h"
 
 enum shca_quantity {
 	SHCA_RATE, /* bits a second: 10Gb, 10 Gbit/s, 1.25GB/s */

@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/spawn.h"
 #include "drivers/hosted/ipc/transfer.h"
 #include "tools/command.h"
 #include "tools/options.h"

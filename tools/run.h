@@ -12,8 +12,6 @@
 
 /* ---- job.c ---- */
 
-/* A supervised command, as its fabric's daemon knows it. */
-
 struct shca_job {
 	uint32_t number;
 	/* It keeps the daemon alive, with its counts and its recent errors. */
@@ -35,8 +33,6 @@ long long shca_job_messages(const struct shca_job *job);
 void shca_job_report(const struct shca_job *job, FILE *out);
 
 /* ---- supervise.c ---- */
-
-/* The options of softhca run for which it has to outlive its command. */
 
 struct shca_supervision {
 	uint64_t timeout; /* in nanoseconds, or 0 */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The options --fault and --chaos of run and env. */
 #include "tools/options.h"
 
 #include <inttypes.h>

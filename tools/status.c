@@ -9,7 +9,6 @@
 #include "tools/options.h"
 #include "tools/quantity.h"
 #include "tools/report.h"
-#include "util/base.h"
 
 #define KEY_WATCH 0x100
 #define SHORTEST_INTERVAL (SHCA_SECOND / 10)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The options of softhca run for which it has to outlive its command. */
 #include "tools/run.h"
 
 #include <signal.h>
@@ -8,7 +9,6 @@
 
 #include "tools/command.h"
 #include "tools/quantity.h"
-#include "util/base.h"
 
 #define REPORT_SECONDS 10
 /* Automake's and Meson's way to say that a test was skipped. */

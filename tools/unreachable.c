@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/spawn.h"
 #include "tools/command.h"
 
 static bool is_program(const char *path)

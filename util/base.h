@@ -3,7 +3,13 @@
 #ifndef SHCA_UTIL_BASE_H
 #define SHCA_UTIL_BASE_H
 
-#include "util/units.h"
+/* Times count nanoseconds. */
+#define SHCA_MICROSECOND 1000ULL
+#define SHCA_MILLISECOND 1000000ULL
+#define SHCA_SECOND 1000000000ULL
+
+/* A share, of packets or of operations, counts parts of this. */
+#define SHCA_WHOLE_SHARE 1000000000
 
 #ifdef __KERNEL__
 

@@ -8,7 +8,7 @@
 #include "drivers/common/fabric/switch.h"
 #include "drivers/common/management/attributes.h"
 #include "tests/fuzz/host.h"
-#include "util/units.h"
+#include "util/base.h"
 
 #define PORTS 3
 #define ADAPTERS (PORTS + 1)

@@ -8,7 +8,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/identity.h"
 #include "providers/softhca/rdma-core/release.h"
 #include "tools/command.h"

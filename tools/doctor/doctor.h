@@ -16,8 +16,6 @@ json_t *shca_examine_machine(void);
 
 /* ---- trial.c ---- */
 
-/* The doctor tries things in other processes, which may need another environment, or crash. */
-
 #define SHCA_LIBIBVERBS "libibverbs.so.1"
 
 struct shca_trial {

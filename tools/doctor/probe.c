@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/hosted/ipc/fabric.h"
 #include "providers/softhca/rdma-core/release.h"
 #include "tools/command.h"
 #include "tools/doctor/doctor.h"

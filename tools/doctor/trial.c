@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The doctor tries things in other processes, which may need another environment, or crash. */
 #include "tools/doctor/doctor.h"
 
 #include <errno.h>

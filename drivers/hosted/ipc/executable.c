@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Tells from a program's file whether it will look for the device in vain. */
 #include "drivers/hosted/ipc/spawn.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* For our own processes, which serve many programs and so keep nothing of their starter's. */
 #include "drivers/hosted/ipc/spawn.h"
 
 #include <sched.h>

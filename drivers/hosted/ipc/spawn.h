@@ -93,8 +93,6 @@ int shca_standby_start_daemon(uint64_t number, const char *fabric, const char *l
 
 /* ---- inheritance.c ---- */
 
-/* For our own processes, which serve many programs and so keep nothing of their starter's. */
-
 /* Raises each soft limit that could stop it to the hard one. */
 void shca_raise_soft_limits(void);
 
@@ -108,8 +106,6 @@ int shca_disown_starter(void);
 #define SHCA_FIRST_INPUT 3
 
 /* ---- executable.c ---- */
-
-/* Tells from a program's file whether it will look for the device in vain. */
 
 /* Whether it names rdma-core's libraries or the device's paths. It calls only what musl has too. */
 bool shca_file_mentions_rdma(int fd);

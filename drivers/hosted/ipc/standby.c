@@ -9,7 +9,7 @@
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/message.h"
 #include "drivers/hosted/ipc/sys.h"
-#include "util/hash.h"
+#include "util/random.h"
 
 uint64_t shca_inherited_standby(void)
 {

@@ -61,8 +61,6 @@ long shca_copier_transfer(int copier, bool reads, void *data, size_t length, uin
 
 /* ---- seccomp.c ---- */
 
-/* A seccomp filter may answer process_vm_writev() by killing the caller, and cannot be read. */
-
 /* How many filters "softhca run" had, if it found them harmless. A thread can only gain more. */
 #define SHCA_ENV_HARMLESS_FILTERS "SOFTHCA_HARMLESS_FILTERS"
 

@@ -121,8 +121,6 @@ struct shca_cm_path shca_cm_reverse_path(const struct shca_cm_path *path);
 
 /* ---- mad.c ---- */
 
-/* Connection management messages as the datagrams that QP 1 carries. */
-
 #define SHCA_CM_MAD_SIZE 256
 
 void shca_cm_encode(const struct shca_cm_message *message, u8 mad[SHCA_CM_MAD_SIZE]);

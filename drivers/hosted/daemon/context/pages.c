@@ -6,7 +6,6 @@
 #include "drivers/common/core/backend.h"
 #include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/ipc/sys.h"
-#include "drivers/hosted/ipc/transfer.h"
 
 /* Up to here, a copy in one part costs the file less than the cookie costs the other way. */
 #define SMALL_COPY 4096

@@ -4,7 +4,6 @@
 #define SHCA_DAEMON_CONTEXT_PAGES_H
 
 #include "drivers/common/verbs/mr.h"
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/transfer.h"
 
 /* A context's process. */

@@ -9,9 +9,7 @@
 #include "drivers/hosted/daemon/context/channel.h"
 #include "drivers/hosted/daemon/context/pages.h"
 #include "drivers/hosted/daemon/core/call.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/node.h"
-#include "drivers/hosted/ipc/protocol.h"
 
 /* ---- memlock.c ---- */
 

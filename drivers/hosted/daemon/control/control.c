@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/daemon/control/control.h"
 #include "drivers/hosted/daemon/inject/inject.h"
 #include "drivers/hosted/daemon/packet/packet.h"

@@ -12,8 +12,6 @@ int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *
 
 /* ---- link.c ---- */
 
-/* Serves "softhca link". */
-
 /*
  * { "node", "peer", "up", "rate", "delay", "loss", "seed" }, each of them optional and in the
  * model's units -> { "links" }, as docs/reference/json.md describes them
@@ -25,8 +23,6 @@ int shca_link_control(struct shca_control *control);
 int shca_status_report(struct shca_control *control);
 
 /* ---- status_queues.c ---- */
-
-/* A context's queues, as arrays for the status. */
 
 json_t *shca_describe_qps(const struct shca_context *context);
 json_t *shca_describe_cqs(const struct shca_context *context);

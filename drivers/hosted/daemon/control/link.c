@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Serves "softhca link". */
 #include "drivers/hosted/daemon/control/control.h"
 
 #include "drivers/common/fabric/cable.h"

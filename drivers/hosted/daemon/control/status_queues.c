@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A context's queues, as arrays for the status. */
 #include "drivers/hosted/daemon/control/control.h"
 
 #include "drivers/common/verbs/inspect.h"

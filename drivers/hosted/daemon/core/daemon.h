@@ -14,8 +14,6 @@
 
 /* ---- loop.c ---- */
 
-/* The device model, and the timer that keeps it running. */
-
 struct shca_daemon {
 	struct event_base *base;
 	struct event *timer;
@@ -57,8 +55,6 @@ void shca_daemon_run(struct shca_daemon *daemon);
 
 /* ---- directory.c ---- */
 
-/* The daemon's claim on a fabric directory. */
-
 struct shca_directory {
 	const char *path;
 	/* Whoever holds the lock on it is the fabric's daemon. */
@@ -84,8 +80,6 @@ void shca_directory_release(struct shca_directory *directory);
 
 /* ---- log.c ---- */
 
-/* The daemon has no streams of its own, and writes where its clients have asked it to. */
-
 /* A log file, or a process's standard error. Clients that name the same log share one. */
 struct shca_log_fd;
 
@@ -100,8 +94,6 @@ bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_
 shca_formats(1) void shca_daemon_log(const char *format, ...);
 
 /* ---- recent.c ---- */
-
-/* The last errors that the daemon saw, whether or not anyone asked to have them explained. */
 
 /* "pid" is 0 for what belongs to no process. */
 void shca_recent_add(pid_t pid, const struct shca_note *note);

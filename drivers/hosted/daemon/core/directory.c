@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The daemon's claim on a fabric directory. */
 #include "drivers/hosted/daemon/core/daemon.h"
 
 #include <dirent.h>

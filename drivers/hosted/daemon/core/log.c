@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The daemon has no streams of its own, and writes where its clients have asked it to. */
 #include "drivers/hosted/daemon/core/daemon.h"
 
 #include <signal.h>

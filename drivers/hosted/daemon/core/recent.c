@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The last errors that the daemon saw, whether or not anyone asked to have them explained. */
 #include "drivers/hosted/daemon/core/daemon.h"
 
 #include "transport/explain/note.h"

@@ -15,8 +15,6 @@
 #include "drivers/common/engine/inject.h"
 #include "drivers/common/verbs/detour.h"
 #include "drivers/hosted/daemon/context/user.h"
-#include "drivers/hosted/daemon/core/call.h"
-#include "drivers/hosted/daemon/node/node.h"
 #include "drivers/hosted/ipc/fault.h"
 
 /* The format of an explanation, for a rule's id. */

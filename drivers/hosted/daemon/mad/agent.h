@@ -14,7 +14,6 @@
 #define SHCA_MAD_AGENT_H
 
 #include "drivers/common/management/management.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/node.h"
 
 /* What one agent may have under way. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* An open umadN, with the ABI of <rdma/ib_user_mad.h>. */
 #include "drivers/hosted/daemon/mad/umad.h"
 
 #include <rdma/ib_user_mad.h>

@@ -3,7 +3,6 @@
 #ifndef SHCA_MAD_SA_H
 #define SHCA_MAD_SA_H
 
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/node.h"
 
 struct shca_sa_query;

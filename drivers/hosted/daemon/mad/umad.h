@@ -6,7 +6,6 @@
 #include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/daemon/core/event_fd.h"
 #include "drivers/hosted/daemon/node/node.h"
-#include "drivers/hosted/ipc/protocol.h"
 
 /* One process's files. */
 struct shca_umad_session;
@@ -22,8 +21,6 @@ void shca_umad_session_end(struct shca_umad_session *session);
 bool shca_issm_find_holder(const struct shca_hca *hca, pid_t *pid);
 
 /* ---- file.c ---- */
-
-/* An open umadN, with the ABI of <rdma/ib_user_mad.h>. */
 
 #define SHCA_UMAD_AGENTS 32
 /* The bytes of unread messages at which a file loses further ones. */

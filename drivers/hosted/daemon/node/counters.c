@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A port's counters, under the names that Linux and mlx5 give them in sysfs. */
 #include "drivers/hosted/daemon/node/node.h"
 
 #include "drivers/common/management/pma.h"

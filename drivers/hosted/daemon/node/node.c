@@ -2,7 +2,6 @@
 #include "drivers/hosted/daemon/node/node.h"
 
 #include "drivers/common/management/management.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 
 #define MAX_QUOTED 64
 #define ADVICE "; end the programs that use it, or choose another "

@@ -16,11 +16,8 @@
 #include "drivers/hosted/daemon/node/addresses.h"
 #include "drivers/hosted/daemon/node/sysfs.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
-#include "drivers/hosted/ipc/identity.h"
 
 /* ---- counters.c ---- */
-
-/* A port's counters, under the names that Linux and mlx5 give them in sysfs. */
 
 #define SHCA_COUNTERS 39
 
@@ -42,8 +39,6 @@ void shca_counters_stop(struct shca_node *node);
 json_t *shca_counters_describe_errors(struct shca_adapter *adapter);
 
 /* ---- netdev.c ---- */
-
-/* Publishes an adapter, and keeps it in step with its node's interfaces and their addresses. */
 
 struct shca_hca;
 
@@ -222,8 +217,6 @@ void shca_network_announce(struct shca_node *node);
 void shca_networks_refresh(struct shca_daemon *daemon);
 
 /* ---- numbering.c ---- */
-
-/* A node's GUIDs and LIDs, which follow from its name so that they outlast the daemon. */
 
 __be64 shca_guid_for(const char *node, unsigned int adapter);
 

@@ -12,7 +12,7 @@
 
 #include "drivers/hosted/ipc/sys.h"
 #include "transport/explain/objections.h"
-#include "util/hash.h"
+#include "util/random.h"
 
 #define RECORD ".softhca-lids"
 #define RECORD_DRAFT "lids"

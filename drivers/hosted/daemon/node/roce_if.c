@@ -5,8 +5,6 @@
 
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/verbs/detour.h"
-#include "drivers/hosted/daemon/core/daemon.h"
-#include "drivers/hosted/daemon/roce/endpoint.h"
 
 /* What Linux leaves for headers, so that both ends of a link choose the same MTU. */
 #define HEADROOM 96

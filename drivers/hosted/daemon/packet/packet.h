@@ -8,7 +8,6 @@
 
 #include "drivers/common/fabric/burst.h"
 #include "drivers/hosted/daemon/core/call.h"
-#include "drivers/hosted/ipc/protocol.h"
 
 #define SHCA_ROCE_UDP_PORT 4791
 #define SHCA_MAX_TRANSPORT_SIZE (SHCA_MAX_HEADERS + 4096 + SHCA_ICRC_SIZE)
@@ -44,8 +43,6 @@ size_t shca_packet_wrap(const struct shca_envelope *envelope, const u8 *transpor
 size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SHCA_MAX_PACKET]);
 
 /* ---- capture.c ---- */
-
-/* Streams the fabric's packets to "softhca capture". */
 
 /* The stream's socket -> { "ethernet" } */
 int shca_capture_control(struct shca_control *control);

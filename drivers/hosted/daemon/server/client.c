@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Connections, and the requests that come over them. The daemon never waits for one. */
 #include "drivers/hosted/daemon/server/server.h"
 
 #include <sys/socket.h>
 
 #include "drivers/hosted/daemon/cm/cm.h"
 #include "drivers/hosted/daemon/control/control.h"
-#include "drivers/hosted/daemon/core/call.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"
 #include "drivers/hosted/daemon/mad/umad.h"
 #include "drivers/hosted/daemon/uverbs/uverbs.h"

@@ -4,8 +4,6 @@
 
 #include "drivers/common/fabric/switch.h"
 #include "drivers/hosted/daemon/cm/cm.h"
-#include "drivers/hosted/daemon/context/user.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"
 #include "drivers/hosted/daemon/mad/agent.h"
 #include "drivers/hosted/daemon/mad/sa.h"

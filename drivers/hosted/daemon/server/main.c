@@ -8,7 +8,6 @@
  */
 #include <signal.h>
 
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/server/server.h"
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/spawn.h"

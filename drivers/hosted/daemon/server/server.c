@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Accepts connections, and decides when the daemon ends. */
 #include "drivers/hosted/daemon/server/server.h"
 
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/sys.h"
 

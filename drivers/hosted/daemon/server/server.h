@@ -7,7 +7,6 @@
 
 #include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/core/call.h"
-#include "drivers/hosted/daemon/core/daemon.h"
 
 /* ---- daemon.c ---- */
 
@@ -16,8 +15,6 @@ int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 void shca_daemon_uninit(struct shca_daemon *daemon);
 
 /* ---- client.c ---- */
-
-/* Connections, and the requests that come over them. The daemon never waits for one. */
 
 struct shca_clients {
 	struct shca_daemon *daemon;
@@ -37,8 +34,6 @@ int shca_client_create(struct shca_clients *clients, int connection, pid_t pid);
 void shca_client_refuse(int connection, int err, const char *why);
 
 /* ---- server.c ---- */
-
-/* Accepts connections, and decides when the daemon ends. */
 
 /*
  * Serves "first", which it takes over, and whoever connects to "listener", until nobody is left or

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The commands that describe the adapter. */
 #include "drivers/common/verbs/multicast.h"
 #include "drivers/hosted/daemon/uverbs/uverbs.h"
 

@@ -6,7 +6,6 @@
 #include <rdma/ib_user_verbs.h>
 
 #include "drivers/hosted/daemon/context/user.h"
-#include "drivers/hosted/daemon/core/call.h"
 
 /* A command whose lengths have been checked. */
 struct shca_command {
@@ -24,14 +23,10 @@ int shca_uverbs_serve(struct shca_call *call);
 
 /* ---- query.c ---- */
 
-/* The commands that describe the adapter. */
-
 int shca_uverbs_query_device(struct shca_command *command);
 int shca_uverbs_query_port(struct shca_command *command);
 
 /* ---- qp.c ---- */
-
-/* The commands for queue pairs and shared receive queues. */
 
 int shca_uverbs_create_qp(struct shca_command *command);
 int shca_uverbs_modify_qp(struct shca_command *command);
@@ -47,8 +42,6 @@ int shca_uverbs_query_srq(struct shca_command *command);
 
 /* ---- xrc.c ---- */
 
-/* Shares XRC domains between processes by a file's identity, and targets by their number. */
-
 int shca_uverbs_open_xrcd(struct shca_command *command);
 int shca_uverbs_open_qp(struct shca_command *command);
 
@@ -56,8 +49,6 @@ int shca_uverbs_open_qp(struct shca_command *command);
 int shca_xrc_create_target(struct shca_command *command, u32 xrcd_handle);
 
 /* ---- methods.c ---- */
-
-/* The requests that open, keep and end the direct path. The caller has a context. */
 
 int shca_serve_method(struct shca_call *call);
 int shca_serve_mmap(struct shca_call *call);

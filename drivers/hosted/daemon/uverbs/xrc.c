@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Shares XRC domains between processes by a file's identity, and targets by their number. */
 #include "drivers/hosted/daemon/uverbs/uverbs.h"
 
 #include <fcntl.h>

@@ -8,10 +8,8 @@
 #include <sys/utsname.h>
 
 #include "drivers/hosted/ipc/fabric.h"
-#include "drivers/hosted/ipc/message.h"
 #include "drivers/hosted/ipc/spawn.h"
 #include "drivers/hosted/ipc/sys.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 #include "util/atomic.h"
 #include "util/user/log.h"
 

@@ -54,8 +54,6 @@ void shca_attach_lost(void);
 
 /* ---- scenario.c ---- */
 
-/* The faults and the chaos that the environment gives a process from its start. */
-
 /* Names the process. It is random, since those in different namespaces can have the same pid. */
 int shca_own_space(u64 *result);
 
@@ -63,8 +61,6 @@ int shca_own_space(u64 *result);
 int shca_scenario_announce(int connection);
 
 /* ---- device.c ---- */
-
-/* An opening of /dev/infiniband/uverbsN: a connection to the daemon that holds one context. */
 
 struct shca_device {
 	struct shca_file file;

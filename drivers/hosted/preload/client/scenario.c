@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The faults and the chaos that the environment gives a process from its start. */
 #include "drivers/hosted/preload/client/client.h"
 
 #include <ctype.h>

@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 
 #include "drivers/hosted/ipc/spawn.h"
-#include "drivers/hosted/ipc/transfer.h"
 #include "drivers/hosted/preload/memory/divert.h"
 #include "drivers/hosted/preload/memory/sys.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The posting thread's copies to and from a peer's memory. */
 #include "drivers/hosted/preload/copy/copy.h"
-
-#include "drivers/hosted/ipc/protocol.h"
 
 struct list {
 	const struct shca_copy_req *copies;

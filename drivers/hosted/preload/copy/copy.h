@@ -5,14 +5,11 @@
 
 #include <stdbool.h>
 
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/transfer.h"
 #include "drivers/hosted/preload/client/client.h"
 #include "kernel-abi/commands.h"
 
 /* ---- own_memory.c ---- */
-
-/* The descriptor through which the daemon and peers reach the process's memory. */
 
 /* Inside a critical section. Returns a new descriptor or a negative errno. */
 int shca_own_memory_open(void);
@@ -75,8 +72,6 @@ void shca_peer_files_forget(const struct shca_device *device);
 bool shca_sandbox_spares_pid_copies(void);
 
 /* ---- copy.c ---- */
-
-/* The posting thread's copies to and from a peer's memory. */
 
 /*
  * Makes the copies in order, up to the first that fails, and gives the number made. They all have

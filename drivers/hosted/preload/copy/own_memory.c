@@ -9,8 +9,6 @@
 #include <pthread.h>
 
 #include "drivers/hosted/ipc/sys.h"
-#include "drivers/hosted/preload/client/client.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 
 #define OWN_MEMORY "/proc/thread-self/mem"
 

@@ -5,9 +5,6 @@
 #include <stdarg.h>
 #include <sys/prctl.h>
 
-#include "drivers/hosted/ipc/transfer.h"
-#include "drivers/hosted/preload/client/client.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/core/interpose.h"
 
 #define PRCTL_ARGUMENTS 4

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* An opening of /dev/infiniband/rdma_cm: one event channel of the daemon's connection manager. */
 #include "drivers/hosted/preload/files/files.h"
 
 #include <linux/capability.h>
@@ -6,7 +7,6 @@
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/preload/client/session.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/files/cm_ids.h"
 
 #define ENV_TIMEOUT "SOFTHCA_CM_TIMEOUT_MS"

@@ -12,7 +12,6 @@
 #include "drivers/hosted/preload/copy/copy.h"
 #include "drivers/hosted/preload/memory/memory.h"
 
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 
 #define WORD 4

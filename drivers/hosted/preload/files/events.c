@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The descriptors from which a program reads completion events and asynchronous events. */
 #include "drivers/hosted/preload/files/files.h"
 
 #include <infiniband/verbs.h>
@@ -6,7 +7,6 @@
 
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
-#include "drivers/hosted/preload/client/client.h"
 
 struct event_file {
 	struct shca_file file;

@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #include "drivers/hosted/preload/client/client.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 
 /* ---- uverbs.c ---- */
 
@@ -18,8 +17,6 @@ void shca_devices_show_credentials(void);
 
 /* ---- command.c ---- */
 
-/* write() on the device: the commands of the uverbs ABI. */
-
 ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size);
 
 /* Lets go of what the context's objects held, once the context has ended. */
@@ -27,20 +24,14 @@ void shca_command_forget_objects(struct shca_device *device);
 
 /* ---- method.c ---- */
 
-/* RDMA_VERBS_IOCTL on the device: the methods of kernel-abi/commands.h. */
-
 int shca_method_ioctl(struct shca_file *file, void *arg);
 
 /* ---- mmap.c ---- */
-
-/* mmap() on the device. */
 
 /* Returns the address or a negative errno. */
 long shca_uverbs_mmap(struct shca_file *file, const struct shca_mmap_args *args);
 
 /* ---- events.c ---- */
-
-/* The descriptors from which a program reads completion events and asynchronous events. */
 
 /* They take the pipe that the daemon sent, or the errno in its place, and close it on failure. */
 int shca_async_file_install(struct shca_device *device, int pipe);
@@ -61,14 +52,10 @@ int shca_memlock_screen(uint64_t length);
 
 /* ---- cm.c ---- */
 
-/* An opening of /dev/infiniband/rdma_cm: one event channel of the daemon's connection manager. */
-
 /* Returns a descriptor or a negative errno. There is one such device, whatever the index. */
 int shca_cm_file_open(int index, int flags);
 
 /* ---- umad.c ---- */
-
-/* An opening of /dev/infiniband/umadN, for management datagrams, or of issmN, by a manager. */
 
 /* They return a descriptor or a negative errno. */
 int shca_umad_open(int index, int flags);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* RDMA_VERBS_IOCTL on the device: the methods of kernel-abi/commands.h. */
 #include "drivers/hosted/preload/files/files.h"
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/preload/copy/copy.h"
 #include "drivers/hosted/preload/core/descriptor.h"

@@ -9,9 +9,7 @@
 
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
-#include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/client/session.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 
 /* Needs the lock. */
 static ssize_t call(struct shca_file *file, int code, struct shca_umad_call head, struct iovec body,

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/client/client.h"
+/* An opening of /dev/infiniband/uverbsN. */
+#include "drivers/hosted/preload/files/files.h"
 
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "drivers/hosted/preload/copy/copy.h"
-#include "drivers/hosted/preload/core/descriptor.h"
-#include "drivers/hosted/preload/files/files.h"
-
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
+#include "drivers/hosted/preload/copy/copy.h"
+#include "drivers/hosted/preload/core/descriptor.h"
 
 #define QUEUE_FILE_SIZE (1ULL << 40)
 

@@ -15,7 +15,6 @@
 
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/preload/client/client.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/core/interpose.h"
 
 /* The argument that follows "last", which is a pointer, an integer or nothing. */

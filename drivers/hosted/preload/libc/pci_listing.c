@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The directories of the machine's sysfs that list our PCI domain beside its own. */
 #include "drivers/hosted/preload/libc/redirect.h"
 
 #include <string.h>

@@ -8,7 +8,6 @@
 #include "drivers/hosted/ipc/fabric.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/preload/client/client.h"
-#include "drivers/hosted/preload/core/descriptor.h"
 
 const char *shca_path_after(const char *path, const char *prefix)
 {

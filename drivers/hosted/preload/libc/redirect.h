@@ -28,8 +28,6 @@ const char *shca_redirect(int dir, const char *path, char buffer[PATH_MAX]);
 
 /* ---- pci_listing.c ---- */
 
-/* The directories of the machine's sysfs that list our PCI domain beside its own. */
-
 /* Returns the directory's usual name if it is such a listing, or NULL. "" means "dir" itself. */
 const char *shca_pci_listing_at(int dir, const char *path);
 

@@ -11,7 +11,6 @@
 #include "drivers/hosted/preload/memory/move.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "util/base.h"
 
 #define LAST_ERRNO 4095
 

@@ -8,7 +8,6 @@
 
 #include "drivers/hosted/preload/core/interpose.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "util/base.h"
 
 /* How far calls are searched for. libc has far more code than this on either side. */
 #define REACH_AFTER 2048

@@ -32,8 +32,6 @@ long shca_kernel(long number, long a, long b, long c, long d, long e, long f);
 
 /* ---- fork.c ---- */
 
-/* Gives a child the memory that it would have had, and leaves the parent's regions working. */
-
 /* "diverted" says whether fork() calls shca_fork(). */
 void shca_fork_init(bool diverted);
 

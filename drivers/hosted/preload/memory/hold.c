@@ -4,10 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/preload/client/client.h"
 #include "drivers/hosted/preload/memory/base.h"
-#include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/move.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"

@@ -10,7 +10,6 @@
 #include "drivers/hosted/preload/core/descriptor.h"
 #include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/sys.h"
-#include "util/base.h"
 
 /* PROCMAP_QUERY of Linux 6.11, which finds a mapping without printing all those before it. */
 struct map_query {

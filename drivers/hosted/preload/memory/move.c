@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "drivers/hosted/preload/memory/base.h"
-#include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/part.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"

@@ -13,8 +13,6 @@
 
 /* ---- policy.c ---- */
 
-/* Whether a registration should try to move pages at all. Nothing here reads a file. */
-
 /* Says once what is wrong if SOFTHCA_MEMORY is not a mode. Call it without the lock. */
 bool shca_policy_is_valid(void);
 

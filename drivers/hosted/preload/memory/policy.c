@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Whether a registration should try to move pages at all. Nothing here reads a file. */
 #include "drivers/hosted/preload/memory/move.h"
 
 #include <pthread.h>

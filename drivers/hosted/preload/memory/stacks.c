@@ -7,7 +7,6 @@
 
 #include "drivers/hosted/preload/core/interpose.h"
 #include "drivers/hosted/preload/memory/base.h"
-#include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 /* More than this module's frames, and libc's fork(), take up on either side of the current one. */

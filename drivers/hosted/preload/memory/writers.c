@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #include "drivers/hosted/preload/memory/base.h"
-#include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/sys.h"
 #include "util/atomic.h"
 
