@@ -312,21 +312,21 @@ SHCA_ASSERT_SIZE(shca_confirm_ah_req, 16);
 
 #define SHCA_NO_QPN 0xffffffffU
 
-/* The note is about the request at "position" in the QP's send queue. */
-#define SHCA_NOTE_REQUEST 1U
+/* The log entry is about the request at "position" in the QP's send queue. */
+#define SHCA_LOG_REQUEST 1U
 
 /* The explanation of a refused verb, an error completion or a dropped message. */
-struct shca_note {
+struct shca_log_entry {
 	__u32 qpn;
 	__u32 position;
-	__u32 count; /* how often it happened in a row, or 0 if there is no note */
+	__u32 count; /* how often it happened in a row, or 0 if there is no log entry */
 	__u16 flags;
 	__u16 public_length; /* of the start of the text, which has no address or key */
 	char text[368];
 };
-SHCA_ASSERT_SIZE(shca_note, 384);
+SHCA_ASSERT_SIZE(shca_log_entry, 384);
 
-/* Fetches the context's oldest note. The driver keeps them from the first such call on. */
+/* Fetches the context's oldest log entry. The driver keeps them from the first such call on. */
 struct shca_explain_req {
 	__u32 qpn; /* for "running" */
 	__u32 reserved[3];
@@ -335,10 +335,10 @@ SHCA_ASSERT_SIZE(shca_explain_req, 16);
 
 struct shca_explain_resp {
 	__u32 running; /* the QP has requests that the driver is about to try */
-	__u32 lost; /* notes that came after this one and found no room */
-	struct shca_note note;
+	__u32 lost; /* log entries that came after this one and found no room */
+	struct shca_log_entry entry;
 };
 SHCA_ASSERT_SIZE(shca_explain_resp, 392);
-SHCA_ASSERT_OFFSET(shca_explain_resp, note, 8);
+SHCA_ASSERT_OFFSET(shca_explain_resp, entry, 8);
 
 #endif

@@ -83,7 +83,7 @@ struct shca_reader_vector {
 struct shca_context_page {
 	__u32 epoch;
 	__u32 abandoned; /* set before its regions go with no wait for readers */
-	__u32 notes; /* how many wait for SHCA_METHOD_EXPLAIN */
+	__u32 log_entries; /* how many wait for SHCA_METHOD_EXPLAIN */
 	__u32 refusals; /* counts the verbs that have had one */
 	__u32 confirms_ahs; /* each new address handle needs SHCA_METHOD_CONFIRM_AH */
 	__u32 reserved[11];

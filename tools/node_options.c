@@ -75,13 +75,12 @@ const char *shca_choose_property(struct shca_identity *identity, int property, c
 {
 	const struct shca_property *about = &shca_properties[property];
 	const char *value = given ? given : getenv(about->variable);
-	const char *objection = about->set(identity, value);
+	const char *reason = about->set(identity, value);
 
 	if (given && !*given)
 		shca_die("%s needs a value", about->option);
-	if (objection)
-		shca_die("%s %s, not '%s'", given ? about->option : about->variable, objection,
-			 value);
+	if (reason)
+		shca_die("%s %s, not '%s'", given ? about->option : about->variable, reason, value);
 	return value;
 }
 

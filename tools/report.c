@@ -114,12 +114,12 @@ void shca_report_subnet(FILE *out, const json_t *status)
 void shca_report_receive_contexts(FILE *out, const json_t *status)
 {
 	const json_t *count, *contexts = json_object_get(status, "receive_contexts");
-	const char *objection = shca_member_text(contexts, "plain_because");
+	const char *reason = shca_member_text(contexts, "plain_because");
 	long long first = 1;
 
 	fprintf(out, "receive contexts: %lld, ", shca_member_number(contexts, "count"));
-	if (*objection) {
-		fprintf(out, "by QP number alone, since %s\n", objection);
+	if (*reason) {
+		fprintf(out, "by QP number alone, since %s\n", reason);
 		return;
 	}
 	fprintf(out, "by a map of %lld entries for %lld bits of QP number and %lld of VL\n",

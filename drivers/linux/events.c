@@ -105,7 +105,7 @@ void shca_backend_event(struct shca_context *context, enum shca_event type, void
 }
 
 /* Others may read the kernel's log, so it gets no address or key. The process can fetch those. */
-bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_log_entry(struct shca_context *context, const struct shca_log_entry *entry)
 {
 	/* With this flag, a process cannot cause the warning that lines were suppressed. */
 	static struct ratelimit_state limit =
@@ -114,10 +114,10 @@ bool shca_backend_print_note(struct shca_context *context, const struct shca_not
 	const struct shca_ib_context *owner = context->backend_data;
 	char queue[sizeof("QP 4294967295: ")] = "";
 
-	if (note->qpn != SHCA_NO_QPN)
-		snprintf(queue, sizeof(queue), "QP %u: ", note->qpn);
+	if (entry->qpn != SHCA_NO_QPN)
+		snprintf(queue, sizeof(queue), "QP %u: ", entry->qpn);
 	if (__ratelimit(&limit))
 		pr_info(KBUILD_MODNAME "[%d]: %s%.*s\n", pid_nr(owner->process), queue,
-			note->public_length, note->text);
+			entry->public_length, entry->text);
 	return false;
 }

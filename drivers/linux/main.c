@@ -50,15 +50,15 @@ static int set_receive_contexts(void)
 {
 	struct shca_scheduler *scheduler = &shca_engine_lock()->scheduler;
 	int err = shca_scheduler_set_contexts(scheduler, receive_contexts, receive_contexts_count);
-	const char *objection = shca_receive_map_objection(&scheduler->map);
+	const char *reason = shca_receive_map_fallback_reason(&scheduler->map);
 
 	shca_engine_unlock();
 	if (err) {
 		pr_err("each of receive_contexts must be from 1 to %u\n", SHCA_MAX_LANE_CONTEXTS);
 		return -EINVAL;
 	}
-	if (objection)
-		pr_info("receive contexts go by QP number alone, since %s\n", objection);
+	if (reason)
+		pr_info("receive contexts go by QP number alone, since %s\n", reason);
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 /* Memory regions. Each lies wholly inside its mapping, where the transport copies by itself. */
 #include <linux/sched/signal.h>
 
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/linux/verbs.h"
 
 /* NULL once its process has died. */

@@ -128,10 +128,10 @@ bool shca_backend_same_user(const struct shca_context *a, const struct shca_cont
 	return a == b;
 }
 
-bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_log_entry(struct shca_context *context, const struct shca_log_entry *entry)
 {
-	const size_t length = strnlen(note->text, sizeof(note->text));
+	const size_t length = strnlen(entry->text, sizeof(entry->text));
 
-	insist(length < sizeof(note->text) && note->public_length <= length);
+	insist(length < sizeof(entry->text) && entry->public_length <= length);
 	return true;
 }

@@ -2,7 +2,7 @@
 #include "tests/fuzz/stage.h"
 
 #include "drivers/common/engine/grant.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/multicast.h"
 
 #define STAGE_BUFFERS 2

@@ -6,11 +6,11 @@
 #define TRIES 8
 #define GROUP_LID 0xc021
 
-static char notes[4096];
+static char entries[4096];
 
-static void keep_note(struct shca_context *context, const struct shca_note *note)
+static void keep_note(struct shca_context *context, const struct shca_log_entry *entry)
 {
-	snprintf(notes + strlen(notes), sizeof(notes) - strlen(notes), "%s\n", note->text);
+	snprintf(entries + strlen(entries), sizeof(entries) - strlen(entries), "%s\n", entry->text);
 }
 
 static void expect_way(struct end *end)
@@ -22,12 +22,12 @@ static void expect_way(struct end *end)
 
 static void expect_no_way(struct end *end, const char *cause)
 {
-	notes[0] = '\0';
-	sw->fabric->on_note = keep_note;
+	entries[0] = '\0';
+	sw->fabric->on_log_entry = keep_note;
 	assert_int_equal(ask_for_grant(end), -EAGAIN);
 	post(end, SHCA_OP_WRITE, .length = 8);
 	expect(end, SHCA_WC_RETRY_EXC_ERR);
-	require(strstr(notes, cause), "\"%s\" is not in: %s", cause, notes);
+	require(strstr(entries, cause), "\"%s\" is not in: %s", cause, entries);
 }
 
 /* A provider keeps a grant for as long as its QP's generation. */

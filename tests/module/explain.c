@@ -8,7 +8,7 @@
 #include "tests/explain/transcript.h"
 #include "tests/module/identity.h"
 
-#define NOTEBOOK_SIZE 128
+#define LOG_SIZE 128
 
 static void strangers_get_only_the_kind_of_cause(void **state)
 {
@@ -74,11 +74,11 @@ static void lines_that_find_no_room_are_counted(void **state)
 {
 	struct pair pair = connected_pair(.type = IBV_QPT_UD);
 
-	for (uint32_t qkey = 1; qkey <= NOTEBOOK_SIZE + 3; qkey++) {
+	for (uint32_t qkey = 1; qkey <= LOG_SIZE + 3; qkey++) {
 		perform(pair.self, IBV_WR_SEND, .qkey = qkey);
 		expect_line(NULL, "*(the datagram has 0x%x)", qkey);
 	}
-	for (uint32_t qkey = 1; qkey <= NOTEBOOK_SIZE; qkey++)
+	for (uint32_t qkey = 1; qkey <= LOG_SIZE; qkey++)
 		expect_line(pair.peer, "*(the datagram has 0x%x)", qkey);
 	expect_line(pair.peer, "3 more explanations were lost *");
 }

@@ -50,7 +50,7 @@ bool shca_backend_same_user(const struct shca_context *a, const struct shca_cont
 	return true;
 }
 
-bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_log_entry(struct shca_context *context, const struct shca_log_entry *entry)
 {
 	return false;
 }

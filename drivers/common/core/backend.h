@@ -13,7 +13,7 @@ struct shca_atomic;
 struct shca_context;
 struct shca_cq;
 struct shca_mr;
-struct shca_note;
+struct shca_log_entry;
 struct shca_segment;
 
 /* These have the values of libibverbs and of the kernel. */
@@ -49,8 +49,10 @@ bool shca_backend_may_share(struct shca_context *reader, struct shca_context *co
 /* Whether each may be told of the other's addresses and keys. It is asked at any time. */
 bool shca_backend_same_user(const struct shca_context *a, const struct shca_context *b);
 
-/* For a note that its process has not fetched in time. Returns whether the process has it now. */
-bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note);
+/*
+ * For a log entry that its process has not fetched in time. Returns whether the process has it now.
+ */
+bool shca_backend_print_log_entry(struct shca_context *context, const struct shca_log_entry *entry);
 
 /*
  * Access to a region, at an address in its owner that has been checked. They return 0, -EFAULT if

@@ -21,16 +21,16 @@ u32 shca_receive_map_size(const u8 *lane_contexts, u32 lanes, struct shca_receiv
 	return index->spreading ? 0 : 1U << (index->qp_bits + index->lane_bits);
 }
 
-const char *shca_receive_map_objection(const struct shca_receive_map *map)
+const char *shca_receive_map_fallback_reason(const struct shca_receive_map *map)
 {
-	static const char *const objections[] = {
+	static const char *const reasons[] = {
 		[SHCA_SPREAD_ONE_LANE] = "only one lane is in operation",
 		[SHCA_SPREAD_TOO_MANY_CONTEXTS] = "a lane has more than 32 contexts",
 		[SHCA_SPREAD_TOO_MANY_BITS] =
 			"the map would need more than 7 bits of QP number and VL",
 	};
 
-	return objections[map->index.spreading];
+	return reasons[map->index.spreading];
 }
 
 static u32 entry_of(const struct shca_receive_map *map, u32 lane, u32 qpn)

@@ -43,7 +43,7 @@ struct shca_receive_map {
 u32 shca_receive_map_size(const u8 *lane_contexts, u32 lanes, struct shca_receive_index *index);
 
 /* Says why there is no table, or returns NULL. */
-const char *shca_receive_map_objection(const struct shca_receive_map *map);
+const char *shca_receive_map_fallback_reason(const struct shca_receive_map *map);
 
 void shca_receive_map_fill(struct shca_receive_map *map);
 u32 shca_receive_map_find(const struct shca_receive_map *map, u8 lane, u32 qpn);

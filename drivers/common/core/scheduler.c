@@ -4,9 +4,9 @@
 void shca_scheduler_init(struct shca_scheduler *scheduler)
 {
 	INIT_LIST_HEAD(&scheduler->busy);
-	INIT_LIST_HEAD(&scheduler->links.in_turn);
+	INIT_LIST_HEAD(&scheduler->links.in_busy);
 	for (u32 i = 0; i < ARRAY_SIZE(scheduler->contexts); i++)
-		INIT_LIST_HEAD(&scheduler->contexts[i].in_turn);
+		INIT_LIST_HEAD(&scheduler->contexts[i].in_busy);
 	memset(scheduler->map.lane_contexts, SHCA_DEFAULT_LANE_CONTEXTS, SHCA_DATA_LANES);
 	shca_scheduler_set_lanes(scheduler, SHCA_DATA_LANES);
 }
@@ -41,7 +41,7 @@ static struct shca_receive_context *context_of(struct shca_scheduler *scheduler,
 							  key >> 8)];
 }
 
-static void deal_out(struct shca_scheduler *scheduler, struct shca_timer_queue *timer_queue,
+static void dispatch(struct shca_scheduler *scheduler, struct shca_timer_queue *timer_queue,
 		     u64 now)
 {
 	struct shca_task *task;
@@ -50,27 +50,27 @@ static void deal_out(struct shca_scheduler *scheduler, struct shca_timer_queue *
 		struct shca_receive_context *context = context_of(scheduler, task->key);
 
 		shca_timer_queue_add(&context->due, task, task->due);
-		if (list_empty(&context->in_turn))
-			list_add_tail(&context->in_turn, &scheduler->busy);
+		if (list_empty(&context->in_busy))
+			list_add_tail(&context->in_busy, &scheduler->busy);
 	}
 }
 
 struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler,
 				      struct shca_timer_queue *timer_queue, u64 now)
 {
-	deal_out(scheduler, timer_queue, now);
+	dispatch(scheduler, timer_queue, now);
 	while (!list_empty(&scheduler->busy)) {
 		struct shca_receive_context *context =
-			list_first_entry(&scheduler->busy, struct shca_receive_context, in_turn);
+			list_first_entry(&scheduler->busy, struct shca_receive_context, in_busy);
 		struct shca_task *task = context->due.first;
 
-		list_del_init(&context->in_turn);
+		list_del_init(&context->in_busy);
 		/* All that it had may have been cancelled. */
 		if (!task)
 			continue;
 		shca_timer_queue_cancel(&context->due, task);
 		if (context->due.first)
-			list_add_tail(&context->in_turn, &scheduler->busy);
+			list_add_tail(&context->in_busy, &scheduler->busy);
 		return task;
 	}
 	return NULL;
@@ -80,7 +80,7 @@ const struct shca_task *shca_scheduler_peek(const struct shca_scheduler *schedul
 {
 	const struct shca_receive_context *context;
 
-	list_for_each_entry(context, &scheduler->busy, in_turn)
+	list_for_each_entry(context, &scheduler->busy, in_busy)
 		if (context->due.first)
 			return context->due.first;
 	return NULL;

@@ -24,7 +24,7 @@ enum {
 
 struct shca_receive_context {
 	struct shca_timer_queue due;
-	struct list_head in_turn;
+	struct list_head in_busy;
 };
 
 struct shca_scheduler {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* How the transport reaches memory when the driver runs it: always through the backend. */
 #include "drivers/common/engine/scratch.h"
-#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/fast_mr.h"
 #include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/staging.h"
 
 static struct shca_mr *mr_of(struct shca_span span)

@@ -10,7 +10,7 @@
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 enum outcome {
 	DONE, /* with the burst */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Finds out why the transport refused a request or a packet. */
 #include "drivers/common/engine/diagnose.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 static bool diagnose_list(const struct shca_context *context, const char *name, u32 pd, u32 access,
 			  const struct shca_sge *sge, u32 count, u64 length)
@@ -44,7 +44,7 @@ void shca_diagnose_request(const struct shca_qp *qp, const struct shca_send_wqe 
 		.context = context, .name = "rkey", .key = wqe->mw_key, .pd = qp->requester.pd
 	};
 
-	if (!shca_is_heard(context))
+	if (!shca_is_logging(context))
 		return;
 	if (status == SHCA_WC_LOC_PROT_ERR)
 		diagnose_list(context, "lkey", qp->requester.pd,
@@ -159,7 +159,7 @@ void shca_diagnose_packet(const struct shca_qp *qp, const struct shca_chunk *chu
 {
 	const struct shca_context *context = qp->responder.keys;
 
-	if (!shca_is_heard(context))
+	if (!shca_is_logging(context))
 		return;
 	switch (verdict) {
 	case SHCA_DROPPED:

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Finds out why a key did not open a region or a window. */
 #include "drivers/common/engine/diagnose.h"
-#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/log.h"
 #include "transport/exec/mw.h"
 
 #define WRITING (SHCA_ACCESS_REMOTE_WRITE | SHCA_ACCESS_REMOTE_ATOMIC)

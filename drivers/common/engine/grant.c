@@ -3,9 +3,9 @@
 #include "drivers/common/engine/grant.h"
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/detour.h"
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/multicast.h"
+#include "drivers/common/verbs/override.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 
@@ -100,7 +100,7 @@ static int admit(struct shca_context *reader, struct shca_context *context)
 static bool needs_driver(const struct shca_qp *qp, const struct shca_qp *target)
 {
 	return shca_qp_context(qp)->chaos.on || (target->srq && target->srq->broken) ||
-	       shca_is_detoured(qp, target);
+	       shca_override_applies(qp, target);
 }
 
 static bool is_being_probed(const struct shca_qp *target)

@@ -2,7 +2,7 @@
 #include "drivers/common/engine/inject.h"
 
 #include "drivers/common/engine/diagnose.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 #define CAUSE "a fault was injected"
 
@@ -65,8 +65,8 @@ bool shca_context_break(struct shca_context *context)
 
 bool shca_qp_is_flushing(const struct shca_qp *qp)
 {
-	return qp->attr.state == SHCA_QPS_ERR &&
-	       (shca_task_is_scheduled(&qp->drain) || shca_task_is_scheduled(&qp->sender.task));
+	return qp->attr.state == SHCA_QPS_ERR && (shca_task_is_scheduled(&qp->flush_task) ||
+						  shca_task_is_scheduled(&qp->sender.task));
 }
 
 /* It is the responder that has to bring such a status about. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Faults on demand. The backend decides what fails, and the model gives each failure the
- * consequences of the real one. It sees only the work that a detour brings to the driver.
+ * consequences of the real one. It sees only the work that an override brings to the driver.
  */
 #ifndef SHCA_COMMON_ENGINE_INJECT_H
 #define SHCA_COMMON_ENGINE_INJECT_H
@@ -19,7 +19,7 @@ struct shca_work {
 
 /* A backend that injects faults puts one in its fabric. */
 struct shca_injector {
-	/* Whether a request of the QP's could fail. shca_detours_changed() has it asked again. */
+	/* Whether a request of the QP's could fail. shca_overrides_changed() has it asked again. */
 	bool (*watches)(const struct shca_injector *injector, const struct shca_qp *qp);
 
 	/* Whether a fault hits the work if that is counted next. Sets any status that it gets. */

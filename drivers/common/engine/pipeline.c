@@ -11,7 +11,7 @@
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 /* With each packet counted as full. */
 #define MAX_BYTES_AHEAD (64U << 20)

@@ -7,7 +7,7 @@
 #include "drivers/common/engine/report.h"
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/engine/timers.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/xrc.h"
 #include "transport/exec/mw.h"

@@ -3,7 +3,7 @@
 #include "drivers/common/engine/report.h"
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/gateway.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/multicast.h"
 
 /* Receivers often fall behind for a moment, so only a QP's first wait is told of at once. */
@@ -27,26 +27,26 @@ static const char *numbers_for(const struct shca_qp *sender)
 		       "";
 }
 
-static void add_cause(struct shca_note *note, struct shca_text *text, const char *kind,
+static void add_cause(struct shca_log_entry *entry, struct shca_text *text, const char *kind,
 		      const char *numbers)
 {
 	if (kind)
 		shca_text_add(text, ": %s", kind);
-	note->public_length = text->length;
+	entry->public_length = text->length;
 	if (kind && *numbers)
 		shca_text_add(text, " (%s)", numbers);
 }
 
-static struct shca_note *begin_request(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-				       struct shca_text *text)
+static struct shca_log_entry *begin_request(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+					    struct shca_text *text)
 {
-	struct shca_note *note = shca_note_begin(shca_qp_context(qp), qp->qpn, text);
+	struct shca_log_entry *entry = shca_log_entry_begin(shca_qp_context(qp), qp->qpn, text);
 
-	note->position = qp->requester.head;
-	note->flags = SHCA_NOTE_REQUEST;
+	entry->position = qp->requester.head;
+	entry->flags = SHCA_LOG_REQUEST;
 	shca_text_add(text, "%s", shca_opcode_name(wqe->opcode));
 	if (shca_op_is_local(wqe->opcode))
-		return note;
+		return entry;
 	shca_text_add(text, " of %llu bytes", shca_request_length(wqe));
 	if (shca_is_multicast(qp, &wqe->av))
 		shca_text_add(text, " to a multicast group");
@@ -54,38 +54,38 @@ static struct shca_note *begin_request(struct shca_qp *qp, const struct shca_sen
 		shca_text_add(text, " %s QP %u", wqe->opcode == SHCA_OP_READ ? "from" : "to",
 			      qp->type == SHCA_QPT_UD ? wqe->dest_qpn & SHCA_QPN_MASK :
 							qp->attr.dest_qpn);
-	return note;
+	return entry;
 }
 
-static void end_request(struct shca_qp *qp, struct shca_note *note, struct shca_text *text)
+static void end_request(struct shca_qp *qp, struct shca_log_entry *entry, struct shca_text *text)
 {
-	add_cause(note, text, cause_of(qp)->kind, numbers_for(qp));
-	shca_note_send(shca_qp_context(qp));
+	add_cause(entry, text, cause_of(qp)->kind, numbers_for(qp));
+	shca_log_to_all(shca_qp_context(qp));
 }
 
 void shca_report_failure(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 			 enum shca_wc_status status)
 {
 	const struct shca_sender *sender = &qp->sender;
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 	struct shca_text text;
 
 	if (!qp->error_cause && qp->attr.state != SHCA_QPS_ERR) {
 		qp->error_cause = "an earlier request failed with ";
 		qp->error_status = status;
 	}
-	if (!shca_is_heard(shca_qp_context(qp)))
+	if (!shca_is_logging(shca_qp_context(qp)))
 		return;
 	if (status == SHCA_WC_RETRY_EXC_ERR && sender->drop_kind)
 		shca_blame_with(shca_qp_context(qp), sender->drop_kind, "%s", sender->drop_numbers);
 
-	note = begin_request(qp, wqe, &text);
+	entry = begin_request(qp, wqe, &text);
 	shca_text_add(&text, " failed with %s", shca_status_name(status));
 	if (status == SHCA_WC_RETRY_EXC_ERR)
 		shca_text_add(&text, " after %u retries", qp->attr.retry_cnt);
 	if (status == SHCA_WC_RNR_RETRY_EXC_ERR)
 		shca_text_add(&text, " after %u retries", qp->attr.rnr_retry);
-	end_request(qp, note, &text);
+	end_request(qp, entry, &text);
 }
 
 /* A retry gets no line unless the cause changes, and the rest of a lost message gets none. */
@@ -99,30 +99,30 @@ static bool drop_was_told(const struct shca_qp *qp)
 void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	struct shca_sender *sender = &qp->sender;
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 	struct shca_text text;
 
-	if (!shca_is_heard(shca_qp_context(qp)) || drop_was_told(qp))
+	if (!shca_is_logging(shca_qp_context(qp)) || drop_was_told(qp))
 		return;
 	sender->drop_kind = cause_of(qp)->kind;
 	text = SHCA_TEXT(sender->drop_numbers);
 	shca_text_add(&text, "%s", numbers_for(qp));
 
-	note = begin_request(qp, wqe, &text);
+	entry = begin_request(qp, wqe, &text);
 	shca_text_add(&text, " was dropped");
 	if (qp->type == SHCA_QPT_RC && !qp->attr.timeout)
 		shca_text_add(&text, ", and with a timeout of 0 waits for ever");
-	end_request(qp, note, &text);
+	end_request(qp, entry, &text);
 }
 
 u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	struct shca_sender *sender = &qp->sender;
 	u64 now = shca_backend_now();
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 	struct shca_text text;
 
-	if (!shca_is_heard(shca_qp_context(qp)) || sender->tell_wait_at == SHCA_NEVER)
+	if (!shca_is_logging(shca_qp_context(qp)) || sender->tell_wait_at == SHCA_NEVER)
 		return SHCA_NEVER;
 	if (!sender->tell_wait_at)
 		sender->tell_wait_at = sender->has_waited ? now + LONG_WAIT : now;
@@ -131,9 +131,9 @@ u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	sender->tell_wait_at = SHCA_NEVER;
 	sender->has_waited = true;
 
-	note = begin_request(qp, wqe, &text);
+	entry = begin_request(qp, wqe, &text);
 	shca_text_add(&text, " waits, with no limit since rnr_retry is 7");
-	end_request(qp, note, &text);
+	end_request(qp, entry, &text);
 	return SHCA_NEVER;
 }
 
@@ -152,7 +152,7 @@ static void tell_sender_of_burst(const struct shca_qp *qp, const struct shca_chu
 {
 	struct shca_fabric *fabric = shca_fabric_of(shca_qp_context(qp));
 	const struct shca_qp *sender = shca_table_find(&fabric->qps, chunk->src_qpn);
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 	struct shca_text text;
 
 	if (!sender || sender->type == SHCA_QPT_RC ||
@@ -160,33 +160,35 @@ static void tell_sender_of_burst(const struct shca_qp *qp, const struct shca_chu
 	    shca_is_multicast(qp, &chunk->wqe->av) ||
 	    shca_gid_is_remote(shca_qp_context(qp)->adapter, &chunk->path->sgid))
 		return;
-	note = shca_note_begin(shca_qp_context(sender), sender->qpn, &text);
+	entry = shca_log_entry_begin(shca_qp_context(sender), sender->qpn, &text);
 	shca_text_add(&text, "an earlier %s of %u bytes to QP %u was dropped",
 		      shca_opcode_name(chunk->opcode), chunk->message_length, qp->qpn);
-	add_cause(note, &text, cause_of(qp)->kind, numbers_for(sender));
-	shca_note_tell(shca_qp_context(sender));
+	add_cause(entry, &text, cause_of(qp)->kind, numbers_for(sender));
+	shca_log_to_process(shca_qp_context(sender));
 }
 
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 			 const struct shca_chunk *chunk, const char *outcome)
 {
-	/* A sender's own note tells its process and the backend of a drop, unless it is a member's.
+	/*
+	 * A sender's own log entry tells its process and the backend of a drop, unless it is a
+	 * member's.
 	 */
 	bool is_news = outcome || !sender || shca_is_multicast(sender, &chunk->wqe->av);
 	struct shca_context *context = qp->responder.keys;
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 	struct shca_text text;
 
-	if (!shca_is_heard(context) || (!outcome && is_repeated(qp, sender, chunk)))
+	if (!shca_is_logging(context) || (!outcome && is_repeated(qp, sender, chunk)))
 		return;
-	note = shca_note_begin(context, qp->qpn, &text);
+	entry = shca_log_entry_begin(context, qp->qpn, &text);
 	shca_text_add(&text, "incoming %s from QP %u %s", shca_opcode_name(chunk->opcode),
 		      chunk->src_qpn, outcome ? outcome : "was dropped");
-	add_cause(note, &text, cause_of(qp)->kind, numbers_for(sender ?: qp));
+	add_cause(entry, &text, cause_of(qp)->kind, numbers_for(sender ?: qp));
 	if (is_news)
-		shca_note_send(context);
+		shca_log_to_all(context);
 	else
-		shca_note_tell(context);
+		shca_log_to_process(context);
 	if (!sender && !outcome)
 		tell_sender_of_burst(qp, chunk);
 }
@@ -195,7 +197,7 @@ void shca_report_keep_cause(struct shca_qp *qp)
 {
 	struct shca_text text;
 
-	if (!shca_is_heard(shca_qp_context(qp)) || !cause_of(qp)->kind)
+	if (!shca_is_logging(shca_qp_context(qp)) || !cause_of(qp)->kind)
 		return;
 	qp->pipeline.cause = cause_of(qp)->kind;
 	text = SHCA_TEXT(qp->pipeline.cause_numbers);

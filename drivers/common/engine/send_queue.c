@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Takes the send queues that providers hand over, gives each its turns, and gives them back. */
 #include "drivers/common/engine/sender.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 /* In bytes. */
 #define TURN (256 * 1024)

@@ -51,7 +51,7 @@ struct shca_sender {
 	struct shca_task task;
 	struct list_head in_waiters;
 
-	/* Why the request at the head was last dropped, if anyone reads notes. */
+	/* Why the request at the head was last dropped, if anyone reads log entries. */
 	const char *drop_kind;
 	char drop_numbers[SHCA_CAUSE_NUMBERS];
 	u64 tell_wait_at;

@@ -10,8 +10,8 @@
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/management/datagram.h"
-#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/fast_mr.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "transport/exec/mw.h"
 

@@ -3,7 +3,7 @@
 
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 #include "util/random.h"
 
 void shca_cable_init(struct shca_adapter *adapter)
@@ -65,7 +65,7 @@ int shca_cable_set_cut(struct shca_adapter *a, struct shca_adapter *b, bool cut)
 		shca_table_remove(&a->cable.cuts, b->number);
 		shca_table_remove(&b->cable.cuts, a->number);
 	}
-	shca_detours_changed(a->fabric);
+	shca_overrides_changed(a->fabric);
 	return err;
 }
 
@@ -87,20 +87,20 @@ int shca_cable_set_shape(struct shca_adapter *adapter, const struct shca_shape *
 	cable->out.seed = shca_random_at(shape->seed, 2ULL * adapter->number);
 	cable->in.seed = shca_random_at(shape->seed, 2ULL * adapter->number + 1);
 	cable->out.draws = cable->in.draws = 0;
-	shca_detours_changed(adapter->fabric);
+	shca_overrides_changed(adapter->fabric);
 	return 0;
 }
 
 void shca_tap_attach(struct shca_fabric *fabric, struct shca_tap *tap)
 {
 	list_add_tail(&tap->in_wire, &fabric->wire.taps);
-	shca_detours_changed(fabric);
+	shca_overrides_changed(fabric);
 }
 
 void shca_tap_detach(struct shca_fabric *fabric, struct shca_tap *tap)
 {
 	list_del_init(&tap->in_wire);
-	shca_detours_changed(fabric);
+	shca_overrides_changed(fabric);
 }
 
 bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to)
@@ -115,7 +115,7 @@ static bool is_left_out(const struct shca_adapter *adapter)
 	       adapter->fabric->sw->managers;
 }
 
-const char *shca_cables_objection(const struct shca_adapter *from, const struct shca_adapter *to)
+const char *shca_cables_drop_reason(const struct shca_adapter *from, const struct shca_adapter *to)
 {
 	if (is_left_out(from) || is_left_out(to))
 		return "the switch has no port for one of the adapters, and a subnet manager runs";

@@ -8,7 +8,7 @@
 
 #include "drivers/common/fabric/burst.h"
 
-/* ---- For the backend. A change is in effect once shca_detours_are_in_effect(). ---- */
+/* ---- For the backend. A change is in effect once shca_overrides_are_in_effect(). ---- */
 
 /* Plugs it in or pulls it. Returns whether the link, which management can keep down, followed. */
 bool shca_cable_set_up(struct shca_adapter *adapter, bool up);
@@ -40,7 +40,7 @@ bool shca_cables_are_cut(const struct shca_adapter *a, const struct shca_adapter
 bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to);
 
 /* Says why they do not, for an explanation. */
-const char *shca_cables_objection(const struct shca_adapter *from, const struct shca_adapter *to);
+const char *shca_cables_drop_reason(const struct shca_adapter *from, const struct shca_adapter *to);
 
 /* shca_cables_connect(), but it counts the packets as discarded if they do not. */
 bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets);

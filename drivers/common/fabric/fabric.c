@@ -18,7 +18,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	fabric->stage_buffers = stage_buffers;
 	for (int i = 0; i < SHCA_GROUP_BUCKETS; i++)
 		INIT_LIST_HEAD(&fabric->groups[i]);
-	INIT_LIST_HEAD(&fabric->detours);
+	INIT_LIST_HEAD(&fabric->overrides);
 	shca_wire_init(&fabric->wire);
 	shca_scheduler_init(&fabric->scheduler);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;

@@ -36,7 +36,7 @@ struct shca_fabric {
 	struct shca_table cqs, srqs, pds; /* by id */
 	struct shca_table mappables; /* by mmap offset */
 	struct list_head groups[SHCA_GROUP_BUCKETS]; /* multicast, by a hash of the MGID */
-	struct list_head detours;
+	struct list_head overrides;
 	struct shca_injector *injector; /* the backend may set one */
 	struct shca_freed_qpns freed_qpns;
 	struct shca_wire wire;
@@ -51,9 +51,11 @@ struct shca_fabric {
 	bool reader_vectors; /* the backend may set it: see struct shca_reader_vector */
 	struct shca_scratch *scratch;
 
-	u32 notebooks;
-	/* The backend's to set, if it wants a note of every error. It must not call the model. */
-	void (*on_note)(struct shca_context *context, const struct shca_note *note);
+	u32 log_count;
+	/*
+	 * The backend's to set, if it wants a log entry of every error. It must not call the model.
+	 */
+	void (*on_log_entry)(struct shca_context *context, const struct shca_log_entry *entry);
 };
 
 /* A CQ gets up to "stage_buffers" (0 or a power of two) for sends to memory that is not mapped. */

@@ -5,7 +5,7 @@
  */
 #include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 #define CLOSED "the adapter has no address at which it listens for other hosts"
 

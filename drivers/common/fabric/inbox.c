@@ -2,7 +2,7 @@
 /* The bursts on their way to a QP. */
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 static struct shca_fabric *fabric_of(const struct shca_qp *qp)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/fabric/lanes.h"
 
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 
 /* In the modifier of a switch's SLtoVLMappingTable, above the input port and the output port. */
 #define ALL_OUTPUTS (1U << 16)
@@ -66,7 +66,7 @@ void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av)
 	u8 lane = qp->qpn == SHCA_QPT_SMI ? SHCA_MANAGEMENT_LANE :
 					    shca_lane_out(qp, av) % SHCA_DATA_LANES;
 
-	qp->sender.task.key = qp->drain.key = qp->pipeline.timer.key =
+	qp->sender.task.key = qp->flush_task.key = qp->pipeline.timer.key =
 		shca_scheduler_key(lane, qp->qpn);
 }
 
@@ -98,7 +98,7 @@ static void note_discards(struct shca_fabric *fabric, u16 changed_levels)
 {
 	fabric->wire.doubtful_levels |= changed_levels;
 	if (changed_levels)
-		shca_detours_changed(fabric);
+		shca_overrides_changed(fabric);
 }
 
 static u16 port_discards(const struct shca_switch *sw, const struct shca_port *port)

@@ -5,7 +5,7 @@
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/partition.h"
 #include "drivers/common/management/trap.h"
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define WIDTH_4X 2
@@ -123,7 +123,7 @@ static u32 bring_down(struct shca_adapter *adapter)
 	change_ends(adapter, bring_end_down);
 	if (!was_active)
 		return 0;
-	shca_detours_changed(adapter->fabric);
+	shca_overrides_changed(adapter->fabric);
 	return SHCA_PORT_EVENT_ERROR;
 }
 

@@ -26,7 +26,7 @@ static bool may_claim(const struct shca_port *port, u16 pkey)
 	return false;
 }
 
-static const char *switch_objection(const struct shca_passage *passage)
+static const char *switch_drop_reason(const struct shca_passage *passage)
 {
 	struct shca_port *in = passage->from->management.far_end;
 	struct shca_port *out = passage->to->management.far_end;
@@ -45,12 +45,12 @@ static const char *switch_objection(const struct shca_passage *passage)
 	return NULL;
 }
 
-const char *shca_partition_objection(const struct shca_passage *passage, u16 own_pkey)
+const char *shca_partition_drop_reason(const struct shca_passage *passage, u16 own_pkey)
 {
-	const char *objection = passage->from == passage->to ? NULL : switch_objection(passage);
+	const char *reason = passage->from == passage->to ? NULL : switch_drop_reason(passage);
 
-	if (objection || shca_pkeys_match(passage->pkey, own_pkey))
-		return objection;
+	if (reason || shca_pkeys_match(passage->pkey, own_pkey))
+		return reason;
 	if (passage->counts) {
 		passage->to->management.pkey_violations++;
 		shca_trap_bad_pkey(passage);

@@ -31,6 +31,6 @@ static inline bool shca_pkeys_match(u16 a, u16 b)
 int shca_port_match_pkey(const struct shca_port *port, u16 pkey);
 
 /* Returns why the packet does not get to a receiver with "own_pkey", or NULL if it does. */
-const char *shca_partition_objection(const struct shca_passage *passage, u16 own_pkey);
+const char *shca_partition_drop_reason(const struct shca_passage *passage, u16 own_pkey);
 
 #endif

@@ -6,7 +6,7 @@
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/fabric/partition.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 #define NO_ROUTE "the switch has no route to that LID"
 #define NO_ROUTE_BACK "the switch has no route back to the sender's LID"
@@ -32,7 +32,7 @@ bool shca_port_can_send(const struct shca_port *port, const struct shca_av *av)
 static const char *why_no_route(const struct shca_adapter *from, const struct shca_adapter *to,
 				const char *otherwise)
 {
-	return shca_cables_connect(from, to) ? otherwise : shca_cables_objection(from, to);
+	return shca_cables_connect(from, to) ? otherwise : shca_cables_drop_reason(from, to);
 }
 
 /* Whether a vector of "from" leads to the port of "to". It is the peer's if the way is "back". */
@@ -83,9 +83,9 @@ static bool share_partition(const struct shca_qp *a, const struct shca_av *av,
 		.counts = !shca_fabric_of(shca_qp_context(a))->scratch->only_looking,
 	};
 	u16 own = passage.to->pkeys[b->attr.pkey_index];
-	const char *objection = shca_partition_objection(&passage, own);
+	const char *reason = shca_partition_drop_reason(&passage, own);
 
-	return !objection || lost_with(b, objection, "0x%x and 0x%x", passage.pkey, own);
+	return !reason || lost_with(b, reason, "0x%x and 0x%x", passage.pkey, own);
 }
 
 bool shca_qp_is_receiving(const struct shca_qp *qp)

@@ -4,7 +4,7 @@
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/management/pma.h"
 #include "drivers/common/management/trap.h"
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 
 struct shca_switch *shca_switch_create(struct shca_fabric *fabric)
 {

@@ -11,7 +11,7 @@
 
 #include "drivers/common/management/management.h"
 #include "drivers/common/verbs/multicast.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 
 #define SHCA_SWITCH_PORTS 254
 #define SHCA_NO_ROUTE 0xff

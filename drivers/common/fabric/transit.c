@@ -5,7 +5,7 @@
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/pace.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 /* A burst keeps a pipe for no longer, unless one packet does. */
 #define BURST_TIME (100 * SHCA_MICROSECOND)
@@ -62,7 +62,7 @@ bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *tar
 
 	if (shca_cables_pass(from, to, packets))
 		return true;
-	shca_blame(shca_qp_context(sender), shca_cables_objection(from, to));
+	shca_blame(shca_qp_context(sender), shca_cables_drop_reason(from, to));
 	return false;
 }
 

@@ -129,7 +129,7 @@ struct shca_pipeline {
 	u64 paced_until; /* no request or response of the QP starts before */
 	struct shca_throttle throttle;
 	u64 resume_at; /* after an RNR NAK */
-	/* Of the last loss or NAK, for the note if a request fails. */
+	/* Of the last loss or NAK, for the log entry if a request fails. */
 	const char *cause;
 	char cause_numbers[SHCA_CAUSE_NUMBERS];
 	struct shca_task timer;

@@ -9,7 +9,7 @@
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/management/agent.h"
 #include "drivers/common/management/directed.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 #define BAD_ROUTE "its directed route is not valid"
 
@@ -73,16 +73,16 @@ static const char *check_keys(const struct datagram *datagram, struct shca_port 
 		.sl = datagram->to.av.sl,
 		.counts = true,
 	};
-	const char *objection;
+	const char *reason;
 
 	*pkey_index = 0;
 	if (is_smp(datagram))
 		return NULL;
 	*pkey_index = qp ? qp->attr.pkey_index :
 			   max_t(int, shca_port_match_pkey(home, datagram->pkey), 0);
-	objection = shca_partition_objection(&passage, home->pkeys[*pkey_index]);
-	if (objection || qp || datagram->to.qkey == SHCA_GSI_QKEY)
-		return objection;
+	reason = shca_partition_drop_reason(&passage, home->pkeys[*pkey_index]);
+	if (reason || qp || datagram->to.qkey == SHCA_GSI_QKEY)
+		return reason;
 	home->qkey_violations++;
 	return "its Q_Key is not that of QP 1";
 }
@@ -160,14 +160,14 @@ static const char *end_at_switch(const struct datagram *datagram, u8 arrival)
 {
 	struct shca_port *home = &datagram->sw->ports[0];
 	struct shca_mad_address back;
-	const char *objection;
+	const char *reason;
 	u16 pkey_index;
 
 	if (!shca_qpn_is_management(datagram->to.qpn))
 		return "the switch has no such QP";
-	objection = check_keys(datagram, home, NULL, &pkey_index);
+	reason = check_keys(datagram, home, NULL, &pkey_index);
 	back = way_back(datagram, home, pkey_index);
-	return objection ?: serve(datagram, home, arrival, &back);
+	return reason ?: serve(datagram, home, arrival, &back);
 }
 
 static const char *enter_adapter(const struct datagram *datagram, struct shca_adapter *adapter)
@@ -177,16 +177,16 @@ static const char *enter_adapter(const struct datagram *datagram, struct shca_ad
 	const struct shca_av *av = &datagram->to.av;
 	struct shca_port *home = &adapter->port;
 	struct shca_mad_address back;
-	const char *objection;
+	const char *reason;
 	u16 pkey_index;
 
 	if (!is_special && (!qp || shca_qp_context(qp)->adapter != adapter))
 		return "the peer's adapter has no such QP";
 	if (av->global && shca_port_find_gid(home, &av->dgid) < 0)
 		return "the peer's port does not have that GID";
-	objection = check_keys(datagram, home, is_special ? NULL : qp, &pkey_index);
-	if (objection)
-		return objection;
+	reason = check_keys(datagram, home, is_special ? NULL : qp, &pkey_index);
+	if (reason)
+		return reason;
 	back = way_back(datagram, home, pkey_index);
 	if (qp)
 		return give_to_qp(datagram, qp, &back);

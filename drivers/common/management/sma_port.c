@@ -7,7 +7,7 @@
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/management/attributes.h"
 #include "drivers/common/management/sma.h"
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 
 #define NO_CHANGE 0
 #define ALL_WIDTHS 0xff
@@ -292,7 +292,7 @@ enum shca_mad_status shca_set_port_info(const struct shca_mad_call *call)
 		events |= set_state(call, port, info);
 	if (ends_grants ||
 	    (call->adapter && (events & (SHCA_PORT_EVENT_LID | SHCA_PORT_EVENT_GID))))
-		shca_detours_changed(call->sw->fabric);
+		shca_overrides_changed(call->sw->fabric);
 	if (call->adapter)
 		shca_port_announce(call->adapter, events);
 	return SHCA_MAD_OK;

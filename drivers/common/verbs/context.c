@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Contexts and their protection domains. */
-#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/inspect.h"
 #include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 
 static u32 number_of(const struct shca_context *context)
@@ -142,7 +142,7 @@ void shca_context_remove(struct shca_context *context)
 	shca_context_add_port_traffic(context, &context->adapter->former_traffic);
 	list_del_init(&context->in_adapter);
 	list_del_init(&context->same_space);
-	shca_notebook_destroy(context);
+	shca_context_log_destroy(context);
 	shca_arena_withdraw(&context->arena);
 }
 

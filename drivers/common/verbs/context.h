@@ -32,10 +32,10 @@ struct shca_context {
 	struct shca_arena arena;
 	struct shca_block *page_block;
 	struct shca_context_page *page;
-	struct shca_notebook *notebook; /* if its process wants explanations */
+	struct shca_context_log *log; /* if its process wants explanations */
 	u32 epoch;
-	u32 fenced_epoch, detour_epoch, unstaging_epoch;
-	bool detour_pending;
+	u32 fenced_epoch, override_epoch, unstaging_epoch;
+	bool override_pending;
 	struct shca_task eviction;
 	u32 eviction_epoch;
 	u32 generation;

@@ -2,7 +2,7 @@
 /* Completion queues: their size, their events and their overrun. */
 #include "drivers/common/engine/chaos.h"
 #include "drivers/common/engine/grant.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 #include "transport/queue/capacity.h"

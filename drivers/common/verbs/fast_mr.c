@@ -4,7 +4,7 @@
 
 #include "drivers/common/verbs/key.h"
 #include "transport/exec/mw.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 
 static void set_binding(struct shca_mr *mr, enum shca_binding binding)
 {
@@ -23,10 +23,10 @@ static u64 offset_in_first_page(u64 iova, u8 shift)
 
 static bool may_grant(u32 access)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	return !shca_object_to_access(access, &text);
+	return !shca_check_access(access, &text);
 }
 
 static bool register_pages(struct shca_mr *mr, const struct shca_send_wqe *wqe)

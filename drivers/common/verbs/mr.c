@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and their keys. */
-#include "drivers/common/verbs/explain.h"
 #include "drivers/common/verbs/fast_mr.h"
 #include "drivers/common/verbs/key.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 #include "transport/exec/mw.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key)
 {
@@ -89,18 +89,18 @@ err_free:
 
 static int check_access(struct shca_context *context, const char *verb, u32 access)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
-	int err = shca_object_to_access(access, &text);
+	int err = shca_check_access(access, &text);
 
 	return err ? shca_refusal(context, verb, err, "%s", why) : 0;
 }
 
 int shca_mr_check(struct shca_context *context, const struct shca_mr_init *init)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
-	int err = shca_object_to_range(init->addr, init->length, init->iova, &text);
+	int err = shca_check_range(init->addr, init->length, init->iova, &text);
 
 	return err ? shca_refusal(context, "ibv_reg_mr", err, "%s", why) :
 		     check_access(context, "ibv_reg_mr", init->access);

@@ -5,8 +5,8 @@
 #include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/explain.h"
-#include "transport/explain/objections.h"
+#include "drivers/common/verbs/log.h"
+#include "transport/explain/checks.h"
 #include "util/random.h"
 
 struct group {
@@ -49,10 +49,9 @@ bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
 
 static int check_address(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
-	int err =
-		shca_object_to_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text);
+	int err = shca_check_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text);
 
 	return err ? shca_qp_refusal(qp, "ibv_attach_mcast", err, "%s", why) : 0;
 }

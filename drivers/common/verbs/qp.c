@@ -5,7 +5,7 @@
 #include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/xrc.h"
@@ -13,7 +13,7 @@
 /* All ones is for multicast. */
 #define END_QPN SHCA_QPN_MASK
 
-#define DRAIN_INTERVAL SHCA_MILLISECOND
+#define FLUSH_INTERVAL SHCA_MILLISECOND
 
 struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn)
 {
@@ -98,7 +98,7 @@ static void flush_own_receives(struct shca_qp *qp)
 	shca_exchange(&qp->rq->ring.header->wanted, 1);
 	for (u32 i = 0; i < qp->rq->capacity && flush_one_receive(qp); i++) {
 		if (shca_backend_now() > deadline) {
-			shca_schedule(shca_qp_context(qp), &qp->drain, 0);
+			shca_schedule(shca_qp_context(qp), &qp->flush_task, 0);
 			return;
 		}
 	}
@@ -110,24 +110,24 @@ int shca_qp_flush_receives(struct shca_qp *qp)
 
 	/* A reader may still be writing to a receive's buffer. */
 	if (grace_period_pending(qp)) {
-		shca_schedule(context, &qp->drain, DRAIN_INTERVAL);
+		shca_schedule(context, &qp->flush_task, FLUSH_INTERVAL);
 		return -EAGAIN;
 	}
 
 	if (!qp->srq) {
 		flush_own_receives(qp);
-	} else if (!qp->drained) {
+	} else if (!qp->last_wqe_reached) {
 		if (qp->delivery.holding)
 			flush_one_receive(qp);
-		qp->drained = true;
+		qp->last_wqe_reached = true;
 		shca_backend_event(context, SHCA_EVENT_QP_LAST_WQE_REACHED, qp->backend_data);
 	}
 	return 0;
 }
 
-static void drain(struct shca_task *task)
+static void run_flush(struct shca_task *task)
 {
-	shca_qp_flush_receives(container_of(task, struct shca_qp, drain));
+	shca_qp_flush_receives(container_of(task, struct shca_qp, flush_task));
 }
 
 /* The flushing comes later, since the caller may be in the middle of one of the QP's requests. */
@@ -142,7 +142,7 @@ void shca_qp_enter_error(struct shca_qp *qp, bool by_request)
 	close_to_readers(qp, SHCA_QPS_ERR);
 	shca_pipeline_close(qp);
 	shca_sender_wake(qp);
-	shca_schedule(shca_qp_context(qp), &qp->drain, 0);
+	shca_schedule(shca_qp_context(qp), &qp->flush_task, 0);
 }
 
 void shca_qp_fail(struct shca_qp *qp, enum shca_event event)
@@ -159,7 +159,7 @@ static int quiesce(struct shca_qp *qp)
 	if (!qp->resetting) {
 		qp->resetting = true;
 		close_to_readers(qp, SHCA_QPS_RESET);
-		shca_cancel(shca_qp_context(qp), &qp->drain);
+		shca_cancel(shca_qp_context(qp), &qp->flush_task);
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 	}
 	/* At each attempt, since the doorbell may have been rung after the last. */
@@ -181,7 +181,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	shca_store(&qp->record->psn, 0);
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
-	qp->resetting = qp->drained = qp->established = qp->seeks_grant = false;
+	qp->resetting = qp->last_wqe_reached = qp->established = qp->seeks_grant = false;
 	qp->wrong_keys = 0;
 	shca_report_recovery(qp);
 
@@ -340,7 +340,7 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	qp->send_cq = init->send_cq;
 	qp->recv_cq = qp->xrc_initiator ? init->send_cq : init->recv_cq;
 	qp->srq = init->srq;
-	qp->drain.run = drain;
+	qp->flush_task.run = run_flush;
 	shca_sender_init(qp);
 	if (context->chaos.on)
 		shca_chaos_init_qp(qp);

@@ -80,11 +80,11 @@ struct shca_qp {
 	bool established; /* has had a packet since it reached RTR */
 	bool seeks_grant; /* its provider has asked for the direct path, and may get it */
 	bool had_readers; /* has been open to readers, who may not all have left */
-	bool resetting, drained;
+	bool resetting, last_wqe_reached;
 	u8 wrong_keys; /* that readers have shown since it was last reset */
 	u32 closed_epoch;
 	u64 given_up_until; /* datagrams that find it blocked are dropped at once */
-	struct shca_task drain;
+	struct shca_task flush_task;
 
 	/* Why it is in SQE or ERR. Any status ends the sentence. */
 	const char *error_cause;

@@ -4,8 +4,8 @@
 #include "drivers/common/engine/report.h"
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/gateway.h"
-#include "drivers/common/verbs/explain.h"
-#include "transport/explain/objections.h"
+#include "drivers/common/verbs/log.h"
+#include "transport/explain/checks.h"
 
 #define PATH_MIGRATED 0
 
@@ -79,7 +79,7 @@ static int check_transition(const struct shca_qp *qp, u32 to, u32 mask)
 {
 	const struct transition *step = find_transition(qp->attr.state, to);
 	u32 own = attributes_of(qp), lacking, extra;
-	char list[sizeof(((struct shca_note *)NULL)->text)];
+	char list[sizeof(((struct shca_log_entry *)NULL)->text)];
 	struct shca_text text = SHCA_TEXT(list);
 
 	if (!step)
@@ -104,13 +104,13 @@ static int check_path(const struct shca_qp *qp, const struct shca_qp_attr *attr,
 {
 	const struct shca_port *port = &shca_qp_context(qp)->adapter->port;
 	const struct shca_av *av = &attr->av;
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	if (((mask & SHCA_QP_PORT) && shca_object_to_port(attr->port, SHCA_PORTS, &text)) ||
+	if (((mask & SHCA_QP_PORT) && shca_check_port(attr->port, SHCA_PORTS, &text)) ||
 	    ((mask & SHCA_QP_AV) &&
-	     shca_object_to_av(av, SHCA_PORTS, port->gid_table_length, port->ethernet,
-			       &port->gids[av->gid_index % ARRAY_SIZE(port->gids)], &text)))
+	     shca_check_av(av, SHCA_PORTS, port->gid_table_length, port->ethernet,
+			   &port->gids[av->gid_index % ARRAY_SIZE(port->gids)], &text)))
 		return refuse(qp, -EINVAL, "%s", why);
 	if ((mask & SHCA_QP_PKEY_INDEX) && attr->pkey_index >= port->pkey_table_length)
 		return refuse(qp, -EINVAL, "pkey_index is %u, and the highest is %u",

@@ -35,7 +35,7 @@ void shca_fabric_resolve(const char *setting, char path[PATH_MAX])
 		snprintf(path, PATH_MAX, "%s", setting);
 }
 
-static const char *objection_to(const struct stat *st)
+static const char *why_unsafe(const struct stat *st)
 {
 	if (S_ISLNK(st->st_mode))
 		return "it is a symbolic link";
@@ -59,7 +59,7 @@ int shca_fabric_open(const char *path, const char **why)
 	}
 	fabric = shca_sys_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
 	err = fabric < 0 ? fabric : (int)shca_sys(fstat, fabric, &st);
-	*why = err ? strerror(-err) : objection_to(&st);
+	*why = err ? strerror(-err) : why_unsafe(&st);
 	if (!*why)
 		return fabric;
 	shca_sys_close(fabric);

@@ -222,15 +222,15 @@ static const char *set_addresses(struct shca_identity *identity, const char *lis
 	while (list && *(list += strspn(list, "," BLANKS))) {
 		size_t length = strcspn(list, "," BLANKS);
 		char text[INET6_ADDRSTRLEN + sizeof("/128")] = "";
-		const char *objection;
+		const char *reason;
 
 		if (identity->address_count == SHCA_MAX_ADAPTERS)
 			return "must have at most 8 addresses";
 		if (length < sizeof(text))
 			memcpy(text, list, length);
-		objection = parse_address(text, &identity->addresses[identity->address_count++]);
-		if (objection)
-			return objection;
+		reason = parse_address(text, &identity->addresses[identity->address_count++]);
+		if (reason)
+			return reason;
 		list += length;
 	}
 	return check_addresses(identity);

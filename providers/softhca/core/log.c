@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Prints the provider's own explanations, and the driver's notes. */
+/* Prints the provider's own explanations, and the driver's log entries. */
 #include <sched.h>
 
 #include "providers/softhca/core/qp.h"
 
-#include "transport/explain/note.h"
+#include "transport/explain/log_entry.h"
 #include "util/user/log.h"
 
 #define SHOWN_REPEATS 10
@@ -36,47 +36,48 @@ static const struct shca_context_page *page_of(const struct softhca_context *con
 	return context->forks == forks ? context->page : &blank;
 }
 
-static u64 hash_of(const struct shca_note *note)
+static u64 hash_of(const struct shca_log_entry *entry)
 {
-	u64 hash = note->qpn;
+	u64 hash = entry->qpn;
 
-	for (const char *c = note->text; *c; c++)
+	for (const char *c = entry->text; *c; c++)
 		hash = hash * 1000003 + *c;
 	return hash;
 }
 
 /* A program that retries in a loop gets the line ten times, and then at each power of ten. */
-static void print(const struct shca_note *note, const u64 *wr_id)
+static void print(const struct shca_log_entry *entry, const u64 *wr_id)
 {
 	char buffer[SHCA_LOG_LINE];
 	struct shca_text text = SHCA_TEXT(buffer);
-	u64 hash = hash_of(note), before = hash == repeats.hash ? repeats.count : 0;
+	u64 hash = hash_of(entry), before = hash == repeats.hash ? repeats.count : 0;
 
 	repeats.hash = hash;
-	repeats.count = before + note->count;
+	repeats.count = before + entry->count;
 	if (before >= SHOWN_REPEATS && repeats.count < repeats.next_shown)
 		return;
 	for (repeats.next_shown = SHOWN_REPEATS; repeats.next_shown <= repeats.count;)
 		repeats.next_shown *= 10;
 
-	shca_text_add_note(&text, note, wr_id);
+	shca_text_add_log_entry(&text, entry, wr_id);
 	if (before && repeats.count >= SHOWN_REPEATS)
 		shca_text_add(&text, " (%llu in a row so far)", repeats.count);
 	shca_log_print(buffer);
 }
 
 /* It only tries the lock, since the caller may be between ibv_wr_start() and its end. */
-static bool find_wr_id(struct softhca_context *context, const struct shca_note *note, u64 *wr_id)
+static bool find_wr_id(struct softhca_context *context, const struct shca_log_entry *entry,
+		       u64 *wr_id)
 {
 	const struct softhca_qp *qp;
 	bool found;
 
-	if (!(note->flags & SHCA_NOTE_REQUEST) || pthread_mutex_trylock(&context->objects_lock))
+	if (!(entry->flags & SHCA_LOG_REQUEST) || pthread_mutex_trylock(&context->objects_lock))
 		return false;
-	qp = shca_table_find(&context->qps, note->qpn);
-	found = qp && shca_load(&qp->tail) - note->position - 1 <= qp->requester.mask;
+	qp = shca_table_find(&context->qps, entry->qpn);
+	found = qp && shca_load(&qp->tail) - entry->position - 1 <= qp->requester.mask;
 	if (found)
-		*wr_id = shca_load(&qp->wr_ids[note->position & qp->requester.mask]);
+		*wr_id = shca_load(&qp->wr_ids[entry->position & qp->requester.mask]);
 	pthread_mutex_unlock(&context->objects_lock);
 	return found;
 }
@@ -91,44 +92,44 @@ static int fetch(struct softhca_context *context, u32 qpn, struct shca_explain_r
 	errno = saved_errno;
 	if (err)
 		return err;
-	if (resp->note.count)
-		print(&resp->note, find_wr_id(context, &resp->note, &wr_id) ? &wr_id : NULL);
+	if (resp->entry.count)
+		print(&resp->entry, find_wr_id(context, &resp->entry, &wr_id) ? &wr_id : NULL);
 	if (resp->lost) {
-		struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
+		struct shca_log_entry entry = { .qpn = SHCA_NO_QPN, .count = 1 };
 
-		snprintf(note.text, sizeof(note.text),
+		snprintf(entry.text, sizeof(entry.text),
 			 "%u more explanations were lost while the program made no verbs call",
 			 resp->lost);
-		print(&note, NULL);
+		print(&entry, NULL);
 	}
 	return 0;
 }
 
-void shca_print_notes(struct softhca_context *context)
+void shca_print_driver_log(struct softhca_context *context)
 {
 	struct shca_explain_resp resp;
 
 	/* Only those that are there now: a peer may be causing more all the time. */
-	for (u32 left = shca_load(&page_of(context)->notes); left; left--) {
+	for (u32 left = shca_load(&page_of(context)->log_entries); left; left--) {
 		int err = fetch(context, SHCA_NO_QPN, &resp);
 
 		if (err == EIO)
-			shca_store(&context->page->notes, 0);
-		if (err || !resp.note.count)
+			shca_store(&context->page->log_entries, 0);
+		if (err || !resp.entry.count)
 			return;
 	}
 }
 
-void shca_print_notes_of_error(struct softhca_context *context)
+void shca_print_driver_log_after_error(struct softhca_context *context)
 {
 	struct shca_explain_resp resp;
 
 	fetch(context, SHCA_NO_QPN, &resp);
-	shca_print_notes(context);
+	shca_print_driver_log(context);
 }
 
 /* The program may go to sleep next, waiting for the answer to a message that is being dropped. */
-void shca_print_notes_of_post(struct softhca_qp *qp)
+void shca_print_driver_log_after_post(struct softhca_qp *qp)
 {
 	const __u64 *doorbell = &qp->requester.record->doorbell;
 	struct softhca_context *context = shca_qp_context(qp);
@@ -143,7 +144,7 @@ void shca_print_notes_of_post(struct softhca_qp *qp)
 			break;
 		sched_yield();
 	}
-	shca_print_notes(context);
+	shca_print_driver_log(context);
 }
 
 bool shca_explain_start(struct softhca_context *context)
@@ -162,20 +163,20 @@ bool shca_explain_start(struct softhca_context *context)
 int shca_because(int err, const char *format, ...)
 {
 	struct shca_text text;
-	struct shca_note note;
+	struct shca_log_entry entry;
 	va_list arguments;
 
 	if (!verb.name || verb.explained)
 		return err;
 	verb.explained = true;
-	note = (struct shca_note){ .qpn = verb.qpn, .count = 1 };
-	text = SHCA_TEXT(note.text);
+	entry = (struct shca_log_entry){ .qpn = verb.qpn, .count = 1 };
+	text = SHCA_TEXT(entry.text);
 	shca_text_add_failure(&text, verb.name, err);
 	shca_text_add(&text, ": ");
 	va_start(arguments, format);
 	shca_text_add_list(&text, format, arguments);
 	va_end(arguments);
-	print(&note, NULL);
+	print(&entry, NULL);
 	return err;
 }
 
@@ -184,7 +185,7 @@ struct shca_verb shca_verb_begin(struct ibv_context *ibv_context, const char *na
 	struct softhca_context *context = to_softhca_context(ibv_context);
 	struct shca_verb former = verb;
 
-	shca_print_notes(context);
+	shca_print_driver_log(context);
 	verb = (struct shca_verb){ name, context, qpn, shca_load(&page_of(context)->refusals),
 				   false };
 	return former;
@@ -224,7 +225,7 @@ int shca_verb_end(struct shca_verb former, int err)
 {
 	if (has_no_explanation(err))
 		shca_because(err, "%s", general_cause(err));
-	shca_print_notes(verb.context);
+	shca_print_driver_log(verb.context);
 	verb = former;
 	return err;
 }

@@ -38,16 +38,16 @@ bool shca_verb_is_unexplained(int err);
 /* Returns "err", and keeps errno. */
 int shca_verb_end(struct shca_verb former, int err);
 
-/* Prints the driver's notes, if it has any. */
-void shca_print_notes(struct softhca_context *context);
+/* Prints the driver's log entries, if it has any. */
+void shca_print_driver_log(struct softhca_context *context);
 
-/* The same after an error completion, whose note the driver may still be making. */
-void shca_print_notes_of_error(struct softhca_context *context);
+/* The same after an error completion, whose log entry the driver may still be making. */
+void shca_print_driver_log_after_error(struct softhca_context *context);
 
 /* The same, once the driver has tried all that it can of what was just posted. */
-void shca_print_notes_of_post(struct softhca_qp *qp);
+void shca_print_driver_log_after_post(struct softhca_qp *qp);
 
-/* Asks the driver for notes, and returns whether it will make them. */
+/* Asks the driver for log entries, and returns whether it will make them. */
 bool shca_explain_start(struct softhca_context *context);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "providers/softhca/explain/explain.h"
 #include "providers/softhca/verbs/verbs.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 
 #define LAST_QP_ATTR IBV_QP_DEST_QPN
 
@@ -20,10 +20,10 @@ void shca_core_busy(int err, const char *why)
 
 static bool blame_port(int err, struct ibv_context *context, u32 port)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	return shca_object_to_port(port, to_softhca_context(context)->driver.ports, &text) &&
+	return shca_check_port(port, to_softhca_context(context)->driver.ports, &text) &&
 	       shca_because(err, "%s", why);
 }
 
@@ -55,18 +55,18 @@ void shca_core_open_xrcd(int err, const struct ibv_xrcd_init_attr *init)
 
 static bool blame_access(int err, int access)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	return shca_object_to_access(access, &text) && shca_because(err, "%s", why);
+	return shca_check_access(access, &text) && shca_because(err, "%s", why);
 }
 
 void shca_core_reg_mr(int err, void *addr, size_t length, u64 iova, int access)
 {
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	if (shca_object_to_range((uintptr_t)addr, length, iova, &text))
+	if (shca_check_range((uintptr_t)addr, length, iova, &text))
 		shca_because(err, "%s", why);
 	else if (!blame_access(err, access) && err == EFAULT)
 		shca_because(err, "not all of the %zu bytes at %p are mapped and %s", length, addr,
@@ -162,11 +162,11 @@ static struct shca_gid gid_of(const union ibv_gid *gid)
 void shca_core_attach_mcast(int err, struct ibv_qp *qp, const union ibv_gid *gid, u16 lid)
 {
 	struct shca_gid mgid = gid_of(gid);
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	if (shca_object_to_group(qp->qp_type, &mgid, lid,
-				 to_softhca_context(qp->context)->driver.ethernet, &text))
+	if (shca_check_group(qp->qp_type, &mgid, lid,
+			     to_softhca_context(qp->context)->driver.ethernet, &text))
 		shca_because(err, "%s", why);
 }
 

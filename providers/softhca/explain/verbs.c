@@ -41,9 +41,9 @@ static __thread struct shca_verb before_wr_ex;
 static void after_poll(struct ibv_context *context, bool found_error)
 {
 	if (found_error)
-		shca_print_notes_of_error(to_softhca_context(context));
+		shca_print_driver_log_after_error(to_softhca_context(context));
 	else
-		shca_print_notes(to_softhca_context(context));
+		shca_print_driver_log(to_softhca_context(context));
 }
 
 static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)
@@ -82,7 +82,7 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 
 static int after_post(struct ibv_qp *qp, int err)
 {
-	shca_print_notes_of_post(to_softhca_qp(qp));
+	shca_print_driver_log_after_post(to_softhca_qp(qp));
 	return err;
 }
 
@@ -145,7 +145,7 @@ static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *va
 
 static void free_context(struct ibv_context *context)
 {
-	shca_print_notes(to_softhca_context(context));
+	shca_print_driver_log(to_softhca_context(context));
 	plain.free_context(context);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Address handles. A request carries a copy of its vector, so the driver never hears of them. */
 #include "providers/softhca/verbs/verbs.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 
 #define AH_PAGE_SIZE 4096
 
@@ -72,11 +72,11 @@ int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *at
 	/* An InfiniBand port always has its first GID, so the usual case needs no system call. */
 	bool asks = av.global && (driver->ethernet || av.gid_index);
 	struct shca_gid sgid = asks ? source_of(context, &av) : (struct shca_gid){};
-	char why[SHCA_OBJECTION_SIZE];
+	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	if (shca_object_to_av(&av, driver->ports, driver->gid_table_length, driver->ethernet,
-			      asks ? &sgid : NULL, &text))
+	if (shca_check_av(&av, driver->ports, driver->gid_table_length, driver->ethernet,
+			  asks ? &sgid : NULL, &text))
 		return shca_because(err, "%s", why);
 	return 0;
 }

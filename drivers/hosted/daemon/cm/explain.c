@@ -4,12 +4,12 @@
 
 #include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/core/daemon.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 
 #define SILENT_ADMINISTRATOR "the subnet administrator does not answer"
 
 /* Of the command that is running. */
-static char reason[SHCA_OBJECTION_SIZE + sizeof(struct shca_cm_name)];
+static char reason[SHCA_REASON_SIZE + sizeof(struct shca_cm_name)];
 
 struct shca_cm_name shca_cm_host_name(const union shca_sockaddr *addr)
 {
@@ -64,10 +64,10 @@ int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need)
 	return shca_cm_fail(-EINVAL, "the id %s, and must %s", states[id->state], need);
 }
 
-static void tell(const struct shca_cm_session *session, const struct shca_note *note)
+static void tell(const struct shca_cm_session *session, const struct shca_log_entry *entry)
 {
-	shca_recent_add(session->pid, note);
-	shca_log_fd_print(session->log_fd, session->pid, note);
+	shca_recent_add(session->pid, entry);
+	shca_log_fd_print(session->log_fd, session->pid, entry);
 }
 
 static const char *call_name(u32 command)
@@ -121,12 +121,12 @@ void shca_cm_explain_begin(void)
 
 void shca_cm_explain_refusal(const struct shca_cm_session *session, u32 command, int err)
 {
-	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
-	struct shca_text text = SHCA_TEXT(note.text);
+	struct shca_log_entry entry = { .qpn = SHCA_NO_QPN, .count = 1 };
+	struct shca_text text = SHCA_TEXT(entry.text);
 
 	shca_text_add_failure(&text, call_name(command), -err);
 	shca_text_add(&text, ": %s", *reason ? reason : general_reason(err));
-	tell(session, &note);
+	tell(session, &entry);
 }
 
 static const char *why_rejected(int status)
@@ -189,14 +189,14 @@ static const char *why_no_group(const struct shca_cm_id *id, int status)
 static void explain_event(const struct shca_cm_id *id, const char *event, int status,
 			  const char *why)
 {
-	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
+	struct shca_log_entry entry = { .qpn = SHCA_NO_QPN, .count = 1 };
 
 	if (status < 0 && !shca_cm_is_linked(id))
 		why = "a link on the way is down or cut";
-	snprintf(note.text, sizeof(note.text), "RDMA_CM_EVENT_%s for %s, with status %d: %s", event,
-		 shca_cm_name(&id->destination).text, status,
+	snprintf(entry.text, sizeof(entry.text), "RDMA_CM_EVENT_%s for %s, with status %d: %s",
+		 event, shca_cm_name(&id->destination).text, status,
 		 id->injected ? "a fault was injected" : why);
-	tell(id->session, &note);
+	tell(id->session, &entry);
 }
 
 void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type type, int status)

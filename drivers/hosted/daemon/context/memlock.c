@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "transport/queue/capacity.h"
 
 /* The sizes of mlx5's formats. */

@@ -4,8 +4,8 @@
 #include <rdma/ib_user_verbs.h>
 
 #include "drivers/common/core/backend.h"
-#include "drivers/common/verbs/detour.h"
 #include "drivers/common/verbs/inspect.h"
+#include "drivers/common/verbs/override.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "drivers/hosted/ipc/transfer.h"
 
@@ -171,7 +171,7 @@ void shca_user_isolate(struct shca_user *user, uid_t foreign_uid)
 	/* Its id may come to name a set-user-ID program, which the file never reaches. */
 	user->memory.process.state = SHCA_PID_REFUSED;
 	if (user->context)
-		shca_detours_changed(user->daemon->fabric);
+		shca_overrides_changed(user->daemon->fabric);
 }
 
 static bool is_isolated(const struct shca_context *context)
@@ -242,16 +242,16 @@ void shca_post_port_event(const struct shca_hca *hca, u32 event_type)
 			shca_channel_post(user->async, &event);
 }
 
-void shca_recent_add_for(struct shca_context *context, const struct shca_note *note)
+void shca_recent_add_for(struct shca_context *context, const struct shca_log_entry *entry)
 {
 	const struct shca_user *user = context->backend_data;
 
-	shca_recent_add(user ? user->pid : 0, note);
+	shca_recent_add(user ? user->pid : 0, entry);
 }
 
-bool shca_backend_print_note(struct shca_context *context, const struct shca_note *note)
+bool shca_backend_print_log_entry(struct shca_context *context, const struct shca_log_entry *entry)
 {
 	const struct shca_user *user = context->backend_data;
 
-	return shca_log_fd_print(user->log_fd, user->pid, note);
+	return shca_log_fd_print(user->log_fd, user->pid, entry);
 }

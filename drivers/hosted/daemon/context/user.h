@@ -173,7 +173,7 @@ void shca_jobs_uninit(struct shca_daemon *daemon);
 /* Sends an enum ibv_event_type about the port to each context of the adapter. */
 void shca_post_port_event(const struct shca_hca *hca, u32 event_type);
 
-/* For the fabric's on_note. */
-void shca_recent_add_for(struct shca_context *context, const struct shca_note *note);
+/* For the fabric's on_log_entry. */
+void shca_recent_add_for(struct shca_context *context, const struct shca_log_entry *entry);
 
 #endif

@@ -135,7 +135,7 @@ int shca_link_control(struct shca_control *control)
 	int err;
 
 	if (control->again)
-		return shca_control_await_detours(control);
+		return shca_control_await_overrides(control);
 	err = shca_control_unpack(control, "{s?s s?s s?b s?I s?I s?I s?I}", "node", &node, "peer",
 				  &peer, "up", &change.up, "rate", &change.rate, "delay",
 				  &change.delay, "loss", &change.loss, "seed", &change.seed);
@@ -152,5 +152,5 @@ int shca_link_control(struct shca_control *control)
 		return err;
 	describe(links, own);
 	/* A request that only names a node changes nothing, and waits for nobody. */
-	return json_object_size(control->arguments) > 1 ? shca_control_await_detours(control) : 0;
+	return json_object_size(control->arguments) > 1 ? shca_control_await_overrides(control) : 0;
 }

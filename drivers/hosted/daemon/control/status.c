@@ -164,7 +164,7 @@ static json_t *describe_receive_contexts(const struct shca_receive_map *map)
 	return json_pack("{si so si si si so ss?}", "count", map->contexts, "per_lane", per_lane,
 			 "qp_bits", map->index.qp_bits, "lane_bits", map->index.lane_bits,
 			 "map_entries", map->size, "map", table, "plain_because",
-			 shca_receive_map_objection(map));
+			 shca_receive_map_fallback_reason(map));
 }
 
 int shca_status_report(struct shca_control *control)

@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 #include "drivers/hosted/ipc/sys.h"
 
 int shca_control_fail(struct shca_control *control, const char *format, ...)
@@ -23,9 +23,9 @@ int shca_control_not_yet(struct shca_control *control, const char *what)
 	return -EINPROGRESS;
 }
 
-int shca_control_await_detours(struct shca_control *control)
+int shca_control_await_overrides(struct shca_control *control)
 {
-	if (shca_detours_are_in_effect(control->daemon->fabric))
+	if (shca_overrides_are_in_effect(control->daemon->fabric))
 		return 0;
 	return shca_control_not_yet(control, "transfers that are under way");
 }

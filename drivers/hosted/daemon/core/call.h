@@ -14,7 +14,8 @@ struct shca_call {
 	const struct shca_scenario *scenario; /* all zeroes if the process has none */
 	struct shca_log_fd *log_fd; /* or NULL */
 
-	/* What is left of the request, and the descriptor that came with it, or a negative number.
+	/*
+	 * What is left of the request, and the descriptor that came with it, or a negative number.
 	 */
 	const void *request;
 	size_t request_size;
@@ -80,8 +81,8 @@ __attribute__((format(printf, 2, 3))) int shca_control_fail(struct shca_control 
 /* Has the command ask again soon. If that goes on, it tells the user "waiting for WHAT". */
 int shca_control_not_yet(struct shca_control *control, const char *what);
 
-/* Answers "not yet" until shca_detours_are_in_effect(). */
-int shca_control_await_detours(struct shca_control *control);
+/* Answers "not yet" until shca_overrides_are_in_effect(). */
+int shca_control_await_overrides(struct shca_control *control);
 
 /* json_unpack() on the arguments. */
 int shca_control_unpack(struct shca_control *control, const char *format, ...);

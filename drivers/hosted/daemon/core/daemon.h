@@ -87,8 +87,8 @@ struct shca_log_fd;
 struct shca_log_fd *shca_log_fd_get(int fd, bool is_log);
 void shca_log_fd_put(struct shca_log_fd *log_fd);
 
-/* Prints a note on behalf of a process, and returns whether it could. "log_fd" may be NULL. */
-bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_note *note);
+/* Prints a log entry on behalf of a process, and returns whether it could. "log_fd" may be NULL. */
+bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_log_entry *entry);
 
 /* One of the daemon's own messages, for every log file that a client has now. */
 shca_formats(1) void shca_daemon_log(const char *format, ...);
@@ -96,7 +96,7 @@ shca_formats(1) void shca_daemon_log(const char *format, ...);
 /* ---- recent.c ---- */
 
 /* "pid" is 0 for what belongs to no process. */
-void shca_recent_add(pid_t pid, const struct shca_note *note);
+void shca_recent_add(pid_t pid, const struct shca_log_entry *entry);
 
 /* An array, oldest first. */
 json_t *shca_recent_describe(void);

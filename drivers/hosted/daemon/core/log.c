@@ -7,7 +7,7 @@
 
 #include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
-#include "transport/explain/note.h"
+#include "transport/explain/log_entry.h"
 #include "util/user/log.h"
 
 #define LONGEST_WRITE_US 10000
@@ -90,12 +90,12 @@ void shca_log_fd_put(struct shca_log_fd *log_fd)
 	shca_free(log_fd);
 }
 
-bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_note *note)
+bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_log_entry *entry)
 {
 	char buffer[SHCA_LOG_LINE];
 	struct shca_text text = SHCA_TEXT(buffer);
 
-	shca_text_add_note(&text, note, NULL);
+	shca_text_add_log_entry(&text, entry, NULL);
 	return log_fd && print(log_fd, "softhca", pid, buffer);
 }
 

@@ -104,9 +104,9 @@ static int break_now(struct shca_control *control, const struct shca_rule *rule)
 		if (!json_array_size(broken))
 			return shca_control_fail(control, "'%s' matches nothing that still works",
 						 rule->text);
-		shca_detours_changed(control->daemon->fabric);
+		shca_overrides_changed(control->daemon->fabric);
 	}
-	err = shca_control_await_detours(control);
+	err = shca_control_await_overrides(control);
 	if (!err && shca_fault_is_flushing(faults, rule))
 		return shca_control_not_yet(control, "work requests to be flushed");
 	return err;
@@ -126,7 +126,7 @@ static int add_rule(struct shca_control *control, const struct shca_rule *draft)
 		return -ENOMEM;
 	json_object_set_new(control->result, "faults", json_pack("[o]", describe(rule)));
 	if (rule->site == SHCA_SITE_WORK)
-		shca_detours_changed(control->daemon->fabric);
+		shca_overrides_changed(control->daemon->fabric);
 	list_for_each_entry(user, &control->daemon->users, in_daemon)
 		shca_fault_watch_ahs(user);
 	return 0;
@@ -158,7 +158,7 @@ int shca_fault_add(struct shca_control *control)
 	if (breaks_at_once(&draft))
 		return break_now(control, &draft);
 	err = control->again ? 0 : add_rule(control, &draft);
-	return err || draft.site != SHCA_SITE_WORK ? err : shca_control_await_detours(control);
+	return err || draft.site != SHCA_SITE_WORK ? err : shca_control_await_overrides(control);
 }
 
 int shca_fault_list(struct shca_control *control)
@@ -195,7 +195,7 @@ int shca_fault_clear(struct shca_control *control)
 	const json_t *ids = json_object_get(control->arguments, "ids");
 	struct shca_faults *faults = control->daemon->faults;
 	struct shca_rule *rule, *next;
-	bool ends_detour = false;
+	bool ends_override = false;
 	json_t *cleared;
 
 	for (size_t i = 0; i < json_array_size(ids); i++) {
@@ -208,12 +208,12 @@ int shca_fault_clear(struct shca_control *control)
 	list_for_each_entry_safe(rule, next, &faults->rules, in_faults) {
 		if (ids && !is_among(ids, rule->id))
 			continue;
-		ends_detour |= rule->site == SHCA_SITE_WORK;
+		ends_override |= rule->site == SHCA_SITE_WORK;
 		json_array_append_new(cleared, describe(rule));
 		shca_rule_remove(faults, rule);
 	}
-	if (ends_detour)
-		shca_detours_changed(control->daemon->fabric);
+	if (ends_override)
+		shca_overrides_changed(control->daemon->fabric);
 	return json_object_set_new(control->result, "faults", cleared) ? -ENOMEM : 0;
 }
 

@@ -13,7 +13,7 @@
 #define SHCA_DAEMON_INJECT_H
 
 #include "drivers/common/engine/inject.h"
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 #include "drivers/hosted/daemon/context/user.h"
 #include "drivers/hosted/ipc/fault.h"
 
@@ -64,7 +64,8 @@ struct shca_rule {
 	struct shca_rule_owner *owner;
 };
 
-/* A process that has brought faults along. It is remembered so that it counts on when it returns.
+/*
+ * A process that has brought faults along. It is remembered so that it counts on when it returns.
  */
 struct shca_rule_owner {
 	struct list_head in_faults;
@@ -77,8 +78,8 @@ struct shca_faults {
 	struct list_head rules, owners;
 	u32 last_id, own_rule_count, owner_count;
 	struct shca_injector injector;
-	struct shca_detour detour;
-	/* Ends the detours of rules that are spent. */
+	struct shca_override override;
+	/* Ends the overrides of rules that are spent. */
 	struct shca_task tidy;
 };
 

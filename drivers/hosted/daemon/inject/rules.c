@@ -5,7 +5,7 @@
 
 static void tidy(struct shca_task *task)
 {
-	shca_detours_changed(container_of(task, struct shca_faults, tidy)->daemon->fabric);
+	shca_overrides_changed(container_of(task, struct shca_faults, tidy)->daemon->fabric);
 }
 
 struct shca_faults *shca_faults_create(struct shca_daemon *daemon)
@@ -33,7 +33,7 @@ void shca_faults_destroy(struct shca_faults *faults)
 		shca_rule_remove(faults, rule);
 	shca_timer_queue_cancel(&fabric->timer_queue, &faults->tidy);
 	fabric->injector = NULL;
-	shca_detour_end(fabric, &faults->detour);
+	shca_override_end(fabric, &faults->override);
 	shca_free(faults);
 }
 

@@ -2,7 +2,7 @@
 /* Fails verbs. */
 #include <rdma/ib_user_verbs.h>
 
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"
 #include "util/atomic.h"
@@ -50,16 +50,16 @@ struct shca_attempt shca_verb_attempt(struct shca_user *user, u32 command, const
 	};
 }
 
-/* Without a context, the process has no way to fetch a note. */
+/* Without a context, the process has no way to fetch a log entry. */
 static void explain_opening(const struct shca_user *user, const struct shca_rule *rule)
 {
-	struct shca_note note = { .qpn = SHCA_NO_QPN, .count = 1 };
-	struct shca_text text = SHCA_TEXT(note.text);
+	struct shca_log_entry entry = { .qpn = SHCA_NO_QPN, .count = 1 };
+	struct shca_text text = SHCA_TEXT(entry.text);
 
 	shca_text_add_failure(&text, rule->operation, rule->code);
 	shca_text_add(&text, ": " SHCA_FAULT_CAUSE, rule->id);
-	shca_recent_add(user->pid, &note);
-	shca_log_fd_print(user->log_fd, user->pid, &note);
+	shca_recent_add(user->pid, &entry);
+	shca_log_fd_print(user->log_fd, user->pid, &entry);
 }
 
 int shca_fault_before_verb(struct shca_user *user, const struct shca_attempt *attempt)

@@ -17,10 +17,10 @@ static bool could_hit(const struct shca_faults *faults, const struct shca_qp *qp
 	return false;
 }
 
-static bool covers(const struct shca_detour *detour, const struct shca_qp *sender,
+static bool covers(const struct shca_override *override, const struct shca_qp *sender,
 		   const struct shca_qp *target)
 {
-	const struct shca_faults *faults = container_of(detour, struct shca_faults, detour);
+	const struct shca_faults *faults = container_of(override, struct shca_faults, override);
 
 	return could_hit(faults, sender, SHCA_WORK_SEND) ||
 	       could_hit(faults, target, SHCA_WORK_RECEIVE);
@@ -70,6 +70,6 @@ void shca_fault_watch_work(struct shca_faults *faults)
 
 	faults->injector = (struct shca_injector){ watches, foresee, count };
 	fabric->injector = &faults->injector;
-	faults->detour.covers = covers;
-	shca_detour_start(fabric, &faults->detour);
+	faults->override.covers = covers;
+	shca_override_start(fabric, &faults->override);
 }

@@ -11,7 +11,7 @@
 #include <jansson.h>
 
 #include "drivers/hosted/ipc/sys.h"
-#include "transport/explain/objections.h"
+#include "transport/explain/checks.h"
 #include "util/random.h"
 
 #define RECORD ".softhca-lids"

@@ -4,7 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include "drivers/common/fabric/cable.h"
-#include "drivers/common/verbs/detour.h"
+#include "drivers/common/verbs/override.h"
 
 /* What Linux leaves for headers, so that both ends of a link choose the same MTU. */
 #define HEADROOM 96
@@ -46,7 +46,7 @@ static void follow_port(struct shca_hca *hca)
 	mtu = mtu ?: IBV_MTU_256;
 	if (mtu != hca->adapter->port.mtu) {
 		hca->adapter->port.mtu = mtu;
-		shca_detours_changed(hca->adapter->fabric);
+		shca_overrides_changed(hca->adapter->fabric);
 	}
 	if (is_down != hca->roce_if.is_down)
 		shca_cable_set_up(hca->adapter, !is_down);

@@ -173,7 +173,7 @@ int shca_capture_control(struct shca_control *control)
 		json_object_set_new(control->result, "ethernet",
 				    json_boolean(shca_identity_is_ethernet(&daemon->identity)));
 	}
-	return shca_control_await_detours(control);
+	return shca_control_await_overrides(control);
 }
 
 void shca_captures_end(struct shca_daemon *daemon)

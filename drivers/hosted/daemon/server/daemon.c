@@ -64,7 +64,7 @@ int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 	daemon->fabric = shca_fabric_create(STAGE_BUFFERS);
 	if (!daemon->fabric)
 		goto free_timer;
-	daemon->fabric->on_note = shca_recent_add_for;
+	daemon->fabric->on_log_entry = shca_recent_add_for;
 	daemon->fabric->reader_vectors = true;
 	daemon->faults = shca_faults_create(daemon);
 	if (!daemon->faults)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The requests that open, keep and end the direct path. The caller has a context. */
 #include "drivers/common/engine/grant.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/hosted/daemon/uverbs/uverbs.h"
 

@@ -5,7 +5,7 @@
 
 #include <rdma/ib_user_ioctl_verbs.h>
 
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 
 /* The uverbs structures spell out the members of struct shca_qp_cap. */
 #define COPY_CAP(to, from)                                     \

@@ -4,7 +4,7 @@
 #include <infiniband/verbs.h>
 
 #include "drivers/common/engine/chaos.h"
-#include "drivers/common/verbs/explain.h"
+#include "drivers/common/verbs/log.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"
 

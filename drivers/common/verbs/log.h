@@ -1,26 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Errors that explain themselves, for the model and its backends. Each function makes a note for a
- * context's process, if that has asked for them, and for the backend, if it listens.
+ * Errors that explain themselves, for the model and its backends. Each function makes a log entry
+ * for a context's process, if that has asked for them, and for the backend, if it listens.
  *
- *	a verb is refused	return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n);
- *	a packet is dropped	shca_blame(context, "the link is down"), anywhere on its way,
- *	a request fails		and the sender puts that in its note
- *	a QP is broken		shca_blame_state(qp, "..."), before it enters the error state
- *	anything else		shca_explain(context, qpn, "...");
+ * a verb is refused return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n); a packet is
+ * dropped shca_blame(context, "the link is down"), anywhere on its way, a request fails and the
+ * sender puts that in its log entry a QP is broken shca_blame_state(qp, "..."), before it enters
+ * the error state anything else shca_explain(context, qpn, "...");
  */
-#ifndef SHCA_COMMON_VERBS_EXPLAIN_H
-#define SHCA_COMMON_VERBS_EXPLAIN_H
+#ifndef SHCA_COMMON_VERBS_LOG_H
+#define SHCA_COMMON_VERBS_LOG_H
 
 #include "drivers/common/verbs/qp.h"
 #include "transport/explain/names.h"
 
-/* Whether anyone in the fabric would read a note. */
-static inline bool shca_is_heard(const struct shca_context *context)
+/* Whether anyone in the fabric would read a log entry. */
+static inline bool shca_is_logging(const struct shca_context *context)
 {
 	const struct shca_fabric *fabric = context->adapter->fabric;
 
-	return unlikely(fabric->on_note || fabric->notebooks);
+	return unlikely(fabric->on_log_entry || fabric->log_count);
 }
 
 /* "qpn" may be SHCA_NO_QPN. */
@@ -51,14 +50,15 @@ static inline void shca_blame_state(struct shca_qp *qp, const char *cause)
 
 /* ---- For the model's own reports ---- */
 
-/* Gives the fabric's one draft, for shca_note_send(). The caller writes its text. */
-struct shca_note *shca_note_begin(struct shca_context *context, u32 qpn, struct shca_text *text);
+/* Gives the fabric's one draft, for shca_log_to_all(). The caller writes its text. */
+struct shca_log_entry *shca_log_entry_begin(struct shca_context *context, u32 qpn,
+					    struct shca_text *text);
 
 /* Sends the draft to the process alone, or to the backend too. */
-void shca_note_tell(struct shca_context *context);
-void shca_note_send(struct shca_context *context);
+void shca_log_to_process(struct shca_context *context);
+void shca_log_to_all(struct shca_context *context);
 
-void shca_notebook_destroy(struct shca_context *context);
+void shca_context_log_destroy(struct shca_context *context);
 
 int shca_method_explain(struct shca_context *context, const struct shca_explain_req *req,
 			struct shca_explain_resp *resp);

@@ -1,72 +1,73 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Makes notes, and keeps them until their process fetches them. */
-#include "drivers/common/verbs/explain.h"
+/* Makes log entries, and keeps them until their process fetches them. */
+#include "drivers/common/verbs/log.h"
 #include "drivers/common/engine/scratch.h"
-#include "transport/explain/note.h"
+#include "transport/explain/log_entry.h"
 
-#define NOTEBOOK_SIZE 128
+#define LOG_SIZE 128
 
-/* A process that has not come for a note by then may be asleep for good. */
+/* A process that has not come for a log entry by then may be asleep for good. */
 #define OVERDUE (250 * SHCA_MILLISECOND)
 
-struct shca_notebook {
+struct shca_context_log {
 	struct shca_context *context;
 	struct shca_task overdue;
 	u32 head, offered, tail; /* the backend has been offered those before "offered" */
 	u32 lost, refusals;
-	struct shca_note notes[NOTEBOOK_SIZE];
+	struct shca_log_entry entries[LOG_SIZE];
 };
 
-static struct shca_note *note_at(struct shca_notebook *book, u32 position)
+static struct shca_log_entry *entry_at(struct shca_context_log *log, u32 position)
 {
-	return &book->notes[position % NOTEBOOK_SIZE];
+	return &log->entries[position % LOG_SIZE];
 }
 
-static void remove_oldest(struct shca_notebook *book)
+static void remove_oldest(struct shca_context_log *log)
 {
-	if (book->offered == book->head++)
-		book->offered++;
-	shca_store(&book->context->page->notes, book->tail - book->head);
-	if (book->offered == book->tail)
-		shca_cancel(book->context, &book->overdue);
+	if (log->offered == log->head++)
+		log->offered++;
+	shca_store(&log->context->page->log_entries, log->tail - log->head);
+	if (log->offered == log->tail)
+		shca_cancel(log->context, &log->overdue);
 }
 
-static void offer_to_host(struct shca_task *task)
+static void offer_to_backend(struct shca_task *task)
 {
-	struct shca_notebook *book = container_of(task, struct shca_notebook, overdue);
+	struct shca_context_log *log = container_of(task, struct shca_context_log, overdue);
 
-	while (book->offered != book->tail) {
-		bool oldest = book->offered == book->head;
+	while (log->offered != log->tail) {
+		bool oldest = log->offered == log->head;
 
-		if (shca_backend_print_note(book->context, note_at(book, book->offered++)) &&
+		if (shca_backend_print_log_entry(log->context, entry_at(log, log->offered++)) &&
 		    oldest)
-			remove_oldest(book);
+			remove_oldest(log);
 	}
 }
 
-static void keep(struct shca_notebook *book, const struct shca_note *note)
+static void keep(struct shca_context_log *log, const struct shca_log_entry *entry)
 {
-	struct shca_note *newest = note_at(book, book->tail - 1);
+	struct shca_log_entry *newest = entry_at(log, log->tail - 1);
 
-	if (book->offered != book->tail && shca_note_repeats(newest, note)) {
+	if (log->offered != log->tail && shca_log_entry_repeats(newest, entry)) {
 		newest->count++;
 		return;
 	}
-	if (book->tail - book->head == NOTEBOOK_SIZE)
-		offer_to_host(&book->overdue);
-	if (book->tail - book->head == NOTEBOOK_SIZE) {
-		book->lost++;
+	if (log->tail - log->head == LOG_SIZE)
+		offer_to_backend(&log->overdue);
+	if (log->tail - log->head == LOG_SIZE) {
+		log->lost++;
 		return;
 	}
-	*note_at(book, book->tail++) = *note;
-	shca_store(&book->context->page->notes, book->tail - book->head);
-	if (!shca_task_is_scheduled(&book->overdue))
-		shca_schedule(book->context, &book->overdue, OVERDUE);
+	*entry_at(log, log->tail++) = *entry;
+	shca_store(&log->context->page->log_entries, log->tail - log->head);
+	if (!shca_task_is_scheduled(&log->overdue))
+		shca_schedule(log->context, &log->overdue, OVERDUE);
 }
 
-struct shca_note *shca_note_begin(struct shca_context *context, u32 qpn, struct shca_text *text)
+struct shca_log_entry *shca_log_entry_begin(struct shca_context *context, u32 qpn,
+					    struct shca_text *text)
 {
-	struct shca_note *draft = &shca_fabric_of(context)->scratch->draft;
+	struct shca_log_entry *draft = &shca_fabric_of(context)->scratch->draft;
 
 	/* All of it, since the last may have been another user's. */
 	memset(draft, 0, sizeof(*draft));
@@ -76,35 +77,35 @@ struct shca_note *shca_note_begin(struct shca_context *context, u32 qpn, struct 
 	return draft;
 }
 
-void shca_note_tell(struct shca_context *context)
+void shca_log_to_process(struct shca_context *context)
 {
-	if (context->notebook)
-		keep(context->notebook, &shca_fabric_of(context)->scratch->draft);
+	if (context->log)
+		keep(context->log, &shca_fabric_of(context)->scratch->draft);
 }
 
-void shca_note_send(struct shca_context *context)
+void shca_log_to_all(struct shca_context *context)
 {
 	struct shca_fabric *fabric = shca_fabric_of(context);
 
-	shca_note_tell(context);
-	if (fabric->on_note)
-		fabric->on_note(context, &fabric->scratch->draft);
+	shca_log_to_process(context);
+	if (fabric->on_log_entry)
+		fabric->on_log_entry(context, &fabric->scratch->draft);
 }
 
 void shca_explain(struct shca_context *context, u32 qpn, const char *format, ...)
 {
 	struct shca_text text;
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 	va_list arguments;
 
-	if (!shca_is_heard(context))
+	if (!shca_is_logging(context))
 		return;
-	note = shca_note_begin(context, qpn, &text);
+	entry = shca_log_entry_begin(context, qpn, &text);
 	va_start(arguments, format);
 	shca_text_add_list(&text, format, arguments);
 	va_end(arguments);
-	note->public_length = text.length;
-	shca_note_send(context);
+	entry->public_length = text.length;
+	shca_log_to_all(context);
 }
 
 __attribute__((__format__(__printf__, 5, 0))) static void refuse(struct shca_context *context,
@@ -113,18 +114,18 @@ __attribute__((__format__(__printf__, 5, 0))) static void refuse(struct shca_con
 								 va_list arguments)
 {
 	struct shca_text text;
-	struct shca_note *note;
+	struct shca_log_entry *entry;
 
-	if (!shca_is_heard(context))
+	if (!shca_is_logging(context))
 		return;
-	note = shca_note_begin(context, qpn, &text);
+	entry = shca_log_entry_begin(context, qpn, &text);
 	shca_text_add_failure(&text, verb, -err);
-	note->public_length = text.length;
+	entry->public_length = text.length;
 	shca_text_add(&text, ": ");
 	shca_text_add_list(&text, format, arguments);
-	shca_note_send(context);
-	if (context->notebook)
-		shca_store(&context->page->refusals, ++context->notebook->refusals);
+	shca_log_to_all(context);
+	if (context->log)
+		shca_store(&context->page->refusals, ++context->log->refusals);
 }
 
 int shca_refusal(struct shca_context *context, const char *verb, int err, const char *format, ...)
@@ -171,7 +172,7 @@ void shca_blame_with(const struct shca_context *owner, const char *kind, const c
 	va_list arguments;
 
 	shca_blame(owner, kind);
-	if (!shca_is_heard(owner))
+	if (!shca_is_logging(owner))
 		return;
 	cause->owner = owner;
 	va_start(arguments, format);
@@ -179,27 +180,27 @@ void shca_blame_with(const struct shca_context *owner, const char *kind, const c
 	va_end(arguments);
 }
 
-static int create_notebook(struct shca_context *context)
+static int create_log(struct shca_context *context)
 {
-	context->notebook = shca_zalloc(sizeof(*context->notebook));
-	if (!context->notebook)
+	context->log = shca_zalloc(sizeof(*context->log));
+	if (!context->log)
 		return -ENOMEM;
-	context->notebook->context = context;
-	context->notebook->overdue.run = offer_to_host;
-	shca_fabric_of(context)->notebooks++;
+	context->log->context = context;
+	context->log->overdue.run = offer_to_backend;
+	shca_fabric_of(context)->log_count++;
 	return 0;
 }
 
-void shca_notebook_destroy(struct shca_context *context)
+void shca_context_log_destroy(struct shca_context *context)
 {
 	shca_blame(context, NULL);
-	if (!context->notebook)
+	if (!context->log)
 		return;
-	offer_to_host(&context->notebook->overdue);
-	shca_cancel(context, &context->notebook->overdue);
-	shca_fabric_of(context)->notebooks--;
-	shca_free(context->notebook);
-	context->notebook = NULL;
+	offer_to_backend(&context->log->overdue);
+	shca_cancel(context, &context->log->overdue);
+	shca_fabric_of(context)->log_count--;
+	shca_free(context->log);
+	context->log = NULL;
 }
 
 static bool is_about_to_run(const struct shca_qp *qp)
@@ -214,23 +215,23 @@ int shca_method_explain(struct shca_context *context, const struct shca_explain_
 			struct shca_explain_resp *resp)
 {
 	const struct shca_qp *qp = shca_qp_find(context, req->qpn);
-	struct shca_notebook *book;
+	struct shca_context_log *log;
 
 	if (req->reserved[0] || req->reserved[1] || req->reserved[2])
 		return -EINVAL;
-	if (!context->notebook && create_notebook(context))
+	if (!context->log && create_log(context))
 		return -ENOMEM;
-	book = context->notebook;
+	log = context->log;
 
 	memset(resp, 0, sizeof(*resp));
 	resp->running = qp && is_about_to_run(qp);
-	if (book->head != book->tail) {
-		resp->note = *note_at(book, book->head);
-		remove_oldest(book);
+	if (log->head != log->tail) {
+		resp->entry = *entry_at(log, log->head);
+		remove_oldest(log);
 	}
-	if (book->head == book->tail) {
-		resp->lost = book->lost;
-		book->lost = 0;
+	if (log->head == log->tail) {
+		resp->lost = log->lost;
+		log->lost = 0;
 	}
 	return 0;
 }
