@@ -20,6 +20,9 @@
 #define SHCA_MAX_MESSAGE (1U << 30)
 #define SHCA_MAX_MTU 4096
 
+#define SHCA_DATA_LANES 8
+#define SHCA_MANAGEMENT_LANE 15
+
 #define SHCA_GRH_SIZE 40
 #define SHCA_PSN_MASK 0xffffffU
 #define SHCA_QPN_MASK 0xffffffU

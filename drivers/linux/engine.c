@@ -98,7 +98,7 @@ static void release(void)
 /* The timer is only ever brought forward: ringing for nothing costs less than resetting it. */
 void shca_engine_unlock(void)
 {
-	u64 due = shca_fabric_due(fabric);
+	u64 due = shca_scheduler_due(&fabric->scheduler);
 	bool now = due != SHCA_NEVER && due <= shca_backend_now();
 
 	if (!now && due < timer_due) {
@@ -114,7 +114,7 @@ void shca_engine_run_and_unlock(void)
 {
 	/* The work may be anyone's. */
 	payer = NULL;
-	shca_fabric_run(fabric);
+	shca_scheduler_run(&fabric->scheduler);
 	shca_engine_unlock();
 }
 

@@ -128,7 +128,7 @@ static void take(const struct step *step)
 		break;
 	case 2:
 		host.now += SHCA_SECOND;
-		shca_fabric_run(fabric);
+		shca_scheduler_run(&fabric->scheduler);
 		break;
 	default:
 		read_and_write(step);
@@ -170,7 +170,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	for (int i = 0; i < ADAPTERS; i++)
 		shca_adapter_destroy(adapters[i]);
-	insist(!fabric->sw->annex.count && shca_fabric_due(fabric) == SHCA_NEVER);
+	insist(!fabric->sw->annex.count && shca_scheduler_due(&fabric->scheduler) == SHCA_NEVER);
 	shca_fabric_destroy(fabric);
 	return 0;
 }

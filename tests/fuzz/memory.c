@@ -161,7 +161,7 @@ static void act(const struct action *action)
 	if (party_of(action)->context)
 		kinds[action->kind % ARRAY_SIZE(kinds)](party_of(action), action);
 	for (int i = 0; i < RUNS_PER_ACTION; i++)
-		shca_fabric_run(stage.fabric);
+		shca_scheduler_run(&stage.fabric->scheduler);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

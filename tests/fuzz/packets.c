@@ -181,7 +181,7 @@ static void act(const struct action *action)
 
 	kinds[action->kind % ARRAY_SIZE(kinds)](party_of(action), action);
 	for (int i = 0; i < RUNS_PER_ACTION; i++)
-		shca_fabric_run(stage.fabric);
+		shca_scheduler_run(&stage.fabric->scheduler);
 }
 
 static void begin(void)
@@ -230,7 +230,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		act(&send);
 		insist(count == 1 && !host.bytes_written);
 		deliver(NULL, &send);
-		shca_fabric_run(stage.fabric);
+		shca_scheduler_run(&stage.fabric->scheduler);
 		insist(host.bytes_written == length_of(&send) + (index == UD ? SHCA_GRH_SIZE : 0));
 		end();
 	}

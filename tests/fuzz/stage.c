@@ -230,7 +230,7 @@ void stage_strike(void)
 		end_party(party);
 	shca_gateway_close(stage.adapter);
 	insist(!stage.adapter->gateway.window.held && !stage.fabric->wire.bytes_in_flight);
-	insist(shca_fabric_due(stage.fabric) == SHCA_NEVER);
+	insist(shca_scheduler_due(&stage.fabric->scheduler) == SHCA_NEVER);
 	shca_adapter_destroy(stage.adapter);
 	shca_fabric_destroy(stage.fabric);
 }

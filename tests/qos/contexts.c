@@ -88,8 +88,7 @@ static void wrong_numbers_change_nothing(void **state)
 static void take_turn(void)
 {
 	struct shca_fabric *fabric = adapters[0]->fabric;
-	struct shca_task *task =
-		shca_scheduler_take(&fabric->scheduler, &fabric->timer_queue, now++);
+	struct shca_task *task = shca_scheduler_take(&fabric->scheduler, now++);
 
 	assert_non_null(task);
 	task->run(task);
@@ -150,7 +149,7 @@ static void the_driver_runs_by_those_turns(void **state)
 		post(open_parity(0, 0), SHCA_OP_WRITE, .length = MIB);
 	now++;
 	post(end, SHCA_OP_WRITE, .length = 8);
-	assert_true(shca_fabric_run(adapters[0]->fabric) <= now);
+	assert_true(shca_scheduler_run(&adapters[0]->fabric->scheduler) <= now);
 	assert_true(poll_end(end, &cqe));
 }
 

@@ -115,7 +115,7 @@ int end_simulation(void **state)
 	for (EACH(adapter, adapters))
 		shca_adapter_destroy(*adapter);
 	assert_int_equal(fabric->wire.bytes_in_flight, 0);
-	assert_int_equal(shca_fabric_due(fabric), SHCA_NEVER);
+	assert_int_equal(shca_scheduler_due(&fabric->scheduler), SHCA_NEVER);
 	shca_fabric_destroy(fabric);
 	return 0;
 }
@@ -259,7 +259,7 @@ void post_receive(struct end *end, u32 offset, u32 length)
 
 bool step_until(u64 limit)
 {
-	u64 due = shca_fabric_due(fabric);
+	u64 due = shca_scheduler_due(&fabric->scheduler);
 
 	if (due > limit) {
 		now = max_t(u64, now, limit);
@@ -267,7 +267,7 @@ bool step_until(u64 limit)
 	}
 	if (due > now)
 		now = due + lateness;
-	shca_fabric_run(fabric);
+	shca_scheduler_run(&fabric->scheduler);
 	return true;
 }
 

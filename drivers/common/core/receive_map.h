@@ -3,7 +3,8 @@
 #ifndef SHCA_COMMON_CORE_RECEIVE_MAP_H
 #define SHCA_COMMON_CORE_RECEIVE_MAP_H
 
-#include "drivers/common/fabric/arbiter.h"
+#include "kernel-abi/infiniband.h"
+#include "util/base.h"
 
 /* Receive contexts for a lane: by default, the most that the table takes, and the most at all. */
 #define SHCA_DEFAULT_LANE_CONTEXTS 4

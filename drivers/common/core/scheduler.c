@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/core/scheduler.h"
 
+#include "drivers/common/core/backend.h"
+
+#define TASKS_PER_RUN 16
+
 void shca_scheduler_init(struct shca_scheduler *scheduler)
 {
 	INIT_LIST_HEAD(&scheduler->busy);
@@ -24,7 +28,7 @@ int shca_scheduler_set_contexts(struct shca_scheduler *scheduler, const u32 *con
 	return 0;
 }
 
-/* Tasks that were dealt out by the old table stay where they are. */
+/* Tasks that were dispatched by the old table stay where they are. */
 void shca_scheduler_set_lanes(struct shca_scheduler *scheduler, u32 lanes)
 {
 	scheduler->map.lanes = lanes;
@@ -41,12 +45,11 @@ static struct shca_receive_context *context_of(struct shca_scheduler *scheduler,
 							  key >> 8)];
 }
 
-static void dispatch(struct shca_scheduler *scheduler, struct shca_timer_queue *timer_queue,
-		     u64 now)
+static void dispatch(struct shca_scheduler *scheduler, u64 now)
 {
 	struct shca_task *task;
 
-	while ((task = timer_queue->first) && task->due <= now) {
+	while ((task = scheduler->timers.first) && task->due <= now) {
 		struct shca_receive_context *context = context_of(scheduler, task->key);
 
 		shca_timer_queue_add(&context->due, task, task->due);
@@ -55,10 +58,9 @@ static void dispatch(struct shca_scheduler *scheduler, struct shca_timer_queue *
 	}
 }
 
-struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler,
-				      struct shca_timer_queue *timer_queue, u64 now)
+struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler, u64 now)
 {
-	dispatch(scheduler, timer_queue, now);
+	dispatch(scheduler, now);
 	while (!list_empty(&scheduler->busy)) {
 		struct shca_receive_context *context =
 			list_first_entry(&scheduler->busy, struct shca_receive_context, in_busy);
@@ -76,12 +78,32 @@ struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler,
 	return NULL;
 }
 
-const struct shca_task *shca_scheduler_peek(const struct shca_scheduler *scheduler)
+void shca_schedule(struct shca_scheduler *scheduler, struct shca_task *task, u64 delay)
+{
+	shca_schedule_at(scheduler, task, shca_backend_now() + delay);
+}
+
+u64 shca_scheduler_due(const struct shca_scheduler *scheduler)
 {
 	const struct shca_receive_context *context;
 
 	list_for_each_entry(context, &scheduler->busy, in_busy)
 		if (context->due.first)
-			return context->due.first;
-	return NULL;
+			return context->due.first->due;
+	return scheduler->timers.first ? scheduler->timers.first->due : SHCA_NEVER;
+}
+
+u64 shca_scheduler_run(struct shca_scheduler *scheduler)
+{
+	u64 start = shca_backend_now(), now = start;
+
+	for (int i = 0; i < TASKS_PER_RUN && now - start <= SHCA_TIME_SLICE; i++) {
+		struct shca_task *task = shca_scheduler_take(scheduler, now);
+
+		if (!task)
+			break;
+		task->run(task);
+		now = shca_backend_now();
+	}
+	return shca_scheduler_due(scheduler);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A task that has come due goes to a receive context, and the contexts that have work run one task
- * each, in turn. So however much waits in one of them, the others wait for one task of it.
+ * Runs the model's tasks. One that has come due is dispatched to a receive context, and the busy
+ * contexts run one task each, round-robin. So however much waits in one of them, the others wait
+ * for one task of it.
  */
 #ifndef SHCA_COMMON_CORE_SCHEDULER_H
 #define SHCA_COMMON_CORE_SCHEDULER_H
@@ -15,7 +16,7 @@
 /* Garbage can make each search of a queue cover all of it, so long loops watch the clock too. */
 #define SHCA_TIME_SLICE (100 * SHCA_MILLISECOND)
 
-/* What a task's key can be, beside shca_scheduler_key(). The links take a turn like a context. */
+/* What a task's key can be, beside shca_scheduler_key(). The links count as one context. */
 enum {
 	SHCA_KEY_CONTROL,
 	SHCA_KEY_LINKS,
@@ -28,6 +29,7 @@ struct shca_receive_context {
 };
 
 struct shca_scheduler {
+	struct shca_timer_queue timers; /* tasks that have not been dispatched */
 	struct shca_receive_map map;
 	struct list_head busy;
 	struct shca_receive_context links;
@@ -45,11 +47,27 @@ void shca_scheduler_init(struct shca_scheduler *scheduler);
 int shca_scheduler_set_contexts(struct shca_scheduler *scheduler, const u32 *contexts, u32 count);
 void shca_scheduler_set_lanes(struct shca_scheduler *scheduler, u32 lanes);
 
-/* Deals out what is due on the timer queue, and takes the task whose turn it is, or NULL. */
-struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler,
-				      struct shca_timer_queue *timer_queue, u64 now);
+/* Each replaces any time that the task had. */
+void shca_schedule(struct shca_scheduler *scheduler, struct shca_task *task, u64 delay);
 
-/* One of the tasks that have been dealt out, or NULL. */
-const struct shca_task *shca_scheduler_peek(const struct shca_scheduler *scheduler);
+static inline void shca_schedule_at(struct shca_scheduler *scheduler, struct shca_task *task,
+				    u64 due)
+{
+	shca_timer_queue_add(&scheduler->timers, task, due);
+}
+
+static inline void shca_cancel(struct shca_scheduler *scheduler, struct shca_task *task)
+{
+	shca_timer_queue_cancel(&scheduler->timers, task);
+}
+
+/* Takes the next task to run, or NULL if none is due. */
+struct shca_task *shca_scheduler_take(struct shca_scheduler *scheduler, u64 now);
+
+/* Does a bounded amount of work, and returns when there will be more, or SHCA_NEVER. */
+u64 shca_scheduler_run(struct shca_scheduler *scheduler);
+
+/* The same answer, without the work. */
+u64 shca_scheduler_due(const struct shca_scheduler *scheduler);
 
 #endif

@@ -189,7 +189,7 @@ static enum outcome respond(struct shca_qp *qp, const struct shca_burst *request
 	answerer->read_psns += chunk.psns;
 	if (shca_chunk_is_last(&chunk))
 		return DONE;
-	shca_schedule(shca_qp_context(qp), &answerer->requests.task, 0);
+	shca_schedule(shca_qp_scheduler(qp), &answerer->requests.task, 0);
 	return UNFINISHED;
 }
 

@@ -111,7 +111,7 @@ static void go_to_head(struct shca_qp *qp)
 	pipeline->psn = qp->pipeline.head_psn;
 	pipeline->reads = 0;
 	shca_send_window_leave(qp);
-	shca_cancel(shca_qp_context(qp), &pipeline->timer);
+	shca_cancel(shca_qp_scheduler(qp), &pipeline->timer);
 }
 
 enum shca_progress shca_pipeline_start(struct shca_qp *qp, struct shca_qp *target,
@@ -144,7 +144,7 @@ void shca_pipeline_close(struct shca_qp *qp)
 	pipeline->open = pipeline->recovering = false;
 	pipeline->resume_at = 0;
 	shca_send_window_leave(qp);
-	shca_cancel(shca_qp_context(qp), &pipeline->timer);
+	shca_cancel(shca_qp_scheduler(qp), &pipeline->timer);
 }
 
 static enum shca_progress drain(struct shca_qp *qp)
@@ -161,9 +161,8 @@ static void restart_timer(struct shca_qp *qp)
 	u64 timeout = shca_ack_timeout(qp);
 
 	if (timeout != SHCA_NEVER)
-		shca_timer_queue_add(
-			&shca_fabric_of(shca_qp_context(qp))->timer_queue, &qp->pipeline.timer,
-			max_t(u64, shca_backend_now(), qp->pipeline.sent_until) + timeout);
+		shca_schedule_at(shca_qp_scheduler(qp), &qp->pipeline.timer,
+				 max_t(u64, shca_backend_now(), qp->pipeline.sent_until) + timeout);
 }
 
 static enum shca_wc_status packet_to_send(struct shca_qp *qp, const struct shca_send_wqe *wqe,

@@ -81,7 +81,7 @@ static bool goes_on(struct shca_qp *qp, u64 doorbell, enum shca_progress progres
 static void stop_waiting(struct shca_qp *qp)
 {
 	list_del_init(&qp->sender.in_waiters);
-	shca_cancel(shca_qp_context(qp), &qp->sender.task);
+	shca_cancel(shca_qp_scheduler(qp), &qp->sender.task);
 	qp->sender.stall = SHCA_STALL_NONE;
 	qp->sender.listening = false;
 }
@@ -140,7 +140,7 @@ void shca_sender_init(struct shca_qp *qp)
 void shca_sender_wake(struct shca_qp *qp)
 {
 	list_del_init(&qp->sender.in_waiters);
-	shca_schedule(shca_qp_context(qp), &qp->sender.task, 0);
+	shca_schedule(shca_qp_scheduler(qp), &qp->sender.task, 0);
 }
 
 void shca_sender_stop(struct shca_qp *qp)

@@ -79,7 +79,7 @@ static void serve_waiters(struct shca_qp *qp)
 		grant(window, share);
 		shca_sender_wake(qp_of(share));
 	}
-	shca_cancel(shca_qp_context(qp), &window->watch);
+	shca_cancel(shca_qp_scheduler(qp), &window->watch);
 }
 
 static void hold_at_most(struct shca_send_window *window, struct shca_window_share *share, u32 held)
@@ -101,8 +101,7 @@ static void watch(struct shca_task *task)
 	struct shca_window_share *share, *later;
 
 	if (shca_backend_now() < window->quiet_since + LIFETIME) {
-		shca_timer_queue_add(&adapter->fabric->timer_queue, task,
-				     window->quiet_since + LIFETIME);
+		shca_schedule_at(&adapter->fabric->scheduler, task, window->quiet_since + LIFETIME);
 		return;
 	}
 	list_for_each_entry_safe(share, later, &window->holders, in_holders)
@@ -156,7 +155,7 @@ bool shca_send_window_admit(struct shca_qp *qp, struct shca_chunk *chunk)
 	}
 	if (list_empty(&window->waiters)) {
 		window->quiet_since = shca_backend_now();
-		shca_schedule(shca_qp_context(qp), &window->watch, LIFETIME);
+		shca_schedule(shca_qp_scheduler(qp), &window->watch, LIFETIME);
 	}
 	list_add_tail(&share->in_waiters, &window->waiters);
 	return false;

@@ -49,7 +49,7 @@ enum shca_progress shca_sender_wait(struct shca_qp *qp, enum shca_stall stall, u
 {
 	qp->sender.stall = stall;
 	if (delay != SHCA_NEVER)
-		shca_schedule(shca_qp_context(qp), &qp->sender.task, delay);
+		shca_schedule(shca_qp_scheduler(qp), &qp->sender.task, delay);
 	return SHCA_WAIT;
 }
 

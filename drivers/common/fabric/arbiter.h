@@ -3,14 +3,11 @@
 #ifndef SHCA_COMMON_FABRIC_ARBITER_H
 #define SHCA_COMMON_FABRIC_ARBITER_H
 
+#include "kernel-abi/infiniband.h"
 #include "util/base.h"
 
 #define SHCA_SERVICE_LEVELS 16
 #define SHCA_LANES 16
-#define SHCA_DATA_LANES 8
-
-/* Its packets, like all management datagrams, take no time on a link and so need no arbiter. */
-#define SHCA_MANAGEMENT_LANE 15
 
 /* In bytes: the unit of weights, and of the smallest packet to mark. */
 #define SHCA_CREDIT_SIZE 64

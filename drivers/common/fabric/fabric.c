@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The adapters, and the timer queue that they share. */
+/* The fabric and its adapters. */
 #include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/link.h"
 
-#define TASKS_PER_RUN 16
 #define SEGMENT_GROWTH_LIMIT (64U << 20)
 
 struct shca_fabric *shca_fabric_create(u16 stage_buffers)
@@ -36,41 +35,6 @@ void shca_fabric_destroy(struct shca_fabric *fabric)
 	shca_switch_destroy(fabric->sw);
 	shca_free(fabric->scratch);
 	shca_free(fabric);
-}
-
-u64 shca_fabric_run(struct shca_fabric *fabric)
-{
-	u64 start = shca_backend_now(), now = start;
-
-	for (int i = 0; i < TASKS_PER_RUN && now - start <= SHCA_TIME_SLICE; i++) {
-		struct shca_task *task =
-			shca_scheduler_take(&fabric->scheduler, &fabric->timer_queue, now);
-
-		if (!task)
-			break;
-		task->run(task);
-		now = shca_backend_now();
-	}
-	return shca_fabric_due(fabric);
-}
-
-u64 shca_fabric_due(const struct shca_fabric *fabric)
-{
-	const struct shca_task *task =
-		shca_scheduler_peek(&fabric->scheduler) ?: fabric->timer_queue.first;
-
-	return task ? task->due : SHCA_NEVER;
-}
-
-void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay)
-{
-	shca_timer_queue_add(&shca_fabric_of(context)->timer_queue, task,
-			     shca_backend_now() + delay);
-}
-
-void shca_cancel(struct shca_context *context, struct shca_task *task)
-{
-	shca_timer_queue_cancel(&shca_fabric_of(context)->timer_queue, task);
 }
 
 static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabric, u32 number,

@@ -2,13 +2,13 @@
 /*
  * The device model: adapters on one switch, and the objects of their users.
  *
- * It has no lock and no thread. Its backend makes one call at a time, and calls shca_fabric_run()
- * after each other call and whenever the time that it returned has come. Functions return 0 or a
- * negative errno, and check every argument except that objects belong to the same context. A
- * backend may read the objects, and owns their backend_data.
+ * It has no lock and no thread. Its backend makes one call at a time, and calls
+ * shca_scheduler_run() after each other call and whenever the time that it returned has come.
+ * Functions return 0 or a negative errno, and check every argument except that objects belong to
+ * the same context. A backend may read the objects, and owns their backend_data.
  *
- * Calls that end access to memory return -EAGAIN while a reader may still be using it, and are
- * then to be repeated. After shca_context_abandon() they never do.
+ * Calls that end access to memory return -EAGAIN while a reader may still be using it, and are then
+ * to be repeated. After shca_context_abandon() they never do.
  */
 #ifndef SHCA_COMMON_FABRIC_FABRIC_H
 #define SHCA_COMMON_FABRIC_FABRIC_H
@@ -42,7 +42,6 @@ struct shca_fabric {
 	struct shca_wire wire;
 	u32 group_count, member_count, xrcd_count;
 	u64 member_serial;
-	struct shca_timer_queue timer_queue;
 	struct shca_scheduler scheduler; /* the backend may set its contexts */
 	u32 context_serial;
 	u32 segment_growth_limit; /* the backend may lower it */
@@ -61,14 +60,5 @@ struct shca_fabric {
 /* A CQ gets up to "stage_buffers" (0 or a power of two) for sends to memory that is not mapped. */
 struct shca_fabric *shca_fabric_create(u16 stage_buffers);
 void shca_fabric_destroy(struct shca_fabric *fabric);
-
-/* Does a bounded amount of work, and returns when there will be more, or SHCA_NEVER. */
-u64 shca_fabric_run(struct shca_fabric *fabric);
-
-/* The same answer, without the work. */
-u64 shca_fabric_due(const struct shca_fabric *fabric);
-
-void shca_schedule(struct shca_context *context, struct shca_task *task, u64 delay);
-void shca_cancel(struct shca_context *context, struct shca_task *task);
 
 #endif

@@ -51,7 +51,7 @@ void shca_gateway_drain(struct shca_adapter *adapter)
 	}
 	carrier->flush(carrier);
 	if (burst && !gateway->congested)
-		shca_timer_queue_add(&adapter->fabric->timer_queue, &gateway->task, burst->arrival);
+		shca_schedule_at(&adapter->fabric->scheduler, &gateway->task, burst->arrival);
 }
 
 static void run_task(struct shca_task *task)
@@ -76,7 +76,7 @@ void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u
 	burst->lost = lost;
 	burst->arrival = burst->end + shca_cables_delay(adapter, NULL);
 	if (list_empty(&gateway->outbox))
-		shca_timer_queue_add(&adapter->fabric->timer_queue, &gateway->task, burst->arrival);
+		shca_schedule_at(&adapter->fabric->scheduler, &gateway->task, burst->arrival);
 	list_add_tail(&burst->in_inbox, &gateway->outbox);
 }
 
@@ -165,7 +165,7 @@ void shca_gateway_close(struct shca_adapter *adapter)
 
 	while (first_to_leave(gateway))
 		shca_burst_destroy(adapter->fabric, first_to_leave(gateway));
-	shca_timer_queue_cancel(&adapter->fabric->timer_queue, &gateway->task);
+	shca_cancel(&adapter->fabric->scheduler, &gateway->task);
 	gateway->carrier = NULL;
 	gateway->congested = false;
 }

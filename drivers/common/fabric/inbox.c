@@ -20,12 +20,11 @@ static void await_first(struct shca_qp *qp, struct shca_inbox *inbox)
 {
 	inbox->blocked_since = 0;
 	if (list_empty(&inbox->bursts)) {
-		shca_cancel(shca_qp_context(qp), &inbox->task);
+		shca_cancel(shca_qp_scheduler(qp), &inbox->task);
 		return;
 	}
 	inbox->task.key = shca_scheduler_key(shca_inbox_first(inbox)->last_lane, qp->qpn);
-	shca_timer_queue_add(&fabric_of(qp)->timer_queue, &inbox->task,
-			     shca_inbox_first(inbox)->arrival);
+	shca_schedule_at(shca_qp_scheduler(qp), &inbox->task, shca_inbox_first(inbox)->arrival);
 }
 
 /* A burst never passes one of the same sender, even when a delay has just been shortened. */
@@ -54,7 +53,7 @@ void shca_inbox_pop(struct shca_qp *qp, struct shca_inbox *inbox)
 
 void shca_inbox_retry(struct shca_qp *qp, struct shca_inbox *inbox)
 {
-	shca_schedule(shca_qp_context(qp), &inbox->task, shca_back_off(&inbox->blocked_since));
+	shca_schedule(shca_qp_scheduler(qp), &inbox->task, shca_back_off(&inbox->blocked_since));
 }
 
 void shca_inbox_clear(struct shca_qp *qp, struct shca_inbox *inbox)

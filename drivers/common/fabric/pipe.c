@@ -13,9 +13,9 @@ static void await_pipes(struct shca_fabric *fabric)
 	struct shca_wire *wire = &fabric->wire;
 
 	if (wire->pipes.first)
-		shca_timer_queue_add(&fabric->timer_queue, &wire->task, wire->pipes.first->due);
+		shca_schedule_at(&fabric->scheduler, &wire->task, wire->pipes.first->due);
 	else
-		shca_timer_queue_cancel(&fabric->timer_queue, &wire->task);
+		shca_cancel(&fabric->scheduler, &wire->task);
 }
 
 static void run_next_pipe(struct shca_task *task)
@@ -87,7 +87,7 @@ static void serve(struct shca_pipe *pipe, u32 lanes)
 				       (struct shca_choice){ .lane = ilog2(lanes) };
 	flow = first_flow(pipe, pipe->choice.lane);
 	list_del_init(&flow->in_pipe);
-	shca_timer_queue_cancel(&pipe->fabric->timer_queue, flow->task);
+	shca_cancel(&pipe->fabric->scheduler, flow->task);
 	pipe->served = flow;
 	flow->task->run(flow->task);
 	pipe->served = NULL;

@@ -124,7 +124,7 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 		stall = SHCA_STALL_LINK;
 	if (stall) {
 		flow->ready_since = 0;
-		shca_schedule(shca_qp_context(sender), flow->task, ROOM_INTERVAL);
+		shca_schedule(shca_qp_scheduler(sender), flow->task, ROOM_INTERVAL);
 		return stall;
 	}
 	flow->ready_since = flow->ready_since ?: now;

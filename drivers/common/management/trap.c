@@ -101,7 +101,7 @@ static void send_due_traps(struct shca_task *task)
 			next = min_t(u64, next, trap->due);
 	}
 	if (next != SHCA_NEVER)
-		shca_timer_queue_add(&traps->sw->fabric->timer_queue, task, next);
+		shca_schedule_at(&traps->sw->fabric->scheduler, task, next);
 }
 
 void shca_traps_init(struct shca_traps *traps, struct shca_switch *sw)
@@ -113,7 +113,7 @@ void shca_traps_init(struct shca_traps *traps, struct shca_switch *sw)
 void shca_traps_stop(struct shca_traps *traps)
 {
 	memset(traps->pending, 0, sizeof(traps->pending));
-	shca_timer_queue_cancel(&traps->sw->fabric->timer_queue, &traps->task);
+	shca_cancel(&traps->sw->fabric->scheduler, &traps->task);
 }
 
 static void raise_trap(struct shca_port *port, enum shca_trap kind, const union details *details)
@@ -130,7 +130,7 @@ static void raise_trap(struct shca_port *port, enum shca_trap kind, const union 
 	trap->serial = ++traps->serial;
 	trap->tries_left = TRIES;
 	memcpy(trap->details, details->bytes, sizeof(trap->details));
-	shca_timer_queue_add(&traps->sw->fabric->timer_queue, &traps->task, now);
+	shca_schedule_at(&traps->sw->fabric->scheduler, &traps->task, now);
 }
 
 void shca_trap_link_state(struct shca_switch *sw)

@@ -116,7 +116,7 @@ void shca_context_abandon(struct shca_context *context)
 
 	shca_context_start_closing(context);
 	context->abandoned = true;
-	shca_cancel(context, &context->eviction);
+	shca_cancel(shca_scheduler_of(context), &context->eviction);
 	/* Pairs with shca_target_is_abandoned(). */
 	shca_exchange(&context->page->abandoned, 1);
 	shca_table_for_each(&context->targets, number, target) {

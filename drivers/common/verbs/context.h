@@ -69,6 +69,11 @@ static inline struct shca_fabric *shca_fabric_of(const struct shca_context *cont
 	return context->adapter->fabric;
 }
 
+static inline struct shca_scheduler *shca_scheduler_of(const struct shca_context *context)
+{
+	return &shca_fabric_of(context)->scheduler;
+}
+
 /* Contexts have the same "space" if their addresses mean the same memory. */
 int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_data,
 			struct shca_context **context);

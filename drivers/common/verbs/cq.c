@@ -37,7 +37,7 @@ void shca_env_wake(const struct shca_cq_ring *ring, u32 flags)
 	arming = shca_load(&ring->header->armed) & ~SHCA_CQ_ARMING_MASK;
 	if (arming != cq->watched_arming || !shca_task_is_scheduled(&cq->watch)) {
 		cq->watched_arming = arming;
-		shca_schedule(cq->context, &cq->watch, WATCH_TIME);
+		shca_schedule(shca_scheduler_of(cq->context), &cq->watch, WATCH_TIME);
 	}
 }
 
@@ -224,7 +224,7 @@ int shca_cq_destroy(struct shca_cq *cq)
 	if (cq->users)
 		return shca_refusal(context, "ibv_destroy_cq", -EBUSY,
 				    "a QP or an XRC SRQ still uses the CQ");
-	shca_cancel(context, &cq->watch);
+	shca_cancel(shca_scheduler_of(context), &cq->watch);
 	shca_table_remove(&shca_fabric_of(context)->cqs, cq->layout.id);
 	if (cq->block != cq->first_block)
 		shca_block_free(context, cq->block);

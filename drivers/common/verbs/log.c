@@ -28,7 +28,7 @@ static void remove_oldest(struct shca_context_log *log)
 		log->offered++;
 	shca_store(&log->context->page->log_entries, log->tail - log->head);
 	if (log->offered == log->tail)
-		shca_cancel(log->context, &log->overdue);
+		shca_cancel(shca_scheduler_of(log->context), &log->overdue);
 }
 
 static void offer_to_backend(struct shca_task *task)
@@ -61,7 +61,7 @@ static void keep(struct shca_context_log *log, const struct shca_log_entry *entr
 	*entry_at(log, log->tail++) = *entry;
 	shca_store(&log->context->page->log_entries, log->tail - log->head);
 	if (!shca_task_is_scheduled(&log->overdue))
-		shca_schedule(log->context, &log->overdue, OVERDUE);
+		shca_schedule(shca_scheduler_of(log->context), &log->overdue, OVERDUE);
 }
 
 struct shca_log_entry *shca_log_entry_begin(struct shca_context *context, u32 qpn,
@@ -197,7 +197,7 @@ void shca_context_log_destroy(struct shca_context *context)
 	if (!context->log)
 		return;
 	offer_to_backend(&context->log->overdue);
-	shca_cancel(context, &context->log->overdue);
+	shca_cancel(shca_scheduler_of(context), &context->log->overdue);
 	shca_fabric_of(context)->log_count--;
 	shca_free(context->log);
 	context->log = NULL;

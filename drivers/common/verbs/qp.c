@@ -98,7 +98,7 @@ static void flush_own_receives(struct shca_qp *qp)
 	shca_exchange(&qp->rq->ring.header->wanted, 1);
 	for (u32 i = 0; i < qp->rq->capacity && flush_one_receive(qp); i++) {
 		if (shca_backend_now() > deadline) {
-			shca_schedule(shca_qp_context(qp), &qp->flush_task, 0);
+			shca_schedule(shca_qp_scheduler(qp), &qp->flush_task, 0);
 			return;
 		}
 	}
@@ -110,7 +110,7 @@ int shca_qp_flush_receives(struct shca_qp *qp)
 
 	/* A reader may still be writing to a receive's buffer. */
 	if (grace_period_pending(qp)) {
-		shca_schedule(context, &qp->flush_task, FLUSH_INTERVAL);
+		shca_schedule(shca_scheduler_of(context), &qp->flush_task, FLUSH_INTERVAL);
 		return -EAGAIN;
 	}
 
@@ -142,7 +142,7 @@ void shca_qp_enter_error(struct shca_qp *qp, bool by_request)
 	close_to_readers(qp, SHCA_QPS_ERR);
 	shca_pipeline_close(qp);
 	shca_sender_wake(qp);
-	shca_schedule(shca_qp_context(qp), &qp->flush_task, 0);
+	shca_schedule(shca_qp_scheduler(qp), &qp->flush_task, 0);
 }
 
 void shca_qp_fail(struct shca_qp *qp, enum shca_event event)
@@ -159,7 +159,7 @@ static int quiesce(struct shca_qp *qp)
 	if (!qp->resetting) {
 		qp->resetting = true;
 		close_to_readers(qp, SHCA_QPS_RESET);
-		shca_cancel(shca_qp_context(qp), &qp->flush_task);
+		shca_cancel(shca_qp_scheduler(qp), &qp->flush_task);
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 	}
 	/* At each attempt, since the doorbell may have been rung after the last. */

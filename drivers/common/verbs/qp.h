@@ -106,6 +106,11 @@ static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
 	return qp->pd->context;
 }
 
+static inline struct shca_scheduler *shca_qp_scheduler(const struct shca_qp *qp)
+{
+	return shca_scheduler_of(shca_qp_context(qp));
+}
+
 static inline const struct shca_av *shca_qp_av(const struct shca_qp *qp,
 					       const struct shca_send_wqe *wqe)
 {

@@ -13,7 +13,7 @@ u32 shca_grace_period_start(struct shca_context *context)
 static void schedule_eviction(struct shca_context *context)
 {
 	context->eviction_epoch = context->epoch;
-	shca_schedule(context, &context->eviction, SHCA_EVICTION_WAIT);
+	shca_schedule(shca_scheduler_of(context), &context->eviction, SHCA_EVICTION_WAIT);
 }
 
 bool shca_grace_period_pending(struct shca_context *context, u32 epoch, u32 qpn, u64 filter)

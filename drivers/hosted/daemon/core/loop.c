@@ -38,7 +38,7 @@ static u64 lead_time(const struct shca_daemon *daemon)
 
 void shca_daemon_run(struct shca_daemon *daemon)
 {
-	u64 due = shca_fabric_run(daemon->fabric);
+	u64 due = shca_scheduler_run(&daemon->fabric->scheduler);
 
 	if (due == SHCA_NEVER) {
 		evtimer_del(daemon->timer);
@@ -52,7 +52,7 @@ void shca_daemon_run(struct shca_daemon *daemon)
 static void on_timer(evutil_socket_t fd, short what, void *argument)
 {
 	struct shca_daemon *daemon = argument;
-	u64 now = shca_backend_now(), due = shca_fabric_due(daemon->fabric);
+	u64 now = shca_backend_now(), due = shca_scheduler_due(&daemon->fabric->scheduler);
 	u64 limit = now + lead_time(daemon);
 
 	if (daemon->alarm && now >= daemon->alarm)

@@ -31,7 +31,7 @@ void shca_faults_destroy(struct shca_faults *faults)
 		shca_rule_owner_remove(faults, owner);
 	list_for_each_entry_safe(rule, next_rule, &faults->rules, in_faults)
 		shca_rule_remove(faults, rule);
-	shca_timer_queue_cancel(&fabric->timer_queue, &faults->tidy);
+	shca_cancel(&fabric->scheduler, &faults->tidy);
 	fabric->injector = NULL;
 	shca_override_end(fabric, &faults->override);
 	shca_free(faults);
@@ -153,6 +153,6 @@ const struct shca_rule *shca_faults_count(struct shca_faults *faults,
 	}
 	/* Later, since the model may be in the middle of a request. */
 	if (hit && hit->site == SHCA_SITE_WORK && shca_rule_is_spent(hit))
-		shca_timer_queue_add(&faults->daemon->fabric->timer_queue, &faults->tidy, 0);
+		shca_schedule_at(&faults->daemon->fabric->scheduler, &faults->tidy, 0);
 	return hit;
 }
