@@ -148,8 +148,8 @@ int shca_ib_modify_qp(struct ib_qp *ib_qp, struct ib_qp_attr *attr, int mask,
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
-	err = shca_call(context, shca_qp_modify_for(shca_caller(ib_qp->device, udata)->model,
-						    qp->model, &model_attr, mask));
+	err = shca_call(context, shca_qp_modify(shca_caller(ib_qp->device, udata)->model, qp->model,
+						&model_attr, mask));
 	if (!err && is_kernels(ib_qp) && (mask & IB_QP_STATE) && attr->qp_state == IB_QPS_RESET)
 		shca_ib_queues_reset(qp);
 	return err;
@@ -233,7 +233,7 @@ int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 	 * A kernel QP has no readers, so neither call can fail. It keeps its number until the last.
 	 */
 	if (is_kernels(ib_qp)) {
-		shca_call(context, shca_qp_modify(qp->model,
+		shca_call(context, shca_qp_modify(shca_qp_context(qp->model), qp->model,
 						  &(struct shca_qp_attr){ .state = SHCA_QPS_RESET },
 						  SHCA_QP_STATE));
 		shca_ib_queues_uninit(qp);

@@ -136,7 +136,7 @@ static void reconnect(struct party *party, unsigned int index, u8 rnr_retry)
 	const struct shca_qp_attr reset = { .state = SHCA_QPS_RESET };
 
 	if (!party->context || !party->qps[index] ||
-	    shca_qp_modify(party->qps[index], &reset, SHCA_QP_STATE))
+	    shca_qp_modify(party->context, party->qps[index], &reset, SHCA_QP_STATE))
 		return;
 	party->tails[index] = 0;
 	if (index != RC_ON_SRQ)
@@ -153,7 +153,7 @@ void change_qp(struct party *party, const struct action *action)
 		reconnect(party, index, action->choices[1] % 2 * 7);
 		reconnect(other(party), index, action->choices[2] % 2 * 7);
 	} else if (party->qps[index]) {
-		shca_qp_modify(party->qps[index], &attr, SHCA_QP_STATE);
+		shca_qp_modify(party->context, party->qps[index], &attr, SHCA_QP_STATE);
 	}
 }
 

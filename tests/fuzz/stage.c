@@ -45,7 +45,8 @@ static int bring_up(struct shca_qp *qp, u32 peer_qpn, u8 rnr_retry)
 	int err = 0;
 
 	for (attr.state = SHCA_QPS_INIT; attr.state <= SHCA_QPS_RTS && !err; attr.state++)
-		err = shca_qp_modify(qp, &attr, SHCA_QP_STATE | masks[attr.state]);
+		err = shca_qp_modify(shca_qp_context(qp), qp, &attr,
+				     SHCA_QP_STATE | masks[attr.state]);
 	return err;
 }
 

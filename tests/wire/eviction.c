@@ -34,7 +34,8 @@ static struct stall stall(void)
 
 static int modify(struct end *end, enum shca_qp_state state)
 {
-	return shca_qp_modify(end->qp, &(struct shca_qp_attr){ .state = state }, SHCA_QP_STATE);
+	return shca_qp_modify(shca_qp_context(end->qp), end->qp,
+			      &(struct shca_qp_attr){ .state = state }, SHCA_QP_STATE);
 }
 
 static bool publish(struct stall *stall)

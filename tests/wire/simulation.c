@@ -164,7 +164,7 @@ void close_end(struct end *end)
 static void move_to(struct end *end, struct shca_qp_attr attr, u32 state, u32 mask)
 {
 	attr.state = state;
-	assert_ok(shca_qp_modify(end->qp, &attr, SHCA_QP_STATE | mask));
+	assert_ok(shca_qp_modify(shca_qp_context(end->qp), end->qp, &attr, SHCA_QP_STATE | mask));
 }
 
 static void bring_up(struct end *end, struct end *peer)

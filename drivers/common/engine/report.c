@@ -37,16 +37,15 @@ static void add_cause(struct shca_log_entry *entry, struct shca_text *text, cons
 		shca_text_add(text, " (%s)", numbers);
 }
 
-static struct shca_log_entry *begin_request(struct shca_qp *qp, const struct shca_send_wqe *wqe,
-					    struct shca_text *text)
+static void begin_request(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+			  struct shca_log_entry *entry, struct shca_text *text)
 {
-	struct shca_log_entry *entry = shca_log_entry_begin(shca_qp_context(qp), qp->qpn, text);
-
+	*text = shca_log_entry_begin(entry, qp->qpn);
 	entry->position = qp->requester.head;
 	entry->flags = SHCA_LOG_REQUEST;
 	shca_text_add(text, "%s", shca_opcode_name(wqe->opcode));
 	if (shca_op_is_local(wqe->opcode))
-		return entry;
+		return;
 	shca_text_add(text, " of %llu bytes", shca_request_length(wqe));
 	if (shca_is_multicast(qp, &wqe->av))
 		shca_text_add(text, " to a multicast group");
@@ -54,20 +53,19 @@ static struct shca_log_entry *begin_request(struct shca_qp *qp, const struct shc
 		shca_text_add(text, " %s QP %u", wqe->opcode == SHCA_OP_READ ? "from" : "to",
 			      qp->type == SHCA_QPT_UD ? wqe->dest_qpn & SHCA_QPN_MASK :
 							qp->attr.dest_qpn);
-	return entry;
 }
 
 static void end_request(struct shca_qp *qp, struct shca_log_entry *entry, struct shca_text *text)
 {
 	add_cause(entry, text, cause_of(qp)->kind, numbers_for(qp));
-	shca_log_to_all(shca_qp_context(qp));
+	shca_log_to_all(shca_qp_context(qp), entry);
 }
 
 void shca_report_failure(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 			 enum shca_wc_status status)
 {
 	const struct shca_sender *sender = &qp->sender;
-	struct shca_log_entry *entry;
+	struct shca_log_entry entry;
 	struct shca_text text;
 
 	if (!qp->error_cause && qp->attr.state != SHCA_QPS_ERR) {
@@ -79,13 +77,13 @@ void shca_report_failure(struct shca_qp *qp, const struct shca_send_wqe *wqe,
 	if (status == SHCA_WC_RETRY_EXC_ERR && sender->drop_kind)
 		shca_blame_with(shca_qp_context(qp), sender->drop_kind, "%s", sender->drop_numbers);
 
-	entry = begin_request(qp, wqe, &text);
+	begin_request(qp, wqe, &entry, &text);
 	shca_text_add(&text, " failed with %s", shca_status_name(status));
 	if (status == SHCA_WC_RETRY_EXC_ERR)
 		shca_text_add(&text, " after %u retries", qp->attr.retry_cnt);
 	if (status == SHCA_WC_RNR_RETRY_EXC_ERR)
 		shca_text_add(&text, " after %u retries", qp->attr.rnr_retry);
-	end_request(qp, entry, &text);
+	end_request(qp, &entry, &text);
 }
 
 /* A retry gets no line unless the cause changes, and the rest of a lost message gets none. */
@@ -99,7 +97,7 @@ static bool drop_was_told(const struct shca_qp *qp)
 void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	struct shca_sender *sender = &qp->sender;
-	struct shca_log_entry *entry;
+	struct shca_log_entry entry;
 	struct shca_text text;
 
 	if (!shca_is_logging(shca_qp_context(qp)) || drop_was_told(qp))
@@ -108,18 +106,18 @@ void shca_report_drop(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	text = SHCA_TEXT(sender->drop_numbers);
 	shca_text_add(&text, "%s", numbers_for(qp));
 
-	entry = begin_request(qp, wqe, &text);
+	begin_request(qp, wqe, &entry, &text);
 	shca_text_add(&text, " was dropped");
 	if (qp->type == SHCA_QPT_RC && !qp->attr.timeout)
 		shca_text_add(&text, ", and with a timeout of 0 waits for ever");
-	end_request(qp, entry, &text);
+	end_request(qp, &entry, &text);
 }
 
 u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 {
 	struct shca_sender *sender = &qp->sender;
 	u64 now = shca_backend_now();
-	struct shca_log_entry *entry;
+	struct shca_log_entry entry;
 	struct shca_text text;
 
 	if (!shca_is_logging(shca_qp_context(qp)) || sender->tell_wait_at == SHCA_NEVER)
@@ -131,9 +129,9 @@ u64 shca_report_wait(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	sender->tell_wait_at = SHCA_NEVER;
 	sender->has_waited = true;
 
-	entry = begin_request(qp, wqe, &text);
+	begin_request(qp, wqe, &entry, &text);
 	shca_text_add(&text, " waits, with no limit since rnr_retry is 7");
-	end_request(qp, entry, &text);
+	end_request(qp, &entry, &text);
 	return SHCA_NEVER;
 }
 
@@ -152,7 +150,7 @@ static void tell_sender_of_burst(const struct shca_qp *qp, const struct shca_chu
 {
 	struct shca_fabric *fabric = shca_fabric_of(shca_qp_context(qp));
 	const struct shca_qp *sender = shca_table_find(&fabric->qps, chunk->src_qpn);
-	struct shca_log_entry *entry;
+	struct shca_log_entry entry;
 	struct shca_text text;
 
 	if (!sender || sender->type == SHCA_QPT_RC ||
@@ -160,11 +158,11 @@ static void tell_sender_of_burst(const struct shca_qp *qp, const struct shca_chu
 	    shca_is_multicast(qp, &chunk->wqe->av) ||
 	    shca_gid_is_remote(shca_qp_context(qp)->adapter, &chunk->path->sgid))
 		return;
-	entry = shca_log_entry_begin(shca_qp_context(sender), sender->qpn, &text);
+	text = shca_log_entry_begin(&entry, sender->qpn);
 	shca_text_add(&text, "an earlier %s of %u bytes to QP %u was dropped",
 		      shca_opcode_name(chunk->opcode), chunk->message_length, qp->qpn);
-	add_cause(entry, &text, cause_of(qp)->kind, numbers_for(sender));
-	shca_log_to_process(shca_qp_context(sender));
+	add_cause(&entry, &text, cause_of(qp)->kind, numbers_for(sender));
+	shca_log_to_process(shca_qp_context(sender), &entry);
 }
 
 void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
@@ -176,19 +174,19 @@ void shca_report_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 	 */
 	bool is_news = outcome || !sender || shca_is_multicast(sender, &chunk->wqe->av);
 	struct shca_context *context = qp->responder.keys;
-	struct shca_log_entry *entry;
+	struct shca_log_entry entry;
 	struct shca_text text;
 
 	if (!shca_is_logging(context) || (!outcome && is_repeated(qp, sender, chunk)))
 		return;
-	entry = shca_log_entry_begin(context, qp->qpn, &text);
+	text = shca_log_entry_begin(&entry, qp->qpn);
 	shca_text_add(&text, "incoming %s from QP %u %s", shca_opcode_name(chunk->opcode),
 		      chunk->src_qpn, outcome ? outcome : "was dropped");
-	add_cause(entry, &text, cause_of(qp)->kind, numbers_for(sender ?: qp));
+	add_cause(&entry, &text, cause_of(qp)->kind, numbers_for(sender ?: qp));
 	if (is_news)
-		shca_log_to_all(context);
+		shca_log_to_all(context, &entry);
 	else
-		shca_log_to_process(context);
+		shca_log_to_process(context, &entry);
 	if (!sender && !outcome)
 		tell_sender_of_burst(qp, chunk);
 }

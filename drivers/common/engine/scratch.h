@@ -22,8 +22,6 @@ struct shca_scratch {
 	bool key_not_ready; /* a lookup failed only because staged data is in the way */
 	bool only_looking; /* for a route, with no packet whose loss would count */
 	struct shca_cause cause;
-	struct shca_log_entry draft;
-	struct shca_context *caller; /* during shca_qp_modify_for() */
 	u8 bounce[SHCA_DRIVER_CHUNK];
 };
 

@@ -44,10 +44,14 @@ static void offer_to_backend(struct shca_task *task)
 	}
 }
 
-static void keep(struct shca_context_log *log, const struct shca_log_entry *entry)
+void shca_log_to_process(struct shca_context *context, const struct shca_log_entry *entry)
 {
-	struct shca_log_entry *newest = entry_at(log, log->tail - 1);
+	struct shca_context_log *log = context->log;
+	struct shca_log_entry *newest;
 
+	if (!log)
+		return;
+	newest = entry_at(log, log->tail - 1);
 	if (log->offered != log->tail && shca_log_entry_repeats(newest, entry)) {
 		newest->count++;
 		return;
@@ -64,48 +68,38 @@ static void keep(struct shca_context_log *log, const struct shca_log_entry *entr
 		shca_schedule(shca_scheduler_of(log->context), &log->overdue, OVERDUE);
 }
 
-struct shca_log_entry *shca_log_entry_begin(struct shca_context *context, u32 qpn,
-					    struct shca_text *text)
-{
-	struct shca_log_entry *draft = &shca_fabric_of(context)->scratch->draft;
-
-	/* All of it, since the last may have been another user's. */
-	memset(draft, 0, sizeof(*draft));
-	draft->qpn = qpn;
-	draft->count = 1;
-	*text = SHCA_TEXT(draft->text);
-	return draft;
-}
-
-void shca_log_to_process(struct shca_context *context)
-{
-	if (context->log)
-		keep(context->log, &shca_fabric_of(context)->scratch->draft);
-}
-
-void shca_log_to_all(struct shca_context *context)
+void shca_log_to_all(struct shca_context *context, const struct shca_log_entry *entry)
 {
 	struct shca_fabric *fabric = shca_fabric_of(context);
 
-	shca_log_to_process(context);
+	shca_log_to_process(context, entry);
 	if (fabric->on_log_entry)
-		fabric->on_log_entry(context, &fabric->scratch->draft);
+		fabric->on_log_entry(context, entry);
+}
+
+struct shca_text shca_log_entry_begin(struct shca_log_entry *entry, u32 qpn)
+{
+	/* All of it, since a process gets all of it. */
+	memset(entry, 0, sizeof(*entry));
+	entry->qpn = qpn;
+	entry->count = 1;
+	return SHCA_TEXT(entry->text);
 }
 
 void shca_explain(struct shca_context *context, u32 qpn, const char *format, ...)
 {
+	struct shca_log_entry entry;
 	struct shca_text text;
-	struct shca_log_entry *entry;
 	va_list arguments;
 
 	if (!shca_is_logging(context))
 		return;
-	entry = shca_log_entry_begin(context, qpn, &text);
+	text = shca_log_entry_begin(&entry, qpn);
 	va_start(arguments, format);
 	shca_text_add_list(&text, format, arguments);
 	va_end(arguments);
-	entry->public_length = text.length;
-	shca_log_to_all(context);
+	entry.public_length = text.length;
+	shca_log_to_all(context, &entry);
 }
 
 __attribute__((__format__(__printf__, 5, 0))) static void refuse(struct shca_context *context,
@@ -113,17 +107,17 @@ __attribute__((__format__(__printf__, 5, 0))) static void refuse(struct shca_con
 								 const char *format,
 								 va_list arguments)
 {
+	struct shca_log_entry entry;
 	struct shca_text text;
-	struct shca_log_entry *entry;
 
 	if (!shca_is_logging(context))
 		return;
-	entry = shca_log_entry_begin(context, qpn, &text);
+	text = shca_log_entry_begin(&entry, qpn);
 	shca_text_add_failure(&text, verb, -err);
-	entry->public_length = text.length;
+	entry.public_length = text.length;
 	shca_text_add(&text, ": ");
 	shca_text_add_list(&text, format, arguments);
-	shca_log_to_all(context);
+	shca_log_to_all(context, &entry);
 	if (context->log)
 		shca_store(&context->page->refusals, ++context->log->refusals);
 }
@@ -138,13 +132,13 @@ int shca_refusal(struct shca_context *context, const char *verb, int err, const 
 	return err;
 }
 
-int shca_qp_refusal(const struct shca_qp *qp, const char *verb, int err, const char *format, ...)
+int shca_qp_refusal(struct shca_context *caller, const struct shca_qp *qp, const char *verb,
+		    int err, const char *format, ...)
 {
-	struct shca_context *caller = shca_fabric_of(shca_qp_context(qp))->scratch->caller;
 	va_list arguments;
 
 	va_start(arguments, format);
-	refuse(caller ? caller : shca_qp_context(qp), qp->qpn, verb, err, format, arguments);
+	refuse(caller, qp->qpn, verb, err, format, arguments);
 	va_end(arguments);
 	return err;
 }

@@ -28,8 +28,8 @@ shca_formats(3) void shca_explain(struct shca_context *context, u32 qpn, const c
 /* These two return "err", which is negative. */
 shca_formats(4) int shca_refusal(struct shca_context *context, const char *verb, int err,
 				 const char *format, ...);
-shca_formats(4) int shca_qp_refusal(const struct shca_qp *qp, const char *verb, int err,
-				    const char *format, ...);
+shca_formats(5) int shca_qp_refusal(struct shca_context *caller, const struct shca_qp *qp,
+				    const char *verb, int err, const char *format, ...);
 
 /* Returns -ENOMEM, for a context that has "count" objects of a kind and could not get another. */
 int shca_no_room(struct shca_context *context, const char *verb, u32 count, u32 limit);
@@ -50,13 +50,12 @@ static inline void shca_blame_state(struct shca_qp *qp, const char *cause)
 
 /* ---- For the model's own reports ---- */
 
-/* Gives the fabric's one draft, for shca_log_to_all(). The caller writes its text. */
-struct shca_log_entry *shca_log_entry_begin(struct shca_context *context, u32 qpn,
-					    struct shca_text *text);
+/* Clears the entry, and returns its text for the caller to write. */
+struct shca_text shca_log_entry_begin(struct shca_log_entry *entry, u32 qpn);
 
-/* Sends the draft to the process alone, or to the backend too. */
-void shca_log_to_process(struct shca_context *context);
-void shca_log_to_all(struct shca_context *context);
+/* Logs it for the context's process alone, or for the backend too. */
+void shca_log_to_process(struct shca_context *context, const struct shca_log_entry *entry);
+void shca_log_to_all(struct shca_context *context, const struct shca_log_entry *entry);
 
 void shca_context_log_destroy(struct shca_context *context);
 

@@ -53,7 +53,8 @@ static int check_address(const struct shca_qp *qp, const struct shca_gid *mgid, 
 	struct shca_text text = SHCA_TEXT(why);
 	int err = shca_check_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text);
 
-	return err ? shca_qp_refusal(qp, "ibv_attach_mcast", err, "%s", why) : 0;
+	return err ? shca_qp_refusal(shca_qp_context(qp), qp, "ibv_attach_mcast", err, "%s", why) :
+		     0;
 }
 
 static struct list_head *bucket_of(struct shca_fabric *fabric, const struct shca_gid *mgid)
@@ -156,8 +157,8 @@ int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	struct member *member = group ? find_member(group, qp) : NULL;
 
 	if (!member)
-		return shca_qp_refusal(qp, "ibv_detach_mcast", -EINVAL, SHCA_NOT_ATTACHED,
-				       SHCA_GID_ARGS(mgid), mlid);
+		return shca_qp_refusal(shca_qp_context(qp), qp, "ibv_detach_mcast", -EINVAL,
+				       SHCA_NOT_ATTACHED, SHCA_GID_ARGS(mgid), mlid);
 	leave(member);
 	return 0;
 }

@@ -156,11 +156,10 @@ struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
 
 int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **qp);
 void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
-int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask);
 
-/* The same, with any refusal explained to "caller": an XRC target is no process's own. */
-int shca_qp_modify_for(struct shca_context *caller, struct shca_qp *qp,
-		       const struct shca_qp_attr *attr, u32 mask);
+/* A refusal is logged for "caller", since an XRC target is no process's own. */
+int shca_qp_modify(struct shca_context *caller, struct shca_qp *qp, const struct shca_qp_attr *attr,
+		   u32 mask);
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr);
 int shca_qp_destroy(struct shca_qp *qp);
 

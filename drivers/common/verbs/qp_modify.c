@@ -2,14 +2,13 @@
 /* The QP state machine, and the attributes that each of its transitions takes. */
 #include "drivers/common/engine/chaos.h"
 #include "drivers/common/engine/report.h"
-#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/verbs/log.h"
 #include "transport/explain/checks.h"
 
 #define PATH_MIGRATED 0
 
-#define refuse(qp, err, ...) shca_qp_refusal(qp, "ibv_modify_qp", err, __VA_ARGS__)
+#define refuse(why, err, ...) (shca_text_add(why, __VA_ARGS__), (err))
 
 #define IDENTITY (SHCA_QP_PKEY_INDEX | SHCA_QP_PORT)
 #define PEER (SHCA_QP_AV | SHCA_QP_PATH_MTU | SHCA_QP_DEST_QPN | SHCA_QP_RQ_PSN)
@@ -75,15 +74,13 @@ static const struct transition *find_transition(u32 from, u32 to)
 	return NULL;
 }
 
-static int check_transition(const struct shca_qp *qp, u32 to, u32 mask)
+static int check_transition(const struct shca_qp *qp, u32 to, u32 mask, struct shca_text *why)
 {
 	const struct transition *step = find_transition(qp->attr.state, to);
 	u32 own = attributes_of(qp), lacking, extra;
-	char list[sizeof(((struct shca_log_entry *)NULL)->text)];
-	struct shca_text text = SHCA_TEXT(list);
 
 	if (!step)
-		return refuse(qp, -EINVAL, "a QP cannot go from %s to %s%s",
+		return refuse(why, -EINVAL, "a QP cannot go from %s to %s%s",
 			      shca_state_name(qp->attr.state), shca_state_name(to),
 			      mask & SHCA_QP_STATE ? "" : ", and the mask has no IBV_QP_STATE");
 	lacking = step->required & own & ~mask;
@@ -91,60 +88,60 @@ static int check_transition(const struct shca_qp *qp, u32 to, u32 mask)
 	if (!lacking && !extra)
 		return 0;
 
-	shca_text_add(&text, "%s", lacking ? " lacks " : "");
-	shca_text_add_qp_attrs(&text, lacking);
-	shca_text_add(&text, "%s%s", lacking && extra ? " and" : "",
-		      extra ? " must not have " : "");
-	shca_text_add_qp_attrs(&text, extra);
-	return refuse(qp, -EINVAL, "%s from %s to %s%s", shca_qp_type_name(shca_qp_full_type(qp)),
-		      shca_state_name(qp->attr.state), shca_state_name(to), list);
+	shca_text_add(why, "%s from %s to %s%s", shca_qp_type_name(shca_qp_full_type(qp)),
+		      shca_state_name(qp->attr.state), shca_state_name(to),
+		      lacking ? " lacks " : "");
+	shca_text_add_qp_attrs(why, lacking);
+	shca_text_add(why, "%s%s", lacking && extra ? " and" : "", extra ? " must not have " : "");
+	shca_text_add_qp_attrs(why, extra);
+	return -EINVAL;
 }
 
-static int check_path(const struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+static int check_path(const struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask,
+		      struct shca_text *why)
 {
 	const struct shca_port *port = &shca_qp_context(qp)->adapter->port;
 	const struct shca_av *av = &attr->av;
-	char why[SHCA_REASON_SIZE];
-	struct shca_text text = SHCA_TEXT(why);
 
-	if (((mask & SHCA_QP_PORT) && shca_check_port(attr->port, SHCA_PORTS, &text)) ||
+	if (((mask & SHCA_QP_PORT) && shca_check_port(attr->port, SHCA_PORTS, why)) ||
 	    ((mask & SHCA_QP_AV) &&
 	     shca_check_av(av, SHCA_PORTS, port->gid_table_length, port->ethernet,
-			   &port->gids[av->gid_index % ARRAY_SIZE(port->gids)], &text)))
-		return refuse(qp, -EINVAL, "%s", why);
+			   &port->gids[av->gid_index % ARRAY_SIZE(port->gids)], why)))
+		return -EINVAL;
 	if ((mask & SHCA_QP_PKEY_INDEX) && attr->pkey_index >= port->pkey_table_length)
-		return refuse(qp, -EINVAL, "pkey_index is %u, and the highest is %u",
+		return refuse(why, -EINVAL, "pkey_index is %u, and the highest is %u",
 			      attr->pkey_index, port->pkey_table_length - 1);
 	if ((mask & SHCA_QP_PATH_MTU) &&
 	    (attr->path_mtu < SHCA_MTU_256 || attr->path_mtu > port->mtu))
-		return refuse(qp, -EINVAL,
+		return refuse(why, -EINVAL,
 			      "path_mtu is %u, and must be from IBV_MTU_256 (1) to IBV_MTU_%u (%u)",
 			      attr->path_mtu, 128U << port->mtu, port->mtu);
 	return 0;
 }
 
-static int check_values(const struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+static int check_values(const struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask,
+			struct shca_text *why)
 {
 	if ((mask & SHCA_QP_CUR_STATE) && attr->cur_state != qp->attr.state)
-		return refuse(qp, -EINVAL, "cur_qp_state is %s, but the QP is in %s",
+		return refuse(why, -EINVAL, "cur_qp_state is %s, but the QP is in %s",
 			      shca_state_name(attr->cur_state), shca_state_name(qp->attr.state));
-	if (check_path(qp, attr, mask))
+	if (check_path(qp, attr, mask, why))
 		return -EINVAL;
 	if ((mask & SHCA_QP_MAX_RD_ATOMIC) && attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC)
-		return refuse(qp, -EINVAL, "max_rd_atomic is %u, above the device's %u",
+		return refuse(why, -EINVAL, "max_rd_atomic is %u, above the device's %u",
 			      attr->max_rd_atomic, SHCA_MAX_RD_ATOMIC);
 	if ((mask & SHCA_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC)
-		return refuse(qp, -EINVAL, "max_dest_rd_atomic is %u, above the device's %u",
+		return refuse(why, -EINVAL, "max_dest_rd_atomic is %u, above the device's %u",
 			      attr->max_dest_rd_atomic, SHCA_MAX_RD_ATOMIC);
 	if ((mask & SHCA_QP_ALT_PATH) ||
 	    ((mask & SHCA_QP_PATH_MIG_STATE) && attr->path_mig_state != PATH_MIGRATED))
-		return refuse(qp, -EOPNOTSUPP, "the device has no alternate paths");
+		return refuse(why, -EOPNOTSUPP, "the device has no alternate paths");
 	return 0;
 }
 
-static int refuse_after_failure(const struct shca_qp *qp)
+static int refuse_after_failure(const struct shca_qp *qp, struct shca_text *why)
 {
-	return refuse(qp, -EINVAL, "a request has just failed, and left the QP in %s",
+	return refuse(why, -EINVAL, "a request has just failed, and left the QP in %s",
 		      shca_state_name(qp->attr.state));
 }
 
@@ -187,16 +184,17 @@ static void apply(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
 		shca_store(&qp->record->psn, attr->sq_psn & SHCA_PSN_MASK);
 }
 
-int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
+static int modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask,
+		  struct shca_text *why)
 {
 	u32 state = mask & SHCA_QP_STATE ? attr->state : qp->attr.state;
 	bool was_sqd = qp->attr.state == SHCA_QPS_SQD;
 	int err;
 
 	mask &= ~ignored_by(qp);
-	err = check_transition(qp, state, mask);
+	err = check_transition(qp, state, mask, why);
 	if (!err)
-		err = check_values(qp, attr, mask);
+		err = check_values(qp, attr, mask, why);
 	if (err)
 		return err;
 
@@ -205,9 +203,9 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	if (state == SHCA_QPS_RESET)
 		return shca_qp_reset(qp);
 	if (qp->resetting)
-		return refuse(qp, -EBUSY, "another thread is resetting or destroying the QP");
+		return refuse(why, -EBUSY, "another thread is resetting or destroying the QP");
 	if (qp->attr.sq_draining && state == SHCA_QPS_SQD)
-		return refuse(qp, -EINVAL, "the send queue is still draining");
+		return refuse(why, -EINVAL, "the send queue is still draining");
 
 	if (state == SHCA_QPS_ERR) {
 		shca_blame_state(qp, "ibv_modify_qp or rdma_disconnect moved it there");
@@ -220,16 +218,16 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	if (state == SHCA_QPS_SQD && !was_sqd && !qp->sender.owns) {
 		shca_sender_run(qp);
 		if (qp->attr.state != SHCA_QPS_RTS)
-			return refuse_after_failure(qp);
+			return refuse_after_failure(qp, why);
 	}
 
 	/* What was posted while the send queue was in error must not run after all. */
 	if (qp->attr.state == SHCA_QPS_SQE) {
 		shca_sender_run(qp);
 		if (qp->attr.state != SHCA_QPS_SQE)
-			return refuse_after_failure(qp);
+			return refuse_after_failure(qp, why);
 		if (qp->sender.owns)
-			return refuse(qp, -EBUSY, "requests are still being flushed");
+			return refuse(why, -EBUSY, "requests are still being flushed");
 		shca_report_recovery(qp);
 	}
 	apply(qp, attr, mask);
@@ -244,16 +242,14 @@ int shca_qp_modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask
 	return 0;
 }
 
-int shca_qp_modify_for(struct shca_context *caller, struct shca_qp *qp,
-		       const struct shca_qp_attr *attr, u32 mask)
+int shca_qp_modify(struct shca_context *caller, struct shca_qp *qp, const struct shca_qp_attr *attr,
+		   u32 mask)
 {
-	struct shca_scratch *scratch = shca_fabric_of(caller)->scratch;
-	int err;
+	char reason[sizeof(((struct shca_log_entry *)NULL)->text)];
+	struct shca_text why = SHCA_TEXT(reason);
+	int err = modify(qp, attr, mask, &why);
 
-	scratch->caller = caller;
-	err = shca_qp_modify(qp, attr, mask);
-	scratch->caller = NULL;
-	return err;
+	return why.length ? shca_qp_refusal(caller, qp, "ibv_modify_qp", err, "%s", reason) : err;
 }
 
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr)

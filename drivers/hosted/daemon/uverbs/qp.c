@@ -125,7 +125,7 @@ int shca_uverbs_modify_qp(struct shca_command *command)
 		.max_dest_rd_atomic = req->max_dest_rd_atomic,
 	};
 
-	return qp ? shca_qp_modify_for(command->user->context, qp, &attr, req->attr_mask) : -EINVAL;
+	return qp ? shca_qp_modify(command->user->context, qp, &attr, req->attr_mask) : -EINVAL;
 }
 
 int shca_uverbs_query_qp(struct shca_command *command)
