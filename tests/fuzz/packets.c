@@ -27,7 +27,7 @@ struct packet {
 /* Those before "next" have been delivered or lost, and can come again. */
 static struct packet packets[MAX_PACKETS];
 static u32 count, next;
-static struct shca_envelope envelope;
+static struct shca_outer_headers envelope;
 static const struct action *delivery;
 
 static void add_packet(const u8 *bytes, u32 size)
@@ -55,7 +55,7 @@ static void flush(struct shca_carrier *carrier)
 /* A good ICRC must be found good, and give away the IPv4 identification. */
 static void seal(const struct packet *packet, u16 id)
 {
-	struct shca_envelope sent = envelope, seen = envelope;
+	struct shca_outer_headers sent = envelope, seen = envelope;
 	struct shca_headers headers;
 
 	if (!shca_headers_decode(&headers, packet->bytes, packet->size))
@@ -100,7 +100,7 @@ int __wrap_recvmmsg(int fd, struct mmsghdr *messages, unsigned int room, int fla
 	return taken;
 }
 
-void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *around,
+void shca_captures_add(struct shca_daemon *daemon, const struct shca_outer_headers *around,
 		       const u8 *transport, u32 size)
 {
 	insist(size <= SHCA_MAX_TRANSPORT_SIZE);
@@ -188,7 +188,7 @@ static void begin(void)
 {
 	static struct shca_carrier carrier = { load, flush };
 
-	envelope = (struct shca_envelope){
+	envelope = (struct shca_outer_headers){
 		.av = { .global = true, .dgid.guid = cpu_to_be64(0xffff0a000001) },
 		.path = { .sgid.guid = cpu_to_be64(0xffffULL << 32 | REMOTE_ADDRESS),
 			  .network = SHCA_NETWORK_IPV4 },

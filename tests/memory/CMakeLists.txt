@@ -24,8 +24,8 @@ endif()
 
 add_memory_executable(copies verbs-fixtures)
 softhca_add_test(NAME memory-copies TARGET test-memory-copies MODES auto)
-add_memory_executable(ripening verbs-fixtures)
-softhca_add_test(NAME memory-ripening TARGET test-memory-ripening MODES auto)
+add_memory_executable(deferred verbs-fixtures)
+softhca_add_test(NAME memory-deferred TARGET test-memory-deferred MODES auto)
 
 # The filter is there before the command, and so the daemon has it too.
 function(add_filtered_test name filter mode target)

@@ -9,44 +9,44 @@
 
 #define ANSWER_TIMEOUT_MS 60000
 
-struct envelope {
+struct socket_message {
 	struct msghdr header;
 	struct iovec iov[1 + SHCA_MESSAGE_PARTS];
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred)) +
 					      CMSG_SPACE(sizeof(int))];
 };
 
-static void wrap(struct envelope *envelope, const struct shca_message *message)
+static void wrap(struct socket_message *msg, const struct shca_message *message)
 {
-	*envelope = (struct envelope){
+	*msg = (struct socket_message){
 		.header = {
-			.msg_iov = envelope->iov,
+			.msg_iov = msg->iov,
 			.msg_iovlen = 1 + SHCA_MESSAGE_PARTS,
-			.msg_control = envelope->control,
+			.msg_control = msg->control,
 			/* Without the padding, which would have room for a second descriptor. */
 			.msg_controllen = CMSG_LEN(sizeof(int)),
 		},
 		.iov = { { (void *)&message->code, sizeof(message->code) } },
 	};
-	memcpy(&envelope->iov[1], message->parts, sizeof(message->parts));
+	memcpy(&msg->iov[1], message->parts, sizeof(message->parts));
 }
 
 int shca_message_send(int connection, const struct shca_message *message)
 {
-	struct envelope envelope;
+	struct socket_message msg;
 	struct cmsghdr *rights;
 	long sent;
 
-	wrap(&envelope, message);
-	rights = (struct cmsghdr *)envelope.control;
+	wrap(&msg, message);
+	rights = (struct cmsghdr *)msg.control;
 	rights->cmsg_level = SOL_SOCKET;
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(sizeof(int));
 	memcpy(CMSG_DATA(rights), &message->fd, sizeof(int));
 	if (message->fd < 0)
-		envelope.header.msg_controllen = 0;
+		msg.header.msg_controllen = 0;
 
-	sent = shca_sys(sendmsg, connection, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+	sent = shca_sys(sendmsg, connection, &msg.header, MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (sent == -ECONNRESET)
 		return -EPIPE;
 	return sent < 0 ? (int)sent : 0;
@@ -81,19 +81,19 @@ ssize_t shca_message_receive(int connection, struct shca_message *message)
 ssize_t shca_message_receive_from(int connection, struct shca_message *message,
 				  struct ucred *sender)
 {
-	struct envelope envelope;
+	struct socket_message msg;
 	long length;
 
-	wrap(&envelope, message);
+	wrap(&msg, message);
 	if (sender)
-		envelope.header.msg_controllen += CMSG_SPACE(sizeof(*sender));
+		msg.header.msg_controllen += CMSG_SPACE(sizeof(*sender));
 	message->fd = -1;
-	length = shca_sys(recvmsg, connection, &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	length = shca_sys(recvmsg, connection, &msg.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (length < 0)
 		return length == -ECONNRESET ? -EPIPE : length;
 
-	message->fd = unwrap(&envelope.header, sender);
-	if (length >= (long)sizeof(message->code) && !(envelope.header.msg_flags & MSG_TRUNC))
+	message->fd = unwrap(&msg.header, sender);
+	if (length >= (long)sizeof(message->code) && !(msg.header.msg_flags & MSG_TRUNC))
 		return length - (long)sizeof(message->code);
 	shca_sys_close(message->fd);
 	message->fd = -1;

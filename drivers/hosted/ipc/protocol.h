@@ -60,7 +60,8 @@ struct shca_mm_cookie_page {
 struct shca_mm_cookie {
 	uint64_t addr; /* 0 if the process has none */
 	uint64_t token;
-	/* As the process itself knows it. In another namespace it names nobody, or a stranger. */
+	/* As the process itself knows it. In another namespace it names nobody, or another process.
+	 */
 	int64_t pid;
 };
 

@@ -124,8 +124,8 @@ static size_t add_remote_part(struct iovec *parts, const struct shca_copy_req *c
 }
 
 /* Returns the bytes of the copies that were moved, or a negative errno. */
-static long past_landmark(const struct shca_mm_cookie *cookie, bool from_peer,
-			  const struct shca_copy_req *copies, size_t count)
+static long copy_after_cookie(const struct shca_mm_cookie *cookie, bool from_peer,
+			      const struct shca_copy_req *copies, size_t count)
 {
 	struct shca_mm_cookie_page *theirs = (void *)(uintptr_t)cookie->addr, ours = {};
 	struct iovec local[1 + SHCA_MAX_PIECES_OF_MESSAGE * SHCA_MAX_COPIES],
@@ -155,7 +155,7 @@ static long past_landmark(const struct shca_mm_cookie *cookie, bool from_peer,
 static size_t in_one_call(struct shca_process *process, const struct shca_copy_req *copies,
 			  size_t count)
 {
-	long bytes = past_landmark(&process->cookie, reads(copies), copies, count);
+	long bytes = copy_after_cookie(&process->cookie, reads(copies), copies, count);
 	size_t made = 0;
 
 	if (bytes < 0 && bytes != -EINVAL)
@@ -178,15 +178,16 @@ static bool with_barriers(struct shca_process *process, const struct shca_copy_r
 	return true;
 }
 
-/* Only a read is tried on an id that may be a stranger's from the start. */
+/* Only a read is tried on an id that may be another process's from the start. */
 static bool pid_works(struct shca_process *process)
 {
 	const struct shca_mm_cookie *cookie = &process->cookie;
 
 	if (unlikely(shca_load(&process->state) == SHCA_PID_UNTRIED))
-		shca_store(&process->state, cookie->addr && !past_landmark(cookie, true, NULL, 0) ?
-						    SHCA_PID_WORKS :
-						    SHCA_PID_REFUSED);
+		shca_store(&process->state,
+			   cookie->addr && !copy_after_cookie(cookie, true, NULL, 0) ?
+				   SHCA_PID_WORKS :
+				   SHCA_PID_REFUSED);
 	return shca_load(&process->state) == SHCA_PID_WORKS;
 }
 

@@ -2,7 +2,7 @@
 add_subdirectory(memory)
 
 add_library(softhca-preload MODULE
-  core/critical.c core/descriptor.c core/interpose.c core/private_fd.c
+  core/signals.c core/descriptor.c core/interpose.c core/private_fd.c
   client/attach.c client/device.c client/exchange.c client/scenario.c client/session.c
   copy/cookie.c copy/copier.c copy/copy.c copy/own_memory.c copy/peer_files.c copy/sandbox.c
   files/cm.c files/cm_ids.c files/command.c files/events.c files/memlock.c files/method.c

@@ -16,7 +16,7 @@
  *	qp_attr.c		the QP attributes that follow from a connection
  *	inject.c		the failures that "softhca fault" asks for
  *	multicast.c		groups and their members
- *	administrator.c		paths and groups, while a subnet manager runs
+ *	sa.c			paths and groups, while a subnet manager runs
  *	explain.c		the lines for refusals and error events
  *	status.c		the ids, for "softhca status"
  *
@@ -392,13 +392,13 @@ void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type 
 /* Counts a command, whose id may be NULL. Returns the errno with which it fails, or 0. */
 int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 command);
 
-/* ---- administrator.c. The questions give NULL if they cannot be asked. ---- */
+/* ---- sa.c. The queries give NULL if they cannot be asked. ---- */
 
 /* For the path that shca_cm_find_path() has found. The id owns the answer. */
 struct shca_sa_query *shca_cm_ask_path(struct shca_cm_id *id, u32 timeout_ms,
-				       shca_sa_answer_fn *on_answer);
+				       shca_sa_response_fn *on_response);
 struct shca_sa_query *shca_cm_ask_to_join(const struct shca_cm_id *id, const struct shca_gid *mgid,
-					  shca_sa_answer_fn *on_answer, void *owner);
+					  shca_sa_response_fn *on_response, void *owner);
 void shca_cm_ask_to_leave(const struct shca_adapter *adapter, const struct shca_gid *mgid);
 /* As much of the path to a group as an address vector needs. */
 struct shca_cm_path shca_cm_parse_group(const void *answer);

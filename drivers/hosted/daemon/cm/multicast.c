@@ -78,7 +78,7 @@ static void expel(struct shca_cm_membership *membership, int status)
 	report(membership, status);
 }
 
-static void on_answer(void *owner, int status, const void *record)
+static void on_response(void *owner, int status, const void *record)
 {
 	struct shca_cm_membership *membership, *later;
 	struct shca_cm_group *group = owner;
@@ -103,7 +103,7 @@ static bool found_group(struct shca_cm_group *group, const struct shca_cm_id *id
 
 	if (shca_sa_serves(id->adapter)) {
 		group->adapter = id->adapter;
-		group->query = shca_cm_ask_to_join(id, mgid, on_answer, group);
+		group->query = shca_cm_ask_to_join(id, mgid, on_response, group);
 		return group->query;
 	}
 	if (shca_table_add(&group->cm->group_lids, FIRST_MLID, PERMISSIVE_LID, group, &mlid))

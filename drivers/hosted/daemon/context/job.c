@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 
 #include <unistd.h>
 
@@ -24,12 +24,12 @@ static struct job *find(struct shca_daemon *daemon, u32 number)
 }
 
 /* Jobs are listed newest first, so a parent comes after its children. */
-static bool includes(const struct job *job, const struct shca_user *user)
+static bool includes(const struct job *job, const struct shca_ufile *ufile)
 {
-	u32 number = user->job;
+	u32 number = ufile->job;
 	const struct job *inner;
 
-	list_for_each_entry(inner, &user->daemon->jobs, in_daemon) {
+	list_for_each_entry(inner, &ufile->daemon->jobs, in_daemon) {
 		if (inner == job)
 			break;
 		if (inner->number == number)
@@ -90,7 +90,7 @@ int shca_serve_begin_job(struct shca_control *control)
 
 int shca_serve_job(struct shca_control *control)
 {
-	const struct shca_user *user;
+	const struct shca_ufile *ufile;
 	const struct job *job;
 	json_int_t number;
 	json_t *contexts;
@@ -104,24 +104,24 @@ int shca_serve_job(struct shca_control *control)
 		return shca_control_fail(control, "there is no job %lld", number);
 	messages = job->messages;
 	contexts = json_array();
-	list_for_each_entry(user, &control->daemon->users, in_daemon) {
-		if (!user->context || !includes(job, user))
+	list_for_each_entry(ufile, &control->daemon->ufiles, in_daemon) {
+		if (!ufile->context || !includes(job, ufile))
 			continue;
-		messages += messages_of(user->context);
-		json_array_append_new(contexts, json_integer(user->context->id));
+		messages += messages_of(ufile->context);
+		json_array_append_new(contexts, json_integer(ufile->context->id));
 	}
 	json_object_set_new(control->result, "messages", json_integer((json_int_t)messages));
 	json_object_set_new(control->result, "contexts", contexts);
 	return 0;
 }
 
-void shca_jobs_keep_traffic(const struct shca_user *user)
+void shca_jobs_keep_traffic(const struct shca_ufile *ufile)
 {
 	struct job *job;
 
-	list_for_each_entry(job, &user->daemon->jobs, in_daemon)
-		if (includes(job, user))
-			job->messages += messages_of(user->context);
+	list_for_each_entry(job, &ufile->daemon->jobs, in_daemon)
+		if (includes(job, ufile))
+			job->messages += messages_of(ufile->context);
 }
 
 void shca_jobs_uninit(struct shca_daemon *daemon)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 
 #include <unistd.h>
 
@@ -67,17 +67,17 @@ static u64 doorbell_bytes(u32 count)
 	return in_pages((u64)count * DOORBELL);
 }
 
-static int check_room(struct shca_user *user, const char *verb, u64 needed)
+static int check_room(struct shca_ufile *ufile, const char *verb, u64 needed)
 {
-	struct shca_context *context = user->context;
-	u64 limit = user->memlock.limit, regions = 0, queues = 0;
+	struct shca_context *context = ufile->context;
+	u64 limit = ufile->memlock.limit, regions = 0, queues = 0;
 
 	if (!needed || limit == SHCA_NO_MEMLOCK)
 		return 0;
 	if (!limit)
 		return shca_refusal(context, verb, -EPERM, "--memlock 0 allows no locked memory");
 	do {
-		const struct shca_user *sibling = context->backend_data;
+		const struct shca_ufile *sibling = context->backend_data;
 
 		if (sibling) {
 			regions += sibling->memlock.regions;
@@ -85,7 +85,7 @@ static int check_room(struct shca_user *user, const char *verb, u64 needed)
 				  doorbell_bytes(sibling->memlock.doorbells);
 		}
 		context = list_next_entry(context, same_space);
-	} while (context != user->context);
+	} while (context != ufile->context);
 
 	if (regions + queues + needed <= limit)
 		return 0;
@@ -95,25 +95,25 @@ static int check_room(struct shca_user *user, const char *verb, u64 needed)
 		needed / KIB, limit / KIB, regions / KIB, queues / KIB);
 }
 
-int shca_memlock_add_region(struct shca_user *user, struct shca_object *object, u64 addr,
+int shca_memlock_add_region(struct shca_ufile *ufile, struct shca_uobject *object, u64 addr,
 			    u64 length)
 {
 	u64 bytes = in_pages(addr % getpagesize() + length);
-	int err = check_room(user, "ibv_reg_mr", bytes);
+	int err = check_room(ufile, "ibv_reg_mr", bytes);
 
 	if (!err) {
 		object->locked = bytes;
-		user->memlock.regions += bytes;
+		ufile->memlock.regions += bytes;
 	}
 	return err;
 }
 
-static int add_queue(struct shca_user *user, struct shca_object *object, const char *verb,
+static int add_queue(struct shca_ufile *ufile, struct shca_uobject *object, const char *verb,
 		     u64 bytes)
 {
-	struct shca_memlock *memlock = &user->memlock;
+	struct shca_memlock *memlock = &ufile->memlock;
 	u64 doorbell = doorbell_bytes(memlock->doorbells + 1) - doorbell_bytes(memlock->doorbells);
-	int err = bytes ? check_room(user, verb, in_pages(bytes) + doorbell) : 0;
+	int err = bytes ? check_room(ufile, verb, in_pages(bytes) + doorbell) : 0;
 
 	if (!err && bytes) {
 		object->locked = in_pages(bytes);
@@ -123,43 +123,43 @@ static int add_queue(struct shca_user *user, struct shca_object *object, const c
 	return err;
 }
 
-int shca_memlock_add_cq(struct shca_user *user, struct shca_object *object, u32 entries)
+int shca_memlock_add_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries)
 {
-	return add_queue(user, object, "ibv_create_cq", cq_bytes(entries));
+	return add_queue(ufile, object, "ibv_create_cq", cq_bytes(entries));
 }
 
-int shca_memlock_add_srq(struct shca_user *user, struct shca_object *object, u32 max_wr,
+int shca_memlock_add_srq(struct shca_ufile *ufile, struct shca_uobject *object, u32 max_wr,
 			 u32 max_sge)
 {
-	return add_queue(user, object, "ibv_create_srq", srq_bytes(max_wr, max_sge));
+	return add_queue(ufile, object, "ibv_create_srq", srq_bytes(max_wr, max_sge));
 }
 
-int shca_memlock_add_qp(struct shca_user *user, struct shca_object *object,
+int shca_memlock_add_qp(struct shca_ufile *ufile, struct shca_uobject *object,
 			const struct shca_qp_init *init)
 {
-	return add_queue(user, object, "ibv_create_qp", qp_bytes(init));
+	return add_queue(ufile, object, "ibv_create_qp", qp_bytes(init));
 }
 
-int shca_memlock_resize_cq(struct shca_user *user, struct shca_object *object, u32 entries)
+int shca_memlock_resize_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries)
 {
 	u64 bytes = in_pages(cq_bytes(entries));
-	int err = bytes == object->locked ? 0 : check_room(user, "ibv_resize_cq", bytes);
+	int err = bytes == object->locked ? 0 : check_room(ufile, "ibv_resize_cq", bytes);
 
 	if (!err)
 		err = shca_cq_resize(object->cq, entries);
 	if (!err) {
-		user->memlock.queues += bytes - object->locked;
+		ufile->memlock.queues += bytes - object->locked;
 		object->locked = bytes;
 	}
 	return err;
 }
 
-void shca_memlock_remove(struct shca_user *user, struct shca_object *object)
+void shca_memlock_remove(struct shca_ufile *ufile, struct shca_uobject *object)
 {
 	if (object->kind == SHCA_KIND_MR) {
-		user->memlock.regions -= object->locked;
+		ufile->memlock.regions -= object->locked;
 	} else if (object->locked) {
-		user->memlock.queues -= object->locked;
-		user->memlock.doorbells--;
+		ufile->memlock.queues -= object->locked;
+		ufile->memlock.doorbells--;
 	}
 }

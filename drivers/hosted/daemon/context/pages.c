@@ -4,14 +4,14 @@
 #include <sys/mman.h>
 
 #include "drivers/common/core/backend.h"
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 #include "drivers/hosted/ipc/sys.h"
 
 /* Up to here, a copy in one part costs the file less than the cookie costs the other way. */
 #define SMALL_COPY 4096
 
 /* Bytes that one call can reach. */
-struct stretch {
+struct file_range {
 	int file;
 	u64 offset;
 	u32 length;
@@ -195,9 +195,9 @@ u64 shca_pages_mapped_bytes(const struct shca_mr_extents *pages, u64 addr, u64 l
 
 static struct shca_memory *memory_of(const struct shca_mr *mr)
 {
-	struct shca_user *user = mr->pd->context->backend_data;
+	struct shca_ufile *ufile = mr->pd->context->backend_data;
 
-	return &user->memory;
+	return &ufile->memory;
 }
 
 /* That of the first extent that ends after the address. */
@@ -254,9 +254,9 @@ int shca_pages_move(struct shca_mr_extents *pages, struct shca_memory *memory,
 	return 0;
 }
 
-static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
+static struct file_range file_range_at(const struct shca_mr *mr, u64 addr, u32 length)
 {
-	const struct shca_object *object = mr->backend_data;
+	const struct shca_uobject *object = mr->backend_data;
 	size_t index = index_from(&object->pages, addr);
 	const struct shca_extent *extent =
 		index < object->pages.count ? &object->pages.extents[index] : NULL;
@@ -264,13 +264,13 @@ static struct stretch stretch_at(const struct shca_mr *mr, u64 addr, u32 length)
 	struct shca_extent part;
 
 	if (!extent || extent->addr > addr)
-		return (struct stretch){ memory->process_file, addr,
-					 extent ? min_t(u64, length, extent->addr - addr) :
-						  length };
+		return (struct file_range){ memory->process_file, addr,
+					    extent ? min_t(u64, length, extent->addr - addr) :
+						     length };
 	part = clip(extent, addr, length);
-	return (struct stretch){ shca_extent_is_copied(extent) ? memory->process_file :
-								 memory->page_file,
-				 part.offset & ~SHCA_EXTENT_COPIED, part.length };
+	return (struct file_range){ shca_extent_is_copied(extent) ? memory->process_file :
+								    memory->page_file,
+				    part.offset & ~SHCA_EXTENT_COPIED, part.length };
 }
 
 static bool survives_pid_copies(void)
@@ -319,7 +319,7 @@ static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length
 	int err = 0;
 
 	for (u32 done = 0; done < length && !err;) {
-		struct stretch part = stretch_at(mr, addr + done, length - done);
+		struct file_range part = file_range_at(mr, addr + done, length - done);
 		struct shca_copy_req copy = {
 			.length = part.length,
 			.flags = flags,
@@ -366,7 +366,7 @@ static u64 *map_word(struct shca_memory *memory, u64 offset)
 int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
 			u64 *original)
 {
-	struct stretch part = stretch_at(mr, addr, sizeof(u64));
+	struct file_range part = file_range_at(mr, addr, sizeof(u64));
 	struct shca_memory *memory = memory_of(mr);
 	u64 value, *word;
 	int err;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "drivers/common/core/backend.h"
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 
 /* Below this, faulting the pages in again costs more than they are worth. */
 #define MIN_HOLE 16384
@@ -24,13 +24,13 @@ static int create_file(void)
 	return file;
 }
 
-int shca_user_lend_segment_file(struct shca_user *user)
+int shca_ufile_lend_segment_file(struct shca_ufile *ufile)
 {
 	struct rlimit limit;
 
 	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur != RLIM_INFINITY)
-		user->segment_file = create_file();
-	return user->segment_file;
+		ufile->segment_file = create_file();
+	return ufile->segment_file;
 }
 
 static bool extend(int file, u64 size)
@@ -42,14 +42,14 @@ static bool extend(int file, u64 size)
 
 int shca_backend_create_segment(struct shca_context *context, struct shca_segment *segment)
 {
-	struct shca_user *user = context->backend_data;
+	struct shca_ufile *ufile = context->backend_data;
 	void *base;
 
-	if (user->segment_file < 0)
-		user->segment_file = create_file();
-	if (user->segment_file < 0 || !extend(user->segment_file, segment->start + segment->size))
+	if (ufile->segment_file < 0)
+		ufile->segment_file = create_file();
+	if (ufile->segment_file < 0 || !extend(ufile->segment_file, segment->start + segment->size))
 		return -ENOMEM;
-	base = mmap(NULL, segment->size, PROT_READ | PROT_WRITE, MAP_SHARED, user->segment_file,
+	base = mmap(NULL, segment->size, PROT_READ | PROT_WRITE, MAP_SHARED, ufile->segment_file,
 		    (off_t)segment->start);
 	if (base == MAP_FAILED)
 		return -ENOMEM;
@@ -65,10 +65,10 @@ void shca_backend_destroy_segment(struct shca_context *context, struct shca_segm
 void shca_backend_clear_segment(struct shca_context *context, struct shca_segment *segment,
 				u32 offset, u32 length)
 {
-	const struct shca_user *user = context->backend_data;
+	const struct shca_ufile *ufile = context->backend_data;
 
 	if (length < MIN_HOLE ||
-	    fallocate(user->segment_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+	    fallocate(ufile->segment_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 		      (off_t)(segment->start + offset), length))
 		memset((char *)segment->base + offset, 0, length);
 }

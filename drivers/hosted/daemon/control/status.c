@@ -4,7 +4,7 @@
 #include "drivers/common/fabric/switch.h"
 #include "drivers/common/verbs/inspect.h"
 #include "drivers/hosted/daemon/cm/cm.h"
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/mad/umad.h"
 
@@ -24,7 +24,7 @@ static const char *const copy_reasons[] = {
 };
 _Static_assert(ARRAY_SIZE(copy_reasons) == SHCA_COPY_REASONS, "each reason has a name");
 
-static json_t *describe_region(const struct shca_object *object)
+static json_t *describe_region(const struct shca_uobject *object)
 {
 	const struct shca_mr *mr = object->mr;
 	u64 mapped = shca_pages_mapped_bytes(&object->pages, mr->region.addr, mr->region.length);
@@ -42,21 +42,21 @@ static json_t *describe_traffic(const struct shca_traffic *traffic)
 			 (json_int_t)(traffic->request_bytes + traffic->response_bytes));
 }
 
-static json_t *describe_user(struct shca_user *user)
+static json_t *describe_ufile(struct shca_ufile *ufile)
 {
-	const struct shca_context *context = user->context;
+	const struct shca_context *context = ufile->context;
 	struct shca_traffic direct, by_driver, served = shca_context_received(context);
 	json_t *regions = json_array();
-	struct shca_object *object;
+	struct shca_uobject *object;
 	u32 handle;
 
-	shca_table_for_each(&user->objects, handle, object)
+	shca_table_for_each(&ufile->objects, handle, object)
 		if (object->kind == SHCA_KIND_MR)
 			json_array_append_new(regions, describe_region(object));
 	shca_context_traffic(context, &direct, &by_driver);
 	return json_pack("{sI si so ss ss si so so so so so so}", "id", (json_int_t)context->id,
-			 "pid", user->pid, "name", shca_describe_process(user->pid), "node",
-			 user->hca->node->name, "adapter", user->hca->name, "qps",
+			 "pid", ufile->pid, "name", shca_describe_process(ufile->pid), "node",
+			 ufile->hca->node->name, "adapter", ufile->hca->name, "qps",
 			 context->qp_count, "queue_pairs", shca_describe_qps(context),
 			 "completion_queues", shca_describe_cqs(context), "regions", regions,
 			 "direct", describe_traffic(&direct), "driver",
@@ -171,11 +171,11 @@ int shca_status_report(struct shca_control *control)
 {
 	struct shca_daemon *daemon = control->daemon;
 	json_t *contexts = json_array();
-	struct shca_user *user;
+	struct shca_ufile *ufile;
 
-	list_for_each_entry(user, &daemon->users, in_daemon)
-		if (user->context)
-			json_array_append_new(contexts, describe_user(user));
+	list_for_each_entry(ufile, &daemon->ufiles, in_daemon)
+		if (ufile->context)
+			json_array_append_new(contexts, describe_ufile(ufile));
 	json_object_set_new(control->result, "nodes", describe_nodes(daemon));
 	json_object_set_new(control->result, "subnet", describe_subnet(daemon));
 	json_object_set_new(control->result, "receive_contexts",

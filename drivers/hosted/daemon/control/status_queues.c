@@ -3,7 +3,7 @@
 #include "drivers/hosted/daemon/control/control.h"
 
 #include "drivers/common/verbs/inspect.h"
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 #include "transport/explain/names.h"
 
 static const char *waits_for(const struct shca_qp *qp, u32 sends, u32 receives)
@@ -27,7 +27,7 @@ static const char *waits_for(const struct shca_qp *qp, u32 sends, u32 receives)
 static json_t *describe_peer(const struct shca_qp *qp)
 {
 	const struct shca_context *context;
-	const struct shca_user *user;
+	const struct shca_ufile *ufile;
 	const struct shca_qp *peer;
 
 	if (qp->type == SHCA_QPT_UD || qp->attr.state < SHCA_QPS_RTR || !qp->attr.dest_qpn)
@@ -37,9 +37,9 @@ static json_t *describe_peer(const struct shca_qp *qp)
 		return json_pack("{si}", "qpn", qp->attr.dest_qpn);
 	context = peer->pd->context;
 	/* An XRC target belongs to no process. */
-	user = context->backend_data;
+	ufile = context->backend_data;
 	return json_pack("{si ss si ss ss}", "qpn", peer->qpn, "state",
-			 shca_state_name(peer->attr.state), "pid", user ? user->pid : 0, "node",
+			 shca_state_name(peer->attr.state), "pid", ufile ? ufile->pid : 0, "node",
 			 shca_node_of(context)->name, "adapter",
 			 shca_hca_of(context->adapter)->name);
 }

@@ -9,7 +9,7 @@
 #include "drivers/hosted/ipc/protocol.h"
 
 struct shca_call {
-	struct shca_user *user;
+	struct shca_ufile *ufile;
 	pid_t pid;
 	const struct shca_scenario *scenario; /* all zeroes if the process has none */
 	struct shca_log_fd *log_fd; /* or NULL */

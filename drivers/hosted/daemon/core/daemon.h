@@ -34,8 +34,8 @@ struct shca_daemon {
 	struct shca_cm *cm;
 	struct shca_mads *mads;
 	struct shca_faults *faults;
-	/* struct shca_user */
-	struct list_head users;
+	/* struct shca_ufile */
+	struct list_head ufiles;
 	struct list_head captures;
 	struct list_head jobs;
 	/* What the contexts that have closed sent, on each path. */

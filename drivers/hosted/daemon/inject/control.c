@@ -116,7 +116,7 @@ static int add_rule(struct shca_control *control, const struct shca_rule *draft)
 {
 	struct shca_faults *faults = control->daemon->faults;
 	const struct shca_rule *rule;
-	struct shca_user *user;
+	struct shca_ufile *ufile;
 
 	if (faults->own_rule_count == MAX_RULES)
 		return shca_control_fail(control, "a fabric takes %d faults; clear some",
@@ -127,8 +127,8 @@ static int add_rule(struct shca_control *control, const struct shca_rule *draft)
 	json_object_set_new(control->result, "faults", json_pack("[o]", describe(rule)));
 	if (rule->site == SHCA_SITE_WORK)
 		shca_overrides_changed(control->daemon->fabric);
-	list_for_each_entry(user, &control->daemon->users, in_daemon)
-		shca_fault_watch_ahs(user);
+	list_for_each_entry(ufile, &control->daemon->ufiles, in_daemon)
+		shca_fault_watch_ahs(ufile);
 	return 0;
 }
 
@@ -219,10 +219,10 @@ int shca_fault_clear(struct shca_control *control)
 
 static bool has_context(const struct shca_daemon *daemon, const struct shca_rule_owner *owner)
 {
-	const struct shca_user *user;
+	const struct shca_ufile *ufile;
 
-	list_for_each_entry(user, &daemon->users, in_daemon)
-		if (user->space == owner->space)
+	list_for_each_entry(ufile, &daemon->ufiles, in_daemon)
+		if (ufile->space == owner->space)
 			return true;
 	return false;
 }

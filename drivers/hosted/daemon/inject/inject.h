@@ -14,7 +14,7 @@
 
 #include "drivers/common/engine/inject.h"
 #include "drivers/common/verbs/override.h"
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 #include "drivers/hosted/ipc/fault.h"
 
 /* The format of an explanation, for a rule's id. */
@@ -98,7 +98,7 @@ static inline bool shca_rule_is_spent(const struct shca_rule *rule)
 	return rule->hits == rule->times;
 }
 
-struct shca_actor shca_actor_of_user(const struct shca_user *user);
+struct shca_actor shca_actor_of_ufile(const struct shca_ufile *ufile);
 struct shca_actor shca_actor_of(const struct shca_context *context);
 bool shca_rule_covers(const struct shca_rule *rule, const struct shca_actor *actor);
 
@@ -127,15 +127,16 @@ int shca_faults_inherit(struct shca_faults *faults, pid_t pid, u64 space, const 
 /* ---- verbs.c ---- */
 
 /* "request" is the command's, and its length has been checked. */
-struct shca_attempt shca_verb_attempt(struct shca_user *user, u32 command, const void *request);
+struct shca_attempt shca_verb_attempt(struct shca_ufile *ufile, u32 command, const void *request);
 
 /* Returns the errno with which the verb fails. After 0, it is run, and its result is passed on. */
-int shca_fault_before_verb(struct shca_user *user, const struct shca_attempt *attempt);
-void shca_fault_after_verb(struct shca_user *user, const struct shca_attempt *attempt, int result);
+int shca_fault_before_verb(struct shca_ufile *ufile, const struct shca_attempt *attempt);
+void shca_fault_after_verb(struct shca_ufile *ufile, const struct shca_attempt *attempt,
+			   int result);
 
 /* A provider makes address handles by itself, and asks for this only while a rule watches them. */
-int shca_fault_confirm_ah(struct shca_user *user);
-void shca_fault_watch_ahs(struct shca_user *user);
+int shca_fault_confirm_ah(struct shca_ufile *ufile);
+void shca_fault_watch_ahs(struct shca_ufile *ufile);
 
 /* ---- work.c ---- */
 

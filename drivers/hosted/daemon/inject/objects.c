@@ -62,8 +62,8 @@ static void break_around(const struct shca_rule *rule, struct shca_qp *qp, json_
 
 static void break_within(const struct shca_rule *rule, struct shca_context *context, json_t *broken)
 {
-	const struct shca_user *user = context->backend_data;
-	struct shca_object *object;
+	const struct shca_ufile *ufile = context->backend_data;
+	struct shca_uobject *object;
 	struct shca_qp *qp;
 	struct shca_cq *cq;
 	u32 handle;
@@ -76,8 +76,8 @@ static void break_within(const struct shca_rule *rule, struct shca_context *cont
 			break_cq(cq, broken);
 	} else if (rule->effect == SHCA_EFFECT_DEVICE) {
 		break_context(context, broken);
-	} else if (user) {
-		shca_table_for_each(&user->objects, handle, object)
+	} else if (ufile) {
+		shca_table_for_each(&ufile->objects, handle, object)
 			if (object->kind == SHCA_KIND_SRQ)
 				break_srq(object->srq, broken);
 	}

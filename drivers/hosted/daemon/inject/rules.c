@@ -65,9 +65,9 @@ void shca_rule_owner_remove(struct shca_faults *faults, struct shca_rule_owner *
 	shca_free(owner);
 }
 
-struct shca_actor shca_actor_of_user(const struct shca_user *user)
+struct shca_actor shca_actor_of_ufile(const struct shca_ufile *ufile)
 {
-	return (struct shca_actor){ user->hca->node, user->hca, user->pid, user->space };
+	return (struct shca_actor){ ufile->hca->node, ufile->hca, ufile->pid, ufile->space };
 }
 
 /* An XRC domain's context belongs to no process. */
@@ -75,7 +75,7 @@ struct shca_actor shca_actor_of(const struct shca_context *context)
 {
 	const struct shca_hca *hca = shca_hca_of(context->adapter);
 
-	return context->backend_data ? shca_actor_of_user(context->backend_data) :
+	return context->backend_data ? shca_actor_of_ufile(context->backend_data) :
 				       (struct shca_actor){ .node = hca->node, .hca = hca };
 }
 

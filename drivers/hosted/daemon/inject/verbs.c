@@ -36,13 +36,13 @@ static u32 new_state_in(const void *request, u32 command)
 	return 1U << modify->qp_state;
 }
 
-struct shca_attempt shca_verb_attempt(struct shca_user *user, u32 command, const void *request)
+struct shca_attempt shca_verb_attempt(struct shca_ufile *ufile, u32 command, const void *request)
 {
-	const struct shca_object *qp =
-		shca_object_find(user, SHCA_KIND_QP, qp_handle_in(request, command));
+	const struct shca_uobject *qp =
+		shca_uobject_find(ufile, SHCA_KIND_QP, qp_handle_in(request, command));
 
 	return (struct shca_attempt){
-		.actor = shca_actor_of_user(user),
+		.actor = shca_actor_of_ufile(ufile),
 		.site = SHCA_SITE_VERB,
 		.command = command,
 		.detail = new_state_in(request, command),
@@ -51,64 +51,64 @@ struct shca_attempt shca_verb_attempt(struct shca_user *user, u32 command, const
 }
 
 /* Without a context, the process has no way to fetch a log entry. */
-static void explain_opening(const struct shca_user *user, const struct shca_rule *rule)
+static void explain_opening(const struct shca_ufile *ufile, const struct shca_rule *rule)
 {
 	struct shca_log_entry entry = { .qpn = SHCA_NO_QPN, .count = 1 };
 	struct shca_text text = SHCA_TEXT(entry.text);
 
 	shca_text_add_failure(&text, rule->operation, rule->code);
 	shca_text_add(&text, ": " SHCA_FAULT_CAUSE, rule->id);
-	shca_recent_add(user->pid, &entry);
-	shca_log_fd_print(user->log_fd, user->pid, &entry);
+	shca_recent_add(ufile->pid, &entry);
+	shca_log_fd_print(ufile->log_fd, ufile->pid, &entry);
 }
 
-int shca_fault_before_verb(struct shca_user *user, const struct shca_attempt *attempt)
+int shca_fault_before_verb(struct shca_ufile *ufile, const struct shca_attempt *attempt)
 {
-	struct shca_faults *faults = user->daemon->faults;
+	struct shca_faults *faults = ufile->daemon->faults;
 	const struct shca_rule *rule;
 
 	if (!shca_faults_foresee(faults, attempt))
 		return 0;
 	rule = shca_faults_count(faults, attempt);
-	if (user->context)
-		shca_refusal(user->context, rule->operation, -rule->code, SHCA_FAULT_CAUSE,
+	if (ufile->context)
+		shca_refusal(ufile->context, rule->operation, -rule->code, SHCA_FAULT_CAUSE,
 			     rule->id);
 	else
-		explain_opening(user, rule);
+		explain_opening(ufile, rule);
 	return -rule->code;
 }
 
-void shca_fault_after_verb(struct shca_user *user, const struct shca_attempt *attempt, int result)
+void shca_fault_after_verb(struct shca_ufile *ufile, const struct shca_attempt *attempt, int result)
 {
 	/* The provider repeats such a command, and it counts when it is over. */
 	if (result != -EAGAIN)
-		shca_faults_count(user->daemon->faults, attempt);
+		shca_faults_count(ufile->daemon->faults, attempt);
 	if (attempt->command == IB_USER_VERBS_CMD_GET_CONTEXT)
-		shca_fault_watch_ahs(user);
+		shca_fault_watch_ahs(ufile);
 }
 
-void shca_fault_watch_ahs(struct shca_user *user)
+void shca_fault_watch_ahs(struct shca_ufile *ufile)
 {
-	const struct shca_actor actor = shca_actor_of_user(user);
+	const struct shca_actor actor = shca_actor_of_ufile(ufile);
 	const struct shca_rule *rule;
 	bool watched = false;
 
-	if (!user->context)
+	if (!ufile->context)
 		return;
-	list_for_each_entry(rule, &user->daemon->faults->rules, in_faults)
+	list_for_each_entry(rule, &ufile->daemon->faults->rules, in_faults)
 		watched |= shca_rule_watches(rule, SHCA_SITE_VERB, IB_USER_VERBS_CMD_CREATE_AH,
 					     &actor);
-	shca_store(&user->context->page->confirms_ahs, watched);
+	shca_store(&ufile->context->page->confirms_ahs, watched);
 }
 
-int shca_fault_confirm_ah(struct shca_user *user)
+int shca_fault_confirm_ah(struct shca_ufile *ufile)
 {
 	const struct shca_attempt attempt =
-		shca_verb_attempt(user, IB_USER_VERBS_CMD_CREATE_AH, NULL);
-	int err = shca_fault_before_verb(user, &attempt);
+		shca_verb_attempt(ufile, IB_USER_VERBS_CMD_CREATE_AH, NULL);
+	int err = shca_fault_before_verb(ufile, &attempt);
 
 	if (!err)
-		shca_fault_after_verb(user, &attempt, 0);
-	shca_fault_watch_ahs(user);
+		shca_fault_after_verb(ufile, &attempt, 0);
+	shca_fault_watch_ahs(ufile);
 	return err;
 }

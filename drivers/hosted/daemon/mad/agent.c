@@ -4,13 +4,13 @@
 #include "drivers/hosted/daemon/mad/transfer.h"
 
 #define CLASS_VERSION_END 0x83
-#define TAG_END (1U << 24)
+#define HI_TID_END (1U << 24)
 
 struct shca_mads {
 	struct shca_daemon *daemon;
-	/* By tag. */
+	/* By hi_tid. */
 	struct shca_table agents;
-	/* Messages, each marked with its agent's tag. */
+	/* Messages, each marked with its agent's hi_tid. */
 	struct list_head arrivals;
 	struct event *has_arrivals;
 };
@@ -66,7 +66,7 @@ int shca_mad_agent_register(struct shca_mad_agent *agent)
 {
 	if (!is_sound(&agent->registration) || find_taker(agent->hca, &agent->registration))
 		return -EINVAL;
-	if (shca_table_add(&mads_of(agent->hca)->agents, 1, TAG_END, agent, &agent->tag))
+	if (shca_table_add(&mads_of(agent->hca)->agents, 1, HI_TID_END, agent, &agent->hi_tid))
 		return -ENOMEM;
 	INIT_LIST_HEAD(&agent->sends);
 	INIT_LIST_HEAD(&agent->assemblies);
@@ -82,7 +82,7 @@ void shca_mad_agent_unregister(struct shca_mad_agent *agent)
 		shca_mad_transfer_destroy(transfer);
 	list_for_each_entry_safe(transfer, later, &agent->assemblies, in_agent)
 		shca_mad_transfer_destroy(transfer);
-	shca_table_remove(&mads_of(agent->hca)->agents, agent->tag);
+	shca_table_remove(&mads_of(agent->hca)->agents, agent->hi_tid);
 	list_del_init(&agent->in_hca);
 }
 
@@ -148,7 +148,7 @@ int shca_mad_agent_send(struct shca_mad_agent *agent, struct shca_mad_message *m
 	int err = -ENOMEM;
 
 	if (!shca_mad_is_response(message))
-		header->tid = cpu_to_be64((u64)agent->tag << 32 | (u32)be64_to_cpu(header->tid));
+		header->tid = cpu_to_be64((u64)agent->hi_tid << 32 | (u32)be64_to_cpu(header->tid));
 	if (!may_send(agent, message))
 		err = -EINVAL;
 	else if (!segmented && !message->timeout_ms)
@@ -248,7 +248,7 @@ bool shca_mads_receive(struct shca_adapter *adapter, u32 qpn, const struct shca_
 		return false;
 	}
 	message->peer = *from;
-	message->mark = agent->tag;
+	message->mark = agent->hi_tid;
 	list_add_tail(&message->link, &mads_of(hca)->arrivals);
 	event_active(mads_of(hca)->has_arrivals, 0, 0);
 	return true;

@@ -6,7 +6,7 @@
  *	transfer.c	messages that are under way
  *	rmpp.c		messages of many segments
  *	umad.c, file.c	/dev/infiniband/umadN and issmN
- *	sa.c		the daemon's own questions to the subnet administrator
+ *	sa.c		the daemon's own queries to the subnet administrator
  *
  * Functions return 0 or the negative errno that Linux gives.
  */
@@ -54,7 +54,7 @@ struct shca_mad_agent {
 	/* The rest is agent.c's. */
 	struct list_head in_hca;
 	/* The upper half of its transaction IDs. */
-	u32 tag;
+	u32 hi_tid;
 	struct list_head sends, assemblies;
 	u32 transfers;
 	size_t held;

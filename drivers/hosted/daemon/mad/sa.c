@@ -12,7 +12,7 @@
 
 struct shca_sa_query {
 	struct shca_mad_agent agent;
-	shca_sa_answer_fn *on_answer;
+	shca_sa_response_fn *on_response;
 	void *owner;
 	struct shca_gid group;
 };
@@ -43,8 +43,8 @@ static void receive(struct shca_mad_agent *agent, struct shca_mad_message *messa
 	const struct shca_sa_query query = *to_query(agent);
 
 	shca_sa_cancel(to_query(agent));
-	if (query.on_answer)
-		query.on_answer(query.owner, status, status ? NULL : mad->data);
+	if (query.on_response)
+		query.on_response(query.owner, status, status ? NULL : mad->data);
 	shca_free(message);
 }
 
@@ -56,7 +56,7 @@ static u16 default_pkey_index(const struct shca_port *port)
 	return 0;
 }
 
-static int send_question(struct shca_mad_agent *agent, const struct shca_sa_question *question)
+static int send_request(struct shca_mad_agent *agent, const struct shca_sa_request *request)
 {
 	struct shca_mad_message *message = shca_mad_message_create(SHCA_MAD_SIZE);
 	const struct shca_port *port = &agent->hca->adapter->port;
@@ -70,18 +70,18 @@ static int send_question(struct shca_mad_agent *agent, const struct shca_sa_ques
 		.qkey = SHCA_GSI_QKEY,
 		.pkey_index = default_pkey_index(port),
 	};
-	message->timeout_ms = question->timeout_ms / ATTEMPTS ?: 1;
+	message->timeout_ms = request->timeout_ms / ATTEMPTS ?: 1;
 	message->retries = ATTEMPTS - 1;
 	mad = (struct umad_sa_packet *)message->bytes;
 	mad->mad_hdr = (struct umad_hdr){
 		.base_version = UMAD_BASE_VERSION,
 		.mgmt_class = UMAD_CLASS_SUBN_ADM,
 		.class_version = UMAD_SA_CLASS_VERSION,
-		.method = question->method,
-		.attr_id = cpu_to_be16(question->attribute),
+		.method = request->method,
+		.attr_id = cpu_to_be16(request->attribute),
 	};
-	mad->comp_mask = cpu_to_be64(question->components);
-	memcpy(mad->data, question->record, question->size);
+	mad->comp_mask = cpu_to_be64(request->components);
+	memcpy(mad->data, request->record, request->size);
 	return shca_mad_agent_send(agent, message);
 }
 
@@ -91,14 +91,14 @@ static void supersede(struct shca_hca *hca, const struct shca_gid *group)
 	struct shca_mad_agent *agent, *later;
 
 	list_for_each_entry_safe(agent, later, &hca->agents, in_hca)
-		if (agent->receive == receive && !to_query(agent)->on_answer &&
+		if (agent->receive == receive && !to_query(agent)->on_response &&
 		    shca_gid_equal(&to_query(agent)->group, group))
 			shca_sa_cancel(to_query(agent));
 }
 
-struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
-				  const struct shca_sa_question *question,
-				  shca_sa_answer_fn *on_answer, void *owner)
+struct shca_sa_query *shca_sa_send(const struct shca_adapter *adapter,
+				   const struct shca_sa_request *request,
+				   shca_sa_response_fn *on_response, void *owner)
 {
 	struct shca_sa_query *query = shca_zalloc(sizeof(*query));
 
@@ -106,17 +106,17 @@ struct shca_sa_query *shca_sa_ask(const struct shca_adapter *adapter,
 		return NULL;
 	*query = (struct shca_sa_query){
 		.agent = { shca_hca_of(adapter), { .qpn = SHCA_QPT_GSI }, .receive = receive },
-		.on_answer = on_answer,
+		.on_response = on_response,
 		.owner = owner,
-		.group = question->group,
+		.group = request->group,
 	};
-	if (!shca_gid_is_empty(&question->group))
-		supersede(query->agent.hca, &question->group);
+	if (!shca_gid_is_empty(&request->group))
+		supersede(query->agent.hca, &request->group);
 	if (shca_mad_agent_register(&query->agent)) {
 		shca_free(query);
 		return NULL;
 	}
-	if (!send_question(&query->agent, question))
+	if (!send_request(&query->agent, request))
 		return query;
 	shca_sa_cancel(query);
 	return NULL;

@@ -75,7 +75,7 @@ static void see(struct shca_tap *tap, const struct shca_burst *burst)
 			  shca_packet_encode(burst, i, entry.bytes));
 }
 
-void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *envelope,
+void shca_captures_add(struct shca_daemon *daemon, const struct shca_outer_headers *outer,
 		       const u8 *transport, u32 size)
 {
 	struct capture *capture;
@@ -84,7 +84,7 @@ void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *e
 	list_for_each_entry(capture, &daemon->captures, in_daemon)
 		if (!capture->ending && !misses(capture, 1))
 			add_entry(capture, &entry, shca_backend_now(),
-				  shca_packet_wrap(envelope, transport, size, entry.bytes));
+				  shca_packet_wrap(outer, transport, size, entry.bytes));
 }
 
 static void stop_capturing(struct capture *capture)

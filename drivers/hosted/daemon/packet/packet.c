@@ -55,43 +55,43 @@ static u64 mac_of(u32 adapter)
 	return (u64)SHCA_VENDOR_ID << 24 | adapter;
 }
 
-static u64 destination_mac(const struct shca_envelope *envelope)
+static u64 destination_mac(const struct shca_outer_headers *outer)
 {
-	const struct shca_gid *gid = &envelope->av.dgid;
+	const struct shca_gid *gid = &outer->av.dgid;
 	u32 group = (u32)be64_to_cpu(gid->guid);
 
 	if (!shca_gid_is_multicast(gid, true))
-		return mac_of(envelope->to);
+		return mac_of(outer->to);
 	return shca_gid_is_ipv4(gid) ? 0x01005e000000 | (group & 0x7fffff) : 0x333300000000 | group;
 }
 
-static u8 *put_ethernet(u8 *to, const struct shca_envelope *envelope)
+static u8 *put_ethernet(u8 *to, const struct shca_outer_headers *outer)
 {
 	static const u16 types[] = {
 		[SHCA_NETWORK_GRH] = ETHERTYPE_ROCE,
 		[SHCA_NETWORK_IPV6] = ETHERTYPE_IPV6,
 		[SHCA_NETWORK_IPV4] = ETHERTYPE_IP,
 	};
-	struct ether_header header = { .ether_type = htobe16(types[envelope->path.network]) };
+	struct ether_header header = { .ether_type = htobe16(types[outer->path.network]) };
 
-	put_mac(header.ether_dhost, destination_mac(envelope));
-	put_mac(header.ether_shost, mac_of(envelope->from));
+	put_mac(header.ether_dhost, destination_mac(outer));
+	put_mac(header.ether_shost, mac_of(outer->from));
 	return mempcpy(to, &header, sizeof(header));
 }
 
 /* With any UDP header, for whose checksum the ICRC stands in. */
-static u8 *put_network(u8 *to, const struct shca_envelope *envelope, u32 size, bool invariant)
+static u8 *put_network(u8 *to, const struct shca_outer_headers *outer, u32 size, bool invariant)
 {
 	const struct udphdr udp = {
-		.source = htobe16(envelope->source_port),
+		.source = htobe16(outer->source_port),
 		.dest = htobe16(SHCA_ROCE_UDP_PORT),
 		.len = htobe16(sizeof(udp) + size),
 		.check = invariant ? 0xffff : 0,
 	};
 	union shca_network_header header;
 
-	shca_make_network_header(&envelope->av, &envelope->path, size, &header);
-	if (envelope->path.network == SHCA_NETWORK_IPV4) {
+	shca_make_network_header(&outer->av, &outer->path, size, &header);
+	if (outer->path.network == SHCA_NETWORK_IPV4) {
 		if (invariant) {
 			header.ipv4.tos = header.ipv4.ttl = 0xff;
 			header.ipv4.checksum = cpu_to_be16(0xffff);
@@ -104,7 +104,7 @@ static u8 *put_network(u8 *to, const struct shca_envelope *envelope, u32 size, b
 		}
 		to = mempcpy(to, &header.grh, sizeof(header.grh));
 	}
-	return envelope->path.network == SHCA_NETWORK_GRH ? to : mempcpy(to, &udp, sizeof(udp));
+	return outer->path.network == SHCA_NETWORK_GRH ? to : mempcpy(to, &udp, sizeof(udp));
 }
 
 /* The invariant headers before the transport part end at "end", and have room for a BTH. */
@@ -120,13 +120,13 @@ static u32 finish_icrc(const u8 *start, u8 *end, const u8 *transport, u32 size)
 }
 
 /* That of a packet that can be routed starts with an LRH of ones, even if it has none. */
-static u32 global_icrc(const struct shca_envelope *envelope, const u8 *transport, u32 size)
+static u32 global_icrc(const struct shca_outer_headers *outer, const u8 *transport, u32 size)
 {
 	u8 start[SHCA_LRH_SIZE + SHCA_GRH_SIZE + SHCA_UDP_HEADER_SIZE + SHCA_BTH_SIZE];
 
 	memset(start, 0xff, SHCA_LRH_SIZE);
-	return finish_icrc(start, put_network(start + SHCA_LRH_SIZE, envelope, size, true),
-			   transport, size);
+	return finish_icrc(start, put_network(start + SHCA_LRH_SIZE, outer, size, true), transport,
+			   size);
 }
 
 static u32 local_icrc(struct lrh lrh, const u8 *transport, u32 size)
@@ -153,9 +153,9 @@ u32 shca_packet_lay_out(const struct shca_headers *headers, const void *payload,
 	return end + pad + SHCA_ICRC_SIZE - transport;
 }
 
-void shca_packet_seal(const struct shca_envelope *envelope, u8 *transport, u32 size)
+void shca_packet_seal(const struct shca_outer_headers *outer, u8 *transport, u32 size)
 {
-	put_icrc(transport, size, global_icrc(envelope, transport, size));
+	put_icrc(transport, size, global_icrc(outer, transport, size));
 }
 
 /* The change to the four bytes from the IPv4 identification on that changes the ICRC so. */
@@ -170,41 +170,41 @@ static u32 trace_back(u32 difference, u32 size)
 	return crc32_combine_op(difference, 0, operators[size / 4]);
 }
 
-bool shca_packet_check(struct shca_envelope *envelope, const u8 *transport, u32 size)
+bool shca_packet_check(struct shca_outer_headers *outer, const u8 *transport, u32 size)
 {
 	u32 icrc, change;
 
 	memcpy(&icrc, transport + size - SHCA_ICRC_SIZE, SHCA_ICRC_SIZE);
-	change = le32toh(icrc) ^ global_icrc(envelope, transport, size);
-	if (!change || envelope->path.network != SHCA_NETWORK_IPV4)
+	change = le32toh(icrc) ^ global_icrc(outer, transport, size);
+	if (!change || outer->path.network != SHCA_NETWORK_IPV4)
 		return !change;
 	change = trace_back(change, size);
 	if (change > UINT16_MAX)
 		return false;
-	envelope->path.ipv4_id ^= (__force __be16)htole16(change);
+	outer->path.ipv4_id ^= (__force __be16)htole16(change);
 	return true;
 }
 
-size_t shca_packet_wrap(const struct shca_envelope *envelope, const u8 *transport, u32 size,
+size_t shca_packet_wrap(const struct shca_outer_headers *outer, const u8 *transport, u32 size,
 			u8 bytes[SHCA_MAX_PACKET])
 {
-	u8 *to = put_network(put_ethernet(bytes, envelope), envelope, size, false);
+	u8 *to = put_network(put_ethernet(bytes, outer), outer, size, false);
 
 	return (u8 *)mempcpy(to, transport, size) - bytes;
 }
 
 /* The source port only spreads flows over paths. */
-static struct shca_envelope envelope_of(const struct shca_burst *burst)
+static struct shca_outer_headers envelope_of(const struct shca_burst *burst)
 {
 	u32 flow = burst->av.flow_label ?: burst->chunk.src_qpn ^ burst->dest_qpn;
 
-	return (struct shca_envelope){ burst->av, burst->path, FIRST_DYNAMIC_PORT | (u16)flow,
-				       burst->from, burst->to };
+	return (struct shca_outer_headers){ burst->av, burst->path, FIRST_DYNAMIC_PORT | (u16)flow,
+					    burst->from, burst->to };
 }
 
 size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SHCA_MAX_PACKET])
 {
-	const struct shca_envelope envelope = envelope_of(burst);
+	const struct shca_outer_headers outer = envelope_of(burst);
 	u8 transport[SHCA_MAX_TRANSPORT_SIZE], *to;
 	struct shca_headers headers;
 	const void *payload = shca_burst_headers(burst, index, &headers);
@@ -212,13 +212,13 @@ size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SH
 	const struct lrh lrh = make_lrh(burst, size);
 
 	put_icrc(transport, size,
-		 burst->av.global ? global_icrc(&envelope, transport, size) :
+		 burst->av.global ? global_icrc(&outer, transport, size) :
 				    local_icrc(lrh, transport, size));
 	if (burst->ethernet)
-		return shca_packet_wrap(&envelope, transport, size, bytes);
+		return shca_packet_wrap(&outer, transport, size, bytes);
 	to = mempcpy(bytes, &lrh, sizeof(lrh));
 	if (burst->av.global)
-		to = put_network(to, &envelope, size, false);
+		to = put_network(to, &outer, size, false);
 	to = mempcpy(to, transport, size);
 	memset(to, 0, SHCA_VCRC_SIZE);
 	return to + SHCA_VCRC_SIZE - bytes;

@@ -13,7 +13,7 @@
 #define SHCA_MAX_TRANSPORT_SIZE (SHCA_MAX_HEADERS + 4096 + SHCA_ICRC_SIZE)
 
 /* What goes before the transport part of a packet that can be routed. */
-struct shca_envelope {
+struct shca_outer_headers {
 	struct shca_av av;
 	struct shca_path path;
 	u16 source_port;
@@ -24,16 +24,16 @@ struct shca_envelope {
 u32 shca_packet_lay_out(const struct shca_headers *headers, const void *payload, u8 *transport);
 
 /* Writes the ICRC. */
-void shca_packet_seal(const struct shca_envelope *envelope, u8 *transport, u32 size);
+void shca_packet_seal(const struct shca_outer_headers *outer, u8 *transport, u32 size);
 
 /*
- * Whether the ICRC is right. A socket hides the IPv4 identification, so the envelope's is a guess,
- * and is replaced by any that makes it right.
+ * Whether the ICRC is right. A socket hides the IPv4 identification, so the one in "outer" is a
+ * guess, and is replaced by any that makes it right.
  */
-bool shca_packet_check(struct shca_envelope *envelope, const u8 *transport, u32 size);
+bool shca_packet_check(struct shca_outer_headers *outer, const u8 *transport, u32 size);
 
 /* Puts a transport part into an Ethernet frame, and returns the length of that. */
-size_t shca_packet_wrap(const struct shca_envelope *envelope, const u8 *transport, u32 size,
+size_t shca_packet_wrap(const struct shca_outer_headers *outer, const u8 *transport, u32 size,
 			u8 bytes[SHCA_MAX_PACKET]);
 
 /*
@@ -48,7 +48,7 @@ size_t shca_packet_encode(const struct shca_burst *burst, u32 index, u8 bytes[SH
 int shca_capture_control(struct shca_control *control);
 
 /* For a packet that a socket has sent to another host, or received from one. */
-void shca_captures_add(struct shca_daemon *daemon, const struct shca_envelope *envelope,
+void shca_captures_add(struct shca_daemon *daemon, const struct shca_outer_headers *outer,
 		       const u8 *transport, u32 size);
 
 /* For a daemon that is leaving. */

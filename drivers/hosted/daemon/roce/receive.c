@@ -57,7 +57,7 @@ static void take_management(struct rx_batch *rx, const struct shca_arrival *arri
 		errors->bad_mads++;
 }
 
-static void take_packet(struct rx_batch *rx, struct shca_envelope envelope, const u8 *bytes,
+static void take_packet(struct rx_batch *rx, struct shca_outer_headers outer, const u8 *bytes,
 			u32 size)
 {
 	struct shca_remote_errors *errors = &rx->adapter->gateway.errors;
@@ -73,13 +73,13 @@ static void take_packet(struct rx_batch *rx, struct shca_envelope envelope, cons
 		errors->bad_lengths++;
 		return;
 	}
-	is_sound = shca_packet_check(&envelope, bytes, size);
-	shca_captures_add(rx->endpoint->net->daemon, &envelope, bytes, size);
-	arrival->av = envelope.av;
-	arrival->path = envelope.path;
+	is_sound = shca_packet_check(&outer, bytes, size);
+	shca_captures_add(rx->endpoint->net->daemon, &outer, bytes, size);
+	arrival->av = outer.av;
+	arrival->path = outer.path;
 	if (!is_sound) {
 		errors->bad_icrcs++;
-	} else if (shca_gid_is_ipv4(&envelope.path.sgid) != shca_gid_is_ipv4(&envelope.av.dgid)) {
+	} else if (shca_gid_is_ipv4(&outer.path.sgid) != shca_gid_is_ipv4(&outer.av.dgid)) {
 		errors->bad_sources++;
 	} else if (arrival->headers.dest_qpn == SHCA_QPT_GSI) {
 		take_management(rx, arrival);
@@ -88,20 +88,20 @@ static void take_packet(struct rx_batch *rx, struct shca_envelope envelope, cons
 	}
 }
 
-static struct shca_envelope start_envelope(const struct rx_batch *rx,
-					   const union shca_sockaddr *source)
+static struct shca_outer_headers outer_headers_of(const struct rx_batch *rx,
+						  const union shca_sockaddr *source)
 {
 	enum shca_network network = shca_roce_network(rx->endpoint);
 	struct in6_addr ip = shca_sockaddr_host(source);
-	struct shca_envelope envelope = {
+	struct shca_outer_headers outer = {
 		.av = { .global = true, .dgid = rx->endpoint->gid },
 		.path = { .sl = network, .network = network },
 		.source_port = shca_sockaddr_port(source),
 		.to = rx->adapter->number,
 	};
 
-	memcpy(&envelope.path.sgid, &ip, sizeof(ip));
-	return envelope;
+	memcpy(&outer.path.sgid, &ip, sizeof(ip));
+	return outer;
 }
 
 static bool is_control(const struct cmsghdr *control, int level, int type)
@@ -141,13 +141,13 @@ static u32 read_controls(struct rx_batch *rx, struct msghdr *message, struct shc
 static void take_datagram(struct rx_batch *rx, struct mmsghdr *message,
 			  const struct rx_datagram *datagram)
 {
-	struct shca_envelope envelope = start_envelope(rx, &datagram->source);
-	u32 size = read_controls(rx, &message->msg_hdr, &envelope.av) ?: message->msg_len;
+	struct shca_outer_headers outer = outer_headers_of(rx, &datagram->source);
+	u32 size = read_controls(rx, &message->msg_hdr, &outer.av) ?: message->msg_len;
 	u32 offset = 0, index = 0;
 
 	do {
-		envelope.path.ipv4_id = cpu_to_be16(index++);
-		take_packet(rx, envelope, datagram->bytes + offset,
+		outer.path.ipv4_id = cpu_to_be16(index++);
+		take_packet(rx, outer, datagram->bytes + offset,
 			    min_t(u32, size, message->msg_len - offset));
 		offset += size;
 	} while (offset < message->msg_len);

@@ -23,7 +23,7 @@
 
 struct tx_packet {
 	struct shca_roce_endpoint *endpoint;
-	struct shca_envelope envelope;
+	struct shca_outer_headers outer;
 	u32 qpn; /* of its sender */
 	u32 size;
 	u8 *bytes;
@@ -91,7 +91,7 @@ static bool may_join(const struct train *train, const struct tx_packet *packet)
 	       train->bytes.iov_len + packet->size <= TRAIN_BYTES &&
 	       packet[-1].size == first->size && packet->size <= first->size &&
 	       packet->endpoint == first->endpoint &&
-	       !memcmp(&packet->envelope.av, &first->envelope.av, sizeof(first->envelope.av));
+	       !memcmp(&packet->outer.av, &first->outer.av, sizeof(first->outer.av));
 }
 
 static void couple(struct train *train, struct tx_packet *packet, const struct tx_packet *end)
@@ -100,8 +100,8 @@ static void couple(struct train *train, struct tx_packet *packet, const struct t
 	train->count = 0;
 	train->bytes = (struct iovec){ packet->bytes, 0 };
 	do {
-		packet->envelope.path.ipv4_id = cpu_to_be16(train->count++);
-		shca_packet_seal(&packet->envelope, packet->bytes, packet->size);
+		packet->outer.path.ipv4_id = cpu_to_be16(train->count++);
+		shca_packet_seal(&packet->outer, packet->bytes, packet->size);
 		train->bytes.iov_len += packet->size;
 	} while (++packet < end && may_join(train, packet));
 }
@@ -121,7 +121,7 @@ static void add_control(struct msghdr *message, int level, int type, const void 
 /* A hop limit of 0 leaves the choice to the route. */
 static void address_train(struct train *train, struct msghdr *message)
 {
-	const struct shca_av *av = &train->first->envelope.av;
+	const struct shca_av *av = &train->first->outer.av;
 	const struct shca_roce_endpoint *endpoint = train->first->endpoint;
 	bool ipv4 = shca_roce_network(endpoint) == SHCA_NETWORK_IPV4;
 	__be32 flow =
@@ -176,9 +176,9 @@ static void note_departure(struct shca_roce_net *net, const struct train *train)
 {
 	for (struct tx_packet *packet = train->first; packet < train->first + train->count;
 	     packet++) {
-		if (!packet->envelope.av.hop_limit)
-			packet->envelope.av.hop_limit = packet->endpoint->default_hop_limit;
-		shca_captures_add(net->daemon, &packet->envelope, packet->bytes, packet->size);
+		if (!packet->outer.av.hop_limit)
+			packet->outer.av.hop_limit = packet->endpoint->default_hop_limit;
+		shca_captures_add(net->daemon, &packet->outer, packet->bytes, packet->size);
 	}
 	net->batch->sent += train->count;
 }
@@ -241,11 +241,11 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 
 	batch->packets[batch->count++] = (struct tx_packet){
 		.endpoint = endpoint,
-		.envelope = { .av = *av,
-			      .path = { .sgid = endpoint->gid,
-					.network = shca_roce_network(endpoint) },
-			      .source_port = SHCA_ROCE_UDP_PORT,
-			      .from = endpoint->net->adapter->number },
+		.outer = { .av = *av,
+			   .path = { .sgid = endpoint->gid,
+				     .network = shca_roce_network(endpoint) },
+			   .source_port = SHCA_ROCE_UDP_PORT,
+			   .from = endpoint->net->adapter->number },
 		.qpn = qpn,
 		.size = size,
 		.bytes = bytes,

@@ -27,7 +27,7 @@ struct client {
 	uid_t foreign_uid;
 	/* The one that it has joined, or NULL. */
 	struct shca_node *node;
-	struct shca_user *user;
+	struct shca_ufile *ufile;
 	struct shca_cm_session *cm_session;
 	struct shca_umad_session *umad_session;
 	struct shca_log_fd *log_fd;
@@ -136,7 +136,7 @@ static int serve_scenario(struct client *client, struct shca_call *call)
 {
 	const struct shca_scenario *scenario = shca_call_take(call, sizeof(*scenario));
 
-	if (!scenario || client->user)
+	if (!scenario || client->ufile)
 		return -EINVAL;
 	client->scenario = *scenario;
 	if (!call->request_size)
@@ -179,20 +179,20 @@ static int serve_open(struct client *client, struct shca_call *call)
 
 	if (call->request_fd == -EMFILE)
 		return -ENFILE;
-	if (!req || client->user || call->request_fd < 0)
+	if (!req || client->ufile || call->request_fd < 0)
 		return -EINVAL;
 	hca = own_node(client) ? find_device(client->node, req->device) : NULL;
 	if (!hca)
 		return -ENOENT;
-	client->user = shca_user_create(hca, client->pid, req, call->request_fd);
-	if (!client->user)
+	client->ufile = shca_ufile_create(hca, client->pid, req, call->request_fd);
+	if (!client->ufile)
 		return -ENOMEM;
 	call->request_fd = -1;
-	client->user->log_fd = client->log_fd;
-	client->user->scenario = &client->scenario;
+	client->ufile->log_fd = client->log_fd;
+	client->ufile->scenario = &client->scenario;
 	if (client->foreign_uid)
-		shca_user_isolate(client->user, client->foreign_uid);
-	call->reply_fd = shca_user_lend_segment_file(client->user);
+		shca_ufile_isolate(client->ufile, client->foreign_uid);
+	call->reply_fd = shca_ufile_lend_segment_file(client->ufile);
 	shca_daemon_log("process %d opened the device", client->pid);
 	return 0;
 }
@@ -200,13 +200,13 @@ static int serve_open(struct client *client, struct shca_call *call)
 static int serve_close(struct client *client)
 {
 	static const struct shca_close_req req;
-	struct shca_context *context = client->user->context;
+	struct shca_context *context = client->ufile->context;
 	int err = context ? shca_method_close(context, &req) : 0;
 
 	if (err)
 		return err;
-	shca_user_destroy(client->user);
-	client->user = NULL;
+	shca_ufile_destroy(client->ufile);
+	client->ufile = NULL;
 	shca_daemon_log("process %d closed the device", client->pid);
 	return 0;
 }
@@ -249,9 +249,9 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 	case SHCA_REQ_OPEN:
 		return serve_open(client, call);
 	case SHCA_REQ_CLOSE:
-		return client->user ? serve_close(client) : -EINVAL;
+		return client->ufile ? serve_close(client) : -EINVAL;
 	case SHCA_REQ_COMMAND:
-		return client->user ? shca_uverbs_serve(call) : -EINVAL;
+		return client->ufile ? shca_uverbs_serve(call) : -EINVAL;
 	case SHCA_REQ_CM_OPEN:
 	case SHCA_REQ_CM_CLOSE:
 	case SHCA_REQ_CM_COMMAND:
@@ -263,7 +263,8 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 			return -ENOENT;
 		return shca_umad_serve(client->node, &client->umad_session, request, call);
 	default:
-		return client->user && client->user->context ? for_context[request](call) : -EINVAL;
+		return client->ufile && client->ufile->context ? for_context[request](call) :
+								 -EINVAL;
 	}
 }
 
@@ -297,7 +298,7 @@ static int serve_naming_shortages(struct client *client, u32 request, struct shc
  */
 static int check_sender(struct client *client, u32 request, const struct ucred *sender)
 {
-	bool is_foreign = sender->uid != client->clients->user && sender->uid != 0;
+	bool is_foreign = sender->uid != client->clients->uid && sender->uid != 0;
 
 	if (!client->greeted)
 		return 0;
@@ -307,8 +308,8 @@ static int check_sender(struct client *client, u32 request, const struct ucred *
 		return -EACCES;
 	if (is_foreign && !client->foreign_uid) {
 		client->foreign_uid = sender->uid;
-		if (client->user)
-			shca_user_isolate(client->user, client->foreign_uid);
+		if (client->ufile)
+			shca_ufile_isolate(client->ufile, client->foreign_uid);
 	}
 	return 0;
 }
@@ -321,7 +322,7 @@ static int serve_one(struct client *client)
 	struct ucred sender = { .pid = -1, .uid = -1 };
 	ssize_t size = shca_message_receive_from(client->connection, &message, &sender);
 	struct shca_call call = {
-		.user = client->user,
+		.ufile = client->ufile,
 		.pid = client->pid,
 		.scenario = &client->scenario,
 		.log_fd = client->log_fd,
@@ -350,8 +351,8 @@ static void destroy_client(struct client *client)
 {
 	struct shca_clients *clients = client->clients;
 
-	if (client->user) {
-		shca_user_destroy(client->user);
+	if (client->ufile) {
+		shca_ufile_destroy(client->ufile);
 		shca_daemon_run(clients->daemon);
 		shca_daemon_log("process %d left without closing the device", client->pid);
 	}
@@ -426,7 +427,7 @@ void shca_clients_init(struct shca_clients *clients, struct shca_daemon *daemon,
 		       void (*on_empty)(struct shca_clients *clients))
 {
 	*clients =
-		(struct shca_clients){ .daemon = daemon, .user = geteuid(), .on_empty = on_empty };
+		(struct shca_clients){ .daemon = daemon, .uid = geteuid(), .on_empty = on_empty };
 	INIT_LIST_HEAD(&clients->list);
 }
 

@@ -54,7 +54,7 @@ int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 	*daemon = (struct shca_daemon){
 		.base = base, .identity = *identity, .directory = directory, .node_ops = &node_ops
 	};
-	INIT_LIST_HEAD(&daemon->users);
+	INIT_LIST_HEAD(&daemon->ufiles);
 	INIT_LIST_HEAD(&daemon->captures);
 	INIT_LIST_HEAD(&daemon->jobs);
 	INIT_LIST_HEAD(&daemon->nodes);

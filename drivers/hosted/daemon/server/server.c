@@ -9,7 +9,7 @@
 #include "drivers/hosted/ipc/sys.h"
 
 /* Bridges the gap while a shell that went into the sysfs tree runs its last command. */
-#define LINGER_US 100000
+#define IDLE_US 100000
 
 enum {
 	ON_CONNECTION,
@@ -31,7 +31,7 @@ static void on_empty(struct shca_clients *clients)
 	struct server *server = container_of(clients, struct server, clients);
 
 	if (!clients->daemon->foreground)
-		evtimer_add(server->events[ON_IDLE], (&(struct timeval){ .tv_usec = LINGER_US }));
+		evtimer_add(server->events[ON_IDLE], (&(struct timeval){ .tv_usec = IDLE_US }));
 }
 
 static void admit(struct server *server, int connection)

@@ -18,7 +18,7 @@ void shca_daemon_uninit(struct shca_daemon *daemon);
 
 struct shca_clients {
 	struct shca_daemon *daemon;
-	uid_t user; /* the fabric's */
+	uid_t uid; /* the fabric's */
 	struct list_head list;
 	void (*on_empty)(struct shca_clients *clients);
 };

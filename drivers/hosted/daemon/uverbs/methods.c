@@ -10,7 +10,7 @@
 
 #define COPY_CHUNK 65536U
 
-static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct shca_copy_req *req,
+static int copy_chunk(struct shca_ufile *ufile, struct shca_mr *mr, const struct shca_copy_req *req,
 		      u32 done, u32 length)
 {
 	static char bounce[COPY_CHUNK];
@@ -26,24 +26,24 @@ static int copy_chunk(struct shca_user *user, struct shca_mr *mr, const struct s
 	if (req->flags & SHCA_COPY_FROM_PEER) {
 		own.flags = last ? SHCA_COPY_LAST_BYTE_LAST : 0;
 		return shca_backend_read(mr, remote, bounce, length) ?:
-			       shca_memory_copy(&user->memory, &own);
+			       shca_memory_copy(&ufile->memory, &own);
 	}
-	return shca_memory_copy(&user->memory, &own) ?:
+	return shca_memory_copy(&ufile->memory, &own) ?:
 		       shca_backend_write(mr, remote, bounce, length, last);
 }
 
 /*
  * For a region's owner, and a reader that has no room for the descriptor with which it would copy.
  */
-static int copy(struct shca_user *user, const struct shca_copy_req *req)
+static int copy(struct shca_ufile *ufile, const struct shca_copy_req *req)
 {
-	struct shca_mr *mr = shca_find_copy_target(user->context, req);
+	struct shca_mr *mr = shca_find_copy_target(ufile->context, req);
 	int err = mr && req->length <= SHCA_MAX_MESSAGE ? 0 : -EINVAL;
 
 	if (mr && mr->suspended && req->reader == SHCA_OWNER_SELF)
 		return -EAGAIN;
 	for (u32 done = 0; done < req->length && !err; done += COPY_CHUNK)
-		err = copy_chunk(user, mr, req, done, min_t(u32, req->length - done, COPY_CHUNK));
+		err = copy_chunk(ufile, mr, req, done, min_t(u32, req->length - done, COPY_CHUNK));
 	return err;
 }
 
@@ -62,7 +62,7 @@ int shca_serve_method(struct shca_call *call)
 		[SHCA_METHOD_LEAVE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_leave_req),
 	};
 	const u64 *method = shca_call_take(call, sizeof(*method));
-	struct shca_context *context = call->user->context;
+	struct shca_context *context = call->ufile->context;
 	const void *req = call->request;
 
 	if (!method || *method - SHCA_DRIVER_NAMESPACE >= ARRAY_SIZE(request_sizes) ||
@@ -83,11 +83,11 @@ int shca_serve_method(struct shca_call *call)
 		return shca_method_map(context, req,
 				       shca_call_append(call, sizeof(struct shca_map_resp)));
 	case SHCA_METHOD_COPY:
-		return copy(call->user, req);
+		return copy(call->ufile, req);
 	case SHCA_METHOD_LEAVE:
 		return shca_method_leave(context, req);
 	case SHCA_METHOD_CONFIRM_AH:
-		return shca_fault_confirm_ah(call->user);
+		return shca_fault_confirm_ah(call->ufile);
 	case SHCA_METHOD_EXPLAIN:
 		return shca_method_explain(
 			context, req, shca_call_append(call, sizeof(struct shca_explain_resp)));
@@ -99,7 +99,7 @@ int shca_serve_method(struct shca_call *call)
 static void describe_mapping(struct shca_call *call, const struct shca_mr *mr, u64 start,
 			     u64 length)
 {
-	const struct shca_object *object = mr->backend_data;
+	const struct shca_uobject *object = mr->backend_data;
 
 	call->reply_size =
 		sizeof(struct shca_extent) *
@@ -110,13 +110,13 @@ int shca_serve_mmap(struct shca_call *call)
 {
 	const struct shca_mmap *req = shca_call_take(call, sizeof(*req));
 	const struct shca_mappable *mappable;
-	const struct shca_user *owner;
+	const struct shca_ufile *owner;
 	u64 start, size;
 
 	if (!req)
 		return -EINVAL;
 	start = req->offset & ((1ULL << SHCA_MMAP_SHIFT) - 1);
-	mappable = shca_find_mappable(call->user->context, req->offset - start);
+	mappable = shca_find_mappable(call->ufile->context, req->offset - start);
 	if (!mappable)
 		return -EINVAL;
 	size = mappable->segment ? mappable->segment->size : mappable->mr->mapping_length;
@@ -141,15 +141,15 @@ int shca_serve_close_channel(struct shca_call *call)
 {
 	const u32 *handle = shca_call_take(call, sizeof(*handle));
 
-	return handle ? shca_object_destroy_handle(call->user, SHCA_KIND_CHANNEL, *handle) :
+	return handle ? shca_uobject_destroy_handle(call->ufile, SHCA_KIND_CHANNEL, *handle) :
 			-EINVAL;
 }
 
 int shca_serve_get_waker(struct shca_call *call)
 {
 	const u32 *id = shca_call_take(call, sizeof(*id));
-	const struct shca_cq *cq = id ? shca_find_cq(call->user->context, *id) : NULL;
-	const struct shca_object *object = cq ? cq->backend_data : NULL;
+	const struct shca_cq *cq = id ? shca_find_cq(call->ufile->context, *id) : NULL;
+	const struct shca_uobject *object = cq ? cq->backend_data : NULL;
 	struct shca_waker *waker;
 
 	if (!object || !object->channel)
@@ -165,8 +165,8 @@ int shca_serve_get_waker(struct shca_call *call)
 int shca_serve_get_memory(struct shca_call *call)
 {
 	const u32 *id = shca_call_take(call, sizeof(*id));
-	const struct shca_context *peer = id ? shca_find_peer(call->user->context, *id) : NULL;
-	const struct shca_user *owner = peer ? peer->backend_data : NULL;
+	const struct shca_context *peer = id ? shca_find_peer(call->ufile->context, *id) : NULL;
+	const struct shca_ufile *owner = peer ? peer->backend_data : NULL;
 
 	if (!owner)
 		return -ESRCH;
@@ -177,9 +177,9 @@ int shca_serve_get_memory(struct shca_call *call)
 }
 
 /* The region may have gone, and its handle may be another's by now. */
-static struct shca_object *find_region(struct shca_user *user, u64 id)
+static struct shca_uobject *find_region(struct shca_ufile *ufile, u64 id)
 {
-	struct shca_object *object = shca_object_find(user, SHCA_KIND_MR, SHCA_HANDLE_OF(id));
+	struct shca_uobject *object = shca_uobject_find(ufile, SHCA_KIND_MR, SHCA_HANDLE_OF(id));
 
 	return object && object->id == id ? object : NULL;
 }
@@ -187,7 +187,7 @@ static struct shca_object *find_region(struct shca_user *user, u64 id)
 int shca_serve_suspend(struct shca_call *call)
 {
 	const u64 *id = shca_call_take(call, sizeof(*id));
-	const struct shca_object *object = id ? find_region(call->user, *id) : NULL;
+	const struct shca_uobject *object = id ? find_region(call->ufile, *id) : NULL;
 
 	return object ? shca_mr_suspend(object->mr) : -ENOENT;
 }
@@ -195,18 +195,18 @@ int shca_serve_suspend(struct shca_call *call)
 int shca_serve_moved(struct shca_call *call)
 {
 	const struct shca_moved *req = shca_call_take(call, sizeof(*req));
-	struct shca_object *object = req ? find_region(call->user, req->id) : NULL;
+	struct shca_uobject *object = req ? find_region(call->ufile, req->id) : NULL;
 
 	if (!object || !object->mr->suspended)
 		return -EINVAL;
-	return shca_pages_move(&object->pages, &call->user->memory, &object->mr->region,
+	return shca_pages_move(&object->pages, &call->ufile->memory, &object->mr->region,
 			       &req->extent, call->request_fd);
 }
 
 int shca_serve_resume(struct shca_call *call)
 {
 	const struct shca_resume *req = shca_call_take(call, sizeof(*req));
-	struct shca_object *object = req ? find_region(call->user, req->id) : NULL;
+	struct shca_uobject *object = req ? find_region(call->ufile, req->id) : NULL;
 
 	if (!object || req->copy_reason >= SHCA_COPY_REASONS || !object->mr->suspended)
 		return -EINVAL;

@@ -19,7 +19,7 @@
 
 static void *model_of(const struct shca_command *command, enum shca_kind kind, u32 handle)
 {
-	const struct shca_object *object = shca_object_find(command->user, kind, handle);
+	const struct shca_uobject *object = shca_uobject_find(command->ufile, kind, handle);
 
 	return object ? object->model : NULL;
 }
@@ -29,7 +29,7 @@ int shca_uverbs_create_qp(struct shca_command *command)
 	const struct ib_uverbs_create_qp *req = command->request;
 	struct ib_uverbs_create_qp_resp *resp = command->response;
 	struct shca_pd *pd = model_of(command, SHCA_KIND_PD, req->pd_handle);
-	struct shca_object *object = command->object;
+	struct shca_uobject *object = command->object;
 	struct shca_qp_init init = {
 		.type = req->qp_type,
 		.send_cq = model_of(command, SHCA_KIND_CQ, req->send_cq_handle),
@@ -46,7 +46,7 @@ int shca_uverbs_create_qp(struct shca_command *command)
 	if (!pd || (req->is_srq && !init.srq))
 		return -EINVAL;
 	COPY_CAP(init.cap, *req);
-	err = shca_memlock_add_qp(command->user, object, &init);
+	err = shca_memlock_add_qp(command->ufile, object, &init);
 	if (!err)
 		err = shca_qp_create(pd, &init, &object->qp);
 	if (err)
@@ -125,15 +125,15 @@ int shca_uverbs_modify_qp(struct shca_command *command)
 		.max_dest_rd_atomic = req->max_dest_rd_atomic,
 	};
 
-	return qp ? shca_qp_modify(command->user->context, qp, &attr, req->attr_mask) : -EINVAL;
+	return qp ? shca_qp_modify(command->ufile->context, qp, &attr, req->attr_mask) : -EINVAL;
 }
 
 int shca_uverbs_query_qp(struct shca_command *command)
 {
 	const struct ib_uverbs_query_qp *req = command->request;
 	struct ib_uverbs_query_qp_resp *resp = command->response;
-	const struct shca_object *object =
-		shca_object_find(command->user, SHCA_KIND_QP, req->qp_handle);
+	const struct shca_uobject *object =
+		shca_uobject_find(command->ufile, SHCA_KIND_QP, req->qp_handle);
 	struct shca_qp_attr attr;
 
 	if (!object)
@@ -191,8 +191,8 @@ static int make_srq(struct shca_command *command, u32 pd_handle, u32 max_wr, u32
 {
 	struct ib_uverbs_create_srq_resp *resp = command->response;
 	struct shca_pd *pd = model_of(command, SHCA_KIND_PD, pd_handle);
-	struct shca_object *object = command->object;
-	int err = pd ? shca_memlock_add_srq(command->user, object, max_wr, max_sge) : -EINVAL;
+	struct shca_uobject *object = command->object;
+	int err = pd ? shca_memlock_add_srq(command->ufile, object, max_wr, max_sge) : -EINVAL;
 
 	if (!err)
 		err = shca_srq_create(pd, max_wr, max_sge, object, &object->srq);
@@ -220,7 +220,7 @@ static struct shca_srq *working_srq(const struct shca_command *command, const ch
 
 	if (!srq || !srq->broken)
 		return srq;
-	shca_refusal(command->user->context, verb, -EINVAL, "the SRQ is in error");
+	shca_refusal(command->ufile->context, verb, -EINVAL, "the SRQ is in error");
 	return NULL;
 }
 
@@ -249,9 +249,9 @@ int shca_uverbs_query_srq(struct shca_command *command)
 int shca_uverbs_create_xsrq(struct shca_command *command)
 {
 	const struct ib_uverbs_create_xsrq *req = command->request;
-	struct shca_object *xrcd =
-		shca_object_find(command->user, SHCA_KIND_XRCD, req->xrcd_handle);
-	struct shca_object *cq = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
+	struct shca_uobject *xrcd =
+		shca_uobject_find(command->ufile, SHCA_KIND_XRCD, req->xrcd_handle);
+	struct shca_uobject *cq = shca_uobject_find(command->ufile, SHCA_KIND_CQ, req->cq_handle);
 	int err;
 
 	if (req->srq_type != IB_UVERBS_SRQT_XRC)

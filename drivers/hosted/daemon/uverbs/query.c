@@ -8,7 +8,7 @@
 
 int shca_uverbs_query_device(struct shca_command *command)
 {
-	const struct shca_adapter *adapter = command->user->context->adapter;
+	const struct shca_adapter *adapter = command->ufile->context->adapter;
 	struct ib_uverbs_query_device_resp *resp = command->response;
 
 	*resp = (struct ib_uverbs_query_device_resp){
@@ -49,7 +49,7 @@ int shca_uverbs_query_device(struct shca_command *command)
 
 int shca_uverbs_query_port(struct shca_command *command)
 {
-	const struct shca_port *port = &command->user->context->adapter->port;
+	const struct shca_port *port = &command->ufile->context->adapter->port;
 	const struct ib_uverbs_query_port *req = command->request;
 	struct ib_uverbs_query_port_resp *resp = command->response;
 

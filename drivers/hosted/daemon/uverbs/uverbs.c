@@ -13,7 +13,7 @@
 static int open_channel(struct shca_command *command, enum shca_channel_kind kind,
 			struct shca_channel **channel)
 {
-	const struct shca_daemon *daemon = command->user->daemon;
+	const struct shca_daemon *daemon = command->ufile->daemon;
 
 	command->call->gives_fd = true;
 	return shca_channel_create(daemon->base, daemon->directory->state, kind, channel,
@@ -25,25 +25,25 @@ static int get_context(struct shca_command *command)
 	struct ib_uverbs_get_context_resp *resp = command->response;
 	struct shca_context_resp *driver_resp = command->driver_response;
 	const void *memlock = shca_call_take(command->call, sizeof(u64));
-	struct shca_user *user = command->user;
-	int err = open_channel(command, SHCA_CHANNEL_ASYNC, &user->async);
+	struct shca_ufile *ufile = command->ufile;
+	int err = open_channel(command, SHCA_CHANNEL_ASYNC, &ufile->async);
 
 	if (err)
 		return err;
-	err = shca_context_create(user->hca->adapter, user->space, user, &user->context);
+	err = shca_context_create(ufile->hca->adapter, ufile->space, ufile, &ufile->context);
 	if (err) {
-		shca_channel_put(user->async);
-		user->async = NULL;
-		user->context = NULL;
+		shca_channel_put(ufile->async);
+		ufile->async = NULL;
+		ufile->context = NULL;
 		return err;
 	}
-	user->memlock.limit = SHCA_NO_MEMLOCK;
+	ufile->memlock.limit = SHCA_NO_MEMLOCK;
 	if (memlock)
-		memcpy(&user->memlock.limit, memlock, sizeof(u64));
-	if (user->scenario->has_chaos)
-		shca_context_use_chaos(user->context, user->scenario->chaos_seed);
+		memcpy(&ufile->memlock.limit, memlock, sizeof(u64));
+	if (ufile->scenario->has_chaos)
+		shca_context_use_chaos(ufile->context, ufile->scenario->chaos_seed);
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
-	shca_context_describe(user->context, driver_resp);
+	shca_context_describe(ufile->context, driver_resp);
 	/* The preload library serves these. */
 	driver_resp->comp_mask |= SHCA_CONTEXT_COPY_LIST | SHCA_CONTEXT_IDLE;
 	return 0;
@@ -53,8 +53,8 @@ static int alloc_pd(struct shca_command *command)
 {
 	struct ib_uverbs_alloc_pd_resp *resp = command->response;
 	struct shca_pd_resp *driver_resp = command->driver_response;
-	struct shca_object *object = command->object;
-	int err = shca_pd_create(command->user->context, &object->pd);
+	struct shca_uobject *object = command->object;
+	int err = shca_pd_create(command->ufile->context, &object->pd);
 
 	if (err)
 		return err;
@@ -74,7 +74,7 @@ static int take_pages(struct shca_command *command, const struct shca_mr_init *r
 		return -EINVAL;
 	if (pinning->err)
 		return pinning->err;
-	err = shca_pages_init(pages, &command->user->memory, range, call->request,
+	err = shca_pages_init(pages, &command->ufile->memory, range, call->request,
 			      call->request_size, call->request_fd);
 	pages->copy_reason = pinning->copy_reason;
 	return err;
@@ -84,8 +84,8 @@ static int reg_mr(struct shca_command *command)
 {
 	const struct ib_uverbs_reg_mr *req = command->request;
 	struct ib_uverbs_reg_mr_resp *resp = command->response;
-	struct shca_object *pd = shca_object_find(command->user, SHCA_KIND_PD, req->pd_handle);
-	struct shca_object *object = command->object;
+	struct shca_uobject *pd = shca_uobject_find(command->ufile, SHCA_KIND_PD, req->pd_handle);
+	struct shca_uobject *object = command->object;
 	const struct shca_mr_init init = {
 		.addr = req->start,
 		.length = req->length,
@@ -93,10 +93,10 @@ static int reg_mr(struct shca_command *command)
 		.access = req->access_flags,
 		.backend_data = object,
 	};
-	int err = pd ? shca_mr_check(command->user->context, &init) : -EINVAL;
+	int err = pd ? shca_mr_check(command->ufile->context, &init) : -EINVAL;
 
 	if (!err)
-		err = shca_memlock_add_region(command->user, object, init.addr, init.length);
+		err = shca_memlock_add_region(command->ufile, object, init.addr, init.length);
 	if (!err)
 		err = take_pages(command, &init);
 	if (!err)
@@ -116,8 +116,8 @@ static int rereg_mr(struct shca_command *command)
 {
 	const struct ib_uverbs_rereg_mr *req = command->request;
 	struct ib_uverbs_rereg_mr_resp *resp = command->response;
-	struct shca_object *mr = shca_object_find(command->user, SHCA_KIND_MR, req->mr_handle);
-	struct shca_object *pd = shca_object_find(command->user, SHCA_KIND_PD, req->pd_handle);
+	struct shca_uobject *mr = shca_uobject_find(command->ufile, SHCA_KIND_MR, req->mr_handle);
+	struct shca_uobject *pd = shca_uobject_find(command->ufile, SHCA_KIND_PD, req->pd_handle);
 	bool new_pd = req->flags & IBV_REREG_MR_CHANGE_PD;
 
 	if (req->flags & ~(IBV_REREG_MR_CHANGE_PD | IBV_REREG_MR_CHANGE_ACCESS))
@@ -134,8 +134,8 @@ static int alloc_mw(struct shca_command *command)
 {
 	const struct ib_uverbs_alloc_mw *req = command->request;
 	struct ib_uverbs_alloc_mw_resp *resp = command->response;
-	struct shca_object *pd = shca_object_find(command->user, SHCA_KIND_PD, req->pd_handle);
-	struct shca_object *object = command->object;
+	struct shca_uobject *pd = shca_uobject_find(command->ufile, SHCA_KIND_PD, req->pd_handle);
+	struct shca_uobject *object = command->object;
 	int err = pd ? shca_mw_create(pd->pd, req->mw_type, &object->mr) : -EINVAL;
 
 	if (err)
@@ -156,16 +156,16 @@ static int create_cq(struct shca_command *command)
 	const struct ib_uverbs_create_cq *req = command->request;
 	struct ib_uverbs_create_cq_resp *resp = command->response;
 	struct shca_cq_resp *driver_resp = command->driver_response;
-	struct shca_object *object = command->object;
-	const struct shca_object *channel =
-		shca_object_find(command->user, SHCA_KIND_CHANNEL, req->comp_channel);
+	struct shca_uobject *object = command->object;
+	const struct shca_uobject *channel =
+		shca_uobject_find(command->ufile, SHCA_KIND_CHANNEL, req->comp_channel);
 	int err;
 
 	if (req->comp_vector >= SHCA_COMP_VECTORS || (req->comp_channel >= 0 && !channel))
 		return -EINVAL;
-	err = shca_memlock_add_cq(command->user, object, req->cqe);
+	err = shca_memlock_add_cq(command->ufile, object, req->cqe);
 	if (!err)
-		err = shca_cq_create(command->user->context, req->cqe, channel, object,
+		err = shca_cq_create(command->ufile->context, req->cqe, channel, object,
 				     &object->cq);
 	if (err)
 		return err;
@@ -182,8 +182,9 @@ static int resize_cq(struct shca_command *command)
 	const struct ib_uverbs_resize_cq *req = command->request;
 	struct ib_uverbs_resize_cq_resp *resp = command->response;
 	struct shca_cq_resp *driver_resp = command->driver_response;
-	struct shca_object *object = shca_object_find(command->user, SHCA_KIND_CQ, req->cq_handle);
-	int err = object ? shca_memlock_resize_cq(command->user, object, req->cqe) : -EINVAL;
+	struct shca_uobject *object =
+		shca_uobject_find(command->ufile, SHCA_KIND_CQ, req->cq_handle);
+	int err = object ? shca_memlock_resize_cq(command->ufile, object, req->cqe) : -EINVAL;
 
 	if (err)
 		return err;
@@ -254,18 +255,18 @@ static int run(const struct verb *verb, struct shca_command *command, u64 *id)
 		const u32 *handle =
 			(const u32 *)((const char *)command->request + verb->handle_offset);
 
-		return shca_object_destroy_handle(command->user, verb->kind, *handle);
+		return shca_uobject_destroy_handle(command->ufile, verb->kind, *handle);
 	}
 	if (!verb->creates)
 		return verb->serve(command);
 
-	command->object = shca_object_create(command->user, verb->kind);
+	command->object = shca_uobject_create(command->ufile, verb->kind);
 	if (!command->object)
 		return -ENOMEM;
 	err = verb->serve(command);
 	if (err) {
 		command->object->model = NULL;
-		shca_object_destroy(command->user, command->object);
+		shca_uobject_destroy(command->ufile, command->object);
 		return err;
 	}
 	*id = command->object->id;
@@ -274,26 +275,26 @@ static int run(const struct verb *verb, struct shca_command *command, u64 *id)
 
 static int run_unless_failed(u32 number, struct shca_command *command, u64 *id)
 {
-	struct shca_user *user = command->user;
-	const struct shca_attempt attempt = shca_verb_attempt(user, number, command->request);
+	struct shca_ufile *ufile = command->ufile;
+	const struct shca_attempt attempt = shca_verb_attempt(ufile, number, command->request);
 	bool cleans_up = !verbs[number].serve || number == IB_USER_VERBS_CMD_DETACH_MCAST;
 	int err;
 
-	if (user->context && user->context->broken && !cleans_up)
-		return shca_refusal(user->context, "a verb", -EIO,
+	if (ufile->context && ufile->context->broken && !cleans_up)
+		return shca_refusal(ufile->context, "a verb", -EIO,
 				    "an injected fault has broken the device");
-	err = shca_fault_before_verb(user, &attempt);
+	err = shca_fault_before_verb(ufile, &attempt);
 	if (err)
 		return err;
 	err = run(&verbs[number], command, id);
-	shca_fault_after_verb(user, &attempt, err);
+	shca_fault_after_verb(ufile, &attempt, err);
 	return err;
 }
 
 int shca_uverbs_serve(struct shca_call *call)
 {
 	const struct ib_uverbs_cmd_hdr *header = shca_call_take(call, sizeof(*header));
-	struct shca_command command = { .call = call, .user = call->user };
+	struct shca_command command = { .call = call, .ufile = call->ufile };
 	const struct verb *verb;
 	u64 *id;
 
@@ -302,7 +303,7 @@ int shca_uverbs_serve(struct shca_call *call)
 	if (header->command >= ARRAY_SIZE(verbs) || !verbs[header->command].request_size)
 		return -EOPNOTSUPP;
 	verb = &verbs[header->command];
-	if (!call->user->context != (header->command == IB_USER_VERBS_CMD_GET_CONTEXT))
+	if (!call->ufile->context != (header->command == IB_USER_VERBS_CMD_GET_CONTEXT))
 		return -EINVAL;
 	if ((size_t)header->in_words * WORD < sizeof(*header) + verb->request_size ||
 	    (size_t)header->out_words * WORD < verb->response_size + verb->driver_response_size)

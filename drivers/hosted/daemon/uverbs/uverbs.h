@@ -5,18 +5,18 @@
 
 #include <rdma/ib_user_verbs.h>
 
-#include "drivers/hosted/daemon/context/user.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 
 /* A command whose lengths have been checked. */
 struct shca_command {
 	struct shca_call *call;
-	struct shca_user *user;
+	struct shca_ufile *ufile;
 	const void *request;
 	/* Zeroed. The driver's data follows the core's. */
 	void *response;
 	void *driver_response;
 	/* What the command is making. It is destroyed if the command fails. */
-	struct shca_object *object;
+	struct shca_uobject *object;
 };
 
 int shca_uverbs_serve(struct shca_call *call);

@@ -9,9 +9,10 @@
 
 static struct list_head shared_domains = { &shared_domains, &shared_domains };
 
-static struct shca_domain *find_shared(const struct shca_adapter *adapter, const struct stat *file)
+static struct shca_xrc_domain *find_shared(const struct shca_adapter *adapter,
+					   const struct stat *file)
 {
-	struct shca_domain *domain;
+	struct shca_xrc_domain *domain;
 
 	list_for_each_entry(domain, &shared_domains, in_shared)
 		if (domain->device == file->st_dev && domain->inode == file->st_ino &&
@@ -20,10 +21,10 @@ static struct shca_domain *find_shared(const struct shca_adapter *adapter, const
 	return NULL;
 }
 
-static struct shca_domain *create_domain(struct shca_adapter *adapter, int fd,
-					 const struct stat *file)
+static struct shca_xrc_domain *create_domain(struct shca_adapter *adapter, int fd,
+					     const struct stat *file)
 {
-	struct shca_domain *domain = shca_zalloc(sizeof(*domain));
+	struct shca_xrc_domain *domain = shca_zalloc(sizeof(*domain));
 
 	if (!domain)
 		return NULL;
@@ -46,9 +47,9 @@ int shca_uverbs_open_xrcd(struct shca_command *command)
 {
 	const struct ib_uverbs_open_xrcd *req = command->request;
 	struct ib_uverbs_open_xrcd_resp *resp = command->response;
-	struct shca_adapter *adapter = command->user->context->adapter;
+	struct shca_adapter *adapter = command->ufile->context->adapter;
 	int fd = (int)req->fd == -1 ? -1 : command->call->request_fd;
-	struct shca_domain *domain = NULL;
+	struct shca_xrc_domain *domain = NULL;
 	struct stat file = {};
 
 	if ((int)req->fd != -1) {
@@ -70,14 +71,14 @@ int shca_uverbs_open_xrcd(struct shca_command *command)
 	return 0;
 }
 
-static void open_target(struct shca_command *command, struct shca_object *xrcd, struct shca_qp *qp)
+static void open_target(struct shca_command *command, struct shca_uobject *xrcd, struct shca_qp *qp)
 {
 	struct ib_uverbs_create_qp_resp *resp = command->response;
-	struct shca_object *object = command->object;
-	struct shca_target *target = qp->backend_data;
+	struct shca_uobject *object = command->object;
+	struct shca_xrc_target *target = qp->backend_data;
 
 	object->qp = qp;
-	object->user = command->user;
+	object->ufile = command->ufile;
 	list_add_tail(&object->in_target, &target->handles);
 	object->xrcd = xrcd;
 	xrcd->xrc_users++;
@@ -87,8 +88,8 @@ static void open_target(struct shca_command *command, struct shca_object *xrcd, 
 
 int shca_xrc_create_target(struct shca_command *command, u32 xrcd_handle)
 {
-	struct shca_object *xrcd = shca_object_find(command->user, SHCA_KIND_XRCD, xrcd_handle);
-	struct shca_target *target;
+	struct shca_uobject *xrcd = shca_uobject_find(command->ufile, SHCA_KIND_XRCD, xrcd_handle);
+	struct shca_xrc_target *target;
 	struct shca_qp *qp;
 	int err;
 
@@ -108,9 +109,10 @@ int shca_xrc_create_target(struct shca_command *command, u32 xrcd_handle)
 int shca_uverbs_open_qp(struct shca_command *command)
 {
 	const struct ib_uverbs_open_qp *req = command->request;
-	struct shca_object *xrcd = shca_object_find(command->user, SHCA_KIND_XRCD, req->pd_handle);
+	struct shca_uobject *xrcd =
+		shca_uobject_find(command->ufile, SHCA_KIND_XRCD, req->pd_handle);
 	struct shca_qp *qp =
-		shca_table_find(&command->user->context->adapter->fabric->qps, req->qpn);
+		shca_table_find(&command->ufile->context->adapter->fabric->qps, req->qpn);
 
 	if (!xrcd || !qp || qp->xrcd != xrcd->domain->xrcd || req->qp_type != SHCA_QPT_XRC_TARGET)
 		return -EINVAL;

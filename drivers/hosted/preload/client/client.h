@@ -22,7 +22,7 @@ ssize_t shca_client_exchange(int connection, const struct shca_message *request,
 
 /* ---- attach.c ---- */
 
-/* The process's tie to its fabric. Call these inside a critical section. */
+/* The process's tie to its fabric. Call these with signals blocked. */
 
 /*
  * Makes sure that the daemon runs, and keeps it running for the life of the process. Gives the
@@ -34,7 +34,7 @@ int shca_attach(char root[PATH_MAX]);
 /* Attaches, and returns one more connection or a negative errno. */
 int shca_attach_connect(void);
 
-/* Whether the process has attached, or is linked with libibverbs. It needs no critical section. */
+/* Whether the process has attached, or is linked with libibverbs. Signals need not be blocked. */
 bool shca_attach_is_likely(void);
 
 /* For a process that may be unable to spawn by the time it attaches. */
@@ -78,7 +78,7 @@ struct shca_tracked {
 	u64 id;
 	u64 user_handle;
 	u32 comp_events, async_events;
-	struct shca_hold *hold;
+	struct shca_umem *umem;
 	bool deferred; /* its deregistration has failed once, for the lack of a daemon */
 };
 
@@ -88,20 +88,20 @@ static inline struct shca_device *to_shca_device(struct shca_file *file)
 }
 
 /*
- * Inside a critical section, sends a request and waits for its reply, unless "reply" is NULL.
+ * With signals blocked, sends a request and waits for its reply, unless "reply" is NULL.
  * Returns the reply's length or a negative errno: -EIO if the daemon has gone.
  */
 ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
 			 struct shca_message *reply);
 
-/* Whether the daemon has gone from under a context that is open. Inside a critical section. */
+/* Whether the daemon has gone from under a context that is open. With signals blocked. */
 bool shca_device_is_lost(struct shca_device *device);
 
 /*
  * Repeats a request for as long as a peer is in the middle of using the context's memory. It takes
  * no lock whose holder allocates, and so does not report a daemon that has gone.
  */
-int shca_device_insist(struct shca_device *device, const struct shca_message *request);
+int shca_device_call_retrying(struct shca_device *device, const struct shca_message *request);
 
 /* shca_device_call() for a request with at most one part, and a reply with none. */
 int shca_device_ask(struct shca_device *device, int code, const void *data, size_t size);

@@ -52,7 +52,7 @@ int shca_device_ask(struct shca_device *device, int code, const void *data, size
 	return (int)shca_device_call(device, &request, &reply);
 }
 
-int shca_device_insist(struct shca_device *device, const struct shca_message *request)
+int shca_device_call_retrying(struct shca_device *device, const struct shca_message *request)
 {
 	for (long pause = 0;; pause = min_t(long, 2 * pause + 1, MAX_PAUSE_MS)) {
 		struct shca_message reply = {};
@@ -60,6 +60,6 @@ int shca_device_insist(struct shca_device *device, const struct shca_message *re
 
 		if (err != -EAGAIN)
 			return err;
-		shca_critical_pause(pause);
+		shca_pause_ms(pause);
 	}
 }

@@ -12,7 +12,7 @@ static int send_request(int connection, const struct shca_message *request)
 	int err;
 
 	while ((err = shca_message_send(connection, request)) == -EAGAIN)
-		shca_critical_wait(connection, POLLOUT);
+		shca_wait_for_fd(connection, POLLOUT);
 	return err;
 }
 
@@ -49,7 +49,7 @@ ssize_t shca_client_exchange(int connection, const struct shca_message *request,
 		return length;
 	length = watch_for_reply(connection, reply);
 	while (length == -EAGAIN) {
-		shca_critical_wait(connection, POLLIN);
+		shca_wait_for_fd(connection, POLLIN);
 		length = shca_message_receive(connection, reply);
 	}
 	return length >= 0 && reply->code ? reply->code : length;

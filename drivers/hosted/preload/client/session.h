@@ -2,7 +2,7 @@
 /*
  * Device files whose descriptor is a socket that the daemon keeps readable while there is something
  * to fetch. Requests would disturb that, so they go over another connection, which all of a
- * process's files share. Call these inside a critical section.
+ * process's files share. Call these with signals blocked.
  */
 #ifndef SHCA_PRELOAD_CLIENT_SESSION_H
 #define SHCA_PRELOAD_CLIENT_SESSION_H

@@ -11,7 +11,7 @@
 
 /* ---- own_memory.c ---- */
 
-/* Inside a critical section. Returns a new descriptor or a negative errno. */
+/* With signals blocked. Returns a new descriptor or a negative errno. */
 int shca_own_memory_open(void);
 
 /* Call these before the process may stop being dumpable, and before it may stop spawning. */

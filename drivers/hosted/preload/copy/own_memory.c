@@ -78,13 +78,13 @@ static void keep(struct shca_private_fd *kept, int (*create)(void))
 
 	if (!shca_attach_is_likely() || owner != getpid())
 		return;
-	shca_critical_enter();
+	shca_block_signals();
 	pthread_mutex_lock(&lock);
 	fd = shca_private_fd_get(kept) < 0 ? create() : -1;
 	if (fd >= 0)
 		shca_private_fd_adopt(kept, fd);
 	pthread_mutex_unlock(&lock);
-	shca_critical_leave();
+	shca_unblock_signals();
 	errno = saved;
 }
 

@@ -125,7 +125,7 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 	if (likely(result != -ESRCH && result != -ENOENT))
 		return result;
 
-	shca_critical_enter();
+	shca_block_signals();
 	if (result == -ESRCH) {
 		store(&entry);
 	} else {
@@ -133,7 +133,7 @@ int shca_peer_files_use(struct shca_device *device, int code, u32 id, shca_peer_
 			recheck(device);
 		fetch(device, &entry);
 	}
-	shca_critical_leave();
+	shca_unblock_signals();
 	return result == -ESRCH ? result : use_cached(&entry, use, arg);
 }
 

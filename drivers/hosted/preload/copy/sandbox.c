@@ -45,9 +45,9 @@ static void before_confinement(void)
 	int saved = errno;
 
 	if (shca_attach_is_likely() && shca_sandbox_spares_pid_copies()) {
-		shca_critical_enter();
+		shca_block_signals();
 		shca_attach_retain_standby();
-		shca_critical_leave();
+		shca_unblock_signals();
 		shca_own_memory_keep_copier();
 	}
 	shca_store(&confines_itself, true);

@@ -3,7 +3,7 @@
  * Which of the program's descriptors stand for the kernel's RDMA files. Each is a real socket or
  * pipe, known by its inode, so a number that was closed unseen and used again is recognised.
  *
- * Except for shca_descriptor_peek(), call these inside a critical section.
+ * Except for shca_descriptor_peek(), call these with signals blocked.
  */
 #ifndef SHCA_PRELOAD_CORE_DESCRIPTOR_H
 #define SHCA_PRELOAD_CORE_DESCRIPTOR_H
@@ -14,21 +14,21 @@
 
 #include "util/table.h"
 
-/* ---- critical.c ---- */
+/* ---- signals.c ---- */
 
 /*
  * A system call is not entered again by a signal handler, left by longjmp() or cancelled half way.
  * The code that stands in for one runs between these calls, which nest, to get the same promise.
  */
 
-void shca_critical_enter(void);
-void shca_critical_leave(void);
+void shca_block_signals(void);
+void shca_unblock_signals(void);
 
 /* Waits for poll events. However long it takes, a signal that has no handler can end the wait. */
-void shca_critical_wait(int fd, short events);
+void shca_wait_for_fd(int fd, short events);
 
 /* One step of a wait that no descriptor ends. */
-void shca_critical_pause(long ms);
+void shca_pause_ms(long ms);
 
 /* ---- private_fd.c ---- */
 
@@ -75,7 +75,7 @@ struct shca_mmap_args {
 
 /*
  * Operations return a negative errno on failure. One that is NULL is left to the real socket or
- * pipe. All but "verbs_ioctl", which is on the data path, are called inside a critical section.
+ * pipe. All but "verbs_ioctl", which is on the data path, are called with signals blocked.
  */
 struct shca_file_ops {
 	ssize_t (*read)(struct shca_file *file, void *data, size_t size);

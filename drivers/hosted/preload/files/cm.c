@@ -195,8 +195,8 @@ int shca_cm_file_open(int index, int flags)
 {
 	int fd;
 
-	shca_critical_enter();
+	shca_block_signals();
 	fd = open_channel(flags);
-	shca_critical_leave();
+	shca_unblock_signals();
 	return fd;
 }

@@ -79,7 +79,7 @@ static int create_comp_channel(struct uverbs_command *command)
 }
 
 /* If the daemon makes the object but it cannot be tracked, it lasts until the context ends. */
-static int create(struct uverbs_command *command, u64 user_handle, struct shca_hold *hold)
+static int create(struct uverbs_command *command, u64 user_handle, struct shca_umem *umem)
 {
 	struct shca_tracked *object = shca_zalloc(sizeof(*object));
 	int err = object ? forward(command) : -ENOMEM;
@@ -87,7 +87,7 @@ static int create(struct uverbs_command *command, u64 user_handle, struct shca_h
 	if (!err) {
 		*object = (struct shca_tracked){ .id = command->id,
 						 .user_handle = user_handle,
-						 .hold = hold };
+						 .umem = umem };
 		shca_descriptors_lock();
 		err = shca_table_insert(&command->device->objects, SHCA_HANDLE_OF(object->id),
 					object);
@@ -115,27 +115,27 @@ static int reg_mr(struct uverbs_command *command)
 	const struct ib_uverbs_reg_mr *req = BODY(command, reg_mr);
 	const struct shca_extent *extents = NULL;
 	struct shca_pinning pinning = {};
-	struct shca_hold *hold = NULL;
+	struct shca_umem *umem = NULL;
 	size_t count = 0;
 	int err;
 
 	pinning.err = shca_memlock_screen(req->length);
 	if (!pinning.err)
-		pinning.err = shca_memory_hold(req->start, req->length,
-					       req->access_flags & WRITING_ACCESS, &hold);
+		pinning.err = shca_umem_get(req->start, req->length,
+					    req->access_flags & WRITING_ACCESS, &umem);
 	if (!pinning.err) {
-		pinning.copy_reason = shca_hold_copy_reason(hold);
-		count = shca_hold_extents(hold, &extents);
+		pinning.copy_reason = shca_umem_copy_reason(umem);
+		count = shca_umem_extents(umem, &extents);
 	}
 	command->request.parts[1] = (struct iovec){ &pinning, sizeof(pinning) };
 	command->request.parts[2] = (struct iovec){ (void *)extents, count * sizeof(*extents) };
 	command->request.fd = count ? shca_memory_file() : -1;
-	err = create(command, 0, hold);
+	err = create(command, 0, umem);
 	command->request.parts[1] = (struct iovec){};
 	if (err && !pinning.err)
-		shca_memory_release(hold);
+		shca_umem_release(umem);
 	else if (!err)
-		shca_hold_name(hold, command->device, command->id);
+		shca_umem_set_mr(umem, command->device, command->id);
 	return err;
 }
 
@@ -162,8 +162,8 @@ static struct shca_tracked forget(struct shca_device *device, u32 handle)
 	}
 	shca_descriptors_unlock();
 	shca_free(object);
-	if (last.hold)
-		shca_memory_release(last.hold);
+	if (last.umem)
+		shca_umem_release(last.umem);
 	return last;
 }
 
@@ -197,7 +197,7 @@ static bool defer_release(struct shca_device *device, u32 handle)
 
 	shca_descriptors_lock();
 	object = shca_table_find(&device->objects, handle);
-	defers = object && object->hold && !object->deferred;
+	defers = object && object->umem && !object->deferred;
 	if (defers)
 		object->deferred = true;
 	shca_descriptors_unlock();
@@ -295,6 +295,6 @@ ssize_t shca_command_write(struct shca_file *file, const void *data, size_t size
 	response = (void *)(uintptr_t)command.copy.body[0];
 	if (command.response_size)
 		memcpy(response, command.response, command.response_size);
-	shca_memory_move_deferred(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
+	shca_memory_migrate_deferred(header->command == IB_USER_VERBS_CMD_MODIFY_QP);
 	return (ssize_t)size;
 }

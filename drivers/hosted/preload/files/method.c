@@ -48,9 +48,9 @@ static int forward(struct shca_device *device, struct method *method, int code)
 
 	if (method->request.iov_len > SHCA_MAX_COMMAND)
 		return -EINVAL;
-	shca_critical_enter();
+	shca_block_signals();
 	result = shca_device_call(device, &request, code == SHCA_REQ_NOTIFY ? NULL : &reply);
-	shca_critical_leave();
+	shca_unblock_signals();
 	return result < 0 ? (int)result : 0;
 }
 
@@ -139,7 +139,7 @@ int shca_method_ioctl(struct shca_file *file, void *arg)
 	case SHCA_METHOD_COPY_LIST:
 		return copy_list(device, &method);
 	case SHCA_METHOD_IDLE:
-		shca_memory_move_deferred(false);
+		shca_memory_migrate_deferred(false);
 		return 0;
 	default:
 		return forward(device, &method, SHCA_REQ_METHOD);

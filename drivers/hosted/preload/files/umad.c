@@ -117,12 +117,12 @@ static int open_file(struct shca_umad_open opening, int flags)
 	struct shca_session_file *umad;
 	int fd = -ENOMEM;
 
-	shca_critical_enter();
+	shca_block_signals();
 	umad = shca_zalloc(sizeof(*umad));
 	if (umad)
 		fd = shca_session_open(umad, &umad_ops, &request, flags);
 	shca_attach_note_error(fd);
-	shca_critical_leave();
+	shca_unblock_signals();
 	return fd;
 }
 
@@ -135,13 +135,13 @@ static void give_up(void *descriptor)
 {
 	int fd = *(int *)descriptor;
 
-	shca_critical_enter();
+	shca_block_signals();
 	shca_descriptor_remove(fd, fd);
 	shca_sys_close(fd);
-	shca_critical_leave();
+	shca_unblock_signals();
 }
 
-/* This is outside any critical section, so that it can be interrupted or cancelled. */
+/* Signals are not blocked here, so that it can be interrupted or cancelled. */
 static int await_turn(int descriptor)
 {
 	/* pthread_cleanup_push() is a setjmp(). */

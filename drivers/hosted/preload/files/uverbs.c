@@ -21,7 +21,7 @@ static void device_close(struct shca_file *file)
 
 	shca_store(&device->closed, true);
 	/* A child of fork() has its own copy of the records, but one of vfork() has not. */
-	if (shca_device_insist(device, &request) == -EACCES && !device->forked)
+	if (shca_device_call_retrying(device, &request) == -EACCES && !device->forked)
 		return;
 	shca_peer_files_forget(device);
 	shca_command_forget_objects(device);
@@ -73,13 +73,13 @@ void shca_devices_show_credentials(void)
 
 	if (!shca_load(&shca_descriptors.count) || !shca_descriptors_are_own())
 		return;
-	shca_critical_enter();
+	shca_block_signals();
 	for (int fd = 0; (file = shca_descriptor_next(&fd)); fd++) {
 		if (file->ops == &device_ops && !shca_device_is_lost(to_shca_device(file)))
 			shca_peer_files_forget(to_shca_device(file));
 		shca_file_put(file);
 	}
-	shca_critical_leave();
+	shca_unblock_signals();
 	errno = saved;
 }
 
@@ -162,10 +162,10 @@ int shca_device_open(int index, int flags)
 {
 	int fd;
 
-	shca_critical_enter();
+	shca_block_signals();
 	fd = open_device(index, flags);
 
 	shca_attach_note_error(fd);
-	shca_critical_leave();
+	shca_unblock_signals();
 	return fd;
 }

@@ -32,17 +32,17 @@ struct access {
 	int saved_errno;
 };
 
-/* If the descriptor is ours, starts a critical section that end_access() ends. */
+/* If the descriptor is ours, blocks signals until end_access(). */
 static bool begin_with(struct access *access, int fd, struct shca_file *(*get)(int fd))
 {
 	if (likely(!shca_descriptor_peek(fd)))
 		return false;
 	access->saved_errno = errno;
-	shca_critical_enter();
+	shca_block_signals();
 	access->file = get(fd);
 	if (access->file)
 		return true;
-	shca_critical_leave();
+	shca_unblock_signals();
 	errno = access->saved_errno;
 	return false;
 }
@@ -56,7 +56,7 @@ static long end_access(struct access *access, long result)
 {
 	shca_file_put(access->file);
 	shca_attach_note_error(result);
-	shca_critical_leave();
+	shca_unblock_signals();
 	return shca_libc_result(result, access->saved_errno);
 }
 
@@ -227,9 +227,9 @@ static void before_closing(unsigned int first, unsigned int last)
 
 	if (first == last ? !shca_descriptor_peek((int)first) : !shca_load(&shca_descriptors.count))
 		return;
-	shca_critical_enter();
+	shca_block_signals();
 	shca_descriptor_remove(first, last);
-	shca_critical_leave();
+	shca_unblock_signals();
 	errno = saved;
 }
 

@@ -16,81 +16,80 @@
 typedef int entry_filter(const struct dirent *);
 typedef int entry_order(const struct dirent **, const struct dirent **);
 
-/* The fabric's entries for one stream. Sequels are reused and never freed, and so need no lock. */
-struct sequel {
-	struct sequel *next;
+/* The fabric's entries for one stream. These are reused and never freed, and so need no lock. */
+struct extra_entries {
+	struct extra_entries *next;
 	DIR *_Atomic stream;
 	struct dirent **entries;
 	int count;
 	int position;
 };
 
-static struct sequel *_Atomic sequels;
+static struct extra_entries *_Atomic extras;
 
 static int scan_fabric(const char *listing, struct dirent ***entries);
 
-static struct sequel *find_sequel(const DIR *stream)
+static struct extra_entries *find_extra(const DIR *stream)
 {
-	struct sequel *sequel = sequels;
+	struct extra_entries *extra = extras;
 
-	while (sequel && sequel->stream != stream)
-		sequel = sequel->next;
-	return sequel;
+	while (extra && extra->stream != stream)
+		extra = extra->next;
+	return extra;
 }
 
-static struct sequel *take_sequel(DIR *stream)
+static struct extra_entries *take_extra(DIR *stream)
 {
-	struct sequel *sequel;
+	struct extra_entries *extra;
 
-	while ((sequel = find_sequel(NULL)))
-		if (atomic_compare_exchange_strong(&sequel->stream, &(DIR *){ NULL }, stream))
-			return sequel;
-	sequel = calloc(1, sizeof(*sequel));
-	if (!sequel)
+	while ((extra = find_extra(NULL)))
+		if (atomic_compare_exchange_strong(&extra->stream, &(DIR *){ NULL }, stream))
+			return extra;
+	extra = calloc(1, sizeof(*extra));
+	if (!extra)
 		return NULL;
-	sequel->stream = stream;
-	while (!atomic_compare_exchange_weak(&sequels, &sequel->next, sequel))
+	extra->stream = stream;
+	while (!atomic_compare_exchange_weak(&extras, &extra->next, extra))
 		;
-	return sequel;
+	return extra;
 }
 
-static void drop_sequel(const DIR *stream)
+static void drop_extra(const DIR *stream)
 {
-	struct sequel *sequel = stream ? find_sequel(stream) : NULL;
+	struct extra_entries *extra = stream ? find_extra(stream) : NULL;
 
-	if (!sequel)
+	if (!extra)
 		return;
-	while (sequel->count)
-		free(sequel->entries[--sequel->count]);
-	free(sequel->entries);
-	sequel->stream = NULL;
+	while (extra->count)
+		free(extra->entries[--extra->count]);
+	free(extra->entries);
+	extra->stream = NULL;
 }
 
 /* For a stream that has ended. */
-static struct dirent *read_sequel(DIR *stream)
+static struct dirent *read_extra(DIR *stream)
 {
-	struct sequel *sequel = find_sequel(stream);
-	const char *listing = sequel ? NULL : shca_pci_listing_at(dirfd(stream), "");
+	struct extra_entries *extra = find_extra(stream);
+	const char *listing = extra ? NULL : shca_pci_listing_at(dirfd(stream), "");
 	int saved = errno;
 
-	if (listing && (sequel = take_sequel(stream))) {
-		sequel->count = scan_fabric(listing, &sequel->entries);
-		sequel->position = 0;
+	if (listing && (extra = take_extra(stream))) {
+		extra->count = scan_fabric(listing, &extra->entries);
+		extra->position = 0;
 	}
 	errno = saved;
-	return sequel && sequel->position < sequel->count ? sequel->entries[sequel->position++] :
-							    NULL;
+	return extra && extra->position < extra->count ? extra->entries[extra->position++] : NULL;
 }
 
 SHCA_INTERPOSE(struct dirent *, readdir, (DIR * stream))
 {
-	return SHCA_NEXT(readdir)(stream) ?: read_sequel(stream);
+	return SHCA_NEXT(readdir)(stream) ?: read_extra(stream);
 }
 
 SHCA_INTERPOSE(int, readdir_r, (DIR * stream, struct dirent *entry, struct dirent **result))
 {
 	int err = SHCA_NEXT(readdir_r)(stream, entry, result);
-	const struct dirent *more = err || *result ? NULL : read_sequel(stream);
+	const struct dirent *more = err || *result ? NULL : read_extra(stream);
 
 	if (more)
 		*result = memcpy(entry, more, more->d_reclen);
@@ -99,19 +98,19 @@ SHCA_INTERPOSE(int, readdir_r, (DIR * stream, struct dirent *entry, struct diren
 
 SHCA_INTERPOSE(void, rewinddir, (DIR * stream))
 {
-	drop_sequel(stream);
+	drop_extra(stream);
 	SHCA_NEXT(rewinddir)(stream);
 }
 
 SHCA_INTERPOSE(void, seekdir, (DIR * stream, long position))
 {
-	drop_sequel(stream);
+	drop_extra(stream);
 	SHCA_NEXT(seekdir)(stream, position);
 }
 
 SHCA_INTERPOSE(int, closedir, (DIR * stream))
 {
-	drop_sequel(stream);
+	drop_extra(stream);
 	return SHCA_NEXT(closedir)(stream);
 }
 

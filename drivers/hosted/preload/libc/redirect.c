@@ -85,11 +85,11 @@ static const char *in_fabric(const char *directory, const char *rest, char buffe
 	size_t used;
 	int err;
 
-	shca_critical_enter();
+	shca_block_signals();
 	err = shca_attach(buffer);
 	if (!err && strstr(rest, "counters"))
 		shca_attach_refresh_counters();
-	shca_critical_leave();
+	shca_unblock_signals();
 	errno = saved;
 	if (err)
 		return "";

@@ -13,15 +13,15 @@
 /* ---- lock.c ---- */
 
 /*
- * One lock covers the whole module. Allocators unmap memory under their own locks, and the heap
- * may be what is moving, so its holder never calls malloc(). It is a critical section too: a signal
+ * One lock covers the whole folder. Allocators unmap memory under their own locks, and the heap
+ * may be what is moving, so its holder never calls malloc(). It blocks signals too: a
  * handler could write to a page in mid-move.
  */
 
 void shca_memory_lock(void);
 void shca_memory_unlock(void);
 
-/* Tells the module's own system calls from the program's. */
+/* Tells our own system calls from the program's. */
 bool shca_memory_is_locked_by_caller(void);
 
 /* In a child that was made without the lock. */
@@ -29,7 +29,7 @@ void shca_memory_lock_forget(void);
 
 /* ---- pool.c ---- */
 
-/* The module's own allocator, which never touches the program's heap. Needs the lock. */
+/* An allocator that never touches the program's heap. Needs the lock. */
 
 /* Returns zeroed memory, or NULL. */
 void *shca_memory_alloc(size_t size);

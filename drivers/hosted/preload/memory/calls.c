@@ -7,10 +7,10 @@
 
 #include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/change.h"
-#include "drivers/hosted/preload/memory/hold.h"
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "drivers/hosted/preload/memory/umem.h"
 
 #define LAST_ERRNO 4095
 
@@ -117,17 +117,18 @@ static long advise_range(uintptr_t start, uintptr_t end, long advice)
 	return start < end ? shca_sys(madvise, start, end - start, advice) : 0;
 }
 
-/* A setting goes to the shell of moved pages, where it has its usual effect and outlasts them. */
-static long advise_shells(uintptr_t start, uintptr_t end, long advice)
+/* A setting goes to the parked mapping of moved pages, where it has its usual effect and outlasts
+ * them. */
+static long advise_parked(uintptr_t start, uintptr_t end, long advice)
 {
 	static struct shca_vmas list;
 	long err = shca_pieces_list_live(start, end, &list) ? -EAGAIN : 0;
 
 	for (const struct shca_vma *live = list.at; !err && live < list.at + list.count; live++) {
-		uintptr_t shell = shca_shell_of(live);
+		uintptr_t parked = shca_parked_addr(live);
 
 		err = advise_range(start, live->start, advice) ?:
-			      advise_range(shell, shell + shca_vma_length(live), advice);
+			      advise_range(parked, parked + shca_vma_length(live), advice);
 		if (advice == MADV_DONTDUMP || advice == MADV_DODUMP)
 			advise_range(live->start, live->end, advice);
 		start = live->end;
@@ -188,7 +189,7 @@ static long advise(const struct call *call)
 			return change_range(call, SHCA_CHANGE_REMOVE, start, end - start);
 		/* fall through */
 	default:
-		return advise_shells(start, end, advice);
+		return advise_parked(start, end, advice);
 	}
 }
 
@@ -255,7 +256,7 @@ static inline bool may_matter(long number, long third, long fourth)
 		return !is_hint((int)third);
 	case SYS_pkey_mprotect:
 		/* A move would lose the key. */
-		shca_policy_allow_moves(false);
+		shca_policy_allow_migration(false);
 		return true;
 	default:
 		return number == SYS_munmap || number == SYS_mremap || number == SYS_mprotect ||
@@ -283,7 +284,7 @@ static long serve_under_lock(const struct call *call)
 	elsewhere = is_elsewhere(call);
 	if (!elsewhere) {
 		result = serve(call);
-		shca_holds_resume();
+		shca_umems_resume();
 		shca_restore_pieces(false);
 	}
 	shca_memory_unlock();
@@ -400,7 +401,7 @@ __attribute__((constructor)) static void divert(void)
 
 	libc_sbrk = shca_libc_function("sbrk");
 	diverted = !RUNNING_ON_VALGRIND && shca_divert(diversions, ARRAY_SIZE(diversions));
-	shca_policy_allow_moves(diverted);
+	shca_policy_allow_migration(diverted);
 	shca_fork_init(diverted);
 	errno = saved_errno;
 }

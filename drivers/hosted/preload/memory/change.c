@@ -2,10 +2,10 @@
 #include "drivers/hosted/preload/memory/change.h"
 
 #include "drivers/hosted/preload/memory/base.h"
-#include "drivers/hosted/preload/memory/hold.h"
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "drivers/hosted/preload/memory/umem.h"
 
 /* An address that nothing has, for pages that could not be kept. Using them is an error. */
 #define NOWHERE ((uintptr_t)1 << 62)
@@ -65,7 +65,7 @@ static uintptr_t destination(const struct shca_change *change, const struct shca
 /* Whether the provider could no longer use the part at its address. */
 static bool detaches(const struct shca_change *change, const struct shca_part *part)
 {
-	int needed = part->hold->writable ? SHCA_PROT_RW : PROT_READ;
+	int needed = part->umem->writable ? SHCA_PROT_RW : PROT_READ;
 
 	if (change->kind == SHCA_CHANGE_PROTECT && (needed & ~change->prot))
 		return true;
@@ -77,7 +77,7 @@ static bool detaches(const struct shca_change *change, const struct shca_part *p
 static bool must_suspend(const struct shca_change *change, const struct shca_part *part)
 {
 	return change->kind == SHCA_CHANGE_MOVE ||
-	       (!part->hold->detached && detaches(change, part)) ||
+	       (!part->umem->detached && detaches(change, part)) ||
 	       (part->kind != SHCA_PART_MAPPED &&
 		destination(change, part) != shca_part_start(part));
 }
@@ -150,7 +150,7 @@ static int restore_live(struct shca_change *change)
 		if (part->kind != SHCA_PART_MAPPED || shca_part_start(part) >= reached)
 			continue;
 		shca_part_leave_file(part);
-		shca_hold_report(part);
+		shca_umem_report(part);
 	}
 	return err;
 }
@@ -172,7 +172,7 @@ int shca_change_begin(struct shca_change *change)
 	change->parts = shca_parts_take(change->start, change->end);
 	for (struct shca_part *part = change->parts; part; part = part->next_taken)
 		if (must_suspend(change, part))
-			shca_hold_suspend(part->hold);
+			shca_umem_suspend(part->umem);
 	shca_for_each_vma(run, &change->runs)
 		if (is_kept(run))
 			keep(change, run);
@@ -184,7 +184,7 @@ static void settle(const struct shca_change *change, struct shca_part *part, uin
 	uintptr_t from = shca_part_start(part), to;
 
 	if (change->kind == SHCA_CHANGE_MOVE ? distance : detaches(change, part))
-		shca_hold_detach(part->hold);
+		shca_umem_detach(part->umem);
 	if (part->kind == SHCA_PART_MAPPED) {
 		bool stays =
 			change->kind != SHCA_CHANGE_UNMAP && change->kind != SHCA_CHANGE_DISCARD;
@@ -203,14 +203,14 @@ static void settle(const struct shca_change *change, struct shca_part *part, uin
 		shca_part_put(part, SHCA_PART_ABSENT, 0);
 	}
 	if (to != from)
-		shca_hold_report(part);
+		shca_umem_report(part);
 }
 
 static void retire_live(const struct shca_change *change, const struct shca_vma *live)
 {
 	if (change->kind == SHCA_CHANGE_UNMAP)
-		shca_sys(munmap, shca_shell_of(live), shca_vma_length(live));
-	else if (change->kind != SHCA_CHANGE_DISCARD || !shca_shell_bring_home(live))
+		shca_sys(munmap, shca_parked_addr(live), shca_vma_length(live));
+	else if (change->kind != SHCA_CHANGE_DISCARD || !shca_unpark(live))
 		return;
 	shca_piece_at(live->offset)->live -= shca_vma_length(live);
 	shca_parts_punch_around(live->offset, shca_vma_length(live));

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * What a system call of the program does to the holds and pieces in a range of its memory. On
+ * What a system call of the program does to the umems and pieces in a range of its memory. On
  * hardware a region has pinned its pages, and keeps them whatever becomes of their addresses. Here
  * the region is suspended during the call, and its copied pages are put out of the way before it.
  * Needs the lock.
@@ -34,7 +34,7 @@ struct shca_change {
 /* Before the call. Whether it fails or not, shca_change_end() must follow. */
 int shca_change_begin(struct shca_change *change);
 
-/* Afterwards, and before the holds resume. "distance" is how far the pages have moved. */
+/* Afterwards, and before the umems resume. "distance" is how far the pages have moved. */
 void shca_change_end(struct shca_change *change, bool happened, uintptr_t distance);
 
 #endif

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A child does not inherit moved pages, but it does their shells. So the parent fills those just
- * before the fork, and the child brings them home before it touches anything. In fork() that is
- * inside libc's own locks and the program's, and before libc resets its streams and arenas.
+ * A child inherits no moved pages, but it does their parked mappings. So the parent fills those
+ * just before the fork, and the child brings them home before it touches anything. In fork() that
+ * is inside libc's own locks and the program's, and before libc resets its streams and arenas.
  */
 #include "drivers/hosted/preload/memory/divert.h"
 
@@ -15,24 +15,24 @@
 #include "drivers/hosted/preload/core/interpose.h"
 #include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/change.h"
-#include "drivers/hosted/preload/memory/hold.h"
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "drivers/hosted/preload/memory/umem.h"
 
 #define SPARE_STACK ((size_t)8 << 20)
 
 static struct shca_vmas filled;
 
-static void empty_shells(void)
+static void empty_parked(void)
 {
 	shca_for_each_vma(live, &filled)
 		if (live->shared && !live->dontfork)
-			shca_sys(madvise, shca_shell_of(live), shca_vma_length(live),
+			shca_sys(madvise, shca_parked_addr(live), shca_vma_length(live),
 				 MADV_DONTNEED);
 }
 
-static bool fill_shells(void)
+static bool fill_parked(void)
 {
 	static struct shca_vmas all;
 	bool has_flags;
@@ -43,19 +43,19 @@ static bool fill_shells(void)
 		return false;
 	has_flags = filled.count && !shca_maps_read_with_flags(&all);
 	shca_for_each_vma(live, &filled) {
-		const struct shca_vma *shell =
-			has_flags ? shca_vmas_find(&all, shca_shell_of(live)) : NULL;
+		const struct shca_vma *parked =
+			has_flags ? shca_vmas_find(&all, shca_parked_addr(live)) : NULL;
 
 		/* The program asked for this, or ibv_fork_init() did, and is spared the copy. */
-		live->dontfork = shell && shell->dontfork;
+		live->dontfork = parked && parked->dontfork;
 		if (!live->shared) {
 			shca_sys(madvise, live->start, shca_vma_length(live),
 				 live->dontfork ? MADV_DONTFORK : MADV_DOFORK);
-			if (shell && shell->dontdump)
+			if (parked && parked->dontdump)
 				shca_sys(madvise, live->start, shca_vma_length(live),
 					 MADV_DONTDUMP);
-		} else if (!live->dontfork && !shca_shell_fill(live)) {
-			empty_shells();
+		} else if (!live->dontfork && !shca_fill_parked(live)) {
+			empty_parked();
 			return false;
 		}
 	}
@@ -65,9 +65,9 @@ static bool fill_shells(void)
 static void take_over(void)
 {
 	shca_for_each_vma(live, &filled)
-		if (live->shared || live->dontfork || shca_shell_fill(live))
-			shca_shell_bring_home(live);
-	shca_holds_forget();
+		if (live->shared || live->dontfork || shca_fill_parked(live))
+			shca_unpark(live);
+	shca_umems_forget();
 }
 
 static struct {
@@ -79,11 +79,11 @@ static struct {
 static void run_job(void)
 {
 	job.result = -ENOMEM;
-	if (!fill_shells())
+	if (!fill_parked())
 		return;
 	job.result = job.make(job.arguments);
 	if (job.result)
-		empty_shells();
+		empty_parked();
 	else
 		take_over();
 }
@@ -210,10 +210,10 @@ SHCA_INTERPOSE(SHCA_EARLY int, clone,
 		spare = shca_sys_anonymous(0, SPARE_STACK, SHCA_PROT_RW, MAP_NORESERVE);
 		stack = spare ? (char *)spare + SPARE_STACK : NULL;
 	}
-	if (stack && fill_shells()) {
+	if (stack && fill_parked()) {
 		result = (int)shca_sys_result(SHCA_NEXT(clone)(start_child, stack, flags, NULL,
 							       parent_tid, tls, child_tid));
-		empty_shells();
+		empty_parked();
 	}
 	if (spare)
 		shca_sys(munmap, spare, SPARE_STACK);
@@ -239,7 +239,7 @@ SHCA_INTERPOSE(int, pthread_attr_setstack, (pthread_attr_t * attr, void *stack, 
 	change.start = shca_page_up(start);
 	change.end = shca_page_down(end);
 	shca_change_end(&change, !shca_change_begin(&change), 0);
-	shca_holds_resume();
+	shca_umems_resume();
 	shca_memory_unlock();
 	return 0;
 }
@@ -248,7 +248,7 @@ SHCA_INTERPOSE(int, pthread_attr_setstack, (pthread_attr_t * attr, void *stack, 
 static void forget_in_child(void)
 {
 	shca_memory_lock_forget();
-	shca_holds_forget();
+	shca_umems_forget();
 }
 
 void shca_fork_init(bool diverted)

@@ -19,7 +19,7 @@ static __thread bool held __attribute__((tls_model("initial-exec")));
 
 void shca_memory_lock(void)
 {
-	shca_critical_enter();
+	shca_block_signals();
 	held = true;
 	if (!shca_cas(&lock, FREE, TAKEN))
 		while (shca_exchange(&lock, AWAITED) != FREE)
@@ -31,7 +31,7 @@ void shca_memory_unlock(void)
 	if (shca_exchange(&lock, FREE) == AWAITED)
 		shca_sys(futex, &lock, (long)FUTEX_WAKE_PRIVATE, 1L);
 	held = false;
-	shca_critical_leave();
+	shca_unblock_signals();
 }
 
 bool shca_memory_is_locked_by_caller(void)

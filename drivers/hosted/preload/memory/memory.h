@@ -5,11 +5,10 @@
  * region lasts, and keeps the program's view of its memory what it would have been. Functions
  * return 0 or a negative errno.
  *
- *	hold.c		a region's claim on its pages, which is made of parts (part.c)
- *	move.c		the way onto the page file, in pieces (piece.c), and restore.c the way back
- *	calls.c		the program's system calls, which divert.c brings here
- *	change.c	what those do to holds and pieces
- *	fork.c		a child's copy of the pieces
+ *	umem.c		a region's claim on its pages, which is made of parts (part.c)
+ *	migrate.c		the way onto the page file, in pieces (piece.c), and restore.c the way
+ *back calls.c		the program's system calls, which divert.c brings here change.c	what those
+ *do to umems and pieces fork.c		a child's copy of the pieces
  */
 #ifndef SHCA_PRELOAD_MEMORY_H
 #define SHCA_PRELOAD_MEMORY_H
@@ -20,31 +19,31 @@
 #include "drivers/hosted/ipc/protocol.h"
 
 struct shca_device;
-struct shca_hold;
+struct shca_umem;
 
 /* Checks the range as pinning would (-EFAULT) and moves what may be moved. */
-int shca_memory_hold(uint64_t addr, uint64_t length, bool writable, struct shca_hold **hold);
+int shca_umem_get(uint64_t addr, uint64_t length, bool writable, struct shca_umem **umem);
 
 /* The daemon has made the region, and is to be told whenever its pages go elsewhere. */
-void shca_hold_name(struct shca_hold *hold, struct shca_device *device, uint64_t id);
+void shca_umem_set_mr(struct shca_umem *umem, struct shca_device *device, uint64_t id);
 
 /* No peer may be using the range any more. */
-void shca_memory_release(struct shca_hold *hold);
+void shca_umem_release(struct shca_umem *umem);
 
-/* The mapped parts of a new hold: ascending, and at most SHCA_MAX_EXTENTS. The rest is copied. */
-size_t shca_hold_extents(const struct shca_hold *hold, const struct shca_extent **extents);
+/* The mapped parts of a new umem: ascending, and at most SHCA_MAX_EXTENTS. The rest is copied. */
+size_t shca_umem_extents(const struct shca_umem *umem, const struct shca_extent **extents);
 
-/* Why some or all of a hold is copied. */
-enum shca_copy_reason shca_hold_copy_reason(const struct shca_hold *hold);
+/* Why some or all of a umem is copied. */
+enum shca_copy_reason shca_umem_copy_reason(const struct shca_umem *umem);
 
 /*
- * Moves the pages of the holds that were taken for short-lived, if one of them has lasted or the
+ * Moves the pages of the umems that were taken for short-lived, if one of them has lasted or the
  * program is connecting a QP. It costs nothing while there are none. The caller is in no critical
  * section.
  */
-void shca_memory_move_deferred(bool connecting);
+void shca_memory_migrate_deferred(bool connecting);
 
-/* The file that extents refer to, or -1 before the first move. It stays the module's. */
+/* The file that extents refer to, or -1 before the first move. It stays ours. */
 int shca_memory_file(void);
 
 #endif

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "drivers/hosted/preload/memory/base.h"
-#include "drivers/hosted/preload/memory/hold.h"
 #include "drivers/hosted/preload/memory/piece.h"
 #include "drivers/hosted/preload/memory/sys.h"
+#include "drivers/hosted/preload/memory/umem.h"
 #include "util/atomic.h"
 
 static struct shca_ranges copied, mapped, absent;
@@ -43,23 +43,23 @@ void shca_part_put(struct shca_part *part, enum shca_part_kind kind, uintptr_t s
 	shca_ranges_add(set_of(part), &part->range, start, start + part->extent.length - 1);
 }
 
-static struct shca_part *allocate(struct shca_hold *hold, struct shca_extent extent)
+static struct shca_part *allocate(struct shca_umem *umem, struct shca_extent extent)
 {
 	struct shca_part *part = shca_memory_alloc(sizeof(*part));
 
 	if (!part)
 		return NULL;
-	*part = (struct shca_part){ .extent = extent, .hold = hold };
+	*part = (struct shca_part){ .extent = extent, .umem = umem };
 	if (shca_part_is_on_file(part))
 		shca_piece_at(extent.offset)->parts++;
-	LIST_INSERT_HEAD(&hold->parts, part, in_hold);
+	LIST_INSERT_HEAD(&umem->parts, part, in_umem);
 	shca_store(&count, count + 1);
 	return part;
 }
 
-struct shca_part *shca_part_create(struct shca_hold *hold, struct shca_extent extent)
+struct shca_part *shca_part_create(struct shca_umem *umem, struct shca_extent extent)
 {
-	struct shca_part *part = allocate(hold, extent);
+	struct shca_part *part = allocate(umem, extent);
 
 	if (part)
 		shca_part_put(part,
@@ -87,7 +87,7 @@ bool shca_part_destroy(struct shca_part *part)
 		shca_parts_punch_around(part->extent.offset, part->extent.length);
 	if (part->kind == SHCA_PART_KEPT)
 		unmap_unused(shca_part_start(part), shca_part_start(part) + part->extent.length);
-	LIST_REMOVE(part, in_hold);
+	LIST_REMOVE(part, in_umem);
 	shca_memory_free(part, sizeof(*part));
 	shca_store(&count, count - 1);
 	return was_last;
@@ -163,7 +163,7 @@ int shca_parts_split(uintptr_t at)
 		struct shca_part *tail =
 			!length ?
 				NULL :
-				allocate(part->hold, (struct shca_extent){ head->addr + length,
+				allocate(part->umem, (struct shca_extent){ head->addr + length,
 									   head->length - length,
 									   head->offset + length });
 

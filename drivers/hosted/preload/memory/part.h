@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A part is a run of a hold's pages that are reached in one way. Parts are found by where their
- * pages are in the address space now, and those of different holds overlap. Ranges are whole pages.
+ * A part is a run of a umem's pages that are reached in one way. Parts are found by where their
+ * pages are in the address space now, and those of different umems overlap. Ranges are whole pages.
  * Needs the lock.
  */
 #ifndef SHCA_MEMORY_PART_H
@@ -24,8 +24,8 @@ struct shca_part {
 	struct shca_range range; /* in the page file, if it is absent */
 	struct shca_extent extent;
 	enum shca_part_kind kind;
-	struct shca_hold *hold;
-	LIST_ENTRY(shca_part) in_hold;
+	struct shca_umem *umem;
+	LIST_ENTRY(shca_part) in_umem;
 	struct shca_part *next_taken;
 };
 
@@ -42,7 +42,7 @@ static inline bool shca_part_is_on_file(const struct shca_part *part)
 }
 
 /* For pages that are where they were registered. Returns NULL if memory has run out. */
-struct shca_part *shca_part_create(struct shca_hold *hold, struct shca_extent extent);
+struct shca_part *shca_part_create(struct shca_umem *umem, struct shca_extent extent);
 
 /* Frees the pages too, if they were kept for it alone. Returns whether a piece lost its last part.
  */

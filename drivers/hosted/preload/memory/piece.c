@@ -28,14 +28,14 @@ bool shca_piece_available(void)
 struct shca_piece *shca_piece_create(uintptr_t home, size_t length)
 {
 	struct shca_piece *piece = &shca_pieces.at[shca_pieces.count];
-	uintptr_t shell = shca_piece_available() && length <= SHCA_PIECE_SLOT / 2 ?
-				  shca_memory_reserve(home, length) :
-				  0;
+	uintptr_t parked = shca_piece_available() && length <= SHCA_PIECE_SLOT / 2 ?
+				   shca_memory_reserve(home, length) :
+				   0;
 
-	if (!shell)
+	if (!parked)
 		return NULL;
 	*piece = (struct shca_piece){
-		.offset = next_offset, .home = home, .shell = shell, .length = length
+		.offset = next_offset, .home = home, .parked = parked, .length = length
 	};
 	next_offset += SHCA_PIECE_SLOT;
 	shca_store(&have_existed, true);
@@ -76,22 +76,22 @@ bool shca_pieces_overlap(uintptr_t start, uintptr_t end)
 	return false;
 }
 
-uintptr_t shca_shell_of(const struct shca_vma *live)
+uintptr_t shca_parked_addr(const struct shca_vma *live)
 {
 	const struct shca_piece *piece = shca_piece_at(live->offset);
 
-	return piece->shell + (live->offset - piece->offset);
+	return piece->parked + (live->offset - piece->offset);
 }
 
-static int add_by_shells(struct shca_vmas *list, const struct shca_vma *live)
+static int add_by_parked(struct shca_vmas *list, const struct shca_vma *live)
 {
-	static struct shca_vmas shells;
-	uintptr_t shell = shca_shell_of(live), distance = live->start - shell;
-	int err = shca_maps_read(shell, shell + shca_vma_length(live), &shells);
+	static struct shca_vmas parked_vmas;
+	uintptr_t parked = shca_parked_addr(live), distance = live->start - parked;
+	int err = shca_maps_read(parked, parked + shca_vma_length(live), &parked_vmas);
 
-	for (size_t i = 0; !err && i < shells.count; i++) {
-		struct shca_vma part = shca_vma_clip(live, shells.at[i].start + distance,
-						     shells.at[i].end + distance);
+	for (size_t i = 0; !err && i < parked_vmas.count; i++) {
+		struct shca_vma part = shca_vma_clip(live, parked_vmas.at[i].start + distance,
+						     parked_vmas.at[i].end + distance);
 
 		err = shca_vmas_add(list, &part);
 	}
@@ -109,11 +109,11 @@ int shca_pieces_list_live(uintptr_t start, uintptr_t end, struct shca_vmas *list
 	err = shca_maps_read(start, end, &all);
 	for (size_t i = 0; !err && i < all.count; i++)
 		if (shca_piece_of(&all.at[i]))
-			err = add_by_shells(list, &all.at[i]);
+			err = add_by_parked(list, &all.at[i]);
 	return err;
 }
 
-bool shca_shell_fill(const struct shca_vma *live)
+bool shca_fill_parked(const struct shca_vma *live)
 {
 	size_t length = shca_vma_length(live);
 	uintptr_t alias;
@@ -123,7 +123,7 @@ bool shca_shell_fill(const struct shca_vma *live)
 	if (live->prot & PROT_READ ||
 	    (!live->shared && !shca_sys(mprotect, live->start, length, (long)PROT_READ))) {
 
-		shca_copy_pages(shca_shell_of(live), live->start, length);
+		shca_copy_pages(shca_parked_addr(live), live->start, length);
 		return true;
 	}
 	alias = shca_memory_reserve(live->start, length);
@@ -132,21 +132,21 @@ bool shca_shell_fill(const struct shca_vma *live)
 	readable = shca_sys_alias(live->start, length, alias) &&
 		   !shca_sys(mprotect, alias, length, (long)PROT_READ);
 	if (readable)
-		shca_copy_pages(shca_shell_of(live), alias, length);
+		shca_copy_pages(shca_parked_addr(live), alias, length);
 	shca_sys(munmap, alias, length);
 	return readable;
 }
 
-bool shca_shell_bring_home(const struct shca_vma *live)
+bool shca_unpark(const struct shca_vma *live)
 {
-	uintptr_t shell = shca_shell_of(live);
+	uintptr_t parked = shca_parked_addr(live);
 	size_t length = shca_vma_length(live);
 	bool locked = shca_vma_is_locked(live);
 
 	if (live->prot != SHCA_PROT_RW)
-		shca_sys(mprotect, shell, length, (long)live->prot);
-	if (!shca_sys_relocate(shell, length, live->start)) {
-		shca_sys(mprotect, shell, length, (long)SHCA_PROT_RW);
+		shca_sys(mprotect, parked, length, (long)live->prot);
+	if (!shca_sys_relocate(parked, length, live->start)) {
+		shca_sys(mprotect, parked, length, (long)SHCA_PROT_RW);
 		return false;
 	}
 	if (locked)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * A piece is a run of pages that moved together, into a slot of the page file that is never used
- * before or again. The mapping that they came from waits elsewhere, empty, as the piece's shell. It
+ * before or again. The mapping that they came from is parked elsewhere, empty. It
  * has all that the program has set for them, and merges with its neighbours when it comes home.
  *
  * A piece never leaves its home, but the program may give up any of it. What is left is "live".
@@ -19,7 +19,7 @@
 
 struct shca_piece {
 	uint64_t offset;
-	uintptr_t home, shell;
+	uintptr_t home, parked;
 	size_t length;
 	size_t live; /* in bytes, as far as we have seen the program's calls */
 	size_t parts;
@@ -49,17 +49,18 @@ struct shca_piece *shca_piece_of(const struct shca_vma *vma);
 
 bool shca_pieces_overlap(uintptr_t start, uintptr_t end);
 
-/* Lists the live mappings in a range, cut so that each one's shell is a single mapping too. */
+/* Lists the live mappings in a range, cut so that each one's parked mapping is a single mapping
+ * too. */
 int shca_pieces_list_live(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
 /* The rest take an entry of such a list. */
-uintptr_t shca_shell_of(const struct shca_vma *live);
+uintptr_t shca_parked_addr(const struct shca_vma *live);
 
-/* Copies the pages into their shell. */
-bool shca_shell_fill(const struct shca_vma *live);
+/* Copies the pages into their parked mapping. */
+bool shca_fill_parked(const struct shca_vma *live);
 
-/* Puts the shell in place of the pages, with their protection. */
-bool shca_shell_bring_home(const struct shca_vma *live);
+/* Puts the parked mapping in place of the pages, with their protection. */
+bool shca_unpark(const struct shca_vma *live);
 
 /* Needs no lock. */
 bool shca_pieces_exist(void);

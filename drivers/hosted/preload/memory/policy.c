@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Whether a registration should try to move pages at all. Nothing here reads a file. */
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -52,7 +52,7 @@ bool shca_policy_is_valid(void)
 	return mode != MODE_INVALID;
 }
 
-void shca_policy_allow_moves(bool allowed)
+void shca_policy_allow_migration(bool allowed)
 {
 	shca_store(&may_move, allowed);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -19,7 +19,7 @@ uintptr_t shca_restore_live(const struct shca_vma *live)
 	for (uintptr_t start = live->start; start < live->end; start += SHCA_MOVE_STEP) {
 		struct shca_vma step = shca_vma_clip(live, start, start + SHCA_MOVE_STEP);
 
-		if (!shca_shell_fill(&step) || !shca_shell_bring_home(&step))
+		if (!shca_fill_parked(&step) || !shca_unpark(&step))
 			return start;
 		shca_page_file_punch(step.offset, shca_vma_length(&step));
 		shca_piece_at(step.offset)->live -= shca_vma_length(&step);

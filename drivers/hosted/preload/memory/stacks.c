@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
-/* More than this module's frames, and libc's fork(), take up on either side of the current one. */
+/* More than our own frames, and libc's fork(), take up on either side of the current one. */
 #define FRAMES_BELOW 16384
 #define FRAMES_ABOVE 8192
 

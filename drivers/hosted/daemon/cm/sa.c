@@ -28,10 +28,10 @@ enum path_components {
 	 UMAD_SA_MCM_COMP_MASK_SL | UMAD_SA_MCM_COMP_MASK_FLOW_LABEL)
 
 struct shca_sa_query *shca_cm_ask_path(struct shca_cm_id *id, u32 timeout_ms,
-				       shca_sa_answer_fn *on_answer)
+				       shca_sa_response_fn *on_response)
 {
 	struct ibv_path_record record;
-	const struct shca_sa_question question = {
+	const struct shca_sa_request request = {
 		.method = UMAD_METHOD_GET,
 		.attribute = UMAD_SA_ATTR_PATH_REC,
 		.components = PATH_SERVICE_ID | PATH_DGID | PATH_SGID | PATH_REVERSIBLE |
@@ -46,15 +46,15 @@ struct shca_sa_query *shca_cm_ask_path(struct shca_cm_id *id, u32 timeout_ms,
 	memcpy(&record, guess.path_rec, sizeof(record));
 	record.pkey |= cpu_to_be16(SHCA_PKEY_FULL_MEMBER);
 	record.qosclass_sl = cpu_to_be16(id->tos << QOS_CLASS_SHIFT);
-	return shca_sa_ask(id->adapter, &question, on_answer, id);
+	return shca_sa_send(id->adapter, &request, on_response, id);
 }
 
 static struct shca_sa_query *ask_membership(const struct shca_adapter *adapter, u8 method,
 					    const struct shca_gid *mgid,
 					    struct umad_sa_mcmember_record record,
-					    shca_sa_answer_fn *on_answer, void *owner)
+					    shca_sa_response_fn *on_response, void *owner)
 {
-	const struct shca_sa_question question = {
+	const struct shca_sa_request request = {
 		.method = method,
 		.attribute = UMAD_SA_ATTR_MCMEMBER_REC,
 		.components = MEMBER_IDENTITY | (method == UMAD_METHOD_SET ? MEMBER_CREATION : 0),
@@ -67,18 +67,18 @@ static struct shca_sa_query *ask_membership(const struct shca_adapter *adapter, 
 	memcpy(record.mgid, mgid, sizeof(record.mgid));
 	memcpy(record.portgid, &adapter->port.gids[0], sizeof(record.portgid));
 	record.scope_state = UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER;
-	return shca_sa_ask(adapter, &question, on_answer, owner);
+	return shca_sa_send(adapter, &request, on_response, owner);
 }
 
 struct shca_sa_query *shca_cm_ask_to_join(const struct shca_cm_id *id, const struct shca_gid *mgid,
-					  shca_sa_answer_fn *on_answer, void *owner)
+					  shca_sa_response_fn *on_response, void *owner)
 {
 	const struct umad_sa_mcmember_record record = {
 		.qkey = cpu_to_be32(shca_cm_qkey(id)),
 		.pkey = cpu_to_be16(id->path.pkey | SHCA_PKEY_FULL_MEMBER),
 	};
 
-	return ask_membership(id->adapter, UMAD_METHOD_SET, mgid, record, on_answer, owner);
+	return ask_membership(id->adapter, UMAD_METHOD_SET, mgid, record, on_response, owner);
 }
 
 void shca_cm_ask_to_leave(const struct shca_adapter *adapter, const struct shca_gid *mgid)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* One opening of the verbs device, and the objects made through it. */
-#ifndef SHCA_DAEMON_CONTEXT_USER_H
-#define SHCA_DAEMON_CONTEXT_USER_H
+#ifndef SHCA_DAEMON_CONTEXT_UFILE_H
+#define SHCA_DAEMON_CONTEXT_UFILE_H
 
 #include <sys/types.h>
 
@@ -26,24 +26,24 @@ struct shca_memlock {
 	u32 doorbells;
 };
 
-struct shca_object;
-struct shca_user;
+struct shca_uobject;
+struct shca_ufile;
 
 /* Each returns -ENOMEM beyond the limit, or -EPERM if that is 0. */
-int shca_memlock_add_region(struct shca_user *user, struct shca_object *object, u64 addr,
+int shca_memlock_add_region(struct shca_ufile *ufile, struct shca_uobject *object, u64 addr,
 			    u64 length);
-int shca_memlock_add_cq(struct shca_user *user, struct shca_object *object, u32 entries);
-int shca_memlock_add_srq(struct shca_user *user, struct shca_object *object, u32 max_wr,
+int shca_memlock_add_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries);
+int shca_memlock_add_srq(struct shca_ufile *ufile, struct shca_uobject *object, u32 max_wr,
 			 u32 max_sge);
-int shca_memlock_add_qp(struct shca_user *user, struct shca_object *object,
+int shca_memlock_add_qp(struct shca_ufile *ufile, struct shca_uobject *object,
 			const struct shca_qp_init *init);
 
 /* shca_cq_resize(), if there is room for the new queue beside the old one. */
-int shca_memlock_resize_cq(struct shca_user *user, struct shca_object *object, u32 entries);
+int shca_memlock_resize_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries);
 
-void shca_memlock_remove(struct shca_user *user, struct shca_object *object);
+void shca_memlock_remove(struct shca_ufile *ufile, struct shca_uobject *object);
 
-/* ---- user.c ---- */
+/* ---- ufile.c ---- */
 
 /* Users come before what they use. */
 enum shca_kind {
@@ -58,7 +58,7 @@ enum shca_kind {
 	SHCA_KINDS
 };
 
-struct shca_domain {
+struct shca_xrc_domain {
 	struct shca_xrcd *xrcd;
 	unsigned int handles;
 
@@ -70,12 +70,12 @@ struct shca_domain {
 };
 
 /* It is the backend_data of its QP. */
-struct shca_target {
+struct shca_xrc_target {
 	struct list_head handles;
 };
 
 /* It is the backend_data of its model's object. */
-struct shca_object {
+struct shca_uobject {
 	u64 id;
 	enum shca_kind kind;
 	union {
@@ -85,15 +85,15 @@ struct shca_object {
 		struct shca_cq *cq;
 		struct shca_mr *mr;
 		struct shca_pd *pd;
-		struct shca_domain *domain;
+		struct shca_xrc_domain *domain;
 	};
 	/*
 	 * The handle of the XRC domain that a target or an SRQ came through, and that one's users.
 	 */
-	struct shca_object *xrcd;
+	struct shca_uobject *xrcd;
 	u32 xrc_users;
 	/* For a handle of an XRC target, which many may have. */
-	struct shca_user *user;
+	struct shca_ufile *ufile;
 	struct list_head in_target;
 	/* A channel's own, or a CQ's. */
 	struct shca_channel *channel;
@@ -104,7 +104,7 @@ struct shca_object {
 };
 
 /* It is the backend_data of its context. */
-struct shca_user {
+struct shca_ufile {
 	struct shca_daemon *daemon;
 	struct list_head in_daemon;
 	/* Its node is hca->node. */
@@ -126,31 +126,31 @@ struct shca_user {
 	struct shca_channel *async;
 	int segment_file;
 
-	/* struct shca_object, by handle */
+	/* struct shca_uobject, by handle */
 	struct shca_table objects;
 	u64 object_serial;
 };
 
 /* Takes over "memory_file", unless it returns NULL. */
-struct shca_user *shca_user_create(struct shca_hca *hca, pid_t pid, const struct shca_open *opening,
-				   int memory_file);
-void shca_user_destroy(struct shca_user *user);
+struct shca_ufile *shca_ufile_create(struct shca_hca *hca, pid_t pid,
+				     const struct shca_open *opening, int memory_file);
+void shca_ufile_destroy(struct shca_ufile *ufile);
 
 /*
- * For a new user. A daemon under a limit on file sizes lets the process size the file of its
+ * For a new ufile. A daemon under a limit on file sizes lets the process size the file of its
  * queues, so that only its own limit holds. Returns the file, or -1 if there is no need.
  */
-int shca_user_lend_segment_file(struct shca_user *user);
+int shca_ufile_lend_segment_file(struct shca_ufile *ufile);
 
 /* For a process that has become another user's. Ends its grants, and gives it no more. */
-void shca_user_isolate(struct shca_user *user, uid_t foreign_uid);
+void shca_ufile_isolate(struct shca_ufile *ufile, uid_t foreign_uid);
 
 /* Gives an object with a handle, and as yet nothing in the model. */
-struct shca_object *shca_object_create(struct shca_user *user, enum shca_kind kind);
-struct shca_object *shca_object_find(struct shca_user *user, enum shca_kind kind, u32 handle);
+struct shca_uobject *shca_uobject_create(struct shca_ufile *ufile, enum shca_kind kind);
+struct shca_uobject *shca_uobject_find(struct shca_ufile *ufile, enum shca_kind kind, u32 handle);
 /* Fails if the model refuses, and then the object stays. */
-int shca_object_destroy(struct shca_user *user, struct shca_object *object);
-int shca_object_destroy_handle(struct shca_user *user, enum shca_kind kind, u32 handle);
+int shca_uobject_destroy(struct shca_ufile *ufile, struct shca_uobject *object);
+int shca_uobject_destroy_handle(struct shca_ufile *ufile, enum shca_kind kind, u32 handle);
 
 /* ---- job.c ---- */
 
@@ -165,8 +165,8 @@ int shca_serve_begin_job(struct shca_control *control);
 /* { job } -> { messages: that it has sent or served, contexts: the ids of its open ones } */
 int shca_serve_job(struct shca_control *control);
 
-/* Before the user's context goes. */
-void shca_jobs_keep_traffic(const struct shca_user *user);
+/* Before the ufile's context goes. */
+void shca_jobs_keep_traffic(const struct shca_ufile *ufile);
 
 void shca_jobs_uninit(struct shca_daemon *daemon);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* Whether pages may move onto the page file, their way there, and their way back. Needs the lock.
  */
-#ifndef SHCA_PRELOAD_MEMORY_MOVE_H
-#define SHCA_PRELOAD_MEMORY_MOVE_H
+#ifndef SHCA_PRELOAD_MEMORY_MIGRATE_H
+#define SHCA_PRELOAD_MEMORY_MIGRATE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,7 +17,7 @@
 bool shca_policy_is_valid(void);
 
 /* Only while the program's memory calls are diverted here. Needs no lock. */
-void shca_policy_allow_moves(bool allowed);
+void shca_policy_allow_migration(bool allowed);
 
 /* Needs the lock. */
 enum shca_copy_reason shca_policy_obstacle(bool short_lived);
@@ -60,7 +60,7 @@ bool shca_stacks_contain(uintptr_t page);
 /* Whether the caller runs on this range, as a coroutine whose stack is on the heap may. */
 bool shca_running_on(uintptr_t start, uintptr_t end);
 
-/* ---- move.c ---- */
+/* ---- migrate.c ---- */
 
 /* The way in: moves a range's pages onto the page file, at the same address. Needs the lock. */
 
@@ -71,8 +71,8 @@ struct shca_extent_list {
 };
 
 /* Moves what may be moved, and lists it with what had moved before. */
-void shca_move_range(uintptr_t addr, size_t length, bool short_lived,
-		     struct shca_extent_list *layout);
+void shca_migrate_range(uintptr_t addr, size_t length, bool short_lived,
+			struct shca_extent_list *list);
 
 /* ---- restore.c ---- */
 
@@ -98,8 +98,8 @@ void shca_restore_pieces(bool now);
 /* ---- remap.c ---- */
 
 /*
- * mremap() of what the program made as one anonymous mapping. A shell that comes home in a forked
- * child does not merge with its neighbours, and the kernel then says EFAULT. Needs the lock.
+ * mremap() of what the program made as one anonymous mapping. A parked mapping that comes home in a
+ * forked child does not merge with its neighbours, and the kernel then says EFAULT. Needs the lock.
  */
 long shca_remap_unmerged(uintptr_t start, size_t old_length, size_t length, long flags,
 			 uintptr_t to);

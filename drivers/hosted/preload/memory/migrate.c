@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/hosted/preload/memory/move.h"
+#include "drivers/hosted/preload/memory/migrate.h"
 
 #include <sys/param.h>
 
@@ -13,43 +13,44 @@ struct move_request {
 	uintptr_t inner_start, inner_end; /* of those that it covers, which alone may move */
 	bool threads;
 	enum shca_copy_reason obstacle; /* to moving any page of it */
-	struct shca_extent_list *layout;
+	struct shca_extent_list *list;
 };
 
 static struct shca_vmas mappings;
 
-static void note_copied(struct shca_extent_list *layout, enum shca_copy_reason reason)
+static void note_copied(struct shca_extent_list *list, enum shca_copy_reason reason)
 {
-	if (!layout->reason)
-		layout->reason = reason;
+	if (!list->reason)
+		list->reason = reason;
 }
 
-static void note_mapped(struct shca_extent_list *layout, uintptr_t addr, size_t length,
+static void note_mapped(struct shca_extent_list *list, uintptr_t addr, size_t length,
 			uint64_t offset)
 {
-	struct shca_extent *last = layout->count ? &layout->extents[layout->count - 1] : NULL;
+	struct shca_extent *last = list->count ? &list->extents[list->count - 1] : NULL;
 
 	if (last && last->addr + last->length == addr && last->offset + last->length == offset)
 		last->length += length;
-	else if (layout->count < SHCA_MAX_EXTENTS)
-		layout->extents[layout->count++] = (struct shca_extent){ addr, length, offset };
+	else if (list->count < SHCA_MAX_EXTENTS)
+		list->extents[list->count++] = (struct shca_extent){ addr, length, offset };
 	else
-		note_copied(layout, SHCA_COPY_RESOURCES);
+		note_copied(list, SHCA_COPY_RESOURCES);
 }
 
 /*
- * A write to these pages meanwhile would be lost. They read as zeroes for a moment once the shell
- * has been taken, so with threads it is a new mapping instead, without the program's settings.
+ * A write to these pages meanwhile would be lost. They read as zeroes for a moment once the parked
+ * mapping has been taken, so with threads it is a new mapping instead, without the program's
+ * settings.
  */
 static bool move_step(const struct shca_piece *piece, size_t length, bool threads)
 {
-	uintptr_t home = piece->home + piece->live, shell = piece->shell + piece->live;
+	uintptr_t home = piece->home + piece->live, parked = piece->parked + piece->live;
 	uint64_t offset = piece->offset + piece->live;
 	int fd = shca_page_file();
 
 	if (shca_sys(pwrite64, fd, home, length, offset) != (long)length ||
-	    !(threads ? shca_sys_anonymous(shell, length, SHCA_PROT_RW, MAP_FIXED) :
-			shca_sys_take_pages(home, length, shell)))
+	    !(threads ? shca_sys_anonymous(parked, length, SHCA_PROT_RW, MAP_FIXED) :
+			shca_sys_take_pages(home, length, parked)))
 		return false;
 	if (!shca_sys_mmap(home, length, SHCA_PROT_RW, MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd,
 			   offset)) {
@@ -58,7 +59,7 @@ static bool move_step(const struct shca_piece *piece, size_t length, bool thread
 			shca_sys(pread64, fd, home, length, offset);
 		return false;
 	}
-	shca_sys(madvise, shell, length, MADV_DONTNEED);
+	shca_sys(madvise, parked, length, MADV_DONTNEED);
 	return true;
 }
 
@@ -69,7 +70,7 @@ static void move_piece(struct shca_piece *piece, bool threads)
 
 		if (!move_step(piece, step, threads)) {
 			shca_page_file_punch(piece->offset + piece->live, step);
-			shca_sys(munmap, piece->shell + piece->live, piece->length - piece->live);
+			shca_sys(munmap, piece->parked + piece->live, piece->length - piece->live);
 			piece->length = piece->live;
 			break;
 		}
@@ -82,20 +83,20 @@ static void move_piece(struct shca_piece *piece, bool threads)
 
 static void move_run(const struct move_request *request, uintptr_t start, uintptr_t end)
 {
-	struct shca_extent_list *layout = request->layout;
+	struct shca_extent_list *list = request->list;
 	struct shca_piece *piece = NULL;
 
-	if (layout->count < SHCA_MAX_EXTENTS)
+	if (list->count < SHCA_MAX_EXTENTS)
 		piece = shca_piece_create(start, end - start);
 	if (!piece) {
-		note_copied(layout, SHCA_COPY_RESOURCES);
+		note_copied(list, SHCA_COPY_RESOURCES);
 		return;
 	}
 	move_piece(piece, request->threads);
 	if (piece->length < end - start)
-		note_copied(layout, SHCA_COPY_RESOURCES);
+		note_copied(list, SHCA_COPY_RESOURCES);
 	if (piece->length)
-		note_mapped(layout, start, piece->length, piece->offset);
+		note_mapped(list, start, piece->length, piece->offset);
 	else
 		shca_piece_destroy(piece);
 }
@@ -110,7 +111,7 @@ static void move_around_stacks(const struct move_request *request, uintptr_t sta
 		while (next < end && shca_stacks_contain(next) == is_stack)
 			next += shca_page_size();
 		if (is_stack)
-			note_copied(request->layout, SHCA_COPY_STACK);
+			note_copied(request->list, SHCA_COPY_STACK);
 		else
 			move_run(request, start, next);
 		start = next;
@@ -128,11 +129,11 @@ static void move_around_copies(const struct move_request *request, const struct 
 
 		move_around_stacks(request, start, copied);
 		if (copied < end)
-			note_copied(request->layout, SHCA_COPY_OVERLAP);
+			note_copied(request->list, SHCA_COPY_OVERLAP);
 		start = shca_parts_find_copied(copied, end, false);
 	}
 	if (mapping->start < request->inner_start || mapping->end > request->inner_end)
-		note_copied(request->layout, SHCA_COPY_PART_OF_PAGE);
+		note_copied(request->list, SHCA_COPY_PART_OF_PAGE);
 }
 
 static enum shca_copy_reason mapping_obstacle(const struct shca_vma *mapping)
@@ -150,13 +151,13 @@ static void lay_out(const struct move_request *request, const struct shca_vma *m
 	enum shca_copy_reason reason;
 
 	if (mapping->shared && shca_piece_of(mapping) && shca_page_file() >= 0) {
-		note_mapped(request->layout, mapping->start, shca_vma_length(mapping),
+		note_mapped(request->list, mapping->start, shca_vma_length(mapping),
 			    mapping->offset);
 		return;
 	}
 	reason = request->obstacle ?: mapping_obstacle(mapping);
 	if (reason)
-		note_copied(request->layout, reason);
+		note_copied(request->list, reason);
 	else
 		move_around_copies(request, mapping);
 }
@@ -198,8 +199,8 @@ static bool survey(struct move_request *request)
 	return true;
 }
 
-void shca_move_range(uintptr_t addr, size_t length, bool short_lived,
-		     struct shca_extent_list *layout)
+void shca_migrate_range(uintptr_t addr, size_t length, bool short_lived,
+			struct shca_extent_list *list)
 {
 	struct move_request request = {
 		.start = shca_page_down(addr),
@@ -207,15 +208,15 @@ void shca_move_range(uintptr_t addr, size_t length, bool short_lived,
 		.inner_start = shca_page_up(addr),
 		.inner_end = shca_page_down(addr + length),
 		.obstacle = shca_policy_obstacle(short_lived),
-		.layout = layout,
+		.list = list,
 	};
 
-	layout->count = 0;
-	layout->reason = SHCA_COPY_NONE;
+	list->count = 0;
+	list->reason = SHCA_COPY_NONE;
 	if (!length)
 		return;
 	if (!survey(&request)) {
-		layout->reason = request.obstacle ?: SHCA_COPY_RESOURCES;
+		list->reason = request.obstacle ?: SHCA_COPY_RESOURCES;
 		return;
 	}
 	shca_for_each_vma(mapping, &mappings)

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A region's claim on its pages, and what the daemon is told of it. Needs the lock. */
-#ifndef SHCA_MEMORY_HOLD_H
-#define SHCA_MEMORY_HOLD_H
+#ifndef SHCA_MEMORY_UMEM_H
+#define SHCA_MEMORY_UMEM_H
 
 #include <sys/queue.h>
 
 #include "drivers/hosted/preload/memory/memory.h"
 #include "drivers/hosted/preload/memory/part.h"
 
-struct shca_hold {
+struct shca_umem {
 	uintptr_t addr;
 	size_t length;
 	bool writable;
@@ -17,26 +17,26 @@ struct shca_hold {
 	struct shca_device *device; /* NULL until the daemon has made the region */
 	uint64_t id;
 	bool suspended, detached;
-	struct shca_hold *next_suspended;
+	struct shca_umem *next_suspended;
 
 	enum shca_copy_reason reason;
-	TAILQ_ENTRY(shca_hold) in_deferred; /* while its reason is SHCA_COPY_SHORT_LIVED */
+	TAILQ_ENTRY(shca_umem) in_deferred; /* while its reason is SHCA_COPY_SHORT_LIVED */
 	uint64_t taken_ms;
 	unsigned int generation;
 	size_t count;
 	struct shca_extent *extents;
 };
 
-/* Returns once neither a peer nor the daemon touches the hold's pages. */
-void shca_hold_suspend(struct shca_hold *hold);
+/* Returns once neither a peer nor the daemon touches the umem's pages. */
+void shca_umem_suspend(struct shca_umem *umem);
 
-/* These two are for a hold that is suspended. */
-void shca_hold_report(const struct shca_part *part);
-void shca_hold_detach(struct shca_hold *hold);
+/* These two are for a umem that is suspended. */
+void shca_umem_report(const struct shca_part *part);
+void shca_umem_detach(struct shca_umem *umem);
 
-void shca_holds_resume(void);
+void shca_umems_resume(void);
 
 /* In a new child, which holds nothing. Releasing an inherited hold there has no effect. */
-void shca_holds_forget(void);
+void shca_umems_forget(void);
 
 #endif

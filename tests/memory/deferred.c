@@ -7,7 +7,7 @@
 
 #define BUFFERS 64
 #define STREAK 16
-#define RIPE_MS 100
+#define DEFER_MS 100
 
 static struct ibv_mr *reg(void *addr, size_t length)
 {
@@ -58,16 +58,16 @@ static bool is_mapped(const struct ibv_mr *mr)
 	return moved_pages(mr->addr, SIZE) >= SIZE / PAGE;
 }
 
-static void await_ripening(const struct ibv_mr *mr)
+static void await_migration(const struct ibv_mr *mr)
 {
 	wait_until((command(), is_mapped(mr)));
 }
 
-static void expect_no_ripening(const struct ibv_mr *mr)
+static void expect_no_migration(const struct ibv_mr *mr)
 {
-	uint64_t end = now_ns() + 3 * NS_PER_MS * RIPE_MS / 2;
+	uint64_t end = now_ns() + 3 * NS_PER_MS * DEFER_MS / 2;
 
-	assert_false(is_readable(self->context->async_fd, RIPE_MS));
+	assert_false(is_readable(self->context->async_fd, DEFER_MS));
 	wait_until((command(), now_ns() >= end));
 	expect_moved(mr->addr, SIZE, false);
 }
@@ -105,7 +105,7 @@ static void a_region_that_lasts_is_mapped_after_all(void)
 				 .remote = mr_span(mr, 0, 8) };
 	uint32_t seed = exchange(mr);
 
-	await_ripening(mr);
+	await_migration(mr);
 	expect_pattern(bytes(area, SIZE), seed);
 	exchange(mr);
 	assert_int_equal(count_calls(peer, (struct workload){ perform_step, write, 100 }), 0);
@@ -134,14 +134,14 @@ static void connecting_does_not_wait(void)
 	withdraw(mr, exchange(mr));
 }
 
-static void overlapping_regions_ripen_together(void)
+static void overlapping_regions_migrate_together(void)
 {
 	uint8_t *area = map_pages(3 * SIZE);
 	struct ibv_mr *mapped = enrol(area, 2 * PAGE), *first = misjudged(area + PAGE);
 	struct ibv_mr *second = reg(area + SIZE / 2, SIZE);
 
-	await_ripening(first);
-	await_ripening(second);
+	await_migration(first);
+	await_migration(second);
 	withdraw(mapped, exchange(mapped));
 	withdraw(first, exchange(first));
 	withdraw(second, exchange(second));
@@ -175,12 +175,12 @@ static void no_write_is_lost_meanwhile(void)
 	struct ibv_mr *mr = misjudged(map_pages(SIZE));
 	struct span region = mr_span(mr, 0, SIZE);
 	const volatile uint64_t *word = mr->addr;
-	uint64_t at_ripening;
+	uint64_t at_migration;
 
 	peer_start(peer, count_in_words, &region, sizeof(region));
-	await_ripening(mr);
-	at_ripening = *word;
-	wait_until(*word > at_ripening + SIZE / sizeof(*word));
+	await_migration(mr);
+	at_migration = *word;
+	wait_until(*word > at_migration + SIZE / sizeof(*word));
 	peer_halt(peer, NULL, 0);
 	assert_ok(ibv_dereg_mr(mr));
 }
@@ -200,7 +200,7 @@ static void a_stopped_peer_does_not_prevent_it(void)
 	peer_start(peer, write_from_guarded_buffer, &mapped, sizeof(mapped));
 	peer_await_signal(peer, SIGSTOP);
 	mr = misjudged(map_pages(SIZE));
-	await_ripening(mr);
+	await_migration(mr);
 	peer_continue(peer);
 	peer_join(peer, NULL, 0);
 	withdraw(mr, exchange(mr));
@@ -212,7 +212,7 @@ static void a_thread_prevents_it(void)
 	struct ibv_mr *mr = misjudged(area);
 	struct counter *counter = start_counter(area);
 
-	expect_no_ripening(mr);
+	expect_no_migration(mr);
 	stop_counter(counter);
 	withdraw(mr, exchange(mr));
 }
@@ -230,7 +230,7 @@ static void a_child_leaves_its_parent_alone(void)
 		_exit(0);
 	}
 	expect_clean_exit(child);
-	await_ripening(mr);
+	await_migration(mr);
 	withdraw(mr, seed);
 }
 
@@ -243,7 +243,7 @@ int main(void)
 		SCENARIO(a_region_that_lasts_is_mapped_after_all),
 		SCENARIO(polling_in_vain_is_enough),
 		SCENARIO(connecting_does_not_wait),
-		SCENARIO(overlapping_regions_ripen_together),
+		SCENARIO(overlapping_regions_migrate_together),
 		SCENARIO(no_write_is_lost_meanwhile),
 		SCENARIO(a_stopped_peer_does_not_prevent_it),
 		SCENARIO(a_thread_prevents_it),
