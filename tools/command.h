@@ -60,9 +60,6 @@ const char *shca_member_text(const json_t *object, const char *key);
 
 /* ---- control.c ---- */
 
-/* Requests to a fabric's daemon, whose handlers are listed in
- * drivers/hosted/daemon/control/control.c. */
-
 /* Returns a connection, which keeps the daemon alive, or -1 if none is running. May die. */
 int shca_control_connect(const char *fabric);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Requests to a fabric's daemon, whose handlers are in drivers/hosted/daemon/control/. */
 #include "tools/command.h"
 
 #include <stdlib.h>

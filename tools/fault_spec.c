@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* From the words that describe a fault to the object of drivers/hosted/ipc/fault.h. */
+/* Parses and checks the words of a fault. */
 #include "tools/fault.h"
 
 #include <ctype.h>

@@ -82,8 +82,6 @@ char *shca_choose_chaos(const struct shca_scenario_options *options);
 
 /* ---- memlock_option.c ---- */
 
-/* The value of --memlock. */
-
 /* Returns a new string for the variable: the option's value, or else the inherited one. May die. */
 char *shca_choose_memlock(const char *option);
 

@@ -22,8 +22,7 @@ struct shca_job {
 int shca_hold_daemon(const char *fabric, const char *link_layer,
 		     const struct shca_identity *identity);
 
-/* On the fabric that the environment names. Children that start later belong to the job. May die.
- */
+/* On the environment's fabric. Children that start later belong to the job. May die. */
 void shca_job_begin(struct shca_job *job);
 
 /* How many its processes have sent or served, or -1 if the daemon has gone. */

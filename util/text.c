@@ -19,7 +19,8 @@ void shca_text_add(struct shca_text *text, const char *format, ...)
 	va_end(arguments);
 }
 
-/* The C1 controls are 0x80 to 0x9f. In UTF-8 they follow 0xc2, and are parts of letters otherwise.
+/*
+ * The C1 controls are 0x80 to 0x9f. In UTF-8 they follow 0xc2, and are parts of letters otherwise.
  */
 static bool is_c1(u8 byte)
 {

@@ -165,7 +165,8 @@ static bool check_settings(struct examination *exam)
 	return passed;
 }
 
-/* The settings have passed, so the port is the fabric's for the asking. No other can have it too.
+/*
+ * The settings have passed, so the port is the fabric's for the asking. No other can have it too.
  */
 static void check_roce(struct examination *exam)
 {

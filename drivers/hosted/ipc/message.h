@@ -60,7 +60,7 @@ struct shca_namespace {
 /* The calling thread's. A kernel that does not tell has one namespace, for which 0 will do. */
 uint64_t shca_namespace_id(void);
 
-/* Returns one descriptor that carries the calling thread's namespace, or a negative errno. */
+/* Returns a namespace fd, which carries the calling thread's namespace, or a negative errno. */
 int shca_namespace_pack(void);
 
 /* Never waits. Returns 0 or a negative errno. */

@@ -9,8 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How a process describes a region's pages to the daemon. */
-
+/* Of one region, in one message. */
 #define SHCA_MAX_EXTENTS 2048
 
 /*
@@ -47,11 +46,11 @@ enum shca_copy_reason {
 };
 
 /*
- * A process id may pass to another process, and exec() gives it other memory. So whoever copies by
- * id touches the owner's cookie first, in the same call: a page at a random address that only
- * that memory has. Anywhere else the call fails there, before it reaches the data.
+ * The address-space cookie. A process id may pass to another process, and exec() gives it other
+ * memory. So whoever copies by id touches the owner's cookie first, in the same call: a page at a
+ * random address that only that memory has. Anywhere else the call fails there, before it reaches
+ * the data.
  */
-
 struct shca_mm_cookie_page {
 	uint64_t token;
 	uint8_t scratch;
@@ -60,7 +59,8 @@ struct shca_mm_cookie_page {
 struct shca_mm_cookie {
 	uint64_t addr; /* 0 if the process has none */
 	uint64_t token;
-	/* As the process itself knows it. In another namespace it names nobody, or another process.
+	/*
+	 * As the process itself knows it. In another namespace it names nobody, or another process.
 	 */
 	int64_t pid;
 };
@@ -72,7 +72,7 @@ enum shca_request {
 	/*
 	 * shca_hello -> shca_hello. Comes first, and keeps this form in every version. The
 	 * shca_identity of the node to join may follow. -ENONET asks for the same again, with the
-	 * namespace fd of namespace.h. If the node cannot be had like that, the reply is
+	 * namespace fd of message.h. If the node cannot be had like that, the reply is
 	 * -EMEDIUMTYPE or, from a daemon that nobody uses and that now leaves, -EPIPE.
 	 */
 	SHCA_REQ_HELLO,
@@ -132,7 +132,7 @@ enum shca_request {
 	SHCA_REQ_COUNTERS,
 	/* shca_scenario and the value of SHCA_ENV_FAULTS -> . Comes before any device is opened. */
 	SHCA_REQ_SCENARIO,
-	/* shca_umad_open, which is in umad.h like the next -> a 32-bit handle, and a descriptor */
+	/* shca_umad_open -> a 32-bit handle, and a descriptor */
 	SHCA_REQ_UMAD_OPEN,
 	/* shca_umad_call -> */
 	SHCA_REQ_UMAD_CLOSE,
@@ -244,8 +244,6 @@ struct shca_cm_caller {
 #define SHCA_HANDLE_BITS 27
 #define SHCA_HANDLE_OF(id) ((uint32_t)(id) & ((1U << SHCA_HANDLE_BITS) - 1))
 
-/* The parts of the SHCA_REQ_UMAD_ requests of protocol.h, whose number covers this file too. */
-
 /* Linux's character device numbers, under the same major number as those of uverbs. */
 #define SHCA_UMAD_MINOR 0
 #define SHCA_ISSM_MINOR 64
@@ -283,15 +281,14 @@ struct shca_umad_result {
  * request. The reader ends it by shutting down its own direction, and the last record has no
  * packet.
  */
-
-/* The largest MTU, with room for any headers. */
-#define SHCA_MAX_PACKET (4096 + 128)
-
 struct shca_capture_record {
 	uint64_t time; /* CLOCK_MONOTONIC, in nanoseconds */
 	uint64_t missed; /* packets that were left out since the record before */
 	uint32_t length; /* of the packet that follows */
 	uint32_t reserved;
 };
+
+/* The largest MTU, with room for any headers. */
+#define SHCA_MAX_PACKET (4096 + 128)
 
 #endif

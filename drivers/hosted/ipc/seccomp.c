@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A seccomp filter may answer process_vm_writev() by killing the caller, and cannot be read. */
 #include "drivers/hosted/ipc/transfer.h"
 
 #include <stdlib.h>

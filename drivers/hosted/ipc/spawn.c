@@ -105,7 +105,8 @@ static int attempt(const struct shca_spawn *spawn, struct shca_hello *answer, co
 	if (!err)
 		return connection;
 	shca_sys_close(connection);
-	/* A daemon that loses a race, or makes way, says so. Another try would end as this one did.
+	/*
+	 * A daemon that loses a race, or makes way, says so. Another try would end as this one did.
 	 */
 	if (starts && err == -EPIPE && !*answer->text) {
 		*why = "its daemon ended as soon as it started; see 'softhca doctor'";

@@ -32,8 +32,7 @@ struct shca_launch {
 	int input, errors;
 };
 
-/* Starts it in a session of its own, unnoticed by the caller's program. Returns a negative errno.
- */
+/* Starts it in a session of its own, unnoticed by the program. Fails with a negative errno. */
 int shca_launch(const struct shca_launch *launch);
 
 /* ---- spawn.c ---- */
@@ -84,8 +83,7 @@ void shca_explain_no_daemon(int err, struct shca_hello *answer);
 /* The value of SHCA_ENV_STANDBY, or 0. */
 uint64_t shca_inherited_standby(void);
 
-/* Makes that standby last as long as the caller, or else starts another. Returns its number, or 0.
- */
+/* Keeps that standby as long as the caller lives, or starts another. Returns its number, or 0. */
 uint64_t shca_standby_retain(uint64_t number, const char *fabric, shca_find_program *find);
 
 /* Returns a connection that has yet to be greeted, or a negative errno if there is no standby. */

@@ -31,8 +31,8 @@ struct shca_process {
 int shca_transfer_by_file(int file, const struct shca_copy_req *copy);
 
 /*
- * Faster, where the kernel allows it; see seccomp.h first. Takes up to SHCA_MAX_COPIES in one
- * direction, and returns how many it made whole, in order. Threads may share the process.
+ * Faster, where the kernel allows it; see shca_seccomp_filters() first. Takes up to SHCA_MAX_COPIES
+ * in one direction, and returns how many it made whole, in order. Threads may share the process.
  */
 size_t shca_transfer_by_pid(struct shca_process *process, const struct shca_copy_req *copies,
 			    size_t count);
@@ -60,6 +60,8 @@ bool shca_is_copier(int file);
 long shca_copier_transfer(int copier, bool reads, void *data, size_t length, uint64_t addr);
 
 /* ---- seccomp.c ---- */
+
+/* A seccomp filter may answer process_vm_writev() by killing the caller, and cannot be read. */
 
 /* How many filters "softhca run" had, if it found them harmless. A thread can only gain more. */
 #define SHCA_ENV_HARMLESS_FILTERS "SOFTHCA_HARMLESS_FILTERS"

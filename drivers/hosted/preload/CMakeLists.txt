@@ -2,13 +2,13 @@
 add_subdirectory(memory)
 
 add_library(softhca-preload MODULE
-  core/signals.c core/descriptor.c core/interpose.c core/private_fd.c
+  core/descriptor.c core/interpose.c core/private_fd.c core/signals.c
   client/attach.c client/device.c client/exchange.c client/scenario.c client/session.c
   copy/cookie.c copy/copier.c copy/copy.c copy/own_memory.c copy/peer_files.c copy/sandbox.c
   files/cm.c files/cm_ids.c files/command.c files/events.c files/memlock.c files/method.c
   files/mmap.c files/umad.c files/uverbs.c
-  libc/credentials.c libc/files.c libc/listings.c libc/paths.c
-  libc/pci_listing.c libc/redirect.c libc/sanitizer.c
+  libc/credentials.c libc/files.c libc/listings.c libc/paths.c libc/pci_listing.c libc/redirect.c
+  libc/sanitizer.c
   ${PROJECT_SOURCE_DIR}/util/table.c)
 target_include_directories(softhca-preload PRIVATE ${IBVERBS_INCLUDE_DIRS})
 target_link_libraries(softhca-preload PRIVATE shca_preload_memory shca_hosted ${CMAKE_DL_LIBS})

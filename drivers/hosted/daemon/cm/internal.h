@@ -128,7 +128,8 @@ struct shca_cm_event {
 struct shca_cm_id {
 	struct shca_cm_session *session;
 	u32 handle;
-	/* A passive id has no channel until its request is read, and no uid until it is accepted.
+	/*
+	 * A passive id has no channel until its request is read, and no uid until it is accepted.
 	 */
 	struct shca_cm_channel *channel;
 	u64 uid;
@@ -277,7 +278,8 @@ struct shca_hca *shca_cm_local_gid(struct shca_node *node, const struct shca_gid
 /* The same in the whole fabric, where "own" comes first. */
 struct shca_hca *shca_cm_find_gid(struct shca_node *own, const struct shca_gid *gid);
 
-/* The address from which the kernel's routes lead to the id's destination, if that is the RoCE
+/*
+ * The address from which the kernel's routes lead to the id's destination, if that is the RoCE
  * interface's.
  */
 const struct shca_address *shca_cm_route_out(const struct shca_cm_id *id);

@@ -38,7 +38,8 @@ static struct ends ip_ends_of(const struct shca_node *node, const struct shca_cm
 	return ends;
 }
 
-/* One that is bound to a GID hears only that adapter, and one on a loopback address only this host.
+/*
+ * One that is bound to a GID hears only that adapter, and one on a loopback address only this host.
  */
 static bool hears(const struct shca_cm_id *listener, const struct shca_cm_path *path)
 {

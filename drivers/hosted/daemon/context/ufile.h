@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* One opening of the verbs device, and the objects made through it. */
+/* As in Linux, a ufile is one opening of the verbs device, and uobjects are made through it. */
 #ifndef SHCA_DAEMON_CONTEXT_UFILE_H
 #define SHCA_DAEMON_CONTEXT_UFILE_H
 
@@ -11,41 +11,7 @@
 #include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/daemon/node/node.h"
 
-/* ---- memlock.c ---- */
-
-/*
- * Holds a process to a limit on locked memory, though nothing is locked: it is charged what Linux
- * and mlx5 would pin for each object. Charges come before the object is made, and a size that the
- * device will refuse costs nothing.
- */
-
-/* Of one context, in bytes. */
-struct shca_memlock {
-	u64 limit;
-	u64 regions, queues;
-	u32 doorbells;
-};
-
-struct shca_uobject;
-struct shca_ufile;
-
-/* Each returns -ENOMEM beyond the limit, or -EPERM if that is 0. */
-int shca_memlock_add_region(struct shca_ufile *ufile, struct shca_uobject *object, u64 addr,
-			    u64 length);
-int shca_memlock_add_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries);
-int shca_memlock_add_srq(struct shca_ufile *ufile, struct shca_uobject *object, u32 max_wr,
-			 u32 max_sge);
-int shca_memlock_add_qp(struct shca_ufile *ufile, struct shca_uobject *object,
-			const struct shca_qp_init *init);
-
-/* shca_cq_resize(), if there is room for the new queue beside the old one. */
-int shca_memlock_resize_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries);
-
-void shca_memlock_remove(struct shca_ufile *ufile, struct shca_uobject *object);
-
-/* ---- ufile.c ---- */
-
-/* Users come before what they use. */
+/* In the order of destruction: each comes before what it uses. */
 enum shca_kind {
 	SHCA_KIND_QP,
 	SHCA_KIND_SRQ,
@@ -103,6 +69,13 @@ struct shca_uobject {
 	bool had_async_event;
 };
 
+/* Of one context, in bytes. */
+struct shca_memlock {
+	u64 limit;
+	u64 regions, queues;
+	u32 doorbells;
+};
+
 /* It is the backend_data of its context. */
 struct shca_ufile {
 	struct shca_daemon *daemon;
@@ -152,6 +125,34 @@ struct shca_uobject *shca_uobject_find(struct shca_ufile *ufile, enum shca_kind 
 int shca_uobject_destroy(struct shca_ufile *ufile, struct shca_uobject *object);
 int shca_uobject_destroy_handle(struct shca_ufile *ufile, enum shca_kind kind, u32 handle);
 
+/* Sends an enum ibv_event_type about the port to each context of the adapter. */
+void shca_post_port_event(const struct shca_hca *hca, u32 event_type);
+
+/* For the fabric's on_log_entry. */
+void shca_recent_add_for(struct shca_context *context, const struct shca_log_entry *entry);
+
+/* ---- memlock.c ---- */
+
+/*
+ * Holds a process to a limit on locked memory, though nothing is locked: it is charged what Linux
+ * and mlx5 would pin for each object. Charges come before the object is made, and a size that the
+ * device will refuse costs nothing.
+ */
+
+/* Each returns -ENOMEM beyond the limit, or -EPERM if that is 0. */
+int shca_memlock_add_region(struct shca_ufile *ufile, struct shca_uobject *object, u64 addr,
+			    u64 length);
+int shca_memlock_add_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries);
+int shca_memlock_add_srq(struct shca_ufile *ufile, struct shca_uobject *object, u32 max_wr,
+			 u32 max_sge);
+int shca_memlock_add_qp(struct shca_ufile *ufile, struct shca_uobject *object,
+			const struct shca_qp_init *init);
+
+/* shca_cq_resize(), if there is room for the new queue beside the old one. */
+int shca_memlock_resize_cq(struct shca_ufile *ufile, struct shca_uobject *object, u32 entries);
+
+void shca_memlock_remove(struct shca_ufile *ufile, struct shca_uobject *object);
+
 /* ---- job.c ---- */
 
 /*
@@ -169,11 +170,5 @@ int shca_serve_job(struct shca_control *control);
 void shca_jobs_keep_traffic(const struct shca_ufile *ufile);
 
 void shca_jobs_uninit(struct shca_daemon *daemon);
-
-/* Sends an enum ibv_event_type about the port to each context of the adapter. */
-void shca_post_port_event(const struct shca_hca *hca, u32 event_type);
-
-/* For the fabric's on_log_entry. */
-void shca_recent_add_for(struct shca_context *context, const struct shca_log_entry *entry);
 
 #endif

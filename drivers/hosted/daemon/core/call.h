@@ -14,9 +14,7 @@ struct shca_call {
 	const struct shca_scenario *scenario; /* all zeroes if the process has none */
 	struct shca_log_fd *log_fd; /* or NULL */
 
-	/*
-	 * What is left of the request, and the descriptor that came with it, or a negative number.
-	 */
+	/* What is left of the request, and its descriptor or a negative number. */
 	const void *request;
 	size_t request_size;
 	int request_fd;
@@ -50,12 +48,8 @@ static inline void *shca_call_append(struct shca_call *call, size_t size)
 	return memset(part, 0, size);
 }
 
-/* ---- control.c ---- */
-
-/* What the softhca command asks of the daemon. tools/command.h is the other end. */
-
 /*
- * A handler is a function "int (struct shca_control *)" in the table of control.c. It returns 0, a
+ * A request of the softhca command. Its handler, from the table in control/control.c, returns 0, a
  * negative errno, or the value of one of the functions below.
  */
 struct shca_control {
@@ -87,7 +81,7 @@ int shca_control_await_overrides(struct shca_control *control);
 /* json_unpack() on the arguments. */
 int shca_control_unpack(struct shca_control *control, const char *format, ...);
 
-/* Its name, which is empty if it cannot be seen. */
+/* The process's name, which is empty if it cannot be seen. */
 json_t *shca_describe_process(pid_t pid);
 
 #endif

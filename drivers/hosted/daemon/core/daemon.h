@@ -12,8 +12,6 @@
 #include "kernel-abi/queues.h"
 #include "util/text.h"
 
-/* ---- loop.c ---- */
-
 struct shca_daemon {
 	struct event_base *base;
 	struct event *timer;
@@ -41,6 +39,8 @@ struct shca_daemon {
 	/* What the contexts that have closed sent, on each path. */
 	struct shca_traffic closed_direct, closed_by_driver;
 };
+
+/* ---- loop.c ---- */
 
 int shca_daemon_create_timer(struct shca_daemon *daemon);
 
@@ -93,14 +93,6 @@ bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_
 /* One of the daemon's own messages, for every log file that a client has now. */
 shca_formats(1) void shca_daemon_log(const char *format, ...);
 
-/* ---- recent.c ---- */
-
-/* "pid" is 0 for what belongs to no process. */
-void shca_recent_add(pid_t pid, const struct shca_log_entry *entry);
-
-/* An array, oldest first. */
-json_t *shca_recent_describe(void);
-
 /* For a reason in words. */
 #define SHCA_WHY_SIZE 256
 
@@ -109,5 +101,13 @@ __attribute__((format(printf, 2, 3))) void shca_give_reason(char why[SHCA_WHY_SI
 
 /* Yields "err". It is a macro so that static analysis sees that. */
 #define shca_refuse(why, err, ...) (shca_give_reason(why, __VA_ARGS__), (err))
+
+/* ---- recent.c ---- */
+
+/* "pid" is 0 for what belongs to no process. */
+void shca_recent_add(pid_t pid, const struct shca_log_entry *entry);
+
+/* An array, oldest first. */
+json_t *shca_recent_describe(void);
 
 #endif

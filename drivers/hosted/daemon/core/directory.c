@@ -132,7 +132,8 @@ int shca_directory_claim(struct shca_directory *directory, const char *path, con
 		}
 		if (is_served(path))
 			return -EEXIST;
-		/* The lock's holder is about to listen or to leave, and no one call waits for both.
+		/*
+		 * The lock's holder is about to listen or to leave, and no one call waits for both.
 		 */
 		poll(NULL, 0, CLAIM_PAUSE_MS);
 	}

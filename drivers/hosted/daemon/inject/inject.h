@@ -7,7 +7,7 @@
  *	verbs.c		failing a verb
  *	work.c		failing a work request
  *	objects.c	breaking a QP, a CQ, an SRQ or the device
- *	../cm/fault.c	failing a call or a step of rdma_cm
+ *	../cm/inject.c	failing a call or a step of rdma_cm
  */
 #ifndef SHCA_DAEMON_INJECT_H
 #define SHCA_DAEMON_INJECT_H
@@ -64,9 +64,7 @@ struct shca_rule {
 	struct shca_rule_owner *owner;
 };
 
-/*
- * A process that has brought faults along. It is remembered so that it counts on when it returns.
- */
+/* A process that has brought faults along. It is remembered, so its counts outlast a context. */
 struct shca_rule_owner {
 	struct list_head in_faults;
 	u64 space;

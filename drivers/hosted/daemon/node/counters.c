@@ -84,14 +84,14 @@ static int write_files(struct shca_hca *hca, bool all)
 		int err;
 
 		if (!exists(counter, hca->adapter) ||
-		    (!all && counter->value == hca->counter_files.values[i]))
+		    (!all && counter->value == hca->shown_counters[i]))
 			continue;
 		err = shca_sysfs_set_counter(
 			&hca->sysfs, counter->kind >= TRANSPORT_ERROR ? "hw_counters" : "counters",
 			counter->name, counter->value);
 		if (err)
 			return err;
-		hca->counter_files.values[i] = counter->value;
+		hca->shown_counters[i] = counter->value;
 	}
 	return 0;
 }

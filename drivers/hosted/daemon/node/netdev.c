@@ -121,13 +121,14 @@ static bool set_pair(struct shca_hca *hca, unsigned int pair, const struct shca_
 	unsigned int index = 2 * pair;
 
 	if (shca_gid_equal(gid, &adapter->port.gids[index]) &&
-	    !strcmp(interface, hca->netdev.interfaces[pair]))
+	    !strcmp(interface, hca->gid_interfaces[pair]))
 		return false;
-	/* Programs learn of GIDs from sysfs. If it cannot be written, the next change tries again.
+	/*
+	 * Programs learn of GIDs from sysfs. If it cannot be written, the next change tries again.
 	 */
 	if (show_pair(hca, pair, gid, interface))
 		return false;
-	snprintf(hca->netdev.interfaces[pair], IF_NAMESIZE, "%s", interface);
+	snprintf(hca->gid_interfaces[pair], IF_NAMESIZE, "%s", interface);
 	shca_adapter_set_gid(adapter, index, gid);
 	shca_adapter_set_gid(adapter, index + 1, gid);
 	return true;
@@ -164,7 +165,7 @@ void shca_netdev_update(struct shca_hca *hca)
 
 int shca_netdev_publish(struct shca_hca *hca)
 {
-	hca->netdev = (struct shca_netdev){};
+	memset(hca->gid_interfaces, 0, sizeof(hca->gid_interfaces));
 	for (unsigned int i = 2 * IPV4_PAIR; i < hca->adapter->port.gid_table_length; i++)
 		shca_adapter_set_gid(hca->adapter, i, &(struct shca_gid){});
 	return shca_sysfs_publish(&hca->sysfs, hca->adapter, interface_of(hca));

@@ -17,57 +17,9 @@
 #include "drivers/hosted/daemon/node/sysfs.h"
 #include "drivers/hosted/daemon/roce/endpoint.h"
 
-/* ---- counters.c ---- */
-
+#define SHCA_MAX_NODES 1024
 #define SHCA_COUNTERS 39
-
-struct shca_hca;
-struct shca_node;
-
-/* What an adapter's files say. */
-struct shca_counter_files {
-	u64 values[SHCA_COUNTERS];
-};
-
-int shca_counters_publish(struct shca_hca *hca);
-
-/* Brings the node's files up to date: now and, for readers that we cannot see, each second. */
-int shca_counters_refresh(struct shca_node *node);
-void shca_counters_stop(struct shca_node *node);
-
-/* Those that count errors, as an object. */
-json_t *shca_counters_describe_errors(struct shca_adapter *adapter);
-
-/* ---- netdev.c ---- */
-
-struct shca_hca;
-
 #define SHCA_GID_PAIRS (SHCA_ROCE_GID_TABLE_LENGTH / 2)
-
-struct shca_netdev {
-	/* On Ethernet, the interface of each pair of GIDs. */
-	char interfaces[SHCA_GID_PAIRS][IF_NAMESIZE];
-};
-
-/* Starts its GID table afresh. The addresses come with the next update. */
-int shca_netdev_publish(struct shca_hca *hca);
-void shca_netdev_update(struct shca_hca *hca);
-
-/* ---- roce_if.c ---- */
-
-/*
- * With --roce, a node's first adapter is on a real interface. Its port has that interface's state
- * and MTU, and each of its addresses has an endpoint for as long as the node is in use.
- */
-
-struct shca_node;
-
-struct shca_roce_if_socket {
-	struct shca_address address;
-	/* Is NULL if the pair has no address, or "error" says why it could not be opened. */
-	struct shca_roce_endpoint *endpoint;
-	int error;
-};
 
 /* Of the connection manager's messages to and from other hosts. */
 enum shca_cm_counter {
@@ -81,6 +33,13 @@ enum shca_cm_counter {
 	SHCA_CM_COUNTERS
 };
 
+struct shca_roce_if_socket {
+	struct shca_address address;
+	/* Is NULL if the pair has no address, or "error" says why it could not be opened. */
+	struct shca_roce_endpoint *endpoint;
+	int error;
+};
+
 struct shca_roce_if {
 	/* The port is down because the interface is. */
 	bool is_down;
@@ -88,26 +47,6 @@ struct shca_roce_if {
 	struct shca_roce_if_socket sockets[SHCA_GID_PAIRS];
 	u64 cm_counters[SHCA_CM_COUNTERS];
 };
-
-/* The name of the adapter's interface, or NULL if it is only on the fabric. */
-const char *shca_roce_if_name(const struct shca_hca *hca);
-/* Is NULL, too, while no interface has that name. */
-const struct shca_interface *shca_roce_if_find(const struct shca_hca *hca);
-
-/* Each returns 0, or -EMEDIUMTYPE and a reason that fits in SHCA_WHY_SIZE. */
-int shca_roce_if_check(struct shca_daemon *daemon, const struct shca_identity *wanted, char *why);
-int shca_roce_if_check_present(const struct shca_hca *hca, char *why);
-int shca_roce_if_check_sockets(const struct shca_hca *hca, char *why);
-
-/* "addresses" has that of each pair of GIDs, or NULL. */
-void shca_roce_if_follow(struct shca_hca *hca, const struct shca_address *const *addresses);
-
-/* For "softhca status". Is NULL for an adapter that is only on the fabric. */
-json_t *shca_roce_if_describe(const struct shca_hca *hca);
-
-/* ---- node.c ---- */
-
-#define SHCA_MAX_NODES 1024
 
 /* An adapter as its node has it. It is the backend_data of its model. */
 struct shca_hca {
@@ -117,9 +56,11 @@ struct shca_hca {
 	char name[SHCA_DEVICE_NAME_SIZE];
 	struct shca_adapter *adapter;
 	struct shca_sysfs sysfs;
-	struct shca_netdev netdev;
+	/* On Ethernet, the interface of each pair of GIDs. */
+	char gid_interfaces[SHCA_GID_PAIRS][IF_NAMESIZE];
 	struct shca_roce_if roce_if;
-	struct shca_counter_files counter_files;
+	/* What its files in sysfs say. */
+	u64 shown_counters[SHCA_COUNTERS];
 	/* Those of its MADs, and the openings of its issm in their order. */
 	struct list_head agents, managers;
 };
@@ -187,12 +128,52 @@ int shca_node_lookup(struct shca_daemon *daemon, const char *text, struct shca_n
 
 /*
  * Adds a member to the node that "wanted" describes. A node that is idle or new needs the namespace
- * fd of namespace.h, and without one the result is -ENONET. Any other failure comes with a reason,
+ * fd, and without one the result is -ENONET. Any other failure comes with a reason,
  * and is -EMEDIUMTYPE if it lies in what is wanted.
  */
 int shca_node_join(struct shca_daemon *daemon, const struct shca_identity *wanted, int namespace_fd,
 		   struct shca_node **node, char why[SHCA_WHY_SIZE]);
 void shca_node_leave(struct shca_node *node);
+
+/* ---- counters.c ---- */
+
+int shca_counters_publish(struct shca_hca *hca);
+
+/* Brings the node's files up to date: now and, for readers that we cannot see, each second. */
+int shca_counters_refresh(struct shca_node *node);
+void shca_counters_stop(struct shca_node *node);
+
+/* Those that count errors, as an object. */
+json_t *shca_counters_describe_errors(struct shca_adapter *adapter);
+
+/* ---- netdev.c ---- */
+
+/* Starts its GID table afresh. The addresses come with the next update. */
+int shca_netdev_publish(struct shca_hca *hca);
+void shca_netdev_update(struct shca_hca *hca);
+
+/* ---- roce_if.c ---- */
+
+/*
+ * With --roce, a node's first adapter is on a real interface. Its port has that interface's state
+ * and MTU, and each of its addresses has an endpoint for as long as the node is in use.
+ */
+
+/* The name of the adapter's interface, or NULL if it is only on the fabric. */
+const char *shca_roce_if_name(const struct shca_hca *hca);
+/* Is NULL, too, while no interface has that name. */
+const struct shca_interface *shca_roce_if_find(const struct shca_hca *hca);
+
+/* Each returns 0, or -EMEDIUMTYPE and a reason that fits in SHCA_WHY_SIZE. */
+int shca_roce_if_check(struct shca_daemon *daemon, const struct shca_identity *wanted, char *why);
+int shca_roce_if_check_present(const struct shca_hca *hca, char *why);
+int shca_roce_if_check_sockets(const struct shca_hca *hca, char *why);
+
+/* "addresses" has that of each pair of GIDs, or NULL. */
+void shca_roce_if_follow(struct shca_hca *hca, const struct shca_address *const *addresses);
+
+/* For "softhca status". Is NULL for an adapter that is only on the fabric. */
+json_t *shca_roce_if_describe(const struct shca_hca *hca);
 
 /* ---- network.c ---- */
 

@@ -18,7 +18,8 @@ struct client {
 	struct list_head in_list;
 	int connection;
 	struct event *readable;
-	/* The death of its process, whose children may hold the connection. NULL until it matters.
+	/*
+	 * The death of its process, whose children may hold the connection. NULL until it matters.
 	 */
 	struct event *death;
 	pid_t pid;
@@ -281,7 +282,7 @@ static int reply(struct client *client, u32 request, int result, const struct sh
 	return request == SHCA_REQ_NOTIFY ? 0 : shca_message_send(client->connection, &message);
 }
 
-/* The device model has one error for whatever its host could not supply. */
+/* The device model has one error for whatever its backend could not supply. */
 static int serve_naming_shortages(struct client *client, u32 request, struct shca_call *call)
 {
 	int err;

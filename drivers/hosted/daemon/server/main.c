@@ -111,7 +111,8 @@ static int run_on_demand(const char *fabric, const struct shca_identity *identit
 
 	if (!err)
 		err = claim_and_serve(fabric, identity, NULL, &why);
-	/* A hang-up would say as much as -EPIPE, but a child of the starter may hold this end too.
+	/*
+	 * A hang-up would say as much as -EPIPE, but a child of the starter may hold this end too.
 	 */
 	if (err)
 		shca_client_refuse(SHCA_FIRST_INPUT, err == -EEXIST ? -EPIPE : err, why);

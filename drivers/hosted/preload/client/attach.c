@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Finds or starts the fabric's daemon, and keeps it running. */
 #include "drivers/hosted/preload/client/client.h"
 
 #include <dlfcn.h>

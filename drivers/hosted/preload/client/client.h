@@ -14,15 +14,16 @@
 /* ---- exchange.c ---- */
 
 /*
- * The bare exchange, for a connection that the caller has to itself. If that has ended, it returns
- * -EPIPE and leaves the reply's code alone: a daemon that injects faults may answer with any errno.
+ * The bare exchange, for a connection that the caller has to itself. Without a "reply" it only
+ * sends. If the connection has ended, it returns -EPIPE and leaves the reply's code alone: a daemon
+ * that injects faults may answer with any errno.
  */
 ssize_t shca_client_exchange(int connection, const struct shca_message *request,
 			     struct shca_message *reply);
 
 /* ---- attach.c ---- */
 
-/* The process's tie to its fabric. Call these with signals blocked. */
+/* Call these with signals blocked. */
 
 /*
  * Makes sure that the daemon runs, and keeps it running for the life of the process. Gives the
@@ -57,7 +58,7 @@ void shca_attach_lost(void);
 /* Names the process. It is random, since those in different namespaces can have the same pid. */
 int shca_own_space(u64 *result);
 
-/* Tells a new connection of them, if there are any. It says on standard error what is wrong. */
+/* Tells a new connection of the environment's faults and chaos. Prints what is wrong with them. */
 int shca_scenario_announce(int connection);
 
 /* ---- device.c ---- */

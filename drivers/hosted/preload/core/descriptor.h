@@ -3,7 +3,7 @@
  * Which of the program's descriptors stand for the kernel's RDMA files. Each is a real socket or
  * pipe, known by its inode, so a number that was closed unseen and used again is recognised.
  *
- * Except for shca_descriptor_peek(), call these with signals blocked.
+ * Except for shca_descriptor_peek(), use the table with signals blocked.
  */
 #ifndef SHCA_PRELOAD_CORE_DESCRIPTOR_H
 #define SHCA_PRELOAD_CORE_DESCRIPTOR_H
@@ -18,9 +18,9 @@
 
 /*
  * A system call is not entered again by a signal handler, left by longjmp() or cancelled half way.
- * The code that stands in for one runs between these calls, which nest, to get the same promise.
+ * The code that stands in for one runs between these calls, which nest and hold off cancellation
+ * too, to get the same promise.
  */
-
 void shca_block_signals(void);
 void shca_unblock_signals(void);
 
@@ -98,8 +98,7 @@ struct shca_file_ops {
 	bool closes_in_place;
 	void (*free)(struct shca_file *file);
 
-	/* In a forked child, for each descriptor. The child has one thread, and must not allocate.
-	 */
+	/* In a forked child, which has one thread and must not allocate, for each descriptor. */
 	void (*forked)(struct shca_file *file, int fd);
 };
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What the rest of the folder stands on. It all needs the lock, but for the lock's own functions.
- */
+/* The folder's lock, and the helpers that need it. */
 #ifndef SHCA_PRELOAD_MEMORY_BASE_H
 #define SHCA_PRELOAD_MEMORY_BASE_H
 
@@ -14,8 +13,8 @@
 
 /*
  * One lock covers the whole folder. Allocators unmap memory under their own locks, and the heap
- * may be what is moving, so its holder never calls malloc(). It blocks signals too: a
- * handler could write to a page in mid-move.
+ * may be what is moving, so its holder never calls malloc(). It blocks signals too: a handler could
+ * write to a page in mid-move.
  */
 
 void shca_memory_lock(void);
@@ -28,8 +27,6 @@ bool shca_memory_is_locked_by_caller(void);
 void shca_memory_lock_forget(void);
 
 /* ---- pool.c ---- */
-
-/* An allocator that never touches the program's heap. Needs the lock. */
 
 /* Returns zeroed memory, or NULL. */
 void *shca_memory_alloc(size_t size);
@@ -44,7 +41,7 @@ uintptr_t shca_memory_reserve(uintptr_t addr, size_t length);
 /* ---- proc.c ---- */
 
 /*
- * Reads /proc without allocating. Needs the lock. A visitor returns 0 to go on; any other value
+ * Reads /proc without allocating. A visitor returns 0 to go on; any other value
  * ends the walk and is its result. A walk that fails returns a negative errno.
  */
 
@@ -64,8 +61,6 @@ static inline bool shca_proc_starts_with(const char *text, const char *prefix)
 }
 
 /* ---- page_file.c ---- */
-
-/* The one memfd that holds a process's moved pages. Needs the lock. */
 
 #define SHCA_PAGE_FILE_NAME "softhca-pages"
 #define SHCA_PAGE_FILE_SIZE ((uint64_t)1 << 62)

@@ -117,8 +117,10 @@ static long advise_range(uintptr_t start, uintptr_t end, long advice)
 	return start < end ? shca_sys(madvise, start, end - start, advice) : 0;
 }
 
-/* A setting goes to the parked mapping of moved pages, where it has its usual effect and outlasts
- * them. */
+/*
+ * A setting goes to the parked mapping of moved pages, where it has its usual effect and outlasts
+ * them.
+ */
 static long advise_parked(uintptr_t start, uintptr_t end, long advice)
 {
 	static struct shca_vmas list;

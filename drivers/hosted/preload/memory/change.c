@@ -92,7 +92,8 @@ static bool keep_copy(const struct shca_vma *run, uintptr_t to)
 	return true;
 }
 
-/* Takes the very pages where it can, and else a copy. Afterwards "shared" says that both have them.
+/*
+ * Takes the very pages where it can, and else a copy. Afterwards "shared" says that both have them.
  */
 static void keep(const struct shca_change *change, struct shca_vma *run)
 {

@@ -5,8 +5,8 @@
  * the region is suspended during the call, and its copied pages are put out of the way before it.
  * Needs the lock.
  */
-#ifndef SHCA_MEMORY_CHANGE_H
-#define SHCA_MEMORY_CHANGE_H
+#ifndef SHCA_PRELOAD_MEMORY_CHANGE_H
+#define SHCA_PRELOAD_MEMORY_CHANGE_H
 
 #include "drivers/hosted/preload/memory/maps.h"
 #include "drivers/hosted/preload/memory/part.h"

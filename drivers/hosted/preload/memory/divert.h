@@ -15,8 +15,10 @@
 struct shca_diversion {
 	const char *name;
 	void *to;
-	/* If there is one, only calls in or near this function are diverted, and "name" stays as it
-	 * is. */
+	/*
+	 * If there is one, only calls in or near this function are diverted, and "name" stays as it
+	 * is.
+	 */
 	const char *caller;
 	bool optional;
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A child inherits no moved pages, but it does their parked mappings. So the parent fills those
+ * A child inherits the parked mappings, and not the moved pages. So the parent fills those
  * just before the fork, and the child brings them home before it touches anything. In fork() that
  * is inside libc's own locks and the program's, and before libc resets its streams and arenas.
  */

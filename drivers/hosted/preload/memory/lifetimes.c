@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Guesses from recent registrations whether the next will repay a move. */
 #include "drivers/hosted/preload/memory/migrate.h"
 
 #include "drivers/hosted/preload/memory/sys.h"

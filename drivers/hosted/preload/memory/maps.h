@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The address space as the kernel reports it. Needs the lock. */
-#ifndef SHCA_MEMORY_MAPS_H
-#define SHCA_MEMORY_MAPS_H
+#ifndef SHCA_PRELOAD_MEMORY_MAPS_H
+#define SHCA_PRELOAD_MEMORY_MAPS_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -56,7 +56,8 @@ int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 /* Lists at least the shared ones. */
 int shca_maps_read_shared(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
-/* Lists them all, with the last two flags, at a cost that grows with the process's resident memory.
+/*
+ * Lists them all, with the last two flags, at a cost that grows with the process's resident memory.
  */
 int shca_maps_read_with_flags(struct shca_vmas *list);
 

@@ -6,9 +6,10 @@
  * return 0 or a negative errno.
  *
  *	umem.c		a region's claim on its pages, which is made of parts (part.c)
- *	migrate.c		the way onto the page file, in pieces (piece.c), and restore.c the way
- *back calls.c		the program's system calls, which divert.c brings here change.c	what those
- *do to umems and pieces fork.c		a child's copy of the pieces
+ *	migrate.c	the way onto the page file, in pieces (piece.c); restore.c is the way back
+ *	calls.c		the program's system calls, which divert.c brings here
+ *	change.c	what those do to umems and pieces
+ *	fork.c		a child's copy of the pieces
  */
 #ifndef SHCA_PRELOAD_MEMORY_H
 #define SHCA_PRELOAD_MEMORY_H

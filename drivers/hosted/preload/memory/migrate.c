@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The way in: moves a range's pages onto the page file, at the same address. */
 #include "drivers/hosted/preload/memory/migrate.h"
 
 #include <sys/param.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Whether pages may move onto the page file, their way there, and their way back. Needs the lock.
- */
+/* Whether pages may migrate to the page file, their way there, and back. Needs the lock. */
 #ifndef SHCA_PRELOAD_MEMORY_MIGRATE_H
 #define SHCA_PRELOAD_MEMORY_MIGRATE_H
 
@@ -19,12 +18,9 @@ bool shca_policy_is_valid(void);
 /* Only while the program's memory calls are diverted here. Needs no lock. */
 void shca_policy_allow_migration(bool allowed);
 
-/* Needs the lock. */
 enum shca_copy_reason shca_policy_obstacle(bool short_lived);
 
 /* ---- lifetimes.c ---- */
-
-/* Guesses from recent registrations whether the next will repay a move. Needs the lock. */
 
 bool shca_lifetimes_expect_short(uintptr_t addr, uint64_t length);
 
@@ -33,10 +29,7 @@ void shca_lifetimes_note(uintptr_t addr, uint64_t length, uint64_t since_ms);
 
 /* ---- writers.c ---- */
 
-/*
- * Who else could write to a page while it moves. When in doubt, both answers are yes.
- * Needs the lock.
- */
+/* Who else could write to a page while it moves. When in doubt, both answers are yes. */
 
 bool shca_has_threads(void);
 
@@ -50,7 +43,7 @@ bool shca_may_be_pinned(bool threads);
 
 /*
  * Finds stacks and thread control blocks. Our own code and the kernel write to them at any moment,
- * whatever the program vouches for. Needs the lock.
+ * whatever the program vouches for.
  */
 
 /* Notes the stacks within a range, for shca_stacks_contain(). */
@@ -61,8 +54,6 @@ bool shca_stacks_contain(uintptr_t page);
 bool shca_running_on(uintptr_t start, uintptr_t end);
 
 /* ---- migrate.c ---- */
-
-/* The way in: moves a range's pages onto the page file, at the same address. Needs the lock. */
 
 struct shca_extent_list {
 	enum shca_copy_reason reason; /* the first one met */
@@ -79,7 +70,6 @@ void shca_migrate_range(uintptr_t addr, size_t length, bool short_lived,
 /*
  * The way back to private memory. A copy followed by a remapping would lose another thread's store,
  * and a futex's waiters. So with threads a piece stays until the program gives it up.
- * Needs the lock.
  */
 
 /* For an entry of shca_pieces_list_live() that nobody else is using. Returns how far it got. */
@@ -99,7 +89,7 @@ void shca_restore_pieces(bool now);
 
 /*
  * mremap() of what the program made as one anonymous mapping. A parked mapping that comes home in a
- * forked child does not merge with its neighbours, and the kernel then says EFAULT. Needs the lock.
+ * forked child does not merge with its neighbours, and the kernel then says EFAULT.
  */
 long shca_remap_unmerged(uintptr_t start, size_t old_length, size_t length, long flags,
 			 uintptr_t to);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The one memfd that holds a process's moved pages. */
 #include "drivers/hosted/preload/memory/base.h"
 
 #include <sys/param.h>

@@ -4,8 +4,8 @@
  * pages are in the address space now, and those of different umems overlap. Ranges are whole pages.
  * Needs the lock.
  */
-#ifndef SHCA_MEMORY_PART_H
-#define SHCA_MEMORY_PART_H
+#ifndef SHCA_PRELOAD_MEMORY_PART_H
+#define SHCA_PRELOAD_MEMORY_PART_H
 
 #include <sys/queue.h>
 
@@ -44,7 +44,8 @@ static inline bool shca_part_is_on_file(const struct shca_part *part)
 /* For pages that are where they were registered. Returns NULL if memory has run out. */
 struct shca_part *shca_part_create(struct shca_umem *umem, struct shca_extent extent);
 
-/* Frees the pages too, if they were kept for it alone. Returns whether a piece lost its last part.
+/*
+ * Frees the pages too, if they were kept for it alone. Returns whether a piece lost its last part.
  */
 bool shca_part_destroy(struct shca_part *part);
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * A piece is a run of pages that moved together, into a slot of the page file that is never used
- * before or again. The mapping that they came from is parked elsewhere, empty. It
- * has all that the program has set for them, and merges with its neighbours when it comes home.
+ * before or again. The mapping that they came from is parked elsewhere, empty. It has all that
+ * the program has set for them, and merges with its neighbours when it comes home.
  *
  * A piece never leaves its home, but the program may give up any of it. What is left is "live".
  * Needs the lock.
  */
-#ifndef SHCA_MEMORY_PIECE_H
-#define SHCA_MEMORY_PIECE_H
+#ifndef SHCA_PRELOAD_MEMORY_PIECE_H
+#define SHCA_PRELOAD_MEMORY_PIECE_H
 
 #include "drivers/hosted/preload/memory/maps.h"
 
@@ -49,8 +49,7 @@ struct shca_piece *shca_piece_of(const struct shca_vma *vma);
 
 bool shca_pieces_overlap(uintptr_t start, uintptr_t end);
 
-/* Lists the live mappings in a range, cut so that each one's parked mapping is a single mapping
- * too. */
+/* Lists the live mappings in a range, cut where their parked mappings end too. */
 int shca_pieces_list_live(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
 /* The rest take an entry of such a list. */

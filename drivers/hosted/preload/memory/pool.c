@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* An allocator that never touches the program's heap. */
 #include "drivers/hosted/preload/memory/base.h"
 
 #include <string.h>

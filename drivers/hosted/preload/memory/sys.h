@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* Memory calls that bypass libc's own, which UCX, libfabric and sanitizers replace. */
-#ifndef SHCA_MEMORY_SYS_H
-#define SHCA_MEMORY_SYS_H
+#ifndef SHCA_PRELOAD_MEMORY_SYS_H
+#define SHCA_PRELOAD_MEMORY_SYS_H
 
 #include <sys/mman.h>
 

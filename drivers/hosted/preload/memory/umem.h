@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A region's claim on its pages, and what the daemon is told of it. Needs the lock. */
-#ifndef SHCA_MEMORY_UMEM_H
-#define SHCA_MEMORY_UMEM_H
+#ifndef SHCA_PRELOAD_MEMORY_UMEM_H
+#define SHCA_PRELOAD_MEMORY_UMEM_H
 
 #include <sys/queue.h>
 
