@@ -12,14 +12,9 @@
 /* On a wire a wrong key costs the connection, or gets no answer. Asking must not be any cheaper. */
 #define MAX_WRONG_KEYS 32
 
-static bool was_admitted(const struct shca_context *reader, const struct shca_context *context)
-{
-	return shca_table_find(&reader->targets, context->id & SHCA_CONTEXT_NUMBER_MASK) == context;
-}
-
 static bool may_enter(struct shca_context *reader, struct shca_context *context)
 {
-	return was_admitted(reader, context) && shca_backend_may_share(reader, context);
+	return shca_reader_was_admitted(reader, context) && shca_backend_may_share(reader, context);
 }
 
 struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
@@ -28,14 +23,6 @@ struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
 		shca_table_find(&context->targets, id & SHCA_CONTEXT_NUMBER_MASK);
 
 	return peer && peer->id == id && may_enter(context, peer) ? peer : NULL;
-}
-
-/* A grant outlasts a change of credentials, and its wake-ups must not be lost. */
-struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
-{
-	struct shca_cq *cq = shca_table_find(&shca_fabric_of(context)->cqs, id);
-
-	return cq && (cq->context == context || was_admitted(context, cq->context)) ? cq : NULL;
 }
 
 static struct shca_context *find_copy_context(struct shca_context *context,

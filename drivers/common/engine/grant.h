@@ -13,7 +13,6 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 
 /* Each returns NULL unless the object exists and the caller may reach it directly. */
 struct shca_context *shca_find_peer(struct shca_context *context, u32 peer);
-struct shca_cq *shca_find_cq(struct shca_context *context, u32 id);
 struct shca_mr *shca_find_copy_target(struct shca_context *context,
 				      const struct shca_copy_req *req);
 struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completion queues: their size, their events and their overrun. */
+/* Completion queues: their size and their events. */
 #include "drivers/common/engine/chaos.h"
-#include "drivers/common/engine/grant.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
@@ -41,6 +40,16 @@ void shca_env_wake(const struct shca_cq_ring *ring, u32 flags)
 	}
 }
 
+/* A grant outlasts a change of credentials, and its wake-ups must not be lost. */
+struct shca_cq *shca_find_cq(struct shca_context *context, u32 id)
+{
+	struct shca_cq *cq = shca_table_find(&shca_fabric_of(context)->cqs, id);
+
+	return cq && (cq->context == context || shca_reader_was_admitted(context, cq->context)) ?
+		       cq :
+		       NULL;
+}
+
 int shca_method_wake(struct shca_context *context, const struct shca_wake_req *req)
 {
 	struct shca_cq *cq = shca_find_cq(context, req->cq);
@@ -51,30 +60,6 @@ int shca_method_wake(struct shca_context *context, const struct shca_wake_req *r
 		return -ENOENT;
 	shca_env_wake(&cq->ring, req->flags);
 	return 0;
-}
-
-void shca_cq_overrun(struct shca_cq *cq)
-{
-	struct shca_qp *qp;
-
-	if (!cq->overrun) {
-		shca_explain(
-			cq->context, SHCA_NO_QPN,
-			"a CQ overran with IBV_EVENT_CQ_ERR, and its QPs go to ERR: all its %u entries were waiting to be polled",
-			cq->layout.capacity);
-		shca_backend_event(cq->context, SHCA_EVENT_CQ_ERR, cq->backend_data);
-	} else if (!cq->has_working_users) {
-		return;
-	}
-	cq->overrun = true;
-	cq->has_working_users = false;
-
-	list_for_each_entry(qp, &cq->context->qps, in_context) {
-		if ((qp->send_cq == cq || qp->recv_cq == cq) && qp->attr.state != SHCA_QPS_RESET) {
-			shca_blame_state(qp, "its CQ overran");
-			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
-		}
-	}
 }
 
 static int check_entries(struct shca_context *context, const char *verb, u32 entries)

@@ -30,7 +30,8 @@ int shca_cq_create(struct shca_context *context, u32 entries, bool has_channel, 
 int shca_cq_resize(struct shca_cq *cq, u32 entries);
 int shca_cq_destroy(struct shca_cq *cq);
 
-void shca_cq_overrun(struct shca_cq *cq);
+/* Returns NULL unless the CQ exists and the context may wake it. */
+struct shca_cq *shca_find_cq(struct shca_context *context, u32 id);
 int shca_method_wake(struct shca_context *context, const struct shca_wake_req *req);
 
 #endif

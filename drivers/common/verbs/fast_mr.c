@@ -11,11 +11,6 @@ static void set_binding(struct shca_mr *mr, enum shca_binding binding)
 	shca_store(&mr->region.mw_record->binding, shca_binding(mr->region.key, binding));
 }
 
-bool shca_fast_mr_is_valid(const struct shca_mr *mr)
-{
-	return (u32)shca_load(&mr->region.mw_record->binding) == SHCA_MW_BOUND;
-}
-
 static u64 offset_in_first_page(u64 iova, u8 shift)
 {
 	return iova & ((1ULL << shift) - 1);

@@ -2,7 +2,7 @@
 /*
  * Fast registration: regions that a work request points at a list of the backend's own pages, and
  * that another request, or a peer's SEND, invalidates. Only a context that no process has or
- * critical sections may have them.
+ * enters may have them.
  *
  * A registration is a SHCA_OP_BIND_MW whose mw_key is the region's new key.
  */
@@ -33,7 +33,10 @@ int shca_mr_create_fast(struct shca_pd *pd, struct shca_fast_mr *fast, struct sh
 
 /* ---- For the rest of the model ---- */
 
-bool shca_fast_mr_is_valid(const struct shca_mr *mr);
+static inline bool shca_fast_mr_is_valid(const struct shca_mr *mr)
+{
+	return (u32)shca_load(&mr->region.mw_record->binding) == SHCA_MW_BOUND;
+}
 
 /* Registers or invalidates. Returns false if the request names no such region. */
 bool shca_fast_mr_request(const struct shca_qp *qp, const struct shca_send_wqe *wqe,

@@ -16,15 +16,17 @@ struct shca_key_slot {
 	u32 mw_key; /* of the last memory window that had it */
 };
 
-/* There must be a free one. */
-u32 shca_key_choose_index(struct shca_context *context);
-u32 shca_key_issue(const struct shca_context *context, struct shca_key_slot *slot);
+/* Gives the region a key of its PD's context, which must have fewer than SHCA_MAX_MR. */
+int shca_key_alloc(struct shca_mr *mr);
+void shca_key_free(struct shca_mr *mr);
 bool shca_key_was_issued(const struct shca_context *context, u32 key);
 void shca_keys_uninit(struct shca_context *context);
 
 /* By the key's index alone; the region may be on its way out. */
 struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key);
 struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key);
+
+/* Shows the region's state to readers, in its key's record. */
 void shca_mr_publish(struct shca_mr *mr);
 
 /* ---- key_rights.c ---- */

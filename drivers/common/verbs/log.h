@@ -3,10 +3,11 @@
  * Errors that explain themselves, for the model and its backends. Each function makes a log entry
  * for a context's process, if that has asked for them, and for the backend, if it listens.
  *
- * a verb is refused return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n); a packet is
- * dropped shca_blame(context, "the link is down"), anywhere on its way, a request fails and the
- * sender puts that in its log entry a QP is broken shca_blame_state(qp, "..."), before it enters
- * the error state anything else shca_explain(context, qpn, "...");
+ *	a verb is refused	return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n);
+ *	a packet is dropped	shca_blame(context, "the link is down"), anywhere on its way,
+ *	a request fails		and the sender puts that in its log entry
+ *	a QP is broken		shca_blame_state(qp, "..."), before it enters the error state
+ *	anything else		shca_explain(context, qpn, "...");
  */
 #ifndef SHCA_COMMON_VERBS_LOG_H
 #define SHCA_COMMON_VERBS_LOG_H

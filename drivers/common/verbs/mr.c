@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions and their keys. */
+/* Memory regions and memory windows. */
 #include "drivers/common/verbs/fast_mr.h"
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/log.h"
@@ -7,42 +7,6 @@
 #include "drivers/common/verbs/staging.h"
 #include "transport/exec/mw.h"
 #include "transport/explain/checks.h"
-
-struct shca_mr *shca_mr_at(const struct shca_context *context, u32 key)
-{
-	struct shca_key_slot *slot = shca_table_find(&context->keys, SHCA_KEY_INDEX(key));
-
-	return slot ? slot->mr : NULL;
-}
-
-struct shca_mr *shca_mr_find(const struct shca_context *context, u32 key)
-{
-	struct shca_mr *mr = shca_mr_at(context, key);
-
-	if (!mr || mr->revoked || (mr->fast && !shca_fast_mr_is_valid(mr)))
-		return NULL;
-	/* A window's tag changes with each binding, which the transport checks. */
-	return (mr->region.key ^ key) & ~(mr->region.mw_type ? SHCA_KEY_TAG_MASK : 0) ? NULL : mr;
-}
-
-static void set_state(struct shca_key_slot *slot, u32 state)
-{
-	struct shca_key_record *record = shca_block_memory(slot->record);
-
-	shca_store_release(&record->state, state);
-}
-
-void shca_mr_publish(struct shca_mr *mr)
-{
-	if (!shca_load(&mr->detached))
-		set_state(mr->slot, mr->serial |
-					    (mr->revoked || mr->suspended ? 0 : SHCA_KEY_LIVE) |
-					    (mr->use == SHCA_MR_STAGED ? SHCA_KEY_STAGE : 0));
-	/* Pairs with shca_mr_detach(), whose store the one above may have overwritten. */
-	shca_full_barrier();
-	if (shca_load(&mr->detached))
-		set_state(mr->slot, shca_load(&mr->serial) | SHCA_KEY_DETACHED);
-}
 
 void shca_mr_detach(struct shca_mr *mr)
 {
@@ -59,32 +23,6 @@ static void renew_serial(struct shca_mr *mr)
 	while (!context->key_serial);
 	mr->serial = context->key_serial;
 	shca_mr_publish(mr);
-}
-
-static struct shca_key_slot *take_slot(struct shca_context *context)
-{
-	struct shca_key_slot *slot = context->free_keys;
-
-	if (slot) {
-		context->free_keys = slot->next_free;
-		return slot;
-	}
-	slot = shca_zalloc(sizeof(*slot));
-	if (!slot)
-		return NULL;
-	slot->record = shca_block_alloc(context, sizeof(struct shca_key_record));
-	if (!slot->record)
-		goto err_free;
-	slot->index = shca_key_choose_index(context);
-	if (shca_table_insert(&context->keys, slot->index, slot))
-		goto err_record;
-	return slot;
-
-err_record:
-	shca_block_free(context, slot->record);
-err_free:
-	shca_free(slot);
-	return NULL;
 }
 
 static int check_access(struct shca_context *context, const char *verb, u32 access)
@@ -116,24 +54,21 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 		return shca_no_room(context,
 				    init->addr || init->length ? "ibv_reg_mr" : "ibv_alloc_mw",
 				    context->mr_count, SHCA_MAX_MR);
-	mr->slot = take_slot(context);
-	if (!mr->slot) {
-		shca_free(mr);
-		return -ENOMEM;
-	}
-
-	mr->slot->mr = mr;
 	mr->pd = pd;
-	mr->backend_data = init->backend_data;
-	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
 	mr->region = (struct shca_region){
-		.key = shca_key_issue(context, mr->slot),
 		.pd = pd->id,
 		.access = init->access & SHCA_ACCESS_RIGHTS,
 		.iova = init->iova,
 		.length = init->length,
 		.addr = init->addr,
 	};
+	if (shca_key_alloc(mr)) {
+		shca_free(mr);
+		return -ENOMEM;
+	}
+
+	mr->backend_data = init->backend_data;
+	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
 	renew_serial(mr);
 	pd->users++;
 	context->mr_count++;
@@ -261,7 +196,6 @@ int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 int shca_mr_destroy(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;
-	struct shca_key_slot *slot = mr->slot;
 	int err = shut_out_readers(mr, &mr->revoked);
 
 	if (err)
@@ -269,30 +203,10 @@ int shca_mr_destroy(struct shca_mr *mr)
 	shca_key_rights_end_of_region(mr);
 	shca_staging_forget(mr);
 	context->suspended -= mr->suspended;
-
-	/* This tells peers that they may unmap it, which remaining readers would not survive. */
-	if (!context->abandoned)
-		set_state(slot, 0);
-	if (mr->region.mw_record)
-		slot->mw_key = mr->region.key;
+	shca_key_free(mr);
 	shca_mappable_withdraw(&mr->mappable);
-	slot->mr = NULL;
-	slot->next_free = context->free_keys;
-	context->free_keys = slot;
 	context->mr_count--;
 	mr->pd->users--;
 	shca_free(mr);
 	return 0;
-}
-
-void shca_keys_uninit(struct shca_context *context)
-{
-	struct shca_key_slot *slot;
-	u32 index;
-
-	shca_table_for_each(&context->keys, index, slot) {
-		shca_table_remove(&context->keys, index);
-		shca_block_free(context, slot->record);
-		shca_free(slot);
-	}
 }

@@ -152,7 +152,12 @@ static inline struct shca_qp *shca_adapter_qp(const struct shca_adapter *adapter
 					     shca_table_find(&adapter->fabric->qps, qpn);
 }
 
-struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn);
+static inline struct shca_qp *shca_qp_find(const struct shca_context *context, u32 qpn)
+{
+	struct shca_qp *qp = shca_adapter_qp(context->adapter, qpn);
+
+	return qp && shca_qp_context(qp) == context ? qp : NULL;
+}
 
 int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **qp);
 void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
@@ -163,13 +168,26 @@ int shca_qp_modify(struct shca_context *caller, struct shca_qp *qp, const struct
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr);
 int shca_qp_destroy(struct shca_qp *qp);
 
+/* ---- qp_state.c ---- */
+
 /* Puts qp->attr into effect, which ends every grant from and to the QP. */
 void shca_qp_changed(struct shca_qp *qp);
 
+/* Points the transport at the QP's CQs and receive queue as they are now. */
 void shca_qp_use_own_queues(struct shca_qp *qp);
+
+/* An XRC target lets go of the SRQ of its last packet. Any other QP stays as it is. */
+void shca_xrc_release(struct shca_qp *target);
+
 void shca_qp_enter_error(struct shca_qp *qp, bool by_request);
 void shca_qp_fail(struct shca_qp *qp, enum shca_event event);
 int shca_qp_flush_receives(struct shca_qp *qp);
+
+/* Raises the event, and fails the QPs that use the CQ. */
+void shca_cq_overrun(struct shca_cq *cq);
+
+/* Stops all work on the QP, by the driver and by readers. A reset then empties its queues. */
+int shca_qp_quiesce(struct shca_qp *qp);
 int shca_qp_reset(struct shca_qp *qp);
 
 #endif

@@ -14,6 +14,13 @@ static inline u64 shca_reader_bit(u32 context_id)
 	return 1ULL << (context_id % 64);
 }
 
+/* Whether it has ever had a grant to one of the context's QPs. */
+static inline bool shca_reader_was_admitted(const struct shca_context *reader,
+					    const struct shca_context *context)
+{
+	return shca_table_find(&reader->targets, context->id & SHCA_CONTEXT_NUMBER_MASK) == context;
+}
+
 void shca_readers_init(struct shca_context *context);
 
 u32 shca_grace_period_start(struct shca_context *context);

@@ -77,18 +77,6 @@ void shca_xrc_remove_srq(struct shca_srq *srq)
 	srq->cq->users--;
 }
 
-void shca_xrc_release(struct shca_qp *target)
-{
-	if (!target->xrcd || !target->srq)
-		return;
-	shca_delivery_abort(&target->responder, &target->delivery);
-	shca_rq_wake_waiters(target->rq);
-	list_del_init(&target->in_srq);
-	target->srq = NULL;
-	target->recv_cq = target->xrcd->cq;
-	shca_qp_use_own_queues(target);
-}
-
 static void use_keys(struct shca_qp *target, const struct shca_srq *srq)
 {
 	target->responder.keys = srq->pd->context;

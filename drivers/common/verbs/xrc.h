@@ -29,6 +29,5 @@ void shca_xrc_remove_srq(struct shca_srq *srq);
 bool shca_xrc_aim(struct shca_qp *target, const struct shca_chunk *chunk);
 /* After each packet, for any QP. */
 void shca_xrc_aim_back(struct shca_qp *target);
-void shca_xrc_release(struct shca_qp *target);
 
 #endif
