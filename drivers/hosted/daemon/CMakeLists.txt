@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_executable(softhcad
-  core/call.c core/directory.c core/event_fd.c core/log.c core/loop.c core/recent.c core/sockaddr.c
+  core/call.c core/directory.c core/event_fd.c core/log.c core/loop.c core/sockaddr.c
   packet/capture.c packet/packet.c
   roce/endpoint.c roce/receive.c roce/transmit.c
   node/addresses.c node/counters.c node/netdev.c node/network.c node/node.c node/numbering.c

@@ -25,7 +25,6 @@ enum shca_fault_site {
 	SHCA_SITE_VERB, /* the commands of <rdma/ib_user_verbs.h> */
 	SHCA_SITE_CM, /* those of <rdma/rdma_user_cm.h> */
 	SHCA_SITE_WORK, /* the two below */
-	SHCA_SITES
 };
 
 enum {

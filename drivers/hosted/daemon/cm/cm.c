@@ -117,9 +117,7 @@ static int serve_open(struct shca_node *node, struct shca_cm_session **session,
 		err = create_channel(*session, &channel);
 	if (err)
 		return err;
-	(*session)->pid = call->pid;
-	(*session)->scenario = call->scenario;
-	(*session)->log_fd = call->log_fd;
+	(*session)->caller = call->caller;
 	(*session)->response_timeout_ms = req->response_timeout_ms;
 	*(u32 *)shca_call_append(call, sizeof(u32)) = channel->handle;
 	call->reply_fd = channel->events.outer;

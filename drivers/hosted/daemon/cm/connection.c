@@ -446,8 +446,8 @@ static void receive_mra(struct shca_cm_id *id)
  */
 static bool is_lost_in_chaos(const struct shca_cm_id *id, const struct shca_cm_message *refusal)
 {
-	return id->session->scenario->has_chaos && !id->injected && id->state == SHCA_CM_REQ_SENT &&
-	       id->retries_left == SHCA_CM_RETRIES &&
+	return id->session->caller->scenario.has_chaos && !id->injected &&
+	       id->state == SHCA_CM_REQ_SENT && id->retries_left == SHCA_CM_RETRIES &&
 	       refusal->status == SHCA_CM_REJ_INVALID_SERVICE_ID;
 }
 

@@ -64,12 +64,6 @@ int shca_cm_out_of_turn(const struct shca_cm_id *id, const char *need)
 	return shca_cm_fail(-EINVAL, "the id %s, and must %s", states[id->state], need);
 }
 
-static void tell(const struct shca_cm_session *session, const struct shca_log_entry *entry)
-{
-	shca_recent_add(session->pid, entry);
-	shca_log_fd_print(session->log_fd, session->pid, entry);
-}
-
 static const char *call_name(u32 command)
 {
 #define CALL(command, name) [RDMA_USER_CM_CMD_##command] = "rdma_" #name
@@ -126,7 +120,7 @@ void shca_cm_explain_refusal(const struct shca_cm_session *session, u32 command,
 
 	shca_text_add_failure(&text, call_name(command), -err);
 	shca_text_add(&text, ": %s", *reason ? reason : general_reason(err));
-	tell(session, &entry);
+	shca_caller_explain(session->caller, &entry);
 }
 
 static const char *why_rejected(int status)
@@ -196,7 +190,7 @@ static void explain_event(const struct shca_cm_id *id, const char *event, int st
 	snprintf(entry.text, sizeof(entry.text), "RDMA_CM_EVENT_%s for %s, with status %d: %s",
 		 event, shca_cm_name(&id->destination).text, status,
 		 id->injected ? "a fault was injected" : why);
-	tell(id->session, &entry);
+	shca_caller_explain(id->session->caller, &entry);
 }
 
 void shca_cm_explain_event(const struct shca_cm_id *id, enum shca_cm_event_type type, int status)

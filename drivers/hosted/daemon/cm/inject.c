@@ -14,7 +14,7 @@ int shca_cm_inject(struct shca_cm_session *session, struct shca_cm_id *id, u32 c
 {
 	const struct shca_attempt attempt = {
 		.actor = { session->node, id && id->adapter ? shca_hca_of(id->adapter) : NULL,
-			   session->pid, session->scenario->space },
+			   session->caller->pid, session->caller->scenario.space },
 		.site = SHCA_SITE_CM,
 		.command = command,
 		.is_datagram_id = id && shca_cm_is_datagram(id),

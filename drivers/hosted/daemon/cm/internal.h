@@ -104,9 +104,7 @@ struct shca_cm_session {
 	u32 unread_events;
 	u32 response_timeout_ms;
 	bool may_bind_low_ports;
-	pid_t pid;
-	const struct shca_scenario *scenario; /* its client's */
-	struct shca_log_fd *log_fd; /* its client's, or NULL */
+	const struct shca_caller *caller;
 };
 
 struct shca_cm_channel {

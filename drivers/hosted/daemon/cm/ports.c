@@ -32,7 +32,7 @@ static bool is_af_only_by_default(sa_family_t family)
 
 static int refuse_taken_port(int err, const struct shca_cm_id *owner)
 {
-	return shca_cm_fail(err, "process %d has an id bound to %s", owner->session->pid,
+	return shca_cm_fail(err, "process %d has an id bound to %s", owner->session->caller->pid,
 			    shca_cm_name(&owner->source).text);
 }
 

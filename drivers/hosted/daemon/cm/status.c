@@ -49,8 +49,8 @@ static json_t *describe_id(const struct shca_cm_id *id)
 	const struct shca_cm_session *session = id->session;
 
 	return json_pack("{si si so ss ss? ss ss so so so so}", "id", id->handle, "pid",
-			 session->pid, "name", shca_describe_process(session->pid), "node",
-			 session->node->name, "adapter",
+			 session->caller->pid, "name", shca_describe_process(session->caller->pid),
+			 "node", session->node->name, "adapter",
 			 id->adapter ? shca_hca_of(id->adapter)->name : NULL, "port_space",
 			 port_space_name(id->port_space), "state", states[id->state], "source",
 			 describe_address(&id->source, true), "destination",

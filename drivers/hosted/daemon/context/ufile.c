@@ -110,7 +110,7 @@ int shca_uobject_destroy_handle(struct shca_ufile *ufile, enum shca_kind kind, u
 	return object ? shca_uobject_destroy(ufile, object) : -EINVAL;
 }
 
-struct shca_ufile *shca_ufile_create(struct shca_hca *hca, pid_t pid,
+struct shca_ufile *shca_ufile_create(struct shca_hca *hca, const struct shca_caller *caller,
 				     const struct shca_open *opening, int memory_file)
 {
 	struct shca_ufile *ufile = shca_zalloc(sizeof(*ufile));
@@ -119,11 +119,11 @@ struct shca_ufile *shca_ufile_create(struct shca_hca *hca, pid_t pid,
 		return NULL;
 	ufile->daemon = hca->node->daemon;
 	ufile->hca = hca;
-	ufile->pid = pid;
+	ufile->caller = caller;
 	ufile->space = opening->space;
 	ufile->job = opening->job;
 	ufile->segment_file = -1;
-	shca_memory_init(&ufile->memory, memory_file, &opening->cookie, pid);
+	shca_memory_init(&ufile->memory, memory_file, &opening->cookie, caller->pid);
 	/* A copier serves one caller. */
 	ufile->isolated = shca_is_copier(memory_file);
 	list_add_tail(&ufile->in_daemon, &ufile->daemon->ufiles);
@@ -247,12 +247,12 @@ void shca_recent_add_for(struct shca_context *context, const struct shca_log_ent
 {
 	const struct shca_ufile *ufile = context->backend_data;
 
-	shca_recent_add(ufile ? ufile->pid : 0, entry);
+	shca_recent_add(ufile ? ufile->caller->pid : 0, entry);
 }
 
 bool shca_backend_print_log_entry(struct shca_context *context, const struct shca_log_entry *entry)
 {
 	const struct shca_ufile *ufile = context->backend_data;
 
-	return shca_log_fd_print(ufile->log_fd, ufile->pid, entry);
+	return shca_caller_print(ufile->caller, entry);
 }

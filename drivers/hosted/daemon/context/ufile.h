@@ -82,17 +82,15 @@ struct shca_ufile {
 	struct list_head in_daemon;
 	/* Its node is hca->node. */
 	struct shca_hca *hca;
-	pid_t pid;
+	const struct shca_caller *caller;
 	u64 space;
 	u32 job;
-	const struct shca_scenario *scenario; /* its client's */
 	struct shca_memory memory;
 	/* The user that the process has become, or 0 while it is the fabric's. */
 	uid_t foreign_uid;
 	/* It maps nobody, and nobody maps it: the daemon runs its traffic. */
 	bool isolated;
 	struct shca_memlock memlock;
-	struct shca_log_fd *log_fd; /* its client's, or NULL */
 
 	/* These exist from GET_CONTEXT on. */
 	struct shca_context *context;
@@ -105,7 +103,7 @@ struct shca_ufile {
 };
 
 /* Takes over "memory_file", unless it returns NULL. */
-struct shca_ufile *shca_ufile_create(struct shca_hca *hca, pid_t pid,
+struct shca_ufile *shca_ufile_create(struct shca_hca *hca, const struct shca_caller *caller,
 				     const struct shca_open *opening, int memory_file);
 void shca_ufile_destroy(struct shca_ufile *ufile);
 

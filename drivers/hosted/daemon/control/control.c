@@ -82,9 +82,9 @@ static int give(struct shca_call *call, json_t *reply)
 	return call->reply_fd < 0 ? call->reply_fd : 0;
 }
 
-int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call)
+int shca_control_serve(struct shca_daemon *daemon, struct shca_call *call)
 {
-	struct shca_control control = { .daemon = daemon, .pid = pid, .fd = call->request_fd };
+	struct shca_control control = { .daemon = daemon, .fd = call->request_fd };
 	json_t *request, *earlier = NULL;
 	const char *name;
 	int err = -EINVAL;

@@ -8,7 +8,7 @@
 #include "drivers/common/verbs/context.h"
 #include "drivers/hosted/daemon/core/call.h"
 
-int shca_control_serve(struct shca_daemon *daemon, pid_t pid, struct shca_call *call);
+int shca_control_serve(struct shca_daemon *daemon, struct shca_call *call);
 
 /* ---- link.c ---- */
 

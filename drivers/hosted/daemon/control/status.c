@@ -54,13 +54,13 @@ static json_t *describe_ufile(struct shca_ufile *ufile)
 		if (object->kind == SHCA_KIND_MR)
 			json_array_append_new(regions, describe_region(object));
 	shca_context_traffic(context, &direct, &by_driver);
-	return json_pack("{sI si so ss ss si so so so so so so}", "id", (json_int_t)context->id,
-			 "pid", ufile->pid, "name", shca_describe_process(ufile->pid), "node",
-			 ufile->hca->node->name, "adapter", ufile->hca->name, "qps",
-			 context->qp_count, "queue_pairs", shca_describe_qps(context),
-			 "completion_queues", shca_describe_cqs(context), "regions", regions,
-			 "direct", describe_traffic(&direct), "driver",
-			 describe_traffic(&by_driver), "served", describe_traffic(&served));
+	return json_pack(
+		"{sI si so ss ss si so so so so so so}", "id", (json_int_t)context->id, "pid",
+		ufile->caller->pid, "name", shca_describe_process(ufile->caller->pid), "node",
+		ufile->hca->node->name, "adapter", ufile->hca->name, "qps", context->qp_count,
+		"queue_pairs", shca_describe_qps(context), "completion_queues",
+		shca_describe_cqs(context), "regions", regions, "direct", describe_traffic(&direct),
+		"driver", describe_traffic(&by_driver), "served", describe_traffic(&served));
 }
 
 static json_t *describe_packets(u64 packets, u64 bytes)

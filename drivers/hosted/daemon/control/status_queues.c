@@ -39,8 +39,8 @@ static json_t *describe_peer(const struct shca_qp *qp)
 	/* An XRC target belongs to no process. */
 	ufile = context->backend_data;
 	return json_pack("{si ss si ss ss}", "qpn", peer->qpn, "state",
-			 shca_state_name(peer->attr.state), "pid", ufile ? ufile->pid : 0, "node",
-			 shca_node_of(context)->name, "adapter",
+			 shca_state_name(peer->attr.state), "pid", ufile ? ufile->caller->pid : 0,
+			 "node", shca_node_of(context)->name, "adapter",
 			 shca_hca_of(context->adapter)->name);
 }
 

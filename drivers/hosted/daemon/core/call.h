@@ -6,13 +6,10 @@
 #include <jansson.h>
 
 #include "drivers/hosted/daemon/core/daemon.h"
-#include "drivers/hosted/ipc/protocol.h"
 
 struct shca_call {
 	struct shca_ufile *ufile;
-	pid_t pid;
-	const struct shca_scenario *scenario; /* all zeroes if the process has none */
-	struct shca_log_fd *log_fd; /* or NULL */
+	const struct shca_caller *caller;
 
 	/* What is left of the request, and its descriptor or a negative number. */
 	const void *request;
@@ -54,8 +51,6 @@ static inline void *shca_call_append(struct shca_call *call, size_t size)
  */
 struct shca_control {
 	struct shca_daemon *daemon;
-	/* The process that asks. */
-	pid_t pid;
 	json_t *arguments;
 	/* The descriptor that came with the first asking, or -1. To keep it, set this to -1. */
 	int fd;

@@ -9,6 +9,7 @@
 
 #include "drivers/common/fabric/fabric.h"
 #include "drivers/hosted/ipc/identity.h"
+#include "drivers/hosted/ipc/protocol.h"
 #include "kernel-abi/queues.h"
 #include "util/text.h"
 
@@ -87,8 +88,17 @@ struct shca_log_fd;
 struct shca_log_fd *shca_log_fd_get(int fd, bool is_log);
 void shca_log_fd_put(struct shca_log_fd *log_fd);
 
-/* Prints a log entry on behalf of a process, and returns whether it could. "log_fd" may be NULL. */
-bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_log_entry *entry);
+/* The process at the other end of a connection. */
+struct shca_caller {
+	pid_t pid;
+	struct shca_scenario scenario; /* all zeroes if it has none */
+	struct shca_log_fd *log_fd; /* or NULL */
+};
+
+/* Prints an entry on its behalf, and returns whether it could. */
+bool shca_caller_print(const struct shca_caller *caller, const struct shca_log_entry *entry);
+/* The same for one that the model has not seen, and that is added to the recent errors too. */
+void shca_caller_explain(const struct shca_caller *caller, const struct shca_log_entry *entry);
 
 /* One of the daemon's own messages, for every log file that a client has now. */
 shca_formats(1) void shca_daemon_log(const char *format, ...);
@@ -102,9 +112,7 @@ __attribute__((format(printf, 2, 3))) void shca_give_reason(char why[SHCA_WHY_SI
 /* Yields "err". It is a macro so that static analysis sees that. */
 #define shca_refuse(why, err, ...) (shca_give_reason(why, __VA_ARGS__), (err))
 
-/* ---- recent.c ---- */
-
-/* "pid" is 0 for what belongs to no process. */
+/* Adds to the recent errors. "pid" is 0 for what belongs to no process. */
 void shca_recent_add(pid_t pid, const struct shca_log_entry *entry);
 
 /* An array, oldest first. */

@@ -5,12 +5,12 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "drivers/hosted/ipc/protocol.h"
 #include "drivers/hosted/ipc/sys.h"
 #include "transport/explain/log_entry.h"
 #include "util/user/log.h"
 
 #define LONGEST_WRITE_US 10000
+#define RECENT_ERRORS 64
 
 struct shca_log_fd {
 	struct list_head in_logs;
@@ -90,13 +90,13 @@ void shca_log_fd_put(struct shca_log_fd *log_fd)
 	shca_free(log_fd);
 }
 
-bool shca_log_fd_print(struct shca_log_fd *log_fd, pid_t pid, const struct shca_log_entry *entry)
+bool shca_caller_print(const struct shca_caller *caller, const struct shca_log_entry *entry)
 {
 	char buffer[SHCA_LOG_LINE];
 	struct shca_text text = SHCA_TEXT(buffer);
 
 	shca_text_add_log_entry(&text, entry, NULL);
-	return log_fd && print(log_fd, "softhca", pid, buffer);
+	return caller->log_fd && print(caller->log_fd, "softhca", caller->pid, buffer);
 }
 
 void shca_daemon_log(const char *format, ...)
@@ -122,4 +122,52 @@ void shca_give_reason(char why[SHCA_WHY_SIZE], const char *format, ...)
 	va_start(args, format);
 	vsnprintf(why, SHCA_WHY_SIZE, format, args);
 	va_end(args);
+}
+
+/* The last errors are kept, whether or not anyone has asked to have them explained. */
+struct recent_error {
+	pid_t pid;
+	u64 time; /* of the last repetition */
+	struct shca_log_entry entry;
+};
+
+static struct recent_error errors[RECENT_ERRORS];
+static u64 total;
+
+void shca_recent_add(pid_t pid, const struct shca_log_entry *entry)
+{
+	struct recent_error *newest = &errors[(total - 1) % RECENT_ERRORS];
+
+	if (total && newest->pid == pid && shca_log_entry_repeats(&newest->entry, entry)) {
+		newest->entry.count++;
+		newest->time = shca_clock_ns();
+	} else {
+		errors[total++ % RECENT_ERRORS] =
+			(struct recent_error){ pid, shca_clock_ns(), *entry };
+	}
+}
+
+static json_t *describe(const struct recent_error *error)
+{
+	const struct shca_log_entry *entry = &error->entry;
+
+	return json_pack("{si so* ss sI sI}", "pid", error->pid, "qpn",
+			 entry->qpn == SHCA_NO_QPN ? NULL : json_integer(entry->qpn), "text",
+			 entry->text, "count", (json_int_t)entry->count, "age_ms",
+			 (json_int_t)((shca_clock_ns() - error->time) / SHCA_MILLISECOND));
+}
+
+json_t *shca_recent_describe(void)
+{
+	json_t *list = json_array();
+
+	for (u64 i = total - min_t(u64, total, RECENT_ERRORS); i < total; i++)
+		json_array_append_new(list, describe(&errors[i % RECENT_ERRORS]));
+	return list;
+}
+
+void shca_caller_explain(const struct shca_caller *caller, const struct shca_log_entry *entry)
+{
+	shca_recent_add(caller->pid, entry);
+	shca_caller_print(caller, entry);
 }

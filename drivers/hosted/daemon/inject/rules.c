@@ -67,7 +67,8 @@ void shca_rule_owner_remove(struct shca_faults *faults, struct shca_rule_owner *
 
 struct shca_actor shca_actor_of_ufile(const struct shca_ufile *ufile)
 {
-	return (struct shca_actor){ ufile->hca->node, ufile->hca, ufile->pid, ufile->space };
+	return (struct shca_actor){ ufile->hca->node, ufile->hca, ufile->caller->pid,
+				    ufile->space };
 }
 
 /* An XRC domain's context belongs to no process. */

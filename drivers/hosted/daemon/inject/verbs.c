@@ -58,8 +58,7 @@ static void explain_opening(const struct shca_ufile *ufile, const struct shca_ru
 
 	shca_text_add_failure(&text, rule->operation, rule->code);
 	shca_text_add(&text, ": " SHCA_FAULT_CAUSE, rule->id);
-	shca_recent_add(ufile->pid, &entry);
-	shca_log_fd_print(ufile->log_fd, ufile->pid, &entry);
+	shca_caller_explain(ufile->caller, &entry);
 }
 
 int shca_fault_before_verb(struct shca_ufile *ufile, const struct shca_attempt *attempt)

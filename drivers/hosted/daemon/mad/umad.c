@@ -129,7 +129,7 @@ static int serve_open(struct shca_node *node, struct shca_umad_session **session
 		return -ENOMEM;
 	if ((*session)->openings.count >= MAX_FILES)
 		return -EMFILE;
-	(*session)->pid = call->pid;
+	(*session)->pid = call->caller->pid;
 	return create(*session, hca, req->is_issm, call);
 }
 

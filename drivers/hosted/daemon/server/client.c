@@ -22,7 +22,7 @@ struct client {
 	 * The death of its process, whose children may hold the connection. NULL until it matters.
 	 */
 	struct event *death;
-	pid_t pid;
+	struct shca_caller caller;
 	bool greeted;
 	/* The other user than the fabric's that a request has come from, or 0. */
 	uid_t foreign_uid;
@@ -31,8 +31,6 @@ struct client {
 	struct shca_ufile *ufile;
 	struct shca_cm_session *cm_session;
 	struct shca_umad_session *umad_session;
-	struct shca_log_fd *log_fd;
-	struct shca_scenario scenario;
 };
 
 _Static_assert(sizeof(((struct shca_hello *)0)->text) == SHCA_WHY_SIZE, "it carries a reason");
@@ -107,7 +105,7 @@ static int serve_hello(struct client *client, struct shca_call *call)
 	if (!err && wanted)
 		err = join(client, wanted, call->request_fd, answer);
 	if (err && err != -EPIPE)
-		shca_daemon_log("refused process %d: %s", client->pid, answer->text);
+		shca_daemon_log("refused process %d: %s", client->caller.pid, answer->text);
 	client->greeted = !err;
 	return err;
 }
@@ -116,11 +114,11 @@ static int serve_log_fd(struct client *client, struct shca_call *call)
 {
 	const u32 *is_log = shca_call_take(call, sizeof(*is_log));
 
-	if (!is_log || client->log_fd || call->request_fd < 0)
+	if (!is_log || client->caller.log_fd || call->request_fd < 0)
 		return -EINVAL;
-	client->log_fd = shca_log_fd_get(call->request_fd, *is_log);
+	client->caller.log_fd = shca_log_fd_get(call->request_fd, *is_log);
 	call->request_fd = -1;
-	return client->log_fd ? 0 : -ENOMEM;
+	return client->caller.log_fd ? 0 : -ENOMEM;
 }
 
 static struct shca_hca *find_device(struct shca_node *node, u32 uverbs_index)
@@ -139,11 +137,11 @@ static int serve_scenario(struct client *client, struct shca_call *call)
 
 	if (!scenario || client->ufile)
 		return -EINVAL;
-	client->scenario = *scenario;
+	client->caller.scenario = *scenario;
 	if (!call->request_size)
 		return 0;
-	return shca_faults_inherit(client->clients->daemon->faults, client->pid, scenario->space,
-				   call->request, call->request_size);
+	return shca_faults_inherit(client->clients->daemon->faults, client->caller.pid,
+				   scenario->space, call->request, call->request_size);
 }
 
 static void on_death(evutil_socket_t pidfd, short what, void *client)
@@ -185,16 +183,14 @@ static int serve_open(struct client *client, struct shca_call *call)
 	hca = own_node(client) ? find_device(client->node, req->device) : NULL;
 	if (!hca)
 		return -ENOENT;
-	client->ufile = shca_ufile_create(hca, client->pid, req, call->request_fd);
+	client->ufile = shca_ufile_create(hca, &client->caller, req, call->request_fd);
 	if (!client->ufile)
 		return -ENOMEM;
 	call->request_fd = -1;
-	client->ufile->log_fd = client->log_fd;
-	client->ufile->scenario = &client->scenario;
 	if (client->foreign_uid)
 		shca_ufile_isolate(client->ufile, client->foreign_uid);
 	call->reply_fd = shca_ufile_lend_segment_file(client->ufile);
-	shca_daemon_log("process %d opened the device", client->pid);
+	shca_daemon_log("process %d opened the device", client->caller.pid);
 	return 0;
 }
 
@@ -208,7 +204,7 @@ static int serve_close(struct client *client)
 		return err;
 	shca_ufile_destroy(client->ufile);
 	client->ufile = NULL;
-	shca_daemon_log("process %d closed the device", client->pid);
+	shca_daemon_log("process %d closed the device", client->caller.pid);
 	return 0;
 }
 
@@ -240,7 +236,7 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 
 	switch (request) {
 	case SHCA_REQ_CONTROL:
-		return shca_control_serve(client->clients->daemon, client->pid, call);
+		return shca_control_serve(client->clients->daemon, call);
 	case SHCA_REQ_LOG_FD:
 		return serve_log_fd(client, call);
 	case SHCA_REQ_COUNTERS:
@@ -305,7 +301,7 @@ static int check_sender(struct client *client, u32 request, const struct ucred *
 		return 0;
 	if (request == SHCA_REQ_CONTROL)
 		return is_foreign ? -EACCES : 0;
-	if (sender->pid != client->pid)
+	if (sender->pid != client->caller.pid)
 		return -EACCES;
 	if (is_foreign && !client->foreign_uid) {
 		client->foreign_uid = sender->uid;
@@ -324,9 +320,7 @@ static int serve_one(struct client *client)
 	ssize_t size = shca_message_receive_from(client->connection, &message, &sender);
 	struct shca_call call = {
 		.ufile = client->ufile,
-		.pid = client->pid,
-		.scenario = &client->scenario,
-		.log_fd = client->log_fd,
+		.caller = &client->caller,
 		.request = request_buffer,
 		.request_size = size,
 		.request_fd = message.fd,
@@ -355,13 +349,13 @@ static void destroy_client(struct client *client)
 	if (client->ufile) {
 		shca_ufile_destroy(client->ufile);
 		shca_daemon_run(clients->daemon);
-		shca_daemon_log("process %d left without closing the device", client->pid);
+		shca_daemon_log("process %d left without closing the device", client->caller.pid);
 	}
 	shca_cm_session_end(client->cm_session);
 	shca_umad_session_end(client->umad_session);
 	if (client->node)
 		shca_node_leave(client->node);
-	shca_log_fd_put(client->log_fd);
+	shca_log_fd_put(client->caller.log_fd);
 	if (client->death) {
 		int pidfd = event_get_fd(client->death);
 
@@ -389,7 +383,8 @@ int shca_client_create(struct shca_clients *clients, int connection, pid_t pid)
 
 	if (!client)
 		return -ENOMEM;
-	*client = (struct client){ .clients = clients, .connection = connection, .pid = pid };
+	*client =
+		(struct client){ .clients = clients, .connection = connection, .caller.pid = pid };
 	if (setsockopt(connection, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)))
 		goto free_client;
 	client->readable = event_new(clients->daemon->base, connection, EV_READ | EV_PERSIST,

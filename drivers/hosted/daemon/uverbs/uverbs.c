@@ -40,8 +40,8 @@ static int get_context(struct shca_command *command)
 	ufile->memlock.limit = SHCA_NO_MEMLOCK;
 	if (memlock)
 		memcpy(&ufile->memlock.limit, memlock, sizeof(u64));
-	if (ufile->scenario->has_chaos)
-		shca_context_use_chaos(ufile->context, ufile->scenario->chaos_seed);
+	if (ufile->caller->scenario.has_chaos)
+		shca_context_use_chaos(ufile->context, ufile->caller->scenario.chaos_seed);
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
 	shca_context_describe(ufile->context, driver_resp);
 	/* The preload library serves these. */
