@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Contexts, their calls into the model, and their protection domains. */
+/* Contexts, their calls into the model, and their protection and XRC domains. */
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -80,9 +80,25 @@ static void release(struct shca_ib_context *context)
 	shca_refund(context->account, SHCA_CONTEXTS, 1);
 }
 
+/* The regions of a context whose process has gone stay, with no memory. */
 static void unpin_regions(struct work_struct *burial)
 {
-	shca_ib_unpin_regions(container_of(burial, struct shca_ib_context, burial));
+	struct shca_ib_context *context = container_of(burial, struct shca_ib_context, burial);
+	struct shca_ib_mr *mr, *later;
+
+	mutex_lock(&context->mutex);
+	list_for_each_entry_safe(mr, later, &context->pinned_mrs, in_pinned) {
+		shca_engine_lock();
+		/* Whoever has the file may be deregistering it. */
+		if (mr->model) {
+			mr->model->mapping_length = mr->model->region.mapping_length = 0;
+			mr->model->region.mapping = NULL;
+		}
+		shca_engine_unlock();
+		list_del_init(&mr->in_pinned);
+		shca_unpin(mr->pages);
+	}
+	mutex_unlock(&context->mutex);
 }
 
 static int create_model(struct shca_ib_context *context, struct shca_adapter *adapter)
@@ -120,20 +136,6 @@ void shca_ib_context_uninit(struct shca_ib_context *context)
 	shca_engine_unlock();
 	shca_context_free(context->model);
 	release(context);
-}
-
-void shca_ib_context_abandon(struct shca_ib_context *context)
-{
-	shca_engine_lock();
-	shca_context_abandon(context->model);
-	shca_engine_unlock();
-}
-
-/* The caller holds mmap_lock, and unpinning takes page locks. */
-void shca_ib_context_bury(struct shca_ib_context *context)
-{
-	shca_ib_context_abandon(context);
-	queue_work(system_unbound_wq, &context->burial);
 }
 
 int shca_ib_alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
@@ -178,4 +180,34 @@ int shca_ib_dealloc_pd(struct ib_pd *ib_pd, struct ib_udata *udata)
 	struct shca_ib_pd *pd = to_shca_pd(ib_pd);
 
 	return shca_call(pd->context, shca_pd_destroy(pd->model));
+}
+
+/* The core shares XRC domains between processes. Each takes the number of a context. */
+int shca_ib_alloc_xrcd(struct ib_xrcd *ib_xrcd, struct ib_udata *udata)
+{
+	struct shca_ib_device *device = to_shca_device(ib_xrcd->device);
+	struct shca_ib_xrcd *xrcd = to_shca_xrcd(ib_xrcd);
+	int err;
+
+	xrcd->account = shca_caller(ib_xrcd->device, udata)->account;
+	if (!shca_charge(xrcd->account, SHCA_CONTEXTS, 1))
+		return -ENOMEM;
+	err = shca_call_for(xrcd->account, &device->kernel,
+			    shca_xrcd_create(device->model, &xrcd->model));
+	if (err)
+		shca_refund(xrcd->account, SHCA_CONTEXTS, 1);
+	else
+		xrcd->model->context->wire_share = shca_wire_share_of(xrcd->account);
+	return err;
+}
+
+int shca_ib_dealloc_xrcd(struct ib_xrcd *ib_xrcd, struct ib_udata *udata)
+{
+	struct shca_ib_xrcd *xrcd = to_shca_xrcd(ib_xrcd);
+	int err =
+		shca_call(&to_shca_device(ib_xrcd->device)->kernel, shca_xrcd_destroy(xrcd->model));
+
+	if (!err)
+		shca_refund(xrcd->account, SHCA_CONTEXTS, 1);
+	return err;
 }

@@ -7,6 +7,7 @@
 #include <linux/sched.h>
 #include <linux/workqueue.h>
 
+#include "drivers/common/verbs/context.h"
 #include "drivers/linux/engine.h"
 
 /* A QP's two rings are the most that one call frees. */
@@ -45,10 +46,12 @@ int shca_ib_context_init(struct shca_ib_context *context, struct shca_adapter *a
 void shca_ib_context_uninit(struct shca_ib_context *context);
 
 /* None of its threads may be running in a peer's memory, or ever do so again. */
-void shca_ib_context_abandon(struct shca_ib_context *context);
-
-/* Its process has gone, though another may keep the file open. */
-void shca_ib_context_bury(struct shca_ib_context *context);
+static inline void shca_ib_context_abandon(struct shca_ib_context *context)
+{
+	shca_engine_lock();
+	shca_context_abandon(context->model);
+	shca_engine_unlock();
+}
 
 static inline bool shca_ib_context_is_callers(const struct shca_ib_context *context)
 {

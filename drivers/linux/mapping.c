@@ -27,15 +27,22 @@ struct mapping {
 	struct xarray blanks; /* pages, by offset */
 };
 
-void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable,
-		     void (*release)(struct kref *references))
+void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable)
 {
-	*pages = (struct shca_pages){
-		.release = release, .size = size, .writable = writable, .base = base
-	};
+	*pages = (struct shca_pages){ .size = size, .writable = writable, .base = base };
 	kref_init(&pages->references);
 	init_rwsem(&pages->lock);
 	INIT_LIST_HEAD(&pages->mappings);
+}
+
+static void release(struct kref *references)
+{
+	kfree(container_of(references, struct shca_pages, references));
+}
+
+void shca_pages_put(struct shca_pages *pages)
+{
+	kref_put(&pages->references, release);
 }
 
 /* One call clears all the mappings that share a device node, and those are mostly neighbours. */
@@ -142,8 +149,12 @@ static void close_vma(struct vm_area_struct *vma)
 		return;
 
 	/* The last thread has left the address space, though a child may keep the file open. */
-	if (atomic_dec_and_test(&mapping->mapper->mappings) && !atomic_read(&vma->vm_mm->mm_users))
-		shca_ib_context_bury(mapping->mapper);
+	if (atomic_dec_and_test(&mapping->mapper->mappings) &&
+	    !atomic_read(&vma->vm_mm->mm_users)) {
+		shca_ib_context_abandon(mapping->mapper);
+		/* We hold mmap_lock, and unpinning takes page locks. */
+		queue_work(system_unbound_wq, &mapping->mapper->burial);
+	}
 
 	down_write(&pages->lock);
 	list_del(&mapping->in_pages);
@@ -171,7 +182,8 @@ static int find_pages(struct mapping *mapping)
 	if (!mappable)
 		return -EINVAL;
 	mr = mappable->mr;
-	mapping->pages = shca_pages_get(mr ? mr->backend_data : mappable->segment->backend_data);
+	mapping->pages = mr ? mr->backend_data : mappable->segment->backend_data;
+	kref_get(&mapping->pages->references);
 	mapping->generation = mapping->pages->generation;
 	mapping->start = mr ? mr->mapping_addr - (mr->region.addr & PAGE_MASK) : 0;
 	mapping->size = mr ? mr->mapping_length : mapping->pages->size;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions. Each lies wholly inside its mapping, where the transport copies by itself. */
+/* Memory regions and windows. A region is mapped whole, so the transport copies by itself. */
 #include <linux/sched/signal.h>
 
 #include "drivers/common/verbs/log.h"
@@ -60,23 +60,25 @@ static int create_pinned(struct shca_ib_pd *pd, const struct shca_mr_init *init,
 	return 0;
 }
 
-void shca_ib_unpin_regions(struct shca_ib_context *context)
+static int destroy_model(struct shca_mr **model)
 {
-	struct shca_ib_mr *mr, *later;
+	int err = shca_mr_destroy(*model);
 
-	mutex_lock(&context->mutex);
-	list_for_each_entry_safe(mr, later, &context->pinned_mrs, in_pinned) {
-		shca_engine_lock();
-		/* Whoever has the file may be deregistering it. */
-		if (mr->model) {
-			mr->model->mapping_length = mr->model->region.mapping_length = 0;
-			mr->model->region.mapping = NULL;
-		}
-		shca_engine_unlock();
-		list_del_init(&mr->in_pinned);
-		shca_unpin(mr->pages);
+	if (!err)
+		*model = NULL;
+	return err;
+}
+
+static int destroy_key(struct shca_ib_context *context, struct shca_mr **model, bool last_chance)
+{
+	int err = shca_call(context, destroy_model(model));
+
+	/* Only a peer that guessed the key can be in the way, and it could do worse. */
+	if (err == -EAGAIN && last_chance) {
+		shca_ib_context_abandon(context);
+		err = shca_call(context, destroy_model(model));
 	}
-	mutex_unlock(&context->mutex);
+	return err;
 }
 
 static int destroy_pinned(struct shca_ib_context *context, struct shca_ib_mr *mr, bool last_chance)
@@ -85,7 +87,7 @@ static int destroy_pinned(struct shca_ib_context *context, struct shca_ib_mr *mr
 	int err;
 
 	shca_unwatch(context->watcher, &mr->watch);
-	err = shca_ib_destroy_key(context, &mr->model, last_chance);
+	err = destroy_key(context, &mr->model, last_chance);
 	if (err)
 		return err;
 	mutex_lock(&context->mutex);
@@ -204,36 +206,38 @@ struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access)
 		mr, shca_call(pd->context, shca_mr_create_dma(pd->model, access, &mr->model)));
 }
 
-static int destroy_model(struct shca_mr **model)
-{
-	int err = shca_mr_destroy(*model);
-
-	if (!err)
-		*model = NULL;
-	return err;
-}
-
-int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr **model, bool last_chance)
-{
-	int err = shca_call(context, destroy_model(model));
-
-	/* Only a peer that guessed the key can be in the way, and it could do worse. */
-	if (err == -EAGAIN && last_chance) {
-		shca_ib_context_abandon(context);
-		err = shca_call(context, destroy_model(model));
-	}
-	return err;
-}
-
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata)
 {
 	struct shca_ib_context *context = to_shca_pd(ib_mr->pd)->context;
 	struct shca_ib_mr *mr = to_shca_mr(ib_mr);
 	/* In a kernel consumer's region, a pool's list takes the place of the uobject. */
 	int err = mr->pages ? destroy_pinned(context, mr, shca_is_aborted(ib_mr->uobject)) :
-			      shca_ib_destroy_key(context, &mr->model, false);
+			      destroy_key(context, &mr->model, false);
 
 	if (!err)
 		kvfree(mr);
 	return err;
+}
+
+int shca_ib_alloc_mw(struct ib_mw *ib_mw, struct ib_udata *udata)
+{
+	struct shca_ib_pd *pd = to_shca_pd(ib_mw->pd);
+	struct shca_ib_mw *mw = to_shca_mw(ib_mw);
+	int err = shca_call(pd->context, shca_mw_create(pd->model, ib_mw->type, &mw->model));
+	struct shca_key_resp resp;
+
+	if (err)
+		return err;
+	ib_mw->rkey = mw->model->region.key;
+	shca_mr_describe(mw->model, &resp);
+	err = shca_answer(udata, &resp, sizeof(resp));
+	if (err)
+		destroy_key(pd->context, &mw->model, true);
+	return err;
+}
+
+int shca_ib_dealloc_mw(struct ib_mw *mw)
+{
+	return destroy_key(to_shca_pd(mw->pd)->context, &to_shca_mw(mw)->model,
+			   shca_is_aborted(mw->uobject));
 }

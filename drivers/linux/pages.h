@@ -6,9 +6,9 @@
 #include <linux/kref.h>
 #include <linux/rwsem.h>
 
+/* It is the first member of an object from kmalloc(), which goes with the last reference. */
 struct shca_pages {
 	struct kref references; /* its owner's, and one for each mapping */
-	void (*release)(struct kref *references);
 	size_t size;
 	bool writable;
 	bool has_context_page; /* at its start */
@@ -20,21 +20,10 @@ struct shca_pages {
 	struct list_head mappings;
 };
 
-static inline struct shca_pages *shca_pages_get(struct shca_pages *pages)
-{
-	kref_get(&pages->references);
-	return pages;
-}
-
-static inline void shca_pages_put(struct shca_pages *pages)
-{
-	kref_put(&pages->references, pages->release);
-}
-
 /* ---- mapping.c ---- */
 
-void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable,
-		     void (*release)(struct kref *references));
+void shca_pages_init(struct shca_pages *pages, void *base, size_t size, bool writable);
+void shca_pages_put(struct shca_pages *pages);
 
 /* Under the engine: the mappings that were granted so far lose the pages at the next unmapping. */
 static inline void shca_pages_end_mappings(struct shca_pages *pages)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Pins a process's pages, against RLIMIT_MEMLOCK. Unlike ib_umem_get() it keeps them as an array,
- * and on every kernel it takes what the process can read and nothing else.
+ * Pins a process's pages, against RLIMIT_MEMLOCK. ib_umem_get() would do from Linux 6.2 on. Before
+ * that it forces write access, so it refuses a read-only shared mapping, and accepts PROT_NONE.
  */
 #include <linux/capability.h>
 #include <linux/sched/mm.h>
@@ -80,11 +80,6 @@ static void unpin_all(struct pin *pin, bool dirty)
 	kvfree(pin->array);
 }
 
-static void release(struct kref *references)
-{
-	kfree(container_of(references, struct pin, pages.references));
-}
-
 static int pin_and_map(struct pin *pin, unsigned long start, unsigned long count, bool writable)
 {
 	void *base;
@@ -100,7 +95,7 @@ static int pin_and_map(struct pin *pin, unsigned long start, unsigned long count
 		unpin_all(pin, false);
 		return err ?: -ENOMEM;
 	}
-	shca_pages_init(&pin->pages, base, count << PAGE_SHIFT, writable, release);
+	shca_pages_init(&pin->pages, base, count << PAGE_SHIFT, writable);
 	return 0;
 }
 

@@ -84,8 +84,10 @@ void shca_ib_queues_uninit(struct shca_ib_qp *qp)
 	shca_ib_queues_reset(qp);
 
 	/* ib_free_cq() stops its poller first, which a late handler would start again. */
+	shca_engine_lock();
 	shca_interrupt_synchronize(&to_shca_cq(qp->ib.send_cq)->interrupt);
 	shca_interrupt_synchronize(&to_shca_cq(qp->ib.recv_cq)->interrupt);
+	shca_engine_unlock();
 
 	xa_erase(kernel_qps(qp), qp->ib.qp_num);
 	sq_uninit(&qp->sq);

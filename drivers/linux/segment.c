@@ -14,11 +14,6 @@ struct shca_ib_segment {
 	struct shca_account *payer;
 };
 
-static void release(struct kref *references)
-{
-	kfree(container_of(references, struct shca_ib_segment, pages.references));
-}
-
 static struct shca_ib_segment *allocate(u32 size, struct shca_account *payer)
 {
 	gfp_t flags = (payer ? GFP_KERNEL_ACCOUNT : GFP_KERNEL) | __GFP_ZERO;
@@ -34,7 +29,7 @@ static struct shca_ib_segment *allocate(u32 size, struct shca_account *payer)
 		shca_refund(payer, SHCA_BYTES, size);
 		return NULL;
 	}
-	shca_pages_init(&segment->pages, base, size, true, release);
+	shca_pages_init(&segment->pages, base, size, true);
 	segment->payer = payer;
 	return segment;
 }

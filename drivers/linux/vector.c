@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/linux/vector.h"
 
-#include "drivers/linux/engine.h"
-
 static LIST_HEAD(raised);
 
 static void handle(void *argument)
@@ -52,12 +50,9 @@ void shca_interrupts_deliver(void)
 	}
 }
 
-/* Holding the engine keeps the other QPs of a shared CQ from raising it again and again. */
 void shca_interrupt_synchronize(struct shca_interrupt *interrupt)
 {
-	shca_engine_lock();
 	smp_cond_load_acquire(&interrupt->pending, !VAL);
 	spin_lock_irq(&interrupt->lock);
 	spin_unlock_irq(&interrupt->lock);
-	shca_engine_unlock();
 }

@@ -28,7 +28,7 @@ void shca_interrupt_init(struct shca_interrupt *interrupt, struct ib_cq *cq, uns
 /* Under the engine, which delivers it when it is unlocked. */
 void shca_interrupt_raise(struct shca_interrupt *interrupt);
 
-/* Waits for the handler, if it has been raised or is running. */
+/* Waits for a handler that is due. Under the engine, so that other QPs cannot keep raising it. */
 void shca_interrupt_synchronize(struct shca_interrupt *interrupt);
 
 /* For the engine, which is locked. Soft interrupts must be off for the second. */

@@ -185,6 +185,8 @@ int shca_ib_alloc_ucontext(struct ib_ucontext *ucontext, struct ib_udata *udata)
 void shca_ib_dealloc_ucontext(struct ib_ucontext *ucontext);
 int shca_ib_alloc_pd(struct ib_pd *ib_pd, struct ib_udata *udata);
 int shca_ib_dealloc_pd(struct ib_pd *ib_pd, struct ib_udata *udata);
+int shca_ib_alloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata);
+int shca_ib_dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata);
 
 /* ---- events.c ---- */
 
@@ -210,18 +212,9 @@ struct ib_mr *shca_ib_rereg_user_mr(struct ib_mr *ib_mr, int flags, u64 addr, u6
 struct ib_mr *shca_ib_get_dma_mr(struct ib_pd *ib_pd, int access);
 struct ib_mr *shca_ib_alloc_mr(struct ib_pd *ib_pd, enum ib_mr_type type, u32 max_pages);
 int shca_ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *list, int count, unsigned int *offset);
-int shca_ib_destroy_key(struct shca_ib_context *context, struct shca_mr **model, bool last_chance);
 int shca_ib_dereg_mr(struct ib_mr *ib_mr, struct ib_udata *udata);
-
-/* For a context that has been abandoned. Its regions stay, with no memory. */
-void shca_ib_unpin_regions(struct shca_ib_context *context);
-
-/* ---- mw.c, xrcd.c ---- */
-
 int shca_ib_alloc_mw(struct ib_mw *ib_mw, struct ib_udata *udata);
 int shca_ib_dealloc_mw(struct ib_mw *mw);
-int shca_ib_alloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata);
-int shca_ib_dealloc_xrcd(struct ib_xrcd *xrcd, struct ib_udata *udata);
 
 /* ---- ah.c ---- */
 
