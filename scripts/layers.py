@@ -27,6 +27,7 @@ Graph = dict[str, set[str]]
 # For each file, the files whose symbols it uses, and which symbols.
 Calls = dict[str, dict[str, list[str]]]
 
+
 def reachable(start: str, graph: Graph | Calls) -> set[str]:
     found, pending = {start}, [start]
     while pending:
@@ -35,12 +36,15 @@ def reachable(start: str, graph: Graph | Calls) -> set[str]:
         pending += new
     return found
 
+
 def owner(path: str, names: set[str]) -> str:
     return max((name for name in names if path.startswith(name)), key=len, default="")
+
 
 def may_use(user: str, used: str, table: Graph) -> bool:
     allowed = reachable(owner(user, set(table)), table)
     return owner(used, allowed | set(table)) in allowed
+
 
 def symbols(path: Path, *options: str) -> tuple[set[str], set[str]]:
     """Those that it defines, and those that it needs. It can do without a weak one."""
@@ -48,6 +52,7 @@ def symbols(path: Path, *options: str) -> tuple[set[str], set[str]]:
     rows = re.findall(r"^([^@\s]+)\S* (\w)", listing, re.MULTILINE)
     return ({name for name, kind in rows if kind not in "Uvw"},
             {name for name, kind in rows if kind == "U"})
+
 
 def find_objects(files: list[str], build: Path, module: Path | None) -> dict[str, Path]:
     found = {}
@@ -59,6 +64,7 @@ def find_objects(files: list[str], build: Path, module: Path | None) -> dict[str
         output = re.findall(r" -o (\S+)", entry["command"])[0]
         found[os.path.relpath(entry["file"])] = Path(entry["directory"], output)
     return {file: found[file] for file in files if file in found}
+
 
 def find_calls(objects: dict[str, Path], table: Graph, hooks: tuple[str, ...]) -> Calls:
     # The preload library defines some of libc's names, but those who call them mean libc.
@@ -80,6 +86,7 @@ def find_calls(objects: dict[str, Path], table: Graph, hooks: tuple[str, ...]) -
                 calls[file].setdefault(used, []).append(symbol)
     return calls
 
+
 def check_folders(files: list[str], calls: Calls, table: Graph) -> Iterator[str]:
     try:
         graphlib.TopologicalSorter(table).prepare()
@@ -97,6 +104,7 @@ def check_folders(files: list[str], calls: Calls, table: Graph) -> Iterator[str]
             if not may_use(file, used, table):
                 yield f"{file}: {folder} may not use {used} ({', '.join(names)})"
 
+
 def check_circles(calls: Calls, page: str) -> Iterator[str]:
     listed = set()
     for first, *others in map(NAME.findall, CIRCLE_ROW.findall(page)):
@@ -105,8 +113,9 @@ def check_circles(calls: Calls, page: str) -> Iterator[str]:
     groups = {frozenset(other for other in reach[file] if file in reach[other]) for file in calls}
     for circle in sorted(sorted(group) for group in groups - listed if len(group) > 1):
         yield "these call each other in a circle: " + " ".join(circle)
-    for circle in sorted(map(sorted, listed - groups)):
+    for circle in sorted(sorted(group) for group in listed - groups):
         yield "these are listed as a circle, but are not one: " + " ".join(circle)
+
 
 def check_tags(files: list[str]) -> Iterator[str]:
     places = defaultdict(list)
@@ -116,6 +125,7 @@ def check_tags(files: list[str]) -> Iterator[str]:
     for tag, where in sorted(places.items()):
         if len(where) > 1:
             yield f"the type {tag} is defined more than once: {' '.join(where)}"
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -131,6 +141,7 @@ def main() -> None:
     calls = find_calls(objects, table, tuple(HOOK_ROW.findall(page)))
     found = [*check_folders(files, calls, table), *check_circles(calls, page), *check_tags(files)]
     sys.exit("\n".join(found) or None)
+
 
 if __name__ == "__main__":
     main()

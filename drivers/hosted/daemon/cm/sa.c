@@ -90,14 +90,16 @@ void shca_cm_ask_to_leave(const struct shca_adapter *adapter, const struct shca_
 struct shca_cm_path shca_cm_parse_group(const void *answer)
 {
 	const struct umad_sa_mcmember_record *record = answer;
+	u32 sl_flow_hop = be32_to_cpu(record->sl_flow_hop);
 	struct shca_cm_path path = {
 		.dlid = be16_to_cpu(record->mlid),
+		.sl = sl_flow_hop >> 28,
+		.flow_label = sl_flow_hop >> 8 & SHCA_FLOW_LABEL_MASK,
+		.hop_limit = (u8)sl_flow_hop,
 		.rate = umad_sa_get_rate_mtu_or_life(record->rate),
 		.traffic_class = record->tclass,
 	};
 
 	memcpy(&path.dgid, record->mgid, sizeof(path.dgid));
-	umad_sa_mcm_get_sl_flow_hop(record->sl_flow_hop, &path.sl, &path.flow_label,
-				    &path.hop_limit);
 	return path;
 }
