@@ -33,6 +33,7 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-proto
                     $<$<BOOL:${SOFTHCA_WERROR}>:-Werror>)
 add_link_options(LINKER:-z,relro,-z,now LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
+include(cmake/coverage.cmake)
 include(cmake/sanitize.cmake)
 
 find_package(PkgConfig REQUIRED)

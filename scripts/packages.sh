@@ -15,6 +15,7 @@ test_packages=(default-jdk-headless fio g++ gdb hwloc-nox infiniband-diags iprou
 vm_packages=(busybox-static cpio infiniband-diags iproute2 iputils-ping kmod libelf1 make
 	qemu-system-x86 xz-utils zstd)
 lint_packages=(clang-format clang-tidy flake8 git jq mypy shellcheck sparse)
+coverage_packages=(gcovr jq)
 bench_packages=(fio gnuplot-nox opensm ucx-utils)
 package_packages=(binutils build-essential debhelper dh-dkms file rpm)
 package_test_packages=(cpio git lintian mmdebstrap rpmlint)

@@ -65,7 +65,11 @@ void peer_fork(struct endpoint *ep)
 	assert_ok(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	if (getppid() == parent)
 		serve(ep);
+#ifdef SHCA_COVERAGE
+	exit(0); /* which saves the counts */
+#else
 	_exit(0);
+#endif
 }
 
 static void send_call(struct endpoint *ep, ep_function function, const void *arg, size_t size)
