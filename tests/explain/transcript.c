@@ -17,10 +17,13 @@ static struct reader {
 	long offset;
 } readers[MAX_READERS];
 static long test_start;
+static pid_t owner;
 
+/* A peer that exits leaves it to the test. */
 static void remove_log(void)
 {
-	unlink(created(getenv(LOG_VARIABLE)));
+	if (getpid() == owner)
+		unlink(created(getenv(LOG_VARIABLE)));
 }
 
 void start_transcript(char **argv)
@@ -29,6 +32,7 @@ void start_transcript(char **argv)
 	int file;
 
 	if (getenv(STARTED_VARIABLE)) {
+		owner = getpid();
 		atexit(remove_log);
 		return;
 	}
