@@ -542,6 +542,68 @@ static void bad_response_fails_the_request(void **state)
 	}
 }
 
+static void response_to_a_deregistered_buffer_fails(void **state)
+{
+	const bool reads = TEST_PARAMETER(state) == IBV_WR_RDMA_READ;
+	struct endpoint *ep = open_qp(IBV_QPT_RC);
+	struct packet response =
+		answer_to(ep, reads ? READ_RESPONSE_ONLY : ATOMIC_ACKNOWLEDGE, ACK, PSN);
+
+	add_payload(&response, 8, VALUE);
+	post(ep, TEST_PARAMETER(state), ep_span(ep, 0, 8), ep_span(ep, 0, 8), .id = 1);
+	expect_packet(reads ? READ_REQUEST : FETCH_ADD, PSN);
+	ep_dereg_buffer(ep);
+	stranger_send(response);
+	expect_completion(ep, 1, IBV_WC_LOC_PROT_ERR);
+	expect_state(ep, IBV_QPS_ERR);
+	expect_written(ep, 0, 0);
+}
+
+/* The request before it needs no key, so it is sent again and succeeds. */
+static void deregistered_data_is_not_sent_again(void **state)
+{
+	struct endpoint *ep = open_qp(IBV_QPT_RC);
+
+	post(ep, IBV_WR_SEND, ep_span(ep, 0, 0), .id = 1);
+	post(ep, IBV_WR_SEND, ep_span(ep, 0, LENGTH), .id = 2);
+	expect_packet(SEND_ONLY, PSN);
+	expect_packet(SEND_ONLY, PSN + 1);
+	ep_dereg_buffer(ep);
+	stranger_send(answer_to(ep, ACKNOWLEDGE, NAK_SEQUENCE, PSN));
+	expect_packet(SEND_ONLY, PSN);
+	expect_no_completion(ep);
+	stranger_send(answer_to(ep, ACKNOWLEDGE, ACK, PSN));
+	expect_success(ep, 1);
+	expect_completion(ep, 2, IBV_WC_LOC_PROT_ERR);
+	assert_false(stranger_has_packet(0));
+}
+
+static void uc_takes_no_answer(void **state)
+{
+	struct endpoint *ep = open_qp(IBV_QPT_UC);
+
+	expect_counted(answer_to(ep, UC + ACKNOWLEDGE, NAK_ACCESS, PSN), "rx_bad_opcode");
+	assert_int_equal(ep_query(ep).qp_state, IBV_QPS_RTS);
+}
+
+/* Many times, so that the two often arrive in one batch. */
+static void packet_for_another_qp_does_not_end_a_message(void **state)
+{
+	struct endpoint *ep = open_qp(IBV_QPT_UC),
+			*other = meet_stranger(ep_sibling(ep), IBV_QPS_RTS);
+
+	post_recv(ep, ep_span(ep, 0, 8 * KIB), 1);
+	for (uint32_t psn = PSN; psn < PSN + 200; psn += 2) {
+		const uint64_t before = counter("out_of_sequence");
+		const struct packet last = data_to(other, UC + SEND_LAST, psn + 1, LENGTH);
+
+		stranger_send(data_to(ep, UC + SEND_FIRST, psn, PATH_MTU));
+		stranger_send(last);
+		wait_until(counter("out_of_sequence") != before);
+		expect_no_completion(ep);
+	}
+}
+
 /*
  * After 250 ms without an answer, the window lets more out. A slow machine only makes the packets
  * before that fewer. The kernel takes a little over twice their size for each.
@@ -597,6 +659,11 @@ int main(void)
 		TEST(bad_management_datagrams_are_dropped),
 		TEST(only_the_right_acknowledgement_completes),
 		TEST(bad_response_fails_the_request),
+		TEST_WITH(response_to_a_deregistered_buffer_fails, IBV_WR_RDMA_READ),
+		TEST_WITH(response_to_a_deregistered_buffer_fails, IBV_WR_ATOMIC_FETCH_AND_ADD),
+		TEST(deregistered_data_is_not_sent_again),
+		TEST(uc_takes_no_answer),
+		TEST(packet_for_another_qp_does_not_end_a_message),
 	};
 
 	for (EACH(test, tests)) {

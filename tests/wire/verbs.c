@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What running programs see of "softhca link". */
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "tests/support/harness.h"
 #include "tests/wire/command.h"
@@ -178,6 +179,53 @@ static void a_post_wakes_a_driver_that_waits_for_acknowledgements(void **state)
 	expect_success(pair.self, 2);
 }
 
+static void move_pages(void *from, void *to, size_t size)
+{
+	assert_ptr_equal(mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to), to);
+	/* Nothing else may take the place. */
+	assert_ptr_equal(mmap(from, size, PROT_NONE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+			 from);
+}
+
+/* Requests and responses that arrive during a move must wait for its end. */
+static void packets_wait_for_pages_that_move(void **state)
+{
+	const uint32_t length = 256 * KIB, size = 4 * length;
+	struct pair pair = connected_pair(.size = size);
+	void *elsewhere = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const uint64_t deadline = now_ns() + WAIT_LIMIT_MS * NS_PER_MS;
+
+	change_link("--rate=1Gb", "--delay=100us");
+	for (int round = 0; round < 8; round++) {
+		/* Each end READs and WRITEs, in a quarter of the two buffers for each. */
+		struct span sources[4], targets[4];
+		const uint32_t seed = fresh_seed();
+		struct ibv_wc wc;
+
+		for (int64_t i = 0; i < 4; i++) {
+			sources[i] = ep_span(i % 2 ? pair.self : pair.peer, i * length, length);
+			targets[i] = ep_span(i % 2 ? pair.peer : pair.self, i * length, length);
+			fill(sources[i], seed);
+		}
+		for (int i = 0; i < 2; i++)
+			post(targets[i].owner, IBV_WR_RDMA_READ, targets[i], sources[i],
+			     .unsignaled = true);
+		for (int i = 2; i < 4; i++)
+			post(sources[i].owner, IBV_WR_RDMA_WRITE, sources[i], targets[i]);
+		do {
+			move_pages(pair.self->buffer, elsewhere, size);
+			move_pages(elsewhere, pair.self->buffer, size);
+			assert_true(now_ns() < deadline);
+		} while (!poll_once(pair.self, &wc));
+		assert_int_equal(wc.status, IBV_WC_SUCCESS);
+		expect_success(pair.peer, 0);
+		for (EACH(target, targets))
+			expect_pattern(*target, seed);
+	}
+	assert_ok(munmap(elsewhere, size));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -187,6 +235,7 @@ int main(void)
 		LINK_TEST(a_pulled_cable_loses_datagrams),
 		LINK_TEST(nothing_arrives_once_the_command_has_returned),
 		LINK_TEST(rc_recovers_from_loss),
+		LINK_TEST(packets_wait_for_pages_that_move),
 		LINK_TEST(a_post_wakes_a_driver_that_waits_for_acknowledgements),
 	};
 
