@@ -18,25 +18,28 @@ static void the_size_follows_from_the_bits(void **state)
 	static const struct {
 		u8 lanes, contexts[SHCA_DATA_LANES];
 		u32 size;
-		struct shca_receive_index index;
+		enum shca_spreading spreading;
+		u8 qp_bits, lane_bits;
 	} cases[] = {
-		{ 2, { 1, 1 }, 2, { SHCA_SPREAD_BY_TABLE, 0, 1 } },
-		{ 2, { 1, 3, 64 }, 8, { SHCA_SPREAD_BY_TABLE, 2, 1 } },
-		{ 3, { 4, 2, 5 }, 32, { SHCA_SPREAD_BY_TABLE, 3, 2 } },
-		{ 4, { 1, 1, 1, 32 }, 128, { SHCA_SPREAD_BY_TABLE, 5, 2 } },
-		{ 8, { 16, 1, 1, 1, 1, 1, 1, 1 }, 128, { SHCA_SPREAD_BY_TABLE, 4, 3 } },
-		{ 1, { 4 }, 0, { SHCA_SPREAD_ONE_LANE, 2, 0 } },
-		{ 2, { 1, 33 }, 0, { SHCA_SPREAD_TOO_MANY_CONTEXTS, 6, 1 } },
-		{ 8, { 1, 1, 1, 1, 1, 1, 1, 17 }, 0, { SHCA_SPREAD_TOO_MANY_BITS, 5, 3 } },
+		{ 2, { 1, 1 }, 2, SHCA_SPREAD_BY_TABLE, 0, 1 },
+		{ 2, { 1, 3, 64 }, 8, SHCA_SPREAD_BY_TABLE, 2, 1 },
+		{ 3, { 4, 2, 5 }, 32, SHCA_SPREAD_BY_TABLE, 3, 2 },
+		{ 4, { 1, 1, 1, 32 }, 128, SHCA_SPREAD_BY_TABLE, 5, 2 },
+		{ 8, { 16, 1, 1, 1, 1, 1, 1, 1 }, 128, SHCA_SPREAD_BY_TABLE, 4, 3 },
+		{ 1, { 4 }, 0, SHCA_SPREAD_ONE_LANE, 2, 0 },
+		{ 2, { 1, 33 }, 0, SHCA_SPREAD_TOO_MANY_CONTEXTS, 6, 1 },
+		{ 8, { 1, 1, 1, 1, 1, 1, 1, 17 }, 0, SHCA_SPREAD_TOO_MANY_BITS, 5, 3 },
 	};
 
 	for (EACH(c, cases)) {
-		struct shca_receive_index index;
+		struct shca_receive_map map = { .lanes = c->lanes };
 
-		assert_int_equal(shca_receive_map_size(c->contexts, c->lanes, &index), c->size);
-		assert_int_equal(index.spreading, c->index.spreading);
-		assert_int_equal(index.qp_bits, c->index.qp_bits);
-		assert_int_equal(index.lane_bits, c->index.lane_bits);
+		memcpy(map.lane_contexts, c->contexts, sizeof(map.lane_contexts));
+		shca_receive_map_fill(&map);
+		assert_int_equal(map.size, c->size);
+		assert_int_equal(map.spreading, c->spreading);
+		assert_int_equal(map.qp_bits, c->qp_bits);
+		assert_int_equal(map.lane_bits, c->lane_bits);
 	}
 }
 
@@ -59,7 +62,7 @@ static void each_lane_has_contexts_of_its_own(void **state)
 
 static void expect_plain(enum shca_spreading why, u32 contexts)
 {
-	assert_int_equal(the_map()->index.spreading, why);
+	assert_int_equal(the_map()->spreading, why);
 	for (u32 qpn = 0; qpn < 1000; qpn++)
 		assert_int_equal(shca_receive_map_find(the_map(), qpn % 2, qpn),
 				 1 + qpn % contexts);

@@ -24,24 +24,17 @@ enum shca_spreading {
 	SHCA_SPREAD_TOO_MANY_BITS,
 };
 
-struct shca_receive_index {
-	enum shca_spreading spreading;
-	u8 qp_bits, lane_bits;
-};
-
 struct shca_receive_map {
 	u8 lane_contexts[SHCA_DATA_LANES];
 	u8 lanes; /* that are in operation */
 
 	/* These follow from the two above. */
-	struct shca_receive_index index;
+	enum shca_spreading spreading;
+	u8 qp_bits, lane_bits;
 	u16 contexts; /* without the control context */
-	u16 size;
+	u16 size; /* 0 if there is no table */
 	u8 entries[1 << SHCA_RECEIVE_MAP_BITS];
 };
-
-/* The number of entries, or 0 if there is to be no table. "index" says why, and has the bits. */
-u32 shca_receive_map_size(const u8 *lane_contexts, u32 lanes, struct shca_receive_index *index);
 
 /* Says why there is no table, or returns NULL. */
 const char *shca_receive_map_fallback_reason(const struct shca_receive_map *map);

@@ -37,9 +37,9 @@ void shca_scheduler_set_lanes(struct shca_scheduler *scheduler, u32 lanes)
 
 static struct shca_receive_context *context_of(struct shca_scheduler *scheduler, u32 key)
 {
-	if (key == SHCA_KEY_LINKS)
+	if (key == SHCA_TASK_LINKS)
 		return &scheduler->links;
-	if (key == SHCA_KEY_CONTROL)
+	if (key == SHCA_TASK_CONTROL)
 		return &scheduler->contexts[SHCA_CONTROL_CONTEXT];
 	return &scheduler->contexts[shca_receive_map_find(&scheduler->map, key >> 4 & 0xf,
 							  key >> 8)];

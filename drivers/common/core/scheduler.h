@@ -18,9 +18,9 @@
 
 /* What a task's key can be, beside shca_scheduler_key(). The links count as one context. */
 enum {
-	SHCA_KEY_CONTROL,
-	SHCA_KEY_LINKS,
-	SHCA_KEY_QP
+	SHCA_TASK_CONTROL,
+	SHCA_TASK_LINKS,
+	SHCA_TASK_QP
 };
 
 struct shca_receive_context {
@@ -38,7 +38,7 @@ struct shca_scheduler {
 
 static inline u32 shca_scheduler_key(u8 lane, u32 qpn)
 {
-	return qpn << 8 | lane << 4 | SHCA_KEY_QP;
+	return qpn << 8 | lane << 4 | SHCA_TASK_QP;
 }
 
 void shca_scheduler_init(struct shca_scheduler *scheduler);

@@ -29,7 +29,7 @@ void shca_wire_init(struct shca_wire *wire)
 {
 	INIT_LIST_HEAD(&wire->taps);
 	wire->task.run = run_next_pipe;
-	wire->task.key = SHCA_KEY_LINKS;
+	wire->task.key = SHCA_TASK_LINKS;
 }
 
 u64 shca_pipe_start(const struct shca_pipe *pipe, u8 lane, u64 ready)

@@ -161,11 +161,6 @@ struct shca_place shca_block_place(const struct shca_block *block)
 	};
 }
 
-void shca_arena_init(struct shca_arena *arena)
-{
-	INIT_LIST_HEAD(&arena->segments);
-}
-
 void shca_arena_withdraw(struct shca_arena *arena)
 {
 	struct shca_segment *segment;

@@ -44,8 +44,6 @@ struct shca_arena {
 int shca_mappable_publish(struct shca_mappable *mappable);
 void shca_mappable_withdraw(struct shca_mappable *mappable);
 
-void shca_arena_init(struct shca_arena *arena);
-
 /* Nobody can map its segments any more. This comes before the next. */
 void shca_arena_withdraw(struct shca_arena *arena);
 void shca_arena_uninit(struct shca_context *context);

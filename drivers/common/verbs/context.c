@@ -29,6 +29,8 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_d
 {
 	struct shca_context *context = shca_zalloc(sizeof(*context));
 	struct shca_fabric *fabric = adapter->fabric;
+	size_t vectors =
+		fabric->reader_vectors ? SHCA_READERS * sizeof(struct shca_reader_vector) : 0;
 	u32 number;
 
 	if (!context)
@@ -40,17 +42,13 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_d
 	INIT_LIST_HEAD(&context->staged_mrs);
 	INIT_LIST_HEAD(&context->qps);
 	INIT_LIST_HEAD(&context->cqs);
-	shca_arena_init(&context->arena);
+	INIT_LIST_HEAD(&context->arena.segments);
 	shca_readers_init(context);
 
 	if (shca_table_add(&fabric->contexts, 1, SHCA_CONTEXT_NUMBER_MASK + 1, context, &number))
 		goto err_free;
 	context->id = ++fabric->context_serial * (SHCA_CONTEXT_NUMBER_MASK + 1) + number;
-	context->page_block = shca_block_alloc(
-		context,
-		sizeof(*context->page) + (fabric->reader_vectors ?
-						  SHCA_READERS * sizeof(struct shca_reader_vector) :
-						  0));
+	context->page_block = shca_block_alloc(context, sizeof(*context->page) + vectors);
 	if (!context->page_block)
 		goto err_remove;
 	context->page = shca_block_memory(context->page_block);
@@ -103,10 +101,9 @@ int shca_method_close(struct shca_context *context, const struct shca_close_req 
 	if (req->reserved[0] || req->reserved[1])
 		return -EINVAL;
 	shca_context_start_closing(context);
-	return shca_grace_period_pending(context, context->fenced_epoch, SHCA_ANY_QP,
-					 SHCA_ANY_READER) ?
-		       -EAGAIN :
-		       0;
+	if (shca_grace_period_pending(context, context->fenced_epoch, SHCA_ANY_QP, SHCA_ANY_READER))
+		return -EAGAIN;
+	return 0;
 }
 
 void shca_context_abandon(struct shca_context *context)

@@ -54,8 +54,7 @@ struct shca_context {
 	u32 pd_count, mr_count, cq_count, qp_count, srq_count, staged_count;
 
 	struct shca_traffic former_direct_traffic, driver_traffic;
-	struct shca_traffic
-		received_traffic; /* from the driver; readers count theirs in the page */
+	struct shca_traffic received_traffic; /* from the driver; the page has the rest */
 };
 
 struct shca_pd {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What the model tells an onlooker. Programs go on meanwhile, so a figure may be just out of date.
- */
+/* Depths and counters, for status. Programs go on meanwhile, so a figure may be out of date. */
 #ifndef SHCA_COMMON_VERBS_INSPECT_H
 #define SHCA_COMMON_VERBS_INSPECT_H
 

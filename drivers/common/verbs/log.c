@@ -102,44 +102,25 @@ void shca_explain(struct shca_context *context, u32 qpn, const char *format, ...
 	shca_log_to_all(context, &entry);
 }
 
-__attribute__((__format__(__printf__, 5, 0))) static void refuse(struct shca_context *context,
-								 u32 qpn, const char *verb, int err,
-								 const char *format,
-								 va_list arguments)
+int shca_qp_refusal(struct shca_context *context, u32 qpn, const char *verb, int err,
+		    const char *format, ...)
 {
 	struct shca_log_entry entry;
 	struct shca_text text;
+	va_list arguments;
 
 	if (!shca_is_logging(context))
-		return;
+		return err;
 	text = shca_log_entry_begin(&entry, qpn);
 	shca_text_add_failure(&text, verb, -err);
 	entry.public_length = text.length;
 	shca_text_add(&text, ": ");
+	va_start(arguments, format);
 	shca_text_add_list(&text, format, arguments);
+	va_end(arguments);
 	shca_log_to_all(context, &entry);
 	if (context->log)
 		shca_store(&context->page->refusals, ++context->log->refusals);
-}
-
-int shca_refusal(struct shca_context *context, const char *verb, int err, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	refuse(context, SHCA_NO_QPN, verb, err, format, arguments);
-	va_end(arguments);
-	return err;
-}
-
-int shca_qp_refusal(struct shca_context *caller, const struct shca_qp *qp, const char *verb,
-		    int err, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	refuse(caller, qp->qpn, verb, err, format, arguments);
-	va_end(arguments);
 	return err;
 }
 

@@ -26,11 +26,10 @@ static inline bool shca_is_logging(const struct shca_context *context)
 /* "qpn" may be SHCA_NO_QPN. */
 shca_formats(3) void shca_explain(struct shca_context *context, u32 qpn, const char *format, ...);
 
-/* These two return "err", which is negative. */
-shca_formats(4) int shca_refusal(struct shca_context *context, const char *verb, int err,
-				 const char *format, ...);
-shca_formats(5) int shca_qp_refusal(struct shca_context *caller, const struct shca_qp *qp,
-				    const char *verb, int err, const char *format, ...);
+/* Returns "err", which is negative. */
+shca_formats(5) int shca_qp_refusal(struct shca_context *context, u32 qpn, const char *verb,
+				    int err, const char *format, ...);
+#define shca_refusal(context, ...) shca_qp_refusal(context, SHCA_NO_QPN, __VA_ARGS__)
 
 /* Returns -ENOMEM, for a context that has "count" objects of a kind and could not get another. */
 int shca_no_room(struct shca_context *context, const char *verb, u32 count, u32 limit);

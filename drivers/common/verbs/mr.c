@@ -25,23 +25,14 @@ static void renew_serial(struct shca_mr *mr)
 	shca_mr_publish(mr);
 }
 
-static int check_access(struct shca_context *context, const char *verb, u32 access)
-{
-	char why[SHCA_REASON_SIZE];
-	struct shca_text text = SHCA_TEXT(why);
-	int err = shca_check_access(access, &text);
-
-	return err ? shca_refusal(context, verb, err, "%s", why) : 0;
-}
-
 int shca_mr_check(struct shca_context *context, const struct shca_mr_init *init)
 {
 	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
-	int err = shca_check_range(init->addr, init->length, init->iova, &text);
+	int err = shca_check_range(init->addr, init->length, init->iova, &text) ?:
+			  shca_check_access(init->access, &text);
 
-	return err ? shca_refusal(context, "ibv_reg_mr", err, "%s", why) :
-		     check_access(context, "ibv_reg_mr", init->access);
+	return err ? shca_refusal(context, "ibv_reg_mr", err, "%s", why) : 0;
 }
 
 static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct shca_mr **created)
@@ -171,13 +162,16 @@ void shca_mr_resume(struct shca_mr *mr)
 
 int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 {
-	int err = check_access(pd->context, "ibv_rereg_mr", access);
+	char why[SHCA_REASON_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
+	int err = shca_check_access(access, &text);
 
-	if (!err && (access & ~mr->region.access & SHCA_ACCESS_LOCAL_WRITE))
-		err = shca_refusal(pd->context, "ibv_rereg_mr", -EOPNOTSUPP,
-				   "a region cannot become writable in place");
-	if (!err)
-		err = shut_out_readers(mr, &mr->revoked) ?: shca_staging_end(mr);
+	if (err)
+		return shca_refusal(pd->context, "ibv_rereg_mr", err, "%s", why);
+	if (access & ~mr->region.access & SHCA_ACCESS_LOCAL_WRITE)
+		return shca_refusal(pd->context, "ibv_rereg_mr", -EOPNOTSUPP,
+				    "a region cannot become writable in place");
+	err = shut_out_readers(mr, &mr->revoked) ?: shca_staging_end(mr);
 	if (err)
 		return err;
 

@@ -47,16 +47,6 @@ bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av)
 					av->dlid >= SHCA_FIRST_MULTICAST_LID;
 }
 
-static int check_address(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
-{
-	char why[SHCA_REASON_SIZE];
-	struct shca_text text = SHCA_TEXT(why);
-	int err = shca_check_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text);
-
-	return err ? shca_qp_refusal(shca_qp_context(qp), qp, "ibv_attach_mcast", err, "%s", why) :
-		     0;
-}
-
 static struct list_head *bucket_of(struct shca_fabric *fabric, const struct shca_gid *mgid)
 {
 	u64 halves[2];
@@ -86,8 +76,7 @@ static struct member *find_member(struct group *group, const struct shca_qp *qp)
 
 static struct group *add_group(struct shca_fabric *fabric, const struct shca_gid *mgid, u16 mlid)
 {
-	struct group *group =
-		fabric->group_count < SHCA_MAX_MCAST_GROUPS ? shca_zalloc(sizeof(*group)) : NULL;
+	struct group *group = shca_zalloc(sizeof(*group));
 
 	if (!group)
 		return NULL;
@@ -99,38 +88,44 @@ static struct group *add_group(struct shca_fabric *fabric, const struct shca_gid
 	return group;
 }
 
+static bool is_full(struct shca_context *context, u32 count, u32 limit)
+{
+	return count == limit && shca_no_room(context, "ibv_attach_mcast", count, limit);
+}
+
 int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
+	struct shca_context *context = shca_qp_context(qp);
+	struct shca_fabric *fabric = shca_fabric_of(context);
 	struct group *group = find_group(qp, mgid, mlid);
+	char why[SHCA_REASON_SIZE];
+	struct shca_text text = SHCA_TEXT(why);
 	struct member *member;
 
-	if (check_address(qp, mgid, mlid))
-		return -EINVAL;
+	if (shca_check_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text))
+		return shca_qp_refusal(context, qp->qpn, "ibv_attach_mcast", -EINVAL, "%s", why);
 	if (group && find_member(group, qp))
 		return 0;
-	if (fabric_of(qp)->member_count == SHCA_MAX_MCAST_ATTACHMENTS)
-		return shca_no_room(shca_qp_context(qp), "ibv_attach_mcast",
-				    SHCA_MAX_MCAST_ATTACHMENTS, SHCA_MAX_MCAST_ATTACHMENTS);
+	if (is_full(context, fabric->member_count, SHCA_MAX_MCAST_ATTACHMENTS) ||
+	    (group && is_full(context, group->count, SHCA_MAX_MCAST_MEMBERS)) ||
+	    (!group && is_full(context, fabric->group_count, SHCA_MAX_MCAST_GROUPS)))
+		return -ENOMEM;
 
-	member = !group || group->count < SHCA_MAX_MCAST_MEMBERS ? shca_zalloc(sizeof(*member)) :
-								   NULL;
+	member = shca_zalloc(sizeof(*member));
 	if (member && !group)
-		group = add_group(fabric_of(qp), mgid, mlid);
+		group = add_group(fabric, mgid, mlid);
 	if (!member || !group) {
 		shca_free(member);
-		return group ? shca_no_room(shca_qp_context(qp), "ibv_attach_mcast", group->count,
-					    SHCA_MAX_MCAST_MEMBERS) :
-			       shca_no_room(shca_qp_context(qp), "ibv_attach_mcast",
-					    fabric_of(qp)->group_count, SHCA_MAX_MCAST_GROUPS);
+		return -ENOMEM;
 	}
 	member->qp = qp;
 	member->group = group;
 	shca_ranges_add(&qp->memberships, &member->in_qp, (uintptr_t)group, (uintptr_t)group);
-	member->serial = ++fabric_of(qp)->member_serial;
+	member->serial = ++fabric->member_serial;
 	list_add_tail(&member->in_group, &group->members);
 	group->count++;
 	qp->groups++;
-	fabric_of(qp)->member_count++;
+	fabric->member_count++;
 	return 0;
 }
 
@@ -157,7 +152,7 @@ int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	struct member *member = group ? find_member(group, qp) : NULL;
 
 	if (!member)
-		return shca_qp_refusal(shca_qp_context(qp), qp, "ibv_detach_mcast", -EINVAL,
+		return shca_qp_refusal(shca_qp_context(qp), qp->qpn, "ibv_detach_mcast", -EINVAL,
 				       SHCA_NOT_ATTACHED, SHCA_GID_ARGS(mgid), mlid);
 	leave(member);
 	return 0;

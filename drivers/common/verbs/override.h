@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An override keeps traffic off the direct path, for as long as the driver has to see it. */
+/* A slow-path override keeps traffic off the direct path while the driver has to see it. */
 #ifndef SHCA_COMMON_VERBS_OVERRIDE_H
 #define SHCA_COMMON_VERBS_OVERRIDE_H
 
@@ -16,9 +16,7 @@ struct shca_override {
 void shca_override_start(struct shca_fabric *fabric, struct shca_override *override);
 void shca_override_end(struct shca_fabric *fabric, struct shca_override *override);
 
-/*
- * For when what an override covers has changed. Ends every grant, and forgets every refusal of one.
- */
+/* Call it when what they cover has changed. It ends every grant, and every refusal of one. */
 void shca_overrides_changed(struct shca_fabric *fabric);
 
 /* Whether all who were on the direct path at the last change have left it. */

@@ -198,7 +198,7 @@ int shca_qp_destroy(struct shca_qp *qp)
 	int err;
 
 	if (qp->groups && !context->abandoned)
-		return shca_qp_refusal(shca_qp_context(qp), qp, "ibv_destroy_qp", -EBUSY,
+		return shca_qp_refusal(context, qp->qpn, "ibv_destroy_qp", -EBUSY,
 				       "the QP is still attached to %u multicast groups",
 				       qp->groups);
 	shca_chaos_hurry(qp);

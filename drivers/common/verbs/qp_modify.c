@@ -249,7 +249,8 @@ int shca_qp_modify(struct shca_context *caller, struct shca_qp *qp, const struct
 	struct shca_text why = SHCA_TEXT(reason);
 	int err = modify(qp, attr, mask, &why);
 
-	return why.length ? shca_qp_refusal(caller, qp, "ibv_modify_qp", err, "%s", reason) : err;
+	return why.length ? shca_qp_refusal(caller, qp->qpn, "ibv_modify_qp", err, "%s", reason) :
+			    err;
 }
 
 void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr)

@@ -1,9 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * Keeps staging invisible. Staged data is not in its buffer until the receiver polls, so no
- * one-sided access may reach memory that readers can stage for, and the driver places such data
- * before it delivers on top of it. It never places data for a region or a QP that has gone.
- */
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/readers.h"
@@ -13,7 +8,7 @@
 
 /* A walk through long queues lets other users in, and goes on where it stopped. */
 #define LONGEST_WALK (10 * SHCA_MILLISECOND)
-#define ENTRIES_PER_LOOK_AT_CLOCK 256
+#define ENTRIES_PER_CLOCK_READ 256
 
 static bool overlap(const struct shca_mr *a, const struct shca_mr *b)
 {
@@ -130,7 +125,7 @@ static bool walk(struct shca_cq *cq, u64 deadline, bool *locked)
 		}
 		if (!past_hole)
 			cq->placed_below = position + 1;
-		if (!(i % ENTRIES_PER_LOOK_AT_CLOCK) && shca_backend_now() > deadline)
+		if (!(i % ENTRIES_PER_CLOCK_READ) && shca_backend_now() > deadline)
 			return false;
 	}
 	return true;
@@ -179,7 +174,6 @@ void shca_staging_forget(struct shca_mr *mr)
 	mr->use = SHCA_MR_UNSTAGED;
 }
 
-/* For a region that stays. No reader may be staging for it any more. */
 int shca_staging_end(struct shca_mr *mr)
 {
 	struct shca_context *context = mr->pd->context;

@@ -15,8 +15,7 @@ struct shca_xrcd {
 	u32 srqs;
 };
 
-/* Sharing a domain or a target between processes, and counting their users, is the backend's job.
- */
+/* The backend shares domains and targets between processes, and counts their users. */
 int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **xrcd);
 int shca_xrcd_destroy(struct shca_xrcd *xrcd);
 int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *backend_data, struct shca_qp **qp);

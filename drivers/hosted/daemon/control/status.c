@@ -146,7 +146,7 @@ static json_t *describe_lane(const struct shca_receive_map *map, u8 lane)
 {
 	json_t *contexts = json_array();
 
-	for (u32 qpn = 0; qpn < 1U << map->index.qp_bits; qpn++)
+	for (u32 qpn = 0; qpn < 1U << map->qp_bits; qpn++)
 		json_array_append_new(contexts,
 				      json_integer(shca_receive_map_find(map, lane, qpn)));
 	return contexts;
@@ -162,8 +162,8 @@ static json_t *describe_receive_contexts(const struct shca_receive_map *map)
 			json_array_append_new(table, describe_lane(map, lane));
 	}
 	return json_pack("{si so si si si so ss?}", "count", map->contexts, "per_lane", per_lane,
-			 "qp_bits", map->index.qp_bits, "lane_bits", map->index.lane_bits,
-			 "map_entries", map->size, "map", table, "plain_because",
+			 "qp_bits", map->qp_bits, "lane_bits", map->lane_bits, "map_entries",
+			 map->size, "map", table, "plain_because",
 			 shca_receive_map_fallback_reason(map));
 }
 
