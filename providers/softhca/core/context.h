@@ -39,9 +39,6 @@ struct softhca_context {
 	struct list_head peers;
 	u32 mappings_refused;
 
-	struct shca_lock ah_lock;
-	struct shca_ah_page *ah_pages;
-	struct softhca_ah *free_ahs;
 	u32 ah_count;
 };
 
@@ -62,10 +59,7 @@ struct softhca_td {
 
 struct softhca_ah {
 	struct ibv_ah ibv;
-	union {
-		struct shca_av av;
-		struct softhca_ah *next_free;
-	};
+	struct shca_av av;
 };
 
 static inline struct softhca_context *to_softhca_context(struct ibv_context *context)

@@ -10,11 +10,23 @@ static int lacks(struct ibv_context *context, const char *verb, const char *feat
 	return shca_verb_end(former, EOPNOTSUPP);
 }
 
-static void *cannot_create(struct ibv_context *context, const char *verb, const char *feature)
-{
-	lacks(context, verb, feature);
-	return NULL;
-}
+/* Defines a verb that takes an owner and attributes, and would create an object of some type. */
+#define CANNOT_CREATE(verb, type, owner_type, attr_type, context, feature)         \
+	static struct type *verb(struct owner_type *owner, struct attr_type *attr) \
+	{                                                                          \
+		lacks(context, "ibv_" #verb, feature);                             \
+		return NULL;                                                       \
+	}
+
+CANNOT_CREATE(alloc_dm, ibv_dm, ibv_context, ibv_alloc_dm_attr, owner, "memory of its own")
+CANNOT_CREATE(create_counters, ibv_counters, ibv_context, ibv_counters_init_attr, owner,
+	      "flow counters")
+CANNOT_CREATE(create_flow, ibv_flow, ibv_qp, ibv_flow_attr, owner->context, "flow steering")
+CANNOT_CREATE(create_flow_action_esp, ibv_flow_action, ibv_context, ibv_flow_action_esp_attr, owner,
+	      "flow steering")
+CANNOT_CREATE(create_rwq_ind_table, ibv_rwq_ind_table, ibv_context, ibv_rwq_ind_table_init_attr,
+	      owner, "receive-side scaling")
+CANNOT_CREATE(create_wq, ibv_wq, ibv_context, ibv_wq_init_attr, owner, "separate work queues")
 
 static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		     struct ibv_sge *list, uint32_t count)
@@ -22,42 +34,10 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 	return lacks(pd->context, "ibv_advise_mr", "on-demand paging");
 }
 
-static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
-{
-	return cannot_create(context, "ibv_alloc_dm", "memory of its own");
-}
-
 static struct ibv_mr *alloc_null_mr(struct ibv_pd *pd)
 {
-	return cannot_create(pd->context, "ibv_alloc_null_mr", "null regions");
-}
-
-static struct ibv_counters *create_counters(struct ibv_context *context,
-					    struct ibv_counters_init_attr *init)
-{
-	return cannot_create(context, "ibv_create_counters", "flow counters");
-}
-
-static struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
-{
-	return cannot_create(qp->context, "ibv_create_flow", "flow steering");
-}
-
-static struct ibv_flow_action *create_flow_action_esp(struct ibv_context *context,
-						      struct ibv_flow_action_esp_attr *attr)
-{
-	return cannot_create(context, "ibv_create_flow_action_esp", "flow steering");
-}
-
-static struct ibv_rwq_ind_table *create_rwq_ind_table(struct ibv_context *context,
-						      struct ibv_rwq_ind_table_init_attr *init)
-{
-	return cannot_create(context, "ibv_create_rwq_ind_table", "receive-side scaling");
-}
-
-static struct ibv_wq *create_wq(struct ibv_context *context, struct ibv_wq_init_attr *init)
-{
-	return cannot_create(context, "ibv_create_wq", "separate work queues");
+	lacks(pd->context, "ibv_alloc_null_mr", "null regions");
+	return NULL;
 }
 
 static int modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attr)

@@ -12,13 +12,13 @@
 
 #define LAST_QP_ATTR IBV_QP_DEST_QPN
 
-void shca_core_busy(int err, const char *why)
+void shca_why_busy(int err, const char *why)
 {
 	if (err == EBUSY)
 		shca_because(err, "%s", why);
 }
 
-static bool blame_port(int err, struct ibv_context *context, u32 port)
+bool shca_why_port(int err, struct ibv_context *context, u32 port)
 {
 	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
@@ -27,12 +27,7 @@ static bool blame_port(int err, struct ibv_context *context, u32 port)
 	       shca_because(err, "%s", why);
 }
 
-void shca_core_port(int err, struct ibv_context *context, u32 port)
-{
-	blame_port(err, context, port);
-}
-
-void shca_core_open_xrcd(int err, const struct ibv_xrcd_init_attr *init)
+void shca_why_open_xrcd(int err, const struct ibv_xrcd_init_attr *init)
 {
 	const u32 mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS;
 
@@ -53,45 +48,38 @@ void shca_core_open_xrcd(int err, const struct ibv_xrcd_init_attr *init)
 			"the fabric has all the XRC domains that it can, or memory has run out");
 }
 
-static bool blame_access(int err, int access)
+void shca_why_reg_mr(int err, void *addr, size_t length, u64 iova, int access)
 {
 	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
 
-	return shca_check_access(access, &text) && shca_because(err, "%s", why);
-}
-
-void shca_core_reg_mr(int err, void *addr, size_t length, u64 iova, int access)
-{
-	char why[SHCA_REASON_SIZE];
-	struct shca_text text = SHCA_TEXT(why);
-
-	if (shca_check_range((uintptr_t)addr, length, iova, &text))
+	if (shca_check_range((uintptr_t)addr, length, iova, &text) ||
+	    shca_check_access(access, &text))
 		shca_because(err, "%s", why);
-	else if (!blame_access(err, access) && err == EFAULT)
+	else if (err == EFAULT)
 		shca_because(err, "not all of the %zu bytes at %p are mapped and %s", length, addr,
 			     access & IBV_ACCESS_LOCAL_WRITE ? "writable" : "readable");
 }
 
-void shca_core_rereg_mr(int err, const struct verbs_mr *mr, int flags, void *addr, size_t length,
-			int access)
+void shca_why_rereg_mr(int err, const struct verbs_mr *mr, int flags, void *addr, size_t length,
+		       int access)
 {
 	if (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION)) {
 		addr = mr->mr.addr;
 		length = mr->mr.length;
 	}
-	shca_core_reg_mr(err, addr, length, (uintptr_t)addr,
-			 flags & IBV_REREG_MR_CHANGE_ACCESS ? access : mr->access);
+	shca_why_reg_mr(err, addr, length, (uintptr_t)addr,
+			flags & IBV_REREG_MR_CHANGE_ACCESS ? access : mr->access);
 }
 
-void shca_core_alloc_mw(int err, u32 type)
+void shca_why_alloc_mw(int err, u32 type)
 {
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		shca_because(err, "the type is %u, not 1 or 2", type);
 }
 
-void shca_core_create_cq(int err, struct ibv_context *context,
-			 const struct ibv_comp_channel *channel, u32 vector)
+void shca_why_create_cq(int err, struct ibv_context *context,
+			const struct ibv_comp_channel *channel, u32 vector)
 {
 	if (vector >= (u32)context->num_comp_vectors)
 		shca_because(err, "comp_vector is %d, and must be 0 to %d", (int)vector,
@@ -100,13 +88,13 @@ void shca_core_create_cq(int err, struct ibv_context *context,
 		shca_because(err, "the completion channel belongs to another context");
 }
 
-void shca_core_create_qp(int err, struct ibv_srq *srq)
+void shca_why_create_qp(int err, struct ibv_srq *srq)
 {
 	if (err == EINVAL && srq && to_softhca_srq(srq)->verbs.cq)
 		shca_because(err, SHCA_NO_SRQ_IN_XRC);
 }
 
-void shca_core_open_qp(int err, const struct ibv_qp_open_attr *attr)
+void shca_why_open_qp(int err, const struct ibv_qp_open_attr *attr)
 {
 	const u32 mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
 
@@ -118,7 +106,7 @@ void shca_core_open_qp(int err, const struct ibv_qp_open_attr *attr)
 		shca_because(err, "the XRC domain has no QP %u", attr->qp_num);
 }
 
-static bool blame_mask(int err, u32 mask)
+static bool explain_mask(int err, u32 mask)
 {
 	u32 unknown = mask & ~(2 * LAST_QP_ATTR - 1);
 
@@ -127,17 +115,17 @@ static bool blame_mask(int err, u32 mask)
 	return unknown && shca_because(err, "the mask has unknown bits 0x%x", unknown);
 }
 
-static bool blame_state(int err, const char *name, u32 state)
+static bool explain_state(int err, const char *name, u32 state)
 {
 	return state > IBV_QPS_ERR && shca_because(err, "%s is %u, which is no state", name, state);
 }
 
-void shca_core_modify_qp(int err, struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
+void shca_why_modify_qp(int err, struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
-	if (blame_mask(err, mask) ||
-	    ((mask & IBV_QP_STATE) && blame_state(err, "qp_state", attr->qp_state)) ||
-	    ((mask & IBV_QP_CUR_STATE) && blame_state(err, "cur_qp_state", attr->cur_qp_state)) ||
-	    ((mask & IBV_QP_PORT) && blame_port(err, qp->context, attr->port_num)) ||
+	if (explain_mask(err, mask) ||
+	    ((mask & IBV_QP_STATE) && explain_state(err, "qp_state", attr->qp_state)) ||
+	    ((mask & IBV_QP_CUR_STATE) && explain_state(err, "cur_qp_state", attr->cur_qp_state)) ||
+	    ((mask & IBV_QP_PORT) && shca_why_port(err, qp->context, attr->port_num)) ||
 	    ((mask & IBV_QP_AV) && shca_check_ah_attr(qp->context, &attr->ah_attr, err)))
 		return;
 	if (mask & IBV_QP_ALT_PATH)
@@ -159,7 +147,7 @@ static struct shca_gid gid_of(const union ibv_gid *gid)
 	return (struct shca_gid){ gid->global.subnet_prefix, gid->global.interface_id };
 }
 
-void shca_core_attach_mcast(int err, struct ibv_qp *qp, const union ibv_gid *gid, u16 lid)
+void shca_why_attach_mcast(int err, struct ibv_qp *qp, const union ibv_gid *gid, u16 lid)
 {
 	struct shca_gid mgid = gid_of(gid);
 	char why[SHCA_REASON_SIZE];
@@ -170,7 +158,7 @@ void shca_core_attach_mcast(int err, struct ibv_qp *qp, const union ibv_gid *gid
 		shca_because(err, "%s", why);
 }
 
-void shca_core_detach_mcast(int err, const union ibv_gid *gid, u16 lid)
+void shca_why_detach_mcast(int err, const union ibv_gid *gid, u16 lid)
 {
 	struct shca_gid mgid = gid_of(gid);
 

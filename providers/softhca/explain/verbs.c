@@ -134,7 +134,7 @@ static int query_device_ex(struct ibv_context *context,
 
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
 {
-	return CHECK(context, SHCA_NO_QPN, shca_core_port(err, context, port), query_port, context,
+	return CHECK(context, SHCA_NO_QPN, shca_why_port(err, context, port), query_port, context,
 		     port, attr);
 }
 
@@ -177,13 +177,13 @@ static int dealloc_td(struct ibv_td *td)
 
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *init)
 {
-	return CHECK_NEW(context, shca_core_open_xrcd(err, init), open_xrcd, context, init);
+	return CHECK_NEW(context, shca_why_open_xrcd(err, init), open_xrcd, context, init);
 }
 
 static int close_xrcd(struct ibv_xrcd *xrcd)
 {
 	return CHECK(xrcd->context, SHCA_NO_QPN,
-		     shca_core_busy(err, "an SRQ or a QP of the domain still exists"), close_xrcd,
+		     shca_why_busy(err, "an SRQ or a QP of the domain still exists"), close_xrcd,
 		     xrcd);
 }
 
@@ -192,12 +192,17 @@ static struct ibv_ah *create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	return CREATE(pd->context, create_ah, pd, attr);
 }
 
+static int destroy_ah(struct ibv_ah *ah)
+{
+	return RUN(ah->context, destroy_ah, ah);
+}
+
 /* ---- Memory ---- */
 
 static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 			     int access)
 {
-	return CHECK_NEW(pd->context, shca_core_reg_mr(err, addr, length, iova, access), reg_mr, pd,
+	return CHECK_NEW(pd->context, shca_why_reg_mr(err, addr, length, iova, access), reg_mr, pd,
 			 addr, length, iova, access);
 }
 
@@ -205,7 +210,7 @@ static int rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *add
 		    int access)
 {
 	return CHECK(mr->mr.context, SHCA_NO_QPN,
-		     shca_core_rereg_mr(err, mr, flags, addr, length, access), rereg_mr, mr, flags,
+		     shca_why_rereg_mr(err, mr, flags, addr, length, access), rereg_mr, mr, flags,
 		     pd, addr, length, access);
 }
 
@@ -216,7 +221,7 @@ static int dereg_mr(struct verbs_mr *mr)
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	return CHECK_NEW(pd->context, shca_core_alloc_mw(err, type), alloc_mw, pd, type);
+	return CHECK_NEW(pd->context, shca_why_alloc_mw(err, type), alloc_mw, pd, type);
 }
 
 static int dealloc_mw(struct ibv_mw *mw)
@@ -229,14 +234,14 @@ static int dealloc_mw(struct ibv_mw *mw)
 static struct ibv_cq *create_cq(struct ibv_context *context, int entries,
 				struct ibv_comp_channel *channel, int vector)
 {
-	return CHECK_NEW(context, shca_core_create_cq(err, context, channel, vector), create_cq,
+	return CHECK_NEW(context, shca_why_create_cq(err, context, channel, vector), create_cq,
 			 context, entries, channel, vector);
 }
 
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *init)
 {
 	struct ibv_cq_ex *cq = CHECK_NEW(
-		context, shca_core_create_cq(err, context, init->channel, init->comp_vector),
+		context, shca_why_create_cq(err, context, init->channel, init->comp_vector),
 		create_cq_ex, context, init);
 
 	if (cq) {
@@ -254,7 +259,7 @@ static int resize_cq(struct ibv_cq *cq, int entries)
 static int destroy_cq(struct ibv_cq *cq)
 {
 	return CHECK(cq->context, SHCA_NO_QPN,
-		     shca_core_busy(err, "a QP or an XRC SRQ still uses the CQ"), destroy_cq, cq);
+		     shca_why_busy(err, "a QP or an XRC SRQ still uses the CQ"), destroy_cq, cq);
 }
 
 static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
@@ -284,19 +289,19 @@ static int query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 
 static int destroy_srq(struct ibv_srq *srq)
 {
-	return CHECK(srq->context, SHCA_NO_QPN, shca_core_busy(err, "a QP still uses the SRQ"),
+	return CHECK(srq->context, SHCA_NO_QPN, shca_why_busy(err, "a QP still uses the SRQ"),
 		     destroy_srq, srq);
 }
 
 static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 {
-	return CHECK_NEW(pd->context, shca_core_create_qp(err, init->srq), create_qp, pd, init);
+	return CHECK_NEW(pd->context, shca_why_create_qp(err, init->srq), create_qp, pd, init);
 }
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
-	struct ibv_qp *qp = CHECK_NEW(context, shca_core_create_qp(err, init->srq), create_qp_ex,
-				      context, init);
+	struct ibv_qp *qp =
+		CHECK_NEW(context, shca_why_create_qp(err, init->srq), create_qp_ex, context, init);
 
 	if (qp && to_softhca_qp(qp)->wr_ex) {
 		struct ibv_qp_ex *ex = &to_softhca_qp(qp)->verbs.qp_ex;
@@ -310,12 +315,12 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 
 static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
-	return CHECK_NEW(context, shca_core_open_qp(err, attr), open_qp, context, attr);
+	return CHECK_NEW(context, shca_why_open_qp(err, attr), open_qp, context, attr);
 }
 
 static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
-	return CHECK(qp->context, qp->qp_num, shca_core_modify_qp(err, qp, attr, mask), modify_qp,
+	return CHECK(qp->context, qp->qp_num, shca_why_modify_qp(err, qp, attr, mask), modify_qp,
 		     qp, attr, mask);
 }
 
@@ -328,65 +333,24 @@ static int query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 static int destroy_qp(struct ibv_qp *qp)
 {
 	return CHECK(qp->context, qp->qp_num,
-		     shca_core_busy(err, "the QP is still attached to a multicast group"),
+		     shca_why_busy(err, "the QP is still attached to a multicast group"),
 		     destroy_qp, qp);
 }
 
 static int attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	return CHECK(qp->context, qp->qp_num, shca_core_attach_mcast(err, qp, gid, lid),
+	return CHECK(qp->context, qp->qp_num, shca_why_attach_mcast(err, qp, gid, lid),
 		     attach_mcast, qp, gid, lid);
 }
 
 static int detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	return CHECK(qp->context, qp->qp_num, shca_core_detach_mcast(err, gid, lid), detach_mcast,
+	return CHECK(qp->context, qp->qp_num, shca_why_detach_mcast(err, gid, lid), detach_mcast,
 		     qp, gid, lid);
 }
 
-static const struct verbs_context_ops explaining_ops = {
-	.alloc_mw = alloc_mw,
-	.alloc_parent_domain = alloc_parent_domain,
-	.alloc_pd = alloc_pd,
-	.alloc_td = alloc_td,
-	.attach_mcast = attach_mcast,
-	.bind_mw = bind_mw,
-	.close_xrcd = close_xrcd,
-	.create_ah = create_ah,
-	.create_cq = create_cq,
-	.create_cq_ex = create_cq_ex,
-	.create_qp = create_qp,
-	.create_qp_ex = create_qp_ex,
-	.create_srq = create_srq,
-	.create_srq_ex = create_srq_ex,
-	.dealloc_mw = dealloc_mw,
-	.dealloc_pd = dealloc_pd,
-	.dealloc_td = dealloc_td,
-	.dereg_mr = dereg_mr,
-	.destroy_cq = destroy_cq,
-	.destroy_qp = destroy_qp,
-	.destroy_srq = destroy_srq,
-	.detach_mcast = detach_mcast,
-	.free_context = free_context,
-	.get_srq_num = get_srq_num,
-	.modify_qp = modify_qp,
-	.modify_srq = modify_srq,
-	.open_qp = open_qp,
-	.open_xrcd = open_xrcd,
-	.poll_cq = poll_cq,
-	.post_recv = post_recv,
-	.post_send = post_send,
-	.post_srq_recv = post_srq_recv,
-	.query_device_ex = query_device_ex,
-	.query_port = query_port,
-	.query_qp = query_qp,
-	.query_rt_values = query_rt_values,
-	.query_srq = query_srq,
-	.reg_mr = reg_mr,
-	.req_notify_cq = req_notify_cq,
-	.rereg_mr = rereg_mr,
-	.resize_cq = resize_cq,
-};
+#define WRAPPER(name, ...) .name = (name),
+static const struct verbs_context_ops explaining_ops = { SHCA_OPERATIONS(WRAPPER) };
 
 static void remember_plain(const struct verbs_context_ops *ops)
 {

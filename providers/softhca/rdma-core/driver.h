@@ -139,7 +139,6 @@ struct verbs_context_ops {
 	int (*query_port)(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr);
 	int (*query_qp)(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 			struct ibv_qp_init_attr *init);
-	int (*query_qp_data_in_order)(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags);
 	int (*query_rt_values)(struct ibv_context *context, struct ibv_values_ex *values);
 	int (*query_srq)(struct ibv_srq *srq, struct ibv_srq_attr *attr);
 	struct ibv_mr *(*reg_mr)(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
@@ -221,9 +220,7 @@ int ibv_cmd_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask,
 int ibv_cmd_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, void *cmd, size_t cmd_size);
 int ibv_cmd_destroy_srq(struct ibv_srq *srq);
 
-int ibv_cmd_create_qp(struct ibv_pd *pd, struct ibv_qp *qp, struct ibv_qp_init_attr *init,
-		      void *cmd, size_t cmd_size, void *resp, size_t resp_size);
-/* Its command and response are create_qp's. */
+/* Its command and response are those of create_qp. */
 int ibv_cmd_create_qp_ex(struct ibv_context *context, union verbs_qp *qp,
 			 struct ibv_qp_init_attr_ex *init, void *cmd, size_t cmd_size, void *resp,
 			 size_t resp_size);
@@ -249,7 +246,6 @@ int ibv_cmd_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t l
 	X(ibv_cmd_attach_mcast) \
 	X(ibv_cmd_close_xrcd) \
 	X(ibv_cmd_create_cq) \
-	X(ibv_cmd_create_qp) \
 	X(ibv_cmd_create_qp_ex) \
 	X(ibv_cmd_create_srq) \
 	X(ibv_cmd_create_srq_ex) \

@@ -3,38 +3,6 @@
 #include "providers/softhca/verbs/verbs.h"
 #include "transport/explain/checks.h"
 
-#define AH_PAGE_SIZE 4096
-
-struct shca_ah_page {
-	struct shca_ah_page *next;
-	struct softhca_ah ahs[(AH_PAGE_SIZE - sizeof(void *)) / sizeof(struct softhca_ah)];
-};
-
-static void put_ah(struct softhca_context *context, struct softhca_ah *ah)
-{
-	ah->next_free = context->free_ahs;
-	context->free_ahs = ah;
-}
-
-static struct softhca_ah *take_ah(struct softhca_context *context)
-{
-	struct softhca_ah *ah;
-
-	if (!context->free_ahs) {
-		struct shca_ah_page *page = malloc(sizeof(*page));
-
-		if (!page)
-			return NULL;
-		page->next = context->ah_pages;
-		context->ah_pages = page;
-		for (size_t i = 0; i < ARRAY_SIZE(page->ahs); i++)
-			put_ah(context, &page->ahs[i]);
-	}
-	ah = context->free_ahs;
-	context->free_ahs = ah->next_free;
-	return ah;
-}
-
 static struct shca_av make_av(const struct ibv_ah_attr *attr)
 {
 	struct shca_av av = {
@@ -100,16 +68,15 @@ struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	if (err)
 		return shca_refuse(err, NULL);
 
-	shca_lock(&context->ah_lock);
-	ah = context->ah_count < SHCA_MAX_AH ?
-		     take_ah(context) :
-		     shca_none_because(ENOMEM, "all %u that the device allows exist", SHCA_MAX_AH);
-	if (ah)
-		context->ah_count++;
-	shca_unlock(&context->ah_lock);
+	ah = malloc(sizeof(*ah));
 	if (!ah)
-		return shca_refuse(ENOMEM, NULL);
-
+		return NULL;
+	if (__atomic_add_fetch(&context->ah_count, 1, __ATOMIC_RELAXED) > SHCA_MAX_AH) {
+		shca_add32(&context->ah_count, -1);
+		return shca_refuse(
+			shca_because(ENOMEM, "all %u that the device allows exist", SHCA_MAX_AH),
+			ah);
+	}
 	shca_count_pd_user(pd, 1);
 	*ah = (struct softhca_ah){ .av = make_av(attr) };
 	return &ah->ibv;
@@ -117,22 +84,8 @@ struct ibv_ah *shca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 
 int shca_destroy_ah(struct ibv_ah *ah)
 {
-	struct softhca_context *context = to_softhca_context(ah->context);
-
 	shca_count_pd_user(ah->pd, -1);
-	shca_lock(&context->ah_lock);
-	context->ah_count--;
-	put_ah(context, to_softhca_ah(ah));
-	shca_unlock(&context->ah_lock);
+	shca_add32(&to_softhca_context(ah->context)->ah_count, -1);
+	free(to_softhca_ah(ah));
 	return 0;
-}
-
-void shca_free_ah_pages(struct softhca_context *context)
-{
-	while (context->ah_pages) {
-		struct shca_ah_page *page = context->ah_pages;
-
-		context->ah_pages = page->next;
-		free(page);
-	}
 }

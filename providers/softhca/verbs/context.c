@@ -59,7 +59,6 @@ static void free_context(struct ibv_context *ibv_context)
 	shca_unmap_segments(context->segments);
 	shca_free_table(&context->regions);
 	shca_free_table(&context->xrc_srqs);
-	shca_free_ah_pages(context);
 	shca_close_context(&context->verbs);
 }
 

@@ -46,7 +46,6 @@ int shca_destroy_ah(struct ibv_ah *ah);
 
 /* Returns 0 if the port can send with these attributes, and else explains and returns "err". */
 int shca_check_ah_attr(struct ibv_context *context, const struct ibv_ah_attr *attr, int err);
-void shca_free_ah_pages(struct softhca_context *context);
 
 /* ---- cq.c and cq_ex.c ---- */
 
