@@ -230,7 +230,7 @@ static void create_qp(struct side *side, struct qp *qp)
 		create_xrc_target(side, qp);
 		return;
 	}
-	if (!send_cq)
+	if (!send_cq || !recv_cq)
 		return;
 	init.send_cq = send_cq->ibv;
 	init.recv_cq = xrc ? NULL : recv_cq->ibv;
