@@ -17,6 +17,10 @@ static int restore_link(void **state)
 }
 
 #define LINK_TEST(function) cmocka_unit_test_teardown(function, restore_link)
+#define LINK_TEST_WITH(function, parameter)                                                     \
+	{                                                                                       \
+#function "(" #parameter ")", function, NULL, restore_link, (void *)(parameter) \
+	}
 
 static struct pair pair_with_timeout(uint8_t timeout, struct ep_config config)
 {
@@ -226,6 +230,33 @@ static void packets_wait_for_pages_that_move(void **state)
 	assert_ok(munmap(elsewhere, size));
 }
 
+/* The pages of a file are copied, and cutting it short takes them from under the region. */
+static void a_source_that_cannot_be_read_fails_in_its_turn(void **state)
+{
+	struct pair pair = connected_pair(.type = TEST_PARAMETER(state));
+	const int file = memfd_create("source", MFD_CLOEXEC);
+	const struct span target = ep_span(pair.peer, KIB, 64);
+	struct ibv_mr *mr;
+	void *source;
+
+	assert_ok(ftruncate(file, KIB));
+	source = mmap(NULL, KIB, PROT_READ, MAP_SHARED, file, 0);
+	mr = created(ibv_reg_mr(pair.self->pd, source, KIB, 0));
+	assert_ok(ftruncate(file, 0));
+
+	change_link("--delay=1ms");
+	post(pair.self, IBV_WR_RDMA_WRITE, ep_span(pair.self, 0, 8), ep_span(pair.peer, 0, 8),
+	     .id = 1);
+	post(pair.self, IBV_WR_RDMA_WRITE, mr_span(mr, 0, target.length), target, .id = 2);
+	expect_success(pair.self, 1);
+	expect_completion(pair.self, 2, IBV_WC_LOC_PROT_ERR);
+	expect_state(pair.self, TEST_PARAMETER(state) == IBV_QPT_RC ? IBV_QPS_ERR : IBV_QPS_SQE);
+	expect_pattern(target, BLANK);
+	assert_ok(ibv_dereg_mr(mr));
+	assert_ok(munmap(source, KIB));
+	close(file);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -235,6 +266,8 @@ int main(void)
 		LINK_TEST(a_pulled_cable_loses_datagrams),
 		LINK_TEST(nothing_arrives_once_the_command_has_returned),
 		LINK_TEST(rc_recovers_from_loss),
+		LINK_TEST_WITH(a_source_that_cannot_be_read_fails_in_its_turn, IBV_QPT_RC),
+		LINK_TEST_WITH(a_source_that_cannot_be_read_fails_in_its_turn, IBV_QPT_UC),
 		LINK_TEST(packets_wait_for_pages_that_move),
 		LINK_TEST(a_post_wakes_a_driver_that_waits_for_acknowledgements),
 	};
