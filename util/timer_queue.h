@@ -5,6 +5,8 @@
 
 #include "util/base.h"
 
+#define SHCA_NEVER U64_MAX
+
 /* A node of a pairing heap. */
 struct shca_task {
 	void (*run)(struct shca_task *task);

@@ -6,7 +6,7 @@
 #include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 
-#include "drivers/common/engine/send_queue.h"
+#include "drivers/common/engine/engine.h"
 #include "drivers/linux/vector.h"
 
 /* Only a region's ragged ends are copied, which is not worth staging buffers. */
@@ -179,7 +179,7 @@ static enum hrtimer_restart on_timer(struct hrtimer *unused)
 
 int shca_engine_init(void)
 {
-	fabric = shca_fabric_create(STAGE_BUFFERS);
+	fabric = shca_model_create(STAGE_BUFFERS);
 	if (!fabric)
 		return -ENOMEM;
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;

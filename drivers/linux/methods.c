@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* softhca's own uverbs methods. */
+#include "drivers/common/engine/engine.h"
 #include "drivers/common/engine/grant.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"

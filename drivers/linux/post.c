@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A kernel consumer's work requests. Posting only enqueues, and so works in any context. */
+#include "drivers/common/engine/engine.h"
 #include "drivers/linux/verbs.h"
 
 #define KNOWN_FLAGS (IB_SEND_FENCE | IB_SEND_SIGNALED | IB_SEND_SOLICITED)

@@ -10,7 +10,7 @@ add_library(shca_provider SHARED
   verbs/ah.c verbs/context.c verbs/cq.c verbs/cq_ex.c verbs/domain.c verbs/mr.c verbs/mw.c
   verbs/qp.c verbs/rq.c verbs/wr_ex.c verbs/xrc.c
   rdma-core/library.c rdma-core/presence.c rdma-core/register.c rdma-core/release.c
-  ../../transport/queue/cq.c ../../transport/queue/cq_consumer.c ../../transport/exec/memory.c ../../transport/exec/mw.c
+  ../../transport/queue/cq.c ../../transport/queue/cq_consumer.c ../../transport/exec/key.c ../../transport/exec/memory.c ../../transport/exec/mw.c
   ../../transport/exec/request.c ../../transport/exec/respond.c ../../transport/queue/rq.c
   ../../transport/explain/names.c ../../transport/explain/checks.c
   ../../util/table.c ../../util/text.c ../../util/user/log.c ../../util/user/restartable.c)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tests/fuzz/actions.h"
 
+#include "drivers/common/engine/engine.h"
+
 void ring(struct party *party, enum shca_ring_queue queue, u32 id)
 {
 	shca_method_ring(party->context, &(struct shca_ring_req){ .queue = queue, .id = id });

@@ -4,6 +4,7 @@
  * An input is a list of steps. Most read an attribute of some node, as a manager would, and send it
  * back with a few bytes changed.
  */
+#include "drivers/common/engine/engine.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/switch.h"
 #include "drivers/common/management/attributes.h"
@@ -156,7 +157,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static const struct shca_management_ops callbacks = { receive, port_changed };
 	const struct step *steps = (const void *)data;
 
-	fabric = shca_fabric_create(0);
+	fabric = shca_model_create(0);
 	fabric->sw->ops = &callbacks;
 	fabric->sw->port_count = PORTS;
 	for (int i = 0; i < ADAPTERS; i++)

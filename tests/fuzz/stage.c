@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tests/fuzz/stage.h"
 
+#include "drivers/common/engine/engine.h"
 #include "drivers/common/engine/grant.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/multicast.h"
@@ -163,7 +164,7 @@ static void map_keys(const struct party *party)
 static void build_stage(void)
 {
 	host = (struct fake_host){};
-	stage = (struct stage){ shca_fabric_create(STAGE_BUFFERS),
+	stage = (struct stage){ shca_model_create(STAGE_BUFFERS),
 				.group.prefix = cpu_to_be64(0xff12ULL << 48) };
 	insist(stage.fabric && !shca_adapter_create(stage.fabric, &stage.adapter));
 	stage.av = (struct shca_av){ .dlid = stage.adapter->port.lid, .port = 1 };
@@ -230,7 +231,7 @@ void stage_strike(void)
 	for (PARTIES(party))
 		end_party(party);
 	shca_gateway_close(stage.adapter);
-	insist(!stage.adapter->gateway.window.held && !stage.fabric->wire.bytes_in_flight);
+	insist(!stage.adapter->gateway.cwnd.held && !stage.fabric->wire.bytes_in_flight);
 	insist(shca_scheduler_due(&stage.fabric->scheduler) == SHCA_NEVER);
 	shca_adapter_destroy(stage.adapter);
 	shca_fabric_destroy(stage.fabric);

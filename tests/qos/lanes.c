@@ -346,7 +346,7 @@ static void a_destroyed_qp_frees_the_buffers_that_its_bursts_held(void **state)
 	run_streams(stuck, MS);
 	post(next, SHCA_OP_WRITE, .length = MESSAGE);
 	pass_time(MS);
-	assert_int_equal(next->qp->sender.stall, SHCA_STALL_LINK);
+	assert_int_equal(next->qp->sq.stall, SHCA_STALL_LINK);
 	close_end(stuck->end->peer);
 	start = now;
 	expect(next, SHCA_WC_SUCCESS);

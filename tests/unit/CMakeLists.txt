@@ -13,6 +13,7 @@ add_unit_test(timer_queue util/timer_queue.c)
 add_unit_test(cq transport/queue/cq.c transport/queue/cq_consumer.c util/user/restartable.c)
 add_unit_test(elf)
 add_unit_test(responder transport/queue/cq.c transport/queue/cq_consumer.c transport/exec/memory.c transport/exec/mw.c
+              transport/exec/key.c transport/explain/names.c util/text.c
               transport/exec/respond.c transport/queue/rq.c util/user/restartable.c)
 add_unit_test(restartable util/user/restartable.c)
 add_unit_test(words)

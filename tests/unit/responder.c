@@ -30,7 +30,7 @@ bool shca_env_may_stage(const struct shca_region *unused)
 static enum shca_verdict deliver(const struct shca_responder *responder,
 				 struct shca_delivery *delivery, u32 length, u32 message_length)
 {
-	static const struct shca_send_wqe wqe;
+
 	static const struct shca_path path;
 	static u8 source[sizeof(buffer)];
 	const struct shca_span span = shca_plain_span(source, message_length);
@@ -38,12 +38,13 @@ static enum shca_verdict deliver(const struct shca_responder *responder,
 		.opcode = SHCA_OP_SEND,
 		.length = length,
 		.message_length = message_length,
-		.wqe = &wqe,
+		.first = true,
+		.last = length == message_length,
 		.path = &path,
 		.spans = &span,
 	};
 
-	return shca_respond(responder, delivery, &chunk);
+	return shca_execute(responder, delivery, &chunk);
 }
 
 static void an_abandoned_message_is_not_flushed_after_its_receive_was_used(void **state)

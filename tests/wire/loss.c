@@ -124,7 +124,7 @@ static void run_mix(struct mix *mix, u32 count, void (*disturb)(void))
 		if (disturb && !random_below(50))
 			disturb();
 		require(step_until(now + 1000 * MS) || mix->posted == mix->completed ||
-				mix->end->qp->sender.stall == SHCA_STALL_RECEIVE,
+				mix->end->qp->sq.stall == SHCA_STALL_RECEIVE,
 			"message %u is stuck", mix->completed);
 		while (poll_end(peer, &cqe))
 			check_receive(mix, &cqe);

@@ -2,6 +2,7 @@
 #include "tests/wire/simulation.h"
 
 #include "drivers/common/core/backend.h"
+#include "drivers/common/engine/engine.h"
 #include "drivers/common/engine/grant.h"
 #include "transport/queue/cq_consumer.h"
 
@@ -102,7 +103,7 @@ int begin_simulation(void **state)
 		.max_rd_atomic = SHCA_MAX_RD_ATOMIC,
 		.max_dest_rd_atomic = SHCA_MAX_RD_ATOMIC,
 	};
-	fabric = created(shca_fabric_create(0));
+	fabric = created(shca_model_create(0));
 	for (EACH(adapter, adapters))
 		assert_ok(shca_adapter_create(fabric, adapter));
 	return 0;

@@ -102,7 +102,7 @@ static void senders_share_a_receivers_rate_evenly(void **state)
 		while (poll_end(*sender, &cqe))
 			done++;
 		assert_in_range(done, 99, 101);
-		assert_int_equal((*sender)->qp->sender.stall, SHCA_STALL_LINK);
+		assert_int_equal((*sender)->qp->sq.stall, SHCA_STALL_LINK);
 	}
 }
 
@@ -128,10 +128,10 @@ static void delays_add_up_along_the_way(void **state)
 	post(end, SHCA_OP_SEND, .length = 8);
 	expect(end->peer, SHCA_WC_SUCCESS);
 	assert_int_equal(now - start, 57 * US);
-	assert_int_equal(end->qp->sender.stall, SHCA_STALL_ACK);
+	assert_int_equal(end->qp->sq.stall, SHCA_STALL_ACK);
 	expect(end, SHCA_WC_SUCCESS);
 	assert_int_equal(now - start, 114 * US);
-	assert_int_equal(end->qp->sender.stall, SHCA_STALL_NONE);
+	assert_int_equal(end->qp->sq.stall, SHCA_STALL_NONE);
 	assert_int_equal(time_messages(open_pair(0, 0, SHCA_QPT_RC), SHCA_OP_FETCH_ADD, 1, 8),
 			 100 * US);
 	assert_int_equal(time_messages(open_pair(2, 3, SHCA_QPT_RC), SHCA_OP_WRITE, 1, 8), 0);
@@ -205,7 +205,7 @@ static void receiver_not_ready_costs_the_time_that_it_names(void **state)
 	shape(0, .delay = 50 * US);
 	post(end, SHCA_OP_SEND, .length = 8);
 	pass_time(MS);
-	assert_int_equal(end->qp->sender.stall, SHCA_STALL_RECEIVE);
+	assert_int_equal(end->qp->sq.stall, SHCA_STALL_RECEIVE);
 	expect(end, SHCA_WC_RNR_RETRY_EXC_ERR);
 	assert_int_equal(now - start, 4 * 100 * US + 3 * 1280 * US);
 }
@@ -244,8 +244,8 @@ static void a_short_outage_is_ridden_out(void **state)
 		shca_cable_set_up(adapters[1], false);
 		post(end, SHCA_OP_WRITE, .length = 8);
 		pass_time(7 * ACK_TIMEOUT - 1);
-		assert_int_equal(end->qp->sender.stall, SHCA_STALL_ACK);
-		assert_int_equal(end->qp->sender.retries, 6);
+		assert_int_equal(end->qp->sq.stall, SHCA_STALL_ACK);
+		assert_int_equal(end->qp->rc.retries, 6);
 		shca_cable_set_up(adapters[1], true);
 		expect(end, SHCA_WC_SUCCESS);
 		assert_int_equal(now - start, 7 * ACK_TIMEOUT + 2 * delay);
@@ -287,7 +287,7 @@ static void silence_from_another_host_ends_in_a_time_out(void **state)
 	connection.av.gid_index = 1;
 	connection.av.dgid.guid = cpu_to_be64(0xffff0a000002);
 	end = open_pair(0, 0, SHCA_QPT_RC);
-	assert_true(end->qp->remote.on);
+	assert_true(end->qp->endpoint.remote);
 	expect_time_out(end);
 	shca_gateway_close(adapters[0]);
 }

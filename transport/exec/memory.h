@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Registered memory as the transport sees it: key checks, scatter lists, and moving bytes. */
+/* Registered memory as the transport sees it: regions, scatter lists, and moving bytes. */
 #ifndef SHCA_TRANSPORT_MEMORY_H
 #define SHCA_TRANSPORT_MEMORY_H
 
@@ -57,10 +57,6 @@ enum shca_copy_error {
 
 /* ---- Supplied by whoever runs the transport: the provider or the device model ---- */
 
-/* They find a live region by its key's index. "keys" comes from the requester or the responder. */
-const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access);
-const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided);
-
 bool shca_env_may_stage(const struct shca_region *region);
 
 /* For memory that is not wholly inside a mapping. Both spans have the same length. */
@@ -84,13 +80,6 @@ static inline bool shca_ranges_overlap(u64 start, u64 size, u64 addr, u64 length
 static inline u64 shca_region_addr(const struct shca_region *region, u64 iova)
 {
 	return region->addr + (iova - region->iova);
-}
-
-shca_inline bool shca_region_permits(const struct shca_region *region, u32 key, u32 pd, u32 access,
-				     u64 iova, u32 length)
-{
-	return region && region->key == key && region->pd == pd && !(access & ~region->access) &&
-	       shca_range_holds(region->iova, region->length, iova, length);
 }
 
 shca_inline struct shca_span shca_plain_span(const void *memory, u32 length)

@@ -25,7 +25,7 @@ static inline u64 shca_binding(u32 key, enum shca_binding binding)
  * which "status" reports, has no effect.
  */
 bool shca_mw_request(struct shca_requester *requester, const struct shca_send_wqe *wqe,
-		     enum shca_wc_status *status);
+		     enum shca_wc_status *status, struct shca_cause *cause);
 
 /* Whether a SEND may invalidate the key. If so, shca_mw_invalidate_for_peer() cannot fail. */
 shca_outlined bool shca_mw_may_invalidate(const struct shca_responder *responder,
@@ -35,7 +35,7 @@ bool shca_mw_invalidate_for_peer(const struct shca_delivery *delivery, u32 key);
 /* For a reader that was evicted before its completion was out, and whose SEND will be repeated. */
 void shca_mw_undo_invalidation(const struct shca_delivery *delivery, u32 key);
 
-/* The driver calls this after each packet; a reader's use ends with its critical section. */
+/* The driver calls this after each chunk; a reader's use ends with its critical section. */
 void shca_mw_end_use(struct shca_delivery *delivery);
 
 #endif

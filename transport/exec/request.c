@@ -26,49 +26,87 @@ u64 shca_request_length(const struct shca_send_wqe *wqe)
 	return length;
 }
 
-static bool is_one_word(u8 opcode)
+/* The provider refuses such a request when it is posted. */
+static enum shca_wc_status overwritten(struct shca_cause *cause)
 {
-	return shca_op_is_atomic(opcode) || opcode == SHCA_OP_ATOMIC_WRITE;
+	shca_cause_set(cause, "its entry in the send queue was overwritten");
+	return SHCA_WC_LOC_QP_OP_ERR;
 }
 
 static enum shca_wc_status gather(const struct shca_requester *requester,
-				  const struct shca_send_wqe *wqe, struct shca_payload *payload)
+				  const struct shca_send_wqe *wqe, struct shca_payload *payload,
+				  struct shca_cause *cause)
 {
 	if (wqe->flags & SHCA_SEND_INLINE) {
 		payload->spans[0] = shca_plain_span(wqe->sge, wqe->count);
-		return shca_op_has_response(wqe->opcode) ? SHCA_WC_LOC_QP_OP_ERR : SHCA_WC_SUCCESS;
+		return shca_op_has_response(wqe->opcode) ? overwritten(cause) : SHCA_WC_SUCCESS;
 	}
 	payload->spans[0] = shca_plain_span(NULL, 0);
 	for (u32 i = 0; i < wqe->count; i++)
-		if (!shca_request_span(requester, wqe->opcode, wqe->sge[i], &payload->spans[i]))
+		if (!shca_request_span(requester, wqe->opcode, wqe->sge[i], &payload->spans[i],
+				       cause))
 			return SHCA_WC_LOC_PROT_ERR;
 	return SHCA_WC_SUCCESS;
 }
 
-enum shca_wc_status shca_request_chunk(const struct shca_requester *requester,
-				       const struct shca_send_wqe *wqe, u32 limit,
-				       struct shca_payload *payload, struct shca_chunk *chunk)
+static bool has_valid_length(const struct shca_requester *requester, u8 opcode, u64 length,
+			     struct shca_cause *cause)
 {
-	u32 longest =
-		requester->type == SHCA_QPT_UD ? 1U << requester->mtu_shift : SHCA_MAX_MESSAGE;
+	if (shca_op_is_atomic(opcode) || opcode == SHCA_OP_ATOMIC_WRITE)
+		return length == sizeof(u64) ||
+		       shca_cause_set(cause, "an atomic operation takes exactly 8 bytes");
+	if (requester->type == SHCA_QPT_UD)
+		return length <= 1U << requester->mtu_shift ||
+		       shca_cause_format(cause, requester->keys,
+					 "a datagram cannot be longer than the MTU", "%u bytes",
+					 1U << requester->mtu_shift);
+	return length <= SHCA_MAX_MESSAGE ||
+	       shca_cause_format(cause, requester->keys, "the message is longer than max_msg_sz",
+				 "%u bytes", SHCA_MAX_MESSAGE);
+}
+
+enum shca_wc_status shca_request_chunk(const struct shca_requester *requester,
+				       const struct shca_send_wqe *wqe, u32 offset, u32 limit,
+				       struct shca_payload *payload, struct shca_chunk *chunk,
+				       struct shca_cause *cause)
+{
+	bool own_qkey = requester->type == SHCA_QPT_UD && (wqe->key & SHCA_QKEY_OWN);
 	u64 length = shca_request_length(wqe);
-	u32 offset = requester->offset;
 	enum shca_wc_status status;
 
 	if (!shca_op_suits(wqe->opcode, requester->type) || shca_op_is_local(wqe->opcode))
-		return SHCA_WC_LOC_QP_OP_ERR;
-	status = gather(requester, wqe, payload);
+		return overwritten(cause);
+	status = gather(requester, wqe, payload, cause);
 	if (status)
 		return status;
-	if (length > longest || (is_one_word(wqe->opcode) && length != sizeof(u64)))
+	if (!has_valid_length(requester, wqe->opcode, length, cause))
 		return SHCA_WC_LOC_LEN_ERR;
 	if (offset && (offset >= length || offset % (1U << requester->mtu_shift)))
-		return SHCA_WC_LOC_QP_OP_ERR;
+		return overwritten(cause);
 
-	*chunk = shca_request_part(requester, wqe, payload->spans, length, offset,
-				   min_t(u32, length - offset, limit));
-	chunk->scattered = payload->spans[0].length != length;
-	chunk->qkey = wqe->key & SHCA_QKEY_OWN ? requester->qkey : wqe->key;
+	limit = min_t(u32, length - offset, limit);
+	*chunk = (struct shca_chunk){
+		.opcode = wqe->opcode,
+		.mtu_shift = requester->mtu_shift,
+		.first = !offset,
+		.last = offset + limit == length,
+		.solicited = wqe->flags & SHCA_SEND_SOLICITED,
+		.psns = shca_psns_for(limit, requester->mtu_shift),
+		.length = limit,
+		.src_qpn = requester->qpn,
+		.offset = offset,
+		.message_length = length,
+		.addr = wqe->remote.addr,
+		.key = own_qkey ? requester->qkey : wqe->key,
+		.imm = wqe->imm,
+		.xrc_srq = wqe->dest_qpn,
+		.compare_add = wqe->remote.compare_add,
+		.swap = wqe->remote.swap,
+		.av = &wqe->av,
+		.spans = payload->spans,
+		.data_offset = offset,
+		.scattered = payload->spans[0].length != length,
+	};
 	return SHCA_WC_SUCCESS;
 }
 

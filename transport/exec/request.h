@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The requester's half of the transport: turns the request at the head of a send queue into
- * packets, and completes it. Only the queue's owner calls these.
+ * A send queue as its owner sees it, the provider or the driver: turns a WQE into chunks, and
+ * completes it.
  */
 #ifndef SHCA_TRANSPORT_REQUEST_H
 #define SHCA_TRANSPORT_REQUEST_H
 
+#include "transport/exec/key.h"
 #include "transport/packet/chunk.h"
 #include "transport/queue/cq.h"
 
@@ -58,58 +59,44 @@ shca_inline struct shca_send_wqe *shca_send_entry(const struct shca_requester *r
 
 /* Checks one scatter entry of the requester's own. */
 shca_inline bool shca_request_span(const struct shca_requester *requester, u8 opcode,
-				   struct shca_sge sge, struct shca_span *span)
+				   struct shca_sge sge, struct shca_span *span,
+				   struct shca_cause *cause)
 {
 	u32 access = shca_op_has_response(opcode) ? SHCA_ACCESS_LOCAL_WRITE : 0;
 
 	*span = (struct shca_span){ shca_env_local_region(requester->keys, sge.lkey, access),
 				    sge.addr, sge.length };
-	return shca_region_permits(span->region, sge.lkey, requester->pd, access, sge.addr,
-				   sge.length);
+	return shca_key_opens(span->region,
+			      (struct shca_key_claim){ requester->keys, "lkey", sge.lkey,
+						       requester->pd, access, sge.addr,
+						       sge.length },
+			      cause);
 }
 
-/* The packet for "length" bytes at "offset" of a checked message. The caller adds the path. */
-shca_inline struct shca_chunk shca_request_part(const struct shca_requester *requester,
-						const struct shca_send_wqe *wqe,
-						const struct shca_span *spans, u32 message_length,
-						u32 offset, u32 length)
+/* The PSN of the request at the head, at its offset. */
+shca_inline u32 shca_request_psn(const struct shca_requester *requester)
 {
-	return (struct shca_chunk){
-		.opcode = wqe->opcode,
-		.solicited = wqe->flags & SHCA_SEND_SOLICITED,
-		.psn = shca_load(&requester->record->psn) & SHCA_PSN_MASK,
-		.psns = length ? ((length - 1) >> requester->mtu_shift) + 1 : 1,
-		.offset = offset,
-		.length = length,
-		.message_length = message_length,
-		.src_qpn = requester->qpn,
-		.wqe = wqe,
-		.spans = spans,
-	};
+	return shca_load(&requester->record->psn) & SHCA_PSN_MASK;
 }
-
-/*
- * Checks the request anew and makes its next packet, of at most "limit" bytes, a multiple of the
- * largest MTU. "wqe" has as many bytes as its count says.
- */
-enum shca_wc_status shca_request_chunk(const struct shca_requester *requester,
-				       const struct shca_send_wqe *wqe, u32 limit,
-				       struct shca_payload *payload, struct shca_chunk *chunk);
 
 u64 shca_request_length(const struct shca_send_wqe *wqe);
 
 /*
- * Takes note that the packet is done with, and returns whether it was the request's last. "record"
- * is the requester's, which a caller in a hurry has loaded long before.
+ * Checks the request anew, and makes a chunk of up to "limit" bytes from "offset" on. The limit is
+ * a multiple of the MTU, and "wqe" has as many bytes as its count says. The caller adds the PSN and
+ * the path.
  */
-shca_inline bool shca_request_advance(struct shca_requester *requester,
+enum shca_wc_status shca_request_chunk(const struct shca_requester *requester,
+				       const struct shca_send_wqe *wqe, u32 offset, u32 limit,
+				       struct shca_payload *payload, struct shca_chunk *chunk,
+				       struct shca_cause *cause);
+
+/* Moves the head past the chunk. "record" is the requester's, which a caller may have at hand. */
+shca_inline void shca_request_advance(struct shca_requester *requester,
 				      struct shca_qp_record *record, const struct shca_chunk *chunk)
 {
-	bool last = shca_chunk_is_last(chunk);
-
-	shca_store(&record->psn, (chunk->psn + chunk->psns) & SHCA_PSN_MASK);
-	requester->offset = last ? SHCA_OFFSET_DONE : chunk->offset + chunk->length;
-	return last;
+	shca_store(&record->psn, shca_chunk_end(chunk));
+	requester->offset = chunk->last ? SHCA_OFFSET_DONE : chunk->offset + chunk->length;
 }
 
 shca_outlined bool shca_request_report(const struct shca_requester *requester, u8 opcode,

@@ -4,6 +4,8 @@
 #include "transport/exec/mw.h"
 #include "transport/packet/grh.h"
 
+#define CQ_IS_FULL "the receiver's CQ is full"
+
 /* A datagram's data starts after room for a GRH, whether it has one or not. */
 static u32 grh_room(const struct shca_responder *responder)
 {
@@ -12,7 +14,7 @@ static u32 grh_room(const struct shca_responder *responder)
 
 static bool has_grh(const struct shca_responder *responder, const struct shca_chunk *chunk)
 {
-	return responder->type == SHCA_QPT_UD && chunk->wqe->av.global;
+	return responder->type == SHCA_QPT_UD && chunk->av->global;
 }
 
 static enum shca_copy_error write_grh(struct shca_reader *reader, const struct shca_chunk *chunk,
@@ -21,8 +23,35 @@ static enum shca_copy_error write_grh(struct shca_reader *reader, const struct s
 	union shca_network_header header;
 	struct shca_span from = shca_plain_span(&header, sizeof(header));
 
-	shca_make_network_header(&chunk->wqe->av, chunk->path, shca_datagram_size(chunk), &header);
+	shca_make_network_header(chunk->av, chunk->path, shca_datagram_size(chunk), &header);
 	return shca_copy_scattered(reader, buffer, 0, &from, 0, sizeof(header), false);
+}
+
+static enum shca_verdict refuse(struct shca_delivery *delivery, enum shca_verdict verdict,
+				const char *text)
+{
+	shca_cause_set(delivery->cause, text);
+	return verdict;
+}
+
+enum shca_verdict shca_copy_verdict(enum shca_copy_error error, bool from_requester,
+				    struct shca_cause *cause)
+{
+	if (error == SHCA_COPY_EVICTED)
+		return SHCA_NEEDS_DRIVER;
+	if (error == SHCA_COPY_PROCESS_GONE) {
+		shca_cause_set(cause, "the peer's process has ended");
+		return SHCA_DROPPED;
+	}
+	if ((error == SHCA_COPY_BAD_SOURCE) == from_requester) {
+		shca_cause_set(
+			cause,
+			"the sender's buffer was unmapped or protected after its registration");
+		return SHCA_REQUESTER_COPY_ERROR;
+	}
+	shca_cause_set(cause,
+		       "the receiver's buffer was unmapped or protected after its registration");
+	return SHCA_NAK_OPERATION;
 }
 
 void shca_delivery_abort(const struct shca_responder *responder, struct shca_delivery *delivery)
@@ -46,7 +75,10 @@ shca_inline enum shca_verdict peek_receive(const struct shca_responder *responde
 	case SHCA_RQ_FOUND:
 		return SHCA_ACK;
 	case SHCA_RQ_EMPTY:
-		return SHCA_NAK_RNR;
+		return refuse(delivery, SHCA_NAK_RNR,
+			      responder->rq.kind == SHCA_RQ_SHARED ?
+				      "no receive was posted to the SRQ" :
+				      "no receive was posted");
 	case SHCA_RQ_BLOCKED:
 		return SHCA_BLOCKED;
 	default:
@@ -73,27 +105,38 @@ static enum shca_verdict take_receive(const struct shca_responder *responder,
 	return verdict;
 }
 
-/* Checks the part of the receive that "length" bytes will fill. */
+/* Checks the part of the receive that "needed" bytes will fill. */
 shca_inline enum shca_wc_status scatter(const struct shca_responder *responder,
-					const struct shca_receive *receive, u32 length,
+					const struct shca_delivery *delivery, u32 needed, bool last,
 					struct shca_payload *buffer)
 {
-	u32 i;
+	const struct shca_receive *receive = &delivery->receive;
+	u32 i, room = 0;
 
-	for (i = 0; length; i++) {
+	for (i = 0; room < needed; i++) {
 		const struct shca_sge *sge = &receive->sge[i];
 		struct shca_span *span = &buffer->spans[i];
 
-		if (unlikely(i == receive->count))
+		if (unlikely(i == receive->count)) {
+			shca_cause_format(delivery->cause, responder->keys,
+					  "the receive is too short",
+					  "it has %u bytes, and the message needs %s%u%s", room,
+					  last ? "" : "more than ", needed,
+					  grh_room(responder) ? ", with 40 for a GRH" : "");
 			return SHCA_WC_LOC_LEN_ERR;
+		}
 		span->region = shca_env_remote_region(responder->keys, sge->lkey, false);
 		span->iova = sge->addr;
-		span->length = min_t(u32, sge->length, length);
-		if (unlikely(!shca_region_permits(span->region, sge->lkey, responder->receive_pd,
-						  SHCA_ACCESS_LOCAL_WRITE, span->iova,
-						  span->length)))
+		span->length = min_t(u32, sge->length, needed - room);
+		if (unlikely(!shca_key_opens(
+			    span->region,
+			    (struct shca_key_claim){ responder->keys, "the receive's lkey",
+						     sge->lkey, responder->receive_pd,
+						     SHCA_ACCESS_LOCAL_WRITE, span->iova,
+						     span->length },
+			    delivery->cause)))
 			return SHCA_WC_LOC_PROT_ERR;
-		length -= span->length;
+		room += span->length;
 	}
 	buffer->count = i;
 	return SHCA_WC_SUCCESS;
@@ -120,7 +163,7 @@ shca_inline enum shca_verdict publish_message(const struct shca_responder *respo
 {
 	struct shca_cqe cqe = {
 		.byte_len = grh_room(responder) + chunk->message_length,
-		.imm = chunk->wqe->imm,
+		.imm = chunk->imm,
 		.flags = staging | (shca_op_has_imm(chunk->opcode) ? SHCA_CQE_IMM : 0) |
 			 (has_grh(responder, chunk) ? SHCA_CQE_GRH : 0),
 	};
@@ -130,13 +173,13 @@ shca_inline enum shca_verdict publish_message(const struct shca_responder *respo
 	if (chunk->opcode == SHCA_OP_WRITE_IMM)
 		cqe.opcode = SHCA_WC_RECV_WRITE_IMM;
 	if (chunk->opcode == SHCA_OP_SEND_INV) {
-		invalidated = shca_mw_invalidate_for_peer(delivery, chunk->wqe->mw_key);
+		invalidated = shca_mw_invalidate_for_peer(delivery, chunk->invalidated_key);
 		cqe.flags |= SHCA_CQE_INVALIDATED;
 	}
 	if (likely(publish_receive(responder, delivery, slot, &cqe, chunk->solicited)))
 		return SHCA_ACK;
 	if (invalidated)
-		shca_mw_undo_invalidation(delivery, chunk->wqe->mw_key);
+		shca_mw_undo_invalidation(delivery, chunk->invalidated_key);
 	return SHCA_NEEDS_DRIVER;
 }
 
@@ -147,7 +190,7 @@ shca_inline enum shca_verdict complete_message(const struct shca_responder *resp
 	struct shca_cq_slot slot;
 
 	if (unlikely(!shca_cq_claim(&responder->cq, delivery->producer, false, &slot)))
-		return SHCA_CQ_OVERRUN;
+		return refuse(delivery, SHCA_CQ_OVERRUN, CQ_IS_FULL);
 	return publish_message(responder, delivery, chunk, slot, 0);
 }
 
@@ -164,13 +207,14 @@ shca_outlined static enum shca_verdict fail_receive(const struct shca_responder 
 	if (!hold_receive(responder, delivery))
 		return SHCA_BLOCKED;
 	if (!shca_cq_claim(&responder->cq, delivery->producer, false, &slot))
-		return SHCA_CQ_OVERRUN;
+		return refuse(delivery, SHCA_CQ_OVERRUN, CQ_IS_FULL);
+	delivery->status = status;
 	publish_receive(responder, delivery, slot,
 			&(struct shca_cqe){ .opcode = SHCA_WC_RECV, .status = status }, true);
 	return verdict;
 }
 
-/* Writes the packet's bytes, which start "start" bytes into the buffer, and any GRH before. */
+/* Writes the chunk's bytes, which start "start" bytes into the buffer, and any GRH before. */
 shca_inline enum shca_copy_error place(const struct shca_responder *responder,
 				       struct shca_reader *reader, const struct shca_chunk *chunk,
 				       const struct shca_span *buffer, u32 start, bool scattered,
@@ -182,7 +226,7 @@ shca_inline enum shca_copy_error place(const struct shca_responder *responder,
 		if (copy_error)
 			return copy_error;
 	}
-	return shca_copy(reader, buffer, start, chunk->spans, chunk->offset, chunk->length,
+	return shca_copy(reader, buffer, start, chunk->spans, chunk->data_offset, chunk->length,
 			 scattered || chunk->scattered, last);
 }
 
@@ -269,31 +313,48 @@ static bool is_under_staged_data(const struct shca_responder *responder,
 	return search.found;
 }
 
+static enum shca_verdict refuse_qkey(const struct shca_responder *responder, u32 qkey,
+				     struct shca_cause *cause)
+{
+	const char *text = "the Q_Keys differ";
+
+	if (responder->hides_qkey)
+		shca_cause_format(cause, responder->keys, text, "the datagram has 0x%x", qkey);
+	else
+		shca_cause_format(cause, responder->keys, text,
+				  "the datagram has 0x%x, and the receiving QP 0x%x", qkey,
+				  responder->qkey);
+	return SHCA_DROPPED_BAD_QKEY;
+}
+
 enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 				    struct shca_delivery *delivery, const struct shca_chunk *chunk)
 {
-	bool last = shca_chunk_is_last(chunk);
 	u32 start = grh_room(responder);
+	enum shca_verdict verdict = SHCA_ACK;
+	enum shca_copy_error error;
 	enum shca_wc_status status;
 	struct shca_payload buffer;
-	enum shca_verdict verdict;
+	bool last = chunk->last;
 
+	if (responder->type == SHCA_QPT_UD && unlikely(chunk->key != responder->qkey))
+		return refuse_qkey(responder, chunk->key, delivery->cause);
 	if (!chunk->offset)
 		verdict = peek_receive(responder, delivery);
-	else
-		verdict = delivery->holding ? SHCA_ACK : SHCA_DROPPED;
+	else if (!delivery->holding)
+		verdict = refuse(delivery, SHCA_DROPPED, SHCA_MISSED_START);
 	if (unlikely(verdict != SHCA_ACK))
 		return verdict;
 
 	/* The receiver polls this line. Asked for any sooner, it is taken back before we write. */
 	shca_prefetch_write(shca_cq_entry(&responder->cq, shca_load(&responder->cq.header->tail)));
-	status = scatter(responder, &delivery->receive, start + chunk->message_length, &buffer);
+	status = scatter(responder, delivery, start + chunk->message_length, last, &buffer);
 	if (unlikely(status))
 		return fail_receive(responder, delivery, status,
 				    status == SHCA_WC_LOC_LEN_ERR ? SHCA_NAK_INVALID_REQUEST :
 								    SHCA_NAK_OPERATION);
 	if (chunk->opcode == SHCA_OP_SEND_INV && last &&
-	    !shca_mw_may_invalidate(responder, delivery, chunk->wqe->mw_key))
+	    !shca_mw_may_invalidate(responder, delivery, chunk->invalidated_key))
 		return fail_receive(responder, delivery, SHCA_WC_REM_INV_REQ_ERR,
 				    SHCA_NAK_INVALID_REQUEST);
 	if (unlikely(!hold_receive(responder, delivery)))
@@ -304,78 +365,89 @@ enum shca_verdict shca_respond_send(const struct shca_responder *responder,
 	    is_under_staged_data(responder, delivery, &buffer))
 		return SHCA_NEEDS_DRIVER;
 
-	verdict = shca_copy_verdict(place(responder, delivery->producer.reader, chunk, buffer.spans,
-					  start + chunk->offset, buffer.count > 1, last),
-				    true);
-	if (unlikely(verdict == SHCA_NAK_OPERATION))
+	error = place(responder, delivery->producer.reader, chunk, buffer.spans,
+		      start + chunk->offset, buffer.count > 1, last);
+	if (likely(!error))
+		return last ? complete_message(responder, delivery, chunk) : SHCA_ACK;
+	verdict = shca_copy_verdict(error, true, delivery->cause);
+	if (verdict == SHCA_NAK_OPERATION)
 		return fail_receive(responder, delivery, SHCA_WC_LOC_PROT_ERR, verdict);
-	if (verdict != SHCA_ACK || !last)
-		return verdict;
-	return complete_message(responder, delivery, chunk);
+	return verdict;
 }
 
-/* As on a wire, only the last packet needs the receive. */
+/* Only the last packet has the immediate data, and so only that needs the receive. */
 enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 					 struct shca_delivery *delivery,
 					 const struct shca_chunk *chunk)
 {
-	bool last = shca_chunk_is_last(chunk);
-	enum shca_verdict verdict;
 	struct shca_span target;
+	enum shca_verdict verdict =
+		shca_respond_target(responder, delivery, chunk, SHCA_ACCESS_REMOTE_WRITE, &target);
 
-	if (!shca_respond_target(responder, delivery, chunk, SHCA_ACCESS_REMOTE_WRITE, &target))
-		return SHCA_NAK_ACCESS;
-	verdict = last ? take_receive(responder, delivery) : SHCA_ACK;
+	if (verdict == SHCA_ACK && chunk->last)
+		verdict = take_receive(responder, delivery);
 	if (verdict == SHCA_ACK)
-		verdict = shca_respond_transfer(delivery->producer.reader, chunk, &target, true);
-	if (verdict != SHCA_ACK || !last)
+		verdict = shca_respond_transfer(delivery, chunk, &target, true);
+	if (verdict != SHCA_ACK || !chunk->last)
 		return verdict;
 	return complete_message(responder, delivery, chunk);
+}
+
+static bool is_aligned(const struct shca_responder *responder, const struct shca_chunk *chunk,
+		       u64 addr, struct shca_cause *cause)
+{
+	return !(addr % sizeof(u64)) ||
+	       shca_cause_format(cause, responder->keys,
+				 "an atomic operation needs a word aligned to 8 bytes",
+				 "remote_addr 0x%llx", chunk->addr);
+}
+
+enum shca_verdict shca_respond_original(const struct shca_chunk *chunk, u64 original,
+					struct shca_cause *cause)
+{
+	const struct shca_span result = shca_plain_span(&original, sizeof(original));
+
+	/* Any failure is final, since the operation must not be repeated. */
+	if (shca_copy(NULL, chunk->spans, 0, &result, 0, result.length, chunk->scattered, true))
+		return shca_copy_verdict(SHCA_COPY_BAD_DEST, false, cause);
+	return SHCA_ACK;
 }
 
 enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 				      struct shca_delivery *delivery,
 				      const struct shca_chunk *chunk)
 {
-	struct shca_atomic atomic = { chunk->opcode, chunk->wqe->remote.compare_add,
-				      chunk->wqe->remote.swap };
-	struct shca_span target, operand = shca_plain_span(&atomic.swap, sizeof(atomic.swap)),
-				 result;
+	struct shca_atomic atomic = { chunk->opcode, chunk->compare_add, chunk->swap };
+	struct shca_span target, operand = shca_plain_span(&atomic.swap, sizeof(atomic.swap));
 	bool writes = chunk->opcode == SHCA_OP_ATOMIC_WRITE;
-	enum shca_copy_error copy_error;
-	u64 original, *word;
+	enum shca_copy_error error = SHCA_COPY_OK;
+	enum shca_verdict verdict;
+	u64 *word;
 
-	if (chunk->wqe->remote.addr % sizeof(u64))
+	if (!is_aligned(responder, chunk, chunk->addr, delivery->cause))
 		return SHCA_NAK_INVALID_REQUEST;
-	if (!shca_respond_target(responder, delivery, chunk,
-				 writes ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_ATOMIC,
-				 &target))
-		return SHCA_NAK_ACCESS;
+	verdict = shca_respond_target(responder, delivery, chunk,
+				      writes ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_ATOMIC,
+				      &target);
+	if (verdict != SHCA_ACK)
+		return verdict;
 	/* A zero-based window can start anywhere. */
-	if (target.iova % sizeof(u64))
+	if (!is_aligned(responder, chunk, target.iova, delivery->cause))
 		return SHCA_NAK_INVALID_REQUEST;
-	if (writes &&
-	    shca_copy(NULL, &operand, 0, chunk->spans, 0, operand.length, chunk->scattered, false))
-		return SHCA_REQUESTER_COPY_ERROR;
 
 	word = shca_span_pointer(target);
-	if (word) {
-		if (!shca_atomic_apply_as(delivery->producer.reader, word, &atomic, &original))
-			return SHCA_NEEDS_DRIVER;
-	} else {
-		copy_error = shca_env_atomic(target, &atomic, &original);
-		if (copy_error)
-			return shca_copy_verdict(copy_error, true);
-	}
-
-	if (writes)
-		return SHCA_ACK;
-
-	/* Any failure is final from here on, since the operation must not be repeated. */
-	result = shca_plain_span(&original, sizeof(original));
-	copy_error = shca_copy(NULL, chunk->spans, 0, &result, 0, sizeof(original),
-			       chunk->scattered, true);
-	return copy_error ? SHCA_REQUESTER_COPY_ERROR : SHCA_ACK;
+	if (writes &&
+	    shca_copy(NULL, &operand, 0, chunk->spans, 0, operand.length, chunk->scattered, false))
+		error = SHCA_COPY_BAD_SOURCE;
+	else if (!word)
+		error = shca_env_atomic(target, &atomic, &delivery->original);
+	else if (!shca_atomic_apply_as(delivery->producer.reader, word, &atomic,
+				       &delivery->original))
+		error = SHCA_COPY_EVICTED;
+	if (error)
+		return shca_copy_verdict(error, true, delivery->cause);
+	return writes ? SHCA_ACK :
+			shca_respond_original(chunk, delivery->original, delivery->cause);
 }
 
 enum shca_verdict shca_respond_error(const struct shca_responder *responder,

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The responder's half of the transport: turns a packet into memory effects and a completion.
+ * What a request does at its responder: memory effects and a completion.
  *
  * Run by a reader, it commits only successes: after any other verdict and shca_delivery_abort(),
- * the driver can repeat the packet (a SEND from its start) and reach the true result. Run by the
+ * the driver can repeat the chunk (a SEND from its start) and reach the true result. Run by the
  * driver, it also completes a receive that is at fault; state changes are left to the caller.
  */
 #ifndef SHCA_TRANSPORT_RESPOND_H
 #define SHCA_TRANSPORT_RESPOND_H
 
+#include "transport/exec/key.h"
+#include "transport/explain/names.h"
 #include "transport/packet/chunk.h"
 #include "transport/queue/rq.h"
+
+#define SHCA_MISSED_START "the receiver did not get the start of the message"
 
 struct shca_responder {
 	__u32 *expected_psn;
@@ -22,6 +26,7 @@ struct shca_responder {
 	u32 receive_pd;
 	u32 xrc_srq;
 	u8 type;
+	bool hides_qkey; /* from senders, since it is what lets a reader in */
 	struct shca_rq_ring rq;
 	struct shca_cq_ring cq;
 };
@@ -32,8 +37,11 @@ struct shca_delivery {
 	enum shca_rq_taker taker;
 	bool holding;
 	bool completed; /* set when a receive completes; the caller clears it if it cares */
+	u8 status; /* of that receive, if it failed */
 	u64 staged_below; /* a position in the CQ, or 0 if all that it staged has been polled */
-	struct shca_key_record *mw_record; /* of the window that the packet uses */
+	u64 original; /* what the last atomic found */
+	struct shca_key_record *mw_record; /* of the window that the chunk uses */
+	struct shca_cause *cause; /* gets the reason for any verdict but SHCA_ACK; may be NULL */
 	struct shca_receive receive;
 };
 
@@ -45,6 +53,10 @@ enum shca_verdict shca_respond_write_imm(const struct shca_responder *responder,
 enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 				      struct shca_delivery *delivery,
 				      const struct shca_chunk *chunk);
+
+/* Gives an atomic request its result. */
+enum shca_verdict shca_respond_original(const struct shca_chunk *chunk, u64 original,
+					struct shca_cause *cause);
 
 /* In mw.c: turns a span of a memory window into one of its region. */
 shca_outlined bool shca_mw_resolve(const struct shca_responder *responder,
@@ -108,55 +120,56 @@ shca_inline bool shca_staged_data_was_placed(const struct shca_responder *respon
 	return !delivery->staged_below;
 }
 
-shca_inline enum shca_verdict shca_copy_verdict(enum shca_copy_error copy_error,
-						bool from_requester)
-{
-	if (likely(!copy_error))
-		return SHCA_ACK;
-	if (copy_error == SHCA_COPY_EVICTED)
-		return SHCA_NEEDS_DRIVER;
-	if (copy_error == SHCA_COPY_PROCESS_GONE)
-		return SHCA_DROPPED;
-	return (copy_error == SHCA_COPY_BAD_SOURCE) == from_requester ? SHCA_REQUESTER_COPY_ERROR :
-									SHCA_NAK_OPERATION;
-}
+/* The verdict for a copy that has failed. */
+shca_outlined enum shca_verdict shca_copy_verdict(enum shca_copy_error error, bool from_requester,
+						  struct shca_cause *cause);
 
-/* Checks the whole of a one-sided message's memory. One with no bytes has no key to check. */
-shca_inline bool shca_respond_target(const struct shca_responder *responder,
-				     struct shca_delivery *delivery, const struct shca_chunk *chunk,
-				     u32 access, struct shca_span *target)
+/* Checks the whole of a one-sided message's memory. An empty one needs no key (C9-88). */
+shca_inline enum shca_verdict shca_respond_target(const struct shca_responder *responder,
+						  struct shca_delivery *delivery,
+						  const struct shca_chunk *chunk, u32 access,
+						  struct shca_span *target)
 {
-	u32 rkey = chunk->wqe->key;
+	const struct shca_key_claim claim = { responder->keys,	    "rkey", chunk->key,
+					      responder->pd,	    access, chunk->addr,
+					      chunk->message_length };
 	struct shca_span through_mw;
 
-	*target = (struct shca_span){ NULL, chunk->wqe->remote.addr, chunk->message_length };
-	if (unlikely(!(responder->access & access)))
-		return false;
+	*target = (struct shca_span){ NULL, chunk->addr, chunk->message_length };
+	if (unlikely(!(responder->access & access))) {
+		shca_cause_format(delivery->cause, responder->keys,
+				  "the responding QP lacks an access right",
+				  "its qp_access_flags have no %s", shca_access_name(access));
+		return SHCA_NAK_ACCESS;
+	}
 	if (unlikely(!target->length))
-		return true;
-	target->region = shca_env_remote_region(responder->keys, rkey, true);
-	if (likely(shca_region_permits(target->region, rkey, responder->pd, access, target->iova,
-				       target->length)))
-		return true;
+		return SHCA_ACK;
+	target->region = shca_env_remote_region(responder->keys, chunk->key, true);
+	if (likely(shca_key_opens(target->region, claim, delivery->cause)))
+		return SHCA_ACK;
 
 	/* A copy, so that the usual target can stay in registers. */
 	through_mw = *target;
-	if (!shca_mw_resolve(responder, delivery, rkey, access, &through_mw))
-		return false;
+	if (!through_mw.region || !through_mw.region->mw_type ||
+	    !shca_mw_resolve(responder, delivery, chunk->key, access, &through_mw))
+		return through_mw.region == &shca_busy_region ? SHCA_BLOCKED : SHCA_NAK_ACCESS;
 	target->region = through_mw.region;
 	target->iova = through_mw.iova;
-	return true;
+	return SHCA_ACK;
 }
 
-shca_inline enum shca_verdict shca_respond_transfer(struct shca_reader *reader,
+shca_inline enum shca_verdict shca_respond_transfer(struct shca_delivery *delivery,
 						    const struct shca_chunk *chunk,
 						    const struct shca_span *target, bool write)
 {
-	return shca_copy_verdict(shca_copy(reader, write ? target : chunk->spans, chunk->offset,
-					   write ? chunk->spans : target, chunk->offset,
-					   chunk->length, chunk->scattered,
-					   shca_chunk_is_last(chunk)),
-				 write);
+	struct shca_reader *reader = delivery->producer.reader;
+	enum shca_copy_error error =
+		write ? shca_copy(reader, target, chunk->offset, chunk->spans, chunk->data_offset,
+				  chunk->length, chunk->scattered, chunk->last) :
+			shca_copy(reader, chunk->spans, chunk->data_offset, target, chunk->offset,
+				  chunk->length, chunk->scattered, chunk->last);
+
+	return likely(!error) ? SHCA_ACK : shca_copy_verdict(error, write, delivery->cause);
 }
 
 shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *responder,
@@ -165,45 +178,45 @@ shca_inline enum shca_verdict shca_respond_rdma(const struct shca_responder *res
 {
 	struct shca_span target;
 
-	if (unlikely(!shca_respond_target(
-		    responder, delivery, chunk,
-		    write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ, &target)))
-		return SHCA_NAK_ACCESS;
-	return shca_respond_transfer(delivery->producer.reader, chunk, &target, write);
+	return shca_respond_target(responder, delivery, chunk, write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ, &target) ?:
+		       shca_respond_transfer(delivery, chunk, &target, write);
 }
 
-shca_inline enum shca_verdict shca_respond(const struct shca_responder *responder,
+/* Runs a request that is in sequence. */
+shca_inline enum shca_verdict shca_execute(const struct shca_responder *responder,
 					   struct shca_delivery *delivery,
 					   const struct shca_chunk *chunk)
 {
-	__u32 *expected_psn = responder->expected_psn;
-	enum shca_verdict verdict;
-
-	if (shca_op_is_send(chunk->opcode) && responder->type == SHCA_QPT_UD)
-		return chunk->qkey == responder->qkey ?
-			       shca_respond_send(responder, delivery, chunk) :
-			       SHCA_DROPPED_BAD_QKEY;
-
-	/* UC takes up whatever PSN a message starts with. */
-	if (unlikely(chunk->psn != shca_load(expected_psn)) &&
-	    (responder->type == SHCA_QPT_RC || chunk->offset))
-		return SHCA_DROPPED;
-
 	if (chunk->opcode == SHCA_OP_WRITE)
-		verdict = shca_respond_rdma(responder, delivery, chunk, true);
-	else if (shca_op_is_send(chunk->opcode))
-		verdict = shca_respond_send(responder, delivery, chunk);
-	else if (chunk->opcode == SHCA_OP_READ)
-		verdict = shca_respond_rdma(responder, delivery, chunk, false);
-	else if (chunk->opcode == SHCA_OP_WRITE_IMM)
-		verdict = shca_respond_write_imm(responder, delivery, chunk);
-	else
-		verdict = shca_respond_atomic(responder, delivery, chunk);
+		return shca_respond_rdma(responder, delivery, chunk, true);
+	if (shca_op_is_send(chunk->opcode))
+		return shca_respond_send(responder, delivery, chunk);
+	if (chunk->opcode == SHCA_OP_READ)
+		return shca_respond_rdma(responder, delivery, chunk, false);
+	if (chunk->opcode == SHCA_OP_WRITE_IMM)
+		return shca_respond_write_imm(responder, delivery, chunk);
+	return shca_respond_atomic(responder, delivery, chunk);
+}
 
-	if (likely(verdict == SHCA_ACK))
-		shca_reader_store(delivery->producer.reader, expected_psn,
-				  (chunk->psn + chunk->psns) & SHCA_PSN_MASK);
-	return verdict;
+shca_inline u32 shca_expected_psn(const struct shca_responder *responder)
+{
+	return shca_load(responder->expected_psn) & SHCA_PSN_MASK;
+}
+
+/* RC takes only the PSN that it expects, UC takes any at the start of a message, and UD has none.
+ */
+shca_inline bool shca_is_in_sequence(const struct shca_responder *responder, u32 psn, bool first)
+{
+	return likely(psn == shca_expected_psn(responder)) ||
+	       (responder->type != SHCA_QPT_RC && first);
+}
+
+/* After a request has been run. */
+shca_inline void shca_expect_psn(const struct shca_responder *responder, struct shca_reader *reader,
+				 u32 psn)
+{
+	if (responder->type != SHCA_QPT_UD)
+		shca_reader_store(reader, responder->expected_psn, psn);
 }
 
 #endif

@@ -22,89 +22,143 @@ enum part {
 	PAYLOAD = 1 << 8,
 };
 
-static const u16 operation_parts[SHCA_OPERATIONS] = {
-	[SHCA_SEND_FIRST] = PAYLOAD,
-	[SHCA_SEND_MIDDLE] = PAYLOAD,
-	[SHCA_SEND_LAST] = PAYLOAD,
-	[SHCA_SEND_LAST_IMM] = IMMEDIATE | PAYLOAD,
-	[SHCA_SEND_ONLY] = PAYLOAD,
-	[SHCA_SEND_ONLY_IMM] = IMMEDIATE | PAYLOAD,
-	[SHCA_WRITE_FIRST] = RETH | PAYLOAD,
-	[SHCA_WRITE_MIDDLE] = PAYLOAD,
-	[SHCA_WRITE_LAST] = PAYLOAD,
-	[SHCA_WRITE_LAST_IMM] = IMMEDIATE | PAYLOAD,
-	[SHCA_WRITE_ONLY] = RETH | PAYLOAD,
-	[SHCA_WRITE_ONLY_IMM] = RETH | IMMEDIATE | PAYLOAD,
-	[SHCA_READ_REQUEST] = RETH,
-	[SHCA_READ_RESPONSE_FIRST] = AETH | PAYLOAD,
-	[SHCA_READ_RESPONSE_MIDDLE] = PAYLOAD,
-	[SHCA_READ_RESPONSE_LAST] = AETH | PAYLOAD,
-	[SHCA_READ_RESPONSE_ONLY] = AETH | PAYLOAD,
-	[SHCA_ACKNOWLEDGE] = AETH,
-	[SHCA_ATOMIC_ACKNOWLEDGE] = AETH | ATOMIC_ACK_ETH,
-	[SHCA_COMPARE_SWAP] = ATOMIC_ETH,
-	[SHCA_FETCH_ADD] = ATOMIC_ETH,
-	[SHCA_SEND_LAST_INV] = IETH | PAYLOAD,
-	[SHCA_SEND_ONLY_INV] = IETH | PAYLOAD,
-	[SHCA_ATOMIC_WRITE] = RETH | PAYLOAD,
+#define FIRST true, false
+#define MIDDLE false, false
+#define LAST false, true
+#define ONLY true, true
+#define REQUEST(opcode) SHCA_CHUNK_REQUEST, SHCA_OP_##opcode
+#define RESPONSE(opcode) SHCA_CHUNK_RESPONSE, SHCA_OP_##opcode
+
+const struct shca_operation_info shca_operations[SHCA_OPERATIONS] = {
+	[SHCA_SEND_FIRST] = { REQUEST(SEND), FIRST, PAYLOAD },
+	[SHCA_SEND_MIDDLE] = { REQUEST(SEND), MIDDLE, PAYLOAD },
+	[SHCA_SEND_LAST] = { REQUEST(SEND), LAST, PAYLOAD },
+	[SHCA_SEND_LAST_IMM] = { REQUEST(SEND_IMM), LAST, IMMEDIATE | PAYLOAD },
+	[SHCA_SEND_ONLY] = { REQUEST(SEND), ONLY, PAYLOAD },
+	[SHCA_SEND_ONLY_IMM] = { REQUEST(SEND_IMM), ONLY, IMMEDIATE | PAYLOAD },
+	[SHCA_WRITE_FIRST] = { REQUEST(WRITE), FIRST, RETH | PAYLOAD },
+	[SHCA_WRITE_MIDDLE] = { REQUEST(WRITE), MIDDLE, PAYLOAD },
+	[SHCA_WRITE_LAST] = { REQUEST(WRITE), LAST, PAYLOAD },
+	[SHCA_WRITE_LAST_IMM] = { REQUEST(WRITE_IMM), LAST, IMMEDIATE | PAYLOAD },
+	[SHCA_WRITE_ONLY] = { REQUEST(WRITE), ONLY, RETH | PAYLOAD },
+	[SHCA_WRITE_ONLY_IMM] = { REQUEST(WRITE_IMM), ONLY, RETH | IMMEDIATE | PAYLOAD },
+	[SHCA_READ_REQUEST] = { REQUEST(READ), ONLY, RETH },
+	[SHCA_READ_RESPONSE_FIRST] = { RESPONSE(READ), FIRST, AETH | PAYLOAD },
+	[SHCA_READ_RESPONSE_MIDDLE] = { RESPONSE(READ), MIDDLE, PAYLOAD },
+	[SHCA_READ_RESPONSE_LAST] = { RESPONSE(READ), LAST, AETH | PAYLOAD },
+	[SHCA_READ_RESPONSE_ONLY] = { RESPONSE(READ), ONLY, AETH | PAYLOAD },
+	[SHCA_ACKNOWLEDGE] = { SHCA_CHUNK_ACK, SHCA_OP_SEND, ONLY, AETH },
+	[SHCA_ATOMIC_ACKNOWLEDGE] = { RESPONSE(FETCH_ADD), ONLY, AETH | ATOMIC_ACK_ETH },
+	[SHCA_COMPARE_SWAP] = { REQUEST(COMPARE_SWAP), ONLY, ATOMIC_ETH },
+	[SHCA_FETCH_ADD] = { REQUEST(FETCH_ADD), ONLY, ATOMIC_ETH },
+	[SHCA_SEND_LAST_INV] = { REQUEST(SEND_INV), LAST, IETH | PAYLOAD },
+	[SHCA_SEND_ONLY_INV] = { REQUEST(SEND_INV), ONLY, IETH | PAYLOAD },
+	[SHCA_ATOMIC_WRITE] = { REQUEST(ATOMIC_WRITE), ONLY, RETH | PAYLOAD },
 };
-
-struct segmentation {
-	u8 first, middle, last, only;
-};
-
-static const struct segmentation requests[SHCA_OPCODES] = {
-	[SHCA_OP_WRITE] = { SHCA_WRITE_FIRST, SHCA_WRITE_MIDDLE, SHCA_WRITE_LAST, SHCA_WRITE_ONLY },
-	[SHCA_OP_WRITE_IMM] = { SHCA_WRITE_FIRST, SHCA_WRITE_MIDDLE, SHCA_WRITE_LAST_IMM,
-				SHCA_WRITE_ONLY_IMM },
-	[SHCA_OP_SEND] = { SHCA_SEND_FIRST, SHCA_SEND_MIDDLE, SHCA_SEND_LAST, SHCA_SEND_ONLY },
-	[SHCA_OP_SEND_IMM] = { SHCA_SEND_FIRST, SHCA_SEND_MIDDLE, SHCA_SEND_LAST_IMM,
-			       SHCA_SEND_ONLY_IMM },
-	[SHCA_OP_SEND_INV] = { SHCA_SEND_FIRST, SHCA_SEND_MIDDLE, SHCA_SEND_LAST_INV,
-			       SHCA_SEND_ONLY_INV },
-	/* Any part of a READ is asked for in one packet, too. */
-	[SHCA_OP_READ] = { SHCA_READ_REQUEST, SHCA_READ_REQUEST, SHCA_READ_REQUEST,
-			   SHCA_READ_REQUEST },
-	[SHCA_OP_COMPARE_SWAP] = { .only = SHCA_COMPARE_SWAP },
-	[SHCA_OP_FETCH_ADD] = { .only = SHCA_FETCH_ADD },
-	[SHCA_OP_ATOMIC_WRITE] = { .only = SHCA_ATOMIC_WRITE },
-};
-
-static enum shca_operation segment(const struct segmentation *operations, bool first, bool last)
-{
-	if (first)
-		return last ? operations->only : operations->first;
-	return last ? operations->last : operations->middle;
-}
-
-enum shca_operation shca_request_operation(u8 opcode, bool first, bool last)
-{
-	return segment(&requests[opcode], first, last);
-}
-
-enum shca_operation shca_read_response_operation(bool first, bool last)
-{
-	static const struct segmentation responses = { SHCA_READ_RESPONSE_FIRST,
-						       SHCA_READ_RESPONSE_MIDDLE,
-						       SHCA_READ_RESPONSE_LAST,
-						       SHCA_READ_RESPONSE_ONLY };
-
-	return segment(&responses, first, last);
-}
 
 bool shca_operation_has_payload(enum shca_operation operation)
 {
-	return operation_parts[operation] & PAYLOAD;
+	return shca_operations[operation].parts & PAYLOAD;
+}
+
+static enum shca_operation operation_of(u8 kind, u8 opcode, bool first, bool last)
+{
+	if (kind == SHCA_CHUNK_ACK)
+		return SHCA_ACKNOWLEDGE;
+	if (kind == SHCA_CHUNK_RESPONSE && opcode != SHCA_OP_READ)
+		return SHCA_ATOMIC_ACKNOWLEDGE;
+	if (kind == SHCA_CHUNK_REQUEST && opcode == SHCA_OP_READ)
+		return SHCA_READ_REQUEST;
+	if (kind == SHCA_CHUNK_REQUEST && !last)
+		opcode = shca_op_is_send(opcode) ? SHCA_OP_SEND : SHCA_OP_WRITE;
+
+	for (u32 operation = 0; operation < SHCA_OPERATIONS; operation++) {
+		const struct shca_operation_info *info = &shca_operations[operation];
+
+		if (info->opcode == opcode && info->kind == kind && info->first == first &&
+		    info->last == last)
+			return operation;
+	}
+	return 0; /* a CNP's */
+}
+
+const void *shca_headers_from_chunk(struct shca_headers *headers, const struct shca_chunk *chunk,
+				    const void *data, u32 index)
+{
+	u32 skipped = index << chunk->mtu_shift, size = shca_chunk_size(chunk);
+	bool ends = index + 1 == shca_chunk_packets(chunk), last = ends && chunk->last;
+	bool adds = chunk->opcode == SHCA_OP_FETCH_ADD;
+
+	*headers = (struct shca_headers){
+		.operation = operation_of(chunk->kind, chunk->opcode, chunk->first && !index, last),
+		.solicited = last && chunk->solicited && shca_op_takes_receive(chunk->opcode),
+		.ack_request = ends && chunk->ack_request,
+		.psn = shca_psn_add(chunk->psn, index),
+		.qkey = chunk->key,
+		.src_qpn = chunk->src_qpn,
+		.xrc_srq = chunk->xrc_srq,
+		.addr = chunk->addr + chunk->offset,
+		.rkey = chunk->key,
+		.dma_length = chunk->opcode == SHCA_OP_READ ? chunk->length :
+							      chunk->message_length - chunk->offset,
+		.swap_add = adds ? chunk->compare_add : chunk->swap,
+		.compare = adds ? 0 : chunk->compare_add,
+		.syndrome = chunk->syndrome,
+		.msn = chunk->msn,
+		.imm = chunk->imm,
+		.invalidated_key = chunk->invalidated_key,
+	};
+	if (headers->operation == SHCA_ATOMIC_ACKNOWLEDGE)
+		memcpy(&headers->original, data, sizeof(headers->original));
+	else if (size)
+		headers->payload_length = ends ? size - skipped : 1U << chunk->mtu_shift;
+	return data + skipped;
+}
+
+void shca_chunk_from_headers(struct shca_chunk *chunk, const struct shca_headers *first,
+			     const struct shca_headers *last, u32 count, u8 mtu_shift)
+{
+	const struct shca_operation_info *info = &shca_operations[last->operation];
+
+	*chunk = (struct shca_chunk){
+		.kind = info->kind,
+		.opcode = info->opcode,
+		.mtu_shift = mtu_shift,
+		/* Credits are not counted: RNR NAKs say when they have run out. */
+		.syndrome = max_t(u8, first->syndrome, SHCA_SYNDROME_ACK),
+		.first = shca_operations[first->operation].first,
+		.last = info->last,
+		.solicited = last->solicited,
+		.ack_request = last->ack_request,
+		.psn = first->psn,
+		.psns = count,
+		.length = ((count - 1) << mtu_shift) + last->payload_length,
+		.src_qpn = first->src_qpn,
+		.message_length = first->dma_length,
+		.addr = first->addr,
+		.key = first->service == SHCA_SERVICE_UD ? first->qkey : first->rkey,
+		.imm = last->imm,
+		.xrc_srq = first->xrc_srq,
+		.compare_add = info->opcode == SHCA_OP_FETCH_ADD ? first->swap_add : first->compare,
+		.swap = first->swap_add,
+	};
+	if (info->parts & IETH)
+		chunk->invalidated_key = last->invalidated_key;
+	if (shca_op_is_atomic(chunk->opcode))
+		chunk->length = chunk->message_length = sizeof(u64);
+	if (first->operation == SHCA_READ_REQUEST) {
+		chunk->length = first->dma_length;
+		chunk->psns = shca_psns_for(chunk->length, mtu_shift);
+	}
 }
 
 static u32 parts_of(const struct shca_headers *headers)
 {
-	bool is_response = headers->operation >= SHCA_READ_RESPONSE_FIRST &&
-			   headers->operation <= SHCA_ATOMIC_ACKNOWLEDGE;
+	const struct shca_operation_info *info = &shca_operations[headers->operation];
+	bool names_srq = headers->service == SHCA_SERVICE_XRC && info->kind == SHCA_CHUNK_REQUEST;
 
-	return operation_parts[headers->operation] |
-	       (headers->service == SHCA_SERVICE_UD ? DETH : 0) |
-	       (headers->service == SHCA_SERVICE_XRC && !is_response ? XRCETH : 0);
+	return info->parts | (headers->service == SHCA_SERVICE_UD ? DETH : 0) |
+	       (names_srq ? XRCETH : 0);
 }
 
 /* Most significant byte first. */

@@ -80,11 +80,27 @@ struct shca_headers {
 	u32 invalidated_key;
 };
 
-/* For a packet that is, or is not, the first and the last of its message. */
-enum shca_operation shca_request_operation(u8 opcode, bool first, bool last);
-enum shca_operation shca_read_response_operation(bool first, bool last);
+/* What an operation stands for. Only a message's last packet says that it has immediate data. */
+struct shca_operation_info {
+	u8 kind, opcode;
+	bool first, last;
+	u16 parts; /* 0 for an operation that we do not have */
+};
+
+extern const struct shca_operation_info shca_operations[SHCA_OPERATIONS];
 
 bool shca_operation_has_payload(enum shca_operation operation);
+
+/*
+ * Describes one of a chunk's packets, but for its service, P_Key, destination and BECN. "data" is
+ * all of the chunk's. Returns the packet's payload.
+ */
+const void *shca_headers_from_chunk(struct shca_headers *headers, const struct shca_chunk *chunk,
+				    const void *data, u32 index);
+
+/* The reverse, for "count" packets that follow each other in a message. It sets no pointer. */
+void shca_chunk_from_headers(struct shca_chunk *chunk, const struct shca_headers *first,
+			     const struct shca_headers *last, u32 count, u8 mtu_shift);
 
 /* With the payload, its padding and the ICRC. */
 u32 shca_headers_packet_size(const struct shca_headers *headers);
@@ -97,27 +113,5 @@ u8 *shca_headers_encode(const struct shca_headers *headers, u8 *to);
  * right. An operation that does not exist has no headers but the BTH.
  */
 const u8 *shca_headers_decode(struct shca_headers *headers, const u8 *from, u32 size);
-
-/* These two are for the NAKs that end a connection. */
-static inline u8 shca_verdict_syndrome(enum shca_verdict verdict)
-{
-	return SHCA_SYNDROME_INVALID_REQUEST + (verdict - SHCA_NAK_INVALID_REQUEST);
-}
-
-static inline enum shca_verdict shca_syndrome_verdict(u8 syndrome)
-{
-	return SHCA_NAK_INVALID_REQUEST + (syndrome - SHCA_SYNDROME_INVALID_REQUEST);
-}
-
-/* How far "psn" is after "base". It is negative for the half of all PSNs that come before. */
-static inline s32 shca_psn_distance(u32 base, u32 psn)
-{
-	return (s32)((psn - base) << 8) >> 8;
-}
-
-static inline u32 shca_psn_add(u32 psn, s32 count)
-{
-	return (psn + count) & SHCA_PSN_MASK;
-}
 
 #endif

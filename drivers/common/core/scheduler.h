@@ -7,11 +7,10 @@
 #ifndef SHCA_COMMON_CORE_SCHEDULER_H
 #define SHCA_COMMON_CORE_SCHEDULER_H
 
+#include "drivers/common/core/backend.h"
 #include "drivers/common/core/receive_map.h"
 #include "util/list.h"
 #include "util/timer_queue.h"
-
-#define SHCA_NEVER U64_MAX
 
 /* Garbage can make each search of a queue cover all of it, so long loops watch the clock too. */
 #define SHCA_TIME_SLICE (100 * SHCA_MILLISECOND)
@@ -59,6 +58,24 @@ static inline void shca_schedule_at(struct shca_scheduler *scheduler, struct shc
 static inline void shca_cancel(struct shca_scheduler *scheduler, struct shca_task *task)
 {
 	shca_timer_queue_cancel(&scheduler->timers, task);
+}
+
+#define SHCA_MIN_BACK_OFF (10 * SHCA_MICROSECOND)
+#define SHCA_MAX_BACK_OFF (10 * SHCA_MILLISECOND)
+
+/* "since" is 0 for what is not blocked. */
+static inline u64 shca_time_blocked(u64 since)
+{
+	return since ? shca_backend_now() - since : 0;
+}
+
+/* How long to wait for what another process blocks: the longer, the longer that has lasted. */
+static inline u64 shca_back_off(u64 *since)
+{
+	u64 delay = SHCA_MIN_BACK_OFF + shca_time_blocked(*since) / 2;
+
+	*since = *since ?: shca_backend_now();
+	return min_t(u64, delay, SHCA_MAX_BACK_OFF);
 }
 
 /* Takes the next task to run, or NULL if none is due. */

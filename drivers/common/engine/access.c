@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* How the transport reaches memory when the driver runs it: always through the backend. */
-#include "drivers/common/engine/scratch.h"
 #include "drivers/common/verbs/fast_mr.h"
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/log.h"
@@ -11,10 +10,11 @@ static struct shca_mr *mr_of(struct shca_span span)
 	return container_of((struct shca_region *)span.region, struct shca_mr, region);
 }
 
-static const struct shca_region *use(struct shca_mr *mr)
+static const struct shca_region *use(const struct shca_context *context, struct shca_mr *mr,
+				     u32 key)
 {
 	if (!mr)
-		return NULL;
+		return shca_key_was_issued(context, key) ? &shca_deregistered_region : NULL;
 	if (unlikely(shca_load(&mr->detached)) && !mr->told_detached) {
 		mr->told_detached = true;
 		shca_explain(
@@ -27,18 +27,16 @@ static const struct shca_region *use(struct shca_mr *mr)
 
 const struct shca_region *shca_env_local_region(void *keys, u32 key, u32 access)
 {
-	return use(shca_mr_find(keys, key));
+	return use(keys, shca_mr_find(keys, key), key);
 }
 
 const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_sided)
 {
 	struct shca_mr *mr = shca_mr_find(keys, key);
 
-	if (mr && one_sided && shca_staging_allow_one_sided(mr)) {
-		shca_fabric_of(keys)->scratch->key_not_ready = true;
-		return NULL;
-	}
-	return use(mr);
+	if (mr && one_sided && shca_staging_allow_one_sided(mr))
+		return &shca_busy_region;
+	return use(keys, mr, key);
 }
 
 bool shca_env_may_stage(const struct shca_region *region)
@@ -70,7 +68,7 @@ static enum shca_copy_error copy_in_pieces(struct shca_span to, struct shca_span
 	return copy_error;
 }
 
-/* The driver's packets, and so its spans, are at most SHCA_DRIVER_CHUNK long. */
+/* The driver's chunks, and so its spans, are at most SHCA_DRIVER_CHUNK long. */
 enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
 				   struct shca_span from, bool last)
 {
@@ -83,8 +81,7 @@ enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span 
 	if (!data) {
 		mr = mr_of(from);
 		/* An atomic write's operand is fetched into the driver's own memory. */
-		data = to.region ? shca_fabric_of(mr->pd->context)->scratch->bounce :
-				   shca_span_pointer(to);
+		data = to.region ? shca_fabric_of(mr->pd->context)->bounce : shca_span_pointer(to);
 		err = shca_backend_read(mr, shca_region_addr(&mr->region, from.iova), data,
 					from.length);
 		if (err || !to.region)

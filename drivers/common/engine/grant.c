@@ -110,7 +110,7 @@ static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_g
 				   struct shca_path *path)
 {
 	struct shca_qp *target =
-		shca_look_up_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, path);
+		shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, path, NULL);
 	u32 qkey = req->qkey & SHCA_QKEY_OWN ? qp->attr.qkey : req->qkey;
 
 	/* A stranger is refused in the same way whatever it shows. */

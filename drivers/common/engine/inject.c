@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/engine/inject.h"
 
-#include "drivers/common/engine/diagnose.h"
 #include "drivers/common/verbs/log.h"
-
-#define CAUSE "a fault was injected"
 
 bool shca_qp_break(struct shca_qp *qp)
 {
 	if (qp->attr.state == SHCA_QPS_RESET || qp->attr.state == SHCA_QPS_ERR ||
 	    shca_qp_context(qp)->closing)
 		return false;
-	shca_blame_state(qp, CAUSE);
+	shca_qp_set_error_cause(qp, SHCA_INJECTED);
 	shca_explain(shca_qp_context(qp), qp->qpn,
-		     "the QP goes to ERR with IBV_EVENT_QP_FATAL: " CAUSE);
+		     "the QP goes to ERR with IBV_EVENT_QP_FATAL: " SHCA_INJECTED);
 	shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
 	return true;
 }
@@ -25,7 +22,7 @@ bool shca_cq_break(struct shca_cq *cq)
 	if (cq->overrun || cq->context->closing)
 		return false;
 	cq->overrun = true;
-	shca_explain(cq->context, SHCA_NO_QPN, "a CQ fails with IBV_EVENT_CQ_ERR: " CAUSE);
+	shca_explain(cq->context, SHCA_NO_QPN, "a CQ fails with IBV_EVENT_CQ_ERR: " SHCA_INJECTED);
 	shca_backend_event(cq->context, SHCA_EVENT_CQ_ERR, cq->backend_data);
 	list_for_each_entry(qp, &cq->context->qps, in_context)
 		if (qp->send_cq == cq || qp->recv_cq == cq)
@@ -41,7 +38,7 @@ bool shca_srq_break(struct shca_srq *srq)
 	if (srq->broken || context->closing)
 		return false;
 	srq->broken = true;
-	shca_explain(context, SHCA_NO_QPN, "an SRQ fails with IBV_EVENT_SRQ_ERR: " CAUSE);
+	shca_explain(context, SHCA_NO_QPN, "an SRQ fails with IBV_EVENT_SRQ_ERR: " SHCA_INJECTED);
 	shca_backend_event(context, SHCA_EVENT_SRQ_ERR, srq->backend_data);
 	list_for_each_entry(qp, &context->qps, in_context)
 		if (qp->srq == srq)
@@ -58,15 +55,16 @@ bool shca_context_break(struct shca_context *context)
 	shca_context_start_closing(context);
 	if (!context->backend_data)
 		return true;
-	shca_explain(context, SHCA_NO_QPN, "the device fails with IBV_EVENT_DEVICE_FATAL: " CAUSE);
+	shca_explain(context, SHCA_NO_QPN,
+		     "the device fails with IBV_EVENT_DEVICE_FATAL: " SHCA_INJECTED);
 	shca_backend_event(context, SHCA_EVENT_DEVICE_FATAL, NULL);
 	return true;
 }
 
 bool shca_qp_is_flushing(const struct shca_qp *qp)
 {
-	return qp->attr.state == SHCA_QPS_ERR && (shca_task_is_scheduled(&qp->flush_task) ||
-						  shca_task_is_scheduled(&qp->sender.task));
+	return qp->attr.state == SHCA_QPS_ERR &&
+	       (shca_task_is_scheduled(&qp->flush_task) || shca_task_is_scheduled(&qp->sq.task));
 }
 
 /* It is the responder that has to bring such a status about. */
@@ -102,15 +100,14 @@ u8 shca_inject_request(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 		return status;
 	injector->foresee(injector, &work, &status);
 	injector->count(injector, &work);
-	if (is_remote(status) && !qp->remote.on) {
-		qp->sender.injected = status;
+	if (is_remote(status) && !qp->endpoint.remote) {
+		qp->sq.injected = status;
 		return SHCA_WC_SUCCESS;
 	}
 	/* Nothing is flushed from a QP that works. */
 	if (status == SHCA_WC_WR_FLUSH_ERR)
 		shca_qp_break(qp);
-	if (status)
-		shca_blame(work.context, CAUSE);
+
 	return status;
 }
 
@@ -120,16 +117,7 @@ bool shca_inject_spares(struct shca_qp *qp, const struct shca_send_wqe *wqe)
 	const struct shca_injector *injector = injector_of(qp);
 	u8 status;
 
-	return !qp->sender.injected && !(injector && injector->foresee(injector, &work, &status));
-}
-
-/* Whether the packet gets past the checks that would drop it in silence. */
-static bool is_expected(const struct shca_qp *qp, const struct shca_chunk *chunk)
-{
-	if (qp->type == SHCA_QPT_UD)
-		return chunk->qkey == qp->responder.qkey;
-	return (qp->type == SHCA_QPT_UC && !chunk->offset) ||
-	       chunk->psn == shca_load(qp->responder.expected_psn);
+	return !qp->sq.injected && !(injector && injector->foresee(injector, &work, &status));
 }
 
 static enum shca_verdict answer_to(u8 receive_status)
@@ -150,12 +138,7 @@ static enum shca_verdict answer_to(u8 receive_status)
 
 static enum shca_verdict fail_receive(struct shca_qp *qp, u8 status)
 {
-	enum shca_verdict verdict = shca_respond_error(&qp->responder, &qp->delivery, status);
-
-	if (verdict != SHCA_ACK)
-		return verdict;
-	qp->injected = status;
-	return answer_to(status);
+	return shca_respond_error(&qp->responder, &qp->delivery, status) ?: answer_to(status);
 }
 
 /* A responder refuses a SEND because of its receive, which then fails too. */
@@ -171,52 +154,48 @@ static enum shca_verdict refuse_request(struct shca_qp *qp, const struct shca_ch
 	return is_invalid ? SHCA_NAK_INVALID_REQUEST : SHCA_NAK_OPERATION;
 }
 
-/* A supervised requester sends nothing after a request that is to be refused. */
-static u8 status_for_requester(const struct shca_qp *qp)
-{
-	const struct shca_qp *peer =
-		shca_table_find(&shca_fabric_of(shca_qp_context(qp))->qps, qp->attr.dest_qpn);
-
-	return qp->type == SHCA_QPT_RC && peer && !qp->remote.on ? peer->sender.injected :
-								   SHCA_WC_SUCCESS;
-}
-
-bool shca_inject_response(struct shca_qp *qp, const struct shca_chunk *chunk,
-			  enum shca_verdict *verdict)
-{
-	const struct shca_work work = { qp, qp->responder.keys, true, chunk->opcode };
-	const struct shca_injector *injector = injector_of(qp);
-	bool takes_receive = shca_op_takes_receive(chunk->opcode);
-	u8 status = SHCA_WC_SUCCESS;
-
-	if (!injector || !is_expected(qp, chunk))
-		return false;
-	if (takes_receive && qp->srq && qp->srq->broken) {
-		*verdict = SHCA_NAK_OPERATION;
-	} else if (status_for_requester(qp)) {
-		*verdict = refuse_request(qp, chunk, status_for_requester(qp));
-	} else {
-		if (takes_receive && shca_chunk_is_last(chunk))
-			injector->foresee(injector, &work, &status);
-		if (!status)
-			return false;
-		*verdict = fail_receive(qp, status);
-	}
-	if (*verdict == SHCA_NAK_RNR)
-		shca_diagnose_packet(qp, chunk, *verdict);
-	else
-		shca_blame(work.context, CAUSE);
-	return true;
-}
-
 void shca_inject_count_receive(struct shca_qp *qp, const struct shca_chunk *chunk)
 {
 	const struct shca_work work = { qp, qp->responder.keys, true, chunk->opcode };
 	struct shca_injector *injector = injector_of(qp);
 
-	if (!injector || status_for_requester(qp))
-		return;
-	injector->count(injector, &work);
-	if (qp->injected == SHCA_WC_WR_FLUSH_ERR)
-		shca_qp_break(qp);
+	if (injector)
+		injector->count(injector, &work);
+}
+
+/* Returns the status with which the receive that the request completes is to fail, or 0. */
+static u8 foresee_receive(struct shca_qp *qp, const struct shca_chunk *chunk)
+{
+	const struct shca_work work = { qp, qp->responder.keys, true, chunk->opcode };
+	u8 status = SHCA_WC_SUCCESS;
+
+	if (shca_op_takes_receive(chunk->opcode) && chunk->last)
+		injector_of(qp)->foresee(injector_of(qp), &work, &status);
+	return status;
+}
+
+bool shca_inject_response(struct shca_qp *qp, const struct shca_chunk *chunk,
+			  enum shca_verdict *verdict)
+{
+	u8 status;
+
+	if (!injector_of(qp) || (qp->type == SHCA_QPT_UD && chunk->key != qp->responder.qkey))
+		return false;
+	if (shca_op_takes_receive(chunk->opcode) && qp->srq && qp->srq->broken) {
+		*verdict = SHCA_NAK_OPERATION;
+	} else if (chunk->injected) {
+		*verdict = refuse_request(qp, chunk, chunk->injected);
+	} else {
+		status = foresee_receive(qp, chunk);
+		if (!status)
+			return false;
+		*verdict = fail_receive(qp, status);
+		if (qp->delivery.completed)
+			shca_inject_count_receive(qp, chunk);
+		if (qp->delivery.completed && status == SHCA_WC_WR_FLUSH_ERR)
+			shca_qp_break(qp);
+	}
+	if (*verdict != SHCA_NAK_RNR)
+		shca_cause_set(qp->delivery.cause, SHCA_INJECTED);
+	return true;
 }

@@ -6,29 +6,9 @@
 #ifndef SHCA_COMMON_ENGINE_INJECT_H
 #define SHCA_COMMON_ENGINE_INJECT_H
 
-#include "drivers/common/verbs/qp.h"
+#include "drivers/common/verbs/override.h"
 
-/* A request that is about to start, or the receive that a message is about to complete. */
-struct shca_work {
-	struct shca_qp *qp;
-	/* Whose queue it is in, which for an XRC target is not the QP's context. */
-	struct shca_context *context;
-	bool is_receive;
-	u8 opcode;
-};
-
-/* A backend that injects faults puts one in its fabric. */
-struct shca_injector {
-	/* Whether a request of the QP's could fail. shca_overrides_changed() has it asked again. */
-	bool (*watches)(const struct shca_injector *injector, const struct shca_qp *qp);
-
-	/* Whether a fault hits the work if that is counted next. Sets any status that it gets. */
-	bool (*foresee)(const struct shca_injector *injector, const struct shca_work *work,
-			u8 *status);
-
-	/* Once for each piece of work that happens. It may call the shca_*_break() functions. */
-	void (*count)(struct shca_injector *injector, const struct shca_work *work);
-};
+#define SHCA_INJECTED "a fault was injected"
 
 /* Whether the work could really end with this status. */
 bool shca_work_can_fail_with(const struct shca_work *work, u8 status);
@@ -52,11 +32,11 @@ u8 shca_inject_request(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 /* Whether a request may leave before its turn. If so, it is counted when it has. */
 bool shca_inject_spares(struct shca_qp *qp, const struct shca_send_wqe *wqe);
 
-/* Returns true, and the verdict, if it has answered the packet in the responder's place. */
+/* Returns true, and the verdict, if it has answered the request in the responder's place. */
 bool shca_inject_response(struct shca_qp *qp, const struct shca_chunk *chunk,
 			  enum shca_verdict *verdict);
 
-/* For a packet that has completed a receive, with success or with an injected status. */
+/* For a request that has completed a receive with success. */
 void shca_inject_count_receive(struct shca_qp *qp, const struct shca_chunk *chunk);
 
 #endif

@@ -37,15 +37,6 @@ struct shca_port_traffic {
 	u64 received_packets, received_bytes;
 };
 
-struct shca_transport_errors {
-	/* As a requester. The first includes the next four, but no flushed request. */
-	u64 failed_requests;
-	u64 remote_access_errors, remote_invalid_requests, retries_exceeded, rnr_retries_exceeded;
-	u64 ack_timeouts;
-	/* As a responder. */
-	u64 refused_accesses, missing_receives;
-};
-
 struct shca_adapter {
 	struct shca_fabric *fabric;
 	void *backend_data;

@@ -80,20 +80,18 @@ static void send_notification(struct shca_qp *qp, const struct shca_burst *marke
 {
 	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
 	struct shca_qp *source = shca_burst_sender(adapter->fabric, marked);
-	const struct shca_send_wqe wqe = {
-		.dest_qpn = marked->chunk.src_qpn,
-		.av = { .dlid = marked->path.slid, .sl = marked->av.sl, .port = 1 },
-	};
-	const struct shca_chunk chunk = { .opcode = SHCA_OP_SEND, .psns = 1, .wqe = &wqe };
-	struct shca_burst *burst;
+	const struct shca_av back = { .dlid = marked->path.slid, .sl = marked->av.sl, .port = 1 };
+	const struct shca_chunk cnp = { .kind = SHCA_CHUNK_CNP, .psns = 1, .src_qpn = qp->qpn };
+	bool connected = qp->type != SHCA_QPT_UD;
+	struct shca_burst *burst =
+		shca_burst_create(qp, connected ? &qp->attr.av : &back,
+				  connected ? qp->attr.dest_qpn : marked->chunk.src_qpn, 0);
 
-	if (!shca_port_can_send(&adapter->port, shca_qp_av(qp, &wqe)))
-		return;
-	burst = shca_burst_create(qp, SHCA_BURST_NOTIFICATION, &chunk, marked->mtu_shift);
 	if (!burst)
 		return;
+	shca_burst_set_chunk(burst, &cnp);
 	burst->becn = true;
-	shca_transit_send(burst, qp, source, marked->arrival);
+	shca_transit_send(burst, qp, source, marked->arrival, NULL);
 }
 
 /* ---- At the source ---- */
@@ -138,7 +136,7 @@ static void slow_down(struct shca_qp *qp, const struct shca_burst *burst)
 	u8 level = shca_av_level(qp->type == SHCA_QPT_UD ? &burst->av : &qp->attr.av);
 	const struct shca_level_setting *setting = &congestion->settings[level];
 	struct shca_throttle *throttle =
-		congestion->by_level ? &congestion->throttles[level] : &qp->pipeline.throttle;
+		congestion->by_level ? &congestion->throttles[level] : &qp->endpoint.throttle;
 	u32 before = index_at(congestion, throttle, level, burst->arrival);
 
 	throttle->index = min_t(u32, before + setting->increase, congestion->index_limit);
@@ -150,7 +148,7 @@ static void slow_down(struct shca_qp *qp, const struct shca_burst *burst)
 void shca_congestion_take(struct shca_qp *qp, const struct shca_burst *burst)
 {
 	/* The answer to an RC request has told its source. */
-	bool answered = qp->type == SHCA_QPT_RC && burst->kind == SHCA_BURST_REQUEST;
+	bool answered = qp->type == SHCA_QPT_RC && burst->chunk.kind == SHCA_CHUNK_REQUEST;
 
 	if (burst->becn)
 		slow_down(qp, burst);
@@ -163,7 +161,7 @@ u64 shca_congestion_delay(const struct shca_qp *qp, u8 level, u64 time, u64 dura
 	const struct shca_adapter_congestion *congestion =
 		&shca_qp_context(qp)->adapter->congestion;
 	const struct shca_throttle *throttle =
-		congestion->by_level ? &congestion->throttles[level] : &qp->pipeline.throttle;
+		congestion->by_level ? &congestion->throttles[level] : &qp->endpoint.throttle;
 	u32 entry = be16_to_cpu(congestion->table[index_at(congestion, throttle, level, time)]);
 
 	return duration * (entry & ((1U << MULTIPLIER_BITS) - 1)) >> (entry >> MULTIPLIER_BITS);

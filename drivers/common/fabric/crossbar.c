@@ -16,18 +16,14 @@ static struct shca_adapter *destination_of(const struct shca_burst *burst)
 
 static struct shca_inbox *inbox_for(const struct shca_burst *burst)
 {
-	return burst->kind == SHCA_BURST_REQUEST ? &burst->target->answerer.requests :
-						   &burst->target->pipeline.responses;
+	return burst->chunk.kind == SHCA_CHUNK_REQUEST ? &burst->target->endpoint.requests :
+							 &burst->target->endpoint.answers;
 }
 
 static void add_to_inbox(struct shca_burst *burst)
 {
 	/* Without memory for a copy, its packets are lost. */
-	if (!burst)
-		return;
-	if (burst->kind == SHCA_BURST_REQUEST)
-		shca_answerer_expect(burst->target, burst);
-	else
+	if (burst)
 		shca_inbox_add(burst->target, inbox_for(burst), burst);
 }
 
@@ -50,12 +46,12 @@ static void deliver(struct shca_burst *burst, u64 end)
 {
 	struct shca_fabric *fabric = destination_of(burst)->fabric;
 	struct shca_qp *sender =
-		burst->kind == SHCA_BURST_REQUEST ? shca_burst_sender(fabric, burst) : NULL;
+		burst->chunk.kind == SHCA_CHUNK_REQUEST ? shca_burst_sender(fabric, burst) : NULL;
 
 	burst->arrival = max_t(u64, burst->end, end) + burst->delay;
 	if (sender)
-		sender->pipeline.last_arrival =
-			max_t(u64, sender->pipeline.last_arrival, burst->arrival);
+		sender->endpoint.last_arrival =
+			max_t(u64, sender->endpoint.last_arrival, burst->arrival);
 	if (burst->lost)
 		add_survivors(fabric, burst);
 	else
@@ -88,6 +84,16 @@ static void take_out(struct shca_burst *burst, u64 time)
 		shca_pipe_credit(buffer->feeder, burst->lane, time);
 }
 
+/* Its wait in the switch is not to count towards its requester's time-out. */
+static void excuse_wait(struct shca_fabric *fabric, const struct shca_burst *burst)
+{
+	bool is_request = burst->chunk.kind == SHCA_CHUNK_REQUEST;
+	struct shca_qp *qp = is_request ? shca_burst_sender(fabric, burst) : burst->target;
+
+	if (qp && (!is_request || shca_psn_distance(qp->rc.head_psn, burst->chunk.psn) <= 0))
+		shca_rc_extend_timeout(&qp->rc);
+}
+
 static void send_head(struct shca_buffer *buffer)
 {
 	struct shca_burst *burst = head_of(buffer);
@@ -100,7 +106,7 @@ static void send_head(struct shca_buffer *buffer)
 		      shca_congestion_marks(to, burst, start, cable->backlogs[burst->last_lane],
 					    start == ready);
 	if (start > burst->start)
-		shca_pipeline_note_hold_up(to->fabric, burst);
+		excuse_wait(to->fabric, burst);
 	deliver(burst, shca_pipe_occupy(&cable->in, cable->shape.rate, burst, start));
 }
 
@@ -134,8 +140,8 @@ static void put_in(struct shca_buffer *buffer, struct shca_burst *burst)
 /* It takes no credit, but must not pass a response, which would then count as missing. */
 static bool passes_buffers(const struct shca_burst *burst)
 {
-	return burst->kind == SHCA_BURST_NOTIFICATION ||
-	       (burst->kind == SHCA_BURST_ACK && list_empty(&inbox_for(burst)->held));
+	return burst->chunk.kind == SHCA_CHUNK_CNP ||
+	       (shca_burst_is_signal(burst) && list_empty(&inbox_for(burst)->held));
 }
 
 void shca_crossbar_forward(struct shca_adapter *from, struct shca_burst *burst, bool copy)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The fabric and its adapters. */
-#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/lanes.h"
@@ -8,7 +7,7 @@
 
 #define SEGMENT_GROWTH_LIMIT (64U << 20)
 
-struct shca_fabric *shca_fabric_create(u16 stage_buffers)
+struct shca_fabric *shca_fabric_create(const struct shca_fabric_ops *ops, u16 stage_buffers)
 {
 	struct shca_fabric *fabric = shca_zalloc(sizeof(*fabric));
 
@@ -21,9 +20,9 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 	shca_wire_init(&fabric->wire);
 	shca_scheduler_init(&fabric->scheduler);
 	fabric->segment_growth_limit = SEGMENT_GROWTH_LIMIT;
-	fabric->scratch = shca_zalloc(sizeof(*fabric->scratch));
+	fabric->ops = ops;
 	fabric->sw = shca_switch_create(fabric);
-	if (!fabric->scratch || !fabric->sw) {
+	if (!fabric->sw) {
 		shca_fabric_destroy(fabric);
 		return NULL;
 	}
@@ -33,7 +32,7 @@ struct shca_fabric *shca_fabric_create(u16 stage_buffers)
 void shca_fabric_destroy(struct shca_fabric *fabric)
 {
 	shca_switch_destroy(fabric->sw);
-	shca_free(fabric->scratch);
+
 	shca_free(fabric);
 }
 

@@ -28,7 +28,18 @@ struct shca_freed_qpns {
 
 #define SHCA_GROUP_BUCKETS 1024
 
+struct shca_cause;
+
+/* What the layers above the fabric do for it. */
+struct shca_fabric_ops {
+	void (*init_qp)(struct shca_qp *qp);
+	/* Sends a copy to each member, if the burst is for a multicast group. */
+	void (*replicate)(const struct shca_qp *sender, const struct shca_burst *burst,
+			  struct shca_cause *cause);
+};
+
 struct shca_fabric {
+	const struct shca_fabric_ops *ops;
 	struct shca_switch *sw;
 	struct shca_table adapters; /* by number */
 	struct shca_table contexts; /* by number */
@@ -48,17 +59,18 @@ struct shca_fabric {
 	bool confines_readers; /* to the regions whose keys they show; the backend may set it */
 	u16 stage_buffers;
 	bool reader_vectors; /* the backend may set it: see struct shca_reader_vector */
-	struct shca_scratch *scratch;
 
 	u32 log_count;
 	/*
 	 * The backend's to set, if it wants a log entry of every error. It must not call the model.
 	 */
 	void (*on_log_entry)(struct shca_context *context, const struct shca_log_entry *entry);
+
+	/* For a copy between two regions of which the backend maps neither. */
+	u8 bounce[SHCA_DRIVER_CHUNK];
 };
 
-/* A CQ gets up to "stage_buffers" (0 or a power of two) for sends to memory that is not mapped. */
-struct shca_fabric *shca_fabric_create(u16 stage_buffers);
+struct shca_fabric *shca_fabric_create(const struct shca_fabric_ops *ops, u16 stage_buffers);
 void shca_fabric_destroy(struct shca_fabric *fabric);
 
 #endif

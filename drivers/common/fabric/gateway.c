@@ -3,7 +3,6 @@
  * Bursts wait in the outbox for the tasks that are due before its own, so that the carrier gets
  * those of many requests and QPs at once.
  */
-#include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/verbs/log.h"
 
@@ -83,9 +82,9 @@ void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u
 void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
 		      const char *cause)
 {
-	if (qp->remote.told == cause)
+	if (qp->told_remote_drop == cause)
 		return;
-	qp->remote.told = cause;
+	qp->told_remote_drop = cause;
 	if (peer)
 		shca_explain(shca_qp_context(qp), qp->qpn, "%s: %s (" SHCA_GID_FORMAT ")", what,
 			     cause, SHCA_GID_ARGS(peer));
@@ -100,63 +99,21 @@ void shca_gateway_report(struct shca_adapter *adapter, u32 qpn, u32 packets, con
 	adapter->gateway.errors.unsent += packets;
 	if (!qp || shca_qp_context(qp)->adapter != adapter)
 		return;
-	qp->pipeline.cause = cause;
-	qp->pipeline.cause_numbers[0] = '\0';
+	shca_cause_set(&qp->sq.loss, cause);
 	shca_remote_tell(qp, "a packet to another host could not be sent", NULL, cause);
-}
-
-void shca_remote_note_nak(struct shca_qp *qp, u8 syndrome)
-{
-	const char *cause = "the peer on another host has no receive posted";
-
-	shca_qp_context(qp)->adapter->gateway.errors.sequence_naks +=
-		syndrome == SHCA_SYNDROME_SEQUENCE;
-	if (syndrome == SHCA_SYNDROME_SEQUENCE)
-		cause = "the peer on another host expects an earlier PSN";
-	else if (syndrome == SHCA_SYNDROME_INVALID_REQUEST)
-		cause = "the peer on another host calls the request invalid, as for a short receive or another path MTU";
-	else if (syndrome == SHCA_SYNDROME_ACCESS)
-		cause = "the peer on another host refuses the rkey, the range or the kind of access";
-	else if (syndrome == SHCA_SYNDROME_OPERATION)
-		cause = "the peer on another host has a fault of its own, such as a receive with a bad lkey";
-	shca_blame_with(shca_qp_context(qp), cause, "dgid " SHCA_GID_FORMAT,
-			SHCA_GID_ARGS(&qp->attr.av.dgid));
-	if (syndrome == SHCA_SYNDROME_SEQUENCE)
-		shca_report_keep_cause(qp);
-}
-
-/* An old acknowledgement is only a duplicate. */
-void shca_remote_note_stray(struct shca_qp *qp, const struct shca_burst *answer)
-{
-	s32 age = shca_psn_distance(answer->chunk.psn, qp->pipeline.head_psn);
-
-	shca_qp_context(qp)->adapter->gateway.errors.stray_answers += answer->chunk.psns;
-	if (!qp->pipeline.open || (age > 0 && answer->syndrome != SHCA_SYNDROME_SEQUENCE))
-		return;
-	shca_blame_with(shca_qp_context(qp), "the PSNs differ",
-			"the sender's sq_psn is at 0x%x, and the other host answers with 0x%x",
-			qp->pipeline.head_psn, answer->chunk.psn);
-	shca_report_keep_cause(qp);
-}
-
-void shca_remote_init(struct shca_qp *qp)
-{
-	qp->remote = (struct shca_remote){ .share.max_psns = SHCA_PSN_MASK };
-	INIT_LIST_HEAD(&qp->remote.share.in_holders);
-	INIT_LIST_HEAD(&qp->remote.share.in_waiters);
 }
 
 void shca_gateway_init(struct shca_adapter *adapter)
 {
 	INIT_LIST_HEAD(&adapter->gateway.outbox);
 	adapter->gateway.task.run = run_task;
-	shca_send_window_init(&adapter->gateway.window);
+	shca_cwnd_init(&adapter->gateway.cwnd);
 }
 
 void shca_gateway_open(struct shca_adapter *adapter, struct shca_carrier *carrier, u32 buffer_size)
 {
 	adapter->gateway.carrier = carrier;
-	shca_send_window_open(&adapter->gateway.window, buffer_size);
+	shca_cwnd_open(&adapter->gateway.cwnd, buffer_size);
 }
 
 void shca_gateway_close(struct shca_adapter *adapter)

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An Ethernet adapter's way to other hosts. remote.h lists its parts. */
+/* An Ethernet adapter's way to other hosts.  */
 #ifndef SHCA_COMMON_FABRIC_GATEWAY_H
 #define SHCA_COMMON_FABRIC_GATEWAY_H
 
 #include "drivers/common/fabric/burst.h"
-
-struct shca_origin;
 
 /* ---- For the backend ---- */
 
@@ -45,7 +43,6 @@ bool shca_gid_is_remote(const struct shca_adapter *adapter, const struct shca_gi
 /* ---- gateway.c ---- */
 
 void shca_gateway_init(struct shca_adapter *adapter);
-void shca_remote_init(struct shca_qp *qp);
 
 bool shca_av_is_remote(const struct shca_adapter *adapter, const struct shca_av *av);
 
@@ -53,7 +50,7 @@ bool shca_av_is_remote(const struct shca_adapter *adapter, const struct shca_av 
 static inline bool shca_goes_to_remote(const struct shca_qp *sender, const struct shca_av *av)
 {
 	return sender->type == SHCA_QPT_UD ? shca_av_is_remote(sender->pd->context->adapter, av) :
-					     sender->remote.on;
+					     sender->endpoint.remote;
 }
 
 /* Takes over a burst that has left its port, with a mask of the packets that its cable lost. */
@@ -62,41 +59,5 @@ void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u
 /* Tells the QP's process of a drop, unless the last one had the same cause. */
 void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
 		      const char *cause);
-
-/* Counts a remote peer's NAK, and blames all that can be said of it. */
-void shca_remote_note_nak(struct shca_qp *qp, u8 syndrome);
-
-/* For an answer to nothing that the QP waits for. */
-void shca_remote_note_stray(struct shca_qp *qp, const struct shca_burst *answer);
-
-/* ---- send_window.c: for an RC QP whose peer is remote ---- */
-
-void shca_send_window_init(struct shca_send_window *window);
-void shca_send_window_open(struct shca_send_window *window, u32 buffer_size);
-
-/* Cuts the packet to what may leave in one burst. If it has to wait, the QP will be woken. */
-bool shca_send_window_admit(struct shca_qp *qp, struct shca_chunk *chunk);
-
-/* For a packet that has been sent, and one that has been answered. */
-void shca_send_window_charge(struct shca_qp *qp, const struct shca_chunk *chunk);
-void shca_send_window_credit(struct shca_qp *qp, const struct shca_chunk *chunk);
-
-void shca_send_window_shrink(struct shca_qp *qp);
-
-/* For any QP that no longer waits for what it has sent. */
-void shca_send_window_leave(struct shca_qp *qp);
-
-/* Whether this part of a response is the last for one of the requests into which a READ is cut. */
-bool shca_send_window_ends_read(const struct shca_qp *qp, const struct shca_chunk *chunk);
-
-/* ---- assembly.c ---- */
-
-/* shca_receive_chunk() for a part of a burst that has come through the gateway. */
-enum shca_verdict shca_assemble(struct shca_qp *qp, struct shca_origin origin,
-				const struct shca_burst *burst, const struct shca_chunk *part);
-
-/* Whether a remote peer's response is what the request needs for that part of its memory. */
-bool shca_response_suits(const struct shca_qp *qp, const struct shca_chunk *response,
-			 const struct shca_chunk *room);
 
 #endif

@@ -66,8 +66,7 @@ void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av)
 	u8 lane = qp->qpn == SHCA_QPT_SMI ? SHCA_MANAGEMENT_LANE :
 					    shca_lane_out(qp, av) % SHCA_DATA_LANES;
 
-	qp->sender.task.key = qp->flush_task.key = qp->pipeline.timer.key =
-		shca_scheduler_key(lane, qp->qpn);
+	qp->sq.task.key = qp->flush_task.key = qp->rc.timer.key = shca_scheduler_key(lane, qp->qpn);
 }
 
 void shca_lanes_recount(struct shca_fabric *fabric)

@@ -2,7 +2,6 @@
 /* A burst's way from its sender to the switch: when it may leave, and what becomes of it. */
 #include "drivers/common/fabric/transit.h"
 
-#include "drivers/common/engine/scratch.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/pace.h"
 #include "drivers/common/verbs/log.h"
@@ -32,7 +31,7 @@ bool shca_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
 {
 	const struct shca_adapter *from = adapter_of(sender);
 
-	if (sender->remote.on || !list_empty(&from->fabric->wire.taps) ||
+	if (sender->endpoint.remote || !list_empty(&from->fabric->wire.taps) ||
 	    shca_cable_is_shaped(from) || vector_needs_wire(sender, av, target))
 		return true;
 	/* Answers go by the responder's vector. */
@@ -44,11 +43,11 @@ bool shca_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
 bool shca_takes_wire(const struct shca_qp *sender, const struct shca_av *av,
 		     const struct shca_qp *target)
 {
-	const struct shca_inbox *inbox = target ? &target->answerer.requests : NULL;
+	const struct shca_inbox *inbox = target ? &target->endpoint.requests : NULL;
 
 	return shca_needs_wire(sender, av, target) ||
 	       (inbox && (!list_empty(&inbox->held) ||
-			  shca_inbox_has_arrival_by(inbox, sender->pipeline.last_arrival)));
+			  shca_inbox_has_arrival_by(inbox, sender->endpoint.last_arrival)));
 }
 
 bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_av *av)
@@ -56,14 +55,23 @@ bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_a
 	return shca_needs_wire(sender, av, NULL) || adapter_of(sender)->fabric->wire.shaped_cables;
 }
 
-bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets)
+bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets,
+			 struct shca_cause *cause)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
 
 	if (shca_cables_pass(from, to, packets))
 		return true;
-	shca_blame(shca_qp_context(sender), shca_cables_drop_reason(from, to));
-	return false;
+	return shca_cause_set(cause, shca_cables_drop_reason(from, to));
+}
+
+struct shca_qp *shca_wire_peer(const struct shca_qp *qp)
+{
+	struct shca_qp *peer = shca_table_find(&adapter_of(qp)->fabric->qps, qp->attr.dest_qpn);
+
+	if (qp->endpoint.remote || qp->type != SHCA_QPT_RC)
+		return NULL;
+	return peer && peer->type == SHCA_QPT_RC && peer->attr.dest_qpn == qp->qpn ? peer : NULL;
 }
 
 /* The lower of the rates on the way, or 0 if there is none. */
@@ -102,8 +110,8 @@ static bool is_beyond_share(const struct shca_qp *sender, const struct shca_flow
 {
 	const struct shca_wire_share *share = shca_qp_context(sender)->wire_share;
 
-	return share &&
-	       share->bytes_in_flight > SHCA_WIRE_SHARE * (flow == &sender->answerer.flow ? 2 : 1);
+	return share && share->bytes_in_flight >
+				SHCA_WIRE_SHARE * (flow == &sender->endpoint.response_flow ? 2 : 1);
 }
 
 static u64 within_reach(u64 time, u64 now)
@@ -128,7 +136,7 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 		return stall;
 	}
 	flow->ready_since = flow->ready_since ?: now;
-	ready = within_reach(max_t(u64, flow->ready_since, sender->pipeline.paced_until), now);
+	ready = within_reach(max_t(u64, flow->ready_since, sender->endpoint.paced_until), now);
 	return lane == SHCA_NO_LANE || shca_pipe_admit(&from->cable.out, flow, lane, ready,
 						       bottleneck(from, adapter_of(target))) ?
 		       SHCA_STALL_NONE :
@@ -138,7 +146,7 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 /* A wait behind one other burst counts towards the gap, or the pace would be slower than set. */
 static void keep_pace(struct shca_burst *burst, struct shca_qp *sender, u64 ready, bool limited)
 {
-	u64 *paced_until = &sender->pipeline.paced_until;
+	u64 *paced_until = &sender->endpoint.paced_until;
 	u64 due = max_t(u64, ready, *paced_until), gap, waited;
 
 	burst->start = shca_pipe_start(&adapter_of(sender)->cable.out, burst->lane, due);
@@ -171,23 +179,25 @@ static void depart(struct shca_burst *burst, struct shca_qp *sender, struct shca
 
 /* Counts the burst's packets as discarded at the adapter's link, if there is no lane. */
 static bool has_lane(const struct shca_burst *burst, const struct shca_qp *sender,
-		     struct shca_adapter *adapter, u8 lane)
+		     struct shca_adapter *adapter, u8 lane, struct shca_cause *cause)
 {
 	if (lane != SHCA_NO_LANE)
 		return true;
 	adapter->port.discards += shca_burst_packets(burst);
-	shca_blame_with(shca_qp_context(sender), "its service level is mapped to no data lane",
-			"sl %u", shca_av_level(&burst->av));
+	shca_cause_format(cause, shca_qp_context(sender),
+			  "its service level is mapped to no data lane", "sl %u",
+			  shca_av_level(&burst->av));
 	return false;
 }
 
 /* Works out all of the way to the target that does not depend on other bursts. */
-static bool aim(struct shca_burst *burst, const struct shca_qp *sender, struct shca_qp *target)
+static bool aim(struct shca_burst *burst, const struct shca_qp *sender, struct shca_qp *target,
+		struct shca_cause *cause)
 {
 	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
 
 	burst->last_lane = shca_lane_in(from, to, burst->lane, shca_av_level(&burst->av));
-	if (!has_lane(burst, sender, to, burst->last_lane))
+	if (!has_lane(burst, sender, to, burst->last_lane, cause))
 		return false;
 	burst->target = target;
 	burst->path.pkey_index = target->attr.pkey_index;
@@ -207,7 +217,7 @@ void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *
 
 	if (!copy)
 		return;
-	if (aim(copy, sender, member)) {
+	if (aim(copy, sender, member, NULL)) {
 		if (to == from || shca_crossbar_takes_copy(to, copy->last_lane)) {
 			shca_crossbar_forward(from, copy, true);
 			return;
@@ -218,18 +228,20 @@ void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *
 }
 
 /* Returns whether the switch or the gateway has taken the burst over. */
-static bool forward(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target)
+static bool forward(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
+		    struct shca_cause *cause)
 {
 	struct shca_adapter *from = adapter_of(sender);
 	u32 packets = shca_burst_packets(burst);
 
 	burst->lost = shca_pipe_lose(from, &from->cable.out, packets, 0);
-	if (!burst->lost && shca_is_multicast(sender, &burst->av))
-		shca_multicast_burst(sender, burst);
-	if (target && !(shca_transit_passes(sender, target, packets) && aim(burst, sender, target)))
+	if (!burst->lost && !target)
+		from->fabric->ops->replicate(sender, burst, cause);
+	if (target && !(shca_transit_passes(sender, target, packets, cause) &&
+			aim(burst, sender, target, cause)))
 		return false;
 	if (burst->lost)
-		shca_blame(shca_qp_context(sender), "a link with a share of loss lost a packet");
+		shca_cause_set(cause, "a link with a share of loss lost a packet");
 	if (burst->remote)
 		shca_gateway_send(from, burst, burst->lost);
 	else if (target)
@@ -240,17 +252,17 @@ static bool forward(struct shca_burst *burst, struct shca_qp *sender, struct shc
 }
 
 u64 shca_transit_send(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
-		      u64 ready)
+		      u64 ready, struct shca_cause *cause)
 {
 	struct shca_adapter *from = adapter_of(sender);
 	u64 end = 0;
 
 	burst->lane = shca_lane_out(sender, &burst->av);
-	if (shca_transit_passes(sender, sender, shca_burst_packets(burst)) &&
-	    has_lane(burst, sender, from, burst->lane)) {
+	if (shca_transit_passes(sender, sender, shca_burst_packets(burst), cause) &&
+	    has_lane(burst, sender, from, burst->lane, cause)) {
 		depart(burst, sender, adapter_of(target), ready);
 		end = burst->end;
-		if (forward(burst, sender, target))
+		if (forward(burst, sender, target, cause))
 			return end;
 	}
 	shca_burst_destroy(from->fabric, burst);

@@ -3,10 +3,9 @@
 #ifndef SHCA_COMMON_FABRIC_TRANSIT_H
 #define SHCA_COMMON_FABRIC_TRANSIT_H
 
-#include "drivers/common/engine/sender.h"
-#include "drivers/common/engine/timers.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/gateway.h"
+#include "drivers/common/verbs/qp.h"
 
 /* ---- pipe.c ---- */
 
@@ -57,11 +56,15 @@ bool shca_takes_wire(const struct shca_qp *sender, const struct shca_av *av,
 		     const struct shca_qp *target);
 bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_av *av);
 
+/* The RC QP on this fabric that is connected to this one, if it is still there. */
+struct shca_qp *shca_wire_peer(const struct shca_qp *qp);
+
 /* The most packets that a burst between them should have. */
 u32 shca_burst_limit(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift);
 
-/* shca_cables_pass(), which blames the packets' loss if it fails. */
-bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets);
+/* shca_cables_pass(), which gives the cause if it fails. */
+bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets,
+			 struct shca_cause *cause);
 
 /*
  * What keeps the flow from sending a burst to the inbox now. If there is something, its task will
@@ -73,10 +76,11 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 
 /*
  * Takes over the burst, which could have left at "ready", and puts what survives in the target's
- * inbox, or in those of a group's members. Blames any loss. Returns when its last byte leaves.
+ * inbox, or in those of a group's members. Gives the cause of any loss. Returns when its last byte
+ * leaves.
  */
 u64 shca_transit_send(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
-		      u64 ready);
+		      u64 ready, struct shca_cause *cause);
 
 /* For each member of the group to which a burst is being sent. */
 void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *sender,
@@ -84,9 +88,11 @@ void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *
 
 /* ---- inbox.c ---- */
 
-void shca_inbox_init(struct shca_inbox *inbox, void (*run)(struct shca_task *task));
+/* "requester" is the task that sends its requests. */
+void shca_endpoint_init(struct shca_endpoint *endpoint, struct shca_task *requester);
+void shca_endpoint_reset(struct shca_qp *qp);
+
 void shca_inbox_add(struct shca_qp *qp, struct shca_inbox *inbox, struct shca_burst *burst);
-void shca_inbox_clear(struct shca_qp *qp, struct shca_inbox *inbox);
 
 /*
  * Takes back the data that is still in the switch, and is to be sent again. Its buffers last far
@@ -104,35 +110,9 @@ void shca_inbox_pop(struct shca_qp *qp, struct shca_inbox *inbox);
 void shca_inbox_retry(struct shca_qp *qp, struct shca_inbox *inbox);
 
 /* Whether the QP has stopped receiving, or a cable was pulled, while the burst was on its way. */
-bool shca_inbox_misses(struct shca_qp *qp, const struct shca_burst *burst);
+bool shca_inbox_misses(struct shca_qp *qp, const struct shca_burst *burst,
+		       struct shca_cause *cause);
 
 bool shca_inbox_has_arrival_by(const struct shca_inbox *inbox, u64 time);
-
-/* ---- pipeline.c ---- */
-
-void shca_pipeline_init(struct shca_qp *qp);
-void shca_pipeline_close(struct shca_qp *qp);
-void shca_pipeline_reset(struct shca_qp *qp);
-
-/* The burst leaves the switch after a wait, which is not to count towards a time-out. */
-void shca_pipeline_note_hold_up(struct shca_fabric *fabric, const struct shca_burst *burst);
-
-/* Sends the packet at the head of the send queue, or the first part of it. */
-enum shca_progress shca_pipeline_start(struct shca_qp *qp, struct shca_qp *target,
-				       const struct shca_chunk *chunk, u32 tail, int *turn);
-
-/* In place of an ordinary step, while the pipeline is open. */
-enum shca_progress shca_pipeline_step(struct shca_qp *qp, u32 tail, int *turn);
-
-/* ---- answerer.c ---- */
-
-/* The RC QP on this fabric that is connected to this one, if it is still there. */
-struct shca_qp *shca_wire_peer(const struct shca_qp *qp);
-
-void shca_answerer_init(struct shca_qp *qp);
-void shca_answerer_reset(struct shca_qp *qp);
-
-/* Takes over a request that is on its way to the QP. */
-void shca_answerer_expect(struct shca_qp *qp, struct shca_burst *burst);
 
 #endif

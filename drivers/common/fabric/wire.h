@@ -4,13 +4,11 @@
  * packets. That is traffic over a shaped cable, at a static rate or to another host, and all
  * traffic during a capture. It travels in bursts.
  *
- *	pipeline.c	the requester: sends ahead, takes acknowledgements, and goes back
  *	cable.c		each port's cable to the switch: its state, rate, delay and loss
  *	pipe.c		one direction of a cable, and whose turn it is there
  *	transit.c	a burst's way from its sender to the switch
  *	crossbar.c	the switch's buffers
  *	inbox.c		the bursts on their way to a QP
- *	answerer.c	the responder: puts requests in sequence, and answers them
  *
  * Times are those of shca_backend_now().
  */
@@ -19,14 +17,10 @@
 
 #include "drivers/common/fabric/congestion.h"
 #include "drivers/common/fabric/shape.h"
+#include "transport/rc/rc.h"
 #include "util/list.h"
 #include "util/table.h"
 #include "util/timer_queue.h"
-
-#define SHCA_MAX_RD_ATOMIC 16
-
-/* Room for the numbers that go with the cause of an error. */
-#define SHCA_CAUSE_NUMBERS 160
 
 #define SHCA_MAX_BYTES_IN_FLIGHT (256U << 20)
 
@@ -108,49 +102,18 @@ struct shca_inbox {
 	struct list_head held; /* in the switch, and so with no arrival time yet */
 	struct shca_task task;
 	u64 blocked_since;
+	const struct shca_burst *rewind; /* the first of them whose PSN goes back */
 };
 
-/*
- * While an RC QP's pipeline is open, the head of its send queue, with the offset and the PSN that
- * go with that, is the oldest packet that has not been acknowledged.
- */
-struct shca_pipeline {
-	bool open;
-	bool recovering; /* has gone back, and had no acknowledgement since */
-	u32 head_psn; /* a copy that the process cannot change */
-	u32 position, offset, psn; /* of the next packet to send */
-	u32 end_psn; /* of the first that has never been sent */
-	u32 reads; /* and atomics, between the head and "position" */
-	u32 seen_tail; /* the requests before it are ready */
-	u32 sighted_tail; /* and so were those before this, at the next */
-	u64 sighted_ready;
-	u64 sent_until;
-	u64 last_arrival;
-	u64 paced_until; /* no request or response of the QP starts before */
+/* A QP's end of the wire. */
+struct shca_endpoint {
+	bool remote; /* it is connected to a peer on another host */
+	struct shca_flow request_flow, response_flow;
+	u64 paced_until; /* no request or response of its own starts before */
+	u64 last_arrival; /* of its requests */
 	struct shca_throttle throttle;
-	u64 resume_at; /* after an RNR NAK */
-	/* Of the last loss or NAK, for the log entry if a request fails. */
-	const char *cause;
-	char cause_numbers[SHCA_CAUSE_NUMBERS];
-	struct shca_task timer;
-	struct shca_flow flow;
-	struct shca_inbox responses;
-};
-
-struct shca_atomic_result {
-	u32 psn;
-	u64 original;
-};
-
-struct shca_answerer {
-	bool awaits_resend; /* has sent a NAK */
-	u32 msn;
-	u32 read_psns; /* answered so far, of the READ at the head of the inbox */
-	const struct shca_burst *rewind; /* in the inbox, where its requester went back */
-	u32 atomics;
-	struct shca_atomic_result recent_atomics[SHCA_MAX_RD_ATOMIC];
-	struct shca_flow flow;
-	struct shca_inbox requests;
+	struct shca_inbox requests, answers;
+	u32 answered_psns; /* of the READ at the head of "requests" */
 };
 
 #endif

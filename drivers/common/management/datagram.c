@@ -2,7 +2,7 @@
 /* A MAD's way from a port to its addressee. Functions return why it was lost, or NULL. */
 #include "drivers/common/management/datagram.h"
 
-#include "drivers/common/engine/receiver.h"
+#include "drivers/common/engine/internal.h"
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/fabric/partition.h"
@@ -90,8 +90,7 @@ static const char *check_keys(const struct datagram *datagram, struct shca_port 
 static const char *give_to_qp(const struct datagram *datagram, struct shca_qp *qp,
 			      const struct shca_mad_address *back)
 {
-	const struct shca_origin origin = { .mtu_shift = qp->requester.mtu_shift };
-	const struct shca_send_wqe wqe = { .opcode = SHCA_OP_SEND, .av = datagram->to.av };
+	const struct shca_origin origin = {};
 	const struct shca_span span = shca_plain_span(datagram->bytes, datagram->length);
 	const struct shca_path path = {
 		.sgid = back->av.dgid,
@@ -102,18 +101,24 @@ static const char *give_to_qp(const struct datagram *datagram, struct shca_qp *q
 	};
 	const struct shca_chunk chunk = {
 		.opcode = SHCA_OP_SEND,
+		.mtu_shift = qp->requester.mtu_shift,
+		.first = true,
+		.last = true,
 		.psns = 1,
 		.length = span.length,
 		.message_length = span.length,
 		.src_qpn = datagram->src_qpn,
-		.qkey = is_smp(datagram) ? qp->attr.qkey : datagram->to.qkey,
-		.wqe = &wqe,
+		.key = is_smp(datagram) ? qp->attr.qkey : datagram->to.qkey,
+		.av = &datagram->to.av,
 		.path = &path,
 		.spans = &span,
 	};
+	struct shca_cause cause = {};
+	struct shca_chunk answer;
 
 	if (qp->type != SHCA_QPT_UD || datagram->length > SHCA_MAD_SIZE ||
-	    !shca_qp_is_receiving(qp) || shca_receive_chunk(qp, &origin, &chunk) != SHCA_ACK)
+	    !shca_qp_is_receiving(qp, NULL) ||
+	    shca_qp_deliver(qp, &origin, &chunk, &answer, &cause) != SHCA_ACK)
 		return "the peer QP did not take the MAD";
 	return NULL;
 }
@@ -352,14 +357,15 @@ bool shca_datagram_is_management(const struct shca_qp *sender, const struct shca
 		(wqe->dest_qpn & SHCA_QPN_MASK) == SHCA_QPT_GSI);
 }
 
-enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_chunk *chunk)
+enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_send_wqe *wqe,
+				     const struct shca_chunk *chunk, struct shca_cause *cause)
 {
 	struct shca_adapter *adapter = shca_qp_context(sender)->adapter;
-	const struct shca_send_wqe *wqe = chunk->wqe;
+
 	const struct shca_mad_address to = {
 		.av = wqe->av,
 		.qpn = wqe->dest_qpn & SHCA_QPN_MASK,
-		.qkey = chunk->qkey,
+		.qkey = chunk->key,
 		.pkey_index =
 			sender->qpn == SHCA_QPT_GSI ? wqe->av.pkey_index : sender->attr.pkey_index,
 	};
@@ -373,11 +379,11 @@ enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_c
 
 		if (shca_copy(NULL, &span, 0, chunk->spans, 0, span.length, chunk->scattered,
 			      false))
-			return SHCA_REQUESTER_COPY_ERROR;
+			return shca_copy_verdict(SHCA_COPY_BAD_SOURCE, true, cause);
 		datagram.length = span.length;
 		loss = leave_adapter(&datagram, adapter);
 	}
-	shca_blame(shca_qp_context(sender), loss);
+	shca_cause_set(cause, loss);
 	adapter->fabric->sw->dropped_mads += !!loss;
 	return loss ? SHCA_DROPPED : SHCA_ACK;
 }

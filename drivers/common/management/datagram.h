@@ -12,7 +12,8 @@ void shca_datagram_originate(struct shca_switch *sw, struct shca_port *home, u32
 /* Whether a request on an InfiniBand port is from QP 0 or 1, or for QP 1. */
 bool shca_datagram_is_management(const struct shca_qp *sender, const struct shca_send_wqe *wqe);
 
-/* Sends such a request's packet. Its loss is blamed, and gives SHCA_DROPPED. */
-enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_chunk *chunk);
+/* Sends such a request's packet. A loss gives SHCA_DROPPED and its cause. */
+enum shca_verdict shca_datagram_post(struct shca_qp *sender, const struct shca_send_wqe *wqe,
+				     const struct shca_chunk *chunk, struct shca_cause *cause);
 
 #endif

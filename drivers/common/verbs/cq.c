@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion queues: their size and their events. */
-#include "drivers/common/engine/chaos.h"
+#include "drivers/common/verbs/chaos.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"

@@ -59,14 +59,21 @@ static bool carry_out(struct shca_mr *mr, const struct shca_send_wqe *wqe)
 }
 
 bool shca_fast_mr_request(const struct shca_qp *qp, const struct shca_send_wqe *wqe,
-			  enum shca_wc_status *status)
+			  enum shca_wc_status *status, struct shca_cause *cause)
 {
 	struct shca_mr *mr = shca_mr_at(shca_qp_context(qp), wqe->mw_key);
 
 	if (!mr || !mr->fast || ((mr->region.key ^ wqe->mw_key) & ~SHCA_KEY_TAG_MASK))
 		return false;
 
-	*status = mr->pd == qp->pd && carry_out(mr, wqe) ? SHCA_WC_SUCCESS : SHCA_WC_MW_BIND_ERR;
+	*status = SHCA_WC_MW_BIND_ERR;
+	if (mr->pd != qp->pd)
+		shca_cause_set(cause, "the region is in another protection domain than the queue");
+	else if (!carry_out(mr, wqe))
+		shca_cause_set(cause,
+			       "the region is still valid, or cannot have that range or access");
+	else
+		*status = SHCA_WC_SUCCESS;
 	return true;
 }
 

@@ -40,7 +40,7 @@ static inline bool shca_fast_mr_is_valid(const struct shca_mr *mr)
 
 /* Registers or invalidates. Returns false if the request names no such region. */
 bool shca_fast_mr_request(const struct shca_qp *qp, const struct shca_send_wqe *wqe,
-			  enum shca_wc_status *status);
+			  enum shca_wc_status *status, struct shca_cause *cause);
 
 /* The start of a span, as far as one pointer reaches. Any other region's span stays as it is. */
 struct shca_span shca_fast_mr_piece(struct shca_span span);

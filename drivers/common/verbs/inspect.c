@@ -4,7 +4,7 @@
 u32 shca_qp_send_depth(const struct shca_qp *qp)
 {
 	u64 doorbell = shca_load_acquire(&qp->record->doorbell);
-	u32 head = qp->sender.owns ? qp->requester.head : shca_load(&qp->record->head);
+	u32 head = qp->sq.owns ? qp->requester.head : shca_load(&qp->record->head);
 
 	/* A provider keeps no request: it runs it at once, or hands the queue over. */
 	if (shca_doorbell_owner(doorbell) == SHCA_SQ_PROVIDER)
@@ -38,7 +38,8 @@ u32 shca_cq_depth(const struct shca_cq *cq)
 
 const struct shca_qp *shca_qp_peer(const struct shca_qp *qp)
 {
-	if (qp->type == SHCA_QPT_UD || qp->remote.on || shca_qpn_is_management(qp->attr.dest_qpn))
+	if (qp->type == SHCA_QPT_UD || qp->endpoint.remote ||
+	    shca_qpn_is_management(qp->attr.dest_qpn))
 		return NULL;
 	return shca_adapter_qp(shca_qp_context(qp)->adapter, qp->attr.dest_qpn);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Makes log entries, and keeps them until their process fetches them. */
 #include "drivers/common/verbs/log.h"
-#include "drivers/common/engine/scratch.h"
 #include "transport/explain/log_entry.h"
 
 #define LOG_SIZE 128
@@ -132,27 +131,25 @@ int shca_no_room(struct shca_context *context, const char *verb, u32 count, u32 
 	return -ENOMEM;
 }
 
-void shca_blame(const struct shca_context *context, const char *kind)
+void shca_explain_flush(struct shca_qp *qp, bool receives)
 {
-	struct shca_cause *cause = &shca_fabric_of(context)->scratch->cause;
+	bool *told = receives ? &qp->told_receives_flush : &qp->told_sends_flush;
 
-	cause->kind = kind;
-	cause->owner = NULL;
+	if (*told)
+		return;
+	*told = true;
+	shca_explain(shca_qp_context(qp), qp->qpn,
+		     "%s complete with IBV_WC_WR_FLUSH_ERR from here on: the QP is in %s%s%s%s",
+		     receives ? "receives" : "send requests", shca_state_name(qp->attr.state),
+		     qp->error_cause ? " because " : "", qp->error_cause ? qp->error_cause : "",
+		     qp->error_status ? shca_status_name(qp->error_status) : "");
 }
 
-void shca_blame_with(const struct shca_context *owner, const char *kind, const char *format, ...)
+void shca_qp_clear_error_cause(struct shca_qp *qp)
 {
-	struct shca_cause *cause = &shca_fabric_of(owner)->scratch->cause;
-	struct shca_text text = SHCA_TEXT(cause->numbers);
-	va_list arguments;
-
-	shca_blame(owner, kind);
-	if (!shca_is_logging(owner))
-		return;
-	cause->owner = owner;
-	va_start(arguments, format);
-	shca_text_add_list(&text, format, arguments);
-	va_end(arguments);
+	qp->error_cause = NULL;
+	qp->error_status = SHCA_WC_SUCCESS;
+	qp->told_sends_flush = qp->told_receives_flush = false;
 }
 
 static int create_log(struct shca_context *context)
@@ -168,7 +165,7 @@ static int create_log(struct shca_context *context)
 
 void shca_context_log_destroy(struct shca_context *context)
 {
-	shca_blame(context, NULL);
+
 	if (!context->log)
 		return;
 	offer_to_backend(&context->log->overdue);
@@ -180,10 +177,10 @@ void shca_context_log_destroy(struct shca_context *context)
 
 static bool is_about_to_run(const struct shca_qp *qp)
 {
-	const struct shca_sender *sender = &qp->sender;
+	const struct shca_sq *sq = &qp->sq;
 
-	return shca_task_is_scheduled(&sender->task) &&
-	       (sender->stall == SHCA_STALL_NONE || sender->task.due <= shca_backend_now());
+	return shca_task_is_scheduled(&sq->task) &&
+	       (sq->stall == SHCA_STALL_NONE || sq->task.due <= shca_backend_now());
 }
 
 int shca_method_explain(struct shca_context *context, const struct shca_explain_req *req,

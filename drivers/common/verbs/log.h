@@ -4,9 +4,8 @@
  * for a context's process, if that has asked for them, and for the backend, if it listens.
  *
  *	a verb is refused	return shca_refusal(context, "ibv_reg_mr", -ENOMEM, "%u ...", n);
- *	a packet is dropped	shca_blame(context, "the link is down"), anywhere on its way,
- *	a request fails		and the sender puts that in its log entry
- *	a QP is broken		shca_blame_state(qp, "..."), before it enters the error state
+ *	a request fails		its check sets a struct shca_cause, which the engine logs
+ *	a QP is broken		shca_qp_set_error_cause(qp, "..."), before it enters the error state
  *	anything else		shca_explain(context, qpn, "...");
  */
 #ifndef SHCA_COMMON_VERBS_LOG_H
@@ -34,19 +33,17 @@ shca_formats(5) int shca_qp_refusal(struct shca_context *context, u32 qpn, const
 /* Returns -ENOMEM, for a context that has "count" objects of a kind and could not get another. */
 int shca_no_room(struct shca_context *context, const char *verb, u32 count, u32 limit);
 
-/* Says what kind of thing stops the request that is being run. Any user may read "kind". */
-void shca_blame(const struct shca_context *context, const char *kind);
-
-/* The same, with numbers that only the user of "owner" may see. */
-shca_formats(3) void shca_blame_with(const struct shca_context *owner, const char *kind,
-				     const char *format, ...);
-
 /* Completes "the QP is in ERR because", for the line that its flushed requests get. */
-static inline void shca_blame_state(struct shca_qp *qp, const char *cause)
+static inline void shca_qp_set_error_cause(struct shca_qp *qp, const char *cause)
 {
 	if (!qp->error_cause && qp->attr.state != SHCA_QPS_ERR)
 		qp->error_cause = cause;
 }
+
+void shca_qp_clear_error_cause(struct shca_qp *qp);
+
+/* Before the first of a queue's requests is flushed. */
+void shca_explain_flush(struct shca_qp *qp, bool receives);
 
 /* ---- For the model's own reports ---- */
 

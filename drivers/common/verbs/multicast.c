@@ -1,29 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Multicast groups. The switch sends a group's datagrams to every port that has a member. */
 #include "drivers/common/verbs/multicast.h"
-#include "drivers/common/engine/receiver.h"
-#include "drivers/common/engine/report.h"
-#include "drivers/common/fabric/route.h"
-#include "drivers/common/fabric/transit.h"
+
 #include "drivers/common/verbs/log.h"
 #include "transport/explain/checks.h"
 #include "util/random.h"
-
-struct group {
-	struct list_head in_fabric;
-	struct list_head members; /* in the order of their serial numbers */
-	u32 count;
-	struct shca_gid mgid;
-	u16 mlid;
-};
-
-struct member {
-	struct list_head in_group;
-	struct shca_range in_qp;
-	struct group *group;
-	struct shca_qp *qp;
-	u64 serial;
-};
 
 static struct shca_fabric *fabric_of(const struct shca_qp *qp)
 {
@@ -55,9 +36,10 @@ static struct list_head *bucket_of(struct shca_fabric *fabric, const struct shca
 	return &fabric->groups[shca_random_at(halves[0], halves[1]) % SHCA_GROUP_BUCKETS];
 }
 
-static struct group *find_group(const struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
+struct shca_mcast_group *shca_mcast_find(const struct shca_qp *qp, const struct shca_gid *mgid,
+					 u16 mlid)
 {
-	struct group *group;
+	struct shca_mcast_group *group;
 
 	list_for_each_entry(group, bucket_of(fabric_of(qp), mgid), in_fabric)
 		if ((group->mlid == mlid || is_on_ethernet(qp)) &&
@@ -66,17 +48,19 @@ static struct group *find_group(const struct shca_qp *qp, const struct shca_gid 
 	return NULL;
 }
 
-static struct member *find_member(struct group *group, const struct shca_qp *qp)
+static struct shca_mcast_member *find_member(struct shca_mcast_group *group,
+					     const struct shca_qp *qp)
 {
 	struct shca_range *found =
 		shca_ranges_find(&qp->memberships, (uintptr_t)group, (uintptr_t)group);
 
-	return found ? container_of(found, struct member, in_qp) : NULL;
+	return found ? container_of(found, struct shca_mcast_member, in_qp) : NULL;
 }
 
-static struct group *add_group(struct shca_fabric *fabric, const struct shca_gid *mgid, u16 mlid)
+static struct shca_mcast_group *add_group(struct shca_fabric *fabric, const struct shca_gid *mgid,
+					  u16 mlid)
 {
-	struct group *group = shca_zalloc(sizeof(*group));
+	struct shca_mcast_group *group = shca_zalloc(sizeof(*group));
 
 	if (!group)
 		return NULL;
@@ -97,10 +81,10 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
 	struct shca_context *context = shca_qp_context(qp);
 	struct shca_fabric *fabric = shca_fabric_of(context);
-	struct group *group = find_group(qp, mgid, mlid);
+	struct shca_mcast_group *group = shca_mcast_find(qp, mgid, mlid);
 	char why[SHCA_REASON_SIZE];
 	struct shca_text text = SHCA_TEXT(why);
-	struct member *member;
+	struct shca_mcast_member *member;
 
 	if (shca_check_group(shca_qp_full_type(qp), mgid, mlid, is_on_ethernet(qp), &text))
 		return shca_qp_refusal(context, qp->qpn, "ibv_attach_mcast", -EINVAL, "%s", why);
@@ -129,9 +113,9 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	return 0;
 }
 
-static void leave(struct member *member)
+static void leave(struct shca_mcast_member *member)
 {
-	struct group *group = member->group;
+	struct shca_mcast_group *group = member->group;
 	struct shca_qp *qp = member->qp;
 
 	shca_ranges_remove(&qp->memberships, &member->in_qp);
@@ -148,8 +132,8 @@ static void leave(struct member *member)
 
 int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 {
-	struct group *group = find_group(qp, mgid, mlid);
-	struct member *member = group ? find_member(group, qp) : NULL;
+	struct shca_mcast_group *group = shca_mcast_find(qp, mgid, mlid);
+	struct shca_mcast_member *member = group ? find_member(group, qp) : NULL;
 
 	if (!member)
 		return shca_qp_refusal(shca_qp_context(qp), qp->qpn, "ibv_detach_mcast", -EINVAL,
@@ -163,77 +147,5 @@ void shca_multicast_forget(struct shca_qp *qp)
 	struct shca_range *any;
 
 	while ((any = shca_ranges_find(&qp->memberships, 0, U64_MAX)))
-		leave(container_of(any, struct member, in_qp));
-}
-
-static struct group *find_addressees(const struct shca_qp *sender, const struct shca_send_wqe *wqe)
-{
-	const struct shca_context *context = shca_qp_context(sender);
-	struct group *group = find_group(sender, &wqe->av.dgid, wqe->av.dlid);
-
-	if (!wqe->av.global)
-		shca_blame(context, "its address handle has no GRH");
-	else if (wqe->dest_qpn != SHCA_MULTICAST_QPN)
-		shca_blame_with(context, "its remote_qpn is not 0xffffff", "it is 0x%x",
-				wqe->dest_qpn);
-	else if (!group)
-		shca_blame_with(context, "no QP is attached to the group",
-				SHCA_GID_FORMAT " with LID 0x%x", SHCA_GID_ARGS(&wqe->av.dgid),
-				wqe->av.dlid);
-	else
-		return group;
-	return NULL;
-}
-
-static bool reaches(const struct shca_qp *sender, const struct shca_chunk *chunk,
-		    struct shca_qp *member, struct shca_path *path)
-{
-	if (shca_route_to_member(sender, &chunk->wqe->av, member, path) &&
-	    shca_transit_passes(sender, member, 1))
-		return true;
-	shca_report_arrival(member, sender, chunk, NULL);
-	return false;
-}
-
-void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst)
-{
-	struct group *group = find_addressees(sender, &burst->wqe);
-	struct member *member;
-	struct shca_path path;
-
-	if (!group)
-		return;
-	list_for_each_entry(member, &group->members, in_group)
-		if (reaches(sender, &burst->chunk, member->qp, &path))
-			shca_transit_copy_to(burst, sender, member->qp);
-	shca_blame(shca_qp_context(sender), NULL);
-}
-
-enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_chunk *chunk)
-{
-	const struct shca_origin origin = shca_origin_of(sender);
-	struct group *group = find_addressees(sender, chunk->wqe);
-	u64 deadline = shca_backend_now() + SHCA_TIME_SLICE;
-	struct shca_chunk copy = *chunk;
-	struct member *member;
-	struct shca_path path;
-
-	if (!group || !shca_transit_passes(sender, sender, 1))
-		return SHCA_DROPPED;
-
-	copy.path = &path;
-	list_for_each_entry(member, &group->members, in_group) {
-		enum shca_verdict verdict;
-
-		if (member->serial <= sender->sender.last_member ||
-		    !reaches(sender, chunk, member->qp, &path))
-			continue;
-		verdict = shca_receive_chunk(member->qp, &origin, &copy);
-		if (verdict == SHCA_BLOCKED || verdict == SHCA_REQUESTER_COPY_ERROR)
-			return verdict;
-		sender->sender.last_member = member->serial;
-		if (shca_backend_now() > deadline)
-			return SHCA_BLOCKED;
-	}
-	return SHCA_ACK;
+		leave(container_of(any, struct shca_mcast_member, in_qp));
 }

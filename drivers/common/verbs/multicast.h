@@ -3,12 +3,27 @@
 #ifndef SHCA_COMMON_VERBS_MULTICAST_H
 #define SHCA_COMMON_VERBS_MULTICAST_H
 
-#include "drivers/common/fabric/burst.h"
 #include "drivers/common/verbs/qp.h"
 
 #define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
 #define SHCA_MAX_MCAST_MEMBERS 1024
 #define SHCA_MAX_MCAST_ATTACHMENTS (1 << 18) /* in the fabric */
+
+struct shca_mcast_group {
+	struct list_head in_fabric;
+	struct list_head members; /* in the order of their serial numbers */
+	u32 count;
+	struct shca_gid mgid;
+	u16 mlid;
+};
+
+struct shca_mcast_member {
+	struct list_head in_group;
+	struct shca_range in_qp;
+	struct shca_mcast_group *group;
+	struct shca_qp *qp;
+	u64 serial;
+};
 
 int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid);
 int shca_qp_detach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid);
@@ -16,8 +31,8 @@ void shca_multicast_forget(struct shca_qp *qp);
 
 bool shca_is_multicast(const struct shca_qp *sender, const struct shca_av *av);
 
-/* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
-enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_chunk *chunk);
-void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst);
+/* The group with that address, as the QP's port reads it, or NULL. */
+struct shca_mcast_group *shca_mcast_find(const struct shca_qp *qp, const struct shca_gid *mgid,
+					 u16 mlid);
 
 #endif

@@ -24,4 +24,26 @@ bool shca_overrides_are_in_effect(struct shca_fabric *fabric);
 
 bool shca_override_applies(const struct shca_qp *sender, const struct shca_qp *target);
 
+/* A request that is about to start, or the receive that a message is about to complete. */
+struct shca_work {
+	struct shca_qp *qp;
+	/* Whose queue it is in, which for an XRC target is not the QP's context. */
+	struct shca_context *context;
+	bool is_receive;
+	u8 opcode;
+};
+
+/* A backend that injects faults puts one in its fabric. */
+struct shca_injector {
+	/* Whether a request of the QP's could fail. shca_overrides_changed() has it asked again. */
+	bool (*watches)(const struct shca_injector *injector, const struct shca_qp *qp);
+
+	/* Whether a fault hits the work if that is counted next. Sets any status that it gets. */
+	bool (*foresee)(const struct shca_injector *injector, const struct shca_work *work,
+			u8 *status);
+
+	/* Once for each piece of work that happens. It may call the shca_*_break() functions. */
+	void (*count)(struct shca_injector *injector, const struct shca_work *work);
+};
+
 #endif

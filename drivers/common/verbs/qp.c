@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creates and destroys queue pairs. */
-#include "drivers/common/engine/chaos.h"
 #include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/chaos.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/multicast.h"
 #include "transport/explain/checks.h"
@@ -51,7 +51,9 @@ static int create_send_queue(struct shca_qp *qp, const struct shca_qp_cap *asked
 	u32 data = max_t(u32, sges * sizeof(struct shca_sge), asked->max_inline_data);
 	u32 stride = ALIGN(sizeof(struct shca_send_wqe) + data, SHCA_LINE);
 
-	qp->sq_block = shca_block_alloc(shca_qp_context(qp), (size_t)depth * stride);
+	qp->rc.wqe = shca_zalloc(stride);
+	if (qp->rc.wqe)
+		qp->sq_block = shca_block_alloc(shca_qp_context(qp), (size_t)depth * stride);
 	if (!qp->sq_block)
 		return -ENOMEM;
 	qp->cap.max_send_wr = asked->max_send_wr;
@@ -87,6 +89,25 @@ static int create_receive_queue(struct shca_qp *qp, const struct shca_qp_cap *as
 	qp->delivery.producer.owner = SHCA_OWNER_DRIVER;
 	shca_qp_use_own_queues(qp);
 	return 0;
+}
+
+static void init_protocol(struct shca_qp *qp)
+{
+	struct shca_context *context = shca_qp_context(qp);
+	struct shca_rc *rc = &qp->rc;
+
+	rc->attr = &qp->attr;
+	rc->requester = &qp->requester;
+	rc->responder = &qp->responder;
+	rc->timers = &shca_qp_scheduler(qp)->timers;
+	rc->errors = &context->adapter->errors;
+	rc->traffic = shca_qpn_is_management(qp->qpn) ? NULL : &context->driver_traffic;
+	rc->max_sge = qp->cap.max_send_sge;
+	rc->max_inline = qp->cap.max_inline_data;
+	shca_rc_init(rc);
+	INIT_LIST_HEAD(&qp->sq.in_waiters);
+	shca_endpoint_init(&qp->endpoint, &qp->sq.task);
+	shca_fabric_of(context)->ops->init_qp(qp);
 }
 
 static void count_user(struct shca_qp *qp, int change)
@@ -147,11 +168,8 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	qp->send_cq = init->send_cq;
 	qp->recv_cq = qp->xrc_initiator ? init->send_cq : init->recv_cq;
 	qp->srq = init->srq;
-	shca_sender_init(qp);
 	if (context->chaos.on)
 		shca_chaos_init_qp(qp);
-	shca_pipeline_init(qp);
-	shca_answerer_init(qp);
 
 	if (take_number(qp, init->type))
 		goto err_free;
@@ -164,6 +182,7 @@ int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct s
 	if (create_receive_queue(qp, &init->cap))
 		goto err_send_queue;
 
+	init_protocol(qp);
 	shca_qp_changed(qp);
 	list_add_tail(&qp->in_context, &context->qps);
 	count_user(qp, 1);
@@ -177,6 +196,7 @@ err_record:
 err_number:
 	release_number(qp);
 err_free:
+	shca_free(qp->rc.wqe);
 	shca_free(qp);
 	return -ENOMEM;
 }
@@ -214,6 +234,7 @@ int shca_qp_destroy(struct shca_qp *qp)
 	shca_block_free(context, qp->sq_block);
 	shca_qp_record_free(context, qp->record_block);
 	release_number(qp);
+	shca_free(qp->rc.wqe);
 	shca_free(qp);
 	return 0;
 }

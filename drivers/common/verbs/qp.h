@@ -3,11 +3,9 @@
 #ifndef SHCA_COMMON_VERBS_QP_H
 #define SHCA_COMMON_VERBS_QP_H
 
-#include "drivers/common/engine/send_queue.h"
 #include "drivers/common/verbs/cq.h"
 #include "drivers/common/verbs/rq.h"
-#include "transport/exec/request.h"
-#include "transport/exec/respond.h"
+#include "drivers/common/verbs/sq.h"
 
 #define SHCA_MAX_QP (1 << 16)
 
@@ -47,16 +45,6 @@ struct shca_qp_init {
 	void *backend_data;
 };
 
-struct shca_qp_attr {
-	u32 state, cur_state;
-	u32 access, qkey, rq_psn, sq_psn, dest_qpn;
-	struct shca_av av;
-	u32 path_mtu, path_mig_state;
-	u16 pkey_index;
-	bool notify_drained, sq_draining;
-	u8 port, timeout, retry_cnt, rnr_retry, min_rnr_timer, max_rd_atomic, max_dest_rd_atomic;
-};
-
 struct shca_qp {
 	struct shca_pd *pd;
 	void *backend_data;
@@ -91,14 +79,14 @@ struct shca_qp {
 	u8 error_status;
 	bool told_sends_flush, told_receives_flush;
 
+	const char *told_remote_drop; /* the last cause that its process was given */
+
 	struct shca_requester requester;
-	struct shca_sender sender;
 	struct shca_responder responder;
 	struct shca_delivery delivery;
-	u8 injected; /* the status with which the last packet failed a receive, or 0 */
-	struct shca_pipeline pipeline;
-	struct shca_answerer answerer;
-	struct shca_remote remote;
+	struct shca_sq sq;
+	struct shca_rc rc;
+	struct shca_endpoint endpoint;
 };
 
 static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
@@ -115,6 +103,11 @@ static inline const struct shca_av *shca_qp_av(const struct shca_qp *qp,
 					       const struct shca_send_wqe *wqe)
 {
 	return qp->type == SHCA_QPT_UD ? &wqe->av : &qp->attr.av;
+}
+
+static inline u32 shca_qp_dest(const struct shca_qp *qp, const struct shca_send_wqe *wqe)
+{
+	return qp->type == SHCA_QPT_UD ? wqe->dest_qpn & SHCA_QPN_MASK : qp->attr.dest_qpn;
 }
 
 /* As its creator named it: "type" has XRC as RC. */

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP state machine, and the attributes that each of its transitions takes. */
-#include "drivers/common/engine/chaos.h"
-#include "drivers/common/engine/report.h"
 #include "drivers/common/fabric/gateway.h"
+#include "drivers/common/verbs/chaos.h"
 #include "drivers/common/verbs/log.h"
 #include "transport/explain/checks.h"
 
@@ -148,6 +147,7 @@ static int refuse_after_failure(const struct shca_qp *qp, struct shca_text *why)
 /* Counts and timers are cut to the width of their fields, as on mlx5: libfabric relies on it. */
 static void apply(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
 {
+	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
 	struct shca_qp_attr *own = &qp->attr;
 
 	if (mask & SHCA_QP_ACCESS_FLAGS)
@@ -160,7 +160,10 @@ static void apply(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask)
 		own->qkey = attr->qkey;
 	if (mask & SHCA_QP_AV) {
 		own->av = attr->av;
-		qp->remote.on = shca_av_is_remote(shca_qp_context(qp)->adapter, &attr->av);
+		qp->endpoint.remote = shca_av_is_remote(adapter, &attr->av);
+		qp->rc.share.cwnd = qp->endpoint.remote && qp->type == SHCA_QPT_RC ?
+					    &adapter->gateway.cwnd :
+					    NULL;
 	}
 	if (mask & SHCA_QP_PATH_MTU)
 		own->path_mtu = attr->path_mtu;
@@ -208,37 +211,37 @@ static int modify(struct shca_qp *qp, const struct shca_qp_attr *attr, u32 mask,
 		return refuse(why, -EINVAL, "the send queue is still draining");
 
 	if (state == SHCA_QPS_ERR) {
-		shca_blame_state(qp, "ibv_modify_qp or rdma_disconnect moved it there");
+		shca_qp_set_error_cause(qp, "ibv_modify_qp or rdma_disconnect moved it there");
 		shca_qp_enter_error(qp, true);
-		shca_sender_run(qp);
+		shca_sq_run(qp);
 		return shca_qp_flush_receives(qp);
 	}
 
 	/* A request that was posted before the change is under way, even if we have yet to hear. */
-	if (state == SHCA_QPS_SQD && !was_sqd && !qp->sender.owns) {
-		shca_sender_run(qp);
+	if (state == SHCA_QPS_SQD && !was_sqd && !qp->sq.owns) {
+		shca_sq_run(qp);
 		if (qp->attr.state != SHCA_QPS_RTS)
 			return refuse_after_failure(qp, why);
 	}
 
 	/* What was posted while the send queue was in error must not run after all. */
 	if (qp->attr.state == SHCA_QPS_SQE) {
-		shca_sender_run(qp);
+		shca_sq_run(qp);
 		if (qp->attr.state != SHCA_QPS_SQE)
 			return refuse_after_failure(qp, why);
-		if (qp->sender.owns)
+		if (qp->sq.owns)
 			return refuse(why, -EBUSY, "requests are still being flushed");
-		shca_report_recovery(qp);
+		shca_qp_clear_error_cause(qp);
 	}
 	apply(qp, attr, mask);
-	if (state == SHCA_QPS_RTS && was_sqd && !qp->sender.started)
-		shca_sender_wake(qp);
+	if (state == SHCA_QPS_RTS && was_sqd && !qp->sq.started)
+		shca_sq_wake(qp);
 	qp->attr.sq_draining = state == SHCA_QPS_SQD && !was_sqd;
 	qp->attr.notify_drained = (mask & SHCA_QP_EN_SQD_ASYNC_NOTIFY) && attr->notify_drained;
 	qp->attr.state = state;
 	qp->send_cq->has_working_users = qp->recv_cq->has_working_users = true;
 	shca_qp_changed(qp);
-	shca_sender_check_drained(qp);
+	shca_sq_check_drained(qp);
 	return 0;
 }
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a change of a QP's state does: it ends grants, flushes receives and resets queues. */
-#include "drivers/common/engine/inject.h"
-#include "drivers/common/engine/report.h"
+
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/verbs/log.h"
+#include "drivers/common/verbs/override.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/xrc.h"
@@ -29,6 +29,7 @@ void shca_qp_changed(struct shca_qp *qp)
 	qp->requester.mtu_shift = 8 + (mtu - SHCA_MTU_256);
 	qp->requester.qkey = qp->responder.qkey = attr->qkey;
 	qp->responder.access = attr->access;
+	qp->responder.hides_qkey = shca_fabric_of(context)->confines_readers;
 	shca_qp_steer(qp, &attr->av);
 	if (!attr->max_dest_rd_atomic)
 		qp->responder.access &= ~(SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC);
@@ -97,7 +98,7 @@ static bool flush_one_receive(struct shca_qp *qp)
 	qp->delivery.taker = SHCA_TAKER_IMPATIENT_DRIVER;
 	verdict = shca_respond_flush(&qp->responder, &qp->delivery);
 	if (verdict == SHCA_ACK)
-		shca_report_flush(qp, true);
+		shca_explain_flush(qp, true);
 	if (verdict == SHCA_CQ_OVERRUN) {
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 		shca_cq_overrun(qp->recv_cq);
@@ -155,8 +156,8 @@ void shca_qp_enter_error(struct shca_qp *qp, bool by_request)
 		shca_staging_place_cq(qp->recv_cq);
 
 	close_to_readers(qp, SHCA_QPS_ERR);
-	shca_pipeline_close(qp);
-	shca_sender_wake(qp);
+	shca_rc_stop(&qp->rc);
+	shca_sq_wake(qp);
 	qp->flush_task.run = run_flush;
 	shca_schedule(shca_qp_scheduler(qp), &qp->flush_task, 0);
 }
@@ -187,7 +188,7 @@ void shca_cq_overrun(struct shca_cq *cq)
 
 	list_for_each_entry(qp, &cq->context->qps, in_context) {
 		if ((qp->send_cq == cq || qp->recv_cq == cq) && qp->attr.state != SHCA_QPS_RESET) {
-			shca_blame_state(qp, "its CQ overran");
+			shca_qp_set_error_cause(qp, "its CQ overran");
 			shca_qp_fail(qp, SHCA_EVENT_QP_FATAL);
 		}
 	}
@@ -202,9 +203,9 @@ int shca_qp_quiesce(struct shca_qp *qp)
 		shca_delivery_abort(&qp->responder, &qp->delivery);
 	}
 	/* At each attempt, since the doorbell may have been rung after the last. */
-	shca_sender_stop(qp);
-	shca_pipeline_reset(qp);
-	shca_answerer_reset(qp);
+	shca_sq_reset(qp);
+	shca_endpoint_reset(qp);
+	qp->told_remote_drop = NULL;
 	return grace_period_pending(qp) ? -EAGAIN : 0;
 }
 
@@ -222,7 +223,7 @@ int shca_qp_reset(struct shca_qp *qp)
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };
 	qp->resetting = qp->last_wqe_reached = qp->established = qp->seeks_grant = false;
 	qp->wrong_keys = 0;
-	shca_report_recovery(qp);
+	shca_qp_clear_error_cause(qp);
 
 	return 0;
 }

@@ -38,5 +38,5 @@ void shca_rq_uninit(struct shca_context *context, struct shca_rq *rq)
 void shca_rq_wake_waiters(struct shca_rq *rq)
 {
 	while (!list_empty(&rq->waiters))
-		shca_sender_wake(list_first_entry(&rq->waiters, struct shca_qp, sender.in_waiters));
+		shca_sq_wake(list_first_entry(&rq->waiters, struct shca_qp, sq.in_waiters));
 }

@@ -49,8 +49,8 @@ static void place_entry(struct shca_cq *cq, struct shca_cq_slot slot, bool after
 	lkey = shca_load(&wqe->sge[0].lkey);
 	iova = shca_load(&wqe->sge[0].addr) + staged.offset;
 	mr = shca_mr_at(cq->context, lkey);
-	if (!mr || !shca_region_permits(&mr->region, lkey, qp->responder.receive_pd,
-					SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
+	if (!mr || shca_region_check(&mr->region, lkey, qp->responder.receive_pd,
+				     SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
 		return;
 	if (staged.length)
 		shca_backend_write(mr, shca_region_addr(&mr->region, iova), staged.data,

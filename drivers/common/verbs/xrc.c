@@ -86,7 +86,7 @@ static void use_keys(struct shca_qp *target, const struct shca_srq *srq)
 bool shca_xrc_aim(struct shca_qp *target, const struct shca_chunk *chunk)
 {
 	struct shca_srq *srq =
-		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, chunk->wqe->dest_qpn);
+		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, chunk->xrc_srq);
 	struct shca_responder *responder = &target->responder;
 
 	if (!srq || srq->xrcd != target->xrcd || srq->pd->context->closing)

@@ -56,9 +56,19 @@ static enum shca_verdict run_chunk(struct softhca_qp *qp, struct shca_grant *gra
 	if (wqe->opcode == SHCA_OP_WRITE && requester->head + 1 != qp->tail &&
 	    unlikely(!shca_seems_mapped(grant, wqe)) && shca_write_together(qp, grant, &verdict))
 		return verdict;
-	if (shca_request_chunk(requester, wqe, SHCA_DIRECT_CHUNK, &payload, &chunk))
+	if (shca_request_chunk(requester, wqe, requester->offset, SHCA_DIRECT_CHUNK, &payload,
+			       &chunk, NULL))
 		return SHCA_NEEDS_DRIVER;
-	return shca_deliver(qp, grant, &chunk);
+	chunk.psn = shca_request_psn(requester);
+	chunk.path = &grant->path;
+	if (unlikely(!shca_is_in_sequence(&grant->responder, chunk.psn, chunk.first)))
+		return SHCA_NEEDS_DRIVER;
+	verdict = shca_execute(&grant->responder, &grant->delivery, &chunk);
+	if (unlikely(verdict != SHCA_ACK))
+		return verdict;
+	if (shca_op_has_response(chunk.opcode) && unlikely(shca_target_is_abandoned(grant->page)))
+		return SHCA_NEEDS_DRIVER;
+	return shca_commit(qp, grant, &chunk);
 }
 
 static u8 next_opcode(const struct softhca_qp *qp)
@@ -78,7 +88,7 @@ static bool change_mw(struct shca_requester *requester)
 
 	if (shca_load(&requester->record->state) != SHCA_QPS_RTS ||
 	    shca_load(&requester->record->supervised) ||
-	    !shca_mw_request(requester, wqe, &status) || status)
+	    !shca_mw_request(requester, wqe, &status, NULL) || status)
 		return false;
 	requester->offset = SHCA_OFFSET_DONE;
 	return shca_request_complete(requester, wqe, 0, SHCA_WC_SUCCESS);

@@ -82,7 +82,7 @@ shca_inline bool shca_enter(struct shca_grant *grant)
 	       shca_find_free_reader(grant);
 }
 
-/* Between two packets. */
+/* Between two chunks. */
 shca_inline void shca_stay(struct shca_grant *grant)
 {
 	shca_reader_renew(grant->page, grant->delivery.producer.reader, grant->section_tag);
@@ -105,41 +105,29 @@ shca_inline void shca_withdraw(struct softhca_qp *qp, struct shca_grant *grant)
 	shca_leave(qp, grant);
 }
 
-/* To be asked before each packet. */
+/* To be asked before each chunk. */
 shca_inline bool shca_grant_is_current(const struct softhca_qp *qp, const struct shca_grant *grant)
 {
 	return likely(shca_load_acquire(grant->peer_generation_word) == grant->peer_generation) &&
 	       likely(shca_load(&qp->requester.record->generation) == grant->generation);
 }
 
-/* After the responder has taken the packet: completes the request if that was its last. */
+/* After the responder has run the chunk: completes the request if that was its last. */
 shca_inline enum shca_verdict shca_commit(struct softhca_qp *qp, struct shca_grant *grant,
 					  const struct shca_chunk *chunk)
 {
 	struct shca_requester *requester = &qp->requester;
 	struct shca_qp_record *record = requester->record;
 
+	shca_expect_psn(&grant->responder, shca_grant_reader(grant), shca_chunk_end(chunk));
 	shca_count_chunk(&record->traffic, chunk);
 	shca_count_chunk(&grant->delivery.producer.reader->traffic, chunk);
-	if (shca_request_advance(requester, record, chunk) &&
-	    unlikely(!shca_request_complete(requester, chunk->wqe, chunk->message_length,
-					    SHCA_WC_SUCCESS)))
+	shca_request_advance(requester, record, chunk);
+	if (chunk->last &&
+	    unlikely(!shca_request_complete(requester, shca_send_entry(requester, requester->head),
+					    chunk->message_length, SHCA_WC_SUCCESS)))
 		return SHCA_CQ_OVERRUN;
 	return SHCA_ACK;
-}
-
-shca_inline enum shca_verdict shca_deliver(struct softhca_qp *qp, struct shca_grant *grant,
-					   struct shca_chunk *chunk)
-{
-	enum shca_verdict verdict;
-
-	chunk->path = &grant->path;
-	verdict = shca_respond(&grant->responder, &grant->delivery, chunk);
-	if (unlikely(verdict != SHCA_ACK))
-		return verdict;
-	if (shca_op_has_response(chunk->opcode) && unlikely(shca_target_is_abandoned(grant->page)))
-		return SHCA_NEEDS_DRIVER;
-	return shca_commit(qp, grant, chunk);
 }
 
 /* Only a guess, which spares such a WRITE the attempt below. */

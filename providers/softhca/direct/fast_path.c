@@ -46,7 +46,7 @@ shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, 
 		message->data = (u8 *)(uintptr_t)sge.addr;
 		return opcode != SHCA_OP_READ && sge.addr && sge.length <= qp->cap.max_inline_data;
 	}
-	if (unlikely(!shca_request_span(&qp->requester, opcode, sge, &span)))
+	if (unlikely(!shca_request_span(&qp->requester, opcode, sge, &span, NULL)))
 		return false;
 	message->data = shca_own_pointer(span.region, span.iova);
 	return true;
@@ -195,6 +195,7 @@ shca_inline bool finish(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 
 	bool signalled = (wr->send_flags | qp->signal_flag) & SHCA_SEND_SIGNALED;
 	const struct shca_chunk chunk = {
 		.opcode = opcode,
+		.last = true,
 		.psns = ((message.length - 1) >> requester->mtu_shift) + 1,
 		.length = message.length,
 		.message_length = message.length,

@@ -222,7 +222,7 @@ shca_folded bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_c
 	if (one_sided && !(responder->access & access))
 		return false;
 	region = shca_env_remote_region(grant, key, one_sided);
-	if (!region || !shca_region_permits(region, key, pd, access, region->iova, 0) ||
+	if (!region || shca_region_check(region, key, pd, access, region->iova, 0) ||
 	    (one_sided && !region->mapping_length))
 		return false;
 

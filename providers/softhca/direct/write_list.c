@@ -7,7 +7,7 @@
 
 struct write_list {
 	u32 requests, copies, bytes;
-	struct shca_chunk packets[SHCA_MAX_COPIES];
+	struct shca_chunk chunks[SHCA_MAX_COPIES];
 	u8 copies_up_to[SHCA_MAX_COPIES]; /* the end of each request's */
 	struct shca_copy_req copy[SHCA_MAX_COPIES];
 };
@@ -48,19 +48,19 @@ static bool add_request(struct write_list *list, struct softhca_qp *qp, struct s
 	struct shca_requester *requester = &qp->requester;
 	const struct shca_send_wqe *wqe =
 		shca_send_entry(requester, requester->head + list->requests);
-	struct shca_chunk *chunk = &list->packets[list->requests];
+	struct shca_chunk *chunk = &list->chunks[list->requests];
 	struct shca_payload payload;
 	struct shca_span target;
 
 	if (wqe->opcode != SHCA_OP_WRITE ||
-	    shca_request_chunk(requester, wqe, SHCA_DIRECT_CHUNK, &payload, chunk) ||
+	    shca_request_chunk(requester, wqe, 0, SHCA_DIRECT_CHUNK, &payload, chunk, NULL) ||
 	    !chunk->length || chunk->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
-	    !shca_respond_target(&grant->responder, &grant->delivery, chunk,
-				 SHCA_ACCESS_REMOTE_WRITE, &target) ||
+	    shca_respond_target(&grant->responder, &grant->delivery, chunk,
+				SHCA_ACCESS_REMOTE_WRITE, &target) != SHCA_ACK ||
 	    !is_wholly_copied(target) || !add_copies(list, grant, payload.spans, target))
 		return false;
 	chunk->spans = NULL;
-	chunk->path = &grant->path;
+
 	list->bytes += chunk->length;
 	list->copies_up_to[list->requests++] = list->copies;
 	return true;
@@ -92,8 +92,7 @@ static bool may_gather(struct softhca_qp *qp, struct shca_grant *grant)
 bool shca_write_together(struct softhca_qp *qp, struct shca_grant *grant,
 			 enum shca_verdict *verdict)
 {
-	u32 waiting = min_t(u32, qp->tail - qp->requester.head, SHCA_MAX_COPIES), made, psn, i;
-	__u32 *expected_psn = grant->responder.expected_psn;
+	u32 waiting = min_t(u32, qp->tail - qp->requester.head, SHCA_MAX_COPIES), made, i;
 	struct write_list list;
 
 	if (!may_gather(qp, grant))
@@ -101,18 +100,17 @@ bool shca_write_together(struct softhca_qp *qp, struct shca_grant *grant,
 	list.requests = list.copies = list.bytes = 0;
 	while (list.requests < waiting && add_request(&list, qp, grant))
 		;
-	if (list.requests < 2 || list.packets[0].psn != shca_load(expected_psn))
+	if (list.requests < 2 ||
+	    !shca_is_in_sequence(&grant->responder, shca_request_psn(&qp->requester), true))
 		return false;
 
 	made = make_copies(shca_qp_context(qp), &list);
-	psn = list.packets[0].psn;
+
 	*verdict = SHCA_ACK;
 	for (i = 0; i < list.requests && list.copies_up_to[i] <= made && *verdict == SHCA_ACK;
 	     i++) {
-		list.packets[i].psn = psn;
-		psn = (psn + list.packets[i].psns) & SHCA_PSN_MASK;
-		shca_reader_store(shca_grant_reader(grant), expected_psn, psn);
-		*verdict = shca_commit(qp, grant, &list.packets[i]);
+		list.chunks[i].psn = shca_request_psn(&qp->requester);
+		*verdict = shca_commit(qp, grant, &list.chunks[i]);
 	}
 	return i > 0;
 }

@@ -23,7 +23,7 @@ static void describe(struct shca_burst *burst, const struct shca_adapter *from,
 	burst->to = path->to;
 	burst->ethernet = port->ethernet;
 	burst->service = SHCA_SERVICE_UD;
-	burst->mtu_shift = __builtin_ctz(SHCA_CM_MAD_SIZE);
+
 	burst->pkey = path->pkey;
 	burst->dest_qpn = SHCA_QPT_GSI;
 	burst->av = (struct shca_av){
@@ -40,14 +40,15 @@ static void describe(struct shca_burst *burst, const struct shca_adapter *from,
 		.sl = path->sl,
 		.network = network_of(port, path),
 	};
-	burst->kind = SHCA_BURST_REQUEST;
-	burst->size = SHCA_CM_MAD_SIZE;
+
 	burst->chunk = (struct shca_chunk){
 		.opcode = SHCA_OP_SEND,
+		.first = true,
+		.last = true,
 		.psns = 1,
 		.length = SHCA_CM_MAD_SIZE,
 		.message_length = SHCA_CM_MAD_SIZE,
-		.qkey = SHCA_GSI_QKEY,
+		.key = SHCA_GSI_QKEY,
 		.src_qpn = SHCA_QPT_GSI,
 	};
 }
@@ -64,7 +65,7 @@ void shca_cm_capture(struct shca_adapter *from, const struct shca_cm_message *me
 	if (!burst)
 		return;
 	describe(burst, from, &message->path);
-	shca_cm_encode(message, shca_burst_data(burst));
+	shca_cm_encode(message, burst->data);
 	list_for_each_entry(tap, taps, in_wire)
 		tap->see(tap, burst);
 	shca_free(burst);

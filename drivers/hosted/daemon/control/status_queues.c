@@ -20,7 +20,7 @@ static const char *waits_for(const struct shca_qp *qp, u32 sends, u32 receives)
 	if (qp->attr.state < SHCA_QPS_RTR)
 		return "connection";
 	if (sends)
-		return qp->sender.owns ? stalls[qp->sender.stall] : NULL;
+		return qp->sq.owns ? stalls[qp->sq.stall] : NULL;
 	return receives ? "message" : NULL;
 }
 
@@ -55,7 +55,7 @@ static json_t *describe_qp(const struct shca_qp *qp, u32 receives)
 			 qp->send_cq->layout.id, "receive_queue", "depth", receives, "capacity",
 			 qp->rq->capacity, "cq", qp->recv_cq->layout.id, "shared", qp->srq != NULL,
 			 "waits_for", waits_for(qp, sends, receives), "retries",
-			 qp->sender.retries + qp->sender.rnr_retries);
+			 qp->rc.retries + qp->rc.rnr_retries);
 }
 
 json_t *shca_describe_qps(const struct shca_context *context)

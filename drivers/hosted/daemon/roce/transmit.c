@@ -268,7 +268,7 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst
 				    "its source GID is no address of the adapter's interface");
 		return true;
 	}
-	if (!make_room(net, packets, burst->size))
+	if (!make_room(net, packets, shca_chunk_size(&burst->chunk)))
 		return false;
 	for (u32 i = 0; i < packets; i++) {
 		struct shca_headers headers;

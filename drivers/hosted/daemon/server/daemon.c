@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Puts the daemon together, and passes events from its lower parts to the upper ones. */
+#include "drivers/common/engine/engine.h"
 #include "drivers/hosted/daemon/server/server.h"
 
 #include "drivers/common/fabric/switch.h"
@@ -61,7 +62,7 @@ int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 	INIT_LIST_HEAD(&daemon->networks);
 	if (shca_daemon_create_timer(daemon))
 		return err;
-	daemon->fabric = shca_fabric_create(STAGE_BUFFERS);
+	daemon->fabric = shca_model_create(STAGE_BUFFERS);
 	if (!daemon->fabric)
 		goto free_timer;
 	daemon->fabric->on_log_entry = shca_recent_add_for;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The requests that open, keep and end the direct path. The caller has a context. */
+#include "drivers/common/engine/engine.h"
 #include "drivers/common/engine/grant.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"

@@ -3,7 +3,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "drivers/common/engine/chaos.h"
+#include "drivers/common/verbs/chaos.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/inject/inject.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/common/engine/chaos.h"
+#include "drivers/common/verbs/chaos.h"
 
 #include "util/random.h"
 
@@ -26,7 +26,7 @@ void shca_chaos_init_qp(struct shca_qp *qp)
 {
 	struct shca_context_chaos *chaos = &shca_qp_context(qp)->chaos;
 
-	qp->sender.chaos.seed = shca_random_at(chaos->seed, chaos->qps_created++);
+	qp->sq.chaos.seed = shca_random_at(chaos->seed, chaos->qps_created++);
 }
 
 static u64 draw_delay(struct shca_queue_chaos *chaos)
@@ -42,7 +42,7 @@ static u64 draw_delay(struct shca_queue_chaos *chaos)
 /* All that is in the queue ages together, so that a deep queue still moves. */
 u64 shca_chaos_delay(struct shca_qp *qp, u32 tail)
 {
-	struct shca_queue_chaos *chaos = &qp->sender.chaos;
+	struct shca_queue_chaos *chaos = &qp->sq.chaos;
 	u64 now = shca_backend_now();
 
 	if (chaos->hurried)
@@ -61,8 +61,8 @@ u64 shca_chaos_delay(struct shca_qp *qp, u32 tail)
 
 static bool is_ready_to_run(const struct shca_qp *qp)
 {
-	return shca_task_is_scheduled(&qp->sender.task) &&
-	       (qp->sender.stall == SHCA_STALL_CHAOS || qp->sender.stall == SHCA_STALL_NONE);
+	return shca_task_is_scheduled(&qp->sq.task) &&
+	       (qp->sq.stall == SHCA_STALL_CHAOS || qp->sq.stall == SHCA_STALL_NONE);
 }
 
 void shca_chaos_hurry(struct shca_qp *qp)
@@ -73,10 +73,10 @@ void shca_chaos_hurry(struct shca_qp *qp)
 		return;
 	deadline = shca_backend_now() + SHCA_TIME_SLICE;
 	shca_chaos_forget(qp);
-	qp->sender.chaos.hurried = true;
+	qp->sq.chaos.hurried = true;
 	while (is_ready_to_run(qp) && shca_backend_now() < deadline)
-		shca_sender_run(qp);
-	qp->sender.chaos.hurried = false;
+		shca_sq_run(qp);
+	qp->sq.chaos.hurried = false;
 }
 
 bool shca_chaos_reuse_qpn(struct shca_qp *qp)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A context in chaos has an adapter that takes the liberties which InfiniBand allows. */
-#ifndef SHCA_COMMON_ENGINE_CHAOS_H
-#define SHCA_COMMON_ENGINE_CHAOS_H
+#ifndef SHCA_COMMON_VERBS_CHAOS_H
+#define SHCA_COMMON_VERBS_CHAOS_H
 
 #include "drivers/common/verbs/qp.h"
 
@@ -24,7 +24,7 @@ void shca_chaos_hurry(struct shca_qp *qp);
 /* For a queue whose requests will never start. */
 static inline void shca_chaos_forget(struct shca_qp *qp)
 {
-	qp->sender.chaos.due = qp->sender.chaos.aged = 0;
+	qp->sq.chaos.due = qp->sq.chaos.aged = 0;
 }
 
 /* Gives the QP the number that was freed last, and returns false if there is none. */

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What the parts of the engine ask of each other. engine.h lists them. */
+#ifndef SHCA_COMMON_ENGINE_INTERNAL_H
+#define SHCA_COMMON_ENGINE_INTERNAL_H
+
+#include "drivers/common/fabric/route.h"
+#include "drivers/common/fabric/transit.h"
+#include "drivers/common/verbs/log.h"
+#include "drivers/common/verbs/multicast.h"
+
+static inline struct shca_qp *shca_qp_of(struct shca_rc *rc)
+{
+	return container_of(rc, struct shca_qp, rc);
+}
+
+static inline const struct shca_send_wqe *shca_sq_head(struct shca_qp *qp)
+{
+	return shca_rc_fetch(&qp->rc, qp->requester.head);
+}
+
+/* ---- send_queue.c ---- */
+
+void shca_sq_run_task(struct shca_task *task);
+
+/* ---- wqe.c ---- */
+
+/* What a step takes from its queue's turn, beside the bytes that it sends. */
+#define SHCA_STEP_COST 4096
+
+/* Takes one step in a queue that is not empty. Returns false if the queue must now wait. */
+bool shca_wqe_step(struct shca_qp *qp, u32 tail);
+
+void shca_wqe_complete(struct shca_rc *rc, const struct shca_send_wqe *wqe,
+		       enum shca_wc_status status, const struct shca_cause *cause);
+
+/* ---- transmit.c: the link of struct shca_rc_ops ---- */
+
+enum shca_tx shca_link_transmit(struct shca_rc *rc, const struct shca_send_wqe *wqe,
+				struct shca_chunk *chunk, struct shca_chunk *answer,
+				struct shca_cause *cause);
+bool shca_link_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wqe);
+void shca_link_rewind(struct shca_rc *rc);
+bool shca_link_is_late(struct shca_rc *rc);
+u64 shca_link_await_receive(struct shca_rc *rc, u64 delay, const struct shca_cause *cause);
+
+/* Works out since when the next request has been ready to leave. */
+void shca_link_date_requests(struct shca_qp *qp, u32 tail);
+
+/* ---- receive.c: the tasks of a QP's two inboxes ---- */
+
+void shca_receive_request(struct shca_task *task);
+void shca_receive_answer(struct shca_task *task);
+
+/* ---- multicast.c ---- */
+
+/* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
+enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_send_wqe *wqe,
+				 const struct shca_chunk *chunk, struct shca_cause *cause);
+void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst,
+			  struct shca_cause *cause);
+
+/* ---- deliver.c ---- */
+
+/* What the link knows of a request. */
+struct shca_origin {
+	const struct shca_qp *sender; /* NULL for a burst, which may outlive it */
+	u64 blocked_since;
+	bool remote;
+	const char *malformed; /* why a remote peer's packet is invalid, if it is */
+};
+
+enum shca_verdict shca_qp_deliver(struct shca_qp *qp, const struct shca_origin *origin,
+				  const struct shca_chunk *request, struct shca_chunk *answer,
+				  struct shca_cause *cause);
+
+/* ---- explain.c ---- */
+
+/* Hides the numbers, unless the QP and whoever they are about have one user. */
+void shca_cause_show_to(struct shca_cause *cause, const struct shca_qp *qp);
+
+/* These three are about the request at the head. The first comes before the QP's state changes. */
+void shca_explain_failure(struct shca_qp *qp, enum shca_wc_status status,
+			  const struct shca_cause *cause);
+void shca_explain_drop(struct shca_qp *qp, const struct shca_cause *cause);
+
+/* For an endless wait for a receive. Returns how soon to call again if it lasts, or SHCA_NEVER. */
+u64 shca_explain_wait(struct shca_qp *qp, const struct shca_cause *cause);
+
+/* A loss by chance is no error, and is told of only if the retries run out. */
+void shca_remember_loss(struct shca_qp *qp, const struct shca_cause *cause);
+
+/* Tells the responder. "outcome" is NULL for a mere drop, and "sender" for a burst. */
+void shca_explain_arrival(struct shca_qp *qp, const struct shca_qp *sender,
+			  const struct shca_chunk *request, const char *outcome,
+			  const struct shca_cause *cause);
+
+#endif

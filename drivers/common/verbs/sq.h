@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A send queue while the driver owns it. The engine runs it. */
+#ifndef SHCA_COMMON_VERBS_SQ_H
+#define SHCA_COMMON_VERBS_SQ_H
+
+#include "transport/explain/cause.h"
+#include "util/list.h"
+#include "util/timer_queue.h"
+
+struct shca_qp;
+
+/* What it waits for. */
+enum shca_stall {
+	SHCA_STALL_NONE,
+	SHCA_STALL_ACK,
+	SHCA_STALL_RECEIVE, /* the peer to post a receive */
+	SHCA_STALL_BUSY, /* another process to leave a queue, a region or a memory window */
+	SHCA_STALL_DRAINED, /* its program to move the QP out of SQD */
+	SHCA_STALL_LINK, /* its turn on a link with a rate, or room on one with a delay */
+	SHCA_STALL_CAPTURE, /* a capture's reader to catch up */
+	SHCA_STALL_CHAOS, /* the moment that chaos has drawn for the next request */
+};
+
+struct shca_queue_chaos {
+	u64 seed, draws;
+	u64 due; /* of the request at the head, or 0 */
+	bool hurried;
+	u32 aged; /* requests, from the head on, that have had their long wait */
+};
+
+struct shca_sq {
+	struct shca_task task;
+	enum shca_stall stall;
+	int turn; /* the bytes that it may still send before other tasks run */
+	struct shca_queue_chaos chaos;
+
+	/* Between the driver and the provider. */
+	bool owns;
+	bool listening; /* has asked the poster to ring */
+	bool offered_to_poster; /* the last offer came because the provider was posting */
+	bool offer_lapsed; /* and it was not taken */
+	u32 tail_when_taken;
+
+	/* Its link. */
+	bool in_bursts; /* or else its last chunk took the instant link */
+	bool awaits_srq;
+	struct list_head in_waiters; /* of the receive queue that it found empty */
+	u32 dated_tail; /* the requests before it have a time at which they were ready */
+	u32 posted_tail; /* and those before this had been posted by "posted_at" */
+	u64 posted_at;
+
+	/* The request at the head. */
+	bool started;
+	u8 injected; /* the status that it is to fail with, or 0 */
+	bool awaits_readers;
+	u32 awaited_epoch, awaited_bindings;
+	u64 last_member; /* of the group, that has had the datagram */
+	u64 blocked_since;
+
+	/* For the log. */
+	struct shca_cause loss; /* of the last packet that got no answer */
+	bool told_loss, has_waited;
+	u64 tell_wait_at;
+};
+
+void shca_sq_wake(struct shca_qp *qp);
+
+/* Both return false, for a step that cannot go on. The delay may be SHCA_NEVER. */
+bool shca_sq_wait(struct shca_qp *qp, enum shca_stall stall, u64 delay);
+bool shca_sq_back_off(struct shca_qp *qp);
+
+void shca_sq_stop_waiting(struct shca_qp *qp);
+
+/* Gives it a turn at once. */
+void shca_sq_run(struct shca_qp *qp);
+
+/* For when the request at the head has ended, or is given up. */
+void shca_sq_forget_request(struct shca_qp *qp);
+
+/* Ends the draining in SQD, if no request is under way. */
+void shca_sq_check_drained(struct shca_qp *qp);
+
+/* Gives up all that is under way, with no completion. */
+void shca_sq_reset(struct shca_qp *qp);
+
+#endif
