@@ -31,15 +31,16 @@ struct mark {
 	const void *place;
 };
 
-static const void *find_in_mapping(uint8_t *start, const uint8_t *end, uint64_t word)
+static const void *find_in_mapping(uint8_t *start, const uint8_t *end, bool is_device,
+				   uint64_t word)
 {
 	const size_t size = getpagesize();
 	const void *place = NULL;
 	unsigned char resident;
 
-	/* A mapping may reach past the end of its file. */
+	/* A mapping may reach past the end of its file. mincore() does not see a device's pages. */
 	for (uint8_t *page = start; page < end && !place; page += size)
-		if (!mincore(page, size, &resident) && (resident & 1))
+		if (is_device || (!mincore(page, size, &resident) && (resident & 1)))
 			place = memmem(page, size, &word, sizeof(word));
 	return place;
 }
@@ -57,7 +58,8 @@ static const void *find_in_shared_memory(uint64_t word)
 		const uintptr_t end = strtoull(rest + 1, &rest, 16);
 
 		if (!strncmp(rest, " rw-s", 5))
-			place = find_in_mapping((uint8_t *)start, (uint8_t *)end, word);
+			place = find_in_mapping((uint8_t *)start, (uint8_t *)end,
+						strstr(rest, " /dev/infiniband/"), word);
 	}
 	free(line);
 	fclose(maps);
