@@ -103,12 +103,11 @@ shca_outlined bool shca_request_report(const struct shca_requester *requester, u
 				       u32 length, enum shca_wc_status status);
 
 /* Moves on to the next request. Fails, and stays, if the completion queue is full. */
-shca_inline bool shca_request_complete(struct shca_requester *requester,
-				       const struct shca_send_wqe *wqe, u32 length,
-				       enum shca_wc_status status)
+shca_inline bool shca_request_complete(struct shca_requester *requester, u8 opcode, u8 flags,
+				       u32 length, enum shca_wc_status status)
 {
-	if (unlikely(status || (wqe->flags & SHCA_SEND_SIGNALED)) &&
-	    unlikely(!shca_request_report(requester, wqe->opcode, length, status)))
+	if (unlikely(status || (flags & SHCA_SEND_SIGNALED)) &&
+	    unlikely(!shca_request_report(requester, opcode, length, status)))
 		return false;
 	requester->head++;
 	requester->offset = 0;

@@ -161,17 +161,11 @@ shca_inline enum shca_verdict publish_message(const struct shca_responder *respo
 					      const struct shca_chunk *chunk,
 					      struct shca_cq_slot slot, u8 staging)
 {
-	struct shca_cqe cqe = {
-		.byte_len = grh_room(responder) + chunk->message_length,
-		.imm = chunk->imm,
-		.flags = staging | (shca_op_has_imm(chunk->opcode) ? SHCA_CQE_IMM : 0) |
-			 (has_grh(responder, chunk) ? SHCA_CQE_GRH : 0),
-	};
+	struct shca_cqe cqe = shca_receive_cqe(chunk, staging);
 	bool invalidated = false;
 
-	shca_describe_sender(&cqe, chunk->src_qpn, chunk->path);
-	if (chunk->opcode == SHCA_OP_WRITE_IMM)
-		cqe.opcode = SHCA_WC_RECV_WRITE_IMM;
+	cqe.byte_len += grh_room(responder);
+	cqe.flags |= has_grh(responder, chunk) ? SHCA_CQE_GRH : 0;
 	if (chunk->opcode == SHCA_OP_SEND_INV) {
 		invalidated = shca_mw_invalidate_for_peer(delivery, chunk->invalidated_key);
 		cqe.flags |= SHCA_CQE_INVALIDATED;
@@ -231,9 +225,8 @@ shca_inline enum shca_copy_error place(const struct shca_responder *responder,
 }
 
 /*
- * Sends a small message along with its completion, for the receiver's poll to place. That saves
- * a cache miss or, where the buffer is not mapped, a system call. Only a reader stages, and its own
- * memory cannot fault. Returns whether it has come to a verdict.
+ * Sends a small message along with its completion, for the receiver's poll to place. Only a reader
+ * stages, and its own memory cannot fault. Returns whether it has come to a verdict.
  */
 shca_inline bool stage(const struct shca_responder *responder, struct shca_delivery *delivery,
 		       const struct shca_chunk *chunk, const struct shca_payload *buffer,
@@ -243,27 +236,21 @@ shca_inline bool stage(const struct shca_responder *responder, struct shca_deliv
 	u32 skipped = has_grh(responder, chunk) ? 0 : grh_room(responder), length;
 	struct shca_cq_slot slot;
 	struct shca_span room;
-	bool beside;
+	u8 staging, *to;
 
 	if (buffer->count != 1 || chunk->offset || !shca_env_may_stage(span->region))
 		return false;
 	length = span->length - skipped;
-	beside = length > shca_cq_payload_room(&responder->cq);
-	if (beside &&
-	    (length > SHCA_STAGE_SIZE || !responder->cq.stage_buffers || shca_span_pointer(*span)))
-		return false;
-	if (!shca_cq_claim(&responder->cq, delivery->producer, beside, &slot))
+	staging = shca_staging_for(responder, length, shca_span_pointer(*span));
+	if (!staging ||
+	    !shca_claim_stage(responder, delivery, delivery->producer, staging, &slot, &to))
 		return false;
 
-	room = shca_plain_span(beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
-					slot.cqe->payload,
-			       length);
+	room = shca_plain_span(to, length);
 	place(responder, delivery->producer.reader, chunk, &room, length - chunk->length, false,
 	      false);
 	*verdict = publish_message(responder, delivery, chunk, slot,
-				   (beside ? SHCA_CQE_STAGED_BESIDE : SHCA_CQE_STAGED_HERE) |
-					   (skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
-	delivery->staged_below = slot.position + 1;
+				   staging | (skipped ? SHCA_CQE_STAGED_AFTER_GRH : 0));
 	return true;
 }
 

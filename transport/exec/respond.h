@@ -77,16 +77,53 @@ static inline enum shca_verdict shca_respond_flush(const struct shca_responder *
 	return shca_respond_error(responder, delivery, SHCA_WC_WR_FLUSH_ERR);
 }
 
-/* Fills in what all successful receives from one sender have in common. */
-shca_inline void shca_describe_sender(struct shca_cqe *cqe, u32 qpn, const struct shca_path *path)
+/*
+ * The steps of a SEND's delivery, from which the provider's fast path is made too: shca_rq_hold(),
+ * then a copy and a claim in the CQ, or else shca_claim_stage() and a copy, and then publishing.
+ */
+
+/*
+ * Where a message that may be staged would wait, or 0 if it is better copied to its buffer. Staging
+ * saves a cache miss or, where the buffer is not mapped, a system call.
+ */
+shca_inline u8 shca_staging_for(const struct shca_responder *responder, u32 length, bool mapped)
 {
-	cqe->src_qpn = qpn;
-	cqe->slid = path->slid;
-	cqe->opcode = SHCA_WC_RECV;
-	cqe->status = SHCA_WC_SUCCESS;
-	cqe->sl = path->sl;
-	cqe->path_bits = path->path_bits;
-	cqe->pkey_index = path->pkey_index;
+	if (likely(length <= shca_cq_payload_room(&responder->cq)))
+		return SHCA_CQE_STAGED_HERE;
+	return mapped || length > SHCA_STAGE_SIZE || !responder->cq.stage_buffers ?
+		       0 :
+		       SHCA_CQE_STAGED_BESIDE;
+}
+
+/* Claims a slot in the CQ, and finds the room for the data that goes with it. */
+shca_inline bool shca_claim_stage(const struct shca_responder *responder,
+				  struct shca_delivery *delivery, struct shca_producer producer,
+				  u8 staging, struct shca_cq_slot *slot, u8 **room)
+{
+	bool beside = staging == SHCA_CQE_STAGED_BESIDE;
+
+	if (unlikely(!shca_cq_claim(&responder->cq, producer, beside, slot)))
+		return false;
+	*room = beside ? shca_cq_stage_buffer(&responder->cq, slot->position) : slot->cqe->payload;
+	delivery->staged_below = slot->position + 1;
+	return true;
+}
+
+/* The completion of the message that ends with this chunk, on a connected QP. */
+shca_inline struct shca_cqe shca_receive_cqe(const struct shca_chunk *chunk, u8 staging)
+{
+	return (struct shca_cqe){
+		.opcode =
+			chunk->opcode == SHCA_OP_WRITE_IMM ? SHCA_WC_RECV_WRITE_IMM : SHCA_WC_RECV,
+		.flags = staging | (shca_op_has_imm(chunk->opcode) ? SHCA_CQE_IMM : 0),
+		.byte_len = chunk->message_length,
+		.imm = chunk->imm,
+		.src_qpn = chunk->src_qpn,
+		.slid = chunk->path->slid,
+		.sl = chunk->path->sl,
+		.path_bits = chunk->path->path_bits,
+		.pkey_index = chunk->path->pkey_index,
+	};
 }
 
 /*

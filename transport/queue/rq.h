@@ -146,7 +146,7 @@ shca_inline bool shca_rq_hold(const struct shca_rq_ring *ring, struct shca_produ
 shca_inline void shca_rq_finish(const struct shca_rq_ring *ring, struct shca_reader *reader,
 				u32 position)
 {
-	if (ring->kind == SHCA_RQ_CONNECTED) {
+	if (likely(ring->kind == SHCA_RQ_CONNECTED)) {
 		shca_reader_store(reader, &ring->header->head, position + 1);
 		shca_prefetch(shca_rq_entry(ring, position + 1));
 		shca_prefetch(shca_rq_entry(ring, position + SHCA_RQ_PREFETCH));

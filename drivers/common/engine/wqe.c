@@ -37,7 +37,8 @@ void shca_wqe_complete(struct shca_rc *rc, const struct shca_send_wqe *wqe,
 	if (status && (status != SHCA_WC_WR_FLUSH_ERR || cause))
 		fail(qp, status, cause);
 	shca_sq_forget_request(qp);
-	if (!shca_request_complete(requester, wqe, shca_request_length(wqe), status)) {
+	if (!shca_request_complete(requester, wqe->opcode, wqe->flags, shca_request_length(wqe),
+				   status)) {
 		requester->head++;
 		requester->offset = 0;
 		shca_cq_overrun(qp->send_cq);

@@ -49,7 +49,6 @@ struct shca_grant {
 
 	struct shca_peer_region *recent_region;
 	struct shca_key_cache write_cache, read_cache, receive_cache;
-	struct shca_cqe label; /* of a plain SEND's completion */
 	struct shca_path path;
 	struct shca_responder responder;
 	struct shca_delivery delivery;

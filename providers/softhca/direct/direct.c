@@ -68,7 +68,7 @@ static enum shca_verdict run_chunk(struct softhca_qp *qp, struct shca_grant *gra
 		return verdict;
 	if (shca_op_has_response(chunk.opcode) && unlikely(shca_target_is_abandoned(grant->page)))
 		return SHCA_NEEDS_DRIVER;
-	return shca_commit(qp, grant, &chunk);
+	return shca_commit(qp, grant, &chunk, wqe->flags);
 }
 
 static u8 next_opcode(const struct softhca_qp *qp)
@@ -91,7 +91,7 @@ static bool change_mw(struct shca_requester *requester)
 	    !shca_mw_request(requester, wqe, &status, NULL) || status)
 		return false;
 	requester->offset = SHCA_OFFSET_DONE;
-	return shca_request_complete(requester, wqe, 0, SHCA_WC_SUCCESS);
+	return shca_request_complete(requester, wqe->opcode, wqe->flags, 0, SHCA_WC_SUCCESS);
 }
 
 /* Runs requests while there are any to send or, on UD, for the one that the grant is for. */

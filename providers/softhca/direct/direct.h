@@ -114,18 +114,18 @@ shca_inline bool shca_grant_is_current(const struct softhca_qp *qp, const struct
 
 /* After the responder has run the chunk: completes the request if that was its last. */
 shca_inline enum shca_verdict shca_commit(struct softhca_qp *qp, struct shca_grant *grant,
-					  const struct shca_chunk *chunk)
+					  const struct shca_chunk *chunk, u8 send_flags)
 {
 	struct shca_requester *requester = &qp->requester;
 	struct shca_qp_record *record = requester->record;
+	struct shca_reader *reader = shca_grant_reader(grant);
 
-	shca_expect_psn(&grant->responder, shca_grant_reader(grant), shca_chunk_end(chunk));
+	shca_expect_psn(&grant->responder, reader, shca_chunk_end(chunk));
 	shca_count_chunk(&record->traffic, chunk);
-	shca_count_chunk(&grant->delivery.producer.reader->traffic, chunk);
+	shca_count_chunk(&reader->traffic, chunk);
 	shca_request_advance(requester, record, chunk);
-	if (chunk->last &&
-	    unlikely(!shca_request_complete(requester, shca_send_entry(requester, requester->head),
-					    chunk->message_length, SHCA_WC_SUCCESS)))
+	if (chunk->last && unlikely(!shca_request_complete(requester, chunk->opcode, send_flags,
+							   chunk->message_length, SHCA_WC_SUCCESS)))
 		return SHCA_CQ_OVERRUN;
 	return SHCA_ACK;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A short cut through the transport, for a WRITE, READ or SEND of one packet on a connected QP,
- * from one buffer or inline, to one buffer that needs no system call. It makes the transport's
- * checks and only succeeds: any other request has had no effect, or one that may be repeated, and
+ * A short cut for a WRITE, READ or SEND of one chunk on a connected QP, from one buffer or inline,
+ * to one buffer that needs no system call. It writes no WQE, and is made of the transport's own
+ * steps. It only succeeds: any other request has had no effect, or one that may be repeated, and
  * goes to the queue. All checks come before the first store, which later loads might wait for.
  */
 #include "providers/softhca/direct/direct.h"
@@ -61,8 +61,8 @@ shca_inline bool accept(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 
 	    (opcode == SHCA_OP_READ && unlikely(!shca_op_suits(opcode, qp->requester.type))) ||
 	    unlikely(!find_data(qp, wr, opcode, message)))
 		return false;
-	message->psn = shca_load(&qp->requester.record->psn) & SHCA_PSN_MASK;
-	return likely(message->psn == shca_load(qp->grant.responder.expected_psn));
+	message->psn = shca_request_psn(&qp->requester);
+	return shca_is_in_sequence(&qp->grant.responder, message->psn, true);
 }
 
 shca_inline bool covers(const struct shca_key_cache *cache, u32 key, u64 iova, u32 length)
@@ -106,6 +106,23 @@ shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
 	return to;
 }
 
+/* What shca_request_chunk() would make of its WQE. The compiler keeps only what is used. */
+shca_inline struct shca_chunk chunk_of(const struct softhca_qp *qp, u8 opcode,
+				       struct message message)
+{
+	return (struct shca_chunk){
+		.opcode = opcode,
+		.first = true,
+		.last = true,
+		.psn = message.psn,
+		.psns = shca_psns_for(message.length, qp->requester.mtu_shift),
+		.length = message.length,
+		.message_length = message.length,
+		.src_qpn = qp->requester.qpn,
+		.path = &qp->grant.path,
+	};
+}
+
 /* If the line comes too soon, its poller takes it back. Holding a shared receive takes longer. */
 shca_inline void prefetch_entry(const struct shca_responder *responder, bool before_checks)
 {
@@ -115,15 +132,16 @@ shca_inline void prefetch_entry(const struct shca_responder *responder, bool bef
 }
 
 /* "staging" says where the data goes: 0 is the receive's own buffer. */
-shca_inline bool deliver(struct shca_grant *grant, const struct ibv_send_wr *wr,
+shca_inline bool deliver(struct softhca_qp *qp, const struct ibv_send_wr *wr,
 			 struct message message, u32 position, u64 iova, u8 staging)
 {
+	struct shca_grant *grant = &qp->grant;
 	const struct shca_responder *responder = &grant->responder;
 	const struct shca_producer producer = { grant->delivery.producer.owner,
 						shca_grant_reader(grant) };
-	bool beside = staging == SHCA_CQE_STAGED_BESIDE;
-	u8 gathered[SHCA_MAX_INLINE];
+	u8 gathered[SHCA_MAX_INLINE], *room;
 	struct shca_cq_slot slot;
+	struct shca_chunk chunk;
 	struct shca_cqe cqe;
 
 	/* Any pause among the stores to the entry would let its poller take the line away. */
@@ -133,36 +151,38 @@ shca_inline bool deliver(struct shca_grant *grant, const struct ibv_send_wr *wr,
 	if (unlikely(!shca_rq_hold(&responder->rq, producer, position)))
 		return false;
 	/* A copy that fails shows when the completion cannot be published. */
-	if (!staging)
+	if (staging) {
+		if (unlikely(!shca_claim_stage(responder, &grant->delivery, producer, staging,
+					       &slot, &room)))
+			goto give_back;
+		shca_move_body(producer.reader, room, message.data, message.length);
+	} else {
 		shca_move_end(producer.reader, (u8 *)(grant->receive_cache.bias + (uintptr_t)iova),
 			      message.data, message.length);
-	if (unlikely(!shca_cq_claim(&responder->cq, producer, beside, &slot))) {
-		grant->delivery.receive.position = position;
-		grant->delivery.holding = true;
-		return false;
+		if (unlikely(!shca_cq_claim(&responder->cq, producer, false, &slot)))
+			goto give_back;
 	}
-	if (staging) {
-		shca_move_body(producer.reader,
-			       beside ? shca_cq_stage_buffer(&responder->cq, slot.position) :
-					slot.cqe->payload,
-			       message.data, message.length);
-		grant->delivery.staged_below = slot.position + 1;
-	}
-	cqe = grant->label;
-	cqe.byte_len = message.length;
-	cqe.flags = staging;
+	chunk = chunk_of(qp, SHCA_OP_SEND, message);
+	cqe = shca_receive_cqe(&chunk, staging);
 	return shca_publish_receive(responder, producer, slot, &cqe, position,
 				    wr->send_flags & IBV_SEND_SOLICITED);
+
+give_back:
+	/* For shca_withdraw(). */
+	grant->delivery.receive.position = position;
+	grant->delivery.holding = true;
+	return false;
 }
 
-shca_inline bool run_send(struct shca_grant *grant, const struct ibv_send_wr *wr,
+shca_inline bool run_send(struct softhca_qp *qp, const struct ibv_send_wr *wr,
 			  struct message message)
 {
+	struct shca_grant *grant = &qp->grant;
 	const struct shca_responder *responder = &grant->responder;
 	struct shca_key_cache *cache = &grant->receive_cache;
 	struct shca_sge buffer;
-	bool may_stage;
 	u32 position;
+	u8 staging;
 
 	if (unlikely(!shca_rq_peek_first_buffer(&responder->rq, &position, &buffer)) ||
 	    unlikely(buffer.length < message.length) ||
@@ -170,51 +190,35 @@ shca_inline bool run_send(struct shca_grant *grant, const struct ibv_send_wr *wr
 				message.length)))
 		return false;
 
-	may_stage = cache->state & SHCA_KEY_STAGE;
-	if (likely(may_stage) && likely(message.length <= shca_cq_payload_room(&responder->cq)))
-		return deliver(grant, wr, message, position, buffer.addr, SHCA_CQE_STAGED_HERE);
-	if (cache->mapped)
-		return shca_staged_data_was_placed(responder, &grant->delivery) &&
-		       deliver(grant, wr, message, position, buffer.addr, 0);
-	/*
-	 * Giving a shared receive back is costly, so a full staging area is left to the transport.
-	 */
-	return may_stage && message.length <= SHCA_STAGE_SIZE &&
-	       shca_cq_stage_has_room(&responder->cq) &&
-	       deliver(grant, wr, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
+	staging = likely(cache->state & SHCA_KEY_STAGE) ?
+			  shca_staging_for(responder, message.length, cache->mapped) :
+			  0;
+	/* Three calls, so that each is compiled for its own case. */
+	if (likely(staging == SHCA_CQE_STAGED_HERE))
+		return deliver(qp, wr, message, position, buffer.addr, SHCA_CQE_STAGED_HERE);
+	if (!staging)
+		return cache->mapped && shca_staged_data_was_placed(responder, &grant->delivery) &&
+		       deliver(qp, wr, message, position, buffer.addr, 0);
+	/* Giving a shared receive back is costly, so a full staging area is left to the queue. */
+	return shca_cq_stage_has_room(&responder->cq) &&
+	       deliver(qp, wr, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
 }
 
 /* Fails if the completion does not fit, and leaves the request as one that has had its effect. */
 shca_inline bool finish(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			struct message message)
 {
-	struct shca_requester *requester = &qp->requester;
-	struct shca_qp_record *record = requester->record;
-	struct shca_reader *reader = shca_grant_reader(&qp->grant);
-	__u32 *expected_psn = qp->grant.responder.expected_psn;
-	bool signalled = (wr->send_flags | qp->signal_flag) & SHCA_SEND_SIGNALED;
-	const struct shca_chunk chunk = {
-		.opcode = opcode,
-		.last = true,
-		.psns = ((message.length - 1) >> requester->mtu_shift) + 1,
-		.length = message.length,
-		.message_length = message.length,
-	};
-	u32 next_psn = (message.psn + chunk.psns) & SHCA_PSN_MASK;
+	const struct shca_chunk chunk = chunk_of(qp, opcode, message);
+	u8 flags = wr->send_flags | qp->signal_flag;
 
-	shca_reader_store(reader, expected_psn, next_psn);
-	shca_store(&record->psn, next_psn);
-	shca_count_chunk(&record->traffic, &chunk);
-	shca_count_chunk(&reader->traffic, &chunk);
-	if (unlikely(signalled)) {
-		qp->wr_ids[qp->tail & requester->mask] = wr->wr_id;
-		if (unlikely(!shca_request_report(requester, opcode, message.length,
-						  SHCA_WC_SUCCESS))) {
-			requester->offset = SHCA_OFFSET_DONE;
-			return false;
-		}
-	}
-	requester->head = ++qp->tail;
+	if (unlikely(flags & SHCA_SEND_SIGNALED))
+		qp->wr_ids[qp->tail & qp->requester.mask] = wr->wr_id;
+	/* See accept(). Saying so spares a test. */
+	if (qp->grant.responder.type == SHCA_QPT_UD)
+		__builtin_unreachable();
+	if (unlikely(shca_commit(qp, &qp->grant, &chunk, flags) != SHCA_ACK))
+		return false;
+	qp->tail++;
 	return true;
 }
 
@@ -225,7 +229,7 @@ shca_inline bool run(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opc
 	if (unlikely(!accept(qp, wr, opcode, &message)))
 		return false;
 	if (unlikely(opcode == SHCA_OP_SEND ?
-			     !run_send(&qp->grant, wr, message) :
+			     !run_send(qp, wr, message) :
 			     !run_rdma(&qp->grant, wr, message, opcode == SHCA_OP_WRITE)))
 		return false;
 	return finish(qp, wr, opcode, message);

@@ -49,7 +49,6 @@ static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struc
 		(struct shca_producer){ resp->first_reader, &page->readers[resp->first_reader] };
 	grant->waits_for_receives = resp->waits_for_receives;
 	grant->path = resp->path;
-	shca_describe_sender(&grant->label, qp->requester.qpn, &grant->path);
 	grant->responder = (struct shca_responder){
 		.expected_psn = &record->expected_psn,
 		.keys = grant,

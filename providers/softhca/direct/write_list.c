@@ -60,7 +60,6 @@ static bool add_request(struct write_list *list, struct softhca_qp *qp, struct s
 	    !is_wholly_copied(target) || !add_copies(list, grant, payload.spans, target))
 		return false;
 	chunk->spans = NULL;
-
 	list->bytes += chunk->length;
 	list->copies_up_to[list->requests++] = list->copies;
 	return true;
@@ -105,12 +104,12 @@ bool shca_write_together(struct softhca_qp *qp, struct shca_grant *grant,
 		return false;
 
 	made = make_copies(shca_qp_context(qp), &list);
-
 	*verdict = SHCA_ACK;
 	for (i = 0; i < list.requests && list.copies_up_to[i] <= made && *verdict == SHCA_ACK;
 	     i++) {
 		list.chunks[i].psn = shca_request_psn(&qp->requester);
-		*verdict = shca_commit(qp, grant, &list.chunks[i]);
+		*verdict = shca_commit(qp, grant, &list.chunks[i],
+				       shca_send_entry(&qp->requester, qp->requester.head)->flags);
 	}
 	return i > 0;
 }
