@@ -73,7 +73,7 @@ bool reference_on_wire(const struct qp *a, const struct qp *b);
 uint32_t reference_mtu(const struct qp *qp);
 uint32_t reference_packets(const struct qp *qp, const struct send *send);
 
-/* Whether a reliable QP takes the sender's next packet from a wire. */
+/* Whether a reliable QP takes the sender's next packet. */
 bool reference_is_in_sequence(const struct qp *qp, const struct qp *sender);
 
 /*

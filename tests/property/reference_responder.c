@@ -309,8 +309,7 @@ enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,
 	qp->touched = true;
 	if (!listens_to(qp, sender, send))
 		return NO_ANSWER;
-	if (qp->type == IBV_QPT_RC && reference_on_wire(qp, sender) &&
-	    !reference_is_in_sequence(qp, sender))
+	if (qp->type == IBV_QPT_RC && !reference_is_in_sequence(qp, sender))
 		return NO_ANSWER;
 	if (qp->type != IBV_QPT_UD && qp->attr.qp_state == IBV_QPS_RTR && !qp->established) {
 		qp->established = true;
@@ -318,8 +317,6 @@ enum ibv_wc_status reference_respond(struct qp *qp, const struct qp *sender,
 	}
 	if (is_malformed(qp, sender, send) || !finds_its_queue(qp, send))
 		return refuse(qp, IBV_WC_REM_INV_REQ_ERR);
-	if (qp->type == IBV_QPT_RC && qp->attr.rq_psn != sender->attr.sq_psn)
-		return NO_ANSWER;
 	return is_send(send->wr.opcode) ? receive_message(qp, sender, send, data) :
 					  access_memory(qp, sender, send, data);
 }

@@ -80,6 +80,8 @@ bool reference_is_in_sequence(const struct qp *qp, const struct qp *sender)
 
 	if (mutual && !behind)
 		return true;
+	if (!reference_on_wire(qp, sender))
+		return false;
 	/* It may pass for the real peer's, be answered as a duplicate, or establish the connection.
 	 */
 	world.outlook.ambiguous |= behind > PSN_MASK - NEARBY_PSNS ||
