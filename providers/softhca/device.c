@@ -9,7 +9,6 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	VERBS_RESPONSE(get_context, struct shca_context_resp) resp = {};
 	struct verbs_context_ops ops = shca_context_ops;
 	struct softhca_context *context;
-	struct verbs_context *verbs;
 
 	_Static_assert(!offsetof(struct softhca_context, verbs), "shca_open_context() fills it in");
 	context = shca_open_context(device, fd, sizeof(*context), &resp, sizeof(resp));
@@ -32,9 +31,8 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 		return shca_refuse(err, NULL);
 	}
 	shca_guard_ops(&ops);
-	verbs = shca_set_ops(&context->verbs, &ops);
 	shca_explain_verbs(context, &ops);
-	return verbs;
+	return shca_set_ops(&context->verbs, &ops);
 }
 
 /* libibverbs points only into the middle of a device, which Memcheck would call a possible leak. */

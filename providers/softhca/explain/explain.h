@@ -5,8 +5,8 @@
 
 #include "providers/softhca/core/qp.h"
 
-/* If explanations are on, puts wrappers in front of the verbs that a new context was given. */
-void shca_explain_verbs(struct softhca_context *context, const struct verbs_context_ops *ops);
+/* If explanations are on, puts wrappers in front of the verbs that a new context is to have. */
+void shca_explain_verbs(struct softhca_context *context, struct verbs_context_ops *ops);
 void shca_explain_absent_verbs(struct ibv_context *context);
 
 /* ---- refusals.c ---- */

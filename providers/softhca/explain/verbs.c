@@ -349,24 +349,12 @@ static int detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t li
 		     qp, gid, lid);
 }
 
-#define WRAPPER(name, ...) .name = (name),
-static const struct verbs_context_ops explaining_ops = { SHCA_OPERATIONS(WRAPPER) };
+#define WRAP(name, ...) shca_wrap(plain, ops, name);
 
-static void remember_plain(const struct verbs_context_ops *ops)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-	pthread_mutex_lock(&lock);
-	if (!plain.poll_cq)
-		plain = *ops;
-	pthread_mutex_unlock(&lock);
-}
-
-void shca_explain_verbs(struct softhca_context *context, const struct verbs_context_ops *ops)
+void shca_explain_verbs(struct softhca_context *context, struct verbs_context_ops *ops)
 {
 	if (!shca_log_is_on() || !shca_explain_start(context))
 		return;
-	remember_plain(ops);
-	shca_set_ops(&context->verbs, &explaining_ops);
+	SHCA_OPERATIONS(WRAP)
 	shca_explain_absent_verbs(&context->verbs.context);
 }

@@ -164,15 +164,6 @@ static void flush(struct softhca_context *context, struct softhca_cq *cq)
 	}
 }
 
-void shca_stop_flushing(struct softhca_qp *qp)
-{
-	struct softhca_context *context = shca_qp_context(qp);
-
-	pthread_mutex_lock(&context->objects_lock);
-	qp->leaving = true;
-	pthread_mutex_unlock(&context->objects_lock);
-}
-
 static void lend_thread(struct softhca_context *context)
 {
 	static const struct shca_idle_req req;

@@ -31,9 +31,6 @@ void shca_fence_if_orphaned(struct softhca_context *context);
 /* Before a CQ or an SRQ is destroyed: returns the EBUSY that a dead driver cannot give, or 0. */
 int shca_orphan_is_busy(struct ibv_context *context, const void *queue);
 
-/* Before the last purge of a QP's completions, so that no other thread's poll adds new ones. */
-void shca_stop_flushing(struct softhca_qp *qp);
-
 /*
  * For a CQ that is polled in vain. Once it is "orphaned", each empty poll is to call this. A driver
  * that is alive gets its SHCA_METHOD_IDLE.

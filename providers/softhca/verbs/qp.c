@@ -54,7 +54,6 @@ static int init_qp(struct softhca_qp *qp, const struct shca_qp_resp *resp)
 	err = -shca_table_insert(&context->qps, ibv->qp_num, qp);
 	if (!err && qp->rq)
 		to_softhca_cq(ibv->recv_cq)->receiving_qps++;
-
 	pthread_mutex_unlock(&context->objects_lock);
 	return err;
 }
@@ -67,7 +66,6 @@ void shca_free_qp(struct softhca_qp *qp)
 	if (qp->rq && shca_table_find(&context->qps, qp->verbs.qp.qp_num) == qp)
 		to_softhca_cq(qp->verbs.qp.recv_cq)->receiving_qps--;
 	shca_table_remove(&context->qps, qp->verbs.qp.qp_num);
-
 	pthread_mutex_unlock(&context->objects_lock);
 
 	shca_drop_grants(qp);
@@ -334,7 +332,11 @@ static int destroy_qp(struct ibv_qp *ibv_qp)
 	if (err)
 		return err;
 	shca_fence_if_orphaned(shca_qp_context(qp));
-	shca_stop_flushing(qp);
+
+	/* Before the last purge, so that no other thread's poll adds flushed completions. */
+	pthread_mutex_lock(&shca_qp_context(qp)->objects_lock);
+	qp->leaving = true;
+	pthread_mutex_unlock(&shca_qp_context(qp)->objects_lock);
 	purge_completions(qp);
 	shca_count_pd_user(ibv_qp->pd, -1);
 	shca_free_qp(qp);
