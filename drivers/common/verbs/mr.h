@@ -35,6 +35,8 @@ struct shca_mr {
 	 * stores.
 	 */
 	u64 mapping_addr, mapping_length;
+	/* Also the backend's: until it is detached, its owner's threads cannot fault on it. */
+	bool is_private;
 
 	struct shca_mappable mappable;
 	struct shca_key_slot *slot;

@@ -66,7 +66,7 @@ struct shca_mm_cookie {
 };
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 18)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 19)"
 
 enum shca_request {
 	/*
@@ -170,7 +170,8 @@ struct shca_scenario {
 struct shca_pinning {
 	/* Why the pages could not be held. It is reported unless the command is wrong anyway. */
 	int32_t err;
-	uint32_t copy_reason;
+	uint16_t copy_reason;
+	uint16_t is_private; /* as in struct shca_mr */
 	/* The mapped extents follow. */
 };
 

@@ -25,6 +25,7 @@ struct shca_mr_extents {
 	struct shca_extent *extents;
 	size_t count;
 	enum shca_copy_reason copy_reason;
+	bool is_private;
 };
 
 void shca_memory_init(struct shca_memory *memory, int process_file,

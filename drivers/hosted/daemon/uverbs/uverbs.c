@@ -77,6 +77,7 @@ static int take_pages(struct shca_command *command, const struct shca_mr_init *r
 	err = shca_pages_init(pages, &command->ufile->memory, range, call->request,
 			      call->request_size, call->request_fd);
 	pages->copy_reason = pinning->copy_reason;
+	pages->is_private = pinning->is_private;
 	return err;
 }
 
@@ -104,6 +105,7 @@ static int reg_mr(struct shca_command *command)
 	if (err)
 		return err;
 	shca_pages_offer_mapping(&object->pages, object->mr);
+	object->mr->is_private = object->pages.is_private;
 	shca_mr_describe(object->mr, command->driver_response);
 	resp->mr_handle = SHCA_HANDLE_OF(object->id);
 	resp->lkey = object->mr->region.key;

@@ -124,7 +124,7 @@ static int reg_mr(struct uverbs_command *command)
 		pinning.err = shca_umem_get(req->start, req->length,
 					    req->access_flags & WRITING_ACCESS, &umem);
 	if (!pinning.err) {
-		pinning.copy_reason = shca_umem_copy_reason(umem);
+		pinning = shca_umem_pinning(umem);
 		count = shca_umem_extents(umem, &extents);
 	}
 	command->request.parts[1] = (struct iovec){ &pinning, sizeof(pinning) };

@@ -57,7 +57,10 @@ static long change_range(const struct call *call, enum shca_change_kind kind, ui
 	bool happened = false;
 	long result;
 
-	change.prot = (int)call->arguments[2];
+	/* A protection key can deny any thread all access, at any time. */
+	change.prot = call->number == SYS_pkey_mprotect && (int)call->arguments[3] > 0 ?
+			      PROT_NONE :
+			      (int)call->arguments[2];
 	result = begin(&change, kind, start, length);
 	if (!result) {
 		result = make(call);

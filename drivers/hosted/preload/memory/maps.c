@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
@@ -50,6 +51,16 @@ bool shca_vma_is_locked(const struct shca_vma *vma)
 	return shca_sys(msync, vma->start, shca_vma_length(vma), MS_INVALIDATE) == -EBUSY;
 }
 
+bool shca_vma_is_executable_file(const struct shca_vma *vma)
+{
+	static struct shca_vmas headers;
+	uintptr_t addr = getauxval(AT_PHDR);
+
+	if (!headers.count && (shca_maps_read(addr, addr + 1, &headers) || !headers.count))
+		return false;
+	return vma->device == headers.at->device && vma->inode == headers.at->inode;
+}
+
 struct shca_vma *shca_vmas_find(const struct shca_vmas *list, uintptr_t addr)
 {
 	size_t low = 0, high = list->count;
@@ -83,19 +94,18 @@ int shca_vmas_add(struct shca_vmas *list, const struct shca_vma *mapping)
 	return 0;
 }
 
-static enum shca_vma_kind classify(const char *name, bool shared, dev_t device, ino_t inode)
+static enum shca_vma_kind classify(const struct shca_vma *mapping, const char *name)
 {
 	if (shca_proc_starts_with(name, "/[aio]") || !strcmp(name, "anon_inode:[io_uring]"))
 		return SHCA_VMA_IO_RING;
-	if (shca_page_file_is(device, inode))
+	if (shca_page_file_is(mapping->device, mapping->inode))
 		return SHCA_VMA_PAGE_FILE;
-	if (shared)
+	if (mapping->shared || mapping->inode)
 		return SHCA_VMA_OTHER;
 
 	if (!strcmp(name, "[stack]"))
 		return SHCA_VMA_MAIN_STACK;
-	return (*name && strcmp(name, "[heap]") != 0) || inode ? SHCA_VMA_OTHER :
-								 SHCA_VMA_ANONYMOUS;
+	return *name && strcmp(name, "[heap]") != 0 ? SHCA_VMA_OTHER : SHCA_VMA_ANONYMOUS;
 }
 
 /* Returns 1 once the mapping lies beyond the range. */
@@ -122,7 +132,7 @@ static int accept_mapping(struct reader *reader, struct shca_vma mapping)
 static int parse_heading(struct reader *reader, const char *line)
 {
 	struct shca_vma mapping = {};
-	unsigned long major, minor, inode;
+	unsigned long major, minor;
 	const char *access;
 	char *at;
 
@@ -134,9 +144,10 @@ static int parse_heading(struct reader *reader, const char *line)
 	mapping.offset = strtoull(access + 4, &at, 16);
 	major = strtoul(at, &at, 16);
 	minor = strtoul(at + 1, &at, 16);
-	inode = strtoul(at, &at, 10);
+	mapping.device = makedev(major, minor);
+	mapping.inode = strtoul(at, &at, 10);
 	mapping.shared = access[3] == 's';
-	mapping.kind = classify(at + strspn(at, " "), mapping.shared, makedev(major, minor), inode);
+	mapping.kind = classify(&mapping, at + strspn(at, " "));
 	return accept_mapping(reader, mapping);
 }
 
@@ -173,8 +184,9 @@ static int query_next(int fd, struct reader *reader)
 	mapping.offset = query.offset;
 	mapping.prot = (int)(query.flags & MAP_QUERY_PROT);
 	mapping.shared = query.flags & MAP_QUERY_SHARED;
-	mapping.kind = classify(query.name_size ? name : "", mapping.shared,
-				makedev(query.major, query.minor), query.inode);
+	mapping.device = makedev(query.major, query.minor);
+	mapping.inode = query.inode;
+	mapping.kind = classify(&mapping, query.name_size ? name : "");
 	return accept_mapping(reader, mapping);
 }
 

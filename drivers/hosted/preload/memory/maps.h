@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 enum shca_vma_kind {
 	SHCA_VMA_OTHER,
@@ -19,6 +20,8 @@ struct shca_vma {
 	uintptr_t start;
 	uintptr_t end;
 	uint64_t offset;
+	dev_t device;
+	ino_t inode; /* 0 without a file */
 	int prot;
 	enum shca_vma_kind kind;
 	bool shared;
@@ -44,6 +47,8 @@ static inline size_t shca_vma_length(const struct shca_vma *vma)
 /* The part of a mapping that lies in a range, which it overlaps. */
 struct shca_vma shca_vma_clip(const struct shca_vma *vma, uintptr_t start, uintptr_t end);
 bool shca_vma_is_locked(const struct shca_vma *vma);
+/* Whether it maps the program's own file, which nobody can shrink while it runs. */
+bool shca_vma_is_executable_file(const struct shca_vma *vma);
 
 int shca_vmas_add(struct shca_vmas *list, const struct shca_vma *vma);
 

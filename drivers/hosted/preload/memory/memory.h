@@ -34,8 +34,8 @@ void shca_umem_release(struct shca_umem *umem);
 /* The mapped parts of a new umem: ascending, and at most SHCA_MAX_EXTENTS. The rest is copied. */
 size_t shca_umem_extents(const struct shca_umem *umem, const struct shca_extent **extents);
 
-/* Why some or all of a umem is copied. */
-enum shca_copy_reason shca_umem_copy_reason(const struct shca_umem *umem);
+/* What else the daemon is told of a new umem. */
+struct shca_pinning shca_umem_pinning(const struct shca_umem *umem);
 
 /*
  * Moves the pages of the umems that were taken for short-lived, if one of them has lasted or the

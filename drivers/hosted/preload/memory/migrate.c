@@ -163,6 +163,13 @@ static void lay_out(const struct move_request *request, const struct shca_vma *m
 		move_around_copies(request, mapping);
 }
 
+static bool is_private(const struct shca_vma *mapping)
+{
+	if (mapping->kind == SHCA_VMA_PAGE_FILE)
+		return shca_piece_of(mapping);
+	return !mapping->shared && (!mapping->inode || shca_vma_is_executable_file(mapping));
+}
+
 static bool has_candidate(void)
 {
 	shca_for_each_vma(mapping, &mappings)
@@ -183,7 +190,7 @@ static enum shca_copy_reason process_obstacle(struct move_request *request)
 	return SHCA_COPY_NONE;
 }
 
-/* Fills "mappings" with as much as there is to know. False if every page is copied. */
+/* Fills "mappings". False if they cannot be read. */
 static bool survey(struct move_request *request)
 {
 	if (!request->obstacle && request->inner_start >= request->inner_end)
@@ -191,8 +198,6 @@ static bool survey(struct move_request *request)
 	if (!request->obstacle && shca_parts_find_copied(request->inner_start, request->inner_end,
 							 false) == request->inner_end)
 		request->obstacle = SHCA_COPY_OVERLAP;
-	if (request->obstacle && !shca_pieces_overlap(request->start, request->end))
-		return false;
 	if (shca_maps_read(request->start, request->end, &mappings))
 		return false;
 	if (!request->obstacle && has_candidate())
@@ -214,12 +219,16 @@ void shca_migrate_range(uintptr_t addr, size_t length, bool short_lived,
 
 	list->count = 0;
 	list->reason = SHCA_COPY_NONE;
+	list->is_private = false;
 	if (!length)
 		return;
 	if (!survey(&request)) {
 		list->reason = request.obstacle ?: SHCA_COPY_RESOURCES;
 		return;
 	}
-	shca_for_each_vma(mapping, &mappings)
+	list->is_private = shca_policy_sees_all();
+	shca_for_each_vma(mapping, &mappings) {
+		list->is_private &= is_private(mapping);
 		lay_out(&request, mapping);
+	}
 }

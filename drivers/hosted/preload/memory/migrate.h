@@ -18,6 +18,9 @@ bool shca_policy_is_valid(void);
 /* Only while the program's memory calls are diverted here. Needs no lock. */
 void shca_policy_allow_migration(bool allowed);
 
+/* Whether we see every call that could make an access to the program's memory fault. */
+bool shca_policy_sees_all(void);
+
 enum shca_copy_reason shca_policy_obstacle(bool short_lived);
 
 /* ---- lifetimes.c ---- */
@@ -57,6 +60,7 @@ bool shca_running_on(uintptr_t start, uintptr_t end);
 
 struct shca_extent_list {
 	enum shca_copy_reason reason; /* the first one met */
+	bool is_private;
 	size_t count;
 	struct shca_extent extents[SHCA_MAX_EXTENTS];
 };

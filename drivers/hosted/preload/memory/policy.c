@@ -57,13 +57,18 @@ void shca_policy_allow_migration(bool allowed)
 	shca_store(&may_move, allowed);
 }
 
+bool shca_policy_sees_all(void)
+{
+	return shca_load(&may_move);
+}
+
 enum shca_copy_reason shca_policy_obstacle(bool short_lived)
 {
 	if (mode == MODE_COPY)
 		return SHCA_COPY_REQUESTED;
 	if (RUNNING_ON_VALGRIND)
 		return SHCA_COPY_VALGRIND;
-	if (!shca_piece_available() || !shca_load(&may_move))
+	if (!shca_piece_available() || !shca_policy_sees_all())
 		return SHCA_COPY_RESOURCES;
 	if (mode == MODE_MAP)
 		return SHCA_COPY_NONE;

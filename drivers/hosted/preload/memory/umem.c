@@ -78,6 +78,7 @@ static const struct shca_extent_list *lay_out(struct shca_umem *umem, bool short
 
 	shca_migrate_range(umem->addr, umem->length, short_lived, &list);
 	set_reason(umem, list.reason);
+	umem->is_private = list.is_private;
 	for (const struct shca_extent *extent = list.extents; extent < list.extents + list.count;
 	     extent++) {
 		if (!add_copied(umem, start, extent->addr) || !shca_part_create(umem, *extent))
@@ -257,9 +258,9 @@ size_t shca_umem_extents(const struct shca_umem *umem, const struct shca_extent 
 	return umem->count;
 }
 
-enum shca_copy_reason shca_umem_copy_reason(const struct shca_umem *umem)
+struct shca_pinning shca_umem_pinning(const struct shca_umem *umem)
 {
-	return umem->reason;
+	return (struct shca_pinning){ .copy_reason = umem->reason, .is_private = umem->is_private };
 }
 
 int shca_memory_file(void)
