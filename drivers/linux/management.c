@@ -6,6 +6,7 @@
 #include <rdma/ib_mad.h>
 
 #include "drivers/common/fabric/switch.h"
+#include "drivers/common/management/management.h"
 #include "drivers/linux/verbs.h"
 
 static_assert(sizeof(struct ib_mad) == sizeof(union shca_mad));

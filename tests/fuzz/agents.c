@@ -8,6 +8,7 @@
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/switch.h"
 #include "drivers/common/management/attributes.h"
+#include "drivers/common/management/management.h"
 #include "tests/fuzz/host.h"
 #include "util/base.h"
 
@@ -85,6 +86,7 @@ static bool send_mad(const struct step *step, const union shca_mad *mad, u32 len
 		{ .dlid = port->lid, .global = step->sender >> 7, .dgid = port->gids[0] },
 		qpn,
 		SHCA_GSI_QKEY,
+		0,
 		0,
 	};
 

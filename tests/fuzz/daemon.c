@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 
 #include "drivers/hosted/daemon/cm/cm.h"
+#include "drivers/hosted/daemon/cm/internal.h"
 #include "drivers/hosted/daemon/core/daemon.h"
-#include "drivers/hosted/daemon/roce/endpoint.h"
 #include "drivers/hosted/daemon/server/server.h"
 #include "drivers/hosted/ipc/message.h"
 #include "drivers/hosted/ipc/sys.h"
@@ -150,17 +150,26 @@ static int store(const struct message *message)
 
 static int take_datagram(const struct message *message)
 {
-	struct shca_roce_datagram datagram = { .data = message->bytes +
-						       2 * sizeof(struct shca_gid) };
+	struct shca_mad_address from = { .av.global = true, .qpn = SHCA_QPT_GSI };
 	struct shca_node *node;
+	struct shca_gid local;
 
-	memcpy(&datagram.local, message->bytes, sizeof(datagram.local));
-	memcpy(&datagram.remote, message->bytes + sizeof(datagram.local), sizeof(datagram.remote));
-	shca_for_each_node(node, &softhcad)
-		if (node->members &&
-		    shca_port_find_gid(&node->hcas[0].adapter->port, &datagram.local) >= 0)
-			return shca_cm_take_datagram(node->hcas[0].adapter, &datagram) ? 0 :
-											 -EBADMSG;
+	memcpy(&local, message->bytes, sizeof(local));
+	memcpy(&from.av.dgid, message->bytes + sizeof(local), sizeof(local));
+	shca_for_each_node(node, &softhcad) {
+		int index = node->members ?
+				    shca_port_find_gid(&node->hcas[0].adapter->port, &local) :
+				    -1;
+
+		if (index < 0)
+			continue;
+		from.av.gid_index = index;
+		if (!shca_cm_take_mad(node->hcas[0].adapter, &from,
+				      message->bytes + 2 * sizeof(local)))
+			return -EBADMSG;
+		shca_cm_deliver(softhcad.cm);
+		return 0;
+	}
 	return -EADDRNOTAVAIL;
 }
 

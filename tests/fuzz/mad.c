@@ -4,23 +4,24 @@
 
 #include <infiniband/sa.h>
 
-#include "drivers/hosted/daemon/roce/endpoint.h"
 #include "tests/fuzz/cm_calls.h"
 
 #define STRANGER_ADDRESS 0xc6336401
 #define STRANGER_ID 0x1234
 #define OWN_QPN 3
 
-int __wrap_shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram);
+int __wrap_shca_mad_send(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *to,
+			 const void *mad, u32 length);
 bool __wrap_shca_cm_decode(const u8 *mad, struct shca_cm_message *message);
 bool __real_shca_cm_decode(const u8 *mad, struct shca_cm_message *message);
 
 /* The last that the daemon sent. */
 static struct shca_cm_message heard;
 
-int __wrap_shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
+int __wrap_shca_mad_send(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *to,
+			 const void *mad, u32 length)
 {
-	__real_shca_cm_decode(datagram->data, &heard);
+	__real_shca_cm_decode(mad, &heard);
 	return 0;
 }
 
@@ -28,7 +29,7 @@ int __wrap_shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_d
 bool __wrap_shca_cm_decode(const u8 *mad, struct shca_cm_message *message)
 {
 	struct shca_cm_message again;
-	u8 written[SHCA_CM_MAD_SIZE];
+	u8 written[SHCA_MAD_SIZE];
 
 	if (!__real_shca_cm_decode(mad, message))
 		return false;
@@ -46,7 +47,7 @@ static struct shca_gid gid_of(u32 ip)
 static void tell(unsigned int side, struct shca_cm_message message)
 {
 	const struct shca_gid ends[] = { gid_of(SERVER_ADDRESS + side), gid_of(STRANGER_ADDRESS) };
-	u8 mad[SHCA_CM_MAD_SIZE];
+	u8 mad[SHCA_MAD_SIZE];
 
 	message.path =
 		(struct shca_cm_path){ ends[1], ends[0], .pkey = 0xffff, .mtu = IBV_MTU_1024 };

@@ -106,18 +106,12 @@ void shca_captures_add(struct shca_daemon *daemon, const struct shca_outer_heade
 	insist(size <= SHCA_MAX_TRANSPORT_SIZE);
 }
 
-static bool take_management(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
-{
-	return ((const u8 *)datagram->data)[SHCA_MANAGEMENT_DATAGRAM_SIZE - 1];
-}
-
 static void deliver(struct party *party, const struct action *action)
 {
 	struct shca_roce_net net = { .adapter = stage.adapter };
 
 	delivery = action;
-	shca_roce_receive(&(struct shca_roce_endpoint){
-		.net = &net, .gid = envelope.av.dgid, .listener = take_management });
+	shca_roce_receive(&(struct shca_roce_endpoint){ .net = &net, .gid = envelope.av.dgid });
 }
 
 static void lose(struct party *party, const struct action *action)

@@ -148,7 +148,7 @@ static void each_qp_has_its_classes_and_keys(void **state)
 	const union shca_mad smp =
 		make_mad(SHCA_CLASS_SUBNET, SHCA_MAD_GET, SHCA_ATTR_NODE_INFO, 0);
 	const union shca_mad other = make_mad(VENDOR_CLASS, SHCA_MAD_GET, 0, 0);
-	struct shca_mad_address to = { { .dlid = 2 }, 1, SHCA_GSI_QKEY, 0 };
+	struct shca_mad_address to = { { .dlid = 2 }, 1, SHCA_GSI_QKEY, 0, 0 };
 
 	mailbox.count = 0;
 	assert_ok(shca_mad_send(adapters[0], 1, &to, &smp, sizeof(smp)));
@@ -158,7 +158,7 @@ static void each_qp_has_its_classes_and_keys(void **state)
 	assert_int_equal(shca_mad_send(adapters[0], 1, &to, &other, sizeof(other)), -EINVAL);
 	to.pkey_index = 1;
 	assert_ok(shca_mad_send(adapters[0], 1, &to, &other, sizeof(other)));
-	to = (struct shca_mad_address){ { .dlid = 2 }, 1, 0x1234, 0 };
+	to = (struct shca_mad_address){ { .dlid = 2 }, 1, 0x1234, 0, 0 };
 	assert_ok(shca_mad_send(adapters[0], 1, &to, &other, sizeof(other)));
 	to.qpn = 0;
 	assert_ok(shca_mad_send(adapters[0], 0, &to, &other, sizeof(other)));
@@ -176,14 +176,16 @@ static void the_host_gets_other_classes_with_the_way_back(void **state)
 		1,
 		SHCA_GSI_QKEY,
 		1,
+		0,
 	};
-	const union shca_mad mads[3] = { make_mad(VENDOR_CLASS, SHCA_MAD_GET, 0, 0) };
+	const union shca_mad mads[2] = { make_mad(VENDOR_CLASS, SHCA_MAD_GET, 0, 0) };
 
 	set_pkey(0, 0, 0x0005);
 	set_pkey(1, 0, 0x8005);
-	assert_ok(shca_mad_send(adapters[0], 1, &to, mads, 600));
+	assert_int_equal(shca_mad_send(adapters[0], 1, &to, mads, sizeof(mads)), -EINVAL);
+	assert_ok(shca_mad_send(adapters[0], 1, &to, mads, 200));
 	assert_ptr_equal(mailbox.adapter, adapters[1]);
-	assert_int_equal(mailbox.length, 600);
+	assert_int_equal(mailbox.length, 200);
 	assert_int_equal(mailbox.from.av.dlid, 1);
 	assert_int_equal(mailbox.from.av.sl, 5);
 	assert_int_equal(mailbox.from.qpn, 1);
@@ -324,6 +326,80 @@ static void violations_raise_few_traps(void **state)
 	repress_trap();
 }
 
+/* Sends a Get that is not answered at once, and returns how long its response takes. */
+static u64 round_trip(u16 lid, union shca_mad mad)
+{
+	unsigned int count = mailbox.count;
+	u64 start = now;
+
+	assert_int_equal(ask(lid, &mad), NO_RESPONSE);
+	while (mailbox.count == count)
+		if (!step_until(start + SHCA_SECOND))
+			return SHCA_NEVER;
+	assert_true(mailbox.mad.header.tid == mad.header.tid);
+	return now - start;
+}
+
+static union shca_mad get_class(void)
+{
+	return make_mad(SHCA_CLASS_PERFORMANCE, SHCA_MAD_GET, SHCA_ATTR_CLASS_PORT_INFO, 0);
+}
+
+static u64 directed_round_trip(int node)
+{
+	return round_trip(SHCA_PERMISSIVE_LID,
+			  make_smp(node, SHCA_MAD_GET, SHCA_ATTR_NODE_INFO, 0));
+}
+
+static void a_mad_is_delayed_by_each_link_that_it_crosses(void **state)
+{
+	shape(0, .delay = MS);
+	shape(1, .delay = 10 * MS);
+	assert_ok(get(0, SHCA_ATTR_NODE_INFO, 0));
+	assert_in_range(directed_round_trip(SWITCH), 2 * MS, 3 * MS - 1);
+	assert_in_range(round_trip(SWITCH_LID, get_class()), 2 * MS, 3 * MS - 1);
+	assert_in_range(directed_round_trip(1), 22 * MS, 23 * MS - 1);
+	assert_in_range(round_trip(2, get_class()), 22 * MS, 23 * MS - 1);
+
+	/* With its headers it has 290 bytes, which take 10 ms at this rate. */
+	shape(0, .rate = 232000);
+	assert_in_range(round_trip(3, get_class()), 20 * MS, 21 * MS - 1);
+	shape(0, .rate = 0);
+	assert_ok(get(2, SHCA_ATTR_NODE_INFO, 0));
+}
+
+static void a_lossy_link_loses_mads(void **state)
+{
+	shape(1, .loss = SHCA_TOTAL_LOSS);
+	assert_true(directed_round_trip(1) == SHCA_NEVER);
+	assert_true(round_trip(2, get_class()) == SHCA_NEVER);
+	assert_int_equal(adapters[1]->port.losses, 2);
+	assert_int_equal(sw->dropped_mads, 2);
+	assert_ok(get(2, SHCA_ATTR_NODE_INFO, 0));
+}
+
+static void a_flood_of_mads_takes_bounded_memory(void **state)
+{
+	const union shca_mad mad = get_class();
+
+	shape(1, .rate = SHCA_MIN_RATE);
+	for (u32 i = 0; i < SHCA_WIRE_SHARE / SHCA_MAD_SIZE; i++)
+		assert_int_equal(ask(2, &mad), NO_RESPONSE);
+	assert_true(sw->dropped_mads);
+	assert_in_range(sw->fabric->wire.bytes_in_flight, SHCA_WIRE_SHARE - 1024, SHCA_WIRE_SHARE);
+}
+
+static void an_acknowledgement_needs_a_route_too(void **state)
+{
+	struct end *end = open_pair(1, 2, SHCA_QPT_RC);
+
+	shape(1, .delay = 10 * MS);
+	post(end, SHCA_OP_WRITE, .length = 8);
+	pass_time(MS);
+	set_route(2, SHCA_NO_ROUTE);
+	expect(end, SHCA_WC_RETRY_EXC_ERR);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -339,6 +415,10 @@ int main(void)
 		MANAGED(a_lease_ends_unless_the_owner_shows_up),
 		MANAGED(traps_are_repeated_until_repressed),
 		MANAGED(violations_raise_few_traps),
+		MANAGED(a_mad_is_delayed_by_each_link_that_it_crosses),
+		MANAGED(a_lossy_link_loses_mads),
+		MANAGED(a_flood_of_mads_takes_bounded_memory),
+		MANAGED(an_acknowledgement_needs_a_route_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

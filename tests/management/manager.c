@@ -89,7 +89,7 @@ union shca_mad make_smp(int node, u8 method, u16 attribute, u32 modifier)
 int ask_from(struct shca_adapter *adapter, u16 lid, const union shca_mad *mad)
 {
 	u32 qpn = !shca_mad_is_smp(&mad->header);
-	const struct shca_mad_address to = { { .dlid = lid }, qpn, SHCA_GSI_QKEY, 0 };
+	const struct shca_mad_address to = { { .dlid = lid }, qpn, SHCA_GSI_QKEY, 0, 0 };
 	const struct shca_mad_header *header = &mailbox.mad.header;
 	unsigned int count = mailbox.count;
 

@@ -6,8 +6,8 @@
 #ifndef TESTS_MANAGEMENT_MANAGER_H
 #define TESTS_MANAGEMENT_MANAGER_H
 
-#include "drivers/common/fabric/switch.h"
 #include "drivers/common/management/attributes.h"
+#include "drivers/common/management/management.h"
 #include "tests/wire/simulation.h"
 
 #define SWITCH (-1) /* in place of an adapter's index */

@@ -4,6 +4,7 @@
 #define TESTS_QOS_FIXTURE_H
 
 #include "drivers/common/fabric/lanes.h"
+#include "drivers/common/management/agent.h"
 #include "tests/wire/simulation.h"
 
 #define MESSAGE (64 * KIB)

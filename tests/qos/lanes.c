@@ -180,6 +180,8 @@ static void vl15_passes_everything(void **state)
 	run_streams(bulk, 100 * WRITE_BYTES);
 	assert_int_equal(adapters[0]->cable.buffers[0].length, SHCA_BUFFER_BURSTS);
 	assert_ok(shca_mad_send(adapters[0], SHCA_QPT_SMI, &to, &request, sizeof(request)));
+	/* On each link it waits for the burst that has begun, but not for the full buffer. */
+	pass_time(MS);
 	assert_int_equal(field(64 + 12, 8), be64_to_cpu(adapters[1]->guid));
 }
 

@@ -3,6 +3,7 @@
 
 import os
 import re
+import signal
 
 import managed
 from conversation import Local, converse
@@ -86,6 +87,41 @@ class Obeyed(managed.Case):
             self.assertEqual(self.attempt(f"{kind} 0 2"), f"from {lids[0]} to +0")
             route(entry)
         self.assertEqual(self.attempt("rc 0 1"), f"from {lids[0]} to +0")
+
+    def test_a_cm_message_needs_a_route(self):
+        """The switch keeps OpenSM's table, and without an SA nobody is asked for a path."""
+        manager = self.start_opensm(options="-R file -U routes")
+        table = self.tool(f"ibroute {self.switch_lid()}")
+        self.write("routes", re.sub(rf"(?m)^0x{self.lid('t', 1):04x} .*\n", "", table))
+        manager.sweep()
+        manager.kill()
+        wait_for(lambda: not self.status()["subnet"]["managers"], "the subnet manager to leave")
+        self.assertIn("REJECTED", self.tool("rping -c -a 10.0.0.3", status=None))
+        self.assertIn("UNREACHABLE", self.tool("env SOFTHCA_CM_TIMEOUT_MS=5 rping -c -a 10.0.0.2",
+                                               status=None))
+
+    def test_a_sweep_on_a_shaped_link_is_captured(self):
+        file = self.scratch / "sweep.pcap"
+        capture = self.start([self.softhca, "capture", file])
+        self.assertEqual(capture.stderr.readline(), "softhca: capturing\n")
+        self.call("link", "a", "--delay=1ms", "--rate=100Mb", "--loss=2%", "--seed=1")
+        self.start_opensm(options="--timeout 20 --retries 20")
+        self.call("link", "a", "clear")
+        self.tool(f"perfquery {self.lid('t', 1)}")
+        capture.send_signal(signal.SIGINT)
+        self.finish(capture)
+
+        names = "mad.mgmtclass", "mad.method", "lrh.vl", "bth.destqp"
+        output = self.finish(self.start(
+            ["tshark", "-n", "-r", file, "-T", "fields", "-e", "_ws.malformed",
+             *(word for name in names for word in ("-e", f"infiniband.{name}"))],
+            HOME=str(self.scratch))).stdout
+        rows = [line.split("\t") for line in output.splitlines()]
+        self.assertEqual({row[0] for row in rows}, {""})
+        seen = {tuple(int(field, 0) for field in row[1:]) for row in rows}
+        directed, performance, get, put, response = 0x81, 4, 1, 2, 0x81
+        self.assertLessEqual({(directed, method, 15, 0) for method in (get, put, response)} |
+                             {(performance, method, 0, 1) for method in (get, response)}, seen)
 
     def test_partitions(self):
         guids = [self.guid("t", adapter) for adapter in range(3)]

@@ -5,6 +5,7 @@
 
 #include "drivers/common/fabric/cable.h"
 #include "drivers/common/verbs/mr.h"
+#include "drivers/common/verbs/multicast.h"
 #include "tests/support/check.h"
 #include "transport/queue/rq_poster.h"
 

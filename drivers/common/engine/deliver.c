@@ -201,3 +201,15 @@ enum shca_verdict shca_qp_deliver(struct shca_qp *qp, const struct shca_origin *
 	act_on(qp, origin->sender, &news, verdict, cause);
 	return verdict;
 }
+
+bool shca_deliver_mad(struct shca_adapter *adapter, const struct shca_burst *burst)
+{
+	struct shca_qp *qp = shca_adapter_qp(adapter, burst->dest_qpn);
+	struct shca_chunk chunk = burst->chunk, answer;
+	struct shca_cause cause = {};
+
+	if (qp->qpn == SHCA_QPT_SMI)
+		chunk.key = qp->attr.qkey;
+	return shca_qp_is_receiving(qp, NULL) &&
+	       shca_qp_deliver(qp, &(struct shca_origin){}, &chunk, &answer, &cause) == SHCA_ACK;
+}

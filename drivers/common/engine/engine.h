@@ -6,10 +6,14 @@
  *	send_queue.c	takes send queues from their providers, and gives them back
  *	wqe.c		starts, flushes and completes the requests in them
  *	transmit.c	a requester's link: delivers a chunk at once, or sends it in a burst
+ *	peer.c		finds the QP that takes a packet
  *	receive.c	takes the bursts that have arrived to the responder or the completer
  *	roce_rx.c	makes bursts of the packets from other hosts
  *	multicast.c	gives a datagram to each member of its group
  *	deliver.c	runs a request at its responder, with the events that follow
+ *	access.c	lets a provider map and copy a peer's memory
+ *	grant.c		grants the direct path
+ *	inject.c	brings injected faults about
  *	explain.c	logs what became of a request
  */
 #ifndef SHCA_COMMON_ENGINE_ENGINE_H

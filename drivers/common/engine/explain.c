@@ -199,3 +199,24 @@ void shca_explain_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 	if (!sender && !outcome)
 		tell_sender_of_burst(qp, request, cause, &entry);
 }
+
+void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
+		      const char *cause)
+{
+	if (qp->told_remote_drop == cause)
+		return;
+	qp->told_remote_drop = cause;
+	if (peer)
+		shca_explain(shca_qp_context(qp), qp->qpn, "%s: %s (" SHCA_GID_FORMAT ")", what,
+			     cause, SHCA_GID_ARGS(peer));
+	else
+		shca_explain(shca_qp_context(qp), qp->qpn, "%s: %s", what, cause);
+}
+
+void shca_explain_unsent(struct shca_endpoint *sender, const char *cause)
+{
+	struct shca_qp *qp = shca_endpoint_qp(sender);
+
+	shca_cause_set(&qp->sq.loss, cause);
+	shca_remote_tell(qp, "a packet to another host could not be sent", NULL, cause);
+}

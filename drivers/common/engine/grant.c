@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The direct path: grants between QPs, the use of keys, and the mappings that they need. */
 #include "drivers/common/engine/grant.h"
-#include "drivers/common/fabric/route.h"
+#include "drivers/common/engine/internal.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/multicast.h"
@@ -137,7 +137,7 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
 		return -EAGAIN;
 	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av) ||
-	    shca_goes_to_remote(qp, &req->av))
+	    shca_goes_to_remote(&qp->endpoint, &req->av))
 		return -EPERM;
 	qp->seeks_grant = true;
 	target = find_target(qp, req, &path);
@@ -146,13 +146,13 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 	peer = shca_qp_context(target);
 	av = qp->type == SHCA_QPT_UD ? &req->av : &qp->attr.av;
 	if (!shca_backend_may_share(context, peer) || needs_driver(qp, target) ||
-	    shca_needs_wire(qp, av, target) ||
+	    shca_needs_wire(&qp->endpoint, av, &target->endpoint) ||
 	    target->requester.mtu_shift != qp->requester.mtu_shift) {
 		qp->seeks_grant = false;
 		return -EPERM;
 	}
 	if (peer->suspended || target->recv_cq->resizing || shca_qp_awaits_first_packet(target) ||
-	    shca_takes_wire(qp, av, target))
+	    shca_takes_wire(&qp->endpoint, av, &target->endpoint))
 		return -EAGAIN;
 	if (admit(context, peer))
 		return -ENOMEM;

@@ -3,7 +3,6 @@
 #ifndef SHCA_COMMON_ENGINE_INTERNAL_H
 #define SHCA_COMMON_ENGINE_INTERNAL_H
 
-#include "drivers/common/fabric/route.h"
 #include "drivers/common/fabric/transit.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/multicast.h"
@@ -17,6 +16,34 @@ static inline const struct shca_send_wqe *shca_sq_head(struct shca_qp *qp)
 {
 	return shca_rc_fetch(&qp->rc, qp->requester.head);
 }
+
+static inline struct shca_qp *shca_endpoint_qp(struct shca_endpoint *endpoint)
+{
+	return container_of(endpoint, struct shca_qp, endpoint);
+}
+
+/* "qp" may be NULL. */
+#define shca_endpoint_of(qp)                               \
+	({                                                 \
+		typeof(qp) qp_or_null = (qp);              \
+		qp_or_null ? &qp_or_null->endpoint : NULL; \
+	})
+
+/* ---- peer.c. As in route.h, there is no packet without a "cause". ---- */
+
+bool shca_qp_is_receiving(const struct shca_qp *qp, struct shca_cause *cause);
+
+/* The QP that would accept the sender's packet and could answer it, links aside, or NULL. */
+struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
+			   struct shca_path *path, struct shca_cause *cause);
+
+/* Whether the member of a group takes the sender's datagram. */
+bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
+			  const struct shca_qp *member, struct shca_path *path,
+			  struct shca_cause *cause);
+
+/* The RC QP on this fabric that is connected to this one, if it is still there. */
+struct shca_qp *shca_rc_peer(const struct shca_qp *qp);
 
 /* ---- send_queue.c ---- */
 
@@ -56,7 +83,7 @@ void shca_receive_answer(struct shca_task *task);
 /* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
 enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_send_wqe *wqe,
 				 const struct shca_chunk *chunk, struct shca_cause *cause);
-void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst,
+void shca_multicast_burst(struct shca_endpoint *from, const struct shca_burst *burst,
 			  struct shca_cause *cause);
 
 /* ---- deliver.c ---- */
@@ -72,6 +99,8 @@ struct shca_origin {
 enum shca_verdict shca_qp_deliver(struct shca_qp *qp, const struct shca_origin *origin,
 				  const struct shca_chunk *request, struct shca_chunk *answer,
 				  struct shca_cause *cause);
+
+bool shca_deliver_mad(struct shca_adapter *adapter, const struct shca_burst *burst);
 
 /* ---- explain.c ---- */
 
@@ -93,5 +122,11 @@ void shca_remember_loss(struct shca_qp *qp, const struct shca_cause *cause);
 void shca_explain_arrival(struct shca_qp *qp, const struct shca_qp *sender,
 			  const struct shca_chunk *request, const char *outcome,
 			  const struct shca_cause *cause);
+
+/* Tells the QP's process of a drop, unless the last one had the same cause. */
+void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
+		      const char *cause);
+
+void shca_explain_unsent(struct shca_endpoint *sender, const char *cause);
 
 #endif

@@ -28,15 +28,16 @@ static bool reaches(const struct shca_qp *sender, const struct shca_chunk *chunk
 	struct shca_cause cause = {};
 
 	if (shca_route_to_member(sender, chunk->av, member, path, &cause) &&
-	    shca_transit_passes(sender, member, 1, &cause))
+	    shca_route_passes(sender->endpoint.adapter, &member->endpoint, 1, &cause))
 		return true;
 	shca_explain_arrival(member, sender, chunk, NULL, &cause);
 	return false;
 }
 
-void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst *burst,
+void shca_multicast_burst(struct shca_endpoint *from, const struct shca_burst *burst,
 			  struct shca_cause *cause)
 {
+	const struct shca_qp *sender = shca_endpoint_qp(from);
 	struct shca_mcast_group *group;
 	struct shca_mcast_member *member;
 	struct shca_path path;
@@ -48,7 +49,7 @@ void shca_multicast_burst(const struct shca_qp *sender, const struct shca_burst 
 		return;
 	list_for_each_entry(member, &group->members, in_group)
 		if (reaches(sender, &burst->chunk, member->qp, &path))
-			shca_transit_copy_to(burst, sender, member->qp);
+			shca_transit_copy_to(burst, from, &member->qp->endpoint);
 }
 
 enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_send_wqe *wqe,
@@ -62,7 +63,7 @@ enum shca_verdict shca_multicast(struct shca_qp *sender, const struct shca_send_
 	struct shca_mcast_member *member;
 	struct shca_path path;
 
-	if (!group || !shca_transit_passes(sender, sender, 1, cause))
+	if (!group || !shca_route_passes(sender->endpoint.adapter, &sender->endpoint, 1, cause))
 		return SHCA_DROPPED;
 
 	copy.path = &path;

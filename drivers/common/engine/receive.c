@@ -5,6 +5,51 @@
  */
 #include "drivers/common/engine/internal.h"
 
+/* Whether the QP has stopped receiving, or a link has gone down, while the burst was on its way. */
+static bool misses(struct shca_qp *qp, const struct shca_burst *burst, struct shca_cause *cause)
+{
+	return !shca_burst_has_arrived(burst, &qp->endpoint, cause) ||
+	       !shca_qp_is_receiving(qp, cause);
+}
+
+/* Returns "requester", which may be NULL, if the fabric has a route to it. */
+static struct shca_endpoint *route_back(const struct shca_qp *qp, struct shca_endpoint *requester,
+					const struct shca_av *av, struct shca_cause *cause)
+{
+	return requester && shca_route_check(&qp->endpoint, av, requester, cause) ? requester :
+										    NULL;
+}
+
+static void send_cnp(struct shca_qp *qp, const struct shca_burst *marked)
+{
+	struct shca_endpoint *endpoint = &qp->endpoint;
+	struct shca_endpoint *source = shca_burst_sender(endpoint->fabric, marked);
+	const struct shca_av back = { .dlid = marked->path.slid, .sl = marked->av.sl, .port = 1 };
+	const struct shca_chunk cnp = { .kind = SHCA_CHUNK_CNP, .psns = 1, .src_qpn = qp->qpn };
+	struct shca_burst *burst;
+
+	if (shca_qpn_is_management(marked->chunk.src_qpn))
+		return;
+	burst = shca_burst_create(endpoint, endpoint->av ?: &back, marked->chunk.src_qpn, 0);
+	if (!burst)
+		return;
+	shca_burst_set_chunk(burst, &cnp);
+	burst->becn = true;
+	shca_transit_send(burst, endpoint, route_back(qp, source, &burst->av, NULL),
+			  marked->arrival, NULL);
+}
+
+static void take_marks(struct shca_qp *qp, const struct shca_burst *burst)
+{
+	/* The answer to an RC request has told its source. */
+	bool answered = qp->type == SHCA_QPT_RC && burst->chunk.kind == SHCA_CHUNK_REQUEST;
+
+	if (burst->becn)
+		shca_congestion_slow_down(&qp->endpoint, burst);
+	if (burst->fecn && !answered)
+		send_cnp(qp, burst);
+}
+
 /* ---- Requests ---- */
 
 enum outcome {
@@ -13,21 +58,16 @@ enum outcome {
 	UNFINISHED, /* and the task will be run again */
 };
 
-static struct shca_fabric *fabric_of(const struct shca_qp *qp)
-{
-	return shca_fabric_of(shca_qp_context(qp));
-}
-
 static struct shca_burst *create_reply(const struct shca_qp *qp, u32 size)
 {
-	return shca_burst_create(qp, &qp->attr.av, qp->attr.dest_qpn, size);
+	return shca_burst_create(&qp->endpoint, &qp->attr.av, qp->attr.dest_qpn, size);
 }
 
 /* A NAK has its cause in place of data, so that the requester's log can give it. */
 static struct shca_burst *create_ack(const struct shca_qp *qp, const struct shca_chunk *answer,
 				     struct shca_cause *cause)
 {
-	const struct shca_qp *peer = shca_wire_peer(qp);
+	const struct shca_qp *peer = shca_rc_peer(qp);
 	bool has_cause = peer && answer->syndrome != SHCA_SYNDROME_ACK;
 	struct shca_burst *reply = create_reply(qp, has_cause ? sizeof(*cause) : 0);
 
@@ -42,14 +82,14 @@ static void send_reply(struct shca_qp *qp, const struct shca_burst *request,
 		       struct shca_burst *reply, const struct shca_chunk *answer)
 {
 	struct shca_endpoint *endpoint = &qp->endpoint;
-	struct shca_qp *peer = shca_wire_peer(qp);
+	struct shca_qp *peer = shca_rc_peer(qp);
 	struct shca_cause cause = {};
 
 	shca_burst_set_chunk(reply, answer);
 	reply->becn = request->fecn && !endpoint->answered_psns;
-	shca_transit_send(reply, qp, peer,
-			  max_t(u64, request->arrival, endpoint->response_flow.ready_since),
-			  &cause);
+	shca_transit_send(
+		reply, endpoint, route_back(qp, shca_endpoint_of(peer), &reply->av, &cause),
+		max_t(u64, request->arrival, endpoint->response_flow.ready_since), &cause);
 	if (peer && cause.text)
 		shca_remember_loss(peer, &cause);
 }
@@ -67,15 +107,15 @@ static enum shca_verdict run(struct shca_qp *qp, const struct shca_burst *burst,
 	struct shca_burst *reply = response;
 
 	if (reply && (!answer->psns || answer->kind != SHCA_CHUNK_RESPONSE)) {
-		shca_burst_destroy(fabric_of(qp), reply);
+		shca_burst_destroy(qp->endpoint.fabric, reply);
 		reply = NULL;
 	}
 	if (!reply && answer->psns)
 		reply = create_ack(qp, answer, &cause);
 	if (reply)
 		send_reply(qp, burst, reply, answer);
-	else if (verdict == SHCA_DROPPED && shca_wire_peer(qp))
-		shca_remember_loss(shca_wire_peer(qp), &cause);
+	else if (verdict == SHCA_DROPPED && shca_rc_peer(qp))
+		shca_remember_loss(shca_rc_peer(qp), &cause);
 	return verdict;
 }
 
@@ -85,13 +125,15 @@ static enum outcome respond(struct shca_qp *qp, const struct shca_burst *burst)
 	struct shca_endpoint *endpoint = &qp->endpoint;
 	struct shca_flow *flow = &endpoint->response_flow;
 	struct shca_chunk part = burst->chunk, answer;
-	struct shca_qp *peer = shca_wire_peer(qp);
+	struct shca_qp *peer = shca_rc_peer(qp);
 	struct shca_burst *response;
 
 	flow->ready_since = max_t(u64, flow->ready_since, burst->arrival);
-	if (shca_transit_admit(flow, qp, &qp->attr.av, peer, peer ? &peer->endpoint.answers : NULL))
+	if (shca_transit_admit(flow, endpoint, &qp->attr.av, shca_endpoint_of(peer),
+			       peer ? &peer->endpoint.answers : NULL))
 		return UNFINISHED;
-	shca_chunk_trim(&part, endpoint->answered_psns, shca_burst_limit(qp, peer, part.mtu_shift));
+	shca_chunk_trim(&part, endpoint->answered_psns,
+			shca_burst_limit(endpoint, shca_endpoint_of(peer), part.mtu_shift));
 	response = create_reply(qp, part.length);
 	if (!response)
 		return DONE;
@@ -118,11 +160,11 @@ static bool is_given_up(const struct shca_burst *read, const struct shca_burst *
 
 static enum outcome take_request(struct shca_qp *qp, const struct shca_burst *burst)
 {
-	struct shca_qp *peer = shca_wire_peer(qp);
+	struct shca_qp *peer = shca_rc_peer(qp);
 	struct shca_cause cause = {};
 	struct shca_chunk answer;
 
-	if (shca_inbox_misses(qp, burst, &cause)) {
+	if (misses(qp, burst, &cause)) {
 		if (peer)
 			shca_remember_loss(peer, &cause);
 		return DONE;
@@ -149,13 +191,13 @@ void shca_receive_request(struct shca_task *task)
 		endpoint->requests.rewind = NULL;
 	outcome = take_request(qp, burst);
 	if (outcome == BLOCKED)
-		shca_inbox_retry(qp, &endpoint->requests);
+		shca_inbox_retry(&qp->endpoint, &endpoint->requests);
 	if (outcome != DONE)
 		return;
-	shca_congestion_take(qp, burst);
+	take_marks(qp, burst);
 	list_del_init(&endpoint->response_flow.in_pipe);
 	endpoint->answered_psns = 0;
-	shca_inbox_pop(qp, &endpoint->requests);
+	shca_inbox_pop(&qp->endpoint, &endpoint->requests);
 }
 
 /* ---- Answers ---- */
@@ -195,7 +237,7 @@ static void explain_stray(struct shca_qp *qp, const struct shca_burst *burst)
 {
 	const struct shca_chunk *answer = &burst->chunk;
 	bool names_expected = answer->syndrome == SHCA_SYNDROME_SEQUENCE;
-	const struct shca_qp *peer = shca_wire_peer(qp);
+	const struct shca_qp *peer = shca_rc_peer(qp);
 	u32 head_psn = qp->rc.head_psn;
 	struct shca_cause cause;
 
@@ -226,7 +268,7 @@ static void take_answer(struct shca_qp *qp, const struct shca_burst *burst)
 		explain_stray(qp, burst);
 		return;
 	}
-	if (shca_inbox_misses(qp, burst, NULL))
+	if (misses(qp, burst, NULL))
 		return;
 	if (answer->syndrome != SHCA_SYNDROME_ACK)
 		find_nak_cause(qp, burst, &cause);
@@ -244,11 +286,11 @@ void shca_receive_answer(struct shca_task *task)
 	const struct shca_burst *burst = shca_inbox_first(inbox);
 
 	if (shca_qp_context(qp)->suspended) {
-		shca_inbox_retry(qp, inbox);
+		shca_inbox_retry(&qp->endpoint, inbox);
 		return;
 	}
-	shca_congestion_take(qp, burst);
+	take_marks(qp, burst);
 	if (burst->chunk.kind != SHCA_CHUNK_CNP)
 		take_answer(qp, burst);
-	shca_inbox_pop(qp, inbox);
+	shca_inbox_pop(&qp->endpoint, inbox);
 }

@@ -6,7 +6,7 @@
  * connection.
  */
 #include "drivers/common/engine/internal.h"
-#include "drivers/common/fabric/partition.h"
+#include "drivers/common/management/mad.h"
 
 #define WRONG_LENGTH "its length does not suit its opcode and the path MTU"
 
@@ -44,7 +44,7 @@ static bool suits(const struct shca_qp *qp, const struct shca_arrival *arrival)
 	const struct shca_headers *headers = &arrival->headers;
 	const struct shca_operation_info *info = info_of(arrival);
 
-	if (headers->version || headers->service != shca_qp_service(qp))
+	if (headers->version || headers->service != qp->endpoint.service)
 		return false;
 	if (info->kind != SHCA_CHUNK_REQUEST)
 		return qp->type == SHCA_QPT_RC && !qp->xrcd &&
@@ -141,17 +141,19 @@ static struct shca_chunk describe(const struct shca_qp *qp, const struct shca_ar
 	return chunk;
 }
 
-static struct shca_burst *make_burst(const struct shca_qp *qp, const struct shca_arrival *first,
-				     u32 count, const char *malformed)
+static struct shca_burst *make_burst(const struct shca_endpoint *target,
+				     const struct shca_arrival *first, u32 count,
+				     struct shca_chunk chunk, const char *malformed)
 {
-	const struct shca_chunk chunk = describe(qp, first, count, malformed);
-	const struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
+	const struct shca_adapter *adapter = target->adapter;
 	const struct shca_burst model = {
 		.arrival = first->time,
 		.from = adapter->number,
 		.av = first->av,
 		.path = first->path,
 		.remote = true,
+		.share = target->rc ? NULL : target->share,
+		.dest_qpn = target->qpn,
 		.malformed = malformed,
 	};
 	u32 size = shca_chunk_size(&chunk);
@@ -159,7 +161,7 @@ static struct shca_burst *make_burst(const struct shca_qp *qp, const struct shca
 
 	if (!burst)
 		return NULL;
-	burst->path.pkey_index = qp->attr.pkey_index;
+	burst->path.pkey_index = target->pkey_index;
 	shca_burst_set_chunk(burst, &chunk);
 	if (first->headers.operation == SHCA_ATOMIC_ACKNOWLEDGE)
 		memcpy(burst->data, &first->headers.original, size);
@@ -205,15 +207,44 @@ static u32 take_run(struct shca_qp *qp, const struct shca_arrival *first, u32 li
 	/* The other half is for the responses that let a full inbox move on. */
 	if (list_empty(&inbox->bursts) ||
 	    adapter->fabric->wire.bytes_in_flight <= SHCA_MAX_BYTES_IN_FLIGHT / 2)
-		burst = make_burst(qp, first, count, malformed);
+		burst = make_burst(&qp->endpoint, first, count,
+				   describe(qp, first, count, malformed), malformed);
 	if (!burst) {
 		adapter->gateway.errors.overflows += count;
 		return count;
 	}
 	if (is_request)
 		coalesce_acks(inbox, burst);
-	shca_inbox_add(qp, inbox, burst);
+	shca_inbox_add(&qp->endpoint, inbox, burst);
 	return count;
+}
+
+static void take_mad(struct shca_endpoint *target, const struct shca_arrival *arrival)
+{
+	struct shca_remote_errors *errors = &target->adapter->gateway.errors;
+	const struct shca_headers *headers = &arrival->headers;
+	struct shca_burst *burst = NULL;
+	struct shca_chunk chunk;
+
+	if (headers->version || headers->service != SHCA_SERVICE_UD ||
+	    headers->operation != SHCA_SEND_ONLY) {
+		errors->bad_opcodes++;
+	} else if (!shca_pkeys_match(headers->pkey, target->port->pkeys[0])) {
+		errors->bad_pkeys++;
+	} else if (headers->qkey != SHCA_GSI_QKEY) {
+		target->port->qkey_violations++;
+	} else if (headers->payload_length != SHCA_MAD_SIZE) {
+		errors->bad_lengths++;
+	} else if (headers->src_qpn != SHCA_QPT_GSI) {
+		errors->bad_mads++;
+	} else {
+		shca_chunk_from_headers(&chunk, headers, headers, 1, ilog2(SHCA_MAD_SIZE));
+		if (target->share->bytes_in_flight <= SHCA_WIRE_SHARE / 2)
+			burst = make_burst(target, arrival, 1, chunk, NULL);
+		if (burst)
+			shca_inbox_add(target, &target->requests, burst);
+		errors->overflows += !burst;
+	}
 }
 
 void shca_gateway_receive(struct shca_adapter *adapter, const struct shca_arrival *arrivals,
@@ -224,7 +255,9 @@ void shca_gateway_receive(struct shca_adapter *adapter, const struct shca_arriva
 			shca_table_find(&adapter->fabric->qps, arrivals[i].headers.dest_qpn);
 
 		taken = 1;
-		if (!qp || shca_qp_context(qp)->adapter != adapter)
+		if (arrivals[i].headers.dest_qpn == SHCA_QPT_GSI)
+			take_mad(&adapter->endpoints[SHCA_QPT_GSI], &arrivals[i]);
+		else if (!qp || shca_qp_context(qp)->adapter != adapter)
 			adapter->gateway.errors.bad_qps++;
 		else if (accepts(qp, &arrivals[i]))
 			taken = take_run(qp, &arrivals[i], count - i);

@@ -7,7 +7,7 @@
 #include "drivers/common/engine/inject.h"
 #include "drivers/common/engine/internal.h"
 #include "drivers/common/fabric/lanes.h"
-#include "drivers/common/management/datagram.h"
+#include "drivers/common/management/management.h"
 
 /* Any older post has waited for more than our wake-up, or comes from another clock. */
 #define MAX_POST_AGE (200 * SHCA_MICROSECOND)
@@ -22,7 +22,8 @@ static enum shca_verdict deliver(struct shca_qp *qp, struct shca_qp *target,
 	const struct shca_responder *responder = &target->responder;
 	enum shca_verdict verdict;
 
-	if (!shca_transit_passes(qp, target, shca_chunk_packets(chunk), cause))
+	if (!shca_route_passes(qp->endpoint.adapter, &target->endpoint, shca_chunk_packets(chunk),
+			       cause))
 		return SHCA_DROPPED;
 	/* This link repeats nothing, so a PSN that is not the next is wrong, and no duplicate. */
 	if (qp->type == SHCA_QPT_RC && !shca_is_in_sequence(responder, chunk->psn, chunk->first)) {
@@ -44,6 +45,34 @@ static enum shca_verdict deliver(struct shca_qp *qp, struct shca_qp *target,
 	return verdict;
 }
 
+/* Whether a request on an InfiniBand port is from QP 0 or 1, or for QP 1. */
+static bool is_mad(const struct shca_qp *qp, const struct shca_send_wqe *wqe)
+{
+	return qp->type == SHCA_QPT_UD && !qp->endpoint.port->ethernet &&
+	       !shca_is_multicast(qp, &wqe->av) &&
+	       (shca_qpn_is_management(qp->qpn) || shca_qp_dest(qp, wqe) == SHCA_QPT_GSI);
+}
+
+static enum shca_verdict post_mad(struct shca_qp *qp, const struct shca_send_wqe *wqe,
+				  const struct shca_chunk *chunk, struct shca_cause *cause)
+{
+	const struct shca_mad_address to = {
+		.av = wqe->av,
+		.qpn = shca_qp_dest(qp, wqe),
+		.qkey = chunk->key,
+		.pkey_index = qp->qpn == SHCA_QPT_GSI ? wqe->av.pkey_index : qp->attr.pkey_index,
+	};
+	union shca_mad mad = {};
+	const struct shca_span span = shca_plain_span(&mad, min_t(u32, chunk->length, sizeof(mad)));
+
+	if (shca_copy(NULL, &span, 0, chunk->spans, 0, span.length, chunk->scattered, false))
+		return shca_copy_verdict(SHCA_COPY_BAD_SOURCE, true, cause);
+	return shca_mad_transmit(shca_endpoint_find(qp->endpoint.adapter, qp->qpn), &to, &mad,
+				 chunk->length, cause) ?
+		       SHCA_ACK :
+		       SHCA_DROPPED;
+}
+
 static enum shca_tx send_instantly(struct shca_qp *qp, struct shca_qp *target,
 				   const struct shca_send_wqe *wqe, struct shca_chunk *chunk,
 				   struct shca_chunk *answer, struct shca_cause *cause)
@@ -58,8 +87,8 @@ static enum shca_tx send_instantly(struct shca_qp *qp, struct shca_qp *target,
 		verdict = deliver(qp, target, chunk, answer, cause);
 	else if (shca_is_multicast(qp, &wqe->av))
 		verdict = shca_multicast(qp, wqe, chunk, cause);
-	else if (shca_datagram_is_management(qp, wqe))
-		verdict = shca_datagram_post(qp, wqe, chunk, cause);
+	else if (is_mad(qp, wqe))
+		verdict = post_mad(qp, wqe, chunk, cause);
 
 	if (verdict == SHCA_BLOCKED) {
 		shca_sq_back_off(qp);
@@ -132,7 +161,9 @@ void shca_link_date_requests(struct shca_qp *qp, u32 tail)
 static void cut_to_burst(const struct shca_qp *qp, const struct shca_qp *target,
 			 struct shca_chunk *chunk)
 {
-	shca_chunk_trim(chunk, 0, shca_burst_limit(qp, target, chunk->mtu_shift));
+	shca_chunk_trim(
+		chunk, 0,
+		shca_burst_limit(&qp->endpoint, shca_endpoint_of(target), chunk->mtu_shift));
 	/* Only its last packet needs a receive, and an RNR NAK is to name that one. */
 	if (chunk->opcode == SHCA_OP_WRITE_IMM && chunk->last && chunk->psns > 1)
 		shca_chunk_trim(chunk, 0, chunk->psns - 1);
@@ -144,7 +175,7 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, const struct shca_s
 {
 	u32 size = shca_chunk_size(chunk);
 	struct shca_burst *burst =
-		shca_burst_create(qp, shca_qp_av(qp, wqe), shca_qp_dest(qp, wqe), size);
+		shca_burst_create(&qp->endpoint, shca_qp_av(qp, wqe), shca_qp_dest(qp, wqe), size);
 	enum shca_copy_error error;
 
 	if (!burst)
@@ -157,8 +188,8 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, const struct shca_s
 		shca_burst_destroy(shca_fabric_of(shca_qp_context(qp)), burst);
 		return shca_copy_verdict(error, true, cause) == SHCA_DROPPED;
 	}
-	qp->rc.sent_until =
-		shca_transit_send(burst, qp, target, qp->endpoint.request_flow.ready_since, cause);
+	qp->rc.sent_until = shca_transit_send(burst, &qp->endpoint, shca_endpoint_of(target),
+					      qp->endpoint.request_flow.ready_since, cause);
 	return true;
 }
 
@@ -189,8 +220,9 @@ static enum shca_tx send_burst(struct shca_qp *qp, struct shca_qp *target,
 			       const struct shca_send_wqe *wqe, struct shca_chunk *chunk,
 			       struct shca_cause *cause)
 {
-	qp->sq.stall = shca_transit_admit(&qp->endpoint.request_flow, qp, shca_qp_av(qp, wqe),
-					  target, target ? &target->endpoint.requests : NULL);
+	qp->sq.stall = shca_transit_admit(&qp->endpoint.request_flow, &qp->endpoint,
+					  shca_qp_av(qp, wqe), shca_endpoint_of(target),
+					  target ? &target->endpoint.requests : NULL);
 	if (qp->sq.stall)
 		return SHCA_TX_BUSY;
 	if (!shca_op_has_response(chunk->opcode))
@@ -209,8 +241,9 @@ bool shca_link_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wq
 {
 	struct shca_qp *qp = shca_qp_of(rc);
 	struct shca_path path;
+	const struct shca_qp *target = shca_route(qp, NULL, 0, &path, NULL);
 
-	if (!shca_needs_wire(qp, &qp->attr.av, shca_route(qp, NULL, 0, &path, NULL)) ||
+	if (!shca_needs_wire(&qp->endpoint, &qp->attr.av, shca_endpoint_of(target)) ||
 	    (!rc->offset && qp->attr.state == SHCA_QPS_SQD))
 		return false;
 	return !starts_ahead(qp) || (!shca_qp_context(qp)->chaos.on && shca_inject_spares(qp, wqe));
@@ -218,7 +251,7 @@ bool shca_link_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wq
 
 void shca_link_rewind(struct shca_rc *rc)
 {
-	struct shca_qp *qp = shca_qp_of(rc), *target = shca_wire_peer(qp);
+	struct shca_qp *qp = shca_qp_of(rc), *target = shca_rc_peer(qp);
 
 	if (target)
 		shca_inbox_recall(&target->endpoint.requests);
@@ -256,8 +289,9 @@ static bool takes_bursts(const struct shca_qp *qp, const struct shca_av *av,
 	if (qp->sq.in_bursts && !shca_rc_is_idle(&qp->rc))
 		return true;
 	if (shca_is_multicast(qp, av))
-		return shca_multicast_needs_wire(qp, av);
-	return shca_takes_wire(qp, av, target) || (!target && shca_goes_to_remote(qp, av));
+		return shca_multicast_needs_wire(&qp->endpoint, av);
+	return shca_takes_wire(&qp->endpoint, av, shca_endpoint_of(target)) ||
+	       (!target && shca_goes_to_remote(&qp->endpoint, av));
 }
 
 enum shca_tx shca_link_transmit(struct shca_rc *rc, const struct shca_send_wqe *wqe,
@@ -266,19 +300,19 @@ enum shca_tx shca_link_transmit(struct shca_rc *rc, const struct shca_send_wqe *
 {
 	struct shca_qp *qp = shca_qp_of(rc), *target = NULL;
 	const struct shca_av *av = shca_qp_av(qp, wqe);
-	bool is_mad = shca_datagram_is_management(qp, wqe);
+	bool mad = is_mad(qp, wqe);
 	struct shca_path path;
 	enum shca_tx tx;
 
 	shca_qp_steer(qp, av);
-	if (!is_mad && !shca_is_multicast(qp, av))
+	if (!mad && !shca_is_multicast(qp, av))
 		target = shca_route(qp, av, shca_qp_dest(qp, wqe), &path, cause);
 	chunk->av = av;
 	chunk->path = &path;
 	if (rc->position == qp->requester.head)
 		chunk->injected = qp->sq.injected;
 
-	qp->sq.in_bursts = !is_mad && takes_bursts(qp, av, target);
+	qp->sq.in_bursts = !mad && takes_bursts(qp, av, target);
 	tx = qp->sq.in_bursts ? send_burst(qp, target, wqe, chunk, cause) :
 				send_instantly(qp, target, wqe, chunk, answer, cause);
 	chunk->path = NULL;

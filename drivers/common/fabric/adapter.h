@@ -4,7 +4,6 @@
 #define SHCA_COMMON_FABRIC_ADAPTER_H
 
 #include "drivers/common/fabric/port.h"
-#include "drivers/common/fabric/remote.h"
 #include "drivers/common/fabric/wire.h"
 #include "util/version.h"
 
@@ -47,11 +46,17 @@ struct shca_adapter {
 	struct shca_cable cable;
 	struct shca_adapter_congestion congestion;
 	struct shca_gateway gateway;
-	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS];
+	struct shca_endpoint endpoints[SHCA_MANAGEMENT_QPS]; /* QP 0 and QP 1 */
+	struct shca_qp *management_qps[SHCA_MANAGEMENT_QPS]; /* a backend's, which get their MADs */
 	struct list_head contexts;
 	struct shca_port_traffic former_traffic; /* of contexts that have gone */
 	struct shca_transport_errors errors;
 };
+
+static inline bool shca_qpn_is_management(u32 qpn)
+{
+	return qpn < SHCA_MANAGEMENT_QPS;
+}
 
 /* Its GUID and number follow from the count of earlier adapters. See switch.h for its state. */
 int shca_adapter_create(struct shca_fabric *fabric, struct shca_adapter **adapter);
@@ -65,5 +70,11 @@ void shca_adapter_use_ethernet(struct shca_adapter *adapter);
 
 /* Traffic from and to the GID that was at the index stops. */
 void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct shca_gid *gid);
+
+/* With SHCA_PORT_IS_SM, this is how a subnet manager takes the subnet over, and leaves it. */
+void shca_port_change_caps(struct shca_adapter *adapter, u32 set, u32 clear);
+
+/* Takes up to SHCA_DESCRIPTION_SIZE bytes, which need no terminator. */
+void shca_adapter_set_description(struct shca_adapter *adapter, const char *text);
 
 #endif

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/fabric/burst.h"
-
-#include "drivers/common/fabric/gateway.h"
-#include "drivers/common/fabric/route.h"
 #include "transport/packet/grh.h"
 
 static void count_bytes(struct shca_fabric *fabric, const struct shca_burst *burst, int sign)
@@ -38,34 +35,24 @@ void shca_burst_set_chunk(struct shca_burst *burst, const struct shca_chunk *chu
 	burst->chunk.scattered = false;
 }
 
-enum shca_service shca_qp_service(const struct shca_qp *qp)
-{
-	if (qp->xrc_initiator || qp->xrcd)
-		return SHCA_SERVICE_XRC;
-	if (qp->type == SHCA_QPT_RC)
-		return SHCA_SERVICE_RC;
-	return qp->type == SHCA_QPT_UC ? SHCA_SERVICE_UC : SHCA_SERVICE_UD;
-}
-
-struct shca_burst *shca_burst_create(const struct shca_qp *sender, const struct shca_av *av,
+struct shca_burst *shca_burst_create(const struct shca_endpoint *sender, const struct shca_av *av,
 				     u32 dest_qpn, u32 size)
 {
-	const struct shca_adapter *adapter = shca_qp_context(sender)->adapter;
 	struct shca_burst model = {
-		.share = shca_qp_context(sender)->wire_share,
-		.from = adapter->number,
-		.ethernet = adapter->port.ethernet,
-		.service = shca_qp_service(sender),
-		.pkey = adapter->port.pkeys[sender->attr.pkey_index],
+		.share = sender->share,
+		.from = sender->adapter ? sender->adapter->number : 0,
+		.ethernet = sender->port->ethernet,
+		.service = sender->service,
+		.pkey = shca_pkey_from(sender, av),
 		.dest_qpn = dest_qpn,
 		.av = *av,
 		.remote = shca_goes_to_remote(sender, av),
 	};
 
-	if (!shca_port_can_send(&adapter->port, av))
+	if (!shca_route_can_leave(sender, av, NULL))
 		return NULL;
 	model.path = shca_path_from(sender, av);
-	return shca_burst_allocate(adapter->fabric, &model, size);
+	return shca_burst_allocate(sender->fabric, &model, size);
 }
 
 struct shca_burst *shca_burst_copy(struct shca_fabric *fabric, const struct shca_burst *burst,
@@ -134,9 +121,12 @@ u64 shca_burst_time(const struct shca_burst *burst, u64 rate)
 	return (shca_burst_wire_size(burst) * 8 * SHCA_SECOND + rate - 1) / rate;
 }
 
-struct shca_qp *shca_burst_sender(const struct shca_fabric *fabric, const struct shca_burst *burst)
+struct shca_endpoint *shca_burst_sender(const struct shca_fabric *fabric,
+					const struct shca_burst *burst)
 {
-	struct shca_qp *qp = shca_table_find(&fabric->qps, burst->chunk.src_qpn);
+	struct shca_adapter *adapter = shca_table_find(&fabric->adapters, burst->from);
 
-	return qp && shca_qp_context(qp)->adapter->number == burst->from ? qp : NULL;
+	if (!burst->from)
+		return &fabric->sw->endpoints[burst->chunk.src_qpn];
+	return adapter ? shca_endpoint_find(adapter, burst->chunk.src_qpn) : NULL;
 }

@@ -3,7 +3,7 @@
 #ifndef SHCA_COMMON_FABRIC_BURST_H
 #define SHCA_COMMON_FABRIC_BURST_H
 
-#include "drivers/common/verbs/qp.h"
+#include "drivers/common/fabric/route.h"
 #include "transport/packet/headers.h"
 
 #define SHCA_BURST_MAX_PACKETS 64
@@ -24,12 +24,12 @@ struct shca_burst {
 	bool fecn, becn;
 
 	/* For its way through the switch. */
-	struct shca_qp *target;
+	struct shca_endpoint *target;
 	struct shca_buffer *buffer;
 	struct list_head in_buffer;
 	u64 delay;
 
-	/* The adapters' numbers. "to" is 0 for multicast, and if no QP would take the burst. */
+	/* The adapters' numbers. The switch has 0, and so has "to" if there is no one target. */
 	u32 from, to;
 	bool ethernet;
 	u8 service;
@@ -65,17 +65,19 @@ u32 shca_burst_wire_size(const struct shca_burst *burst);
 /* How long it lasts at that rate. */
 u64 shca_burst_time(const struct shca_burst *burst, u64 rate);
 
-/* The QP that has sent it, if that is still there. */
-struct shca_qp *shca_burst_sender(const struct shca_fabric *fabric, const struct shca_burst *burst);
+/* The endpoint that has sent it, if that is still there. */
+struct shca_endpoint *shca_burst_sender(const struct shca_fabric *fabric,
+					const struct shca_burst *burst);
 
-/* Whether it is one of those that wait for no turn and no credit. */
+/* Whether it waits for no turn and no credit, as an SMP or an acknowledgement. */
 static inline bool shca_burst_is_signal(const struct shca_burst *burst)
 {
-	return burst->chunk.kind != SHCA_CHUNK_REQUEST && !shca_chunk_size(&burst->chunk);
+	return burst->lane == SHCA_MANAGEMENT_LANE ||
+	       (burst->chunk.kind != SHCA_CHUNK_REQUEST && !shca_chunk_size(&burst->chunk));
 }
 
 /* Makes a burst with room for "size" bytes. Fails, too, if the sender cannot use the vector. */
-struct shca_burst *shca_burst_create(const struct shca_qp *sender, const struct shca_av *av,
+struct shca_burst *shca_burst_create(const struct shca_endpoint *sender, const struct shca_av *av,
 				     u32 dest_qpn, u32 size);
 /* The same, with all else as in the model. */
 struct shca_burst *shca_burst_allocate(struct shca_fabric *fabric, const struct shca_burst *model,
@@ -87,7 +89,5 @@ void shca_burst_set_chunk(struct shca_burst *burst, const struct shca_chunk *chu
 struct shca_burst *shca_burst_copy(struct shca_fabric *fabric, const struct shca_burst *burst,
 				   u32 first, u32 packets);
 void shca_burst_destroy(struct shca_fabric *fabric, struct shca_burst *burst);
-
-enum shca_service shca_qp_service(const struct shca_qp *qp);
 
 #endif

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/common/fabric/cable.h"
-
-#include "drivers/common/fabric/link.h"
 #include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/override.h"
 #include "util/random.h"
 
 void shca_cable_init(struct shca_adapter *adapter)
@@ -45,11 +41,6 @@ bool shca_cable_set_up(struct shca_adapter *adapter, bool up)
 	return was_up != shca_cable_is_up(adapter);
 }
 
-bool shca_cables_are_cut(const struct shca_adapter *a, const struct shca_adapter *b)
-{
-	return shca_table_find(&a->cable.cuts, b->number);
-}
-
 int shca_cable_set_cut(struct shca_adapter *a, struct shca_adapter *b, bool cut)
 {
 	int err = 0;
@@ -65,7 +56,7 @@ int shca_cable_set_cut(struct shca_adapter *a, struct shca_adapter *b, bool cut)
 		shca_table_remove(&a->cable.cuts, b->number);
 		shca_table_remove(&b->cable.cuts, a->number);
 	}
-	shca_overrides_changed(a->fabric);
+	shca_routes_changed(a->fabric);
 	return err;
 }
 
@@ -87,61 +78,26 @@ int shca_cable_set_shape(struct shca_adapter *adapter, const struct shca_shape *
 	cable->out.seed = shca_random_at(shape->seed, 2ULL * adapter->number);
 	cable->in.seed = shca_random_at(shape->seed, 2ULL * adapter->number + 1);
 	cable->out.draws = cable->in.draws = 0;
-	shca_overrides_changed(adapter->fabric);
+	shca_routes_changed(adapter->fabric);
 	return 0;
 }
 
 void shca_tap_attach(struct shca_fabric *fabric, struct shca_tap *tap)
 {
 	list_add_tail(&tap->in_wire, &fabric->wire.taps);
-	shca_overrides_changed(fabric);
+	shca_routes_changed(fabric);
 }
 
 void shca_tap_detach(struct shca_fabric *fabric, struct shca_tap *tap)
 {
 	list_del_init(&tap->in_wire);
-	shca_overrides_changed(fabric);
-}
-
-bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to)
-{
-	return shca_link_is_active(from) && shca_link_is_active(to) &&
-	       !shca_cables_are_cut(from, to);
-}
-
-static bool is_left_out(const struct shca_adapter *adapter)
-{
-	return !adapter->port.ethernet && !shca_switch_port_of(adapter) &&
-	       adapter->fabric->sw->managers;
-}
-
-const char *shca_cables_drop_reason(const struct shca_adapter *from, const struct shca_adapter *to)
-{
-	if (is_left_out(from) || is_left_out(to))
-		return "the switch has no port for one of the adapters, and a subnet manager runs";
-	if (!shca_cable_is_up(from))
-		return "the sender's link is down";
-	if (!shca_cable_is_up(to))
-		return "the receiver's link is down";
-	if (!shca_link_is_active(from))
-		return "the subnet manager has not activated the sender's link";
-	if (!shca_link_is_active(to))
-		return "the subnet manager has not activated the receiver's link";
-	return "the two adapters are cut off from each other";
-}
-
-bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets)
-{
-	if (shca_cables_connect(from, to))
-		return true;
-	(shca_link_is_active(from) && !shca_link_is_active(to) ? to : from)->port.discards +=
-		packets;
-	return false;
+	shca_routes_changed(fabric);
 }
 
 u64 shca_cables_delay(const struct shca_adapter *from, const struct shca_adapter *to)
 {
-	return from->cable.shape.delay + (to && to != from ? to->cable.shape.delay : 0);
+	return (from ? from->cable.shape.delay : 0) +
+	       (to && to != from ? to->cable.shape.delay : 0);
 }
 
 u64 shca_pipe_lose(struct shca_adapter *adapter, struct shca_pipe *pipe, u32 packets, u64 lost)
@@ -158,10 +114,10 @@ u64 shca_pipe_lose(struct shca_adapter *adapter, struct shca_pipe *pipe, u32 pac
 	return lost;
 }
 
-u64 shca_cables_carry(struct shca_adapter *from, struct shca_adapter *to)
+u64 shca_cable_receive(struct shca_adapter *adapter)
 {
-	if (!shca_cables_pass(from, to, 1) || shca_pipe_lose(from, &from->cable.out, 1, 0) ||
-	    (to != from && shca_pipe_lose(to, &to->cable.in, 1, 0)))
+	if (!shca_route_passes(adapter, &adapter->endpoints[SHCA_QPT_GSI], 1, NULL) ||
+	    shca_pipe_lose(adapter, &adapter->cable.in, 1, 0))
 		return SHCA_NEVER;
-	return shca_backend_now() + shca_cables_delay(from, to);
+	return shca_backend_now() + adapter->cable.shape.delay;
 }

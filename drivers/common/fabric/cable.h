@@ -22,11 +22,6 @@ int shca_cable_set_shape(struct shca_adapter *adapter, const struct shca_shape *
 void shca_tap_attach(struct shca_fabric *fabric, struct shca_tap *tap);
 void shca_tap_detach(struct shca_fabric *fabric, struct shca_tap *tap);
 
-static inline bool shca_cable_is_up(const struct shca_adapter *adapter)
-{
-	return adapter->port.state != SHCA_PORT_DOWN;
-}
-
 static inline bool shca_cable_is_shaped(const struct shca_adapter *adapter)
 {
 	const struct shca_shape *shape = &adapter->cable.shape;
@@ -34,21 +29,10 @@ static inline bool shca_cable_is_shaped(const struct shca_adapter *adapter)
 	return shape->rate || shape->delay || shape->loss;
 }
 
-bool shca_cables_are_cut(const struct shca_adapter *a, const struct shca_adapter *b);
+/* For a packet that comes in from another host: when it arrives, or SHCA_NEVER. */
+u64 shca_cable_receive(struct shca_adapter *adapter);
 
-/* Whether data can pass: both links are active, and not cut off from each other. */
-bool shca_cables_connect(const struct shca_adapter *from, const struct shca_adapter *to);
-
-/* Says why they do not, for an explanation. */
-const char *shca_cables_drop_reason(const struct shca_adapter *from, const struct shca_adapter *to);
-
-/* shca_cables_connect(), but it counts the packets as discarded if they do not. */
-bool shca_cables_pass(struct shca_adapter *from, struct shca_adapter *to, u32 packets);
-
-/* For a packet that the backend carries itself: when it arrives, or SHCA_NEVER. */
-u64 shca_cables_carry(struct shca_adapter *from, struct shca_adapter *to);
-
-/* ---- For the model. "to" may be NULL, where a burst has no addressee, or many. ---- */
+/* ---- For the model. An end is NULL for the switch, and where there is no one target. ---- */
 
 void shca_wire_init(struct shca_wire *wire);
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "drivers/common/fabric/burst.h"
 #include "drivers/common/fabric/lanes.h"
-#include "drivers/common/fabric/route.h"
-#include "drivers/common/fabric/transit.h"
 #include "util/random.h"
 
 #define THRESHOLDS 16
@@ -74,26 +73,6 @@ bool shca_congestion_marks(const struct shca_adapter *to, const struct shca_burs
 	return true;
 }
 
-/* ---- At the destination ---- */
-
-static void send_notification(struct shca_qp *qp, const struct shca_burst *marked)
-{
-	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
-	struct shca_qp *source = shca_burst_sender(adapter->fabric, marked);
-	const struct shca_av back = { .dlid = marked->path.slid, .sl = marked->av.sl, .port = 1 };
-	const struct shca_chunk cnp = { .kind = SHCA_CHUNK_CNP, .psns = 1, .src_qpn = qp->qpn };
-	bool connected = qp->type != SHCA_QPT_UD;
-	struct shca_burst *burst =
-		shca_burst_create(qp, connected ? &qp->attr.av : &back,
-				  connected ? qp->attr.dest_qpn : marked->chunk.src_qpn, 0);
-
-	if (!burst)
-		return;
-	shca_burst_set_chunk(burst, &cnp);
-	burst->becn = true;
-	shca_transit_send(burst, qp, source, marked->arrival, NULL);
-}
-
 /* ---- At the source ---- */
 
 /* The timer runs all the time, and takes one off at each expiry. A period of 0 takes all. */
@@ -110,18 +89,19 @@ static u32 index_at(const struct shca_adapter_congestion *congestion,
 	return min_t(u32, max_t(u32, index, setting->min_index), congestion->index_limit);
 }
 
-static void log_trigger(const struct shca_qp *qp, const struct shca_burst *burst, u8 level)
+static void log_trigger(const struct shca_endpoint *endpoint, const struct shca_burst *burst,
+			u8 level)
 {
-	struct shca_adapter *adapter = shca_qp_context(qp)->adapter;
+	struct shca_adapter *adapter = endpoint->adapter;
 	struct shca_adapter_congestion *congestion = &adapter->congestion;
-	u32 service = qp->type == SHCA_QPT_RC ? LOGGED_RC :
-		      qp->type == SHCA_QPT_UC ? LOGGED_UC :
-						LOGGED_UD;
+	u32 service = shca_endpoint_is_reliable(endpoint)  ? LOGGED_RC :
+		      endpoint->service == SHCA_SERVICE_UC ? LOGGED_UC :
+							     LOGGED_UD;
 
 	push_down(congestion->events, sizeof(congestion->events), sizeof(*congestion->events),
 		  &congestion->new_events);
 	congestion->events[0] = (struct shca_adapter_event){
-		.qpn_level_and_service = cpu_to_be32(qp->qpn << 8 | level << 4 | service),
+		.qpn_level_and_service = cpu_to_be32(endpoint->qpn << 8 | level << 4 | service),
 		.remote_qpn = cpu_to_be32(burst->chunk.src_qpn << 8),
 		.lid = cpu_to_be16(burst->av.dlid),
 		.remote_lid = cpu_to_be16(burst->path.slid),
@@ -130,38 +110,26 @@ static void log_trigger(const struct shca_qp *qp, const struct shca_burst *burst
 	congestion->event_levels |= 1 << level;
 }
 
-static void slow_down(struct shca_qp *qp, const struct shca_burst *burst)
+void shca_congestion_slow_down(struct shca_endpoint *endpoint, const struct shca_burst *burst)
 {
-	struct shca_adapter_congestion *congestion = &shca_qp_context(qp)->adapter->congestion;
-	u8 level = shca_av_level(qp->type == SHCA_QPT_UD ? &burst->av : &qp->attr.av);
+	struct shca_adapter_congestion *congestion = &endpoint->adapter->congestion;
+	u8 level = shca_av_level(endpoint->av ?: &burst->av);
 	const struct shca_level_setting *setting = &congestion->settings[level];
 	struct shca_throttle *throttle =
-		congestion->by_level ? &congestion->throttles[level] : &qp->endpoint.throttle;
+		congestion->by_level ? &congestion->throttles[level] : &endpoint->throttle;
 	u32 before = index_at(congestion, throttle, level, burst->arrival);
 
 	throttle->index = min_t(u32, before + setting->increase, congestion->index_limit);
 	throttle->time = max_t(u64, throttle->time, burst->arrival);
 	if (before < setting->trigger_threshold && throttle->index >= setting->trigger_threshold)
-		log_trigger(qp, burst, level);
+		log_trigger(endpoint, burst, level);
 }
 
-void shca_congestion_take(struct shca_qp *qp, const struct shca_burst *burst)
+u64 shca_congestion_delay(const struct shca_endpoint *endpoint, u8 level, u64 time, u64 duration)
 {
-	/* The answer to an RC request has told its source. */
-	bool answered = qp->type == SHCA_QPT_RC && burst->chunk.kind == SHCA_CHUNK_REQUEST;
-
-	if (burst->becn)
-		slow_down(qp, burst);
-	if (burst->fecn && !answered)
-		send_notification(qp, burst);
-}
-
-u64 shca_congestion_delay(const struct shca_qp *qp, u8 level, u64 time, u64 duration)
-{
-	const struct shca_adapter_congestion *congestion =
-		&shca_qp_context(qp)->adapter->congestion;
+	const struct shca_adapter_congestion *congestion = &endpoint->adapter->congestion;
 	const struct shca_throttle *throttle =
-		congestion->by_level ? &congestion->throttles[level] : &qp->endpoint.throttle;
+		congestion->by_level ? &congestion->throttles[level] : &endpoint->throttle;
 	u32 entry = be16_to_cpu(congestion->table[index_at(congestion, throttle, level, time)]);
 
 	return duration * (entry & ((1U << MULTIPLIER_BITS) - 1)) >> (entry >> MULTIPLIER_BITS);

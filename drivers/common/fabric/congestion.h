@@ -19,11 +19,8 @@
 #define SHCA_CONGESTION_TICK 1024
 
 struct shca_adapter;
-struct shca_agent;
 struct shca_burst;
-struct shca_qp;
-
-extern const struct shca_agent shca_congestion_agent;
+struct shca_endpoint;
 
 struct shca_congestion_key {
 	__be64 key;
@@ -116,10 +113,10 @@ static inline __be32 shca_congestion_timestamp(u64 time)
 bool shca_congestion_marks(const struct shca_adapter *to, const struct shca_burst *burst, u64 time,
 			   u32 backlog, bool victim);
 
-/* Acts on any marks of a burst that has reached the QP. */
-void shca_congestion_take(struct shca_qp *qp, const struct shca_burst *burst);
+/* For a burst with a BECN that has reached the endpoint. */
+void shca_congestion_slow_down(struct shca_endpoint *endpoint, const struct shca_burst *burst);
 
 /* What the QP waits after a burst that has left at "time", and that lasts "duration". */
-u64 shca_congestion_delay(const struct shca_qp *qp, u8 level, u64 time, u64 duration);
+u64 shca_congestion_delay(const struct shca_endpoint *endpoint, u8 level, u64 time, u64 duration);
 
 #endif

@@ -11,13 +11,13 @@
 
 static struct shca_adapter *destination_of(const struct shca_burst *burst)
 {
-	return shca_qp_context(burst->target)->adapter;
+	return burst->target->adapter;
 }
 
 static struct shca_inbox *inbox_for(const struct shca_burst *burst)
 {
-	return burst->chunk.kind == SHCA_CHUNK_REQUEST ? &burst->target->endpoint.requests :
-							 &burst->target->endpoint.answers;
+	return burst->chunk.kind == SHCA_CHUNK_REQUEST ? &burst->target->requests :
+							 &burst->target->answers;
 }
 
 static void add_to_inbox(struct shca_burst *burst)
@@ -44,14 +44,13 @@ static void add_survivors(struct shca_fabric *fabric, struct shca_burst *burst)
 /* "end" is when its last byte could be through, by its destination's link alone. */
 static void deliver(struct shca_burst *burst, u64 end)
 {
-	struct shca_fabric *fabric = destination_of(burst)->fabric;
-	struct shca_qp *sender =
+	struct shca_fabric *fabric = burst->target->fabric;
+	struct shca_endpoint *sender =
 		burst->chunk.kind == SHCA_CHUNK_REQUEST ? shca_burst_sender(fabric, burst) : NULL;
 
 	burst->arrival = max_t(u64, burst->end, end) + burst->delay;
 	if (sender)
-		sender->endpoint.last_arrival =
-			max_t(u64, sender->endpoint.last_arrival, burst->arrival);
+		sender->last_arrival = max_t(u64, sender->last_arrival, burst->arrival);
 	if (burst->lost)
 		add_survivors(fabric, burst);
 	else
@@ -88,10 +87,12 @@ static void take_out(struct shca_burst *burst, u64 time)
 static void excuse_wait(struct shca_fabric *fabric, const struct shca_burst *burst)
 {
 	bool is_request = burst->chunk.kind == SHCA_CHUNK_REQUEST;
-	struct shca_qp *qp = is_request ? shca_burst_sender(fabric, burst) : burst->target;
+	struct shca_endpoint *endpoint =
+		is_request ? shca_burst_sender(fabric, burst) : burst->target;
 
-	if (qp && (!is_request || shca_psn_distance(qp->rc.head_psn, burst->chunk.psn) <= 0))
-		shca_rc_extend_timeout(&qp->rc);
+	if (endpoint && endpoint->rc &&
+	    (!is_request || shca_psn_distance(endpoint->rc->head_psn, burst->chunk.psn) <= 0))
+		shca_rc_extend_timeout(endpoint->rc);
 }
 
 static void send_head(struct shca_buffer *buffer)
@@ -147,15 +148,15 @@ static bool passes_buffers(const struct shca_burst *burst)
 void shca_crossbar_forward(struct shca_adapter *from, struct shca_burst *burst, bool copy)
 {
 	struct shca_adapter *to = destination_of(burst);
-	struct shca_cable *cable = &to->cable;
 
-	if (to == from)
+	if (!to || to == from)
 		deliver(burst, burst->end);
-	else if (passes_buffers(burst))
+	else if (!from || passes_buffers(burst))
 		deliver(burst,
-			shca_pipe_occupy(&cable->in, cable->shape.rate, burst, burst->start));
+			shca_pipe_occupy(&to->cable.in, to->cable.shape.rate, burst, burst->start));
 	else
-		put_in(copy ? &cable->copies[burst->last_lane] : &from->cable.buffers[burst->lane],
+		put_in(copy ? &to->cable.copies[burst->last_lane] :
+			      &from->cable.buffers[burst->lane],
 		       burst);
 }
 
@@ -167,10 +168,10 @@ bool shca_crossbar_takes_copy(const struct shca_adapter *to, u8 lane)
 	       to->cable.copies[lane].bytes * 8 <= rate / (SHCA_SECOND / MULTICAST_LIFETIME);
 }
 
-void shca_crossbar_discard(struct shca_burst *burst)
+static void discard(struct shca_burst *burst)
 {
 	struct shca_buffer *buffer = burst->buffer;
-	struct shca_fabric *fabric = destination_of(burst)->fabric;
+	struct shca_fabric *fabric = burst->target->fabric;
 	bool was_head = burst == head_of(buffer);
 
 	take_out(burst, shca_backend_now());
@@ -204,5 +205,33 @@ void shca_crossbar_disconnect(struct shca_cable *cable)
 {
 	for (u32 lane = 0; lane < SHCA_DATA_LANES; lane++)
 		while (cable->buffers[lane].length)
-			shca_crossbar_discard(head_of(&cable->buffers[lane]));
+			discard(head_of(&cable->buffers[lane]));
+}
+
+static void clear(struct shca_endpoint *endpoint, struct shca_inbox *inbox)
+{
+	while (!list_empty(&inbox->held))
+		discard(list_first_entry(&inbox->held, struct shca_burst, in_inbox));
+	while (!list_empty(&inbox->bursts))
+		shca_inbox_pop(endpoint, inbox);
+}
+
+void shca_endpoint_reset(struct shca_endpoint *endpoint)
+{
+	clear(endpoint, &endpoint->requests);
+	clear(endpoint, &endpoint->answers);
+	list_del_init(&endpoint->request_flow.in_pipe);
+	list_del_init(&endpoint->response_flow.in_pipe);
+	endpoint->request_flow.ready_since = endpoint->response_flow.ready_since = 0;
+	endpoint->paced_until = endpoint->throttle.index = endpoint->answered_psns = 0;
+	endpoint->remote = false;
+}
+
+void shca_inbox_recall(struct shca_inbox *inbox)
+{
+	struct shca_burst *burst, *later;
+
+	list_for_each_entry_safe(burst, later, &inbox->held, in_inbox)
+		if (!shca_burst_is_signal(burst))
+			discard(burst);
 }

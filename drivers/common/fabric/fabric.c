@@ -1,11 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The fabric and its adapters. */
-#include "drivers/common/fabric/cable.h"
-#include "drivers/common/fabric/gateway.h"
 #include "drivers/common/fabric/lanes.h"
-#include "drivers/common/fabric/link.h"
+#include "drivers/common/fabric/transit.h"
 
 #define SEGMENT_GROWTH_LIMIT (64U << 20)
+
+static void init_endpoints(struct shca_endpoint *endpoints, struct shca_fabric *fabric,
+			   struct shca_adapter *adapter)
+{
+	for (u32 qpn = 0; qpn < SHCA_MANAGEMENT_QPS; qpn++) {
+		endpoints[qpn] = (struct shca_endpoint){
+			.fabric = fabric,
+			.adapter = adapter,
+			.port = adapter ? &adapter->port : fabric->sw->ports,
+			.qpn = qpn,
+			.service = SHCA_SERVICE_UD,
+			.share = &fabric->wire.mads,
+			.requests.task.run = fabric->ops->receive_mad,
+		};
+		shca_endpoint_init(&endpoints[qpn], NULL);
+	}
+}
+
+static void reset_endpoints(struct shca_endpoint *endpoints)
+{
+	for (u32 qpn = 0; qpn < SHCA_MANAGEMENT_QPS; qpn++)
+		shca_endpoint_reset(&endpoints[qpn]);
+}
 
 struct shca_fabric *shca_fabric_create(const struct shca_fabric_ops *ops, u16 stage_buffers)
 {
@@ -23,16 +44,17 @@ struct shca_fabric *shca_fabric_create(const struct shca_fabric_ops *ops, u16 st
 	fabric->ops = ops;
 	fabric->sw = shca_switch_create(fabric);
 	if (!fabric->sw) {
-		shca_fabric_destroy(fabric);
+		shca_free(fabric);
 		return NULL;
 	}
+	init_endpoints(fabric->sw->endpoints, fabric, NULL);
 	return fabric;
 }
 
 void shca_fabric_destroy(struct shca_fabric *fabric)
 {
-	shca_switch_destroy(fabric->sw);
-
+	reset_endpoints(fabric->sw->endpoints);
+	shca_free(fabric->sw);
 	shca_free(fabric);
 }
 
@@ -46,6 +68,7 @@ static void init_adapter(struct shca_adapter *adapter, struct shca_fabric *fabri
 	adapter->port.gid_table_length = SHCA_GID_TABLE_LENGTH;
 	adapter->port.cap_mask |= SHCA_PORT_CLIENT_REREGISTER;
 	INIT_LIST_HEAD(&adapter->contexts);
+	init_endpoints(adapter->endpoints, fabric, adapter);
 	shca_gateway_init(adapter);
 	shca_switch_connect(adapter);
 	shca_cable_init(adapter);
@@ -83,6 +106,7 @@ int shca_adapter_create_at(struct shca_fabric *fabric, u32 number, __be64 guid,
 
 void shca_adapter_destroy(struct shca_adapter *adapter)
 {
+	reset_endpoints(adapter->endpoints);
 	shca_cable_uninit(adapter);
 	shca_table_remove(&adapter->fabric->adapters, adapter->number);
 	shca_switch_disconnect(adapter);
@@ -112,24 +136,8 @@ void shca_adapter_set_gid(struct shca_adapter *adapter, u32 index, const struct 
 {
 	struct shca_gid *entry = &adapter->port.gids[index];
 	bool withdraws = !shca_gid_is_empty(entry) && !shca_gid_equal(entry, gid);
-	struct shca_qp *qp;
-	u32 qpn;
 
 	*entry = *gid;
-	if (!withdraws)
-		return;
-	/* Grants are routed when they are made, so all must be made again. */
-	shca_table_for_each(&adapter->fabric->qps, qpn, qp)
-		if (shca_qp_context(qp)->adapter == adapter)
-			shca_qp_changed(qp);
-}
-
-int shca_port_find_gid(const struct shca_port *port, const struct shca_gid *gid)
-{
-	if (shca_gid_is_empty(gid))
-		return -ENOENT;
-	for (int i = 0; i < port->gid_table_length; i++)
-		if (shca_gid_equal(gid, &port->gids[i]))
-			return i;
-	return -ENOENT;
+	if (withdraws)
+		shca_routes_changed(adapter->fabric);
 }

@@ -9,6 +9,27 @@
  *
  * Calls that end access to memory return -EAGAIN while a reader may still be using it, and are then
  * to be repeated. After shca_context_abandon() they never do.
+ *
+ * This folder has the fabric itself. It sees a QP only as a struct shca_endpoint.
+ *
+ *	fabric.c	makes the fabric and its adapters
+ *	switch.c	the switch's ports and forwarding tables
+ *	link.c		the states of a link's two ends
+ *	trap.c		the notices that wait for the subnet manager
+ *	route.c		whether a packet gets from one endpoint to another, and if not, why
+ *	lanes.c		which VL it takes
+ *
+ * What has to take time, get lost or be captured travels in bursts:
+ *
+ *	burst.c		makes them
+ *	transit.c	their way from the sender to the switch
+ *	cable.c		each port's cable: its cuts, rate, delay and loss
+ *	pipe.c		one direction of a cable, and whose turn it is there
+ *	arbiter.c	which VL gets a pipe
+ *	crossbar.c	the switch's buffers
+ *	congestion.c	marks, and the delays that they lead to
+ *	inbox.c		the bursts on their way to an endpoint
+ *	gateway.c	those that leave for other hosts
  */
 #ifndef SHCA_COMMON_FABRIC_FABRIC_H
 #define SHCA_COMMON_FABRIC_FABRIC_H
@@ -29,13 +50,29 @@ struct shca_freed_qpns {
 #define SHCA_GROUP_BUCKETS 1024
 
 struct shca_cause;
+struct shca_log_entry;
+struct shca_qp;
 
-/* What the layers above the fabric do for it. */
+/* What the layers above do for the fabric and for management, which know no QP. */
 struct shca_fabric_ops {
 	void (*init_qp)(struct shca_qp *qp);
+	/* The endpoint of the QP with that number, on any adapter, or NULL. */
+	struct shca_endpoint *(*find_endpoint)(const struct shca_fabric *fabric, u32 qpn);
+	/* Something on the way between ports has changed, so every grant must be made again. */
+	void (*routes_changed)(struct shca_fabric *fabric);
+	struct shca_port_traffic (*port_traffic)(const struct shca_adapter *adapter);
+
 	/* Sends a copy to each member, if the burst is for a multicast group. */
-	void (*replicate)(const struct shca_qp *sender, const struct shca_burst *burst,
+	void (*replicate)(struct shca_endpoint *sender, const struct shca_burst *burst,
 			  struct shca_cause *cause);
+	/* Tells a QP why its packet to another host could not be sent. */
+	void (*report_unsent)(struct shca_endpoint *sender, const char *cause);
+
+	/* The task of the requests that reach a port's QP 0 or QP 1. */
+	void (*receive_mad)(struct shca_task *task);
+	/* Gives a MAD to the QP that it is for. Returns whether that took it. */
+	bool (*deliver_mad)(struct shca_adapter *adapter, const struct shca_burst *burst);
+	void (*send_trap)(struct shca_port *port, enum shca_trap kind);
 };
 
 struct shca_fabric {
@@ -72,5 +109,21 @@ struct shca_fabric {
 
 struct shca_fabric *shca_fabric_create(const struct shca_fabric_ops *ops, u16 stage_buffers);
 void shca_fabric_destroy(struct shca_fabric *fabric);
+
+static inline void shca_routes_changed(struct shca_fabric *fabric)
+{
+	fabric->ops->routes_changed(fabric);
+}
+
+/* The adapter's endpoint with that number, or NULL. */
+static inline struct shca_endpoint *shca_endpoint_find(struct shca_adapter *adapter, u32 qpn)
+{
+	struct shca_endpoint *endpoint =
+		shca_qpn_is_management(qpn) ?
+			&adapter->endpoints[qpn] :
+			adapter->fabric->ops->find_endpoint(adapter->fabric, qpn);
+
+	return endpoint && endpoint->adapter == adapter ? endpoint : NULL;
+}
 
 #endif

@@ -3,29 +3,9 @@
  * Bursts wait in the outbox for the tasks that are due before its own, so that the carrier gets
  * those of many requests and QPs at once.
  */
-#include "drivers/common/fabric/transit.h"
-#include "drivers/common/verbs/log.h"
+#include "drivers/common/fabric/gateway.h"
 
 #define CLOSED "the adapter has no address at which it listens for other hosts"
-
-bool shca_gid_is_remote(const struct shca_adapter *adapter, const struct shca_gid *gid)
-{
-	const struct shca_adapter *other;
-	u32 number;
-
-	if (!adapter->gateway.carrier || shca_gid_is_empty(gid) || shca_gid_is_multicast(gid, true))
-		return false;
-	shca_table_for_each(&adapter->fabric->adapters, number, other)
-		if (shca_port_find_gid(&other->port, gid) >= 0)
-			return false;
-	return true;
-}
-
-bool shca_av_is_remote(const struct shca_adapter *adapter, const struct shca_av *av)
-{
-	return av->global && shca_gid_index_is_roce_v2(av->gid_index) &&
-	       shca_gid_is_remote(adapter, &av->dgid);
-}
 
 static struct shca_burst *first_to_leave(const struct shca_gateway *gateway)
 {
@@ -58,7 +38,7 @@ static void run_task(struct shca_task *task)
 	shca_gateway_drain(container_of(task, struct shca_adapter, gateway.task));
 }
 
-void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u64 lost)
+void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst)
 {
 	struct shca_gateway *gateway = &adapter->gateway;
 	const char *cause = gateway->carrier ? NULL : CLOSED;
@@ -72,35 +52,19 @@ void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u
 		shca_burst_destroy(adapter->fabric, burst);
 		return;
 	}
-	burst->lost = lost;
-	burst->arrival = burst->end + shca_cables_delay(adapter, NULL);
+	burst->arrival = burst->end + adapter->cable.shape.delay;
 	if (list_empty(&gateway->outbox))
 		shca_schedule_at(&adapter->fabric->scheduler, &gateway->task, burst->arrival);
 	list_add_tail(&burst->in_inbox, &gateway->outbox);
 }
 
-void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
-		      const char *cause)
-{
-	if (qp->told_remote_drop == cause)
-		return;
-	qp->told_remote_drop = cause;
-	if (peer)
-		shca_explain(shca_qp_context(qp), qp->qpn, "%s: %s (" SHCA_GID_FORMAT ")", what,
-			     cause, SHCA_GID_ARGS(peer));
-	else
-		shca_explain(shca_qp_context(qp), qp->qpn, "%s: %s", what, cause);
-}
-
 void shca_gateway_report(struct shca_adapter *adapter, u32 qpn, u32 packets, const char *cause)
 {
-	struct shca_qp *qp = shca_table_find(&adapter->fabric->qps, qpn);
+	struct shca_endpoint *sender = shca_endpoint_find(adapter, qpn);
 
 	adapter->gateway.errors.unsent += packets;
-	if (!qp || shca_qp_context(qp)->adapter != adapter)
-		return;
-	shca_cause_set(&qp->sq.loss, cause);
-	shca_remote_tell(qp, "a packet to another host could not be sent", NULL, cause);
+	if (sender && !shca_qpn_is_management(qpn))
+		adapter->fabric->ops->report_unsent(sender, cause);
 }
 
 void shca_gateway_init(struct shca_adapter *adapter)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An Ethernet adapter's way to other hosts.  */
+/* An Ethernet adapter's way to other hosts. */
 #ifndef SHCA_COMMON_FABRIC_GATEWAY_H
 #define SHCA_COMMON_FABRIC_GATEWAY_H
 
@@ -37,27 +37,11 @@ void shca_gateway_report(struct shca_adapter *adapter, u32 qpn, u32 packets, con
 void shca_gateway_receive(struct shca_adapter *adapter, const struct shca_arrival *arrivals,
 			  u32 count);
 
-/* Whether the adapter's gateway is open, and the GID is that of a host outside the fabric. */
-bool shca_gid_is_remote(const struct shca_adapter *adapter, const struct shca_gid *gid);
-
-/* ---- gateway.c ---- */
+/* ---- For the model ---- */
 
 void shca_gateway_init(struct shca_adapter *adapter);
 
-bool shca_av_is_remote(const struct shca_adapter *adapter, const struct shca_av *av);
-
-/* "av" counts only for a datagram. */
-static inline bool shca_goes_to_remote(const struct shca_qp *sender, const struct shca_av *av)
-{
-	return sender->type == SHCA_QPT_UD ? shca_av_is_remote(sender->pd->context->adapter, av) :
-					     sender->endpoint.remote;
-}
-
-/* Takes over a burst that has left its port, with a mask of the packets that its cable lost. */
-void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst, u64 lost);
-
-/* Tells the QP's process of a drop, unless the last one had the same cause. */
-void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gid *peer,
-		      const char *cause);
+/* Takes over a burst that has left its port. */
+void shca_gateway_send(struct shca_adapter *adapter, struct shca_burst *burst);
 
 #endif

@@ -1,16 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/fabric/lanes.h"
 
-#include "drivers/common/verbs/override.h"
-
-/* In the modifier of a switch's SLtoVLMappingTable, above the input port and the output port. */
-#define ALL_OUTPUTS (1U << 16)
-#define ALL_INPUTS (1U << 17)
-
-/* The blocks of VLArbitrationTable. The second and the fourth are for longer tables. */
-#define LOW_BLOCK 1
-#define HIGH_BLOCK 3
-
 /* The codes from 1 on stand for 1, 2, 4 and 8 lanes. */
 static u32 operational_lanes(const struct shca_port *port)
 {
@@ -25,48 +15,37 @@ static u8 look_up(u64 table, u8 level, const struct shca_port *port)
 	return lane < operational_lanes(port) ? lane : SHCA_NO_LANE;
 }
 
-u8 shca_lane_out(const struct shca_qp *sender, const struct shca_av *av)
+u8 shca_lane_out(const struct shca_endpoint *sender, const struct shca_av *av)
 {
-	const struct shca_port *port = &shca_qp_context(sender)->adapter->port;
-
-	return look_up(port->sl_to_vl, shca_av_level(av), port);
+	if (sender->qpn == SHCA_QPT_SMI)
+		return SHCA_MANAGEMENT_LANE;
+	return look_up(sender->port->sl_to_vl, shca_av_level(av), sender->port);
 }
 
-u8 shca_lane_in(const struct shca_adapter *from, const struct shca_adapter *to, u8 lane, u8 level)
+u8 shca_lane_in(const struct shca_endpoint *sender, const struct shca_endpoint *target, u8 lane,
+		u8 level)
 {
-	const struct shca_port *input = shca_switch_port_of(from);
-	const struct shca_port *output = shca_switch_port_of(to);
+	const struct shca_port *input =
+		sender->adapter ? sender->port->management.far_end : sender->port;
+	const struct shca_port *output = target->port->management.far_end;
 
-	if (lane == SHCA_NO_LANE || from == to)
+	if (lane >= SHCA_DATA_LANES || sender->port == target->port || !target->adapter)
 		return lane;
 	if (!input || !output)
 		return 0;
 	return look_up(
-		to->fabric->sw->sl_to_vl[output->management.number][input->management.number],
+		sender->fabric->sw->sl_to_vl[output->management.number][input->management.number],
 		level, output);
 }
 
-bool shca_lanes_may_discard(const struct shca_qp *sender, const struct shca_av *av,
-			    const struct shca_qp *target)
+bool shca_lanes_may_discard(const struct shca_endpoint *sender, const struct shca_av *av,
+			    const struct shca_endpoint *target)
 {
-	const struct shca_adapter *from = shca_qp_context(sender)->adapter;
-	u8 lane;
+	u8 level = shca_av_level(av);
 
-	if (!(from->fabric->wire.doubtful_levels >> shca_av_level(av) & 1))
-		return false;
-	if (!target)
-		return true;
-	lane = shca_lane_out(sender, av);
-	return shca_lane_in(from, shca_qp_context(target)->adapter, lane, shca_av_level(av)) ==
-	       SHCA_NO_LANE;
-}
-
-void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av)
-{
-	u8 lane = qp->qpn == SHCA_QPT_SMI ? SHCA_MANAGEMENT_LANE :
-					    shca_lane_out(qp, av) % SHCA_DATA_LANES;
-
-	qp->sq.task.key = qp->flush_task.key = qp->rc.timer.key = shca_scheduler_key(lane, qp->qpn);
+	return (sender->fabric->wire.doubtful_levels >> level & 1) &&
+	       (!target ||
+		shca_lane_in(sender, target, shca_lane_out(sender, av), level) == SHCA_NO_LANE);
 }
 
 void shca_lanes_recount(struct shca_fabric *fabric)
@@ -93,11 +72,11 @@ static u16 discarded_levels(u64 table, const struct shca_port *port)
 }
 
 /* The direct path knows no lanes, so it must be asked for again if other levels are discarded. */
-static void note_discards(struct shca_fabric *fabric, u16 changed_levels)
+void shca_note_discards(struct shca_fabric *fabric, u16 changed_levels)
 {
 	fabric->wire.doubtful_levels |= changed_levels;
 	if (changed_levels)
-		shca_overrides_changed(fabric);
+		shca_routes_changed(fabric);
 }
 
 static u16 port_discards(const struct shca_switch *sw, const struct shca_port *port)
@@ -120,102 +99,14 @@ void shca_port_set_lanes(struct shca_fabric *fabric, struct shca_port *port, u8 
 		return;
 	before = port_discards(fabric->sw, port);
 	port->management.operational_vls = operational_vls;
-	note_discards(fabric, before | port_discards(fabric->sw, port));
+	shca_note_discards(fabric, before | port_discards(fabric->sw, port));
 	shca_lanes_recount(fabric);
 }
 
-/* Returns the levels that are discarded now and were not, or the other way round. */
-static u16 replace(u64 *table, u64 new_table, const struct shca_port *port)
+u16 shca_sl_to_vl_replace(u64 *table, u64 new_table, const struct shca_port *port)
 {
 	u16 changed = discarded_levels(*table, port) ^ discarded_levels(new_table, port);
 
 	*table = new_table;
 	return changed;
-}
-
-struct port_range {
-	u32 first, last;
-};
-
-static struct port_range named_ports(const struct shca_mad_call *call, u32 shift, u32 all)
-{
-	u32 number = call->modifier >> shift & 0xff;
-
-	return call->modifier & all ? (struct port_range){ 0, call->sw->port_count } :
-				      (struct port_range){ number, number };
-}
-
-enum shca_mad_status shca_get_sl_to_vl(const struct shca_mad_call *call)
-{
-	struct port_range inputs = named_ports(call, 8, ALL_INPUTS);
-	struct port_range outputs = named_ports(call, 0, ALL_OUTPUTS);
-	__be64 *table = call->out;
-
-	if (call->adapter)
-		*table = cpu_to_be64(call->home->sl_to_vl);
-	else if (inputs.last > call->sw->port_count || outputs.last > call->sw->port_count)
-		return SHCA_MAD_BAD_VALUE;
-	else
-		*table = cpu_to_be64(call->sw->sl_to_vl[outputs.last][inputs.last]);
-	return SHCA_MAD_OK;
-}
-
-enum shca_mad_status shca_set_sl_to_vl(const struct shca_mad_call *call)
-{
-	struct port_range inputs = named_ports(call, 8, ALL_INPUTS);
-	struct port_range outputs = named_ports(call, 0, ALL_OUTPUTS);
-	u64 table = be64_to_cpu(*(const __be64 *)call->in);
-	struct shca_switch *sw = call->sw;
-	u16 changed = 0;
-
-	if (call->adapter) {
-		note_discards(sw->fabric, replace(&call->home->sl_to_vl, table, call->home));
-		return SHCA_MAD_OK;
-	}
-	if (inputs.last > sw->port_count || outputs.last > sw->port_count)
-		return SHCA_MAD_BAD_VALUE;
-	for (u32 out = outputs.first; out <= outputs.last; out++)
-		for (u32 in = inputs.first; in <= inputs.last; in++)
-			if (sw->sl_to_vl[out][in] != table)
-				changed |= replace(&sw->sl_to_vl[out][in], table, &sw->ports[out]);
-	note_discards(sw->fabric, changed);
-	return SHCA_MAD_OK;
-}
-
-/* Returns NULL if the modifier names no table. An adapter has only one port to name. */
-static struct shca_arbiter *named_arbiter(const struct shca_mad_call *call,
-					  enum shca_priority *priority)
-{
-	struct shca_port *port =
-		call->adapter ? call->home : shca_call_port(call, call->modifier & 0xffff);
-	u32 block = call->modifier >> 16;
-
-	*priority = block == HIGH_BLOCK ? SHCA_HIGH_PRIORITY : SHCA_LOW_PRIORITY;
-	return port && (block == LOW_BLOCK || block == HIGH_BLOCK) ? &port->arbiter : NULL;
-}
-
-enum shca_mad_status shca_get_vl_arbitration(const struct shca_mad_call *call)
-{
-	enum shca_priority priority;
-	const struct shca_arbiter *arbiter = named_arbiter(call, &priority);
-
-	if (!arbiter)
-		return SHCA_MAD_BAD_VALUE;
-	memcpy(call->out, arbiter->tables[priority].entries, sizeof(arbiter->tables->entries));
-	return SHCA_MAD_OK;
-}
-
-enum shca_mad_status shca_set_vl_arbitration(const struct shca_mad_call *call)
-{
-	struct shca_arbitration_entry entries[SHCA_ARBITRATION_ENTRIES];
-	enum shca_priority priority;
-	struct shca_arbiter *arbiter = named_arbiter(call, &priority);
-
-	if (!arbiter)
-		return SHCA_MAD_BAD_VALUE;
-	memcpy(entries, call->in, sizeof(entries));
-	for (u32 i = 0; i < SHCA_ARBITRATION_ENTRIES; i++)
-		entries[i].lane %= SHCA_LANES;
-	shca_arbiter_set_table(arbiter, priority, entries);
-	return SHCA_MAD_OK;
 }

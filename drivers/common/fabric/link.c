@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/common/fabric/link.h"
-
-#include "drivers/common/fabric/cable.h"
 #include "drivers/common/fabric/lanes.h"
-#include "drivers/common/fabric/partition.h"
-#include "drivers/common/management/trap.h"
-#include "drivers/common/verbs/override.h"
+#include "drivers/common/fabric/route.h"
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
 #define WIDTH_4X 2
@@ -123,7 +118,7 @@ static u32 bring_down(struct shca_adapter *adapter)
 	change_ends(adapter, bring_end_down);
 	if (!was_active)
 		return 0;
-	shca_overrides_changed(adapter->fabric);
+	shca_routes_changed(adapter->fabric);
 	return SHCA_PORT_EVENT_ERROR;
 }
 

@@ -28,6 +28,11 @@ u64 shca_port_rate(const struct shca_port *port);
 
 void shca_port_announce(struct shca_adapter *adapter, u32 events);
 
+static inline bool shca_cable_is_up(const struct shca_adapter *adapter)
+{
+	return adapter->port.state != SHCA_PORT_DOWN;
+}
+
 /* Whether it carries data. One that is merely up carries only subnet management. */
 static inline bool shca_link_is_active(const struct shca_adapter *adapter)
 {
@@ -36,5 +41,22 @@ static inline bool shca_link_is_active(const struct shca_adapter *adapter)
 	return adapter->port.state == SHCA_PORT_ACTIVE &&
 	       (!far_end || far_end->state == SHCA_PORT_ACTIVE);
 }
+
+/* ---- trap.c. None is raised while no subnet manager runs. ---- */
+
+void shca_traps_init(struct shca_traps *traps, struct shca_switch *sw);
+void shca_traps_stop(struct shca_traps *traps);
+
+/* It is sent from the timer queue, and again until it is repressed. */
+void shca_trap_raise(struct shca_port *port, enum shca_trap kind,
+		     const union shca_notice_details *details);
+
+void shca_trap_link_state(struct shca_switch *sw);
+
+/* Of the capability mask, or of the node's description. */
+void shca_trap_local_change(struct shca_port *port, bool description);
+
+void shca_trap_bad_pkey(const struct shca_endpoint *sender, const struct shca_endpoint *target,
+			u16 pkey, u8 sl);
 
 #endif

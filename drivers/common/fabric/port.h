@@ -46,15 +46,48 @@ enum shca_port_caps {
 	SHCA_PORT_IP_BASED_GIDS = 1 << 26, /* to verbs; InfiniBand has another use for the bit */
 };
 
+/* Each is 1 shifted by the number that libibverbs and the kernel have for the event. */
+enum shca_port_events {
+	SHCA_PORT_EVENT_ACTIVE = 1 << 9,
+	SHCA_PORT_EVENT_ERROR = 1 << 10,
+	SHCA_PORT_EVENT_LID = 1 << 11,
+	SHCA_PORT_EVENT_PKEY = 1 << 12,
+	SHCA_PORT_EVENT_SM = 1 << 13,
+	SHCA_PORT_EVENT_REREGISTER = 1 << 17,
+	SHCA_PORT_EVENT_GID = 1 << 18,
+};
+
 enum shca_trap {
 	SHCA_TRAP_LINK_STATE,
 	SHCA_TRAP_LOCAL_CHANGE,
-	SHCA_TRAP_BAD_M_KEY,
+	SHCA_TRAP_BAD_M_KEY, /* a port raises each of the last two at most once a second */
 	SHCA_TRAP_BAD_P_KEY,
 	SHCA_TRAPS
 };
 
 #define SHCA_NOTICE_DETAILS_SIZE 54
+
+union shca_notice_details {
+	u8 bytes[SHCA_NOTICE_DETAILS_SIZE];
+	__be16 switch_lid;
+	struct __attribute__((__packed__)) {
+		__be16 reserved1, lid;
+		u8 reserved2, other_changes;
+		__be32 cap_mask;
+		__be16 change_flags;
+	} local;
+	struct __attribute__((__packed__)) {
+		__be16 reserved1, lid, dr_slid;
+		u8 method, reserved2;
+		__be16 attribute;
+		__be32 modifier;
+		__be64 m_key;
+	} m_key;
+	struct __attribute__((__packed__)) {
+		__be16 reserved, source_lid, destination_lid;
+		__be32 key, sl_and_source_qpn, destination_qpn;
+	} pkey;
+};
 
 /* The notices that the subnet manager has yet to acknowledge: at most one of each kind. */
 struct shca_traps {
@@ -65,7 +98,7 @@ struct shca_traps {
 		u64 due;
 		u32 serial;
 		u8 tries_left;
-		u8 details[SHCA_NOTICE_DETAILS_SIZE];
+		union shca_notice_details details;
 	} pending[SHCA_TRAPS];
 };
 

@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "drivers/common/fabric/switch.h"
-
 #include "drivers/common/fabric/link.h"
-#include "drivers/common/management/pma.h"
-#include "drivers/common/management/trap.h"
-#include "drivers/common/verbs/override.h"
 
 struct shca_switch *shca_switch_create(struct shca_fabric *fabric)
 {
@@ -21,11 +16,6 @@ struct shca_switch *shca_switch_create(struct shca_fabric *fabric)
 	sw->ports[0].state = SHCA_PORT_ACTIVE;
 	sw->ports[0].phys_state = SHCA_PHYS_LINK_UP;
 	return sw;
-}
-
-void shca_switch_destroy(struct shca_switch *sw)
-{
-	shca_free(sw);
 }
 
 struct shca_adapter *shca_switch_forward(const struct shca_switch *sw, u16 lid)
@@ -165,6 +155,16 @@ void shca_switch_connect(struct shca_adapter *adapter)
 	shca_link_train(adapter);
 }
 
+static void clear_counters(struct shca_port *port)
+{
+	struct shca_port_management *management = &port->management;
+
+	port->link_downs = port->losses = port->discards = 0;
+	management->relay_errors = management->inbound_violations =
+		management->outbound_violations = 0;
+	memset(management->counter_bases, 0, sizeof(management->counter_bases));
+}
+
 void shca_switch_disconnect(struct shca_adapter *adapter)
 {
 	struct shca_port *port = &adapter->port, *far_end = shca_switch_port_of(adapter);
@@ -182,7 +182,7 @@ void shca_switch_disconnect(struct shca_adapter *adapter)
 	port->management.unplugged = false;
 	if (far_end) {
 		far_end->management.far_end = port->management.far_end = NULL;
-		shca_port_reset_counters(sw, far_end, SHCA_ALL_COUNTERS);
+		clear_counters(far_end);
 	}
 	if (port->cap_mask & SHCA_PORT_IS_SM)
 		shca_switch_count_manager(sw, false);

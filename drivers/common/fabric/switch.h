@@ -9,15 +9,31 @@
 #ifndef SHCA_COMMON_FABRIC_SWITCH_H
 #define SHCA_COMMON_FABRIC_SWITCH_H
 
-#include "drivers/common/management/management.h"
-#include "drivers/common/verbs/multicast.h"
+#include "drivers/common/fabric/fabric.h"
+#include "transport/explain/cause.h"
 #include "transport/explain/checks.h"
 
 #define SHCA_SWITCH_PORTS 254
 #define SHCA_NO_ROUTE 0xff
 #define SHCA_UNICAST_LIDS SHCA_FIRST_MULTICAST_LID
-#define SHCA_MULTICAST_LIDS SHCA_MAX_MCAST_GROUPS
+#define SHCA_MULTICAST_LIDS 4096
 #define SHCA_PORTS_PER_MASK 16
+
+struct shca_mad_address;
+
+/* Neither may call the model. */
+struct shca_management_ops {
+	/*
+	 * A MAD for QP 0 or 1 that is not for the port's own agents: a response, a trap, SMInfo or
+	 * another class. It has at least a header. Returns whether anyone took it; if not, a Get or
+	 * a Set is answered as unsupported, and anything else is counted as dropped. May be NULL.
+	 */
+	bool (*receive)(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *from,
+			const void *mad, u32 length);
+
+	/* The port, of either link layer, has changed. Some changes come with no event. */
+	void (*port_changed)(struct shca_adapter *adapter, u32 events);
+};
 
 struct shca_switch {
 	struct shca_fabric *fabric;
@@ -34,6 +50,7 @@ struct shca_switch {
 	struct shca_table annex; /* those whose links are up, by LID */
 
 	struct shca_port ports[1 + SHCA_SWITCH_PORTS]; /* 0 is its own, and has its LID */
+	struct shca_endpoint endpoints[SHCA_MANAGEMENT_QPS]; /* of port 0 */
 	struct shca_switch_congestion congestion;
 	u64 sl_to_vl[1 + SHCA_SWITCH_PORTS][1 + SHCA_SWITCH_PORTS]; /* by output and input */
 	u8 linear[SHCA_UNICAST_LIDS];
@@ -41,7 +58,6 @@ struct shca_switch {
 };
 
 struct shca_switch *shca_switch_create(struct shca_fabric *fabric);
-void shca_switch_destroy(struct shca_switch *sw);
 
 void shca_switch_connect(struct shca_adapter *adapter);
 void shca_switch_disconnect(struct shca_adapter *adapter);

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A burst's way from its sender to the switch: when it may leave, and what becomes of it. */
 #include "drivers/common/fabric/transit.h"
-
 #include "drivers/common/fabric/lanes.h"
-#include "drivers/common/fabric/pace.h"
-#include "drivers/common/verbs/log.h"
 
 /* A burst keeps a pipe for no longer, unless one packet does. */
 #define BURST_TIME (100 * SHCA_MICROSECOND)
@@ -14,64 +11,85 @@
 
 #define ROOM_INTERVAL SHCA_MILLISECOND
 
-static struct shca_adapter *adapter_of(const struct shca_qp *qp)
+#define MBIT 1000000ULL
+
+/* A delay that was worked out for a very slow link would outlast the link's rate. */
+#define MAX_CONGESTION_DELAY SHCA_SECOND
+
+/* In Mb/s, by InfiniBand's codes. Any other code sets no limit. */
+static const u32 static_rates[] = {
+	[2] = 2500,    [3] = 10000,   [4] = 30000,   [5] = 5000,    [6] = 20000,
+	[7] = 40000,   [8] = 60000,   [9] = 80000,   [10] = 120000, [11] = 14000,
+	[12] = 56000,  [13] = 112000, [14] = 168000, [15] = 25000,  [16] = 100000,
+	[17] = 200000, [18] = 300000, [19] = 28000,  [20] = 50000,
+};
+
+/* In bits a second, or 0 if it is no lower than the port's own. */
+static u64 static_rate(const struct shca_port *port, const struct shca_av *av)
 {
-	return qp ? shca_qp_context(qp)->adapter : NULL;
+	u64 rate = av->static_rate < ARRAY_SIZE(static_rates) ?
+			   static_rates[av->static_rate] * MBIT :
+			   0;
+
+	return rate && rate < shca_port_rate(port) ? rate : 0;
 }
 
-static bool vector_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
-			      const struct shca_qp *target)
+/* From the start of the burst to the earliest start of the next. "limited" if a link has a rate. */
+static u64 pace_gap(const struct shca_endpoint *sender, const struct shca_burst *burst,
+		    bool limited)
 {
-	return shca_static_rate(adapter_of(sender), av) ||
-	       shca_lanes_may_discard(sender, av, target);
+	const struct shca_adapter *adapter = sender->adapter;
+	u64 rate = static_rate(sender->port, &burst->av);
+	u64 gap = rate ? shca_burst_time(burst, rate) : 0, time, delay;
+
+	if (!limited || !shca_congestion_has_table(&adapter->congestion))
+		return gap;
+	time = shca_burst_time(burst, adapter->cable.shape.rate ?: shca_port_rate(&adapter->port));
+	delay = shca_congestion_delay(sender, shca_av_level(&burst->av), burst->start, time);
+	return delay ? max_t(u64, gap, time + min_t(u64, delay, MAX_CONGESTION_DELAY)) : gap;
 }
 
-bool shca_needs_wire(const struct shca_qp *sender, const struct shca_av *av,
-		     const struct shca_qp *target)
+static struct shca_adapter *adapter_of(const struct shca_endpoint *endpoint)
 {
-	const struct shca_adapter *from = adapter_of(sender);
+	return endpoint ? endpoint->adapter : NULL;
+}
 
-	if (sender->endpoint.remote || !list_empty(&from->fabric->wire.taps) ||
-	    shca_cable_is_shaped(from) || vector_needs_wire(sender, av, target))
+static bool vector_needs_wire(const struct shca_endpoint *sender, const struct shca_av *av,
+			      const struct shca_endpoint *target)
+{
+	return static_rate(sender->port, av) || shca_lanes_may_discard(sender, av, target);
+}
+
+static bool is_shaped(const struct shca_adapter *adapter)
+{
+	return adapter && shca_cable_is_shaped(adapter);
+}
+
+bool shca_needs_wire(const struct shca_endpoint *sender, const struct shca_av *av,
+		     const struct shca_endpoint *target)
+{
+	if (sender->remote || !list_empty(&sender->fabric->wire.taps) ||
+	    is_shaped(sender->adapter) || vector_needs_wire(sender, av, target))
 		return true;
 	/* Answers go by the responder's vector. */
-	return target && (shca_cable_is_shaped(adapter_of(target)) ||
-			  (target->type == SHCA_QPT_RC &&
-			   vector_needs_wire(target, &target->attr.av, sender)));
+	return target &&
+	       (is_shaped(target->adapter) || (shca_endpoint_is_reliable(target) &&
+					       vector_needs_wire(target, target->av, sender)));
 }
 
-bool shca_takes_wire(const struct shca_qp *sender, const struct shca_av *av,
-		     const struct shca_qp *target)
+bool shca_takes_wire(const struct shca_endpoint *sender, const struct shca_av *av,
+		     const struct shca_endpoint *target)
 {
-	const struct shca_inbox *inbox = target ? &target->endpoint.requests : NULL;
+	const struct shca_inbox *inbox = target ? &target->requests : NULL;
 
 	return shca_needs_wire(sender, av, target) ||
 	       (inbox && (!list_empty(&inbox->held) ||
-			  shca_inbox_has_arrival_by(inbox, sender->endpoint.last_arrival)));
+			  shca_inbox_has_arrival_by(inbox, sender->last_arrival)));
 }
 
-bool shca_multicast_needs_wire(const struct shca_qp *sender, const struct shca_av *av)
+bool shca_multicast_needs_wire(const struct shca_endpoint *sender, const struct shca_av *av)
 {
-	return shca_needs_wire(sender, av, NULL) || adapter_of(sender)->fabric->wire.shaped_cables;
-}
-
-bool shca_transit_passes(const struct shca_qp *sender, const struct shca_qp *target, u32 packets,
-			 struct shca_cause *cause)
-{
-	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
-
-	if (shca_cables_pass(from, to, packets))
-		return true;
-	return shca_cause_set(cause, shca_cables_drop_reason(from, to));
-}
-
-struct shca_qp *shca_wire_peer(const struct shca_qp *qp)
-{
-	struct shca_qp *peer = shca_table_find(&adapter_of(qp)->fabric->qps, qp->attr.dest_qpn);
-
-	if (qp->endpoint.remote || qp->type != SHCA_QPT_RC)
-		return NULL;
-	return peer && peer->type == SHCA_QPT_RC && peer->attr.dest_qpn == qp->qpn ? peer : NULL;
+	return shca_needs_wire(sender, av, NULL) || sender->fabric->wire.shaped_cables;
 }
 
 /* The lower of the rates on the way, or 0 if there is none. */
@@ -82,9 +100,10 @@ static u64 bottleneck(const struct shca_adapter *from, const struct shca_adapter
 	return outward && inward ? min_t(u64, outward, inward) : outward ?: inward;
 }
 
-u32 shca_burst_limit(const struct shca_qp *sender, const struct shca_qp *target, u8 mtu_shift)
+u32 shca_burst_limit(const struct shca_endpoint *sender, const struct shca_endpoint *target,
+		     u8 mtu_shift)
 {
-	u64 rate = bottleneck(adapter_of(sender), adapter_of(target));
+	u64 rate = bottleneck(sender->adapter, adapter_of(target));
 	u64 bytes = min_t(u64, rate ? rate / 8 / (SHCA_SECOND / BURST_TIME) : U64_MAX,
 			  SHCA_DRIVER_CHUNK);
 
@@ -106,12 +125,12 @@ static enum shca_stall lack_of_room(const struct shca_wire *wire, const struct s
 }
 
 /* Requests can wait in an inbox behind a READ, so they must leave room for its response. */
-static bool is_beyond_share(const struct shca_qp *sender, const struct shca_flow *flow)
+static bool is_beyond_share(const struct shca_endpoint *sender, const struct shca_flow *flow)
 {
-	const struct shca_wire_share *share = shca_qp_context(sender)->wire_share;
+	const struct shca_wire_share *share = sender->share;
 
-	return share && share->bytes_in_flight >
-				SHCA_WIRE_SHARE * (flow == &sender->endpoint.response_flow ? 2 : 1);
+	return share &&
+	       share->bytes_in_flight > SHCA_WIRE_SHARE * (flow == &sender->response_flow ? 2 : 1);
 }
 
 static u64 within_reach(u64 time, u64 now)
@@ -119,11 +138,11 @@ static u64 within_reach(u64 time, u64 now)
 	return max_t(u64, time + CATCH_UP, now) - CATCH_UP;
 }
 
-enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp *sender,
-				   const struct shca_av *av, const struct shca_qp *target,
+enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_endpoint *sender,
+				   const struct shca_av *av, const struct shca_endpoint *target,
 				   const struct shca_inbox *inbox)
 {
-	struct shca_adapter *from = adapter_of(sender);
+	struct shca_adapter *from = sender->adapter;
 	enum shca_stall stall = lack_of_room(&from->fabric->wire, inbox);
 	u64 now = shca_backend_now(), ready;
 	u8 lane = shca_lane_out(sender, av);
@@ -132,11 +151,11 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 		stall = SHCA_STALL_LINK;
 	if (stall) {
 		flow->ready_since = 0;
-		shca_schedule(shca_qp_scheduler(sender), flow->task, ROOM_INTERVAL);
+		shca_schedule(&sender->fabric->scheduler, flow->task, ROOM_INTERVAL);
 		return stall;
 	}
 	flow->ready_since = flow->ready_since ?: now;
-	ready = within_reach(max_t(u64, flow->ready_since, sender->endpoint.paced_until), now);
+	ready = within_reach(max_t(u64, flow->ready_since, sender->paced_until), now);
 	return lane == SHCA_NO_LANE || shca_pipe_admit(&from->cable.out, flow, lane, ready,
 						       bottleneck(from, adapter_of(target))) ?
 		       SHCA_STALL_NONE :
@@ -144,27 +163,27 @@ enum shca_stall shca_transit_admit(struct shca_flow *flow, const struct shca_qp 
 }
 
 /* A wait behind one other burst counts towards the gap, or the pace would be slower than set. */
-static void keep_pace(struct shca_burst *burst, struct shca_qp *sender, u64 ready, bool limited)
+static void keep_pace(struct shca_burst *burst, struct shca_endpoint *sender, u64 ready,
+		      bool limited)
 {
-	u64 *paced_until = &sender->endpoint.paced_until;
+	u64 *paced_until = &sender->paced_until;
 	u64 due = max_t(u64, ready, *paced_until), gap, waited;
 
-	burst->start = shca_pipe_start(&adapter_of(sender)->cable.out, burst->lane, due);
-	gap = shca_pace_gap(sender, burst, limited);
+	burst->start = shca_pipe_start(&sender->adapter->cable.out, burst->lane, due);
+	gap = pace_gap(sender, burst, limited);
 	waited = min_t(u64, burst->start - due, BURST_TIME);
 	*paced_until = burst->start + (gap > waited ? gap - waited : 0);
 }
 
-static void depart(struct shca_burst *burst, struct shca_qp *sender, struct shca_adapter *to,
+static void depart(struct shca_burst *burst, struct shca_endpoint *sender, struct shca_adapter *to,
 		   u64 ready)
 {
-	struct shca_adapter *from = adapter_of(sender);
+	struct shca_adapter *from = sender->adapter;
 	struct shca_pipe *pipe = &from->cable.out;
 	bool limited = bottleneck(from, to);
 	bool takes_time =
-		limited || shca_cables_delay(from, to) || shca_static_rate(from, &burst->av);
+		limited || shca_cables_delay(from, to) || static_rate(sender->port, &burst->av);
 	u64 now = shca_backend_now();
-	struct shca_tap *tap;
 
 	ready = takes_time ? within_reach(ready, now) : now;
 	if (shca_burst_is_signal(burst))
@@ -172,47 +191,43 @@ static void depart(struct shca_burst *burst, struct shca_qp *sender, struct shca
 	else
 		keep_pace(burst, sender, ready, limited);
 	burst->end = shca_pipe_occupy(pipe, from->cable.shape.rate, burst, burst->start);
-	burst->to = to ? to->number : 0;
-	list_for_each_entry(tap, &from->fabric->wire.taps, in_wire)
-		tap->see(tap, burst);
+	burst->lost = shca_pipe_lose(from, pipe, shca_burst_packets(burst), 0);
 }
 
-/* Counts the burst's packets as discarded at the adapter's link, if there is no lane. */
-static bool has_lane(const struct shca_burst *burst, const struct shca_qp *sender,
-		     struct shca_adapter *adapter, u8 lane, struct shca_cause *cause)
+/* Counts the burst's packets as discarded at the port, if there is no lane. */
+static bool has_lane(const struct shca_burst *burst, const struct shca_endpoint *sender,
+		     struct shca_port *port, u8 lane, struct shca_cause *cause)
 {
 	if (lane != SHCA_NO_LANE)
 		return true;
-	adapter->port.discards += shca_burst_packets(burst);
-	shca_cause_format(cause, shca_qp_context(sender),
-			  "its service level is mapped to no data lane", "sl %u",
-			  shca_av_level(&burst->av));
+	port->discards += shca_burst_packets(burst);
+	shca_cause_format(cause, sender->owner, "its service level is mapped to no data lane",
+			  "sl %u", shca_av_level(&burst->av));
 	return false;
 }
 
 /* Works out all of the way to the target that does not depend on other bursts. */
-static bool aim(struct shca_burst *burst, const struct shca_qp *sender, struct shca_qp *target,
-		struct shca_cause *cause)
+static bool aim(struct shca_burst *burst, const struct shca_endpoint *sender,
+		struct shca_endpoint *target, struct shca_cause *cause)
 {
-	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(target);
+	struct shca_adapter *from = sender->adapter, *to = adapter_of(target);
 
-	burst->last_lane = shca_lane_in(from, to, burst->lane, shca_av_level(&burst->av));
-	if (!has_lane(burst, sender, to, burst->last_lane, cause))
+	burst->last_lane = shca_lane_in(sender, target, burst->lane, shca_av_level(&burst->av));
+	if (!has_lane(burst, sender, target->port, burst->last_lane, cause))
 		return false;
 	burst->target = target;
-	burst->path.pkey_index = target->attr.pkey_index;
-	burst->path.path_bits = shca_port_path_bits(&to->port, burst->av.dlid);
+	shca_path_arrive(&burst->path, target, burst->av.dlid, burst->pkey);
 	burst->delay = shca_cables_delay(from, to);
-	if (to != from)
+	if (to && to != from)
 		burst->lost =
 			shca_pipe_lose(to, &to->cable.in, shca_burst_packets(burst), burst->lost);
 	return true;
 }
 
-void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *sender,
-			  struct shca_qp *member)
+void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_endpoint *sender,
+			  struct shca_endpoint *member)
 {
-	struct shca_adapter *from = adapter_of(sender), *to = adapter_of(member);
+	struct shca_adapter *from = sender->adapter, *to = adapter_of(member);
 	struct shca_burst *copy = shca_burst_copy(from->fabric, burst, 0, 1);
 
 	if (!copy)
@@ -228,22 +243,24 @@ void shca_transit_copy_to(const struct shca_burst *burst, const struct shca_qp *
 }
 
 /* Returns whether the switch or the gateway has taken the burst over. */
-static bool forward(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
-		    struct shca_cause *cause)
+static bool forward(struct shca_burst *burst, struct shca_endpoint *sender,
+		    struct shca_endpoint *target, struct shca_cause *cause)
 {
-	struct shca_adapter *from = adapter_of(sender);
-	u32 packets = shca_burst_packets(burst);
+	struct shca_adapter *from = sender->adapter;
+	struct shca_tap *tap;
 
-	burst->lost = shca_pipe_lose(from, &from->cable.out, packets, 0);
-	if (!burst->lost && !target)
-		from->fabric->ops->replicate(sender, burst, cause);
-	if (target && !(shca_transit_passes(sender, target, packets, cause) &&
+	burst->to = adapter_of(target) ? target->adapter->number : 0;
+	list_for_each_entry(tap, &sender->fabric->wire.taps, in_wire)
+		tap->see(tap, burst);
+	if (!burst->lost && !target && sender->rc)
+		sender->fabric->ops->replicate(sender, burst, cause);
+	if (target && !(shca_route_passes(from, target, shca_burst_packets(burst), cause) &&
 			aim(burst, sender, target, cause)))
 		return false;
 	if (burst->lost)
 		shca_cause_set(cause, "a link with a share of loss lost a packet");
 	if (burst->remote)
-		shca_gateway_send(from, burst, burst->lost);
+		shca_gateway_send(from, burst);
 	else if (target)
 		shca_crossbar_forward(from, burst, false);
 	else
@@ -251,20 +268,24 @@ static bool forward(struct shca_burst *burst, struct shca_qp *sender, struct shc
 	return true;
 }
 
-u64 shca_transit_send(struct shca_burst *burst, struct shca_qp *sender, struct shca_qp *target,
-		      u64 ready, struct shca_cause *cause)
+u64 shca_transit_send(struct shca_burst *burst, struct shca_endpoint *sender,
+		      struct shca_endpoint *target, u64 ready, struct shca_cause *cause)
 {
-	struct shca_adapter *from = adapter_of(sender);
+	struct shca_adapter *from = sender->adapter;
 	u64 end = 0;
 
 	burst->lane = shca_lane_out(sender, &burst->av);
-	if (shca_transit_passes(sender, sender, shca_burst_packets(burst), cause) &&
-	    has_lane(burst, sender, from, burst->lane, cause)) {
-		depart(burst, sender, adapter_of(target), ready);
+	if ((!from || shca_route_passes(from, sender, shca_burst_packets(burst), cause)) &&
+	    has_lane(burst, sender, sender->port, burst->lane, cause)) {
+		/* What the switch itself sends has no cable to cross before its target's. */
+		if (from)
+			depart(burst, sender, adapter_of(target), ready);
+		else
+			burst->start = burst->end = ready;
 		end = burst->end;
 		if (forward(burst, sender, target, cause))
 			return end;
 	}
-	shca_burst_destroy(from->fabric, burst);
+	shca_burst_destroy(sender->fabric, burst);
 	return end;
 }

@@ -118,20 +118,3 @@ bool shca_mad_refuse(const union shca_mad *request, union shca_mad *response)
 	make_response(&response->header, SHCA_MAD_BAD_ATTRIBUTE);
 	return true;
 }
-
-struct shca_port *shca_call_port(const struct shca_mad_call *call, u32 number)
-{
-	if (call->adapter)
-		return number <= SHCA_PORTS ? call->home : NULL;
-	return number <= call->sw->port_count ? &call->sw->ports[number] : NULL;
-}
-
-void shca_class_describe(const struct shca_mad_call *call, u16 cap_mask)
-{
-	*(struct shca_class_port_info *)call->out = (struct shca_class_port_info){
-		.base_version = SHCA_MAD_BASE_VERSION,
-		.class_version = call->request->header.class_version,
-		.cap_mask = cpu_to_be16(cap_mask),
-		.cap_mask2_and_response_time = cpu_to_be32(SHCA_MAD_RESPONSE_TIME),
-	};
-}

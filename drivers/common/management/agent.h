@@ -3,7 +3,8 @@
 #ifndef SHCA_COMMON_MANAGEMENT_AGENT_H
 #define SHCA_COMMON_MANAGEMENT_AGENT_H
 
-#include "drivers/common/fabric/switch.h"
+#include "drivers/common/fabric/link.h"
+#include "drivers/common/management/management.h"
 
 struct shca_mad_call {
 	struct shca_switch *sw;
@@ -43,6 +44,8 @@ struct shca_agent {
 	void (*repress)(const struct shca_mad_call *call);
 };
 
+extern const struct shca_agent shca_congestion_agent;
+
 /* The caller fills in the call up to "response". */
 enum shca_mad_outcome shca_agents_answer(struct shca_mad_call *call);
 
@@ -50,8 +53,25 @@ enum shca_mad_outcome shca_agents_answer(struct shca_mad_call *call);
 bool shca_mad_refuse(const union shca_mad *request, union shca_mad *response);
 
 /* The node's port with that number, or NULL. At an adapter, 0 stands for its port too. */
-struct shca_port *shca_call_port(const struct shca_mad_call *call, u32 number);
+static inline struct shca_port *shca_call_port(const struct shca_mad_call *call, u32 number)
+{
+	if (call->adapter)
+		return number <= SHCA_PORTS ? call->home : NULL;
+	return number <= call->sw->port_count ? &call->sw->ports[number] : NULL;
+}
 
-void shca_class_describe(const struct shca_mad_call *call, u16 cap_mask);
+static inline void shca_class_describe(const struct shca_mad_call *call, u16 cap_mask)
+{
+	*(struct shca_class_port_info *)call->out = (struct shca_class_port_info){
+		.base_version = SHCA_MAD_BASE_VERSION,
+		.class_version = call->request->header.class_version,
+		.cap_mask = cpu_to_be16(cap_mask),
+		.cap_mask2_and_response_time = cpu_to_be32(SHCA_MAD_RESPONSE_TIME),
+	};
+}
+
+/* Sends from a port's QP 0 or QP 1, and does the node's own part of directed routing. */
+void shca_mad_originate(struct shca_endpoint *sender, const struct shca_mad_address *to,
+			union shca_mad *mad, u32 length);
 
 #endif

@@ -2,7 +2,6 @@
 #include "drivers/common/management/pma.h"
 
 #include "drivers/common/management/attributes.h"
-#include "drivers/common/verbs/inspect.h"
 
 #define CAP_ALL_PORTS (1 << 8)
 #define CAP_EXTENDED_WITHOUT_IETF (1 << 10) /* unicast and multicast are not told apart */
@@ -17,9 +16,9 @@ static struct shca_port_traffic traffic_at(const struct shca_switch *sw, struct 
 	struct shca_port_traffic far = {};
 
 	if (adapter)
-		return shca_port_traffic(adapter);
+		return sw->fabric->ops->port_traffic(adapter);
 	if (shca_adapter_behind(port))
-		far = shca_port_traffic(shca_adapter_behind(port));
+		far = sw->fabric->ops->port_traffic(shca_adapter_behind(port));
 	return (struct shca_port_traffic){
 		.sent_packets = far.received_packets,
 		.sent_bytes = far.received_bytes,
@@ -61,7 +60,7 @@ struct shca_counts shca_port_counts(const struct shca_switch *sw, struct shca_po
 	return counts;
 }
 
-void shca_port_reset_counters(const struct shca_switch *sw, struct shca_port *port, u16 mask)
+static void reset_counters(const struct shca_switch *sw, struct shca_port *port, u16 mask)
 {
 	const struct shca_counts counts = totals(sw, port);
 
@@ -109,7 +108,7 @@ static enum shca_mad_status reset(const struct shca_mad_call *call, int first)
 	if (!select_ports(call, &port, &end))
 		return SHCA_MAD_BAD_VALUE;
 	for (; port < end; port++)
-		shca_port_reset_counters(call->sw, port, mask);
+		reset_counters(call->sw, port, mask);
 	return SHCA_MAD_OK;
 }
 

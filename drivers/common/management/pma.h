@@ -19,8 +19,6 @@ enum shca_counter {
 	SHCA_COUNT_RECEIVED_PACKETS,
 };
 
-#define SHCA_ALL_COUNTERS 0xffff
-
 struct shca_counts {
 	u64 of[SHCA_PORT_COUNTERS];
 };
@@ -29,6 +27,5 @@ extern const struct shca_agent shca_pma;
 
 /* Each since it was last reset. The port may be of either link layer. */
 struct shca_counts shca_port_counts(const struct shca_switch *sw, struct shca_port *port);
-void shca_port_reset_counters(const struct shca_switch *sw, struct shca_port *port, u16 mask);
 
 #endif

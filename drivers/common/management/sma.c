@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "drivers/common/management/sma.h"
 
-#include "drivers/common/fabric/lanes.h"
-#include "drivers/common/management/trap.h"
-
 #define SWITCH_DESCRIPTION "softhca switch"
 
 /* What a request without the M_Key may still do. At higher levels, nothing. */
@@ -50,16 +47,29 @@ static enum shca_mad_status get_node_info(const struct shca_mad_call *call)
 	return SHCA_MAD_OK;
 }
 
-static bool has_key(const struct shca_mad_call *call)
+static void raise_bad_m_key(const struct shca_mad_call *call)
 {
-	__be64 key = call->home->management.m_key;
+	const struct shca_smp *smp = &call->request->smp;
+	union shca_notice_details details = {};
 
-	return !key || !call->from || call->request->smp.m_key == key;
+	details.m_key.lid = cpu_to_be16(call->from->av.dlid);
+	details.m_key.dr_slid = smp->dr_slid;
+	details.m_key.method = smp->header.method;
+	details.m_key.attribute = smp->header.attribute;
+	details.m_key.modifier = smp->header.modifier;
+	details.m_key.m_key = smp->m_key;
+	shca_trap_raise(call->home, SHCA_TRAP_BAD_M_KEY, &details);
 }
 
-bool shca_sma_hides_key(const struct shca_mad_call *call)
+/* The upper half of a transaction's number is for the MAD layer of whoever sends it. */
+static void repress(const struct shca_mad_call *call)
 {
-	return !has_key(call) && call->home->management.m_key_protection != PROTECTION_READ_ALL;
+	struct shca_traps *traps = &call->home->management.traps;
+	u32 serial = (u32)be64_to_cpu(call->request->header.tid);
+
+	for (int kind = 0; kind < SHCA_TRAPS; kind++)
+		if (traps->pending[kind].serial == serial)
+			traps->pending[kind].tries_left = 0;
 }
 
 /* The lease lets a new subnet manager read the key, if its owner no longer shows up to use it. */
@@ -72,7 +82,7 @@ static bool accepts_key(const struct shca_mad_call *call)
 		port->m_key_protection = PROTECTION_READ_ALL;
 		port->m_key_expiry = 0;
 	}
-	if (has_key(call)) {
+	if (shca_sma_has_key(call)) {
 		port->m_key_expiry = 0;
 		return true;
 	}
@@ -83,7 +93,7 @@ static bool accepts_key(const struct shca_mad_call *call)
 	port->m_key_violations++;
 	if (port->m_key_lease && !port->m_key_expiry)
 		port->m_key_expiry = now + port->m_key_lease * SHCA_SECOND;
-	shca_trap_bad_m_key(call);
+	raise_bad_m_key(call);
 	return false;
 }
 
@@ -109,5 +119,5 @@ const struct shca_agent shca_sma = {
 	.data_size = SHCA_SMP_DATA_SIZE,
 	.attributes = attributes,
 	.accepts_key = accepts_key,
-	.repress = shca_trap_repress,
+	.repress = repress,
 };

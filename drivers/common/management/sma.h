@@ -14,8 +14,12 @@ enum shca_node_type {
 
 extern const struct shca_agent shca_sma;
 
-/* Whether the request may not learn the M_Key. */
-bool shca_sma_hides_key(const struct shca_mad_call *call);
+static inline bool shca_sma_has_key(const struct shca_mad_call *call)
+{
+	__be64 key = call->home->management.m_key;
+
+	return !key || !call->from || call->request->smp.m_key == key;
+}
 
 /* ---- sma_port.c ---- */
 
@@ -37,5 +41,12 @@ enum shca_mad_status shca_get_linear_table(const struct shca_mad_call *call);
 enum shca_mad_status shca_set_linear_table(const struct shca_mad_call *call);
 enum shca_mad_status shca_get_multicast_table(const struct shca_mad_call *call);
 enum shca_mad_status shca_set_multicast_table(const struct shca_mad_call *call);
+
+/* ---- sma_qos.c ---- */
+
+enum shca_mad_status shca_get_sl_to_vl(const struct shca_mad_call *call);
+enum shca_mad_status shca_set_sl_to_vl(const struct shca_mad_call *call);
+enum shca_mad_status shca_get_vl_arbitration(const struct shca_mad_call *call);
+enum shca_mad_status shca_set_vl_arbitration(const struct shca_mad_call *call);
 
 #endif

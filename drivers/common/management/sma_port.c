@@ -7,7 +7,6 @@
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/management/attributes.h"
 #include "drivers/common/management/sma.h"
-#include "drivers/common/verbs/override.h"
 
 #define NO_CHANGE 0
 #define ALL_WIDTHS 0xff
@@ -47,7 +46,8 @@ static void describe_address(const struct shca_mad_call *call, struct shca_port_
 	const struct shca_port *port = call->home;
 	const struct shca_port_management *own = &port->management;
 
-	info->m_key = shca_sma_hides_key(call) ? 0 : own->m_key;
+	info->m_key =
+		!shca_sma_has_key(call) && call->home->management.m_key_protection ? 0 : own->m_key;
 	info->gid_prefix = port->gids[0].prefix;
 	info->lid = cpu_to_be16(port->lid);
 	info->sm_lid = cpu_to_be16(port->sm_lid);
@@ -292,7 +292,7 @@ enum shca_mad_status shca_set_port_info(const struct shca_mad_call *call)
 		events |= set_state(call, port, info);
 	if (ends_grants ||
 	    (call->adapter && (events & (SHCA_PORT_EVENT_LID | SHCA_PORT_EVENT_GID))))
-		shca_overrides_changed(call->sw->fabric);
+		shca_routes_changed(call->sw->fabric);
 	if (call->adapter)
 		shca_port_announce(call->adapter, events);
 	return SHCA_MAD_OK;

@@ -2,7 +2,6 @@
 /* SwitchInfo and the forwarding tables. A new route ends no link, since none can depend on it. */
 #include "drivers/common/management/attributes.h"
 #include "drivers/common/management/sma.h"
-#include "drivers/common/verbs/override.h"
 
 #define LIFETIME_SHIFT 3
 #define LIDS_PER_BLOCK SHCA_SMP_DATA_SIZE
@@ -35,7 +34,7 @@ enum shca_mad_status shca_set_switch_info(const struct shca_mad_call *call)
 	if (top >= SHCA_UNICAST_LIDS)
 		return SHCA_MAD_BAD_VALUE;
 	if (top < sw->linear_top)
-		shca_overrides_changed(sw->fabric);
+		shca_routes_changed(sw->fabric);
 	sw->linear_top = top;
 	memcpy(sw->default_ports, info->default_ports, sizeof(sw->default_ports));
 	sw->lifetime = info->lifetime_and_flags >> LIFETIME_SHIFT;
@@ -74,7 +73,7 @@ enum shca_mad_status shca_set_linear_table(const struct shca_mad_call *call)
 		block[i] = ports[i];
 	}
 	if (withdraws)
-		shca_overrides_changed(call->sw->fabric);
+		shca_routes_changed(call->sw->fabric);
 	return SHCA_MAD_OK;
 }
 

@@ -2,7 +2,6 @@
 /* A port's tables of GUIDs and of P_Keys, each of which is one block. */
 #include "drivers/common/fabric/link.h"
 #include "drivers/common/management/sma.h"
-#include "drivers/common/verbs/override.h"
 
 _Static_assert(SHCA_GID_TABLE_LENGTH * sizeof(__be64) <= SHCA_SMP_DATA_SIZE, "one block");
 _Static_assert(SHCA_PKEY_TABLE_LENGTH * sizeof(__be16) <= SHCA_SMP_DATA_SIZE, "one block");
@@ -10,7 +9,7 @@ _Static_assert(SHCA_PKEY_TABLE_LENGTH * sizeof(__be16) <= SHCA_SMP_DATA_SIZE, "o
 static enum shca_mad_status finish_set(const struct shca_mad_call *call, bool changed, u32 event)
 {
 	if (changed)
-		shca_overrides_changed(call->sw->fabric);
+		shca_routes_changed(call->sw->fabric);
 	if (changed && call->adapter)
 		shca_port_announce(call->adapter, event);
 	return SHCA_MAD_OK;

@@ -3,9 +3,10 @@
 #ifndef SHCA_COMMON_VERBS_MULTICAST_H
 #define SHCA_COMMON_VERBS_MULTICAST_H
 
+#include "drivers/common/fabric/switch.h"
 #include "drivers/common/verbs/qp.h"
 
-#define SHCA_MAX_MCAST_GROUPS 4096 /* in the fabric */
+#define SHCA_MAX_MCAST_GROUPS SHCA_MULTICAST_LIDS /* in the fabric */
 #define SHCA_MAX_MCAST_MEMBERS 1024
 #define SHCA_MAX_MCAST_ATTACHMENTS (1 << 18) /* in the fabric */
 

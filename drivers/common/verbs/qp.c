@@ -91,6 +91,15 @@ static int create_receive_queue(struct shca_qp *qp, const struct shca_qp_cap *as
 	return 0;
 }
 
+static enum shca_service service_of(const struct shca_qp *qp)
+{
+	if (qp->xrc_initiator)
+		return SHCA_SERVICE_XRC;
+	if (qp->type == SHCA_QPT_RC)
+		return SHCA_SERVICE_RC;
+	return qp->type == SHCA_QPT_UC ? SHCA_SERVICE_UC : SHCA_SERVICE_UD;
+}
+
 static void init_protocol(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
@@ -106,6 +115,17 @@ static void init_protocol(struct shca_qp *qp)
 	rc->max_inline = qp->cap.max_inline_data;
 	shca_rc_init(rc);
 	INIT_LIST_HEAD(&qp->sq.in_waiters);
+	qp->endpoint = (struct shca_endpoint){
+		.fabric = shca_fabric_of(context),
+		.adapter = context->adapter,
+		.port = &context->adapter->port,
+		.qpn = qp->qpn,
+		.service = service_of(qp),
+		.av = qp->type == SHCA_QPT_UD ? NULL : &qp->attr.av,
+		.rc = rc,
+		.owner = context,
+		.share = context->wire_share,
+	};
 	shca_endpoint_init(&qp->endpoint, &qp->sq.task);
 	shca_fabric_of(context)->ops->init_qp(qp);
 }

@@ -133,11 +133,6 @@ static inline bool shca_qp_awaits_first_packet(const struct shca_qp *qp)
 	return qp->type != SHCA_QPT_UD && qp->attr.state == SHCA_QPS_RTR && !qp->established;
 }
 
-static inline bool shca_qpn_is_management(u32 qpn)
-{
-	return qpn < SHCA_MANAGEMENT_QPS;
-}
-
 /* Any other number is unique in the fabric, so the QP may be on another adapter. */
 static inline struct shca_qp *shca_adapter_qp(const struct shca_adapter *adapter, u32 qpn)
 {
@@ -165,6 +160,9 @@ int shca_qp_destroy(struct shca_qp *qp);
 
 /* Puts qp->attr into effect, which ends every grant from and to the QP. */
 void shca_qp_changed(struct shca_qp *qp);
+
+/* Gives the work on the QP's own queues to the receive context of the vector's lane. */
+void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av);
 
 /* Points the transport at the QP's CQs and receive queue as they are now. */
 void shca_qp_use_own_queues(struct shca_qp *qp);

@@ -20,6 +20,14 @@ static bool is_supervised(const struct shca_qp *qp)
 	       (injector && injector->watches(injector, qp));
 }
 
+void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av)
+{
+	u8 lane = shca_lane_out(&qp->endpoint, av);
+
+	qp->sq.task.key = qp->flush_task.key = qp->rc.timer.key =
+		shca_scheduler_key(lane == SHCA_NO_LANE ? 0 : lane, qp->qpn);
+}
+
 void shca_qp_changed(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
@@ -30,6 +38,7 @@ void shca_qp_changed(struct shca_qp *qp)
 	qp->requester.qkey = qp->responder.qkey = attr->qkey;
 	qp->responder.access = attr->access;
 	qp->responder.hides_qkey = shca_fabric_of(context)->confines_readers;
+	qp->endpoint.pkey_index = attr->pkey_index;
 	shca_qp_steer(qp, &attr->av);
 	if (!attr->max_dest_rd_atomic)
 		qp->responder.access &= ~(SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC);
@@ -204,7 +213,7 @@ int shca_qp_quiesce(struct shca_qp *qp)
 	}
 	/* At each attempt, since the doorbell may have been rung after the last. */
 	shca_sq_reset(qp);
-	shca_endpoint_reset(qp);
+	shca_endpoint_reset(&qp->endpoint);
 	qp->told_remote_drop = NULL;
 	return grace_period_pending(qp) ? -EAGAIN : 0;
 }

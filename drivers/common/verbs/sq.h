@@ -3,23 +3,12 @@
 #ifndef SHCA_COMMON_VERBS_SQ_H
 #define SHCA_COMMON_VERBS_SQ_H
 
+#include "drivers/common/fabric/wire.h"
 #include "transport/explain/cause.h"
 #include "util/list.h"
 #include "util/timer_queue.h"
 
 struct shca_qp;
-
-/* What it waits for. */
-enum shca_stall {
-	SHCA_STALL_NONE,
-	SHCA_STALL_ACK,
-	SHCA_STALL_RECEIVE, /* the peer to post a receive */
-	SHCA_STALL_BUSY, /* another process to leave a queue, a region or a memory window */
-	SHCA_STALL_DRAINED, /* its program to move the QP out of SQD */
-	SHCA_STALL_LINK, /* its turn on a link with a rate, or room on one with a delay */
-	SHCA_STALL_CAPTURE, /* a capture's reader to catch up */
-	SHCA_STALL_CHAOS, /* the moment that chaos has drawn for the next request */
-};
 
 struct shca_queue_chaos {
 	u64 seed, draws;

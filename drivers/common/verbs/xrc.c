@@ -55,8 +55,10 @@ int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *backend_data, struct s
 	};
 	int err = shca_qp_create(xrcd->pd, &init, qp);
 
-	if (!err)
+	if (!err) {
 		(*qp)->xrcd = xrcd;
+		(*qp)->endpoint.service = SHCA_SERVICE_XRC;
+	}
 	return err;
 }
 

@@ -10,7 +10,7 @@ add_executable(softhcad
   inject/control.c inject/objects.c inject/rules.c inject/verbs.c inject/work.c
   uverbs/methods.c uverbs/qp.c uverbs/query.c uverbs/uverbs.c uverbs/xrc.c
   mad/agent.c mad/file.c mad/rmpp.c mad/sa.c mad/transfer.c mad/umad.c
-  cm/capture.c cm/cm.c cm/commands.c cm/connection.c cm/event.c cm/explain.c cm/id.c cm/inject.c
+  cm/cm.c cm/commands.c cm/connection.c cm/event.c cm/explain.c cm/id.c cm/inject.c
   cm/locate.c cm/mad.c cm/message.c cm/multicast.c cm/ports.c cm/post.c cm/qp_attr.c cm/query.c
   cm/remote.c cm/request.c cm/resolve.c cm/route.c cm/sa.c cm/status.c
   control/control.c control/link.c control/status.c control/status_queues.c

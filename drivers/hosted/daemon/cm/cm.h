@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/daemon/node/node.h"
 
@@ -23,8 +24,9 @@ int shca_cm_serve(struct shca_node *node, struct shca_cm_session **session, u32 
 /* Looks again for the addresses that are being resolved. */
 void shca_cm_addresses_changed(struct shca_daemon *daemon);
 
-/* The shca_roce_listener for datagrams from other hosts. */
-bool shca_cm_take_datagram(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram);
+/* Takes a whole MAD for QP 1 if it is a valid message. It does not call the model. */
+bool shca_cm_take_mad(struct shca_adapter *adapter, const struct shca_mad_address *from,
+		      const void *mad);
 
 /* Ends the port's multicast memberships, each with an error event. It does not call the model. */
 void shca_cm_reset_groups(struct shca_cm *cm, const struct shca_adapter *adapter);

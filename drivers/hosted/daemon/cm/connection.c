@@ -298,12 +298,14 @@ int shca_cm_disconnect(struct shca_cm_id *id)
 
 /* ---- Communication IDs ---- */
 
-/* Is 0 if they have the same ends. */
+/* Within the fabric a message may have no GRH, and the adapters' numbers say enough. */
 static int compare_paths(const struct shca_cm_path *a, const struct shca_cm_path *b)
 {
-	return a->from - b->from				   ?:
-		       a->to - b->to				   ?:
-		       memcmp(&a->dgid, &b->dgid, sizeof(a->dgid)) ?:
+	int order = a->from != b->from ? a->from - b->from : a->to - b->to;
+
+	if (order || !shca_cm_is_remote(a))
+		return order;
+	return memcmp(&a->dgid, &b->dgid, sizeof(a->dgid)) ?:
 		       memcmp(&a->sgid, &b->sgid, sizeof(a->sgid));
 }
 

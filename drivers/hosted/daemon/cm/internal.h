@@ -8,9 +8,9 @@
  *	resolve.c		address and route resolution
  *	locate.c		which node and adapter has an address
  *	route.c			the GIDs of addresses, and the paths between them
- *	post.c			how messages get there
+ *	post.c			sends and receives messages
  *	remote.c		peers on other hosts
- *	mad.c, capture.c	messages as datagrams
+ *	mad.c			messages as MADs
  *	connection.c		the protocol, for the messages of message.h
  *	request.c		the arrival of a request at a listener
  *	qp_attr.c		the QP attributes that follow from a connection
@@ -85,9 +85,9 @@ struct shca_cm {
 	/* Of the ids with a remote peer: a list of the half-open, and a tree by the peer's QP. */
 	struct list_head half_open;
 	void *peer_qps;
-	/* Messages that are on their way. */
-	struct list_head in_flight;
-	struct event *next_arrival;
+	/* Messages that wait for shca_cm_deliver(). */
+	struct list_head received;
+	struct event *on_received;
 	/* Ids that wait for an address to appear. */
 	struct list_head resolving;
 	/* Multicast groups, and by LID those that no subnet administrator made. */
@@ -308,6 +308,8 @@ void shca_cm_aim(struct shca_cm_id *id);
 struct shca_gid shca_cm_group_gid(const struct shca_cm_id *id, const union shca_sockaddr *addr);
 struct shca_cm_path shca_cm_group_path(const struct shca_cm_id *id, const struct shca_gid *mgid,
 				       u16 mlid);
+/* It has no port, static rate or hop limit. */
+struct shca_av shca_cm_path_to_av(const struct shca_port *port, const struct shca_cm_path *path);
 void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *path,
 			struct ib_uverbs_ah_attr *ah);
 /* Returns the index of the id's P_Key on its port. */
@@ -322,10 +324,8 @@ void shca_cm_post_uninit(struct shca_cm *cm);
 void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message);
 void shca_cm_deliver(struct shca_cm *cm);
 
-/* ---- remote.c, capture.c ---- */
+/* ---- remote.c ---- */
 
-void shca_cm_send_remote(struct shca_cm *cm, struct shca_adapter *from,
-			 const struct shca_cm_message *message);
 /* Counts only if the path is remote. */
 void shca_cm_count(struct shca_cm *cm, const struct shca_cm_path *path,
 		   enum shca_cm_counter counter);
@@ -334,8 +334,6 @@ bool shca_cm_has_room_for(struct shca_cm *cm, const struct shca_cm_message *requ
 bool shca_cm_end_stale(struct shca_cm *cm, const struct shca_cm_message *message);
 /* After each change of its state. */
 void shca_cm_track(struct shca_cm_id *id);
-
-void shca_cm_capture(struct shca_adapter *from, const struct shca_cm_message *message);
 
 /* ---- connection.c, request.c, qp_attr.c ---- */
 

@@ -236,18 +236,18 @@ static void whole(struct codec *codec, struct shca_cm_message *message)
 	layouts[kind](codec, message);
 	require(codec, message->sender || !shca_cm_is_request(message));
 	size = shca_cm_private_size(kind);
-	block(codec, SHCA_CM_MAD_SIZE - HEADER_SIZE - size, message->private_data, size);
+	block(codec, SHCA_MAD_SIZE - HEADER_SIZE - size, message->private_data, size);
 }
 
-void shca_cm_encode(const struct shca_cm_message *message, u8 mad[SHCA_CM_MAD_SIZE])
+void shca_cm_encode(const struct shca_cm_message *message, u8 mad[SHCA_MAD_SIZE])
 {
 	struct shca_cm_message copy = *message;
 
-	memset(mad, 0, SHCA_CM_MAD_SIZE);
+	memset(mad, 0, SHCA_MAD_SIZE);
 	whole(&(struct codec){ .to = mad }, &copy);
 }
 
-bool shca_cm_decode(const u8 mad[SHCA_CM_MAD_SIZE], struct shca_cm_message *message)
+bool shca_cm_decode(const u8 mad[SHCA_MAD_SIZE], struct shca_cm_message *message)
 {
 	struct codec codec = { .from = mad };
 

@@ -6,6 +6,7 @@
 #ifndef SHCA_DAEMON_CM_MESSAGE_H
 #define SHCA_DAEMON_CM_MESSAGE_H
 
+#include "drivers/common/management/management.h"
 #include "drivers/hosted/daemon/core/sockaddr.h"
 #include "kernel-abi/infiniband.h"
 
@@ -121,14 +122,12 @@ struct shca_cm_path shca_cm_reverse_path(const struct shca_cm_path *path);
 
 /* ---- mad.c ---- */
 
-#define SHCA_CM_MAD_SIZE 256
-
-void shca_cm_encode(const struct shca_cm_message *message, u8 mad[SHCA_CM_MAD_SIZE]);
+void shca_cm_encode(const struct shca_cm_message *message, u8 mad[SHCA_MAD_SIZE]);
 
 /*
  * Takes any bytes, and returns whether they are a message with a valid value in each field. Only a
  * REQ has a path, and that has no adapters.
  */
-bool shca_cm_decode(const u8 mad[SHCA_CM_MAD_SIZE], struct shca_cm_message *message);
+bool shca_cm_decode(const u8 mad[SHCA_MAD_SIZE], struct shca_cm_message *message);
 
 #endif

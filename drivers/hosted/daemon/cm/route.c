@@ -7,7 +7,7 @@
 #include <infiniband/verbs.h>
 
 #include "drivers/common/fabric/cable.h"
-#include "drivers/common/fabric/partition.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 /* 4.096 microseconds times two to this power: 268 ms. */
@@ -324,24 +324,38 @@ static u8 source_index(const struct shca_port *port, const struct shca_gid *sgid
 	return index < 0 ? port->gid_table_length : index + 1;
 }
 
+struct shca_av shca_cm_path_to_av(const struct shca_port *port, const struct shca_cm_path *path)
+{
+	return (struct shca_av){
+		.dlid = path->dlid,
+		.sl = path->sl,
+		.path_bits = shca_port_path_bits(port, path->slid),
+		.global = port->ethernet || path->hop_limit > 1 ||
+			  shca_gid_is_multicast(&path->dgid, false),
+		.gid_index = source_index(port, &path->sgid),
+		.traffic_class = path->traffic_class,
+		.flow_label = path->flow_label,
+		.dgid = path->dgid,
+	};
+}
+
 void shca_cm_path_to_ah(const struct shca_cm_id *id, const struct shca_cm_path *path,
 			struct ib_uverbs_ah_attr *ah)
 {
-	const struct shca_port *port = &id->adapter->port;
+	const struct shca_av av = shca_cm_path_to_av(&id->adapter->port, path);
 
 	*ah = (struct ib_uverbs_ah_attr){
 		.dlid = path->dlid,
 		.sl = path->sl,
-		.src_path_bits = shca_port_path_bits(port, path->slid),
+		.src_path_bits = av.path_bits,
 		.static_rate = path->rate,
 		.port_num = SHCA_CM_PORT,
-		.is_global = port->ethernet || path->hop_limit > 1 ||
-			     shca_gid_is_multicast(&path->dgid, false),
+		.is_global = av.global,
 	};
 	if (!ah->is_global)
 		return;
 	memcpy(ah->grh.dgid, &path->dgid, sizeof(ah->grh.dgid));
-	ah->grh.sgid_index = source_index(port, &path->sgid);
+	ah->grh.sgid_index = av.gid_index;
 	ah->grh.flow_label = path->flow_label;
 	ah->grh.hop_limit = path->hop_limit;
 	ah->grh.traffic_class = path->traffic_class;

@@ -3,7 +3,7 @@
 #include <infiniband/sa.h>
 #include <infiniband/umad_sa_mcm.h>
 
-#include "drivers/common/fabric/partition.h"
+#include "drivers/common/fabric/route.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 #define MEMBER_TIMEOUT_MS 5000

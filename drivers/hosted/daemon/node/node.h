@@ -12,6 +12,7 @@
 #include <event2/event.h>
 #include <jansson.h>
 
+#include "drivers/common/verbs/qp.h"
 #include "drivers/hosted/daemon/core/daemon.h"
 #include "drivers/hosted/daemon/node/addresses.h"
 #include "drivers/hosted/daemon/node/sysfs.h"
@@ -71,7 +72,6 @@ struct shca_node_ops {
 	void (*port_event)(const struct shca_hca *hca, u32 event_type);
 	/* An address may have appeared, or become reachable. */
 	void (*addresses_changed)(struct shca_daemon *daemon);
-	shca_roce_listener *receive_mad;
 };
 
 struct shca_node {

@@ -70,8 +70,7 @@ static void open_socket(struct shca_hca *hca, struct shca_roce_if_socket *own)
 
 	own->error = fd < 0 ? -errno :
 			      shca_roce_open(daemon, hca->adapter, &own->address.ip,
-					     own->address.interface_index, fd,
-					     daemon->node_ops->receive_mad, &own->endpoint);
+					     own->address.interface_index, fd, &own->endpoint);
 	if (!own->error)
 		return;
 	own->endpoint = NULL;

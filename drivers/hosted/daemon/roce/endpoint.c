@@ -121,7 +121,7 @@ static int start(struct shca_roce_endpoint *endpoint, struct shca_daemon *daemon
 
 int shca_roce_open(struct shca_daemon *daemon, struct shca_adapter *adapter,
 		   const struct in6_addr *ip, unsigned int interface_index, int socket,
-		   shca_roce_listener *listener, struct shca_roce_endpoint **opened)
+		   struct shca_roce_endpoint **opened)
 {
 	struct shca_roce_endpoint *endpoint = shca_zalloc(sizeof(*endpoint));
 	int err;
@@ -133,7 +133,6 @@ int shca_roce_open(struct shca_daemon *daemon, struct shca_adapter *adapter,
 	memcpy(&endpoint->gid, ip, sizeof(endpoint->gid));
 	endpoint->interface_index = interface_index;
 	endpoint->socket = socket;
-	endpoint->listener = listener;
 	err = bind_socket(endpoint) ?: start(endpoint, daemon, adapter);
 	if (err)
 		destroy(endpoint);

@@ -27,7 +27,6 @@ struct shca_roce_net {
 	struct shca_adapter *adapter;
 	struct list_head endpoints;
 	struct shca_roce_batch *batch;
-	u32 management_psn;
 };
 
 struct shca_roce_endpoint {
@@ -37,7 +36,6 @@ struct shca_roce_endpoint {
 	unsigned int interface_index;
 	int socket;
 	struct event *readable, *writable;
-	shca_roce_listener *listener;
 	bool cannot_segment; /* on its interface, as the kernel has said */
 	int default_hop_limit; /* that of a route which sets none */
 	u32 kernel_drops;

@@ -5,7 +5,6 @@
 #include <netinet/udp.h>
 
 #include "drivers/common/fabric/cable.h"
-#include "drivers/common/fabric/partition.h"
 #include "drivers/hosted/daemon/packet/packet.h"
 
 #define BATCH_DATAGRAMS 32
@@ -31,32 +30,6 @@ static void hand_over(struct rx_batch *rx)
 	rx->count = 0;
 }
 
-static void take_management(struct rx_batch *rx, const struct shca_arrival *arrival)
-{
-	const struct shca_roce_datagram datagram = { .local = arrival->av.dgid,
-						     .remote = arrival->path.sgid,
-						     .traffic_class = arrival->av.traffic_class,
-						     .flow_label = arrival->av.flow_label,
-						     .data = arrival->payload };
-	struct shca_remote_errors *errors = &rx->adapter->gateway.errors;
-	const struct shca_headers *headers = &arrival->headers;
-	struct shca_roce_endpoint *endpoint = rx->endpoint;
-	struct shca_port *port = &rx->adapter->port;
-
-	if (headers->version || headers->service != SHCA_SERVICE_UD ||
-	    headers->operation != SHCA_SEND_ONLY)
-		errors->bad_opcodes++;
-	else if (!shca_pkeys_match(headers->pkey, port->pkeys[0]))
-		errors->bad_pkeys++;
-	else if (headers->qkey != SHCA_GSI_QKEY)
-		port->qkey_violations++;
-	else if (headers->payload_length != SHCA_MANAGEMENT_DATAGRAM_SIZE)
-		errors->bad_lengths++;
-	else if (headers->src_qpn != SHCA_QPT_GSI ||
-		 !endpoint->listener(endpoint->net->adapter, &datagram))
-		errors->bad_mads++;
-}
-
 static void take_packet(struct rx_batch *rx, struct shca_outer_headers outer, const u8 *bytes,
 			u32 size)
 {
@@ -64,7 +37,7 @@ static void take_packet(struct rx_batch *rx, struct shca_outer_headers outer, co
 	struct shca_arrival *arrival = &rx->arrivals[rx->count];
 	bool is_sound;
 
-	arrival->time = shca_cables_carry(rx->adapter, rx->adapter);
+	arrival->time = shca_cable_receive(rx->adapter);
 	if (arrival->time == SHCA_NEVER)
 		return;
 	if (size <= SHCA_MAX_TRANSPORT_SIZE)
@@ -81,8 +54,6 @@ static void take_packet(struct rx_batch *rx, struct shca_outer_headers outer, co
 		errors->bad_icrcs++;
 	} else if (shca_gid_is_ipv4(&outer.path.sgid) != shca_gid_is_ipv4(&outer.av.dgid)) {
 		errors->bad_sources++;
-	} else if (arrival->headers.dest_qpn == SHCA_QPT_GSI) {
-		take_management(rx, arrival);
 	} else if (++rx->count == BATCH_PACKETS) {
 		hand_over(rx);
 	}

@@ -279,33 +279,3 @@ bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst
 	}
 	return true;
 }
-
-int shca_roce_send(struct shca_adapter *adapter, const struct shca_roce_datagram *datagram)
-{
-	struct shca_roce_net *net = shca_roce_net_of(adapter);
-	struct shca_roce_endpoint *endpoint = net ? shca_roce_find(net, &datagram->local) : NULL;
-	const struct shca_av av = { .global = true,
-				    .traffic_class = datagram->traffic_class,
-				    .flow_label = datagram->flow_label,
-				    .dgid = datagram->remote };
-	struct shca_headers headers = { .service = SHCA_SERVICE_UD,
-					.operation = SHCA_SEND_ONLY,
-					.pkey = adapter->port.pkeys[0],
-					.dest_qpn = SHCA_QPT_GSI,
-					.payload_length = SHCA_MANAGEMENT_DATAGRAM_SIZE,
-					.qkey = SHCA_GSI_QKEY,
-					.src_qpn = SHCA_QPT_GSI };
-
-	if (!endpoint || shca_gid_is_ipv4(&datagram->local) != shca_gid_is_ipv4(&datagram->remote))
-		return -EADDRNOTAVAIL;
-	if (shca_cables_carry(adapter, adapter) == SHCA_NEVER)
-		return 0;
-	if (!make_room(net, 1, headers.payload_length)) {
-		adapter->gateway.errors.unsent++;
-		return 0;
-	}
-	headers.psn = net->management_psn++ & SHCA_PSN_MASK;
-	add_packet(endpoint, &av, SHCA_QPT_GSI, &headers, datagram->data);
-	send_all(net);
-	return 0;
-}

@@ -36,15 +36,22 @@ static void port_changed(struct shca_adapter *adapter, u32 events)
 		shca_cm_addresses_changed(hca->node->daemon);
 }
 
+/* As on Linux, the connection manager has its class before any umad agent. */
+static bool receive_mad(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *from,
+			const void *mad, u32 length)
+{
+	return (length == SHCA_MAD_SIZE && shca_cm_take_mad(adapter, from, mad)) ||
+	       (!adapter->port.ethernet && shca_mads_receive(adapter, qpn, from, mad, length));
+}
+
 static const struct shca_management_ops management_ops = {
-	.receive = shca_mads_receive,
+	.receive = receive_mad,
 	.port_changed = port_changed,
 };
 
 static const struct shca_node_ops node_ops = {
 	.port_event = shca_post_port_event,
 	.addresses_changed = shca_cm_addresses_changed,
-	.receive_mad = shca_cm_take_datagram,
 };
 
 int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
