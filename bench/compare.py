@@ -87,7 +87,7 @@ def by_placement(rounds: list[Round]) -> list[list[Round]]:
 
 
 def print_row(*fields: str) -> None:
-    print("{:<36} {:>7} {:>6} {:>13}  {:<17} {:>13} {:>7}  {}".format(*fields), flush=True)
+    print("{:<50} {:>7} {:>6} {:>13}  {:<17} {:>13} {:>7}  {}".format(*fields), flush=True)
 
 
 def options(description: Optional[str]) -> argparse.Namespace:

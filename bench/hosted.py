@@ -10,6 +10,7 @@ from compare import options, report
 # Each is a file here with `rows(built: str) -> list[Row]`, which measures nothing until asked.
 SUBJECTS = [
     "direct",
+    "surface",
     "crowds",
     "copied",
     "set_up",

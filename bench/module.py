@@ -7,6 +7,7 @@ from functools import partial
 import programs
 import soft_roce
 import storage
+import surface
 from compare import Comparison, options, report
 
 SOFTHCA = "-d", "softhca0"
@@ -33,4 +34,5 @@ if __name__ == "__main__":
     chosen = options(__doc__)
     # Storage comes last, as it leaves OpenSM running.
     sys.exit(report([latency("ib_write_lat"), latency("ib_send_lat"), bandwidth("ib_write_bw"),
+                     *surface.module_rows(chosen.programs),
                      *soft_roce.rows(chosen.programs), *storage.rows()], chosen, None))

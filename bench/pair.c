@@ -87,19 +87,28 @@ static void swap_addresses(struct side *side)
 
 void connect_qp(struct ibv_qp *qp, uint16_t lid, uint32_t qpn)
 {
-	static const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+	const int connected = qp->qp_type == IBV_QPT_UD ? 0 : ~0;
+	const int reliable = qp->qp_type == IBV_QPT_UC ? 0 : connected;
+	const int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+				 (connected ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY),
+		[IBV_QPS_RTR] = (connected &
+				 (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)) |
+				(reliable & (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)),
+		[IBV_QPS_RTS] =
+			IBV_QP_SQ_PSN | (reliable & (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+						     IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC)),
 	};
 	struct ibv_qp_attr attr = {
 		.port_num = PORT,
-		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
+		.qp_access_flags =
+			IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC,
+		.qkey = QKEY,
 		.path_mtu = IBV_MTU_4096,
 		.ah_attr = { .dlid = lid, .port_num = PORT },
 		.dest_qp_num = qpn,
+		.max_rd_atomic = 1,
+		.max_dest_rd_atomic = 1,
 		.timeout = 18,
 		.retry_cnt = 7,
 	};

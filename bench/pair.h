@@ -10,6 +10,7 @@
 
 #define PAGE 4096
 #define DEPTH 16
+#define QKEY 0x11111111
 
 struct address {
 	uint64_t buffer;
