@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A simple WRITE, READ or SEND takes the provider's fast path, and so is never written to the send
- * queue. Requests of two pieces are, so the test marks each entry with one, and sees that the marks
- * stay.
+ * A simple WRITE, READ, SEND or atomic takes the provider's fast path, and so is never written to
+ * the send queue. Requests of two pieces are, so the test marks each entry with one, and sees that
+ * the marks stay.
  */
 #include <stdio.h>
 #include <sys/mman.h>
@@ -86,12 +86,10 @@ static struct mark mark_next_entry(struct pair p)
 	return mark;
 }
 
-static void post_by_builders(struct endpoint *ep, const struct ibv_send_wr *wr)
+static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 {
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
 	const struct ibv_sge *sge = wr->sg_list;
 
-	ibv_wr_start(qp);
 	qp->wr_id = wr->wr_id;
 	qp->wr_flags = IBV_SEND_SIGNALED;
 	if (wr->opcode == IBV_WR_SEND)
@@ -104,6 +102,15 @@ static void post_by_builders(struct endpoint *ep, const struct ibv_send_wr *wr)
 		ibv_wr_set_inline_data(qp, (void *)(uintptr_t)sge->addr, sge->length);
 	else
 		ibv_wr_set_sge(qp, sge->lkey, sge->addr, sge->length);
+}
+
+static void post_by_builders(struct endpoint *ep, const struct ibv_send_wr *wr)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
+
+	ibv_wr_start(qp);
+	for (; wr; wr = wr->next)
+		build(qp, wr);
 	assert_ok(ibv_wr_complete(qp));
 }
 
@@ -111,8 +118,8 @@ static void move_data(struct pair p, unsigned int how, struct span local, struct
 {
 	const struct request request = { how & OPCODE, local, remote,
 					 .flags = how & INLINE ? IBV_SEND_INLINE : 0 };
-	const bool reads = request.opcode == IBV_WR_RDMA_READ,
-		   sends = request.opcode == IBV_WR_SEND;
+	const bool reads = request.opcode >= IBV_WR_RDMA_READ,
+		   sends = !reads && request.opcode != IBV_WR_RDMA_WRITE;
 	const int count = how & LIST ? 2 : 1;
 	const uint32_t seed = fresh_seed();
 	struct ibv_send_wr wrs[2], *bad;
@@ -175,19 +182,23 @@ static void bypasses_the_queue(void **state)
 
 	ep_connect(p.self, p.peer);
 	for (EACH(length, lengths))
-		expect_queue_unused(p, how, mr_span(mr, 0, *length));
+		expect_queue_unused(
+			p, how, mr_span(mr, 0, (how & OPCODE) > IBV_WR_RDMA_READ ? 8 : *length));
 	assert_ok(ibv_dereg_mr(mr));
 	assert_ok(munmap(memory, size));
 }
 
 #define BYPASS(how) TEST_WITH(bypasses_the_queue, how)
-#define BYPASS_IN_EACH_WAY(how) BYPASS(how), BYPASS((how) | LIST), BYPASS((how) | BY_BUILDERS)
+#define BYPASS_IN_EACH_WAY(how)                                         \
+	BYPASS(how), BYPASS((how) | LIST), BYPASS((how) | BY_BUILDERS), \
+		BYPASS((how) | BY_BUILDERS | LIST)
 
 int main(void)
 {
 	const struct CMUnitTest on_any_memory[] = {
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND | STAGED),
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND | STAGED | INLINE),
+		BYPASS(IBV_WR_SEND_WITH_IMM | STAGED),
 		BYPASS(IBV_WR_SEND | STAGED | TO_SRQ),
 		BYPASS(IBV_WR_SEND | STAGED | ON_UC),
 	};
@@ -196,6 +207,9 @@ int main(void)
 		BYPASS_IN_EACH_WAY(IBV_WR_RDMA_WRITE | INLINE),
 		BYPASS_IN_EACH_WAY(IBV_WR_RDMA_READ),
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND),
+		BYPASS(IBV_WR_RDMA_WRITE_WITH_IMM),
+		BYPASS(IBV_WR_ATOMIC_FETCH_AND_ADD),
+		BYPASS(IBV_WR_ATOMIC_CMP_AND_SWP),
 		BYPASS(IBV_WR_RDMA_WRITE | ON_UC),
 	};
 	const bool copies = !strcmp(getenv("SOFTHCA_MEMORY") ?: "", "copy");

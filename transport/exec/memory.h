@@ -237,7 +237,9 @@ shca_inline bool shca_atomic_apply_as(struct shca_reader *reader, u64 *word,
 		*original = shca_atomic_apply(word, atomic);
 		return true;
 	}
-	/* A first guess that fails is the load, which must go through the gate too. */
+	/* The load must go through the gate too. */
+	if (!compares && unlikely(!shca_move_word(reader, &old, word, sizeof(old))))
+		return false;
 	while (!shca_swap_through(reader->gate, word, &old,
 				  atomic->opcode == SHCA_OP_FETCH_ADD ? old + atomic->compare_add :
 									atomic->swap,

@@ -104,8 +104,7 @@ shca_inline enum shca_rq_answer shca_rq_peek(const struct shca_rq_ring *ring,
  * A reader's quick look at the entry at the head. It fails unless shca_rq_peek() would find that
  * entry with no more ado.
  */
-shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 *position,
-					   struct shca_sge *buffer)
+shca_inline bool shca_rq_peek_head(const struct shca_rq_ring *ring, u32 *position)
 {
 	const struct shca_rq_header *header = ring->header;
 	u32 head = shca_load_acquire(&header->head);
@@ -118,6 +117,18 @@ shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 
 		     shca_load_acquire(&wqe->holder) != shca_rq_holder(head, SHCA_OWNER_NONE)))
 		return false;
 	*position = head;
+	return true;
+}
+
+/* The same, for an entry that has a buffer. */
+shca_inline bool shca_rq_peek_first_buffer(const struct shca_rq_ring *ring, u32 *position,
+					   struct shca_sge *buffer)
+{
+	const struct shca_recv_wqe *wqe;
+
+	if (unlikely(!shca_rq_peek_head(ring, position)))
+		return false;
+	wqe = shca_rq_entry(ring, *position);
 	buffer->addr = shca_load(&wqe->sge->addr);
 	buffer->length = shca_load(&wqe->sge->length);
 	buffer->lkey = shca_load(&wqe->sge->lkey);

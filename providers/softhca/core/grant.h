@@ -53,9 +53,17 @@ struct shca_grant {
 	struct shca_responder responder;
 	struct shca_delivery delivery;
 
+	struct shca_key_cache atomic_cache;
+
 	/* For UD. */
 	struct shca_grant *next;
 	struct shca_av av;
 };
+
+static inline void shca_empty_key_caches(struct shca_grant *grant)
+{
+	grant->write_cache = grant->read_cache = grant->receive_cache = grant->atomic_cache =
+		(struct shca_key_cache){};
+}
 
 #endif

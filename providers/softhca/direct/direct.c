@@ -39,7 +39,7 @@ void shca_leave_evicted(struct softhca_qp *qp, struct shca_grant *grant)
 	};
 
 	/* One that was being renewed may mix two regions that have had the same key record. */
-	grant->write_cache = grant->read_cache = grant->receive_cache = (struct shca_key_cache){};
+	shca_empty_key_caches(grant);
 	shca_method(shca_qp_context(qp), SHCA_METHOD_LEAVE, &req, sizeof(req), NULL, 0);
 }
 
@@ -102,16 +102,14 @@ static enum shca_verdict run_section(struct softhca_qp *qp, struct shca_grant *g
 	if (!shca_enter(grant))
 		return SHCA_NEEDS_DRIVER;
 	for (;;) {
-		bool reads = next_opcode(qp) == SHCA_OP_READ;
+		u8 opcode = next_opcode(qp);
 
 		verdict = run_chunk(qp, grant);
 		if (verdict != SHCA_ACK || qp->requester.head == qp->tail ||
 		    qp->requester.type == SHCA_QPT_UD || is_local(qp))
 			break;
 		shca_stay(grant);
-		/* Even x86 lets loads pass earlier stores, but no READ may pass a WRITE. */
-		if (!reads && shca_op_has_response(next_opcode(qp)))
-			shca_full_barrier();
+		shca_keep_order(opcode, next_opcode(qp));
 	}
 	/* Another try would only be evicted again, if a debugger is stepping the thread. */
 	if (verdict != SHCA_ACK && shca_is_evicted(shca_grant_reader(grant)))

@@ -16,17 +16,22 @@ int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct i
 
 /* ---- send_queue.c ---- */
 
-/* Writes one WQE. */
-int shca_enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr);
+/* The error with which any of "count" requests in a row would be refused, or else 0. */
+int shca_check_batch(struct softhca_qp *qp, const struct ibv_send_wr *wr, u32 count);
 
 /* Writes a WQE for each request, submits them, and releases the lock. */
 int shca_post_through_queue(struct softhca_qp *qp, struct ibv_send_wr *wr,
 			    struct ibv_send_wr **bad);
 
-/* Pairs with the poll that read the slot's wr_id. */
+/* Pairs with the poll that read the slots' wr_ids. */
+shca_inline u32 shca_sq_used(const struct softhca_qp *qp)
+{
+	return qp->tail - shca_load_acquire(&qp->retired);
+}
+
 shca_inline bool shca_sq_is_full(const struct softhca_qp *qp)
 {
-	return qp->tail - shca_load_acquire(&qp->retired) >= qp->cap.max_send_wr;
+	return shca_sq_used(qp) >= qp->cap.max_send_wr;
 }
 
 /* They explain that a request has too much of either, and return EINVAL. */
@@ -86,6 +91,13 @@ shca_inline bool shca_enter(struct shca_grant *grant)
 shca_inline void shca_stay(struct shca_grant *grant)
 {
 	shca_reader_renew(grant->page, grant->delivery.producer.reader, grant->section_tag);
+}
+
+/* Between two requests. Even x86 lets loads pass earlier stores, but no READ may pass a WRITE. */
+shca_inline void shca_keep_order(u8 opcode, u8 next)
+{
+	if (opcode != SHCA_OP_READ && shca_op_has_response(next))
+		shca_full_barrier();
 }
 
 shca_inline void shca_leave(struct softhca_qp *qp, struct shca_grant *grant)

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A short cut for a WRITE, READ or SEND of one chunk on a connected QP, from one buffer or inline,
- * to one buffer that needs no system call. It writes no WQE, and is made of the transport's own
- * steps. It only succeeds: any other request has had no effect, or one that may be repeated, and
- * goes to the queue. All checks come before the first store, which later loads might wait for.
+ * A short cut for a WRITE, READ, SEND or atomic of one chunk on a connected QP, from one buffer or
+ * inline, to one buffer that needs no system call. It writes no WQE, and is made of the transport's
+ * own steps. It only succeeds: any other request has had no effect, or one that may be repeated,
+ * and goes to the queue. All checks come before the first store, which later loads might wait for.
  */
 #include "providers/softhca/direct/direct.h"
+
+#define ANY_OPCODE SHCA_OPCODES
 
 /* The requester's side of a message. */
 struct message {
@@ -36,7 +38,7 @@ shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, 
 	struct shca_sge sge;
 
 	if (unlikely(wr->num_sge != 1))
-		return opcode == SHCA_OP_SEND && is_inline && measure_pieces(qp, wr, message);
+		return shca_op_is_send(opcode) && is_inline && measure_pieces(qp, wr, message);
 
 	sge = (struct shca_sge){ wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey };
 	message->length = sge.length;
@@ -44,7 +46,8 @@ shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, 
 		return false;
 	if (unlikely(is_inline)) {
 		message->data = (u8 *)(uintptr_t)sge.addr;
-		return opcode != SHCA_OP_READ && sge.addr && sge.length <= qp->cap.max_inline_data;
+		return !shca_op_has_response(opcode) && sge.addr &&
+		       sge.length <= qp->cap.max_inline_data;
 	}
 	if (unlikely(!shca_request_span(&qp->requester, opcode, sge, &span, NULL)))
 		return false;
@@ -56,9 +59,9 @@ shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, 
 shca_inline bool accept(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			struct message *message)
 {
-	if (unlikely(wr->opcode != opcode) || unlikely(shca_sq_is_full(qp)) ||
-	    unlikely(!shca_grant_is_current(qp, &qp->grant)) ||
-	    (opcode == SHCA_OP_READ && unlikely(!shca_op_suits(opcode, qp->requester.type))) ||
+	if (unlikely(shca_sq_is_full(qp)) || unlikely(!shca_grant_is_current(qp, &qp->grant)) ||
+	    (shca_op_has_response(opcode) &&
+	     unlikely(!shca_op_suits(opcode, qp->requester.type))) ||
 	    unlikely(!find_data(qp, wr, opcode, message)))
 		return false;
 	message->psn = shca_request_psn(&qp->requester);
@@ -97,6 +100,24 @@ shca_inline bool run_rdma(struct shca_grant *grant, const struct ibv_send_wr *wr
 	       (write || likely(!shca_target_is_abandoned(grant->page)));
 }
 
+shca_inline bool run_atomic(struct shca_grant *grant, const struct ibv_send_wr *wr, u8 opcode,
+			    struct message message)
+{
+	const struct shca_atomic atomic = { opcode, wr->wr.atomic.compare_add, wr->wr.atomic.swap };
+	struct shca_key_cache *cache = &grant->atomic_cache;
+	u64 iova = wr->wr.atomic.remote_addr, original;
+
+	if (unlikely(message.length != sizeof(original) || iova % sizeof(original)) ||
+	    unlikely(!is_cached(grant, cache, SHCA_ACCESS_REMOTE_ATOMIC, wr->wr.atomic.rkey, iova,
+				sizeof(original))) ||
+	    unlikely(!shca_atomic_apply_as(shca_grant_reader(grant),
+					   (u64 *)(cache->bias + (uintptr_t)iova), &atomic,
+					   &original)) ||
+	    unlikely(shca_target_is_abandoned(grant->page)))
+		return false;
+	return shca_move_word(NULL, message.data, &original, sizeof(original));
+}
+
 shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
 {
 	for (u32 i = 0, at = 0; at < length; at += wr->sg_list[i++].length)
@@ -131,14 +152,16 @@ shca_inline void prefetch_entry(const struct shca_responder *responder, bool bef
 			shca_cq_entry(&responder->cq, shca_load(&responder->cq.header->tail)));
 }
 
-/* "staging" says where the data goes: 0 is the receive's own buffer. */
-shca_inline bool deliver(struct softhca_qp *qp, const struct ibv_send_wr *wr,
+/* "staging" says where the data goes: 0 is to "iova". */
+shca_inline bool deliver(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			 struct message message, u32 position, u64 iova, u8 staging)
 {
 	struct shca_grant *grant = &qp->grant;
 	const struct shca_responder *responder = &grant->responder;
 	const struct shca_producer producer = { grant->delivery.producer.owner,
 						shca_grant_reader(grant) };
+	const struct shca_key_cache *cache =
+		opcode == SHCA_OP_WRITE_IMM ? &grant->write_cache : &grant->receive_cache;
 	u8 gathered[SHCA_MAX_INLINE], *room;
 	struct shca_cq_slot slot;
 	struct shca_chunk chunk;
@@ -157,12 +180,13 @@ shca_inline bool deliver(struct softhca_qp *qp, const struct ibv_send_wr *wr,
 			goto give_back;
 		shca_move_body(producer.reader, room, message.data, message.length);
 	} else {
-		shca_move_end(producer.reader, (u8 *)(grant->receive_cache.bias + (uintptr_t)iova),
-			      message.data, message.length);
+		shca_move_end(producer.reader, (u8 *)(cache->bias + (uintptr_t)iova), message.data,
+			      message.length);
 		if (unlikely(!shca_cq_claim(&responder->cq, producer, false, &slot)))
 			goto give_back;
 	}
-	chunk = chunk_of(qp, SHCA_OP_SEND, message);
+	chunk = chunk_of(qp, opcode, message);
+	chunk.imm = shca_op_has_imm(opcode) ? wr->imm_data : 0;
 	cqe = shca_receive_cqe(&chunk, staging);
 	return shca_publish_receive(responder, producer, slot, &cqe, position,
 				    wr->send_flags & IBV_SEND_SOLICITED);
@@ -174,7 +198,20 @@ give_back:
 	return false;
 }
 
-shca_inline bool run_send(struct softhca_qp *qp, const struct ibv_send_wr *wr,
+shca_inline bool run_write_imm(struct softhca_qp *qp, const struct ibv_send_wr *wr,
+			       struct message message)
+{
+	struct shca_grant *grant = &qp->grant;
+	u64 iova = wr->wr.rdma.remote_addr;
+	u32 position;
+
+	return likely(is_cached(grant, &grant->write_cache, SHCA_ACCESS_REMOTE_WRITE,
+				wr->wr.rdma.rkey, iova, message.length)) &&
+	       likely(shca_rq_peek_head(&grant->responder.rq, &position)) &&
+	       deliver(qp, wr, SHCA_OP_WRITE_IMM, message, position, iova, 0);
+}
+
+shca_inline bool run_send(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
 			  struct message message)
 {
 	struct shca_grant *grant = &qp->grant;
@@ -195,13 +232,14 @@ shca_inline bool run_send(struct softhca_qp *qp, const struct ibv_send_wr *wr,
 			  0;
 	/* Three calls, so that each is compiled for its own case. */
 	if (likely(staging == SHCA_CQE_STAGED_HERE))
-		return deliver(qp, wr, message, position, buffer.addr, SHCA_CQE_STAGED_HERE);
+		return deliver(qp, wr, opcode, message, position, buffer.addr,
+			       SHCA_CQE_STAGED_HERE);
 	if (!staging)
 		return cache->mapped && shca_staged_data_was_placed(responder, &grant->delivery) &&
-		       deliver(qp, wr, message, position, buffer.addr, 0);
+		       deliver(qp, wr, opcode, message, position, buffer.addr, 0);
 	/* Giving a shared receive back is costly, so a full staging area is left to the queue. */
 	return shca_cq_stage_has_room(&responder->cq) &&
-	       deliver(qp, wr, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
+	       deliver(qp, wr, opcode, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
 }
 
 /* Fails if the completion does not fit, and leaves the request as one that has had its effect. */
@@ -225,15 +263,44 @@ shca_inline bool finish(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 
 shca_inline bool run(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
 {
 	struct message message;
+	bool done;
 
 	if (unlikely(!accept(qp, wr, opcode, &message)))
 		return false;
-	if (unlikely(opcode == SHCA_OP_SEND ?
-			     !run_send(qp, wr, message) :
-			     !run_rdma(&qp->grant, wr, message, opcode == SHCA_OP_WRITE)))
-		return false;
-	return finish(qp, wr, opcode, message);
+	if (shca_op_is_send(opcode))
+		done = run_send(qp, wr, opcode, message);
+	else if (opcode == SHCA_OP_WRITE_IMM)
+		done = run_write_imm(qp, wr, message);
+	else if (shca_op_is_atomic(opcode))
+		done = run_atomic(&qp->grant, wr, opcode, message);
+	else
+		done = run_rdma(&qp->grant, wr, message, opcode == SHCA_OP_WRITE);
+	return likely(done) && finish(qp, wr, opcode, message);
 }
+
+shca_inline bool run_any(struct softhca_qp *qp, const struct ibv_send_wr *wr)
+{
+	switch (wr->opcode) {
+	case IBV_WR_RDMA_WRITE:
+		return run(qp, wr, SHCA_OP_WRITE);
+	case IBV_WR_RDMA_WRITE_WITH_IMM:
+		return run(qp, wr, SHCA_OP_WRITE_IMM);
+	case IBV_WR_SEND:
+		return run(qp, wr, SHCA_OP_SEND);
+	case IBV_WR_SEND_WITH_IMM:
+		return run(qp, wr, SHCA_OP_SEND_IMM);
+	case IBV_WR_RDMA_READ:
+		return run(qp, wr, SHCA_OP_READ);
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+		return run(qp, wr, SHCA_OP_COMPARE_SWAP);
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		return run(qp, wr, SHCA_OP_FETCH_ADD);
+	default:
+		return false;
+	}
+}
+
+static int post_any(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 
 shca_inline int post(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad,
 		     u8 opcode, bool is_list)
@@ -242,11 +309,17 @@ shca_inline int post(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_s
 
 	if (unlikely(!shca_enter(grant)))
 		return shca_post_through_queue(qp, wr, bad);
-	while (likely(run(qp, wr, opcode))) {
+	while (likely(opcode == ANY_OPCODE ? run_any(qp, wr) : run(qp, wr, opcode))) {
 		if (!is_list || !wr->next) {
 			shca_leave(qp, grant);
 			shca_unlock(&qp->sq_lock);
 			return 0;
+		}
+		if (opcode == ANY_OPCODE) {
+			shca_keep_order(wr->opcode, wr->next->opcode);
+		} else if (unlikely(wr->next->opcode != opcode)) {
+			shca_leave(qp, grant);
+			return post_any(qp, wr->next, bad);
 		}
 		wr = wr->next;
 		shca_stay(grant);
@@ -287,6 +360,12 @@ shca_folded static int post_reads(struct softhca_qp *qp, struct ibv_send_wr *wr,
 	return post(qp, wr, bad, SHCA_OP_READ, true);
 }
 
+shca_folded static int post_any(struct softhca_qp *qp, struct ibv_send_wr *wr,
+				struct ibv_send_wr **bad)
+{
+	return post(qp, wr, bad, ANY_OPCODE, true);
+}
+
 /* The peer may be polling the line that is prefetched, which arrives during the checks. */
 int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
@@ -307,5 +386,6 @@ int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct i
 	}
 	if (wr->opcode == IBV_WR_RDMA_READ)
 		return post_reads(qp, wr, bad);
-	return shca_post_through_queue(qp, wr, bad);
+	return shca_op_is_local(wr->opcode) ? shca_post_through_queue(qp, wr, bad) :
+					      post_any(qp, wr, bad);
 }

@@ -39,7 +39,7 @@ static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struc
 
 	grant->page = peer->page = page;
 	grant->recent_region = NULL;
-	grant->write_cache = grant->read_cache = grant->receive_cache = (struct shca_key_cache){};
+	shca_empty_key_caches(grant);
 	grant->peer_generation_word = &record->generation;
 	grant->peer_generation = resp->peer_generation;
 	grant->generation = resp->generation;

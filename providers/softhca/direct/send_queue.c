@@ -89,7 +89,7 @@ static bool has_signalled_request(const struct softhca_qp *qp)
 	return false;
 }
 
-shca_outlined static int refuse_full(struct softhca_qp *qp)
+shca_outlined static int refuse_full(struct softhca_qp *qp, u32 count)
 {
 	u32 size = qp->cap.max_send_wr;
 	bool running;
@@ -98,10 +98,13 @@ shca_outlined static int refuse_full(struct softhca_qp *qp)
 		return ENOMEM;
 	if (!size)
 		return shca_because(ENOMEM, "the QP was created with a max_send_wr of 0");
+	if (count > size)
+		return shca_because(ENOMEM, "the batch is longer than the QP's max_send_wr of %u",
+				    size);
 
 	/* In the order in which a request moves on, so that none slips between two looks. */
 	running = has_signalled_request(qp);
-	if (has_unpolled_completion(qp) || qp->tail - shca_load_acquire(&qp->retired) < size)
+	if (has_unpolled_completion(qp) || shca_sq_used(qp) + count <= size)
 		return shca_because(
 			ENOMEM,
 			"the send queue is full: its %u requests keep their places until the send CQ is polled",
@@ -117,24 +120,73 @@ shca_outlined static int refuse_full(struct softhca_qp *qp)
 		size);
 }
 
-shca_inline int encode_inline(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
-			      const struct ibv_sge *sge, int count)
+static int check_bind(const struct ibv_send_wr *wr)
+{
+	const struct ibv_mw_bind_info *info = &wr->bind_mw.bind_info;
+	const struct ibv_mw *mw = wr->bind_mw.mw;
+
+	if (!mw || (!info->mr && info->length))
+		return shca_because(EINVAL, "the bind names no %s", mw ? "region" : "window");
+	if ((mw->type == IBV_MW_TYPE_1) != !!(wr->send_flags & SHCA_SEND_TYPE_1))
+		return shca_because(
+			EINVAL,
+			"ibv_bind_mw binds windows of type 1, and a posted request those of type 2");
+	return 0;
+}
+
+shca_inline int check_inline(const struct softhca_qp *qp, const struct ibv_send_wr *wr)
+{
+	u64 length = 0;
+
+	if (shca_op_has_response(wr->opcode))
+		return shca_because(EINVAL, "%s cannot have IBV_SEND_INLINE",
+				    shca_opcode_name(wr->opcode));
+	for (int i = 0; i < wr->num_sge; i++)
+		length += wr->sg_list[i].length;
+	return length > qp->cap.max_inline_data ? shca_refuse_inline(qp, length) : 0;
+}
+
+shca_inline bool is_inline(const struct ibv_send_wr *wr)
+{
+	return (wr->send_flags & IBV_SEND_INLINE) || (int)wr->opcode == SHCA_OP_ATOMIC_WRITE;
+}
+
+shca_inline int check_request(const struct softhca_qp *qp, const struct ibv_send_wr *wr)
+{
+	if (qp->requester.type == SHCA_QPT_UD && unlikely(!wr->wr.ud.ah))
+		return shca_because(EINVAL, "a datagram needs an address handle");
+	if (unlikely(shca_op_is_local(wr->opcode)))
+		return wr->opcode == IBV_WR_BIND_MW ? check_bind(wr) : 0;
+	if (unlikely((u32)wr->num_sge > qp->cap.max_send_sge))
+		return shca_refuse_sges(qp, wr->num_sge);
+	return is_inline(wr) ? check_inline(qp, wr) : 0;
+}
+
+int shca_check_batch(struct softhca_qp *qp, const struct ibv_send_wr *wr, u32 count)
+{
+	u32 room = qp->cap.max_send_wr - shca_sq_used(qp);
+	int err = 0;
+
+	if (unlikely(shca_load(&qp->requester.record->state) < SHCA_QPS_RTS))
+		return refuse_state(qp);
+	for (u32 i = 0; i < count && !err; i++, wr = wr->next) {
+		if (unlikely(!shca_op_suits(wr->opcode, qp->requester.type)))
+			return refuse_opcode(qp, wr->opcode);
+		err = unlikely(i == room) ? refuse_full(qp, count) : check_request(qp, wr);
+	}
+	return err;
+}
+
+shca_inline void encode_inline(struct shca_send_wqe *wqe, const struct ibv_sge *sge, int count)
 {
 	u32 length = 0;
 
-	if (shca_op_has_response(wqe->opcode))
-		return shca_because(EINVAL, "%s cannot have IBV_SEND_INLINE",
-				    shca_opcode_name(wqe->opcode));
-	for (int i = 0; i < count; i++) {
-		if (sge[i].length > qp->cap.max_inline_data - length)
-			return shca_refuse_inline(qp, (u64)length + sge[i].length);
+	for (int i = 0; i < count; length += sge[i++].length)
 		if (sge[i].length)
 			shca_move((u8 *)wqe->sge + length, (void *)(uintptr_t)sge[i].addr,
 				  sge[i].length);
-		length += sge[i].length;
-	}
+	wqe->flags |= SHCA_SEND_INLINE;
 	wqe->count = length;
-	return 0;
 }
 
 /* Empty entries are left out, with whatever key they have, as on mlx5. */
@@ -176,77 +228,54 @@ shca_inline void encode_header(const struct softhca_qp *qp, struct shca_send_wqe
 	}
 }
 
-static int encode_destination(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
-			      const struct ibv_send_wr *wr)
+static void encode_destination(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
+			       const struct ibv_send_wr *wr)
 {
 	if (qp->verbs.qp.qp_type == IBV_QPT_XRC_SEND)
 		wqe->dest_qpn = wr->qp_type.xrc.remote_srqn & SHCA_QPN_MASK;
 	if (qp->requester.type != SHCA_QPT_UD)
-		return 0;
-	if (!wr->wr.ud.ah)
-		return shca_because(EINVAL, "a datagram needs an address handle");
+		return;
 	wqe->av = to_softhca_ah(wr->wr.ud.ah)->av;
 	wqe->dest_qpn = wr->wr.ud.remote_qpn & SHCA_QPN_MASK;
 	wqe->key = wr->wr.ud.remote_qkey;
-	return 0;
 }
 
 /* Only the key's tag is the program's to choose. */
-static int encode_bind(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
+static void encode_bind(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
 {
 	const struct ibv_mw_bind_info *info = &wr->bind_mw.bind_info;
 	const struct ibv_mw *mw = wr->bind_mw.mw;
 
-	if (!mw || (!info->mr && info->length))
-		return shca_because(EINVAL, "the bind names no %s", mw ? "region" : "window");
-	if ((mw->type == IBV_MW_TYPE_1) != !!(wr->send_flags & SHCA_SEND_TYPE_1))
-		return shca_because(
-			EINVAL,
-			"ibv_bind_mw binds windows of type 1, and a posted request those of type 2");
 	wqe->mw_key = (mw->rkey & ~SHCA_KEY_TAG_MASK) | (wr->bind_mw.rkey & SHCA_KEY_TAG_MASK);
 	wqe->key = info->mr ? info->mr->lkey : 0;
 	wqe->bind.iova = info->addr;
 	wqe->bind.length = info->length;
 	wqe->bind.access = info->mw_access_flags;
-	return 0;
 }
 
-static int encode_data(const struct softhca_qp *qp, struct shca_send_wqe *wqe,
-		       const struct ibv_send_wr *wr)
+static void encode_data(struct shca_send_wqe *wqe, const struct ibv_send_wr *wr)
 {
 	if (shca_op_is_local(wqe->opcode)) {
 		wqe->count = 0;
-		return wqe->opcode == SHCA_OP_BIND_MW ? encode_bind(wqe, wr) : 0;
+		if (wqe->opcode == SHCA_OP_BIND_MW)
+			encode_bind(wqe, wr);
+	} else if (is_inline(wr)) {
+		encode_inline(wqe, wr->sg_list, wr->num_sge);
+	} else {
+		encode_list(wqe, wr->sg_list, wr->num_sge);
 	}
-	if ((u32)wr->num_sge > qp->cap.max_send_sge)
-		return shca_refuse_sges(qp, wr->num_sge);
-	if (wqe->opcode == SHCA_OP_ATOMIC_WRITE)
-		wqe->flags |= SHCA_SEND_INLINE;
-	if (wqe->flags & SHCA_SEND_INLINE)
-		return encode_inline(qp, wqe, wr->sg_list, wr->num_sge);
-	encode_list(wqe, wr->sg_list, wr->num_sge);
-	return 0;
 }
 
-int shca_enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr)
+static int enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr)
 {
 	struct shca_send_wqe *wqe = shca_send_entry(&qp->requester, qp->tail);
-	int err;
+	int err = shca_check_batch(qp, wr, 1);
 
-	if (shca_load(&qp->requester.record->state) < SHCA_QPS_RTS)
-		return refuse_state(qp);
-	if (!shca_op_suits(wr->opcode, qp->requester.type))
-		return refuse_opcode(qp, wr->opcode);
-	if (shca_sq_is_full(qp))
-		return refuse_full(qp);
-
-	encode_header(qp, wqe, wr, wr->opcode);
-	err = encode_destination(qp, wqe, wr);
-	if (!err)
-		err = encode_data(qp, wqe, wr);
 	if (err)
 		return err;
-
+	encode_header(qp, wqe, wr, wr->opcode);
+	encode_destination(qp, wqe, wr);
+	encode_data(wqe, wr);
 	if (unlikely(qp->checked))
 		shca_check_send(qp, wqe);
 	qp->wr_ids[qp->tail++ & qp->requester.mask] = wr->wr_id;
@@ -259,7 +288,7 @@ shca_folded int shca_post_through_queue(struct softhca_qp *qp, struct ibv_send_w
 	int err = 0;
 
 	while (wr && !err) {
-		err = shca_enqueue(qp, wr);
+		err = enqueue(qp, wr);
 		if (!err)
 			wr = wr->next;
 	}

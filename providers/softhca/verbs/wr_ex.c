@@ -1,20 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The ibv_wr_*() interface. It fills in an ordinary work request, which the next builder or
- * ibv_wr_complete() gives to the one encoder.
+ * The ibv_wr_*() interface. It fills in a list of ordinary work requests, which ibv_wr_complete()
+ * posts once it knows that none will be refused.
  */
 #include "providers/softhca/check/check.h"
 #include "providers/softhca/direct/direct.h"
 #include "providers/softhca/verbs/verbs.h"
 
+/*
+ * There is a request for each place in the queue, and one more for all that do not fit. Each is
+ * followed by its scatter list, or by one entry and a copy of the inline data.
+ */
 struct shca_wr_ex {
-	struct ibv_send_wr wr;
-	bool pending;
+	struct ibv_send_wr *last; /* the one being built */
+	struct ibv_send_wr *next;
+	u32 count;
+	u32 stride;
 	int err;
-	u32 first;
-	struct ibv_sge sges[SHCA_MAX_SGE];
-	u8 data[]; /* the program may reuse an inline buffer as soon as it has named it */
+	struct ibv_send_wr first[];
 };
+
+static struct ibv_sge *sges_of(struct ibv_send_wr *wr)
+{
+	return (struct ibv_sge *)(wr + 1);
+}
 
 static struct softhca_qp *to_qp(struct ibv_qp_ex *qp)
 {
@@ -27,21 +36,15 @@ static void refuse(struct shca_wr_ex *wr_ex, int err)
 		wr_ex->err = err;
 }
 
-static void enqueue_pending(struct softhca_qp *qp)
-{
-	struct shca_wr_ex *wr_ex = qp->wr_ex;
-
-	if (wr_ex->pending && !wr_ex->err)
-		wr_ex->err = shca_enqueue(qp, &wr_ex->wr);
-}
-
 static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, u8 opcode)
 {
 	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
-	struct ibv_send_wr *wr = &wr_ex->wr;
+	struct ibv_send_wr *wr = wr_ex->last = wr_ex->next;
 
-	enqueue_pending(to_qp(qp));
-	wr_ex->pending = true;
+	if (likely(wr_ex->count < to_qp(qp)->cap.max_send_wr))
+		wr->next = wr_ex->next = (void *)wr + wr_ex->stride;
+	wr_ex->count++;
+	wr->sg_list = sges_of(wr);
 	wr->wr_id = qp->wr_id;
 	wr->opcode = (enum ibv_wr_opcode)opcode;
 	wr->send_flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
@@ -73,14 +76,15 @@ static struct ibv_send_wr *begin_atomic(struct ibv_qp_ex *qp, u8 opcode, u32 rke
 static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
 {
 	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
+	struct ibv_send_wr *wr = wr_ex->last;
 
 	if (count > to_qp(qp)->cap.max_send_sge) {
 		refuse(wr_ex, shca_refuse_sges(to_qp(qp), (long)count));
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		wr_ex->sges[i] = sges[i];
-	wr_ex->wr.num_sge = (int)count;
+		sges_of(wr)[i] = sges[i];
+	wr->num_sge = (int)count;
 }
 
 static void set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint32_t length)
@@ -92,6 +96,7 @@ static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 				 const struct ibv_data_buf *buffers)
 {
 	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
+	u8 *data = (u8 *)(sges_of(wr_ex->last) + 1);
 	u32 length = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -100,11 +105,11 @@ static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 			return;
 		}
 		if (buffers[i].length)
-			shca_move(wr_ex->data + length, buffers[i].addr, buffers[i].length);
+			shca_move(data + length, buffers[i].addr, buffers[i].length);
 		length += buffers[i].length;
 	}
-	wr_ex->wr.send_flags |= IBV_SEND_INLINE;
-	set_sge(qp, 0, (uintptr_t)wr_ex->data, length);
+	wr_ex->last->send_flags |= IBV_SEND_INLINE;
+	set_sge(qp, 0, (uintptr_t)data, length);
 }
 
 static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
@@ -114,7 +119,7 @@ static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
 
 static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
-	struct ibv_send_wr *wr = &to_qp(qp)->wr_ex->wr;
+	struct ibv_send_wr *wr = to_qp(qp)->wr_ex->last;
 
 	wr->wr.ud.ah = ah;
 	wr->wr.ud.remote_qpn = qpn;
@@ -123,7 +128,7 @@ static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, u
 
 static void set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
 {
-	to_qp(qp)->wr_ex->wr.qp_type.xrc.remote_srqn = number;
+	to_qp(qp)->wr_ex->last->qp_type.xrc.remote_srqn = number;
 }
 
 static void build_send(struct ibv_qp_ex *qp)
@@ -204,49 +209,46 @@ static void start(struct ibv_qp_ex *ibv_qp)
 	struct softhca_qp *qp = to_qp(ibv_qp);
 
 	shca_lock(&qp->sq_lock);
-	qp->wr_ex->first = qp->tail;
-	qp->wr_ex->pending = false;
+	qp->wr_ex->next = qp->wr_ex->first;
+	qp->wr_ex->count = 0;
 	qp->wr_ex->err = 0;
 }
 
-/* Nobody has seen the entries yet. */
-static void discard(struct ibv_qp_ex *ibv_qp)
+static void discard(struct ibv_qp_ex *qp)
 {
-	struct softhca_qp *qp = to_qp(ibv_qp);
-
-	qp->tail = qp->wr_ex->first;
-	shca_unlock(&qp->sq_lock);
+	shca_unlock(&to_qp(qp)->sq_lock);
 }
 
 static int complete(struct ibv_qp_ex *ibv_qp)
 {
 	struct softhca_qp *qp = to_qp(ibv_qp);
 	struct shca_wr_ex *wr_ex = qp->wr_ex;
-	struct ibv_send_wr *bad;
-	int err;
+	int err = wr_ex->err;
 
-	if (!wr_ex->err && qp->tail == wr_ex->first)
-		return shca_post_and_unlock(qp, wr_ex->pending ? &wr_ex->wr : NULL, &bad);
-
-	enqueue_pending(qp);
-	err = wr_ex->err;
-	if (err) {
+	/* A lone request has none before it that would have run. */
+	if (wr_ex->count > 1 && !err)
+		err = shca_check_batch(qp, wr_ex->first, wr_ex->count);
+	if (unlikely(err || !wr_ex->count)) {
 		discard(ibv_qp);
 		return err;
 	}
-	shca_submit(qp);
-	shca_unlock(&qp->sq_lock);
-	return 0;
+	wr_ex->last->next = NULL;
+	return shca_post_and_unlock(qp, wr_ex->first, &wr_ex->next);
 }
 
 int shca_add_wr_ex(struct softhca_qp *qp)
 {
+	size_t stride = sizeof(struct ibv_send_wr) +
+			max_t(size_t, qp->cap.max_send_sge * sizeof(struct ibv_sge),
+			      sizeof(struct ibv_sge) + ALIGN(qp->cap.max_inline_data, sizeof(u64)));
 	struct ibv_qp_ex *ex = &qp->verbs.qp_ex;
 
-	qp->wr_ex = calloc(1, sizeof(*qp->wr_ex) + qp->cap.max_inline_data);
+	/* Not cleared, so that only the pages that a batch reaches take memory. */
+	qp->wr_ex = malloc(sizeof(*qp->wr_ex) + (qp->cap.max_send_wr + 1) * stride);
 	if (!qp->wr_ex)
 		return ENOMEM;
-	qp->wr_ex->wr.sg_list = qp->wr_ex->sges;
+	qp->wr_ex->last = qp->wr_ex->first;
+	qp->wr_ex->stride = stride;
 
 	ex->wr_start = start;
 	ex->wr_complete = complete;
