@@ -360,6 +360,7 @@ static void a_mad_is_delayed_by_each_link_that_it_crosses(void **state)
 	assert_in_range(round_trip(SWITCH_LID, get_class()), 2 * MS, 3 * MS - 1);
 	assert_in_range(directed_round_trip(1), 22 * MS, 23 * MS - 1);
 	assert_in_range(round_trip(2, get_class()), 22 * MS, 23 * MS - 1);
+	assert_int_equal(sw->dropped_mads, 0);
 
 	/* With its headers it has 290 bytes, which take 10 ms at this rate. */
 	shape(0, .rate = 232000);

@@ -258,6 +258,15 @@ void post_receive(struct end *end, u32 offset, u32 length)
 		ring(end, SHCA_RING_RECEIVE);
 }
 
+/* So that a task which reads a variable before setting it does not find zeroes. */
+__attribute__((noinline)) static void dirty_stack(void)
+{
+	u8 bytes[2048];
+
+	memset(bytes, 0xa5, sizeof(bytes));
+	asm volatile("" : : "r"(bytes) : "memory");
+}
+
 bool step_until(u64 limit)
 {
 	u64 due = shca_scheduler_due(&fabric->scheduler);
@@ -268,6 +277,7 @@ bool step_until(u64 limit)
 	}
 	if (due > now)
 		now = due + lateness;
+	dirty_stack();
 	shca_scheduler_run(&fabric->scheduler);
 	return true;
 }

@@ -128,7 +128,7 @@ void shca_mad_receive(struct shca_task *task)
 {
 	struct shca_endpoint *target = container_of(task, struct shca_endpoint, requests.task);
 	struct shca_burst *burst = shca_inbox_first(&target->requests);
-	struct shca_cause cause;
+	struct shca_cause cause = {};
 
 	if (!shca_burst_has_arrived(burst, target, &cause) || !arrive(target, burst, &cause))
 		++*(burst->remote ? &target->adapter->gateway.errors.bad_mads :
