@@ -180,6 +180,19 @@ static void the_switch_enforces_its_own_tables(void **state)
 	assert_int_equal(port_info(2, 1).pkey_violations, 0);
 }
 
+/* The requests may pass, but not what the responder's port sends back. */
+static void answers_obey_the_switch_on_any_link(void **state)
+{
+	join_partition(0x8005, 0x8005);
+	set_pkey(SWITCH, 3, 0x0005);
+	expect_end_of_way(enforce(3, SHCA_ENFORCES_INBOUND), "the peer's answers");
+	assert_int_equal(port_counters(SWITCH_LID, 3)->inbound_violations, TRIES);
+	assert_ok(ask_for_grant(open_pair(1, 2, SHCA_QPT_UC)));
+
+	shape(1, .delay = US);
+	expect_no_way(open_pair(1, 2, SHCA_QPT_RC), "the peer's answers");
+}
+
 /* Returns the mask of the adapters whose member got the datagram. */
 static unsigned int multicast(struct end **members)
 {
@@ -279,6 +292,7 @@ int main(void)
 		MANAGED(path_bits_choose_among_a_ports_lids),
 		MANAGED(a_partition_needs_a_full_member),
 		MANAGED(the_switch_enforces_its_own_tables),
+		MANAGED(answers_obey_the_switch_on_any_link),
 		MANAGED(the_multicast_table_counts_while_a_manager_runs),
 		MANAGED(counters_follow_traffic_until_reset),
 		MANAGED(errors_are_counted_at_both_ends_of_a_link),

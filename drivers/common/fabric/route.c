@@ -286,7 +286,14 @@ bool shca_route_check_member(const struct shca_endpoint *sender, const struct sh
 bool shca_route_check_return(const struct shca_endpoint *sender, const struct shca_endpoint *target,
 			     struct shca_cause *cause)
 {
-	return addresses(target, target->av, sender, true, cause);
+	if (!addresses(target, target->av, sender, true, cause))
+		return false;
+	if (!shca_endpoint_is_reliable(target) ||
+	    share_partition(target, target->av, sender, cause))
+		return true;
+	if (cause)
+		cause->text = "the switch does not pass the P_Key of the peer's answers";
+	return false;
 }
 
 void shca_path_arrive(struct shca_path *path, const struct shca_endpoint *target, u16 dlid,

@@ -58,7 +58,7 @@ bool shca_route_check(const struct shca_endpoint *sender, const struct shca_av *
 bool shca_route_check_member(const struct shca_endpoint *sender, const struct shca_av *av,
 			     const struct shca_endpoint *member, struct shca_cause *cause);
 
-/* Whether the vector of the target's connection leads back to the sender. */
+/* Whether the target's vector leads back to the sender, and any answers may pass. */
 bool shca_route_check_return(const struct shca_endpoint *sender, const struct shca_endpoint *target,
 			     struct shca_cause *cause);
 
