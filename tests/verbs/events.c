@@ -23,6 +23,21 @@ static void first_message_in_rtr_establishes(void **state)
 	}
 }
 
+static void a_request_with_a_wrong_psn_establishes_nothing(void **state)
+{
+	struct endpoint *peer = ep_spawn(.type = IBV_QPT_RC), *self = ep_open(.type = IBV_QPT_RC);
+	struct ibv_qp_attr out = link_attr(peer, self);
+
+	out.sq_psn += 1000;
+	out.timeout = out.retry_cnt = 1;
+	ep_bring_up(self, link_attr(self, peer), IBV_QPS_RTR);
+	ep_bring_up(peer, out, IBV_QPS_RTS);
+	post_recv(self, ep_span(self, 0, 8), 1);
+	perform_expecting(peer, IBV_WC_RETRY_EXC_ERR, IBV_WR_SEND, ep_span(peer, 0, 8));
+	expect_no_event(self);
+	expect_state(self, IBV_QPS_RTR);
+}
+
 static void ordinary_traffic_raises_nothing(void **state)
 {
 	struct pair p = connected_pair(.srq_depth = 16);
@@ -145,6 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST_EACH_TYPE(first_message_in_rtr_establishes),
+		TEST(a_request_with_a_wrong_psn_establishes_nothing),
 		TEST(ordinary_traffic_raises_nothing),
 		TEST_WITH(srq_limit_fires_once, IBV_QPT_RC),
 		TEST_WITH(srq_limit_fires_once, IBV_QPT_UD),
