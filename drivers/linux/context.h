@@ -62,7 +62,7 @@ void shca_call_begin(struct shca_ib_context *context, struct shca_account *payer
 bool shca_call_remedy(struct shca_ib_context *context, int err);
 void shca_call_end(struct shca_ib_context *context);
 
-/* Makes a call that creates, changes or destroys an object, again if the host can help it along. */
+/* Makes a call that creates, changes or destroys an object, again if the module can unblock it. */
 #define shca_call(context, call) shca_call_for((context)->account, context, call)
 #define shca_call_for(payer, context, call)                              \
 	({                                                               \

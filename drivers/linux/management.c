@@ -34,10 +34,10 @@ static void dispatch_events(struct shca_adapter *adapter, u32 events)
 
 void shca_ib_switch_init(unsigned int ports)
 {
-	static const struct shca_management_ops host = { .port_changed = dispatch_events };
+	static const struct shca_management_ops ops = { .port_changed = dispatch_events };
 	struct shca_switch *sw = shca_engine_lock()->sw;
 
-	sw->ops = &host;
+	sw->ops = &ops;
 	sw->port_count = ports;
 	shca_engine_unlock();
 }

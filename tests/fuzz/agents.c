@@ -173,7 +173,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	for (int i = 0; i < ADAPTERS; i++)
 		shca_adapter_destroy(adapters[i]);
-	insist(!fabric->sw->annex.count && shca_scheduler_due(&fabric->scheduler) == SHCA_NEVER);
+	insist(!fabric->sw->unmanaged.count &&
+	       shca_scheduler_due(&fabric->scheduler) == SHCA_NEVER);
 	shca_fabric_destroy(fabric);
 	return 0;
 }

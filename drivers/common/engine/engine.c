@@ -16,11 +16,11 @@ static const struct shca_rc_ops rc_ops = {
 	.now = shca_backend_now,
 	.wake = wake,
 	.complete = shca_wqe_complete,
-	.transmit = shca_link_transmit,
-	.may_send_ahead = shca_link_may_send_ahead,
-	.rewind = shca_link_rewind,
-	.is_late = shca_link_is_late,
-	.await_receive = shca_link_await_receive,
+	.transmit = shca_transmit_chunk,
+	.may_send_ahead = shca_transmit_may_send_ahead,
+	.rewind = shca_transmit_rewind,
+	.is_late = shca_transmit_is_late,
+	.await_receive = shca_transmit_await_receive,
 };
 
 static void init_qp(struct shca_qp *qp)

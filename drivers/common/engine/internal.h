@@ -62,16 +62,16 @@ void shca_wqe_complete(struct shca_rc *rc, const struct shca_send_wqe *wqe,
 
 /* ---- transmit.c: the link of struct shca_rc_ops ---- */
 
-enum shca_tx shca_link_transmit(struct shca_rc *rc, const struct shca_send_wqe *wqe,
-				struct shca_chunk *chunk, struct shca_chunk *answer,
-				struct shca_cause *cause);
-bool shca_link_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wqe);
-void shca_link_rewind(struct shca_rc *rc);
-bool shca_link_is_late(struct shca_rc *rc);
-u64 shca_link_await_receive(struct shca_rc *rc, u64 delay, const struct shca_cause *cause);
+enum shca_tx shca_transmit_chunk(struct shca_rc *rc, const struct shca_send_wqe *wqe,
+				 struct shca_chunk *chunk, struct shca_chunk *answer,
+				 struct shca_cause *cause);
+bool shca_transmit_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wqe);
+void shca_transmit_rewind(struct shca_rc *rc);
+bool shca_transmit_is_late(struct shca_rc *rc);
+u64 shca_transmit_await_receive(struct shca_rc *rc, u64 delay, const struct shca_cause *cause);
 
 /* Works out since when the next request has been ready to leave. */
-void shca_link_date_requests(struct shca_qp *qp, u32 tail);
+void shca_transmit_date_requests(struct shca_qp *qp, u32 tail);
 
 /* ---- receive.c: the tasks of a QP's two inboxes ---- */
 

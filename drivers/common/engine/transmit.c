@@ -105,7 +105,7 @@ static enum shca_tx send_instantly(struct shca_qp *qp, struct shca_qp *target,
 }
 
 /* A posted receive ends the wait early, so endless retries need no timer. */
-u64 shca_link_await_receive(struct shca_rc *rc, u64 delay, const struct shca_cause *cause)
+u64 shca_transmit_await_receive(struct shca_rc *rc, u64 delay, const struct shca_cause *cause)
 {
 	struct shca_qp *qp = shca_qp_of(rc);
 	u64 until_told;
@@ -141,7 +141,7 @@ static void read_post_time(struct shca_qp *qp, u32 tail)
  * for them, or a late backend would take a queue that was full all along for one that had run
  * empty.
  */
-void shca_link_date_requests(struct shca_qp *qp, u32 tail)
+void shca_transmit_date_requests(struct shca_qp *qp, u32 tail)
 {
 	struct shca_sq *sq = &qp->sq;
 	u32 position = shca_rc_position(&qp->rc);
@@ -237,7 +237,7 @@ static enum shca_tx send_burst(struct shca_qp *qp, struct shca_qp *target,
 }
 
 /* Once the way is instant again, the queue drains and goes back to the instant link. */
-bool shca_link_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wqe)
+bool shca_transmit_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wqe)
 {
 	struct shca_qp *qp = shca_qp_of(rc);
 	struct shca_path path;
@@ -249,7 +249,7 @@ bool shca_link_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe *wq
 	return !starts_ahead(qp) || (!shca_qp_context(qp)->chaos.on && shca_inject_spares(qp, wqe));
 }
 
-void shca_link_rewind(struct shca_rc *rc)
+void shca_transmit_rewind(struct shca_rc *rc)
 {
 	struct shca_qp *qp = shca_qp_of(rc), *target = shca_rc_peer(qp);
 
@@ -260,7 +260,7 @@ void shca_link_rewind(struct shca_rc *rc)
 }
 
 /* The answer may be there already, if it is the model that is behind, or wait in the switch. */
-bool shca_link_is_late(struct shca_rc *rc)
+bool shca_transmit_is_late(struct shca_rc *rc)
 {
 	const struct shca_qp *qp = shca_qp_of(rc);
 	const struct shca_burst *burst;
@@ -294,9 +294,9 @@ static bool takes_bursts(const struct shca_qp *qp, const struct shca_av *av,
 	       (!target && shca_goes_to_remote(&qp->endpoint, av));
 }
 
-enum shca_tx shca_link_transmit(struct shca_rc *rc, const struct shca_send_wqe *wqe,
-				struct shca_chunk *chunk, struct shca_chunk *answer,
-				struct shca_cause *cause)
+enum shca_tx shca_transmit_chunk(struct shca_rc *rc, const struct shca_send_wqe *wqe,
+				 struct shca_chunk *chunk, struct shca_chunk *answer,
+				 struct shca_cause *cause)
 {
 	struct shca_qp *qp = shca_qp_of(rc), *target = NULL;
 	const struct shca_av *av = shca_qp_av(qp, wqe);

@@ -97,7 +97,7 @@ static bool start_supervised(struct shca_qp *qp, u32 tail)
 
 static bool send(struct shca_qp *qp, u32 tail)
 {
-	shca_link_date_requests(qp, tail);
+	shca_transmit_date_requests(qp, tail);
 	switch (shca_rc_send(&qp->rc, tail)) {
 	case SHCA_RC_WAIT_ANSWER:
 		qp->endpoint.request_flow.ready_since = 0;

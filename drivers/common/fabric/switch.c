@@ -22,7 +22,7 @@ struct shca_adapter *shca_switch_forward(const struct shca_switch *sw, u16 lid)
 {
 	if (lid <= sw->linear_top && sw->linear[lid] <= sw->port_count)
 		return shca_adapter_behind(&sw->ports[sw->linear[lid]]);
-	return shca_table_find(&sw->annex, lid);
+	return shca_table_find(&sw->unmanaged, lid);
 }
 
 struct shca_adapter *shca_switch_reach(struct shca_adapter *from, u16 lid)
@@ -86,8 +86,9 @@ static void add_route(struct shca_adapter *adapter, u16 lid)
 	sw->linear[lid] = port ? port->management.number : SHCA_NO_ROUTE;
 	if (port)
 		sw->linear_top = max_t(u16, sw->linear_top, lid);
-	else if (!shca_table_find(&sw->annex, lid))
-		shca_table_insert(&sw->annex, lid, adapter); /* without memory, it has no route */
+	else if (!shca_table_find(&sw->unmanaged, lid))
+		shca_table_insert(&sw->unmanaged, lid,
+				  adapter); /* without memory, it has no route */
 }
 
 void shca_switch_forget(struct shca_adapter *adapter)
@@ -97,8 +98,8 @@ void shca_switch_forget(struct shca_adapter *adapter)
 
 	for_each_lid(lid, &adapter->port)
 	{
-		if (shca_table_find(&sw->annex, lid) == adapter)
-			shca_table_remove(&sw->annex, lid);
+		if (shca_table_find(&sw->unmanaged, lid) == adapter)
+			shca_table_remove(&sw->unmanaged, lid);
 		if (shca_switch_forward(sw, lid) == adapter)
 			sw->linear[lid] = SHCA_NO_ROUTE;
 	}
@@ -130,9 +131,9 @@ void shca_switch_count_manager(struct shca_switch *sw, bool arrives)
 	sw->managers += arrives ? 1 : -1;
 	if (!sw->managers)
 		shca_traps_stop(&sw->ports[0].management.traps);
-	shca_table_for_each(&sw->annex, number, adapter)
+	shca_table_for_each(&sw->unmanaged, number, adapter)
 		if (sw->managers)
-			shca_table_remove(&sw->annex, number);
+			shca_table_remove(&sw->unmanaged, number);
 	shca_table_for_each(&sw->fabric->adapters, number, adapter)
 		shca_link_update(adapter);
 }

@@ -3,7 +3,7 @@
  * The switch, to which every InfiniBand adapter is cabled. While no subnet manager runs, it does
  * the least of one's work itself: a port whose link comes up gets a LID, a route and ACTIVE.
  *
- * Adapters for which it has no port are in its annex, where management cannot see them. Their links
+ * Adapters for which it has no port are unmanaged: no subnet manager sees them. Their links
  * are down while a subnet manager runs.
  */
 #ifndef SHCA_COMMON_FABRIC_SWITCH_H
@@ -47,7 +47,7 @@ struct shca_switch {
 	u8 lifetime;
 	u8 default_ports[3];
 	u16 linear_top;
-	struct shca_table annex; /* those whose links are up, by LID */
+	struct shca_table unmanaged; /* those whose links are up, by LID */
 
 	struct shca_port ports[1 + SHCA_SWITCH_PORTS]; /* 0 is its own, and has its LID */
 	struct shca_endpoint endpoints[SHCA_MANAGEMENT_QPS]; /* of port 0 */
@@ -88,7 +88,7 @@ static inline struct shca_adapter *shca_port_adapter(const struct shca_switch *s
 		       container_of(port, struct shca_adapter, port);
 }
 
-/* The switch's end of the adapter's cable. It is NULL on Ethernet, and in the annex. */
+/* The switch's end of the adapter's cable. It is NULL on Ethernet, and if that is unmanaged. */
 static inline struct shca_port *shca_switch_port_of(const struct shca_adapter *adapter)
 {
 	return adapter->port.management.far_end;
