@@ -101,6 +101,7 @@ class Server(Case):
         self.puppet.expect(f"UNREACHABLE {TIMED_OUT}")
         for _ in range(16):
             self.peer.hear("REP")
+        self.peer.request(1, PORT)
         self.settle()
         self.assertEqual(self.counts()["repeated"], 15)
 
@@ -273,6 +274,15 @@ class Client(Case):
         self.puppet.process.kill()
         self.assert_has(self.peer.hear("REJ"), sender=request["sender"], reason=TIMEOUT,
                         guid=request["guid"])
+
+    def test_death_is_announced_on_a_delayed_link(self):
+        self.start_puppet()
+        self.connect(1)
+        self.puppet.do("establish")
+        self.peer.hear("RTU")
+        self.b.softhca("link", "default", "--delay", "500ms")
+        self.puppet.process.kill()
+        self.assert_has(self.peer.hear("DREQ"), receiver=1)
 
     def test_stale_reply(self):
         self.start_puppet()

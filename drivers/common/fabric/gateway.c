@@ -33,6 +33,15 @@ void shca_gateway_drain(struct shca_adapter *adapter)
 		shca_schedule_at(&adapter->fabric->scheduler, &gateway->task, burst->arrival);
 }
 
+void shca_gateway_drain_early(struct shca_adapter *adapter)
+{
+	struct shca_burst *burst;
+
+	list_for_each_entry(burst, &adapter->gateway.outbox, in_inbox)
+		burst->arrival = 0;
+	shca_gateway_drain(adapter);
+}
+
 static void run_task(struct shca_task *task)
 {
 	shca_gateway_drain(container_of(task, struct shca_adapter, gateway.task));

@@ -30,6 +30,9 @@ void shca_gateway_close(struct shca_adapter *adapter);
 /* Gives the carrier all that is due, which is also how one that had no room resumes. */
 void shca_gateway_drain(struct shca_adapter *adapter);
 
+/* Also gives it what a shaped link still delays. That has left its port, and so must arrive. */
+void shca_gateway_drain_early(struct shca_adapter *adapter);
+
 /* Counts packets of a QP that could not be sent, and tells its process why. */
 void shca_gateway_report(struct shca_adapter *adapter, u32 qpn, u32 packets, const char *cause);
 

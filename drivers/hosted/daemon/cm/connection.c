@@ -424,13 +424,14 @@ static void ask_for_time(struct shca_cm_id *id)
 	shca_cm_send(cm_of(id), &mra);
 }
 
+/* Only a final answer is repeated. A REP that has been given up would connect to nobody. */
 static void receive_repeated_request(struct shca_cm_id *id, const struct shca_cm_message *request)
 {
 	if (id->state == SHCA_CM_REQ_RECEIVED && !shca_cm_is_datagram(id))
 		ask_for_time(id);
 	else if (id->state == SHCA_CM_TIMEWAIT)
 		shca_cm_answer(cm_of(id), request, SHCA_CM_REJ, SHCA_CM_REJ_STALE_CONNECTION);
-	else if (id->state == SHCA_CM_FINISHED && id->sent.sender)
+	else if (id->sent.kind == SHCA_CM_REJ || id->sent.kind == SHCA_CM_SIDR_REP)
 		shca_cm_send(cm_of(id), &id->sent);
 }
 

@@ -141,12 +141,12 @@ int shca_roce_open(struct shca_daemon *daemon, struct shca_adapter *adapter,
 	return err;
 }
 
-/* A peer may still be waiting for the last acknowledgement. */
+/* A peer may still be waiting for the last acknowledgement, or for a DREQ or a REJ. */
 void shca_roce_close(struct shca_roce_endpoint *endpoint)
 {
 	struct shca_roce_net *net = endpoint->net;
 
-	shca_gateway_drain(net->adapter);
+	shca_gateway_drain_early(net->adapter);
 	shca_roce_batch_clear(net->batch);
 	list_del_init(&endpoint->in_net);
 	destroy(endpoint);
