@@ -124,6 +124,19 @@ static void wrong_psn(void **state)
 	fail_with(start_too_late);
 }
 
+/* The message's first packet is taken for a duplicate, and its second comes out of nowhere. */
+static void psn_too_low(void **state)
+{
+	struct endpoint *peer = ep_spawn(), *self = ep_open();
+	struct ibv_qp_attr attr = link_attr(self, peer);
+
+	attr.sq_psn = (attr.sq_psn - 1) & 0xffffff;
+	ep_bring_up(peer, link_attr(peer, self), IBV_QPS_RTS);
+	ep_bring_up(self, attr, IBV_QPS_RTS);
+	perform_expecting(self, IBV_WC_REM_INV_REQ_ERR, IBV_WR_RDMA_WRITE,
+			  ep_span(self, 0, 8 * KIB), ep_span(peer, 0, 8 * KIB));
+}
+
 static void wrong_key(void **state)
 {
 	struct pair p = connected_pair();
@@ -177,6 +190,7 @@ int main(void)
 		TEST(datagrams_follow_the_interfaces_mtu),
 		TEST(wrong_gid_index),
 		TEST(wrong_psn),
+		TEST(psn_too_low),
 		TEST(wrong_key),
 		TEST(dead_qps_do_not_stop_a_live_one),
 		TEST(all_of_many_qps_fail),

@@ -151,6 +151,7 @@ class Traffic(Case):
                      failed + "it is larger than the MTU of the route",
                      failed + "only a RoCE v2 GID, at an odd index, reaches other hosts",
                      failed + "the PSNs differ",
+                     "as when sq_psn is below the receiver's rq_psn",
                      "IBV_WC_REM_ACCESS_ERR: the peer on another host refuses the rkey",
                      "was refused with IBV_EVENT_QP_ACCESS_ERR",
                      "a packet from another host was dropped: the QP is not yet in RTR"]:

@@ -97,8 +97,9 @@ class Obeyed(managed.Case):
         manager.kill()
         wait_for(lambda: not self.status()["subnet"]["managers"], "the subnet manager to leave")
         self.assertIn("REJECTED", self.tool("rping -c -a 10.0.0.3", status=None))
-        self.assertIn("UNREACHABLE", self.tool("env SOFTHCA_CM_TIMEOUT_MS=5 rping -c -a 10.0.0.2",
-                                               status=None))
+        self.assertRegex(
+            self.tool("env SOFTHCA_CM_TIMEOUT_MS=5 SOFTHCA_EXPLAIN=1 rping -c -a 10.0.0.2",
+                      status=None), "UNREACHABLE .*: the switch has no route to that LID")
 
     def test_a_sweep_on_a_shaped_link_is_captured(self):
         file = self.scratch / "sweep.pcap"

@@ -6,6 +6,7 @@
 #include "transport/rc/rc.h"
 
 #define OUT_OF_ORDER "its opcode does not follow from that of the packet before"
+#define NO_START "the receiver missed its start, as when sq_psn is below the receiver's rq_psn"
 
 bool shca_psns_differ(u32 sq_psn, u32 rq_psn, const void *owner, struct shca_cause *cause)
 {
@@ -83,9 +84,11 @@ static bool place_in_message(const struct shca_rc *rc, struct shca_chunk *reques
 	bool is_send = shca_op_is_send(request->opcode);
 	u64 end;
 
+	if (!request->first && !message->open)
+		return shca_cause_set(cause, NO_START);
 	/* UC gives up a message when the next one starts. */
 	if (request->first ? message->open && rc->responder->type == SHCA_QPT_RC :
-			     !message->open || message->is_send != is_send)
+			     message->is_send != is_send)
 		return shca_cause_set(cause, OUT_OF_ORDER);
 	if (!request->first) {
 		request->offset = message->offset;

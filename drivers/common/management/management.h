@@ -42,6 +42,10 @@ struct shca_mad_address {
 int shca_mad_send(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *to,
 		  const void *mad, u32 length);
 
+/* Sends a MAD that has made any first hop. Returns false if it is known to be lost. */
+bool shca_mad_transmit(struct shca_endpoint *sender, const struct shca_mad_address *to,
+		       const union shca_mad *mad, u32 length, struct shca_cause *cause);
+
 enum shca_mad_outcome {
 	SHCA_MAD_ANSWERED,
 	SHCA_MAD_CONSUMED, /* with no response */
@@ -54,10 +58,6 @@ enum shca_mad_outcome shca_mad_process(struct shca_adapter *adapter,
 				       const union shca_mad *request, union shca_mad *response);
 
 /* ---- For the model ---- */
-
-/* Sends what a QP has posted, with any first hop made. Returns false if it is known to be lost. */
-bool shca_mad_transmit(struct shca_endpoint *sender, const struct shca_mad_address *to,
-		       const union shca_mad *mad, u32 length, struct shca_cause *cause);
 
 /* For struct shca_fabric_ops. */
 void shca_mad_receive(struct shca_task *task);

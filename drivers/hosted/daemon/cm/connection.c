@@ -583,7 +583,7 @@ void shca_cm_connection_expired(struct shca_cm_id *id)
 	} else if (id->retries_left) {
 		id->retries_left--;
 		shca_cm_count(cm_of(id), &id->path, SHCA_CM_REPEATED);
-		shca_cm_send(cm_of(id), &id->sent);
+		id->why_dropped = shca_cm_send(cm_of(id), &id->sent);
 		wait_for_answer(id);
 	} else if (id->state == SHCA_CM_DREQ_SENT) {
 		become_disconnected(id, SHCA_CM_TIMEWAIT, -ETIMEDOUT);

@@ -142,6 +142,8 @@ static const char *why_unreachable(const struct shca_cm_id *id, int status)
 		return why_rejected(SHCA_CM_REJ_INVALID_SERVICE_ID);
 	if (status > 0)
 		return why_rejected(SHCA_CM_REJ_CONSUMER);
+	if (id->why_dropped)
+		return id->why_dropped;
 	if (shca_cm_is_remote(&id->path))
 		return "no answer came in time: the host is down, nothing there has UDP port 4791, a firewall is in the way, or the backlog is full";
 	return "the peer did not answer in time, or its backlog is full";

@@ -164,6 +164,7 @@ struct shca_cm_id {
 	struct shca_cm_offer local, remote;
 	/* The last message that it sent, which it may have to repeat. */
 	struct shca_cm_message sent;
+	const char *why_dropped; /* its last repetition, or NULL */
 	u8 retries_left;
 	bool peer_is_slow;
 
@@ -320,8 +321,11 @@ int shca_cm_pkey_index(const struct shca_cm_id *id);
 int shca_cm_post_init(struct shca_cm *cm);
 void shca_cm_post_uninit(struct shca_cm *cm);
 
-/* The receiver sees a message in shca_cm_deliver(), so never in the middle of the sender's step. */
-void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message);
+/*
+ * The receiver sees a message in shca_cm_deliver(), so never in the middle of the sender's step.
+ * Returns why the fabric has dropped it, or NULL.
+ */
+const char *shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message);
 void shca_cm_deliver(struct shca_cm *cm);
 
 /* ---- remote.c ---- */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Messages travel as MADs from QP 1 to QP 1, on the fabric and to other hosts alike. */
 #include "drivers/common/fabric/route.h"
+#include "drivers/common/management/mad.h"
 #include "drivers/hosted/daemon/cm/internal.h"
 
 struct received_message {
@@ -9,24 +10,26 @@ struct received_message {
 };
 
 /* Any loss is one that the protocol allows for. */
-void shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
+const char *shca_cm_send(struct shca_cm *cm, const struct shca_cm_message *message)
 {
 	const struct shca_cm_path *path = &message->path;
 	struct shca_adapter *from = shca_cm_adapter(cm, path->from);
 	struct shca_mad_address to = { .qpn = SHCA_QPT_GSI,
 				       .qkey = SHCA_GSI_QKEY,
 				       .adapter = path->to };
-	u8 mad[SHCA_MAD_SIZE];
+	struct shca_cause cause = {};
+	union shca_mad mad;
 
 	if (!from)
-		return;
+		return NULL;
 	to.av = shca_cm_path_to_av(&from->port, path);
 	/* Towards another host, 0 leaves it to the route. */
 	to.av.hop_limit = path->to ? path->hop_limit : 0;
 	to.pkey_index = shca_port_match_pkey(&from->port, path->pkey | SHCA_PKEY_FULL_MEMBER);
-	shca_cm_encode(message, mad);
-	if (!shca_mad_send(from, SHCA_QPT_GSI, &to, mad, sizeof(mad)))
-		shca_cm_count(cm, path, SHCA_CM_SENT);
+	shca_cm_encode(message, (u8 *)&mad);
+	shca_mad_transmit(&from->endpoints[SHCA_QPT_GSI], &to, &mad, sizeof(mad), &cause);
+	shca_cm_count(cm, path, SHCA_CM_SENT);
+	return cause.text;
 }
 
 /* Without a GRH, the GIDs are the first of each port. */
