@@ -4,25 +4,26 @@
 
 #include <infiniband/sa.h>
 
+#include "drivers/common/management/management.h"
 #include "tests/fuzz/cm_calls.h"
 
 #define STRANGER_ADDRESS 0xc6336401
 #define STRANGER_ID 0x1234
 #define OWN_QPN 3
 
-int __wrap_shca_mad_send(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *to,
-			 const void *mad, u32 length);
+bool __wrap_shca_mad_transmit(struct shca_endpoint *sender, const struct shca_mad_address *to,
+			      const union shca_mad *mad, u32 length, struct shca_cause *cause);
 bool __wrap_shca_cm_decode(const u8 *mad, struct shca_cm_message *message);
 bool __real_shca_cm_decode(const u8 *mad, struct shca_cm_message *message);
 
 /* The last that the daemon sent. */
 static struct shca_cm_message heard;
 
-int __wrap_shca_mad_send(struct shca_adapter *adapter, u32 qpn, const struct shca_mad_address *to,
-			 const void *mad, u32 length)
+bool __wrap_shca_mad_transmit(struct shca_endpoint *sender, const struct shca_mad_address *to,
+			      const union shca_mad *mad, u32 length, struct shca_cause *cause)
 {
-	__real_shca_cm_decode(mad, &heard);
-	return 0;
+	__real_shca_cm_decode((const u8 *)mad, &heard);
+	return true;
 }
 
 /* Whatever is accepted must survive being written and read again. */
