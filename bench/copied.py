@@ -15,7 +15,7 @@ def rows(built: str) -> list[Row]:
                                str(size), str(count))
 
     def writes(name: str, size: int, count: int = 1) -> Comparison:
-        return Comparison(f"copied, {name}", "ns", copies("verbs", size, count),
+        return Comparison(f"copied, {name}", "ns", copies("write", size, count),
                           "process_vm_writev", copies("kernel", size, count), at_most=1.3,
                           placed=False)
 

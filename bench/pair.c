@@ -42,16 +42,21 @@ static void *idle(void *unused)
 	return NULL;
 }
 
-void start_idle_thread(void)
+static void start_thread(void *(*run)(void *argument), void *argument)
 {
 	pthread_t thread;
 
-	check(pthread_create(&thread, NULL, idle, NULL), "start a thread");
+	check(pthread_create(&thread, NULL, run, argument), "start a thread");
+}
+
+void start_idle_thread(void)
+{
+	start_thread(idle, NULL);
 }
 
 static void create_objects(struct side *side, size_t size)
 {
-	struct ibv_qp_init_attr init = { .cap = { DEPTH, 1, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
+	struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
 	void *buffer = need(aligned_alloc(PAGE, size), "a buffer");
 	struct ibv_pd *pd = open_pd();
 
@@ -59,10 +64,11 @@ static void create_objects(struct side *side, size_t size)
 	init.recv_cq = init.send_cq;
 	side->qp = need(ibv_create_qp(pd, &init), "a QP");
 	memset(buffer, 0, size);
-	side->mr = need(
-		ibv_reg_mr(pd, buffer, size,
-			   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_MW_BIND),
-		"a region");
+	side->mr = need(ibv_reg_mr(pd, buffer, size,
+				   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+					   IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
+					   IBV_ACCESS_MW_BIND),
+			"a region");
 }
 
 uint16_t lid_of(struct ibv_context *context)
@@ -111,6 +117,8 @@ void connect_qp(struct ibv_qp *qp, uint16_t lid, uint32_t qpn)
 		.max_dest_rd_atomic = 1,
 		.timeout = 18,
 		.retry_cnt = 7,
+		.rnr_retry = 7,
+		.min_rnr_timer = 1,
 	};
 
 	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
@@ -135,6 +143,8 @@ void start_pair(struct side *side, size_t buffer_size, bool threaded)
 	connect_qp(side->qp, side->peer.lid, side->peer.qpn);
 	/* The second swap tells each side that the other is ready. */
 	swap_addresses(side);
+	if (!side->peer_pid && side->peer_thread)
+		start_thread(side->peer_thread, side);
 	/* The peer sleeps until the link closes. */
 	if (!side->peer_pid)
 		exit(recv(side->link, &side->peer, 1, 0) != 0);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A connected RC pair whose other process is idle. Any failure ends the program. */
+/* A connected RC pair whose other process is idle unless it is given a thread. Any failure ends the
+ * program. */
 #ifndef BENCH_PAIR_H
 #define BENCH_PAIR_H
 
@@ -25,6 +26,7 @@ struct side {
 	struct address peer;
 	pid_t peer_pid;
 	int link;
+	void *(*peer_thread)(void *side); /* may be set beforehand */
 };
 
 void *need(void *object, const char *what);

@@ -57,6 +57,8 @@ SHCA_ASSERT_SIZE(shca_rq_layout, 24);
 /* The driver has SHCA_METHOD_COPY_LIST, and SHCA_METHOD_IDLE. */
 #define SHCA_CONTEXT_COPY_LIST 2U
 #define SHCA_CONTEXT_IDLE 4U
+/* Every context has a struct shca_mailbox, and the driver has SHCA_METHOD_RECALL. */
+#define SHCA_CONTEXT_MAILBOX 8U
 
 struct shca_context_resp {
 	__u32 id;
@@ -122,6 +124,7 @@ enum shca_method {
 	SHCA_METHOD_CONFIRM_AH,
 	SHCA_METHOD_COPY_LIST,
 	SHCA_METHOD_IDLE,
+	SHCA_METHOD_RECALL,
 };
 
 /* Both are pointers: every request is longer than the 8 bytes that uverbs would inline. */
@@ -245,7 +248,7 @@ struct shca_map_resp {
 
 	/* The region's rights beyond "access", which another use or another grant may bring. */
 	__u32 withheld;
-	__u32 reserved;
+	__u32 served; /* its owner may be asked, through its mailbox, to reach it */
 };
 SHCA_ASSERT_SIZE(shca_map_resp, 88);
 SHCA_ASSERT_OFFSET(shca_map_resp, mapping_addr, 56);
@@ -289,6 +292,13 @@ struct shca_leave_req {
 };
 
 SHCA_ASSERT_SIZE(shca_leave_req, 16);
+
+/* Fails with EAGAIN while the peer is serving a request, and evicts it if it goes on doing so. */
+struct shca_recall_req {
+	__u32 peer;
+	__u32 reserved[3];
+};
+SHCA_ASSERT_SIZE(shca_recall_req, 16);
 
 /*
  * Now and then, a thread that polls in vain lends itself to the driver, outside critical sections.

@@ -24,6 +24,8 @@ SHCA_ASSERT_SIZE(shca_traffic, 40);
 /* ---- Contexts ---- */
 
 #define SHCA_READERS 255
+/* The last record is for the owner, while it serves a request from its mailbox. */
+#define SHCA_SERVING_READER (SHCA_READERS - 1)
 
 /* Who holds a receive entry or a completion slot: a reader by its index, or one of these. */
 enum shca_owner {
@@ -43,6 +45,10 @@ enum shca_reader_phase {
 	SHCA_READER_RECEIVING,
 	SHCA_READER_CLAIMING,
 	SHCA_READER_COMPLETING,
+
+	/* In SHCA_SERVING_READER's record: who has the right to an atomic on copied memory. */
+	SHCA_READER_ATOMIC,
+	SHCA_READER_ATOMIC_BY_DRIVER,
 };
 
 /* The bytes of a reader's gate. The second counts how often its accesses were restarted. */
@@ -58,8 +64,14 @@ enum shca_gate_state {
 /* Held by one thread of a peer while it works in this context's memory. */
 struct shca_reader {
 	__aligned_u64 section;
-	__aligned_u64 cq_position;
-	__u32 rq_position;
+	union {
+		__aligned_u64 cq_position;
+		__aligned_u64 original; /* of the word that the owner is about to change */
+	};
+	union {
+		__u32 rq_position;
+		__u32 request; /* the mailbox's state word for that atomic, or 0 */
+	};
 	__u16 phase;
 	__u8 gate[2];
 	struct shca_traffic traffic;

@@ -6,6 +6,7 @@ add_library(shca_provider SHARED
   direct/direct.c direct/fast_path.c direct/grant.c direct/peer.c direct/send_queue.c
   direct/write_list.c
   explain/absent.c explain/refusals.c explain/verbs.c
+  mailbox/ask.c mailbox/serve.c
   poll/chaos.c poll/orphan.c poll/poll.c poll/staged.c
   verbs/ah.c verbs/context.c verbs/cq.c verbs/cq_ex.c verbs/domain.c verbs/mr.c verbs/mw.c
   verbs/qp.c verbs/rq.c verbs/wr_ex.c verbs/xrc.c

@@ -2,6 +2,7 @@
 /* The provider's entry: it registers with libibverbs, and opens devices. */
 #include "providers/softhca/check/check.h"
 #include "providers/softhca/explain/explain.h"
+#include "providers/softhca/mailbox/mailbox.h"
 #include "providers/softhca/verbs/verbs.h"
 
 static struct verbs_context *alloc_context(struct ibv_device *device, int fd, void *private_data)
@@ -30,6 +31,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 		shca_close_context(&context->verbs);
 		return shca_refuse(err, NULL);
 	}
+	shca_open_mailbox(context);
 	shca_guard_ops(&ops);
 	shca_explain_verbs(context, &ops);
 	return shca_set_ops(&context->verbs, &ops);

@@ -99,8 +99,8 @@ enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span 
 	abort();
 }
 
-enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				     u64 *original)
+enum shca_copy_error shca_env_atomic(struct shca_reader *reader, struct shca_span word,
+				     const struct shca_atomic *atomic, u64 *original)
 {
 	abort();
 }

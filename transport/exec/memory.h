@@ -53,6 +53,7 @@ enum shca_copy_error {
 	SHCA_COPY_BAD_DEST,
 	SHCA_COPY_PROCESS_GONE,
 	SHCA_COPY_EVICTED,
+	SHCA_COPY_BLOCKED, /* can be done in a moment */
 };
 
 /* ---- Supplied by whoever runs the transport: the provider or the device model ---- */
@@ -62,8 +63,8 @@ bool shca_env_may_stage(const struct shca_region *region);
 /* For memory that is not wholly inside a mapping. Both spans have the same length. */
 enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
 				   struct shca_span from, bool last);
-enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				     u64 *original);
+enum shca_copy_error shca_env_atomic(struct shca_reader *reader, struct shca_span word,
+				     const struct shca_atomic *atomic, u64 *original);
 
 /* ---- */
 
@@ -216,6 +217,16 @@ shca_inline enum shca_copy_error shca_copy(struct shca_reader *reader, const str
 			      shca_span_part(*from, from_offset, length), last);
 }
 
+/* What a word that holds "original" is to hold. */
+shca_inline u64 shca_atomic_result(const struct shca_atomic *atomic, u64 original)
+{
+	if (atomic->opcode == SHCA_OP_FETCH_ADD)
+		return original + atomic->compare_add;
+	return atomic->opcode == SHCA_OP_COMPARE_SWAP && original != atomic->compare_add ?
+		       original :
+		       atomic->swap;
+}
+
 /* Returns what the word held. */
 shca_inline u64 shca_atomic_apply(u64 *word, const struct shca_atomic *atomic)
 {
@@ -240,9 +251,7 @@ shca_inline bool shca_atomic_apply_as(struct shca_reader *reader, u64 *word,
 	/* The load must go through the gate too. */
 	if (!compares && unlikely(!shca_move_word(reader, &old, word, sizeof(old))))
 		return false;
-	while (!shca_swap_through(reader->gate, word, &old,
-				  atomic->opcode == SHCA_OP_FETCH_ADD ? old + atomic->compare_add :
-									atomic->swap,
+	while (!shca_swap_through(reader->gate, word, &old, shca_atomic_result(atomic, old),
 				  sizeof(*word))) {
 		if (shca_is_evicted(reader))
 			return false;

@@ -39,6 +39,8 @@ enum shca_verdict shca_copy_verdict(enum shca_copy_error error, bool from_reques
 {
 	if (error == SHCA_COPY_EVICTED)
 		return SHCA_NEEDS_DRIVER;
+	if (error == SHCA_COPY_BLOCKED)
+		return SHCA_BLOCKED;
 	if (error == SHCA_COPY_PROCESS_GONE) {
 		shca_cause_set(cause, "the peer's process has ended");
 		return SHCA_DROPPED;
@@ -427,7 +429,8 @@ enum shca_verdict shca_respond_atomic(const struct shca_responder *responder,
 	    shca_copy(NULL, &operand, 0, chunk->spans, 0, operand.length, chunk->scattered, false))
 		error = SHCA_COPY_BAD_SOURCE;
 	else if (!word)
-		error = shca_env_atomic(target, &atomic, &delivery->original);
+		error = shca_env_atomic(delivery->producer.reader, target, &atomic,
+					&delivery->original);
 	else if (!shca_atomic_apply_as(delivery->producer.reader, word, &atomic,
 				       &delivery->original))
 		error = SHCA_COPY_EVICTED;

@@ -49,13 +49,18 @@ shca_inline u64 shca_section_word(const struct shca_context_page *page, u64 sect
 }
 
 /* Fails if the reader record is in use. The swap is the barrier before the reader's checks. */
-shca_inline bool shca_reader_enter(const struct shca_context_page *page, struct shca_reader *reader,
-				   u64 section_tag)
+shca_inline bool shca_reader_enter_as(struct shca_reader *reader, u64 section)
 {
-	if (unlikely(!shca_cas(&reader->section, 0, shca_section_word(page, section_tag))))
+	if (unlikely(!shca_cas(&reader->section, 0, section)))
 		return false;
 	reader->gate[SHCA_GATE_RESTARTS] = 0;
 	return true;
+}
+
+shca_inline bool shca_reader_enter(const struct shca_context_page *page, struct shca_reader *reader,
+				   u64 section_tag)
+{
+	return shca_reader_enter_as(reader, shca_section_word(page, section_tag));
 }
 
 /* Between bounded steps, so that a revoker waits for one at most. All checks start again. */

@@ -3,6 +3,7 @@
 #include "drivers/common/verbs/fast_mr.h"
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/log.h"
+#include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 
 static struct shca_mr *mr_of(struct shca_span span)
@@ -92,16 +93,19 @@ enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span 
 	return copy_error_of(err, SHCA_COPY_BAD_DEST);
 }
 
-enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				     u64 *original)
+enum shca_copy_error shca_env_atomic(struct shca_reader *reader, struct shca_span word,
+				     const struct shca_atomic *atomic, u64 *original)
 {
 	struct shca_mr *mr = mr_of(word);
+	int err;
 
 	if (mr->fast) {
 		*original = shca_atomic_apply(shca_span_pointer(shca_fast_mr_piece(word)), atomic);
 		return SHCA_COPY_OK;
 	}
-	return copy_error_of(
-		shca_backend_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original),
-		SHCA_COPY_BAD_DEST);
+	if (!shca_atomics_lock(mr->pd->context))
+		return SHCA_COPY_BLOCKED;
+	err = shca_backend_atomic(mr, shca_region_addr(&mr->region, word.iova), atomic, original);
+	shca_atomics_unlock(mr->pd->context);
+	return copy_error_of(err, SHCA_COPY_BAD_DEST);
 }

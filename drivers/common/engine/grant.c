@@ -25,6 +25,17 @@ struct shca_context *shca_find_peer(struct shca_context *context, u32 id)
 	return peer && peer->id == id && may_enter(context, peer) ? peer : NULL;
 }
 
+struct shca_context *shca_find_peer_or_reader(struct shca_context *context, u32 id)
+{
+	struct shca_context *reader =
+		shca_table_find(&shca_fabric_of(context)->contexts, id & SHCA_CONTEXT_NUMBER_MASK);
+
+	if (reader && reader->id == id && shca_reader_was_admitted(reader, context) &&
+	    shca_backend_may_share(context, reader))
+		return reader;
+	return shca_find_peer(context, id);
+}
+
 static struct shca_context *find_copy_context(struct shca_context *context,
 					      const struct shca_copy_req *req)
 {
@@ -165,7 +176,7 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 		.waits_for_receives =
 			qp->type == SHCA_QPT_RC && qp->attr.rnr_retry == SHCA_RNR_RETRY_ENDLESS,
 		/* Spread out, so that readers seldom meet in one record. */
-		.first_reader = (context->id & SHCA_CONTEXT_NUMBER_MASK) % SHCA_READERS,
+		.first_reader = (context->id & SHCA_CONTEXT_NUMBER_MASK) % SHCA_SERVING_READER,
 		.peer = peer->id,
 		.peer_generation = target->generation,
 		.peer_qpn = target->qpn,
@@ -229,6 +240,7 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 		.iova = mr->region.iova,
 		.length = mr->region.length,
 		.addr = mr->region.addr,
+		.served = mr->is_private,
 	};
 	resp->withheld = mr->region.access & ~resp->access;
 	if (mr->mapping_length && !shca_mappable_publish(&mr->mappable)) {
@@ -237,4 +249,16 @@ int shca_method_map(struct shca_context *context, const struct shca_map_req *req
 		resp->mapping_mmap_offset = shca_mmap_offset(&mr->mappable);
 	}
 	return 0;
+}
+
+int shca_method_recall(struct shca_context *context, const struct shca_recall_req *req)
+{
+	struct shca_context *peer =
+		shca_table_find(&context->targets, req->peer & SHCA_CONTEXT_NUMBER_MASK);
+
+	if (req->reserved[0] || req->reserved[1] || req->reserved[2])
+		return -EINVAL;
+	if (!peer || peer->id != req->peer)
+		return -ENOENT;
+	return shca_serving_pending(peer) ? -EAGAIN : 0;
 }

@@ -8,11 +8,14 @@
 
 int shca_method_grant(struct shca_context *context, const struct shca_grant_req *req,
 		      struct shca_grant_resp *resp);
+int shca_method_recall(struct shca_context *context, const struct shca_recall_req *req);
 int shca_method_map(struct shca_context *context, const struct shca_map_req *req,
 		    struct shca_map_resp *resp);
 
 /* Each returns NULL unless the object exists and the caller may reach it directly. */
 struct shca_context *shca_find_peer(struct shca_context *context, u32 peer);
+/* A context's owner also reaches its readers, when it serves their long copies. */
+struct shca_context *shca_find_peer_or_reader(struct shca_context *context, u32 id);
 struct shca_mr *shca_find_copy_target(struct shca_context *context,
 				      const struct shca_copy_req *req);
 struct shca_mappable *shca_find_mappable(struct shca_context *context, u64 mmap_offset);

@@ -95,7 +95,8 @@ struct shca_fabric {
 	u32 segment_growth_limit; /* the backend may lower it */
 	bool confines_readers; /* to the regions whose keys they show; the backend may set it */
 	u16 stage_buffers;
-	bool reader_vectors; /* the backend may set it: see struct shca_reader_vector */
+	/* The backend may set it. Each context then has reader vectors and a mailbox. */
+	bool copies_by_address;
 
 	u32 log_count;
 	/*

@@ -4,6 +4,7 @@
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
+#include "transport/queue/mailbox.h"
 
 static u32 number_of(const struct shca_context *context)
 {
@@ -29,8 +30,9 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_d
 {
 	struct shca_context *context = shca_zalloc(sizeof(*context));
 	struct shca_fabric *fabric = adapter->fabric;
-	size_t vectors =
-		fabric->reader_vectors ? SHCA_READERS * sizeof(struct shca_reader_vector) : 0;
+	size_t page_size = fabric->copies_by_address ?
+				   SHCA_MAILBOX_OFFSET + sizeof(struct shca_mailbox) :
+				   sizeof(*context->page);
 	u32 number;
 
 	if (!context)
@@ -48,7 +50,7 @@ int shca_context_create(struct shca_adapter *adapter, u64 space, void *backend_d
 	if (shca_table_add(&fabric->contexts, 1, SHCA_CONTEXT_NUMBER_MASK + 1, context, &number))
 		goto err_free;
 	context->id = ++fabric->context_serial * (SHCA_CONTEXT_NUMBER_MASK + 1) + number;
-	context->page_block = shca_block_alloc(context, sizeof(*context->page) + vectors);
+	context->page_block = shca_block_alloc(context, page_size);
 	if (!context->page_block)
 		goto err_remove;
 	context->page = shca_block_memory(context->page_block);

@@ -38,6 +38,7 @@ struct shca_context {
 	bool override_pending;
 	struct shca_task eviction;
 	u32 eviction_epoch;
+	u32 dead_holder; /* of its mailbox, as there, until the owner has left that request */
 	u32 generation;
 	u32 key_serial;
 	u64 key_secret, key_draws; /* the backend may set the secret before there are keys */

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Grace periods: noticing when critical sections end, and evicting the stalled and the dead. */
 #include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/qp.h"
-#include "transport/queue/epoch.h"
+#include "transport/queue/mailbox.h"
 
 u32 shca_grace_period_start(struct shca_context *context)
 {
@@ -41,6 +42,82 @@ bool shca_grace_period_pending(struct shca_context *context, u32 epoch, u32 qpn,
 	return false;
 }
 
+/* NULL if the context has none. */
+static struct shca_mailbox *mailbox_of(const struct shca_context *context)
+{
+	return shca_fabric_of(context)->copies_by_address ? shca_mailbox_of(context->page) : NULL;
+}
+
+bool shca_serving_pending(struct shca_context *context)
+{
+	if (context->abandoned || !shca_owner_is_serving(context->page))
+		return false;
+	if (!shca_task_is_scheduled(&context->eviction)) {
+		shca_grace_period_start(context);
+		schedule_eviction(context);
+	}
+	return true;
+}
+
+static __u16 *atomics_lock(const struct shca_context *context)
+{
+	return &context->page->readers[SHCA_SERVING_READER].phase;
+}
+
+/* Any of the process's contexts may have registered the word. */
+bool shca_atomics_lock(struct shca_context *first)
+{
+	struct shca_context *context = first;
+
+	do {
+		if (mailbox_of(context) &&
+		    !shca_cas(atomics_lock(context), SHCA_READER_IDLE,
+			      SHCA_READER_ATOMIC_BY_DRIVER) &&
+		    !context->abandoned) {
+			shca_serving_pending(context);
+			shca_atomics_unlock(first);
+			return false;
+		}
+		context = list_next_entry(context, same_space);
+	} while (context != first);
+	return true;
+}
+
+void shca_atomics_unlock(struct shca_context *first)
+{
+	struct shca_context *context = first;
+
+	do {
+		if (shca_load(atomics_lock(context)) == SHCA_READER_ATOMIC_BY_DRIVER)
+			shca_store_release(atomics_lock(context), SHCA_READER_IDLE);
+		context = list_next_entry(context, same_space);
+	} while (context != first);
+}
+
+/*
+ * The owner was stopped just before or after an atomic, and no other has touched the word since.
+ * So the word is changed if it still has its original value, and the reader gets its answer.
+ */
+static void repair_atomic(struct shca_context *context, struct shca_reader *owner)
+{
+	struct shca_mailbox_request *answer = &mailbox_of(context)->request;
+	u32 state = shca_load_acquire(&answer->state), word = shca_exchange(&owner->request, 0);
+	const struct shca_mailbox_request request = *answer;
+	const struct shca_atomic asked = { request.opcode, request.compare_add, request.swap };
+	u64 original = shca_load(&owner->original), found;
+	const struct shca_atomic rest = { SHCA_OP_COMPARE_SWAP, original,
+					  shca_atomic_result(&asked, original) };
+	struct shca_mr *mr = shca_mr_at(context, request.key);
+
+	if (!word || (state != word && state != shca_mailbox_withdrawn(word)) || !mr ||
+	    request.addr % sizeof(found) ||
+	    !shca_range_holds(mr->region.addr, mr->region.length, request.addr, sizeof(found)) ||
+	    shca_backend_atomic(mr, request.addr, &rest, &found))
+		return;
+	shca_store(&answer->original, original);
+	shca_store_release(&answer->state, SHCA_MAILBOX_READY);
+}
+
 static void repair_delivery(struct shca_qp *qp, struct shca_reader *reader, u32 owner)
 {
 	const struct shca_responder *responder = &qp->responder;
@@ -64,10 +141,36 @@ static struct shca_qp *repair(struct shca_context *context, u32 owner)
 	struct shca_reader *reader = &context->page->readers[owner];
 	struct shca_qp *qp = shca_qp_find(context, shca_section_qpn(shca_load(&reader->section)));
 
-	if (qp)
+	if (owner == SHCA_SERVING_READER && mailbox_of(context))
+		repair_atomic(context, reader);
+	else if (qp)
 		repair_delivery(qp, reader, owner);
 	shca_store(&reader->phase, SHCA_READER_IDLE);
 	return qp;
+}
+
+static void free_record(struct shca_reader *reader)
+{
+	shca_store(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_OPEN);
+	shca_reader_exit(reader);
+}
+
+/* The owner may be copying into a dead reader's receive, which nobody else must get until then. */
+static void bury(struct shca_context *context, u32 owner)
+{
+	struct shca_mailbox *mailbox = mailbox_of(context);
+	bool holds = mailbox && shca_load_acquire(&mailbox->holder) == owner + 1;
+
+	if (holds) {
+		shca_mailbox_withdraw(mailbox);
+		context->dead_holder = shca_serving_pending(context) ? owner + 1 : 0;
+		if (context->dead_holder)
+			return;
+		shca_store(&mailbox->request.state, SHCA_MAILBOX_ASLEEP);
+		shca_store_release(&mailbox->holder, 0);
+	}
+	repair(context, owner);
+	free_record(&context->page->readers[owner]);
 }
 
 /*
@@ -90,12 +193,14 @@ static void evict(struct shca_task *task)
 			shca_store(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_REPAIRED);
 		} else if (shca_section_predates(section, context->eviction_epoch,
 						 context->epoch)) {
-			shca_evict(context->page, i, shca_fabric_of(context)->reader_vectors);
+			shca_evict(context->page, i, shca_fabric_of(context)->copies_by_address);
 			closed_any = true;
 		}
 	}
 	if (closed_any)
 		schedule_eviction(context);
+	if (context->dead_holder)
+		bury(context, context->dead_holder - 1);
 }
 
 void shca_readers_init(struct shca_context *context)
@@ -109,20 +214,11 @@ static bool belongs_to(const struct shca_reader *reader, const struct shca_conte
 	       (context->id & SHCA_CONTEXT_NUMBER_MASK);
 }
 
-static void free_record(struct shca_reader *reader)
-{
-	shca_store(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_OPEN);
-	shca_reader_exit(reader);
-}
-
 void shca_readers_repair(struct shca_context *context, const struct shca_context *dead)
 {
-	for (u32 i = 0; i < SHCA_READERS; i++) {
-		if (belongs_to(&context->page->readers[i], dead)) {
-			repair(context, i);
-			free_record(&context->page->readers[i]);
-		}
-	}
+	for (u32 i = 0; i < SHCA_SERVING_READER; i++)
+		if (belongs_to(&context->page->readers[i], dead))
+			bury(context, i);
 }
 
 int shca_method_leave(struct shca_context *context, const struct shca_leave_req *req)
@@ -131,7 +227,13 @@ int shca_method_leave(struct shca_context *context, const struct shca_leave_req 
 		shca_table_find(&context->targets, req->peer & SHCA_CONTEXT_NUMBER_MASK);
 	struct shca_qp *qp;
 
-	if (!peer || peer->id != req->peer || peer->abandoned || req->reader >= SHCA_READERS ||
+	if (req->reader == SHCA_SERVING_READER && req->peer == context->id) {
+		repair(context, req->reader);
+		free_record(&context->page->readers[req->reader]);
+		return 0;
+	}
+	if (!peer || peer->id != req->peer || peer->abandoned ||
+	    req->reader >= SHCA_SERVING_READER ||
 	    !belongs_to(&peer->page->readers[req->reader], context))
 		return -ENOENT;
 	qp = repair(peer, req->reader);

@@ -28,6 +28,13 @@ u32 shca_grace_period_start(struct shca_context *context);
 /* Whether an older critical section goes on. A reader that keeps us waiting is evicted. */
 bool shca_grace_period_pending(struct shca_context *context, u32 epoch, u32 qpn, u64 filter);
 
+/* Whether its owner is serving a request from its mailbox. It is evicted in the same way. */
+bool shca_serving_pending(struct shca_context *context);
+
+/* Keeps the context's process from serving atomics. It fails while one is being served. */
+bool shca_atomics_lock(struct shca_context *context);
+void shca_atomics_unlock(struct shca_context *context);
+
 void shca_readers_repair(struct shca_context *context, const struct shca_context *dead);
 int shca_method_leave(struct shca_context *context, const struct shca_leave_req *req);
 

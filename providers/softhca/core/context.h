@@ -29,6 +29,8 @@ struct softhca_context {
 	struct shca_table qps, xrc_srqs; /* by number */
 	struct list_head mws, cqs;
 	struct shca_context_page *page;
+	const __u32 *mailbox_state;
+	u32 process_mark; /* see mailbox/serve.c */
 	u32 forks; /* that had led to its process, if it explains */
 	bool orphaned; /* its driver has died */
 	bool skips_fork_init; /* as found at a registration, after which it cannot change */

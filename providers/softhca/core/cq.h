@@ -21,6 +21,7 @@ struct shca_wc {
 struct softhca_cq {
 	union verbs_cq verbs;
 	struct shca_cq_view *view; /* NULL while it is being resized */
+	const __u32 *mailbox_state; /* the context's */
 	bool orphaned;
 	struct shca_cq_ring ring;
 	struct softhca_qp *last_qp;

@@ -19,8 +19,8 @@ bool shca_find_free_reader(struct shca_grant *grant)
 {
 	struct shca_producer *producer = &grant->delivery.producer;
 
-	for (int i = 0; i < SHCA_READERS; i++) {
-		producer->owner = (producer->owner + 1) % SHCA_READERS;
+	for (int i = 0; i < SHCA_SERVING_READER; i++) {
+		producer->owner = (producer->owner + 1) % SHCA_SERVING_READER;
 		producer->reader = &grant->page->readers[producer->owner];
 		if (shca_reader_enter(grant->page, producer->reader, grant->section_tag))
 			return true;

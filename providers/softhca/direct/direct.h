@@ -60,6 +60,9 @@ void shca_put_peer(struct shca_peer *peer);
 
 shca_outlined bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req);
 
+/* Whether a peer's region may be reached through its mailbox. */
+bool shca_is_served(const struct shca_region *region);
+
 /* In a critical section. "access" is one right: that of a receive is SHCA_ACCESS_LOCAL_WRITE. */
 shca_outlined bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_cache *cache,
 				       u32 key, u32 access);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "providers/softhca/direct/direct.h"
+#include "providers/softhca/mailbox/mailbox.h"
 
 /* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
 #define MAX_MAPPINGS 16384
@@ -26,6 +27,7 @@ struct shca_peer_region {
 	u32 live_state;
 	u32 withheld; /* rights that the driver may yet grant */
 	bool one_sided;
+	bool served;
 	struct shca_peer *peer;
 };
 
@@ -155,6 +157,7 @@ static bool map_key(struct shca_peer *peer, const struct shca_map_req *req)
 			.mw_record = remote->record,
 			.mw_type = resp.mw_type,
 		};
+		remote->served = resp.served;
 		if (resp.mapping_length)
 			map_region(remote, &resp);
 		shca_store_release(&remote->live_state, resp.serial | SHCA_KEY_LIVE);
@@ -255,6 +258,11 @@ bool shca_env_may_stage(const struct shca_region *region)
 	return shca_load(&to_peer_region(region)->record->state) & SHCA_KEY_STAGE;
 }
 
+bool shca_is_served(const struct shca_region *region)
+{
+	return to_peer_region(region)->served;
+}
+
 /* How much of the span's start lies on one side of its region's mapping's edges. */
 static u32 length_to_edge(struct shca_span span)
 {
@@ -267,12 +275,37 @@ static u32 length_to_edge(struct shca_span span)
 		     into < region->mapping_length ? region->mapping_length - into : -into);
 }
 
+/* The owner copies what it will, and the driver the rest. */
+static bool copy_unmapped(struct shca_reader *reader, struct shca_span far, u8 *near,
+			  bool from_peer, bool last)
+{
+	const struct shca_peer_region *remote = to_peer_region(far.region);
+	const struct shca_peer *peer = remote->peer;
+	struct shca_copy_req req = {
+		.peer = peer->id,
+		.key = remote->region.key,
+		.length = far.length,
+		.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
+			 (last ? SHCA_COPY_LAST_BYTE_LAST : 0),
+		.reader = reader - peer->page->readers,
+		.page_addr = (uintptr_t)peer->page,
+		.peer_addr = shca_region_addr(far.region, far.iova),
+		.local_addr = (uintptr_t)near,
+	};
+	u32 done = remote->served ? shca_ask_copy(peer, reader, &req) : 0;
+
+	req.length -= done;
+	req.peer_addr += done;
+	req.local_addr += done;
+	return !req.length ||
+	       !shca_method(peer->context, SHCA_METHOD_COPY, &req, sizeof(req), NULL, 0);
+}
+
 enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span to,
 				   struct shca_span from, bool last)
 {
 	bool from_peer = shca_span_pointer(to);
 	struct shca_span far = from_peer ? from : to;
-	const struct shca_peer_region *remote = to_peer_region(far.region);
 	u8 *near = shca_span_pointer(from_peer ? to : from);
 
 	/* Another thread may have mapped the key anew since, and then the direction is wrong. */
@@ -281,25 +314,13 @@ enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span 
 		return SHCA_COPY_EVICTED;
 	while (far.length) {
 		struct shca_span part = shca_span_part(far, 0, length_to_edge(far));
-		bool ends = last && part.length == far.length;
 		void *mapped = shca_span_pointer(part);
-		struct shca_copy_req req = {
-			.peer = remote->peer->id,
-			.key = remote->region.key,
-			.length = part.length,
-			.flags = (from_peer ? SHCA_COPY_FROM_PEER : 0) |
-				 (ends ? SHCA_COPY_LAST_BYTE_LAST : 0),
-			.reader = reader - remote->peer->page->readers,
-			.page_addr = (uintptr_t)remote->peer->page,
-			.peer_addr = shca_region_addr(far.region, part.iova),
-			.local_addr = (uintptr_t)near,
-		};
 
 		/* The driver will find out whose fault it is. */
 		if (mapped ? !shca_move_end(reader, from_peer ? near : mapped,
 					    from_peer ? mapped : near, part.length) :
-			     shca_method(remote->peer->context, SHCA_METHOD_COPY, &req, sizeof(req),
-					 NULL, 0))
+			     !copy_unmapped(reader, part, near, from_peer,
+					    last && part.length == far.length))
 			return SHCA_COPY_BAD_DEST;
 		near += part.length;
 		far = shca_span_part(far, part.length, far.length - part.length);
@@ -307,11 +328,17 @@ enum shca_copy_error shca_env_copy(struct shca_reader *reader, struct shca_span 
 	return SHCA_COPY_OK;
 }
 
-/* Only the driver can serialise atomics on memory that is not mapped. */
-enum shca_copy_error shca_env_atomic(struct shca_span word, const struct shca_atomic *atomic,
-				     u64 *original)
+/* If the owner does not do it, only the driver can serialise it. */
+enum shca_copy_error shca_env_atomic(struct shca_reader *reader, struct shca_span word,
+				     const struct shca_atomic *atomic, u64 *original)
 {
-	return SHCA_COPY_BAD_DEST;
+	const struct shca_peer_region *remote = to_peer_region(word.region);
+
+	return remote->served && shca_ask_atomic(remote->peer, reader,
+						 shca_region_addr(word.region, word.iova),
+						 word.region->key, atomic, original) ?
+		       SHCA_COPY_OK :
+		       SHCA_COPY_BAD_DEST;
 }
 
 struct shca_peer *shca_get_peer(struct softhca_context *context, u32 id)

@@ -4,6 +4,7 @@
  * then copied, and then completed, all in one step of a critical section.
  */
 #include "providers/softhca/direct/direct.h"
+#include "providers/softhca/mailbox/mailbox.h"
 
 struct write_list {
 	u32 requests, copies, bytes;
@@ -57,7 +58,13 @@ static bool add_request(struct write_list *list, struct softhca_qp *qp, struct s
 	    !chunk->length || chunk->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
 	    shca_respond_target(&grant->responder, &grant->delivery, chunk,
 				SHCA_ACCESS_REMOTE_WRITE, &target) != SHCA_ACK ||
-	    !is_wholly_copied(target) || !add_copies(list, grant, payload.spans, target))
+	    !is_wholly_copied(target))
+		return false;
+	/* An owner that polls is faster, even with one WRITE at a time. */
+	if (!list->requests && shca_is_served(target.region) && shca_suits_mailbox(chunk->length) &&
+	    shca_owner_polls(grant->peer, grant->delivery.producer.reader))
+		return false;
+	if (!add_copies(list, grant, payload.spans, target))
 		return false;
 	chunk->spans = NULL;
 	list->bytes += chunk->length;

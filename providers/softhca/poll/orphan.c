@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "providers/softhca/mailbox/mailbox.h"
 #include "providers/softhca/poll/poll.h"
-#include "transport/queue/epoch.h"
 
 #define PROBE_INTERVAL_NS (10 * SHCA_MILLISECOND)
 
@@ -44,11 +44,11 @@ static void fence(struct softhca_context *context)
 	struct softhca_qp *qp;
 	u32 qpn;
 
-	/* The addition is the barrier before the critical sections are read. */
 	shca_table_for_each(&context->qps, qpn, qp) {
 		shca_store(&qp->requester.record->state, SHCA_QPS_ERR);
 		shca_add32(&qp->requester.record->generation, 1);
 	}
+	shca_epoch_start(context->page, shca_load(&context->page->epoch) + 1);
 	if (await_readers(context->page))
 		return;
 	for (u32 i = 0; i < SHCA_READERS; i++)
@@ -60,6 +60,7 @@ static void fence(struct softhca_context *context)
 
 void shca_fence_if_orphaned(struct softhca_context *context)
 {
+	shca_withdraw_interrupted();
 	if (shca_load_acquire(&context->orphaned) || !driver_is_gone(context))
 		return;
 	pthread_mutex_lock(&context->objects_lock);

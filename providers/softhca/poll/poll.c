@@ -2,6 +2,7 @@
 /* Takes entries from a completion queue. */
 #include "providers/softhca/poll/poll.h"
 #include "providers/softhca/check/check.h"
+#include "providers/softhca/mailbox/mailbox.h"
 
 #define MOST_PREFETCHED 16
 
@@ -231,10 +232,22 @@ shca_folded static int poll_single(struct softhca_cq *cq, struct ibv_wc *wc)
 	return poll_entries(cq, 1, wc, NULL);
 }
 
+/* A thread that has served a request has not polled in vain. */
+shca_outlined static int serve_and_poll(struct softhca_cq *cq, int count, struct ibv_wc *wc,
+					u64 *timestamp)
+{
+	if (shca_serve(to_softhca_context(cq->verbs.cq.context)))
+		idle.polls = 0;
+	return may_have_entries(cq) ? take_with_care(cq, count, wc, timestamp) :
+				      found_nothing(cq, count, wc, timestamp);
+}
+
 shca_folded int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc)
 {
 	struct softhca_cq *cq = to_softhca_cq(ibv_cq);
 
+	if (unlikely(shca_mailbox_needs_owner(cq->mailbox_state)))
+		return serve_and_poll(cq, count, wc, NULL);
 	if (may_have_entries(cq))
 		return count == 1 ? poll_single(cq, wc) : poll_many(cq, count, wc);
 	return found_nothing(cq, count, wc, NULL);
@@ -242,6 +255,8 @@ shca_folded int shca_poll_cq(struct ibv_cq *ibv_cq, int count, struct ibv_wc *wc
 
 __attribute__((nonnull)) shca_folded bool shca_poll_one(struct softhca_cq *cq, struct shca_wc *wc)
 {
+	if (unlikely(shca_mailbox_needs_owner(cq->mailbox_state)))
+		return serve_and_poll(cq, 1, &wc->wc, &wc->timestamp);
 	return may_have_entries(cq) ? poll_entries(cq, 1, &wc->wc, &wc->timestamp) :
 				      found_nothing(cq, 1, &wc->wc, &wc->timestamp);
 }

@@ -47,6 +47,7 @@ struct ibv_cq *shca_create_cq(struct ibv_context *context, int entries,
 
 	if (!cq)
 		return NULL;
+	cq->mailbox_state = to_softhca_context(context)->mailbox_state;
 	cq->checked = shca_buffers_are_checked();
 	cq->garbles = shca_has_chaos(to_softhca_context(context));
 	cq->view = calloc(1, sizeof(*cq->view));

@@ -73,7 +73,7 @@ int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 	if (!daemon->fabric)
 		goto free_timer;
 	daemon->fabric->on_log_entry = shca_recent_add_for;
-	daemon->fabric->reader_vectors = true;
+	daemon->fabric->copies_by_address = true;
 	daemon->faults = shca_faults_create(daemon);
 	if (!daemon->faults)
 		goto destroy_fabric;

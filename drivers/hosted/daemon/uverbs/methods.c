@@ -61,6 +61,7 @@ int shca_serve_method(struct shca_call *call)
 		[SHCA_METHOD_CONFIRM_AH - SHCA_DRIVER_NAMESPACE] =
 			sizeof(struct shca_confirm_ah_req),
 		[SHCA_METHOD_LEAVE - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_leave_req),
+		[SHCA_METHOD_RECALL - SHCA_DRIVER_NAMESPACE] = sizeof(struct shca_recall_req),
 	};
 	const u64 *method = shca_call_take(call, sizeof(*method));
 	struct shca_context *context = call->ufile->context;
@@ -87,6 +88,8 @@ int shca_serve_method(struct shca_call *call)
 		return copy(call->ufile, req);
 	case SHCA_METHOD_LEAVE:
 		return shca_method_leave(context, req);
+	case SHCA_METHOD_RECALL:
+		return shca_method_recall(context, req);
 	case SHCA_METHOD_CONFIRM_AH:
 		return shca_fault_confirm_ah(call->ufile);
 	case SHCA_METHOD_EXPLAIN:
@@ -166,7 +169,8 @@ int shca_serve_get_waker(struct shca_call *call)
 int shca_serve_get_memory(struct shca_call *call)
 {
 	const u32 *id = shca_call_take(call, sizeof(*id));
-	const struct shca_context *peer = id ? shca_find_peer(call->ufile->context, *id) : NULL;
+	const struct shca_context *peer =
+		id ? shca_find_peer_or_reader(call->ufile->context, *id) : NULL;
 	const struct shca_ufile *owner = peer ? peer->backend_data : NULL;
 
 	if (!owner)

@@ -45,7 +45,7 @@ static int get_context(struct shca_command *command)
 	resp->num_comp_vectors = SHCA_COMP_VECTORS;
 	shca_context_describe(ufile->context, driver_resp);
 	/* The preload library serves these. */
-	driver_resp->comp_mask |= SHCA_CONTEXT_COPY_LIST | SHCA_CONTEXT_IDLE;
+	driver_resp->comp_mask |= SHCA_CONTEXT_COPY_LIST | SHCA_CONTEXT_IDLE | SHCA_CONTEXT_MAILBOX;
 	return 0;
 }
 
