@@ -12,7 +12,7 @@ function(add_simulations group fixture)
   endforeach()
 endfunction()
 
-add_simulations(wire "" timing loss eviction)
+add_simulations(wire "" timing loss eviction overwritten)
 
 add_executable(test-wire-verbs verbs.c)
 add_executable(test-wire-cm cm.c)

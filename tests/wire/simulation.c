@@ -14,6 +14,7 @@
 struct shca_adapter *adapters[ADAPTERS];
 struct shca_qp_attr connection;
 u64 now, lateness;
+void (*during_write)(struct end *owner);
 
 static struct shca_fabric *fabric;
 static struct end *ends;
@@ -65,6 +66,8 @@ int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
 	memcpy((void *)(uintptr_t)addr, from, length);
+	if (during_write)
+		during_write(mr->pd->context->backend_data);
 	return 0;
 }
 
@@ -87,6 +90,7 @@ int begin_simulation(void **state)
 {
 	now = 1000 * MS;
 	lateness = 0;
+	during_write = NULL;
 	connection = (struct shca_qp_attr){
 		.av.port = 1,
 		.access = ACCESS,

@@ -46,6 +46,8 @@ extern struct shca_adapter *adapters[ADAPTERS];
 extern u64 now;
 /* By which the host oversleeps. */
 extern u64 lateness;
+/* If set, is called as the driver writes to a region: what its owner does meanwhile. */
+extern void (*during_write)(struct end *owner);
 
 #define SIMULATION(function) \
 	cmocka_unit_test_setup_teardown(function, begin_simulation, end_simulation)

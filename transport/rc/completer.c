@@ -104,11 +104,16 @@ void shca_rc_retire(struct shca_rc *rc, u32 psns)
 		go_to_head(rc);
 }
 
-/* Retires all before the PSN. Fails at a READ or an atomic, which needs its own response. */
+/*
+ * Retires all before the PSN. Fails at a READ or an atomic, which needs its own response, and after
+ * a whole lap of a queue whose process has shortened what was sent.
+ */
 static bool retire_until(struct shca_rc *rc, u32 psn)
 {
+	u32 slots = rc->requester->mask + 1;
+
 	while (!shca_rc_is_idle(rc) && shca_psn_distance(rc->head_psn, psn) > 0) {
-		if (shca_op_has_response(fetch_head(rc)->opcode))
+		if (!slots-- || shca_op_has_response(fetch_head(rc)->opcode))
 			return false;
 		shca_rc_retire(rc, shca_psn_distance(rc->head_psn, psn));
 	}

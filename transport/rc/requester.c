@@ -84,9 +84,10 @@ static enum shca_rc_wait send_chunk(struct shca_rc *rc, const struct shca_send_w
 		return fail_in_turn(rc, SHCA_WC_LOC_PROT_ERR, cause);
 
 	move_past(rc, chunk);
+	/* Even an instant answer can name any PSN: the peer can overwrite the expected one. */
 	if (rc->requester->type != SHCA_QPT_RC)
 		shca_rc_retire(rc, chunk->psns);
-	else if (tx == SHCA_TX_ANSWERED)
+	else if (tx == SHCA_TX_ANSWERED && shca_rc_awaits(rc, &answer))
 		shca_rc_take_answer(rc, &answer, cause);
 	else if (!shca_task_is_scheduled(&rc->timer))
 		shca_rc_start_transport_timer(rc);
