@@ -12,7 +12,7 @@
 
 #include "infiniband.h"
 
-#define SHCA_ABI_VERSION 2
+#define SHCA_ABI_VERSION 3
 #define SHCA_MODALIAS "platform:softhca"
 
 /* An mmap offset is a device-wide number above these many zero bits. */
@@ -159,12 +159,12 @@ struct shca_wake_req {
 SHCA_ASSERT_SIZE(shca_wake_req, 16);
 
 /*
- * Asks for the direct path from a QP to its peer or, for UD, to the given destination. EPERM: not
- * while the QP keeps its generation. Any other error: not now.
+ * Asks for the direct path from a QP to its peer or, for UD and XRC, to the given destination.
+ * EPERM: not while the QP keeps its generation. Any other error: not now.
  */
 struct shca_grant_req {
 	__u32 qpn;
-	__u32 dest_qpn;
+	__u32 dest_qpn; /* or, on XRC, the number of the SRQ */
 	struct shca_av av;
 	__u32 qkey; /* as in a request; it must be the destination's */
 	__u32 reserved;
@@ -202,7 +202,7 @@ struct shca_grant_resp {
 	__u32 peer;
 	__u32 peer_generation;
 	__u32 peer_qpn;
-	__u32 reserved;
+	__u32 xrc_srq; /* if not 0, the peer is its context, and there is no record */
 	__u32 peer_access;
 	__u32 peer_pd;
 	__u32 peer_receive_pd;

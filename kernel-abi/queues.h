@@ -34,10 +34,14 @@ enum shca_owner {
 	SHCA_OWNER_NONE,
 };
 
-/* A section word: the reader's context number, the QP it addresses, and the epoch it saw. */
+/*
+ * A section word: the reader's context number, the QP it addresses, and the epoch it saw. On XRC it
+ * has the SRQ's number with SHCA_SECTION_SRQ in place of the QP's.
+ */
 #define SHCA_SECTION_CONTEXT_SHIFT 48
-#define SHCA_SECTION_QPN_SHIFT 24
-#define SHCA_EPOCH_MASK 0xffffffU
+#define SHCA_SECTION_QPN_SHIFT 23
+#define SHCA_SECTION_SRQ (1U << 24)
+#define SHCA_EPOCH_MASK 0x7fffffU
 
 /* How far a reader is with a receive entry, so that the driver can finish after its death. */
 enum shca_reader_phase {
@@ -98,7 +102,8 @@ struct shca_context_page {
 	__u32 log_entries; /* how many wait for SHCA_METHOD_EXPLAIN */
 	__u32 refusals; /* counts the verbs that have had one */
 	__u32 confirms_ahs; /* each new address handle needs SHCA_METHOD_CONFIRM_AH */
-	__u32 reserved[11];
+	__u32 xrc_generation; /* a change ends the grants to its XRC SRQs */
+	__u32 reserved[10];
 	struct shca_reader readers[SHCA_READERS];
 	struct shca_reader_vector vectors[]; /* one for each reader, with SHCA_CONTEXT_COPY_LIST */
 };
@@ -222,7 +227,7 @@ struct shca_qp_record {
 	__u32 posted_at; /* when the driver last got more: the low bits of CLOCK_MONOTONIC, in ns */
 	struct shca_traffic traffic;
 
-	/* Written by whoever runs the connected peer's send queue. */
+	/* Written by whoever runs the peer's send queue. An XRC initiator holds its target's. */
 	__u32 expected_psn;
 	__u32 reserved2[15];
 };

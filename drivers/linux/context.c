@@ -39,7 +39,8 @@ bool shca_call_remedy(struct shca_ib_context *context, int err)
 	 * But mappings hold the file open, so it has none by that time, while a provider that has
 	 * had readers always has its queues mapped.
 	 */
-	if (err == -EAGAIN && !atomic_read(&context->mappings) && !context->model->abandoned) {
+	if (err == -EAGAIN && context->mm && !atomic_read(&context->mappings) &&
+	    !context->model->abandoned) {
 		shca_context_abandon(context->model);
 		return true;
 	}

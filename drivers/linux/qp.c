@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating, changing and destroying queue pairs. */
+#include <linux/delay.h>
+
 #include "drivers/common/verbs/multicast.h"
 #include "drivers/linux/verbs.h"
 
@@ -238,7 +240,10 @@ int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 						  SHCA_QP_STATE));
 		shca_ib_queues_uninit(qp);
 	}
-	err = shca_call(context, shca_qp_destroy(qp->model));
+	/* The core cannot keep an XRC target. Its readers leave, or are soon evicted. */
+	while ((err = shca_call(context, shca_qp_destroy(qp->model))) == -EAGAIN &&
+	       ib_qp->qp_type == IB_QPT_XRC_TGT)
+		msleep(1);
 	if (err)
 		return err;
 	shca_backlog_uninit(&qp->events, qp->account);

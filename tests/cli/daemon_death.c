@@ -100,33 +100,61 @@ static void memory_stays_and_becomes_private_again(void **state)
 	assert_int_equal(count_mappings(getpid(), "/memfd:softhca-pages"), 0);
 }
 
-static void write_until_it_fails(struct endpoint *ep, void *target)
+struct target {
+	struct span span;
+	uint32_t srqn;
+};
+
+static void write_until_it_fails(struct endpoint *ep, void *arg)
 {
+	const struct target *target = arg;
 	struct ibv_wc wc;
 
 	fill(ep_span(ep, 0, LONG_WRITE), 1);
 	do {
-		post(ep, IBV_WR_RDMA_WRITE, ep_span(ep, 0, LONG_WRITE), *(struct span *)target);
+		post(ep, IBV_WR_RDMA_WRITE, ep_span(ep, 0, LONG_WRITE), target->span,
+		     .srqn = target->srqn);
 		wc = wait_completion(ep);
 	} while (!wc.status);
 	assert_int_equal(wc.status, IBV_WC_WR_FLUSH_ERR);
 }
 
-/* The parameter says whether it is the QP that goes, or the region. */
+static struct pair xrc_pair(void)
+{
+	struct pair p = { .peer = ep_spawn(.type = IBV_QPT_XRC_SEND, .size = LONG_WRITE) };
+
+	p.self = ep_open(.type = IBV_QPT_XRC_RECV, .size = LONG_WRITE, .srq_depth = 4,
+			 .xrc_file = -1);
+	ep_connect(p.peer, p.self);
+	return p;
+}
+
+enum revoked {
+	THE_REGION,
+	THE_QP,
+	THE_XRC_SRQ
+};
+
 static void revocation_still_stops_a_writer(void **state)
 {
-	struct pair p = connected_pair(.size = LONG_WRITE);
+	const enum revoked revoked = TEST_PARAMETER(state);
+	struct pair p = revoked == THE_XRC_SRQ ? xrc_pair() : connected_pair(.size = LONG_WRITE);
 	struct span target = ep_span(p.self, 0, LONG_WRITE);
 
 	transfer(p.peer, IBV_WR_RDMA_WRITE, ep_span(p.peer, 0, LONG_WRITE), target);
 	fill(target, BLANK);
-	peer_start(p.peer, write_until_it_fails, &target, sizeof(target));
+	peer_start(p.peer, write_until_it_fails, &(struct target){ target, p.self->info.srqn },
+		   sizeof(struct target));
 	wait_until(*(volatile uint8_t *)p.self->buffer != BLANK_BYTE);
 	kill_daemon(p.self);
-	if (TEST_PARAMETER(state))
-		ep_destroy_qp(p.self);
-	else
+	if (revoked == THE_REGION) {
 		ep_dereg_buffer(p.self);
+	} else if (revoked == THE_QP) {
+		ep_destroy_qp(p.self);
+	} else {
+		assert_ok(ibv_destroy_srq(p.self->srq));
+		p.self->srq = NULL;
+	}
 	fill(target, BLANK);
 	peer_join(p.peer, NULL, 0);
 	expect_pattern(target, BLANK);
@@ -409,8 +437,9 @@ int main(void)
 		TEST(other_commands_fail_and_a_new_context_works),
 		TEST(everything_can_be_destroyed),
 		TEST(memory_stays_and_becomes_private_again),
-		TEST_WITH(revocation_still_stops_a_writer, false),
-		TEST_WITH(revocation_still_stops_a_writer, true),
+		TEST_WITH(revocation_still_stops_a_writer, THE_REGION),
+		TEST_WITH(revocation_still_stops_a_writer, THE_QP),
+		TEST_WITH(revocation_still_stops_a_writer, THE_XRC_SRQ),
 		TEST(no_write_succeeds_in_pages_that_were_left_behind),
 		TEST(a_poll_after_deregistration_has_the_data),
 		TEST_EACH_TYPE(a_poller_gets_its_receives_flushed),

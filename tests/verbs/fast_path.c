@@ -23,6 +23,7 @@ enum {
 	STAGED = 1 << 11, /* the receives' region allows no one-sided access */
 	TO_SRQ = 1 << 12,
 	ON_UC = 1 << 13,
+	ON_XRC = 1 << 14,
 };
 
 /* An address that a request has left in its entry of the send queue. */
@@ -75,7 +76,8 @@ static struct mark mark_next_entry(struct pair p)
 				  .num_sge = 2,
 				  .opcode = IBV_WR_RDMA_WRITE,
 				  .send_flags = IBV_SEND_SIGNALED,
-				  .wr.rdma = { p.peer->info.addr, p.peer->info.rkey } },
+				  .wr.rdma = { p.peer->info.addr, p.peer->info.rkey },
+				  .qp_type.xrc.remote_srqn = p.peer->info.srqn },
 			   *bad;
 	struct mark mark = { sges[0].addr, NULL };
 
@@ -98,6 +100,8 @@ static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 		ibv_wr_rdma_write(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
 	else
 		ibv_wr_rdma_read(qp, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+	if (qp->qp_base.qp_type == IBV_QPT_XRC_SEND)
+		ibv_wr_set_xrc_srqn(qp, wr->qp_type.xrc.remote_srqn);
 	if (wr->send_flags & IBV_SEND_INLINE)
 		ibv_wr_set_inline_data(qp, (void *)(uintptr_t)sge->addr, sge->length);
 	else
@@ -117,7 +121,8 @@ static void post_by_builders(struct endpoint *ep, const struct ibv_send_wr *wr)
 static void move_data(struct pair p, unsigned int how, struct span local, struct span remote)
 {
 	const struct request request = { how & OPCODE, local, remote,
-					 .flags = how & INLINE ? IBV_SEND_INLINE : 0 };
+					 .flags = how & INLINE ? IBV_SEND_INLINE : 0,
+					 .srqn = p.peer->info.srqn };
 	const bool reads = request.opcode >= IBV_WR_RDMA_READ,
 		   sends = !reads && request.opcode != IBV_WR_RDMA_WRITE;
 	const int count = how & LIST ? 2 : 1;
@@ -150,7 +155,7 @@ static void expect_queue_unused(struct pair p, unsigned int how, struct span rem
 
 	/* The first request connects to the peer, and maps its key. */
 	move_data(p, how, ep_span(p.self, 0, remote.length), remote);
-	assert_int_equal(p.self->info.cap.max_send_wr, DEPTH);
+	assert_in_range(p.self->info.cap.max_send_wr, DEPTH, ROUNDS);
 	for (EACH(mark, marks))
 		*mark = mark_next_entry(p);
 	for (int i = 1; i <= ROUNDS; i++)
@@ -164,7 +169,9 @@ static void bypasses_the_queue(void **state)
 {
 	const unsigned int how = TEST_PARAMETER(state);
 	const struct ep_config config = {
-		.type = how & ON_UC ? IBV_QPT_UC : IBV_QPT_RC,
+		.type = how & ON_XRC ? IBV_QPT_XRC_SEND :
+			how & ON_UC  ? IBV_QPT_UC :
+				       IBV_QPT_RC,
 		.depth = DEPTH,
 		.max_sge = 2,
 		.max_inline = 60,
@@ -174,7 +181,10 @@ static void bypasses_the_queue(void **state)
 						0,
 	};
 	const uint32_t lengths[] = { 1, 32, 33, how & INLINE ? 60 : LONGEST };
-	struct pair p = { ep_open_config(config), ep_open_config(config) };
+	struct pair p = { ep_open_config(config),
+			  how & ON_XRC ? ep_open(.type = IBV_QPT_XRC_RECV, .srq_depth = DEPTH,
+						 .xrc_file = -1) :
+					 ep_open_config(config) };
 	const size_t size = 2 * LONGEST;
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct ibv_mr *mr = created(ibv_reg_mr(
@@ -201,6 +211,7 @@ int main(void)
 		BYPASS(IBV_WR_SEND_WITH_IMM | STAGED),
 		BYPASS(IBV_WR_SEND | STAGED | TO_SRQ),
 		BYPASS(IBV_WR_SEND | STAGED | ON_UC),
+		BYPASS_IN_EACH_WAY(IBV_WR_SEND | STAGED | ON_XRC),
 	};
 	const struct CMUnitTest on_mapped_memory[] = {
 		BYPASS_IN_EACH_WAY(IBV_WR_RDMA_WRITE),
@@ -211,6 +222,10 @@ int main(void)
 		BYPASS(IBV_WR_ATOMIC_FETCH_AND_ADD),
 		BYPASS(IBV_WR_ATOMIC_CMP_AND_SWP),
 		BYPASS(IBV_WR_RDMA_WRITE | ON_UC),
+		BYPASS(IBV_WR_RDMA_WRITE | ON_XRC),
+		BYPASS(IBV_WR_RDMA_READ | ON_XRC),
+		BYPASS(IBV_WR_SEND | ON_XRC),
+		BYPASS(IBV_WR_ATOMIC_FETCH_AND_ADD | ON_XRC),
 	};
 	const bool copies = !strcmp(getenv("SOFTHCA_MEMORY") ?: "", "copy");
 

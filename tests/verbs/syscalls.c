@@ -40,15 +40,19 @@ static void one_sided_operations(void **state)
 	expect_flat_cost(p.peer, (struct workload){ perform_step, .request = request });
 }
 
-static void expect_flat_send_cost(struct ep_config config)
+static void expect_flat_cost_between(struct endpoint *sender, struct endpoint *receiver)
 {
-	struct endpoint *sender = ep_spawn_config(config), *receiver = ep_spawn_config(config);
 	unsigned int few;
 
 	ep_connect(sender, receiver);
 	count_send_calls(sender, receiver, 64, WINDOW, WINDOW);
 	few = count_send_calls(sender, receiver, 64, FEW, WINDOW);
 	assert_in_range(count_send_calls(sender, receiver, 64, MANY, WINDOW), 0, few);
+}
+
+static void expect_flat_send_cost(struct ep_config config)
+{
+	expect_flat_cost_between(ep_spawn_config(config), ep_spawn_config(config));
 }
 
 static void sends(void **state)
@@ -61,6 +65,13 @@ static void sends_to_an_srq_with_an_unarmed_channel(void **state)
 {
 	expect_flat_send_cost(
 		(struct ep_config){ .srq_depth = WINDOW, .cqe = WINDOW, .channel = true });
+}
+
+static void sends_to_an_xrc_srq(void **state)
+{
+	expect_flat_cost_between(ep_spawn(.type = IBV_QPT_XRC_SEND),
+				 ep_spawn(.type = IBV_QPT_XRC_RECV, .srq_depth = WINDOW,
+					  .cqe = WINDOW, .xrc_file = -1));
 }
 
 static void address_handle_step(struct endpoint *ep, const struct request *request)
@@ -87,6 +98,7 @@ int main(void)
 		TEST_WITH(one_sided_operations, IBV_WR_ATOMIC_CMP_AND_SWP),
 		TEST_EACH_TYPE(sends),
 		TEST(sends_to_an_srq_with_an_unarmed_channel),
+		TEST(sends_to_an_xrc_srq),
 		TEST(address_handles),
 	};
 

@@ -134,7 +134,8 @@ unsigned int count_send_calls(struct endpoint *sender, struct endpoint *receiver
 	const uint32_t header = payload_offset(receiver), seed = fresh_seed();
 	const struct request send = { .opcode = IBV_WR_SEND,
 				      .local = ep_span(sender, 0, length),
-				      .remote = ep_span(receiver, 0, header + length) };
+				      .remote = ep_span(receiver, 0, header + length),
+				      .srqn = receiver->info.srqn };
 	unsigned int calls = 0;
 
 	fill(send.local, seed);

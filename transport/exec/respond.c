@@ -148,10 +148,6 @@ shca_inline bool publish_receive(const struct shca_responder *responder,
 				 struct shca_delivery *delivery, struct shca_cq_slot slot,
 				 struct shca_cqe *cqe, bool solicited)
 {
-	if (unlikely(responder->xrc_srq)) {
-		cqe->flags |= SHCA_CQE_XRC;
-		cqe->src_qpn = responder->xrc_srq;
-	}
 	delivery->holding = false;
 	delivery->completed = true;
 	return shca_publish_receive(responder, delivery->producer, slot, cqe,
@@ -272,7 +268,8 @@ static void match_staged(void *argument, struct shca_cq_slot slot)
 	u64 start;
 
 	if (!(shca_load_acquire(&slot.cqe->flags) & SHCA_CQE_STAGED) ||
-	    shca_load(&slot.cqe->qpn) != responder->qpn)
+	    shca_load(&slot.cqe->qpn) != responder->qpn ||
+	    (responder->xrc_srq && shca_load(&slot.cqe->src_qpn) != responder->xrc_srq))
 		return;
 	sge = shca_rq_entry(&responder->rq, shca_load(&slot.cqe->wqe_position))->sge;
 	region = shca_env_remote_region(responder->keys, shca_load(&sge->lkey), false);

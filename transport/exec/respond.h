@@ -137,6 +137,10 @@ shca_inline bool shca_publish_receive(const struct shca_responder *responder,
 {
 	cqe->qpn = responder->qpn;
 	cqe->wqe_position = position;
+	if (unlikely(responder->xrc_srq)) {
+		cqe->flags |= SHCA_CQE_XRC;
+		cqe->src_qpn = responder->xrc_srq;
+	}
 	if (unlikely(!shca_cq_publish(&responder->cq, producer.reader, slot, cqe)))
 		return false;
 	shca_rq_finish(&responder->rq, producer.reader, position);

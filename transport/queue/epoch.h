@@ -31,7 +31,7 @@ shca_inline u32 shca_section_context(u64 section)
 
 shca_inline u32 shca_section_qpn(u64 section)
 {
-	return (section >> SHCA_SECTION_QPN_SHIFT) & SHCA_QPN_MASK;
+	return (section >> SHCA_SECTION_QPN_SHIFT) & (SHCA_SECTION_SRQ | SHCA_QPN_MASK);
 }
 
 /*

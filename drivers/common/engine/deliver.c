@@ -29,14 +29,15 @@ static enum shca_verdict execute(struct shca_qp *qp, const struct shca_chunk *re
 	struct shca_delivery *delivery = &qp->delivery;
 	enum shca_verdict verdict;
 
-	if (qp->xrcd && !shca_xrc_aim(qp, request)) {
+	if (qp->xrcd &&
+	    !shca_xrc_aim(qp, request->xrc_srq, shca_op_has_response(request->opcode))) {
 		shca_cause_set(delivery->cause,
 			       "the target's XRC domain has no SRQ with that number");
 		return SHCA_NAK_INVALID_REQUEST;
 	}
 	if (shca_inject_response(qp, request, &verdict))
 		return verdict;
-	if (((struct shca_context *)qp->responder.keys)->suspended)
+	if (shca_responder_context(qp)->suspended)
 		return SHCA_BLOCKED;
 	/* An earlier message may be waiting to be placed in the same buffer. */
 	if (shca_op_is_send(request->opcode) && request->first &&

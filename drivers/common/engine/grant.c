@@ -8,6 +8,8 @@
 #include "drivers/common/verbs/override.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
+#include "drivers/common/verbs/xrc.h"
+#include "drivers/common/verbs/xrc_readers.h"
 
 /* On a wire a wrong key costs the connection, or gets no answer. Asking must not be any cheaper. */
 #define MAX_WRONG_KEYS 32
@@ -112,11 +114,14 @@ void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target)
 	const struct shca_context *context = shca_qp_context(sender);
 
 	if (shca_fabric_of(context)->confines_readers && !is_being_probed(target) &&
-	    shca_backend_same_user(context, shca_qp_context(target)))
+	    shca_backend_same_user(context, shca_responder_context(target)))
 		target->wrong_keys++;
 }
 
-/* Its owner has consented: it names the sender's QP, or the sender has shown its Q_Key. */
+/*
+ * Its owner has consented: it names the sender's QP, or the sender has shown its Q_Key. An XRC
+ * SRQ's owner has joined the domain of a target that names the sender's QP.
+ */
 static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_grant_req *req,
 				   struct shca_path *path)
 {
@@ -124,6 +129,8 @@ static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_g
 		shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, path, NULL);
 	u32 qkey = req->qkey & SHCA_QKEY_OWN ? qp->attr.qkey : req->qkey;
 
+	if (target && target->xrcd && !shca_xrc_aim(target, req->dest_qpn, false))
+		return NULL;
 	/* A stranger is refused in the same way whatever it shows. */
 	if (!target || qp->type != SHCA_QPT_UD ||
 	    !shca_backend_may_share(shca_qp_context(qp), shca_qp_context(target)))
@@ -147,14 +154,13 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 		return -ENOENT;
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
 		return -EAGAIN;
-	if (qp->xrc_initiator || shca_is_multicast(qp, &req->av) ||
-	    shca_goes_to_remote(&qp->endpoint, &req->av))
+	if (shca_is_multicast(qp, &req->av) || shca_goes_to_remote(&qp->endpoint, &req->av))
 		return -EPERM;
 	qp->seeks_grant = true;
 	target = find_target(qp, req, &path);
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
-	peer = shca_qp_context(target);
+	peer = shca_responder_context(target);
 	av = qp->type == SHCA_QPT_UD ? &req->av : &qp->attr.av;
 	if (!shca_backend_may_share(context, peer) || needs_driver(qp, target) ||
 	    shca_needs_wire(&qp->endpoint, av, &target->endpoint) ||
@@ -185,10 +191,16 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 		.peer_receive_pd = target->responder.receive_pd,
 		.path = path,
 		.page = shca_block_place(peer->page_block),
-		.record = shca_block_place(target->record_block),
 		.rq = target->rq->layout,
 		.cq = target->recv_cq->layout,
 	};
+	if (target->xrcd) {
+		shca_xrc_admit(qp, target);
+		resp->peer_generation = peer->xrc_generation;
+		resp->xrc_srq = target->srq->id;
+	} else {
+		resp->record = shca_block_place(target->record_block);
+	}
 	return 0;
 }
 
@@ -202,7 +214,7 @@ static int confine(struct shca_context *context, const struct shca_context *peer
 
 	if (qp && qp->attr.state == SHCA_QPS_RTS)
 		target = find_target(qp, &req->grant, &path);
-	if (!target || shca_qp_context(target) != peer || is_being_probed(target))
+	if (!target || shca_responder_context(target) != peer || is_being_probed(target))
 		return -ENOENT;
 	if (mr)
 		return shca_key_rights_add(context, target, mr, req->use);

@@ -2,6 +2,7 @@
 #include "drivers/common/engine/inject.h"
 
 #include "drivers/common/verbs/log.h"
+#include "drivers/common/verbs/xrc_readers.h"
 
 bool shca_qp_break(struct shca_qp *qp)
 {
@@ -43,6 +44,8 @@ bool shca_srq_break(struct shca_srq *srq)
 	list_for_each_entry(qp, &context->qps, in_context)
 		if (qp->srq == srq)
 			shca_qp_break(qp);
+	if (srq->xrcd)
+		shca_xrc_end_grants(context);
 	shca_rq_wake_waiters(&srq->rq);
 	return true;
 }

@@ -4,6 +4,7 @@
 #include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/xrc_readers.h"
 #include "transport/queue/mailbox.h"
 
 static u32 number_of(const struct shca_context *context)
@@ -87,6 +88,7 @@ u32 shca_context_end_grants(struct shca_context *context)
 
 	list_for_each_entry(qp, &context->qps, in_context)
 		shca_qp_changed(qp);
+	shca_xrc_end_grants(context);
 	return shca_grace_period_start(context);
 }
 

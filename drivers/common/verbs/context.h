@@ -34,12 +34,13 @@ struct shca_context {
 	struct shca_context_page *page;
 	struct shca_context_log *log; /* if its process wants explanations */
 	u32 epoch;
-	u32 fenced_epoch, override_epoch, unstaging_epoch;
+	u32 fenced_epoch, override_epoch, unstaging_epoch, xrc_epoch;
 	bool override_pending;
 	struct shca_task eviction;
 	u32 eviction_epoch;
 	u32 dead_holder; /* of its mailbox, as there, until the owner has left that request */
 	u32 generation;
+	u32 xrc_generation; /* 0 until one of its XRC SRQs has had a grant */
 	u32 key_serial;
 	u64 key_secret, key_draws; /* the backend may set the secret before there are keys */
 	u32 readers_admitted;

@@ -4,6 +4,7 @@
 #include "drivers/common/verbs/log.h"
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
+#include "drivers/common/verbs/xrc_readers.h"
 #include "transport/queue/capacity.h"
 
 /* Long enough that a waker which was only preempted seldom causes an extra event. */
@@ -130,6 +131,7 @@ static int shut_out_readers(struct shca_cq *cq)
 			if (qp->recv_cq == cq)
 				shca_qp_changed(qp);
 		}
+		shca_xrc_end_grants(cq->context);
 		cq->resize_epoch = shca_grace_period_start(cq->context);
 	}
 	cq->resizing = shca_grace_period_pending(cq->context, cq->resize_epoch, SHCA_ANY_QP,

@@ -21,7 +21,7 @@ static void forget_refusals(struct shca_context *context)
 	struct shca_qp *qp;
 
 	list_for_each_entry(qp, &context->qps, in_context)
-		qp->seeks_grant = qp->attr.state == SHCA_QPS_RTS && !qp->xrc_initiator;
+		qp->seeks_grant = qp->attr.state == SHCA_QPS_RTS;
 }
 
 /* A provider remembers a refusal until its QP's generation changes. */

@@ -53,6 +53,7 @@ struct shca_qp {
 	u8 type;
 	bool xrc_initiator;
 	struct shca_xrcd *xrcd; /* of a target */
+	struct shca_qp *xrc_peer; /* from the first grant between the two */
 	struct list_head in_srq;
 	u32 groups;
 	struct shca_ranges memberships; /* by the address of the group */
@@ -92,6 +93,12 @@ struct shca_qp {
 static inline struct shca_context *shca_qp_context(const struct shca_qp *qp)
 {
 	return qp->pd->context;
+}
+
+/* Whose memory and queues its responder uses: for an XRC target, those of the last SRQ named. */
+static inline struct shca_context *shca_responder_context(const struct shca_qp *qp)
+{
+	return qp->responder.keys;
 }
 
 static inline struct shca_scheduler *shca_qp_scheduler(const struct shca_qp *qp)

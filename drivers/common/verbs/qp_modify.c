@@ -263,7 +263,7 @@ void shca_qp_query(const struct shca_qp *qp, struct shca_qp_attr *attr)
 	if (shca_qpn_is_management(qp->qpn))
 		attr->port = 1;
 	attr->sq_psn = shca_load(&qp->record->psn) & SHCA_PSN_MASK;
-	attr->rq_psn = shca_load(&qp->record->expected_psn) & SHCA_PSN_MASK;
+	attr->rq_psn = shca_expected_psn(&qp->responder);
 	if (qp->type == SHCA_QPT_UD)
 		attr->path_mtu = shca_qp_context(qp)->adapter->port.mtu;
 }

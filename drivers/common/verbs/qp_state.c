@@ -8,6 +8,7 @@
 #include "drivers/common/verbs/readers.h"
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/xrc.h"
+#include "drivers/common/verbs/xrc_readers.h"
 
 #define FLUSH_INTERVAL SHCA_MILLISECOND
 
@@ -28,6 +29,14 @@ void shca_qp_steer(struct shca_qp *qp, const struct shca_av *av)
 		shca_scheduler_key(lane == SHCA_NO_LANE ? 0 : lane, qp->qpn);
 }
 
+static void change_generation(struct shca_qp *qp)
+{
+	do
+		qp->generation = ++shca_qp_context(qp)->generation;
+	while (!qp->generation);
+	shca_store_release(&qp->record->generation, qp->generation);
+}
+
 void shca_qp_changed(struct shca_qp *qp)
 {
 	struct shca_context *context = shca_qp_context(qp);
@@ -43,15 +52,14 @@ void shca_qp_changed(struct shca_qp *qp)
 	if (!attr->max_dest_rd_atomic)
 		qp->responder.access &= ~(SHCA_ACCESS_REMOTE_READ | SHCA_ACCESS_REMOTE_ATOMIC);
 
-	do
-		qp->generation = ++context->generation;
-	while (!qp->generation);
-	if (attr->state == SHCA_QPS_RESET)
-		qp->reset_generation = qp->generation;
 	shca_store(&qp->record->state, attr->state);
 	qp->supervised = is_supervised(qp);
 	shca_store(&qp->record->supervised, qp->supervised);
-	shca_store_release(&qp->record->generation, qp->generation);
+	change_generation(qp);
+	if (attr->state == SHCA_QPS_RESET)
+		qp->reset_generation = qp->generation;
+	if (qp->xrcd && qp->xrc_peer)
+		change_generation(qp->xrc_peer);
 	shca_rq_wake_waiters(qp->rq);
 }
 
@@ -87,13 +95,17 @@ static void close_to_readers(struct shca_qp *qp, enum shca_qp_state state)
 	qp->attr.state = state;
 	qp->attr.sq_draining = false;
 	shca_qp_changed(qp);
-	if (qp->had_readers)
+	if (qp->had_readers && qp->xrcd)
+		shca_xrc_grace_period_start(qp);
+	else if (qp->had_readers)
 		qp->closed_epoch = shca_grace_period_start(shca_qp_context(qp));
 }
 
 static bool grace_period_pending(struct shca_qp *qp)
 {
-	if (qp->had_readers)
+	if (qp->had_readers && qp->xrcd)
+		qp->had_readers = shca_xrc_grace_period_pending(qp);
+	else if (qp->had_readers)
 		qp->had_readers = shca_grace_period_pending(shca_qp_context(qp), qp->closed_epoch,
 							    qp->qpn, SHCA_ANY_READER);
 	return qp->had_readers;
@@ -215,7 +227,10 @@ int shca_qp_quiesce(struct shca_qp *qp)
 	shca_sq_reset(qp);
 	shca_endpoint_reset(&qp->endpoint);
 	qp->told_remote_drop = NULL;
-	return grace_period_pending(qp) ? -EAGAIN : 0;
+	if (grace_period_pending(qp))
+		return -EAGAIN;
+	shca_xrc_part(qp);
+	return 0;
 }
 
 int shca_qp_reset(struct shca_qp *qp)

@@ -118,33 +118,36 @@ static void repair_atomic(struct shca_context *context, struct shca_reader *owne
 	shca_store_release(&answer->state, SHCA_MAILBOX_READY);
 }
 
-static void repair_delivery(struct shca_qp *qp, struct shca_reader *reader, u32 owner)
+static void repair_delivery(struct shca_rq *rq, const struct shca_cq *cq,
+			    struct shca_reader *reader, u32 owner)
 {
-	const struct shca_responder *responder = &qp->responder;
 	u32 phase = shca_load(&reader->phase), position = shca_load(&reader->rq_position);
 
 	if (phase == SHCA_READER_IDLE)
 		return;
-	if (shca_cq_repair(&responder->cq, owner, phase, shca_load(&reader->cq_position)))
-		shca_rq_finish(&responder->rq, NULL, position);
+	if (shca_cq_repair(&cq->ring, owner, phase, shca_load(&reader->cq_position)))
+		shca_rq_finish(&rq->ring, NULL, position);
 	else
-		shca_rq_give_back(&responder->rq, (struct shca_producer){ .owner = owner },
-				  position);
+		shca_rq_give_back(&rq->ring, (struct shca_producer){ .owner = owner }, position);
 	if (phase != SHCA_READER_RECEIVING)
-		shca_cq_notify(&responder->cq, NULL, true);
-	shca_rq_wake_waiters(qp->rq);
+		shca_cq_notify(&cq->ring, NULL, true);
+	shca_rq_wake_waiters(rq);
 }
 
 /* For a reader that can do no more. Returns the QP that it addressed, if that still exists. */
 static struct shca_qp *repair(struct shca_context *context, u32 owner)
 {
 	struct shca_reader *reader = &context->page->readers[owner];
-	struct shca_qp *qp = shca_qp_find(context, shca_section_qpn(shca_load(&reader->section)));
+	u32 number = shca_section_qpn(shca_load(&reader->section));
+	struct shca_srq *srq = shca_xrc_srq_find(context, number ^ SHCA_SECTION_SRQ);
+	struct shca_qp *qp = shca_qp_find(context, number);
 
 	if (owner == SHCA_SERVING_READER && mailbox_of(context))
 		repair_atomic(context, reader);
 	else if (qp)
-		repair_delivery(qp, reader, owner);
+		repair_delivery(qp->rq, qp->recv_cq, reader, owner);
+	else if (srq)
+		repair_delivery(&srq->rq, srq->cq, reader, owner);
 	shca_store(&reader->phase, SHCA_READER_IDLE);
 	return qp;
 }

@@ -35,7 +35,16 @@ struct shca_srq {
 	struct shca_xrcd *xrcd;
 	struct shca_cq *cq;
 	struct list_head targets; /* the QPs whose last packet was for it */
+	bool had_readers, closing;
+	u32 closed_epoch;
 };
+
+static inline struct shca_srq *shca_xrc_srq_find(const struct shca_context *context, u32 number)
+{
+	struct shca_srq *srq = shca_table_find(&shca_fabric_of(context)->srqs, number);
+
+	return srq && srq->xrcd && srq->pd->context == context ? srq : NULL;
+}
 
 int shca_rq_init(struct shca_context *context, struct shca_rq *rq, enum shca_rq_kind kind,
 		 u32 max_wr, u32 max_sge);

@@ -83,8 +83,8 @@ int shca_srq_destroy(struct shca_srq *srq)
 
 	if (srq->users)
 		return shca_refusal(context, "ibv_destroy_srq", -EBUSY, "a QP still uses the SRQ");
-	if (srq->xrcd)
-		shca_xrc_remove_srq(srq);
+	if (srq->xrcd && shca_xrc_remove_srq(srq))
+		return -EAGAIN;
 	shca_table_remove(&shca_fabric_of(context)->srqs, srq->id);
 	shca_rq_uninit(context, &srq->rq);
 	srq->pd->users--;

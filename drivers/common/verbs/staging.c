@@ -26,31 +26,51 @@ static struct shca_context *next_in_space(struct shca_context *context)
 	return list_next_entry(context, same_space);
 }
 
+/* The queue whose receive the entry completes, and its PD. NULL if nothing is to be placed. */
+static struct shca_rq *find_queue(struct shca_cq *cq, const struct shca_cqe *cqe, bool after_error,
+				  u32 *pd)
+{
+	struct shca_srq *srq;
+	struct shca_qp *qp;
+
+	if (shca_load(&cqe->flags) & SHCA_CQE_XRC) {
+		srq = shca_xrc_srq_find(cq->context, shca_load(&cqe->src_qpn));
+		if (!srq || srq->closing)
+			return NULL;
+		*pd = srq->pd->id;
+		return &srq->rq;
+	}
+	qp = shca_qp_find(cq->context, shca_load(&cqe->qpn));
+	if (!qp || qp->resetting || (qp->attr.state == SHCA_QPS_ERR && !after_error))
+		return NULL;
+	*pd = qp->responder.receive_pd;
+	return qp->rq;
+}
+
 static void place_entry(struct shca_cq *cq, struct shca_cq_slot slot, bool after_error)
 {
 	struct shca_cqe *cqe = slot.cqe;
 	struct shca_staged staged;
 	struct shca_recv_wqe *wqe;
 	struct shca_mr *mr;
-	struct shca_qp *qp;
-	u32 lkey;
+	struct shca_rq *rq;
+	u32 lkey, pd;
 	u64 iova;
 	u8 flags;
 
 	flags = shca_load(&cqe->flags);
-	qp = shca_qp_find(cq->context, shca_load(&cqe->qpn));
-	if (!(flags & SHCA_CQE_STAGED) || !qp || qp->resetting ||
-	    (qp->attr.state == SHCA_QPS_ERR && !after_error) ||
+	rq = find_queue(cq, cqe, after_error, &pd);
+	if (!(flags & SHCA_CQE_STAGED) || !rq ||
 	    !shca_cq_staged(&cq->ring, slot, flags, shca_load(&cqe->byte_len), &staged))
 		return;
 
 	/* The receive entry stays as it is until its completion has been polled. */
-	wqe = shca_rq_entry(&qp->rq->ring, shca_load(&cqe->wqe_position));
+	wqe = shca_rq_entry(&rq->ring, shca_load(&cqe->wqe_position));
 	lkey = shca_load(&wqe->sge[0].lkey);
 	iova = shca_load(&wqe->sge[0].addr) + staged.offset;
 	mr = shca_mr_at(cq->context, lkey);
-	if (!mr || shca_region_check(&mr->region, lkey, qp->responder.receive_pd,
-				     SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
+	if (!mr ||
+	    shca_region_check(&mr->region, lkey, pd, SHCA_ACCESS_LOCAL_WRITE, iova, staged.length))
 		return;
 	if (staged.length)
 		shca_backend_write(mr, shca_region_addr(&mr->region, iova), staged.data,

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * XRC domains. A target is an RC QP whose responder borrows, for each packet, the queue, the CQ
- * and the keys of the SRQ that the packet names. That is always the driver's work.
+ * and the keys of the SRQ that the packet names.
  */
 #include "drivers/common/verbs/xrc.h"
+
+#include "drivers/common/verbs/readers.h"
+#include "drivers/common/verbs/xrc_readers.h"
 
 int shca_xrcd_create(struct shca_adapter *adapter, struct shca_xrcd **created)
 {
@@ -71,12 +74,23 @@ void shca_xrcd_add_srq(struct shca_xrcd *xrcd, struct shca_srq *srq, struct shca
 	cq->users++;
 }
 
-void shca_xrc_remove_srq(struct shca_srq *srq)
+int shca_xrc_remove_srq(struct shca_srq *srq)
 {
+	struct shca_context *context = srq->pd->context;
+
+	if (srq->had_readers && !srq->closing) {
+		srq->closing = true;
+		shca_xrc_end_grants(context);
+		srq->closed_epoch = shca_grace_period_start(context);
+	}
+	if (srq->closing && shca_grace_period_pending(context, srq->closed_epoch,
+						      SHCA_SECTION_SRQ | srq->id, SHCA_ANY_READER))
+		return -EAGAIN;
 	while (!list_empty(&srq->targets))
 		shca_xrc_release(list_first_entry(&srq->targets, struct shca_qp, in_srq));
 	srq->xrcd->srqs--;
 	srq->cq->users--;
+	return 0;
 }
 
 static void use_keys(struct shca_qp *target, const struct shca_srq *srq)
@@ -85,16 +99,16 @@ static void use_keys(struct shca_qp *target, const struct shca_srq *srq)
 	target->responder.pd = srq->pd->id;
 }
 
-bool shca_xrc_aim(struct shca_qp *target, const struct shca_chunk *chunk)
+bool shca_xrc_aim(struct shca_qp *target, u32 number, bool has_response)
 {
 	struct shca_srq *srq =
-		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, chunk->xrc_srq);
+		shca_table_find(&shca_fabric_of(target->xrcd->context)->srqs, number);
 	struct shca_responder *responder = &target->responder;
 
-	if (!srq || srq->xrcd != target->xrcd || srq->pd->context->closing)
+	if (!srq || srq->xrcd != target->xrcd || srq->closing || srq->pd->context->closing)
 		return false;
 	/* A READ may come again in the middle of a later SEND, whose receive must stay held. */
-	if (target->delivery.holding && shca_op_has_response(chunk->opcode)) {
+	if (target->delivery.holding && has_response) {
 		use_keys(target, srq);
 		return true;
 	}

@@ -22,10 +22,11 @@ int shca_xrcd_create_target(struct shca_xrcd *xrcd, void *backend_data, struct s
 
 /* Makes a new SRQ one of the domain's. Its id is its number. */
 void shca_xrcd_add_srq(struct shca_xrcd *xrcd, struct shca_srq *srq, struct shca_cq *cq);
-void shca_xrc_remove_srq(struct shca_srq *srq);
+/* Fails until its readers have left. */
+int shca_xrc_remove_srq(struct shca_srq *srq);
 
-/* Points the target's responder at the SRQ that the packet names, if its domain has that. */
-bool shca_xrc_aim(struct shca_qp *target, const struct shca_chunk *chunk);
+/* Points the target's responder at the SRQ that a request names, if its domain has that. */
+bool shca_xrc_aim(struct shca_qp *target, u32 number, bool has_response);
 /* After each packet, for any QP. */
 void shca_xrc_aim_back(struct shca_qp *target);
 

@@ -36,7 +36,7 @@ struct softhca_cq {
 	struct ibv_pd *parent_domain;
 	/* Under objects_lock. */
 	struct list_head in_context;
-	u32 receiving_qps;
+	u32 receivers; /* QPs and XRC SRQs */
 };
 
 static inline struct softhca_cq *to_softhca_cq(struct ibv_cq *cq)

@@ -55,9 +55,16 @@ struct shca_grant {
 
 	struct shca_key_cache atomic_cache;
 
-	/* For UD. */
+	/* For UD and XRC. */
+	u32 destination; /* the number of a QP, or of an SRQ */
 	struct shca_grant *next;
 	struct shca_av av;
+};
+
+struct shca_grants {
+	struct shca_table by_destination; /* chains, since a UD QP can be reached in several ways */
+	u32 count;
+	u32 count_after_sweep;
 };
 
 static inline void shca_empty_key_caches(struct shca_grant *grant)

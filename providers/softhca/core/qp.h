@@ -28,12 +28,13 @@ struct softhca_qp {
 	u32 retired;
 	u8 signal_flag;
 	bool checked;
+	bool has_destinations; /* each request names one, on UD and XRC */
 	struct ibv_qp_cap cap;
 	u64 *wr_ids;
 	struct shca_local_region *recent_region;
 	struct shca_requester requester;
 	struct shca_grant grant;
-	struct shca_ud_grants *ud_grants;
+	struct shca_grants *grants; /* one for each destination, in place of "grant" */
 	struct shca_wr_ex *wr_ex;
 
 	struct softhca_rq *rq;

@@ -40,6 +40,9 @@ void shca_leave_evicted(struct softhca_qp *qp, struct shca_grant *grant)
 
 	/* One that was being renewed may mix two regions that have had the same key record. */
 	shca_empty_key_caches(grant);
+	/* The driver does this for a word that is in the peer's context. */
+	if (grant->responder.xrc_srq)
+		shca_expect_psn(&grant->responder, NULL, req.psn);
 	shca_method(shca_qp_context(qp), SHCA_METHOD_LEAVE, &req, sizeof(req), NULL, 0);
 }
 
@@ -94,7 +97,7 @@ static bool change_mw(struct shca_requester *requester)
 	return shca_request_complete(requester, wqe->opcode, wqe->flags, 0, SHCA_WC_SUCCESS);
 }
 
-/* Runs requests while there are any to send or, on UD, for the one that the grant is for. */
+/* Runs requests while there are any to send or, on UD and XRC, the one that the grant is for. */
 static enum shca_verdict run_section(struct softhca_qp *qp, struct shca_grant *grant)
 {
 	enum shca_verdict verdict;
@@ -105,8 +108,8 @@ static enum shca_verdict run_section(struct softhca_qp *qp, struct shca_grant *g
 		u8 opcode = next_opcode(qp);
 
 		verdict = run_chunk(qp, grant);
-		if (verdict != SHCA_ACK || qp->requester.head == qp->tail ||
-		    qp->requester.type == SHCA_QPT_UD || is_local(qp))
+		if (verdict != SHCA_ACK || qp->requester.head == qp->tail || qp->has_destinations ||
+		    is_local(qp))
 			break;
 		shca_stay(grant);
 		shca_keep_order(opcode, next_opcode(qp));
@@ -162,8 +165,8 @@ static bool run_queue(struct softhca_qp *qp)
 				return false;
 			continue;
 		}
-		if (requester->type == SHCA_QPT_UD) {
-			grant = shca_find_ud_grant(qp, shca_send_entry(requester, requester->head));
+		if (qp->has_destinations) {
+			grant = shca_find_grant(qp, shca_send_entry(requester, requester->head));
 			if (unlikely(!grant))
 				return false;
 		}

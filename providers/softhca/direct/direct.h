@@ -44,7 +44,13 @@ shca_outlined int shca_refuse_inline(const struct softhca_qp *qp, u64 length);
 /* ---- grant.c ---- */
 
 /* The grant that the request would take, which may have no path. NULL if memory ran out. */
-struct shca_grant *shca_find_ud_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe);
+struct shca_grant *shca_find_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe);
+
+/* Of those to a destination. XRC has at most one. */
+shca_inline struct shca_grant *shca_first_grant(const struct softhca_qp *qp, u32 destination)
+{
+	return qp->grants ? shca_table_find(&qp->grants->by_destination, destination) : NULL;
+}
 
 /* Asks the driver for the path anew, and returns whether there is one. */
 shca_outlined bool shca_renew_grant(struct softhca_qp *qp, struct shca_grant *grant,

@@ -55,17 +55,17 @@ shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, 
 	return true;
 }
 
-/* Only a connected QP in RTS has a current grant of its own. */
-shca_inline bool accept(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
-			struct message *message)
+/* Only a connected QP comes here, and only one in RTS has a current grant. */
+shca_inline bool accept(struct softhca_qp *qp, struct shca_grant *grant,
+			const struct ibv_send_wr *wr, u8 opcode, struct message *message)
 {
-	if (unlikely(shca_sq_is_full(qp)) || unlikely(!shca_grant_is_current(qp, &qp->grant)) ||
+	if (unlikely(shca_sq_is_full(qp)) || unlikely(!shca_grant_is_current(qp, grant)) ||
 	    (shca_op_has_response(opcode) &&
 	     unlikely(!shca_op_suits(opcode, qp->requester.type))) ||
 	    unlikely(!find_data(qp, wr, opcode, message)))
 		return false;
 	message->psn = shca_request_psn(&qp->requester);
-	return shca_is_in_sequence(&qp->grant.responder, message->psn, true);
+	return shca_is_in_sequence(&grant->responder, message->psn, true);
 }
 
 shca_inline bool covers(const struct shca_key_cache *cache, u32 key, u64 iova, u32 length)
@@ -128,8 +128,8 @@ shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
 }
 
 /* What shca_request_chunk() would make of its WQE. The compiler keeps only what is used. */
-shca_inline struct shca_chunk chunk_of(const struct softhca_qp *qp, u8 opcode,
-				       struct message message)
+shca_inline struct shca_chunk chunk_of(const struct softhca_qp *qp, const struct shca_grant *grant,
+				       u8 opcode, struct message message)
 {
 	return (struct shca_chunk){
 		.opcode = opcode,
@@ -140,7 +140,7 @@ shca_inline struct shca_chunk chunk_of(const struct softhca_qp *qp, u8 opcode,
 		.length = message.length,
 		.message_length = message.length,
 		.src_qpn = qp->requester.qpn,
-		.path = &qp->grant.path,
+		.path = &grant->path,
 	};
 }
 
@@ -153,10 +153,10 @@ shca_inline void prefetch_entry(const struct shca_responder *responder, bool bef
 }
 
 /* "staging" says where the data goes: 0 is to "iova". */
-shca_inline bool deliver(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
-			 struct message message, u32 position, u64 iova, u8 staging)
+shca_inline bool deliver(struct softhca_qp *qp, struct shca_grant *grant,
+			 const struct ibv_send_wr *wr, u8 opcode, struct message message,
+			 u32 position, u64 iova, u8 staging)
 {
-	struct shca_grant *grant = &qp->grant;
 	const struct shca_responder *responder = &grant->responder;
 	const struct shca_producer producer = { grant->delivery.producer.owner,
 						shca_grant_reader(grant) };
@@ -185,7 +185,7 @@ shca_inline bool deliver(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8
 		if (unlikely(!shca_cq_claim(&responder->cq, producer, false, &slot)))
 			goto give_back;
 	}
-	chunk = chunk_of(qp, opcode, message);
+	chunk = chunk_of(qp, grant, opcode, message);
 	chunk.imm = shca_op_has_imm(opcode) ? wr->imm_data : 0;
 	cqe = shca_receive_cqe(&chunk, staging);
 	return shca_publish_receive(responder, producer, slot, &cqe, position,
@@ -198,23 +198,21 @@ give_back:
 	return false;
 }
 
-shca_inline bool run_write_imm(struct softhca_qp *qp, const struct ibv_send_wr *wr,
-			       struct message message)
+shca_inline bool run_write_imm(struct softhca_qp *qp, struct shca_grant *grant,
+			       const struct ibv_send_wr *wr, struct message message)
 {
-	struct shca_grant *grant = &qp->grant;
 	u64 iova = wr->wr.rdma.remote_addr;
 	u32 position;
 
 	return likely(is_cached(grant, &grant->write_cache, SHCA_ACCESS_REMOTE_WRITE,
 				wr->wr.rdma.rkey, iova, message.length)) &&
 	       likely(shca_rq_peek_head(&grant->responder.rq, &position)) &&
-	       deliver(qp, wr, SHCA_OP_WRITE_IMM, message, position, iova, 0);
+	       deliver(qp, grant, wr, SHCA_OP_WRITE_IMM, message, position, iova, 0);
 }
 
-shca_inline bool run_send(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
-			  struct message message)
+shca_inline bool run_send(struct softhca_qp *qp, struct shca_grant *grant,
+			  const struct ibv_send_wr *wr, u8 opcode, struct message message)
 {
-	struct shca_grant *grant = &qp->grant;
 	const struct shca_responder *responder = &grant->responder;
 	struct shca_key_cache *cache = &grant->receive_cache;
 	struct shca_sge buffer;
@@ -232,69 +230,72 @@ shca_inline bool run_send(struct softhca_qp *qp, const struct ibv_send_wr *wr, u
 			  0;
 	/* Three calls, so that each is compiled for its own case. */
 	if (likely(staging == SHCA_CQE_STAGED_HERE))
-		return deliver(qp, wr, opcode, message, position, buffer.addr,
+		return deliver(qp, grant, wr, opcode, message, position, buffer.addr,
 			       SHCA_CQE_STAGED_HERE);
 	if (!staging)
 		return cache->mapped && shca_staged_data_was_placed(responder, &grant->delivery) &&
-		       deliver(qp, wr, opcode, message, position, buffer.addr, 0);
+		       deliver(qp, grant, wr, opcode, message, position, buffer.addr, 0);
 	/* Giving a shared receive back is costly, so a full staging area is left to the queue. */
 	return shca_cq_stage_has_room(&responder->cq) &&
-	       deliver(qp, wr, opcode, message, position, buffer.addr, SHCA_CQE_STAGED_BESIDE);
+	       deliver(qp, grant, wr, opcode, message, position, buffer.addr,
+		       SHCA_CQE_STAGED_BESIDE);
 }
 
 /* Fails if the completion does not fit, and leaves the request as one that has had its effect. */
-shca_inline bool finish(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
-			struct message message)
+shca_inline bool finish(struct softhca_qp *qp, struct shca_grant *grant,
+			const struct ibv_send_wr *wr, u8 opcode, struct message message)
 {
-	const struct shca_chunk chunk = chunk_of(qp, opcode, message);
+	const struct shca_chunk chunk = chunk_of(qp, grant, opcode, message);
 	u8 flags = wr->send_flags | qp->signal_flag;
 
 	if (unlikely(flags & SHCA_SEND_SIGNALED))
 		qp->wr_ids[qp->tail & qp->requester.mask] = wr->wr_id;
 	/* See accept(). Saying so spares a test. */
-	if (qp->grant.responder.type == SHCA_QPT_UD)
+	if (grant->responder.type == SHCA_QPT_UD)
 		__builtin_unreachable();
-	if (unlikely(shca_commit(qp, &qp->grant, &chunk, flags) != SHCA_ACK))
+	if (unlikely(shca_commit(qp, grant, &chunk, flags) != SHCA_ACK))
 		return false;
 	qp->tail++;
 	return true;
 }
 
-shca_inline bool run(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode)
+shca_inline bool run(struct softhca_qp *qp, struct shca_grant *grant, const struct ibv_send_wr *wr,
+		     u8 opcode)
 {
 	struct message message;
 	bool done;
 
-	if (unlikely(!accept(qp, wr, opcode, &message)))
+	if (unlikely(!accept(qp, grant, wr, opcode, &message)))
 		return false;
 	if (shca_op_is_send(opcode))
-		done = run_send(qp, wr, opcode, message);
+		done = run_send(qp, grant, wr, opcode, message);
 	else if (opcode == SHCA_OP_WRITE_IMM)
-		done = run_write_imm(qp, wr, message);
+		done = run_write_imm(qp, grant, wr, message);
 	else if (shca_op_is_atomic(opcode))
-		done = run_atomic(&qp->grant, wr, opcode, message);
+		done = run_atomic(grant, wr, opcode, message);
 	else
-		done = run_rdma(&qp->grant, wr, message, opcode == SHCA_OP_WRITE);
-	return likely(done) && finish(qp, wr, opcode, message);
+		done = run_rdma(grant, wr, message, opcode == SHCA_OP_WRITE);
+	return likely(done) && finish(qp, grant, wr, opcode, message);
 }
 
-shca_inline bool run_any(struct softhca_qp *qp, const struct ibv_send_wr *wr)
+shca_inline bool run_any(struct softhca_qp *qp, struct shca_grant *grant,
+			 const struct ibv_send_wr *wr)
 {
 	switch (wr->opcode) {
 	case IBV_WR_RDMA_WRITE:
-		return run(qp, wr, SHCA_OP_WRITE);
+		return run(qp, grant, wr, SHCA_OP_WRITE);
 	case IBV_WR_RDMA_WRITE_WITH_IMM:
-		return run(qp, wr, SHCA_OP_WRITE_IMM);
+		return run(qp, grant, wr, SHCA_OP_WRITE_IMM);
 	case IBV_WR_SEND:
-		return run(qp, wr, SHCA_OP_SEND);
+		return run(qp, grant, wr, SHCA_OP_SEND);
 	case IBV_WR_SEND_WITH_IMM:
-		return run(qp, wr, SHCA_OP_SEND_IMM);
+		return run(qp, grant, wr, SHCA_OP_SEND_IMM);
 	case IBV_WR_RDMA_READ:
-		return run(qp, wr, SHCA_OP_READ);
+		return run(qp, grant, wr, SHCA_OP_READ);
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
-		return run(qp, wr, SHCA_OP_COMPARE_SWAP);
+		return run(qp, grant, wr, SHCA_OP_COMPARE_SWAP);
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
-		return run(qp, wr, SHCA_OP_FETCH_ADD);
+		return run(qp, grant, wr, SHCA_OP_FETCH_ADD);
 	default:
 		return false;
 	}
@@ -309,7 +310,7 @@ shca_inline int post(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_s
 
 	if (unlikely(!shca_enter(grant)))
 		return shca_post_through_queue(qp, wr, bad);
-	while (likely(opcode == ANY_OPCODE ? run_any(qp, wr) : run(qp, wr, opcode))) {
+	while (likely(opcode == ANY_OPCODE ? run_any(qp, grant, wr) : run(qp, grant, wr, opcode))) {
 		if (!is_list || !wr->next) {
 			shca_leave(qp, grant);
 			shca_unlock(&qp->sq_lock);
@@ -366,15 +367,38 @@ shca_folded static int post_any(struct softhca_qp *qp, struct ibv_send_wr *wr,
 	return post(qp, wr, bad, ANY_OPCODE, true);
 }
 
+/* Each request may be for another process, and so has a critical section of its own. */
+shca_folded static int post_xrc(struct softhca_qp *qp, struct ibv_send_wr *wr,
+				struct ibv_send_wr **bad)
+{
+	do {
+		struct shca_grant *grant = shca_first_grant(qp, wr->qp_type.xrc.remote_srqn);
+
+		if (unlikely(!grant || !grant->peer || !shca_enter(grant)))
+			return shca_post_through_queue(qp, wr, bad);
+		if (unlikely(!run_any(qp, grant, wr))) {
+			shca_withdraw(qp, grant);
+			return shca_post_through_queue(qp, wr, bad);
+		}
+		shca_leave(qp, grant);
+		wr = wr->next;
+	} while (wr);
+	shca_unlock(&qp->sq_lock);
+	return 0;
+}
+
 /* The peer may be polling the line that is prefetched, which arrives during the checks. */
 int shca_post_and_unlock(struct softhca_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	u64 doorbell = shca_load_acquire(&qp->requester.record->doorbell);
 	const struct shca_grant *grant = &qp->grant;
 
-	if (unlikely(!wr || !grant->peer || qp->checked ||
-		     shca_doorbell_owner(doorbell) != SHCA_SQ_PROVIDER))
+	if (unlikely(!wr || qp->checked || shca_doorbell_owner(doorbell) != SHCA_SQ_PROVIDER))
 		return shca_post_through_queue(qp, wr, bad);
+	if (unlikely(!grant->peer))
+		return qp->verbs.qp.qp_type == IBV_QPT_XRC_SEND ?
+			       post_xrc(qp, wr, bad) :
+			       shca_post_through_queue(qp, wr, bad);
 	if (wr->opcode == IBV_WR_RDMA_WRITE) {
 		shca_prefetch_write(
 			(void *)(grant->write_cache.bias + (uintptr_t)wr->wr.rdma.remote_addr));

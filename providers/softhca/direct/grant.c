@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sets up grants: one for a connected QP, and one for each destination of a UD QP. */
+/* Sets up grants: one for an RC or UC QP, and one for each destination of a UD or XRC QP. */
 #include "providers/softhca/direct/direct.h"
 #include "transport/queue/epoch.h"
 
-#define MAX_UD_GRANTS 65536
-#define FEW_UD_GRANTS 16
-
-struct shca_ud_grants {
-	struct shca_table by_qpn; /* chains, since a QP can be reached in several ways */
-	u32 count;
-	u32 count_after_sweep;
-};
+#define MAX_GRANTS 65536
+#define FEW_GRANTS 16
 
 static void cut(struct softhca_context *context, struct shca_grant *grant)
 {
@@ -27,7 +21,10 @@ static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struc
 {
 	struct softhca_context *context = shca_qp_context(qp);
 	struct shca_context_page *page = shca_map_place(context, &peer->segments, resp->page);
-	struct shca_qp_record *record = shca_map_place(context, &peer->segments, resp->record);
+	/* An XRC target's PSN is in our own record, whose generation changes with the target's. */
+	struct shca_qp_record *record =
+		resp->xrc_srq ? qp->requester.record :
+				shca_map_place(context, &peer->segments, resp->record);
 	void *rq = shca_map_place(context, &peer->segments, resp->rq.place);
 	u32 qkey = grant->missing.grant.qkey;
 	struct shca_cq_ring cq;
@@ -40,10 +37,12 @@ static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struc
 	grant->page = peer->page = page;
 	grant->recent_region = NULL;
 	shca_empty_key_caches(grant);
-	grant->peer_generation_word = &record->generation;
+	grant->peer_generation_word = resp->xrc_srq ? &page->xrc_generation : &record->generation;
 	grant->peer_generation = resp->peer_generation;
 	grant->generation = resp->generation;
-	grant->section_tag = shca_section_tag(context->driver.id, resp->peer_qpn);
+	grant->section_tag =
+		shca_section_tag(context->driver.id,
+				 resp->xrc_srq ? SHCA_SECTION_SRQ | resp->xrc_srq : resp->peer_qpn);
 	grant->delivery.taker = SHCA_TAKER_READER;
 	grant->delivery.producer =
 		(struct shca_producer){ resp->first_reader, &page->readers[resp->first_reader] };
@@ -57,6 +56,7 @@ static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struc
 		.access = resp->peer_access,
 		.qkey = qkey & SHCA_QKEY_OWN ? resp->qkey : qkey,
 		.receive_pd = resp->peer_receive_pd,
+		.xrc_srq = resp->xrc_srq,
 		.type = qp->requester.type,
 		.cq = cq,
 	};
@@ -89,7 +89,7 @@ bool shca_renew_grant(struct softhca_qp *qp, struct shca_grant *grant,
 {
 	const struct shca_qp_record *record = qp->requester.record;
 	u32 generation = shca_load_acquire(&record->generation);
-	struct shca_grant_req req = { .qpn = qp->requester.qpn };
+	struct shca_grant_req req = { .qpn = qp->requester.qpn, .dest_qpn = grant->destination };
 	struct softhca_context *context = shca_qp_context(qp);
 	struct shca_grant_resp resp;
 	struct shca_peer *peer;
@@ -100,7 +100,6 @@ bool shca_renew_grant(struct softhca_qp *qp, struct shca_grant *grant,
 	    (grant->declined && grant->generation == generation))
 		return false;
 	if (qp->requester.type == SHCA_QPT_UD) {
-		req.dest_qpn = wqe->dest_qpn;
 		req.av = wqe->av;
 		req.qkey = wqe->key;
 	}
@@ -133,17 +132,17 @@ static bool is_worth_keeping(const struct shca_grant *grant)
 /* A chain goes as a whole, when none of its grants leads anywhere. */
 static void sweep(struct softhca_qp *qp, bool everything)
 {
-	struct shca_ud_grants *grants = qp->ud_grants;
+	struct shca_grants *grants = qp->grants;
 	struct shca_grant *chain, *grant;
-	u32 qpn;
+	u32 number;
 
-	shca_table_for_each(&grants->by_qpn, qpn, chain) {
+	shca_table_for_each(&grants->by_destination, number, chain) {
 		for (grant = chain; grant && !is_worth_keeping(grant);)
 			grant = grant->next;
 		if (grant && !everything)
 			continue;
 
-		shca_table_remove(&grants->by_qpn, qpn);
+		shca_table_remove(&grants->by_destination, number);
 		for (; chain; chain = grant) {
 			grant = chain->next;
 			cut(shca_qp_context(qp), chain);
@@ -154,52 +153,51 @@ static void sweep(struct softhca_qp *qp, bool everything)
 	grants->count_after_sweep = grants->count;
 }
 
-shca_outlined static struct shca_grant *add_ud_grant(struct softhca_qp *qp,
-						     const struct shca_send_wqe *wqe)
+shca_outlined static struct shca_grant *add_grant(struct softhca_qp *qp,
+						  const struct shca_send_wqe *wqe)
 {
 	struct shca_grant *grant, *chain;
-	struct shca_ud_grants *grants;
+	struct shca_grants *grants;
 
-	if (!qp->ud_grants)
-		qp->ud_grants = calloc(1, sizeof(*qp->ud_grants));
-	grants = qp->ud_grants;
+	if (!qp->grants)
+		qp->grants = calloc(1, sizeof(*qp->grants));
+	grants = qp->grants;
 	grant = grants ? calloc(1, sizeof(*grant)) : NULL;
 	if (!grant)
 		return NULL;
 
 	/* Dead grants keep their peers mapped. Sweeping at each doubling costs little per grant. */
-	if (grants->count < FEW_UD_GRANTS || grants->count >= 2 * grants->count_after_sweep)
-		sweep(qp, grants->count >= MAX_UD_GRANTS);
+	if (grants->count < FEW_GRANTS || grants->count >= 2 * grants->count_after_sweep)
+		sweep(qp, grants->count >= MAX_GRANTS);
 
-	chain = shca_table_find(&grants->by_qpn, wqe->dest_qpn);
+	chain = shca_table_find(&grants->by_destination, wqe->dest_qpn);
 	if (chain) {
 		grant->next = chain->next;
 		chain->next = grant;
-	} else if (shca_table_insert(&grants->by_qpn, wqe->dest_qpn, grant)) {
+	} else if (shca_table_insert(&grants->by_destination, wqe->dest_qpn, grant)) {
 		return shca_refuse(ENOMEM, grant);
 	}
+	grant->destination = wqe->dest_qpn;
 	grant->av = wqe->av;
 	grants->count++;
 	return grant;
 }
 
-struct shca_grant *shca_find_ud_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe)
+struct shca_grant *shca_find_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe)
 {
-	struct shca_grant *grant =
-		qp->ud_grants ? shca_table_find(&qp->ud_grants->by_qpn, wqe->dest_qpn) : NULL;
-
-	for (; grant; grant = grant->next)
-		if (likely(same_way(&grant->av, &wqe->av)))
+	for (struct shca_grant *grant = shca_first_grant(qp, wqe->dest_qpn); grant;
+	     grant = grant->next)
+		if (qp->requester.type != SHCA_QPT_UD || likely(same_way(&grant->av, &wqe->av)))
 			return grant;
-	return add_ud_grant(qp, wqe);
+	return add_grant(qp, wqe);
 }
 
 void shca_drop_grants(struct softhca_qp *qp)
 {
 	cut(shca_qp_context(qp), &qp->grant);
-	if (qp->ud_grants) {
+	if (qp->grants) {
 		sweep(qp, true);
-		free(qp->ud_grants);
-		qp->ud_grants = NULL;
+		free(qp->grants);
+		qp->grants = NULL;
 	}
 }

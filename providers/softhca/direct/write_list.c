@@ -54,6 +54,7 @@ static bool add_request(struct write_list *list, struct softhca_qp *qp, struct s
 	struct shca_span target;
 
 	if (wqe->opcode != SHCA_OP_WRITE ||
+	    (qp->has_destinations && wqe->dest_qpn != grant->destination) ||
 	    shca_request_chunk(requester, wqe, 0, SHCA_DIRECT_CHUNK, &payload, chunk, NULL) ||
 	    !chunk->length || chunk->message_length > SHCA_DIRECT_CHUNK - list->bytes ||
 	    shca_respond_target(&grant->responder, &grant->delivery, chunk,

@@ -48,6 +48,7 @@ static void fence(struct softhca_context *context)
 		shca_store(&qp->requester.record->state, SHCA_QPS_ERR);
 		shca_add32(&qp->requester.record->generation, 1);
 	}
+	shca_add32(&context->page->xrc_generation, 1);
 	shca_epoch_start(context->page, shca_load(&context->page->epoch) + 1);
 	if (await_readers(context->page))
 		return;

@@ -13,7 +13,8 @@
 /* A receive whose data waits in its CQ. */
 struct staged_receive {
 	struct softhca_cq *cq;
-	struct softhca_qp *qp;
+	struct softhca_qp *qp; /* NULL on XRC */
+	struct softhca_rq *rq;
 	struct shca_rq_note *note;
 	struct shca_cqe *cqe;
 	struct shca_staged staged;
@@ -27,13 +28,18 @@ struct staged_walk {
 	const void *argument;
 };
 
+static struct softhca_context *context_of(const struct staged_receive *receive)
+{
+	return to_softhca_context(receive->cq->verbs.cq.context);
+}
+
 static void call_if_staged(void *argument, struct shca_cq_slot slot)
 {
 	const struct staged_walk *walk = argument;
 	struct shca_cqe_origin origin = shca_origin_of(walk->cq, slot.cqe);
-	struct staged_receive receive = { walk->cq, origin.qp, .cqe = slot.cqe };
+	struct staged_receive receive = { walk->cq, origin.qp, origin.rq, .cqe = slot.cqe };
 
-	if (!origin.qp || !origin.rq || !(slot.cqe->flags & SHCA_CQE_STAGED) ||
+	if (!origin.rq || !(slot.cqe->flags & SHCA_CQE_STAGED) ||
 	    !shca_cq_staged(&walk->cq->ring, slot, slot.cqe->flags, slot.cqe->byte_len,
 			    &receive.staged) ||
 	    !receive.staged.length)
@@ -54,7 +60,7 @@ static const struct shca_local_region *find_buffer(const struct staged_receive *
 {
 	u64 iova = receive->note->addr + receive->staged.offset;
 	const struct shca_local_region *local = shca_find_range(
-		shca_qp_context(receive->qp), receive->note->lkey, iova, receive->staged.length);
+		context_of(receive), receive->note->lkey, iova, receive->staged.length);
 
 	if (local)
 		*addr = shca_region_addr(&local->region, iova);
@@ -92,7 +98,7 @@ __attribute__((no_sanitize("address", "thread"))) static u32 checksum(u64 addr, 
 static void copy_through_driver(const struct staged_receive *receive, u64 addr, const void *data,
 				u32 flags)
 {
-	struct softhca_context *context = shca_qp_context(receive->qp);
+	struct softhca_context *context = context_of(receive);
 	const struct shca_copy_req req = {
 		.peer = context->driver.id,
 		.key = receive->note->lkey,
@@ -165,7 +171,7 @@ static void return_buffer(const struct staged_receive *receive)
 		return;
 
 	/* The driver finds the buffer by this key. */
-	shca_rq_entry(&receive->qp->rq->poster.ring, receive->cqe->wqe_position)->sge->lkey = 0;
+	shca_rq_entry(&receive->rq->poster.ring, receive->cqe->wqe_position)->sge->lkey = 0;
 	note->addr = addr;
 	note->returned = true;
 	if (shca_is_detached(local)) {
@@ -190,7 +196,7 @@ static void return_if_of_qp(const struct staged_receive *receive, const void *qp
 
 	if (receive->qp != qp || receive->note->returned)
 		return;
-	local = shca_find_region(shca_qp_context(receive->qp), receive->note->lkey);
+	local = shca_find_region(context_of(receive), receive->note->lkey);
 	if (local && !shca_is_detached(local))
 		return_buffer(receive);
 }
@@ -222,8 +228,8 @@ void shca_return_buffers_of_region(struct softhca_context *context,
 
 	if (!shca_load(&local->record->staged))
 		return;
-	/* The ring of a CQ without QPs may be on its way back to the driver. */
+	/* The ring of a CQ without receivers may be on its way back to the driver. */
 	list_for_each_entry(cq, &context->cqs, in_context)
-		if (cq->receiving_qps)
+		if (cq->receivers)
 			search(cq, return_if_of_region, local);
 }

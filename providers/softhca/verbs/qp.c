@@ -53,7 +53,7 @@ static int init_qp(struct softhca_qp *qp, const struct shca_qp_resp *resp)
 	qp->requester.cq = to_softhca_cq(ibv->send_cq)->ring;
 	err = -shca_table_insert(&context->qps, ibv->qp_num, qp);
 	if (!err && qp->rq)
-		to_softhca_cq(ibv->recv_cq)->receiving_qps++;
+		to_softhca_cq(ibv->recv_cq)->receivers++;
 	pthread_mutex_unlock(&context->objects_lock);
 	return err;
 }
@@ -64,7 +64,7 @@ void shca_free_qp(struct softhca_qp *qp)
 
 	pthread_mutex_lock(&context->objects_lock);
 	if (qp->rq && shca_table_find(&context->qps, qp->verbs.qp.qp_num) == qp)
-		to_softhca_cq(qp->verbs.qp.recv_cq)->receiving_qps--;
+		to_softhca_cq(qp->verbs.qp.recv_cq)->receivers--;
 	shca_table_remove(&context->qps, qp->verbs.qp.qp_num);
 	pthread_mutex_unlock(&context->objects_lock);
 
@@ -217,6 +217,7 @@ struct ibv_qp *shca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 	}
 
 	qp->checked = shca_buffers_are_checked();
+	qp->has_destinations = init->qp_type == IBV_QPT_UD || init->qp_type == IBV_QPT_XRC_SEND;
 	qp->signal_flag = init->sq_sig_all ? SHCA_SEND_SIGNALED : 0;
 	shca_lock(&to_softhca_context(context)->numbers_lock);
 	err = init_qp(qp, &resp);

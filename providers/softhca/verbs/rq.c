@@ -114,6 +114,8 @@ static void free_srq(struct softhca_srq *srq)
 	struct softhca_context *context = to_softhca_context(srq->verbs.srq.context);
 
 	pthread_mutex_lock(&context->objects_lock);
+	if (shca_table_find(&context->xrc_srqs, srq->rq.ring_req.id) == srq)
+		to_softhca_cq(srq->verbs.cq)->receivers--;
 	shca_table_remove(&context->xrc_srqs, srq->rq.ring_req.id);
 	pthread_mutex_unlock(&context->objects_lock);
 	shca_rq_poster_uninit(&srq->rq.poster);
@@ -131,6 +133,7 @@ static struct ibv_srq *finish_srq(struct softhca_srq *srq, struct ibv_pd *pd,
 	if (!err && srq->verbs.cq) {
 		pthread_mutex_lock(&context->objects_lock);
 		err = -shca_table_insert(&context->xrc_srqs, resp->id, srq);
+		to_softhca_cq(srq->verbs.cq)->receivers += !err;
 		pthread_mutex_unlock(&context->objects_lock);
 	}
 	if (err) {
@@ -219,12 +222,14 @@ int shca_destroy_srq(struct ibv_srq *ibv_srq)
 {
 	struct softhca_srq *srq = to_softhca_srq(ibv_srq);
 	int err = shca_orphan_is_busy(ibv_srq->context, ibv_srq) ?:
-			  shca_verbs(ibv_srq->context)->ibv_cmd_destroy_srq(ibv_srq);
+			  shca_repeat(shca_verbs(ibv_srq->context)->ibv_cmd_destroy_srq(ibv_srq));
 
 	if (err)
 		return err;
-	if (srq->verbs.cq)
+	if (srq->verbs.cq) {
+		shca_fence_if_orphaned(to_softhca_context(ibv_srq->context));
 		shca_purge_cq(to_softhca_cq(srq->verbs.cq), NULL, &srq->rq);
+	}
 	shca_count_pd_user(ibv_srq->pd, -1);
 	free_srq(srq);
 	return 0;

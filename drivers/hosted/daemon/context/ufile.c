@@ -47,24 +47,29 @@ static int close_domain(struct shca_uobject *object)
 	return 0;
 }
 
-static int close_target(struct shca_uobject *object)
+static int close_target(const struct shca_ufile *ufile, struct shca_uobject *object)
 {
 	struct shca_xrc_target *target = object->qp->backend_data;
+	int err;
 
-	list_del_init(&object->in_target);
-	if (list_empty(&target->handles)) {
-		/* It cannot be refused: a target has no readers and no groups. */
-		shca_qp_destroy(object->qp);
-		shca_free(target);
+	if (target->handles.next != target->handles.prev) {
+		list_del_init(&object->in_target);
+		return 0;
 	}
-	return 0;
+	/* Nobody is left to wait for its readers, who use nothing of the target's own. */
+	if (ufile->context->abandoned)
+		object->qp->had_readers = false;
+	err = shca_qp_destroy(object->qp);
+	if (!err)
+		shca_free(target);
+	return err;
 }
 
-static int destroy_in_model(struct shca_uobject *object)
+static int destroy_in_model(const struct shca_ufile *ufile, struct shca_uobject *object)
 {
 	switch (object->kind) {
 	case SHCA_KIND_QP:
-		return object->qp->xrcd ? close_target(object) : shca_qp_destroy(object->qp);
+		return object->qp->xrcd ? close_target(ufile, object) : shca_qp_destroy(object->qp);
 	case SHCA_KIND_XRCD:
 		return close_domain(object);
 	case SHCA_KIND_SRQ:
@@ -83,7 +88,7 @@ static int destroy_in_model(struct shca_uobject *object)
 
 int shca_uobject_destroy(struct shca_ufile *ufile, struct shca_uobject *object)
 {
-	int err = object->model ? destroy_in_model(object) : 0;
+	int err = object->model ? destroy_in_model(ufile, object) : 0;
 
 	if (err)
 		return err;

@@ -9,7 +9,8 @@ static bool could_hit(const struct shca_faults *faults, const struct shca_qp *qp
 
 	if (list_empty(&faults->rules))
 		return false;
-	actor = shca_actor_of(qp->pd->context);
+	actor = shca_actor_of(command == SHCA_WORK_RECEIVE ? shca_responder_context(qp) :
+							     shca_qp_context(qp));
 	list_for_each_entry(rule, &faults->rules, in_faults)
 		if (shca_rule_watches(rule, SHCA_SITE_WORK, command, &actor) &&
 		    (!rule->qpn || rule->qpn == qp->qpn))
