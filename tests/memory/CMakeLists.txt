@@ -24,6 +24,8 @@ endif()
 
 add_memory_executable(copies verbs-fixtures)
 softhca_add_test(NAME memory-copies TARGET test-memory-copies MODES auto)
+add_memory_executable(mailbox verbs-fixtures)
+softhca_add_test(NAME memory-mailbox TARGET test-memory-mailbox MODES copy)
 add_memory_executable(deferred verbs-fixtures)
 softhca_add_test(NAME memory-deferred TARGET test-memory-deferred MODES auto)
 

@@ -32,8 +32,12 @@ static void take_steps_beside(struct side *owner)
 	struct stream *stream = &world.stream;
 
 	compare_memory(owner);
-	for (uint32_t steps = pick(4); steps; steps--)
+	for (uint32_t steps = pick(4); steps; steps--) {
+		note(owner, "poll an empty CQ");
+		start_polling(owner->ep);
+		stop_polling(owner->ep);
 		take_local_step(owner);
+	}
 	if (!stream->is_revoked && chance(40))
 		deregister(owner, stream->region);
 	else if (!stream->is_revoked && chance(60))

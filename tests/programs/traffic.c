@@ -41,6 +41,21 @@ static void run_at(const struct end *end, ep_function function, struct request r
 	run_in(end->side, function, posting);
 }
 
+/* A target that polls a CQ, any CQ, makes the copy itself. */
+static void perform_transfer(const struct transfer *t)
+{
+	const struct side *owner = t->connection->responder.side;
+	const bool polls = owner != t->connection->requester.side && chance(50);
+
+	if (polls) {
+		note(owner, "poll an empty CQ meanwhile");
+		start_polling(owner->ep);
+	}
+	run_at(&t->connection->requester, perform_here, t->request);
+	if (polls)
+		stop_polling(owner->ep);
+}
+
 static bool is_atomic(enum ibv_wr_opcode opcode)
 {
 	return opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
@@ -123,7 +138,7 @@ bool step_write(struct side *side)
 
 	if (!plan_transfer(side, IBV_WR_RDMA_WRITE, &t))
 		return false;
-	run_at(&t.connection->requester, perform_here, t.request);
+	perform_transfer(&t);
 	copy_view(&t.remote, &t.local);
 	return true;
 }
@@ -134,7 +149,7 @@ bool step_read(struct side *side)
 
 	if (!plan_transfer(side, IBV_WR_RDMA_READ, &t))
 		return false;
-	run_at(&t.connection->requester, perform_here, t.request);
+	perform_transfer(&t);
 	copy_view(&t.local, &t.remote);
 	return true;
 }
@@ -151,7 +166,7 @@ bool step_atomic(struct side *side)
 	read_view(&t.remote, &word);
 	fill_at_random((uint8_t *)&t.request.swap, WORD);
 	t.request.compare_add = adds ? t.request.swap - word : word;
-	run_at(&t.connection->requester, perform_here, t.request);
+	perform_transfer(&t);
 	copy_view(&t.local, &t.remote);
 	write_view(&t.remote, &t.request.swap);
 	return true;
@@ -180,7 +195,7 @@ bool step_send(struct side *side)
 		return false;
 	connection = t.connection;
 	run_at(&connection->responder, post_recv_here, t.request);
-	run_at(&connection->requester, perform_here, t.request);
+	perform_transfer(&t);
 
 	/* Over a message that was dropped, a byte would have three right values. */
 	polls = !is_certain(&t.remote) || chance(25);

@@ -8,7 +8,7 @@
 #define NS_PER_S (1000 * NS_PER_MS)
 
 const char *const activity_names[ACTIVITIES] = {
-	"opening", "connecting", "posting", "polling", "retiring", "closing", "waiting",
+	"opening", "connecting", "posting", "polling", "serving", "retiring", "closing", "waiting",
 };
 
 static struct fuse *fuse;

@@ -37,8 +37,9 @@ static void raise_quotas(void)
 static int choose_fate(unsigned int index)
 {
 	static const enum activity moments[] = {
-		OPENING, OPENING, CONNECTING, CONNECTING, POSTING,  POSTING, POSTING, POSTING,
-		POSTING, POSTING, POLLING,    POLLING,	  RETIRING, CLOSING, WAITING,
+		OPENING, OPENING, CONNECTING, CONNECTING, POSTING, POSTING,
+		POSTING, POSTING, POSTING,    POSTING,	  POLLING, POLLING,
+		SERVING, SERVING, RETIRING,   CLOSING,	  WAITING,
 	};
 	struct seat *seat = &board->seats[index];
 	enum activity moment = moments[draw(&random_state, COUNT_OF(moments))];

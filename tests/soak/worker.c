@@ -11,6 +11,7 @@
 #define CQ_ENTRIES ((SEATS + 1) * SEND_DEPTH + RECEIVES)
 #define POLL_BATCH 16
 #define NAP_NS 200000
+#define SPIN_NS 30000
 
 struct worker me;
 
@@ -133,6 +134,18 @@ static void take_async_event(void)
 	ibv_ack_async_event(&event);
 }
 
+/* It serves its peers meanwhile, if its memory is copied, and may be killed or stopped doing so. */
+static bool poll_for_a_while(void)
+{
+	const uint64_t end = now_ns() + SPIN_NS;
+
+	begin(SERVING);
+	while (now_ns() < end)
+		if (drain_cq())
+			return true;
+	return false;
+}
+
 /* A worker with a channel sets no time limit, so a wake-up that is lost is a hang. */
 static void wait_for_news(void)
 {
@@ -145,6 +158,8 @@ static void wait_for_news(void)
 	};
 	eventfd_t rings;
 
+	if (poll_for_a_while())
+		return;
 	if (channel) {
 		assert_ok(ibv_req_notify_cq(me.home->cq, 0));
 		if (drain_cq())

@@ -6,6 +6,8 @@
 #include "tests/support/traffic.h"
 #include "tests/support/wait.h"
 
+#define POLLS_PER_LOOK 2000
+
 struct ibv_send_wr build_send_wr(const struct endpoint *ep, const struct request *request,
 				 struct ibv_sge *sge)
 {
@@ -106,6 +108,16 @@ bool poll_once(struct endpoint *ep, struct ibv_wc *wc)
 	ep_call(ep, poll_here, &polling, sizeof(polling));
 	*wc = polling.wc;
 	return polling.count;
+}
+
+void poll_until_halted(struct endpoint *ep, void *unused)
+{
+	struct ibv_wc wc;
+
+	do {
+		for (int i = 0; i < POLLS_PER_LOOK; i++)
+			assert_int_equal(ibv_poll_cq(ep->cq, 1, &wc), 0);
+	} while (!peer_should_halt(ep));
 }
 
 struct ibv_wc wait_completion(struct endpoint *ep)

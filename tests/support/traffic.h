@@ -36,6 +36,11 @@ int try_post_recv(struct endpoint *ep, struct span span, uint64_t id);
 bool poll_once(struct endpoint *ep, struct ibv_wc *wc);
 struct ibv_wc wait_completion(struct endpoint *ep);
 
+/* Has a peer poll its CQ, which must stay empty, and so serve requests to its copied memory. */
+void poll_until_halted(struct endpoint *ep, void *unused);
+#define start_polling(peer) peer_start(peer, poll_until_halted, NULL, 0)
+#define stop_polling(peer) peer_halt(peer, NULL, 0)
+
 /* Waits for the next completion, which must have this wr_id and status, and yields it. */
 #define expect_completion(ep, id, status) expect_completion_at(ep, id, status, __FILE__, __LINE__)
 #define expect_success(ep, id) expect_completion(ep, id, IBV_WC_SUCCESS)

@@ -84,6 +84,17 @@ unsigned int run_to_call(struct endpoint *peer, unsigned int limit)
 	return calls;
 }
 
+static bool is_copy(uint64_t call)
+{
+	return call == SYS_process_vm_readv || call == SYS_process_vm_writev ||
+	       call == SYS_preadv || call == SYS_pwritev;
+}
+
+void run_to_copy(struct endpoint *peer)
+{
+	wait_until(is_copy(next_call(peer)));
+}
+
 unsigned int run_instructions(struct endpoint *peer, unsigned int limit)
 {
 	unsigned int steps = 0;

@@ -19,6 +19,9 @@ void trace_peer(struct endpoint *peer, ep_function function, const void *arg, si
 unsigned int run_to_call(struct endpoint *peer, unsigned int limit);
 unsigned int run_instructions(struct endpoint *peer, unsigned int limit);
 
+/* To the entry of the next call that copies to or from another process. */
+void run_to_copy(struct endpoint *peer);
+
 void release_peer(struct endpoint *peer);
 
 struct workload {
