@@ -22,6 +22,7 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 	context->objects_lock = context->mappings_lock =
 		(pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	INIT_LIST_HEAD(&context->peers);
+	INIT_LIST_HEAD(&context->mapped_regions);
 	INIT_LIST_HEAD(&context->mws);
 	INIT_LIST_HEAD(&context->cqs);
 	context->page = shca_map_own(context, resp.driver.page);

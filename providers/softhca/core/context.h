@@ -39,7 +39,7 @@ struct softhca_context {
 	pthread_mutex_t mappings_lock;
 	struct shca_mapped_segment *segments;
 	struct list_head peers;
-	u32 mappings_refused;
+	struct list_head mapped_regions; /* of peers, in the order in which they are swept */
 
 	u32 ah_count;
 };

@@ -64,6 +64,9 @@ void shca_drop_grants(struct softhca_qp *qp);
 struct shca_peer *shca_get_peer(struct softhca_context *context, u32 id);
 void shca_put_peer(struct shca_peer *peer);
 
+/* For an idle thread. A mapping keeps a peer's file alive after its region has gone. */
+void shca_sweep_mappings(struct softhca_context *context);
+
 shca_outlined bool shca_map_key(struct shca_peer *peer, const struct shca_map_req *req);
 
 /* Whether a peer's region may be reached through its mailbox. */

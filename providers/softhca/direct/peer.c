@@ -7,7 +7,7 @@
 
 /* A quarter of the default vm.max_map_count, for all of the process's contexts together. */
 #define MAX_MAPPINGS 16384
-#define REFUSALS_PER_SWEEP 1024
+#define REGIONS_PER_SWEEP 64
 
 /* Larger mappings fill their page tables as they are used. */
 #define MAX_POPULATED_MAPPING (64 << 20)
@@ -29,6 +29,7 @@ struct shca_peer_region {
 	bool one_sided;
 	bool served;
 	struct shca_peer *peer;
+	struct list_head in_mapped;
 };
 
 static u32 mappings;
@@ -45,22 +46,46 @@ static void retire(struct shca_peer_region *remote)
 	if (remote->region.mapping_length) {
 		munmap(remote->region.mapping, remote->region.mapping_length);
 		remote->region.mapping_length = 0;
+		list_del_init(&remote->in_mapped);
 		shca_add32(&mappings, -1);
 	}
 }
 
-/* Unmaps the regions that their owners have deregistered. */
+/* No grace period has followed its owner's death, so other threads may still be using it. */
+static void blank_out(struct shca_peer_region *remote)
+{
+	if (mmap(remote->region.mapping, remote->region.mapping_length, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED)
+		list_del_init(&remote->in_mapped);
+}
+
+/* Looks at the next few mappings, and lets go of those whose regions have gone. */
 static void sweep(struct softhca_context *context)
 {
-	struct shca_peer_region *remote;
-	struct shca_peer *peer;
-	u32 index;
+	struct list_head *mapped = &context->mapped_regions;
+	const struct list_head *last = mapped->prev;
 
-	list_for_each_entry(peer, &context->peers, in_context)
-		shca_table_for_each(&peer->regions, index, remote)
-			if ((shca_load_acquire(&remote->record->state) ^ remote->live_state) &
-			    ~KEY_FLAGS)
-				retire(remote);
+	for (int i = 0; i < REGIONS_PER_SWEEP && !list_empty(mapped); i++) {
+		struct shca_peer_region *remote =
+			list_first_entry(mapped, struct shca_peer_region, in_mapped);
+
+		list_del_init(&remote->in_mapped);
+		list_add_tail(&remote->in_mapped, mapped);
+		if ((shca_load_acquire(&remote->record->state) ^ remote->live_state) & ~KEY_FLAGS)
+			retire(remote);
+		else if (shca_target_is_abandoned(remote->peer->page))
+			blank_out(remote);
+		if (&remote->in_mapped == last)
+			break;
+	}
+}
+
+void shca_sweep_mappings(struct softhca_context *context)
+{
+	if (pthread_mutex_trylock(&context->mappings_lock))
+		return;
+	sweep(context);
+	pthread_mutex_unlock(&context->mappings_lock);
 }
 
 static void *map_pages(const struct softhca_context *context, const struct shca_map_resp *resp)
@@ -99,9 +124,7 @@ static void map_region(struct shca_peer_region *remote, const struct shca_map_re
 	struct softhca_context *context = remote->peer->context;
 	void *mapping;
 
-	if (shca_load(&mappings) >= MAX_MAPPINGS &&
-	    !(context->mappings_refused++ % REFUSALS_PER_SWEEP))
-		sweep(context);
+	sweep(context);
 	if (shca_load(&mappings) >= MAX_MAPPINGS)
 		return;
 
@@ -109,6 +132,7 @@ static void map_region(struct shca_peer_region *remote, const struct shca_map_re
 	if (mapping == MAP_FAILED)
 		return;
 	shca_add32(&mappings, 1);
+	list_add_tail(&remote->in_mapped, &context->mapped_regions);
 	remote->region.mapping = mapping;
 	remote->region.mapping_iova = resp->iova + (resp->mapping_addr - resp->addr);
 	remote->region.mapping_length = resp->mapping_length;

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "providers/softhca/direct/direct.h"
 #include "providers/softhca/mailbox/mailbox.h"
 #include "providers/softhca/poll/poll.h"
 
@@ -184,6 +185,7 @@ void shca_flush_if_orphaned(struct softhca_cq *cq)
 	if (now >= shca_load(&context->next_probe_ns)) {
 		shca_store(&context->next_probe_ns, now + PROBE_INTERVAL_NS);
 		shca_fence_if_orphaned(context);
+		shca_sweep_mappings(context);
 		lend_thread(context);
 	}
 	if (!shca_load_acquire(&context->orphaned))
