@@ -87,7 +87,7 @@ static int create_memory(void)
 	int file = memfd_create("fuzz", MFD_ALLOW_SEALING);
 
 	insist(!ftruncate(file, FILE_SIZE) &&
-	       !fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW));
+	       !fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL));
 	return file;
 }
 
@@ -208,6 +208,11 @@ int daemon_exchange(const struct message *message)
 const void *daemon_reply(void)
 {
 	return reply;
+}
+
+int daemon_enclosure(enum enclosure enclosure)
+{
+	return files[enclosure];
 }
 
 int daemon_reply_file(void)

@@ -45,6 +45,8 @@ void daemon_stop(void);
 /* Returns the reply's code, or -EPIPE. Aborts if the daemon neither answers nor hangs up. */
 int daemon_exchange(const struct message *message);
 
+int daemon_enclosure(enum enclosure enclosure);
+
 /* Of the last exchange. The descriptor may be -1. */
 const void *daemon_reply(void);
 int daemon_reply_file(void);

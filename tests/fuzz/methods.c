@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fuzzes the driver's own methods, and the requests for files that follow them. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/fuzz/verbs.h"
@@ -28,10 +29,13 @@ static void get_grant(const struct user *user, const struct user *peer, bool eth
 static void use_memory(const struct user *user, const struct user *peer)
 {
 	const struct shca_map_resp *map;
+	u64 offset;
 
 	METHOD(user->client, MAP, map, peer->id, peer->key, .use = SHCA_USE_RECEIVE);
 	map = METHOD(user->client, MAP, map, peer->id, peer->key, .use = SHCA_USE_ONE_SIDED);
-	map_file(user, map->mapping_mmap_offset, map->mapping_length);
+	offset = map->mapping_mmap_offset;
+	map_file(user, offset, map->mapping_length);
+	map_file(user, offset + getpagesize(), getpagesize());
 	ASK(user->client, SHCA_REQ_GET_MEMORY, NO_FILE, PART(peer->id));
 	METHOD(user->client, COPY, copy, peer->id, peer->key, 0x11000, SHCA_COPY_LAST_BYTE_LAST,
 	       .peer_addr = REGION_ADDR + 1);
@@ -59,6 +63,18 @@ static void move_pages(const struct user *user, struct shca_extent extent, bool 
 	    PART(((struct shca_resume){ user->mr_id, SHCA_COPY_NONE, detached })));
 }
 
+/* The page between the two that have migrated. */
+static void share_page(const struct user *user)
+{
+	const u64 page = getpagesize(), addr = REGION_ADDR + page;
+	struct stat st;
+
+	insist(!fstat(daemon_enclosure(PROCESS_MEMORY), &st));
+	ASK(user->client, SHCA_REQ_SHARE, PROCESS_MEMORY,
+	    PART(((struct shca_share){
+		    user->mr_id, { addr, page, addr }, { st.st_dev, st.st_ino, 0 }, true })));
+}
+
 void run_script(bool ethernet)
 {
 	struct user users[2], *user = &users[0], *peer = &users[1];
@@ -66,6 +82,7 @@ void run_script(bool ethernet)
 	open_users(users, ethernet);
 	allow_edits();
 	METHOD(user->client, EXPLAIN, explain, .qpn = user->rc_qpn);
+	share_page(peer);
 	get_grant(user, peer, ethernet);
 	use_memory(user, peer);
 	ring_and_wake(user, peer);

@@ -140,9 +140,9 @@ void open_users(struct user users[2], bool ethernet)
 void store(const struct user *user, struct shca_place place, size_t at, struct iovec bytes)
 {
 	const struct shca_mmap req = { place.mmap_offset + place.offset + at, bytes.iov_len };
-	const struct shca_extent *extent = ASK(user->client, SHCA_REQ_MMAP, NO_FILE, PART(req));
+	const struct shca_mmap_resp *resp = ASK(user->client, SHCA_REQ_MMAP, NO_FILE, PART(req));
 
-	ASK(user->client, STORE, NO_FILE, PART(extent->offset), bytes);
+	ASK(user->client, STORE, NO_FILE, PART(resp->offset), bytes);
 }
 
 void post_write(struct user *user, const struct user *peer)

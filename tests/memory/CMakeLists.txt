@@ -26,6 +26,15 @@ add_memory_executable(copies verbs-fixtures)
 softhca_add_test(NAME memory-copies TARGET test-memory-copies MODES auto)
 add_memory_executable(mailbox verbs-fixtures)
 softhca_add_test(NAME memory-mailbox TARGET test-memory-mailbox MODES copy)
+add_memory_executable(shared verbs-fixtures)
+softhca_add_test(NAME memory-shared TARGET test-memory-shared MODES auto copy)
+# Few machines have huge pages to spare.
+add_test(NAME vm.huge-pages
+         COMMAND ${PROJECT_SOURCE_DIR}/tests/vm/run --build ${PROJECT_BINARY_DIR} --no-module --
+                 sh -c "echo 4 >/proc/sys/vm/nr_hugepages && exec \"$@\"" - env TEST_FILTER=huge_*
+                 $<TARGET_FILE:softhca> run --private -- $<TARGET_FILE:test-memory-shared>)
+set_tests_properties(vm.huge-pages PROPERTIES LABELS vm PROCESSORS 2 TIMEOUT 1500)
+
 add_memory_executable(deferred verbs-fixtures)
 softhca_add_test(NAME memory-deferred TARGET test-memory-deferred MODES auto)
 

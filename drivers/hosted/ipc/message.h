@@ -60,6 +60,9 @@ struct shca_namespace {
 /* The calling thread's. A kernel that does not tell has one namespace, for which 0 will do. */
 uint64_t shca_namespace_id(void);
 
+/* The calling thread's IPC namespace, or 0 if that cannot be told. */
+uint64_t shca_ipc_namespace_id(void);
+
 /* Returns a namespace fd, which carries the calling thread's namespace, or a negative errno. */
 int shca_namespace_pack(void);
 

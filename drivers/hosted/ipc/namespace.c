@@ -7,6 +7,13 @@
 
 #include "drivers/hosted/ipc/sys.h"
 
+uint64_t shca_ipc_namespace_id(void)
+{
+	struct stat st;
+
+	return shca_sys(newfstatat, AT_FDCWD, "/proc/thread-self/ns/ipc", &st, 0) ? 0 : st.st_ino;
+}
+
 static int enclose_socket(int end, uint64_t id)
 {
 	int netlink = (int)shca_sys(socket, AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);

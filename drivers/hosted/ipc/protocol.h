@@ -17,6 +17,8 @@
  * with this flag, at that address of its memory.
  */
 #define SHCA_EXTENT_COPIED (1ULL << 63)
+/* Beside that flag: they are a copy, and no longer the pages of any file that they were. */
+#define SHCA_EXTENT_UNSHARED (1ULL << 61)
 
 struct shca_extent {
 	uint64_t addr;
@@ -66,7 +68,7 @@ struct shca_mm_cookie {
 };
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 20)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 21)"
 
 enum shca_request {
 	/*
@@ -100,7 +102,7 @@ enum shca_request {
 	SHCA_REQ_METHOD,
 	/* The same, with no reply. */
 	SHCA_REQ_NOTIFY,
-	/* shca_mmap -> a file, and its extents by their distance from the mapping's start */
+	/* shca_mmap -> shca_mmap_resp and, unless that names a SysV segment, a file */
 	SHCA_REQ_MMAP,
 	/* A channel's 32-bit handle -> */
 	SHCA_REQ_CLOSE_CHANNEL,
@@ -142,6 +144,11 @@ enum shca_request {
 	SHCA_REQ_UMAD_WRITE,
 	/* shca_umad_call -> shca_umad_result and a piece. The last one takes the message. */
 	SHCA_REQ_UMAD_READ,
+	/*
+	 * After REG_MR, for each shared mapping in ascending order: shca_share, and an O_PATH
+	 * descriptor of the file if the process has found one ->
+	 */
+	SHCA_REQ_SHARE,
 	SHCA_REQUESTS
 };
 
@@ -180,6 +187,19 @@ struct shca_moved {
 	struct shca_extent extent;
 };
 
+/* A file or, with a namespace, the SysV segment whose id is "inode". */
+struct shca_shared_id {
+	uint64_t device, inode;
+	uint64_t ipc_namespace;
+};
+
+struct shca_share {
+	uint64_t id;
+	struct shca_extent extent; /* whose offset is in that file */
+	struct shca_shared_id file;
+	uint64_t may_map;
+};
+
 struct shca_resume {
 	uint64_t id;
 	uint32_t copy_reason;
@@ -200,6 +220,15 @@ struct shca_waker {
 struct shca_mmap {
 	uint64_t offset;
 	uint64_t length;
+};
+
+/* Where the start of that range is. The rest has the same page size, and "may_fault". */
+struct shca_mmap_resp {
+	uint64_t offset, length;
+	/* The others are 0 for the files of softhca's own. */
+	uint64_t size, page_size;
+	uint64_t may_fault; /* an access can raise SIGBUS */
+	struct shca_shared_id segment;
 };
 
 /* The values of librdmacm, whose header cannot be included beside the kernel's. */

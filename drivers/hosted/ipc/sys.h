@@ -9,10 +9,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(long) == 8, "the calls below use the 64-bit kernel's structures");
@@ -41,6 +44,12 @@ static inline void shca_sys_close(int fd)
 {
 	if (fd >= 0)
 		shca_sys(close, fd);
+}
+
+static inline bool shca_is_in_memory(int fd, struct statfs *fs)
+{
+	return !shca_sys(fstatfs, fd, fs) &&
+	       (fs->f_type == TMPFS_MAGIC || fs->f_type == HUGETLBFS_MAGIC);
 }
 
 /* Returns the events that happened, or 0 if none did in time. */

@@ -129,33 +129,71 @@ int shca_pages_init(struct shca_mr_extents *pages, struct shca_memory *memory,
 	return 0;
 }
 
+static int prot_of(const struct shca_region *region)
+{
+	return PROT_READ | (region->access & SHCA_ACCESS_LOCAL_WRITE ? PROT_WRITE : 0);
+}
+
+static u64 end_of(const struct shca_extent *extent)
+{
+	return extent->addr + extent->length;
+}
+
+/* A huge page can only be mapped whole. */
+static bool widen(struct shca_extent *extent, u64 size)
+{
+	u64 skip = extent->addr % size;
+
+	if (extent->offset % size != skip)
+		return false;
+	*extent = (struct shca_extent){ extent->addr - skip, ALIGN(extent->length + skip, size),
+					extent->offset - skip };
+	return true;
+}
+
+int shca_pages_share(struct shca_mr_extents *pages, const struct shca_region *region,
+		     const struct shca_share *share, int path)
+{
+	const struct shca_mr_init range = { .addr = region->addr, .length = region->length };
+	struct shca_shared_extent added = { .extent = share->extent }, *all;
+	const struct shca_mr_extents one = { .extents = &added.extent, .count = 1 };
+	size_t count = pages->shared_count;
+	u64 from = count ? end_of(&pages->shared[count - 1].extent) : 0;
+
+	if (shca_extent_is_copied(&added.extent) || !extents_fit(&one, &range, INT64_MAX) ||
+	    added.extent.addr < from)
+		return -EINVAL;
+	all = realloc(pages->shared, (count + 1) * sizeof(*all));
+	if (!all)
+		return -ENOMEM;
+	pages->shared = all;
+	added.file = shca_shared_file_get(&share->file);
+	if (!added.file)
+		return -ENOMEM;
+	added.mappable = share->may_map &&
+			 shca_shared_file_open(added.file, path, prot_of(region)) &&
+			 added.extent.addr - from >= added.extent.addr % added.file->page_size &&
+			 widen(&added.extent, added.file->page_size);
+	all[pages->shared_count++] = added;
+	return 0;
+}
+
 void shca_pages_uninit(struct shca_mr_extents *pages)
 {
+	while (pages->shared_count)
+		shca_shared_file_put(pages->shared[--pages->shared_count].file);
+	free(pages->shared);
 	free(pages->extents);
+	pages->shared = NULL;
 	pages->extents = NULL;
 	pages->count = 0;
 }
 
-void shca_pages_offer_mapping(const struct shca_mr_extents *pages, struct shca_mr *mr)
+static struct shca_memory *memory_of(const struct shca_mr *mr)
 {
-	u64 start = 0, end = 0;
+	struct shca_ufile *ufile = mr->pd->context->backend_data;
 
-	mr->mapping_addr = 0;
-	mr->mapping_length = 0;
-	/* A mapping is described in one reply. */
-	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
-		const struct shca_extent *e = &pages->extents[i];
-
-		if (shca_extent_is_copied(e))
-			continue;
-		if (e->addr != end)
-			start = e->addr;
-		end = e->addr + e->length;
-		if (end - start > mr->mapping_length) {
-			mr->mapping_addr = start;
-			mr->mapping_length = end - start;
-		}
-	}
+	return &ufile->memory;
 }
 
 /* The part of an extent that lies in a range, which may be empty. */
@@ -171,49 +209,107 @@ static struct shca_extent clip(const struct shca_extent *extent, u64 addr, u64 l
 	};
 }
 
-size_t shca_pages_within(const struct shca_mr_extents *pages, u64 addr, u64 length,
-			 struct shca_extent *parts)
+/* Of the first extent that ends after the address, in an array whose entries begin with one. */
+static size_t search(const void *entries, size_t count, size_t size, u64 addr)
 {
-	size_t count = 0;
+	size_t low = 0, high = count;
 
-	for (size_t i = 0; i < min_t(size_t, pages->count, SHCA_MAX_EXTENTS); i++) {
-		parts[count] = clip(&pages->extents[i], addr, length);
-		count += parts[count].length != 0;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (end_of(entries + middle * size) <= addr)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	return count;
+	return low;
+}
+
+static size_t index_from(const struct shca_mr_extents *pages, u64 addr)
+{
+	return search(pages->extents, pages->count, sizeof(*pages->extents), addr);
+}
+
+static size_t shared_index_from(const struct shca_mr_extents *pages, u64 addr)
+{
+	return search(pages->shared, pages->shared_count, sizeof(*pages->shared), addr);
+}
+
+/* The first that ends after the address, if any. It has no file if it is in the page file. */
+static struct shca_shared_extent next_mappable(const struct shca_mr_extents *pages, u64 addr)
+{
+	size_t moved = index_from(pages, addr), shared = shared_index_from(pages, addr);
+
+	while (moved < pages->count && shca_extent_is_copied(&pages->extents[moved]))
+		moved++;
+	while (shared < pages->shared_count && !pages->shared[shared].mappable)
+		shared++;
+	if (shared < pages->shared_count &&
+	    (moved == pages->count ||
+	     pages->shared[shared].extent.addr < pages->extents[moved].addr))
+		return pages->shared[shared];
+	if (moved < pages->count)
+		return (struct shca_shared_extent){ .extent = pages->extents[moved],
+						    .mappable = true };
+	return (struct shca_shared_extent){};
+}
+
+#define for_each_mappable(part, pages)                                                  \
+	for (struct shca_shared_extent part = next_mappable(pages, 0); (part).mappable; \
+	     (part) = next_mappable(pages, end_of(&(part).extent)))
+
+/* A reader chooses a mapping's address by this: the page size of what may fault, or 0. */
+static u64 class_of(const struct shca_shared_extent *part)
+{
+	return part->file && part->file->may_fault ? part->file->page_size : 0;
+}
+
+void shca_pages_offer_mapping(struct shca_mr_extents *pages, struct shca_mr *mr)
+{
+	u64 start = 0, end = 0, class = 0;
+
+	for (size_t i = 0; mr->detached && i < pages->shared_count; i++)
+		pages->shared[i].mappable = false;
+	mr->mapping_addr = 0;
+	mr->mapping_length = 0;
+	for_each_mappable(part, pages)
+	{
+		if (part.extent.addr != end || class_of(&part) != class)
+			start = part.extent.addr;
+		end = end_of(&part.extent);
+		class = class_of(&part);
+		if (end - start > mr->mapping_length) {
+			mr->mapping_addr = start;
+			mr->mapping_length = end - start;
+		}
+	}
+}
+
+int shca_pages_lend(const struct shca_mr *mr, u64 addr, struct shca_call *call,
+		    struct shca_mmap_resp *resp)
+{
+	const struct shca_uobject *object = mr->backend_data;
+	struct shca_shared_extent part = next_mappable(&object->pages, addr);
+	struct shca_extent clipped = clip(&part.extent, addr, resp->length);
+
+	if (clipped.addr || !clipped.length)
+		return -EINVAL;
+	resp->offset = clipped.offset;
+	resp->length = clipped.length;
+	if (!part.file) {
+		call->reply_fd = memory_of(mr)->page_file;
+		return 0;
+	}
+	call->gives_fd = true;
+	return shca_shared_file_lend(part.file, prot_of(&mr->region), resp, &call->reply_fd);
 }
 
 u64 shca_pages_mapped_bytes(const struct shca_mr_extents *pages, u64 addr, u64 length)
 {
 	u64 bytes = 0;
 
-	for (size_t i = 0; i < pages->count; i++)
-		if (!shca_extent_is_copied(&pages->extents[i]))
-			bytes += clip(&pages->extents[i], addr, length).length;
+	for_each_mappable(part, pages) bytes += clip(&part.extent, addr, length).length;
 	return bytes;
-}
-
-static struct shca_memory *memory_of(const struct shca_mr *mr)
-{
-	struct shca_ufile *ufile = mr->pd->context->backend_data;
-
-	return &ufile->memory;
-}
-
-/* That of the first extent that ends after the address. */
-static size_t index_from(const struct shca_mr_extents *pages, u64 addr)
-{
-	size_t low = 0, high = pages->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (pages->extents[middle].addr + pages->extents[middle].length <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 int shca_pages_move(struct shca_mr_extents *pages, struct shca_memory *memory,
@@ -270,7 +366,8 @@ static struct file_range file_range_at(const struct shca_mr *mr, u64 addr, u32 l
 	part = clip(extent, addr, length);
 	return (struct file_range){ shca_extent_is_copied(extent) ? memory->process_file :
 								    memory->page_file,
-				    part.offset & ~SHCA_EXTENT_COPIED, part.length };
+				    part.offset & ~(SHCA_EXTENT_COPIED | SHCA_EXTENT_UNSHARED),
+				    part.length };
 }
 
 static bool survives_pid_copies(void)
@@ -363,6 +460,25 @@ static u64 *map_word(struct shca_memory *memory, u64 offset)
 	return (u64 *)((char *)memory->atomic_page + (offset - page_offset));
 }
 
+/* Readers may have mapped the word, through this region or through another on the same file. */
+static bool apply_in_shared_file(const struct shca_mr *mr, u64 addr,
+				 const struct shca_atomic *atomic, u64 *original)
+{
+	const struct shca_mr_extents *pages = &((struct shca_uobject *)mr->backend_data)->pages;
+	size_t moved = index_from(pages, addr), index = shared_index_from(pages, addr);
+	const struct shca_shared_extent *part;
+
+	if (index == pages->shared_count)
+		return false;
+	if (moved < pages->count && pages->extents[moved].addr <= addr &&
+	    (pages->extents[moved].offset & SHCA_EXTENT_UNSHARED))
+		return false;
+	part = &pages->shared[index];
+	return part->extent.addr <= addr && !(addr % sizeof(u64)) &&
+	       shca_shared_file_atomic(part->file, part->extent.offset + (addr - part->extent.addr),
+				       atomic, original);
+}
+
 int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *atomic,
 			u64 *original)
 {
@@ -378,6 +494,9 @@ int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *
 		*original = shca_atomic_apply(word, atomic);
 		return 0;
 	}
+
+	if (apply_in_shared_file(mr, addr, atomic, original))
+		return 0;
 
 	/* No reader does atomics on a copied page, and the daemon has one thread. */
 	err = shca_backend_read(mr, addr, &value, sizeof(value));

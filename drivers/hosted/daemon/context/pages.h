@@ -4,6 +4,8 @@
 #define SHCA_DAEMON_CONTEXT_PAGES_H
 
 #include "drivers/common/verbs/mr.h"
+#include "drivers/hosted/daemon/context/shared_file.h"
+#include "drivers/hosted/daemon/core/call.h"
 #include "drivers/hosted/ipc/transfer.h"
 
 /* A context's process. */
@@ -20,10 +22,19 @@ struct shca_memory {
 	u64 atomic_offset;
 };
 
-/* The parts of a region that are mapped, or no longer where they were registered. */
+/* Pages in a file of the program's. The daemon copies them like any others, but for atomics. */
+struct shca_shared_extent {
+	struct shca_extent extent;
+	struct shca_shared_file *file;
+	bool mappable;
+};
+
 struct shca_mr_extents {
+	/* The parts that have migrated, or are no longer where they were registered. */
 	struct shca_extent *extents;
 	size_t count;
+	struct shca_shared_extent *shared;
+	size_t shared_count;
 	enum shca_copy_reason copy_reason;
 	bool is_private;
 };
@@ -44,15 +55,20 @@ int shca_pages_move(struct shca_mr_extents *pages, struct shca_memory *memory,
 		    const struct shca_region *region, const struct shca_extent *extent,
 		    int page_file);
 
+/* Takes note of pages that are in a shared file, of which "path" may be a descriptor. */
+int shca_pages_share(struct shca_mr_extents *pages, const struct shca_region *region,
+		     const struct shca_share *share, int path);
+
 /* Leaves a region that is wholly copied. */
 void shca_pages_uninit(struct shca_mr_extents *pages);
 
-/* Sets the region's mapping to the longest run of adjacent extents. */
-void shca_pages_offer_mapping(const struct shca_mr_extents *pages, struct shca_mr *mr);
+/* Sets the region's mapping to the longest run of pages that can be mapped together. */
+void shca_pages_offer_mapping(struct shca_mr_extents *pages, struct shca_mr *mr);
 
-/* Gives the parts of extents that lie in a range, by their distance from its start. */
-size_t shca_pages_within(const struct shca_mr_extents *pages, u64 addr, u64 length,
-			 struct shca_extent *parts);
+/* Answers a request to map "resp->length" bytes of that mapping, from this address on. */
+int shca_pages_lend(const struct shca_mr *mr, u64 addr, struct shca_call *call,
+		    struct shca_mmap_resp *resp);
+
 u64 shca_pages_mapped_bytes(const struct shca_mr_extents *pages, u64 addr, u64 length);
 
 #endif

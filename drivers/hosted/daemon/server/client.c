@@ -220,6 +220,7 @@ static int serve(struct client *client, u32 request, struct shca_call *call)
 		[SHCA_REQ_SUSPEND] = shca_serve_suspend,
 		[SHCA_REQ_MOVED] = shca_serve_moved,
 		[SHCA_REQ_RESUME] = shca_serve_resume,
+		[SHCA_REQ_SHARE] = shca_serve_share,
 	};
 
 	if (request == SHCA_REQ_HELLO)

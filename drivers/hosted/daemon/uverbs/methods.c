@@ -100,21 +100,12 @@ int shca_serve_method(struct shca_call *call)
 	}
 }
 
-static void describe_mapping(struct shca_call *call, const struct shca_mr *mr, u64 start,
-			     u64 length)
-{
-	const struct shca_uobject *object = mr->backend_data;
-
-	call->reply_size =
-		sizeof(struct shca_extent) *
-		shca_pages_within(&object->pages, mr->mapping_addr + start, length, call->reply);
-}
-
 int shca_serve_mmap(struct shca_call *call)
 {
 	const struct shca_mmap *req = shca_call_take(call, sizeof(*req));
 	const struct shca_mappable *mappable;
 	const struct shca_ufile *owner;
+	struct shca_mmap_resp *resp;
 	u64 start, size;
 
 	if (!req)
@@ -127,17 +118,14 @@ int shca_serve_mmap(struct shca_call *call)
 	if (!req->length || start > size || req->length > size - start)
 		return -EINVAL;
 
+	resp = shca_call_append(call, sizeof(*resp));
+	resp->length = req->length;
+	if (!mappable->segment)
+		return shca_pages_lend(mappable->mr, mappable->mr->mapping_addr + start, call,
+				       resp);
 	owner = mappable->context->backend_data;
-	if (mappable->segment) {
-		struct shca_extent *extent = shca_call_append(call, sizeof(*extent));
-
-		extent->length = req->length;
-		extent->offset = mappable->segment->start + start;
-		call->reply_fd = owner->segment_file;
-	} else {
-		describe_mapping(call, mappable->mr, start, req->length);
-		call->reply_fd = owner->memory.page_file;
-	}
+	resp->offset = mappable->segment->start + start;
+	call->reply_fd = owner->segment_file;
 	return 0;
 }
 
@@ -187,6 +175,24 @@ static struct shca_uobject *find_region(struct shca_ufile *ufile, u64 id)
 	struct shca_uobject *object = shca_uobject_find(ufile, SHCA_KIND_MR, SHCA_HANDLE_OF(id));
 
 	return object && object->id == id ? object : NULL;
+}
+
+int shca_serve_share(struct shca_call *call)
+{
+	const struct shca_share *req = shca_call_take(call, sizeof(*req));
+	struct shca_uobject *object = req ? find_region(call->ufile, req->id) : NULL;
+	int err;
+
+	if (!object)
+		return -EINVAL;
+	/* A process that is not trusted could name another's file, and reach it with atomics. */
+	if (call->ufile->isolated)
+		return -EACCES;
+	err = shca_pages_share(&object->pages, &object->mr->region, req, call->request_fd);
+	/* A reader that has guessed the key may be mapping what it was offered. */
+	if (!err && !object->mr->reader_filter)
+		shca_pages_offer_mapping(&object->pages, object->mr);
+	return err;
 }
 
 int shca_serve_suspend(struct shca_call *call)

@@ -58,5 +58,6 @@ int shca_serve_get_memory(struct shca_call *call);
 int shca_serve_suspend(struct shca_call *call);
 int shca_serve_moved(struct shca_call *call);
 int shca_serve_resume(struct shca_call *call);
+int shca_serve_share(struct shca_call *call);
 
 #endif

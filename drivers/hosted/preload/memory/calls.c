@@ -6,6 +6,7 @@
 #include <valgrind/valgrind.h>
 
 #include "drivers/hosted/preload/memory/base.h"
+#include "drivers/hosted/preload/memory/bus_error.h"
 #include "drivers/hosted/preload/memory/change.h"
 #include "drivers/hosted/preload/memory/migrate.h"
 #include "drivers/hosted/preload/memory/piece.h"
@@ -400,12 +401,15 @@ __attribute__((constructor)) static void divert(void)
 		{ "syscall", .to = any_call },
 		{ "_Fork", .to = shca_fork, .caller = "fork" },
 		{ "sbrk", .to = grow_or_trim_heap, .caller = "malloc", .optional = true },
+		{ "sigaction", .to = shca_sigaction },
+		{ "pthread_sigmask", .to = shca_pthread_sigmask },
 	};
 	int saved_errno = errno;
 	bool diverted;
 
 	libc_sbrk = shca_libc_function("sbrk");
-	diverted = !RUNNING_ON_VALGRIND && shca_divert(diversions, ARRAY_SIZE(diversions));
+	diverted = !RUNNING_ON_VALGRIND && shca_bus_error_init() &&
+		   shca_divert(diversions, ARRAY_SIZE(diversions));
 	shca_policy_allow_migration(diverted);
 	shca_fork_init(diverted);
 	errno = saved_errno;

@@ -82,13 +82,14 @@ static bool must_suspend(const struct shca_change *change, const struct shca_par
 		destination(change, part) != shca_part_start(part));
 }
 
-static bool keep_copy(const struct shca_vma *run, uintptr_t to)
+static bool keep_copy(struct shca_vma *run, uintptr_t to)
 {
 	if (!(run->prot & PROT_READ) ||
 	    shca_sys(madvise, run->start, shca_vma_length(run), MADV_POPULATE_READ) ||
 	    !shca_sys_anonymous(to, shca_vma_length(run), SHCA_PROT_RW, MAP_FIXED))
 		return false;
 	shca_copy_pages(to, run->start, shca_vma_length(run));
+	run->kind = SHCA_VMA_ANONYMOUS;
 	return true;
 }
 
@@ -199,8 +200,10 @@ static void settle(const struct shca_change *change, struct shca_part *part, uin
 		shca_part_put(part, part->kind, to);
 	} else if (to < NOWHERE) {
 		shca_part_put(part, SHCA_PART_KEPT, to);
+		if (shca_vmas_find(&change->runs, from)->kind == SHCA_VMA_ANONYMOUS)
+			part->extent.offset |= SHCA_EXTENT_UNSHARED;
 	} else {
-		part->extent.offset = SHCA_EXTENT_COPIED | NOWHERE;
+		part->extent.offset = SHCA_EXTENT_COPIED | SHCA_EXTENT_UNSHARED | NOWHERE;
 		shca_part_put(part, SHCA_PART_ABSENT, 0);
 	}
 	if (to != from)

@@ -31,6 +31,8 @@ struct reader {
 	uint64_t wanted_flags;
 	struct shca_vmas *list;
 	struct shca_vma *current;
+	shca_vma_visitor *visit;
+	void *arg;
 };
 
 static struct shca_private_fd kept;
@@ -109,7 +111,7 @@ static enum shca_vma_kind classify(const struct shca_vma *mapping, const char *n
 }
 
 /* Returns 1 once the mapping lies beyond the range. */
-static int accept_mapping(struct reader *reader, struct shca_vma mapping)
+static int accept_mapping(struct reader *reader, struct shca_vma mapping, const char *name)
 {
 	int err;
 
@@ -119,9 +121,12 @@ static int accept_mapping(struct reader *reader, struct shca_vma mapping)
 	if (mapping.end <= reader->start)
 		return 0;
 	mapping = shca_vma_clip(&mapping, reader->start, reader->end);
+	mapping.kind = classify(&mapping, name);
 	err = shca_vmas_add(reader->list, &mapping);
 	if (err)
 		return err;
+	if (reader->visit)
+		reader->visit(&mapping, name, reader->arg);
 	reader->current = &reader->list->at[reader->list->count - 1];
 	/* A mapping that another thread changes can be reported twice. */
 	reader->start = mapping.end;
@@ -147,8 +152,7 @@ static int parse_heading(struct reader *reader, const char *line)
 	mapping.device = makedev(major, minor);
 	mapping.inode = strtoul(at, &at, 10);
 	mapping.shared = access[3] == 's';
-	mapping.kind = classify(&mapping, at + strspn(at, " "));
-	return accept_mapping(reader, mapping);
+	return accept_mapping(reader, mapping, at + strspn(at, " "));
 }
 
 static int parse_line(const char *line, void *arg)
@@ -186,8 +190,7 @@ static int query_next(int fd, struct reader *reader)
 	mapping.shared = query.flags & MAP_QUERY_SHARED;
 	mapping.device = makedev(query.major, query.minor);
 	mapping.inode = query.inode;
-	mapping.kind = classify(&mapping, query.name_size ? name : "");
-	return accept_mapping(reader, mapping);
+	return accept_mapping(reader, mapping, query.name_size ? name : "");
 }
 
 static int read_from(int fd, struct reader reader)
@@ -223,7 +226,15 @@ int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list)
 
 int shca_maps_read_shared(uintptr_t start, uintptr_t end, struct shca_vmas *list)
 {
-	return read_maps((struct reader){ start, end, MAP_QUERY_SHARED, list, NULL });
+	return read_maps((struct reader){ start, end, MAP_QUERY_SHARED, .list = list });
+}
+
+int shca_maps_visit_shared(uintptr_t start, uintptr_t end, shca_vma_visitor *visit, void *arg)
+{
+	static struct shca_vmas list;
+
+	return read_maps(
+		(struct reader){ start, end, MAP_QUERY_SHARED, &list, .visit = visit, .arg = arg });
 }
 
 int shca_maps_read_with_flags(struct shca_vmas *list)

@@ -61,6 +61,10 @@ int shca_maps_read(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 /* Lists at least the shared ones. */
 int shca_maps_read_shared(uintptr_t start, uintptr_t end, struct shca_vmas *list);
 
+/* Visits the same, with their names. The visitor must not read the mappings. */
+typedef void shca_vma_visitor(const struct shca_vma *vma, const char *name, void *arg);
+int shca_maps_visit_shared(uintptr_t start, uintptr_t end, shca_vma_visitor *visit, void *arg);
+
 /*
  * Lists them all, with the last two flags, at a cost that grows with the process's resident memory.
  */

@@ -10,6 +10,8 @@
  *	calls.c		the program's system calls, which divert.c brings here
  *	change.c	what those do to umems and pieces
  *	fork.c		a child's copy of the pieces
+ *	shared.c	the files behind pages that need not move, since they are shared already
+ *	bus_error.c	survives a peer's file that shrinks
  */
 #ifndef SHCA_PRELOAD_MEMORY_H
 #define SHCA_PRELOAD_MEMORY_H
@@ -25,7 +27,10 @@ struct shca_umem;
 /* Checks the range as pinning would (-EFAULT) and moves what may be moved. */
 int shca_umem_get(uint64_t addr, uint64_t length, bool writable, struct shca_umem **umem);
 
-/* The daemon has made the region, and is to be told whenever its pages go elsewhere. */
+/*
+ * The daemon has made the region. It is told now which of its pages are in shared files, and later
+ * whenever they go elsewhere.
+ */
 void shca_umem_set_mr(struct shca_umem *umem, struct shca_device *device, uint64_t id);
 
 /* No peer may be using the range any more. */
@@ -46,5 +51,11 @@ void shca_memory_migrate_deferred(bool connecting);
 
 /* The file that extents refer to, or -1 before the first move. It stays ours. */
 int shca_memory_file(void);
+
+/*
+ * Reserves room for mappings in which a restartable sequence survives SIGBUS. Returns MAP_FAILED if
+ * that cannot be promised.
+ */
+void *shca_memory_reserve_guarded(size_t length, size_t alignment);
 
 #endif

@@ -7,6 +7,7 @@
 #include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/part.h"
 #include "drivers/hosted/preload/memory/piece.h"
+#include "drivers/hosted/preload/memory/shared.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 struct move_request {
@@ -156,6 +157,10 @@ static void lay_out(const struct move_request *request, const struct shca_vma *m
 			    mapping->offset);
 		return;
 	}
+	if (shca_shared_is_candidate(mapping)) {
+		request->list->has_shared = true;
+		return;
+	}
 	reason = request->obstacle ?: mapping_obstacle(mapping);
 	if (reason)
 		note_copied(request->list, reason);
@@ -219,7 +224,7 @@ void shca_migrate_range(uintptr_t addr, size_t length, bool short_lived,
 
 	list->count = 0;
 	list->reason = SHCA_COPY_NONE;
-	list->is_private = false;
+	list->is_private = list->has_shared = false;
 	if (!length)
 		return;
 	if (!survey(&request)) {
@@ -231,4 +236,7 @@ void shca_migrate_range(uintptr_t addr, size_t length, bool short_lived,
 		list->is_private &= is_private(mapping);
 		lay_out(&request, mapping);
 	}
+	/* Last, since it holds only if the daemon cannot have the file. */
+	if (list->has_shared)
+		note_copied(list, shca_policy_mapping_obstacle() ?: SHCA_COPY_MAPPING_KIND);
 }

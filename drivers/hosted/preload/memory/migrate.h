@@ -21,6 +21,8 @@ void shca_policy_allow_migration(bool allowed);
 /* Whether we see every call that could make an access to the program's memory fault. */
 bool shca_policy_sees_all(void);
 
+/* To mapping pages where they are, and to moving them. */
+enum shca_copy_reason shca_policy_mapping_obstacle(void);
 enum shca_copy_reason shca_policy_obstacle(bool short_lived);
 
 /* ---- lifetimes.c ---- */
@@ -60,7 +62,7 @@ bool shca_running_on(uintptr_t start, uintptr_t end);
 
 struct shca_extent_list {
 	enum shca_copy_reason reason; /* the first one met */
-	bool is_private;
+	bool is_private, has_shared;
 	size_t count;
 	struct shca_extent extents[SHCA_MAX_EXTENTS];
 };

@@ -62,13 +62,22 @@ bool shca_policy_sees_all(void)
 	return shca_load(&may_move);
 }
 
-enum shca_copy_reason shca_policy_obstacle(bool short_lived)
+enum shca_copy_reason shca_policy_mapping_obstacle(void)
 {
 	if (mode == MODE_COPY)
 		return SHCA_COPY_REQUESTED;
 	if (RUNNING_ON_VALGRIND)
 		return SHCA_COPY_VALGRIND;
-	if (!shca_piece_available() || !shca_policy_sees_all())
+	return shca_policy_sees_all() ? SHCA_COPY_NONE : SHCA_COPY_RESOURCES;
+}
+
+enum shca_copy_reason shca_policy_obstacle(bool short_lived)
+{
+	enum shca_copy_reason obstacle = shca_policy_mapping_obstacle();
+
+	if (obstacle)
+		return obstacle;
+	if (!shca_piece_available())
 		return SHCA_COPY_RESOURCES;
 	if (mode == MODE_MAP)
 		return SHCA_COPY_NONE;

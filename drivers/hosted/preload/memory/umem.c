@@ -8,6 +8,7 @@
 #include "drivers/hosted/preload/memory/base.h"
 #include "drivers/hosted/preload/memory/migrate.h"
 #include "drivers/hosted/preload/memory/piece.h"
+#include "drivers/hosted/preload/memory/shared.h"
 #include "drivers/hosted/preload/memory/sys.h"
 
 #define DEFER_MS 100
@@ -79,6 +80,7 @@ static const struct shca_extent_list *lay_out(struct shca_umem *umem, bool short
 	shca_migrate_range(umem->addr, umem->length, short_lived, &list);
 	set_reason(umem, list.reason);
 	umem->is_private = list.is_private;
+	umem->has_shared = list.has_shared;
 	for (const struct shca_extent *extent = list.extents; extent < list.extents + list.count;
 	     extent++) {
 		if (!add_copied(umem, start, extent->addr) || !shca_part_create(umem, *extent))
@@ -145,12 +147,6 @@ int shca_umem_get(uint64_t addr, uint64_t length, bool writable, struct shca_ume
 	return err;
 }
 
-void shca_umem_set_mr(struct shca_umem *umem, struct shca_device *device, uint64_t id)
-{
-	umem->id = id;
-	shca_store_release(&umem->device, device);
-}
-
 void shca_umem_release(struct shca_umem *umem)
 {
 	int saved_errno = errno;
@@ -175,6 +171,38 @@ static void tell(const struct shca_umem *umem, int code, const void *data, size_
 
 	if (device)
 		shca_device_call_retrying(device, &request);
+}
+
+static void tell_shared(const struct shca_vma *vma, const char *name, void *arg)
+{
+	const struct shca_umem *umem = arg;
+	struct shca_share share = {
+		.id = umem->id,
+		.extent = { vma->start, shca_vma_length(vma), vma->offset },
+		.may_map = !shca_policy_mapping_obstacle(),
+	};
+	int path;
+
+	if (!shca_shared_identify(vma, name, &share.file, &path))
+		return;
+	tell(umem, SHCA_REQ_SHARE, &share, sizeof(share), path);
+	shca_sys_close(path);
+}
+
+void shca_umem_set_mr(struct shca_umem *umem, struct shca_device *device, uint64_t id)
+{
+	int saved_errno = errno;
+
+	umem->id = id;
+	shca_store_release(&umem->device, device);
+	if (!umem->has_shared)
+		return;
+	shca_memory_lock();
+	if (!umem->detached)
+		shca_maps_visit_shared(shca_page_down(umem->addr), end_of(umem->addr, umem->length),
+				       tell_shared, umem);
+	shca_memory_unlock();
+	errno = saved_errno;
 }
 
 void shca_umem_suspend(struct shca_umem *umem)

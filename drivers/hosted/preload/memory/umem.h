@@ -11,7 +11,7 @@
 struct shca_umem {
 	uintptr_t addr;
 	size_t length;
-	bool writable, is_private;
+	bool writable, is_private, has_shared;
 	struct shca_parts parts;
 
 	struct shca_device *device; /* NULL until the daemon has made the region */
