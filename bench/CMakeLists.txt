@@ -7,7 +7,7 @@ target_link_libraries(limits PRIVATE Threads::Threads)
 add_executable(starts starts.c)
 add_executable(udp udp.c)
 
-add_library(bench-pair STATIC pair.c process.c)
+add_library(bench-pair STATIC memory.c pair.c process.c)
 target_link_libraries(bench-pair PUBLIC PkgConfig::IBVERBS Threads::Threads)
 
 foreach(program copies crowd lasting registrations surface surface_cm windows)

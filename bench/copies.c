@@ -7,8 +7,14 @@
  *   copies write|read|send|add BYTES COUNT [CPU]   posts one list, and polls for its completion
  *   copies stream BYTES COUNT [CPU]                the same for WRITEs, with a post for each
  *   copies kernel BYTES COUNT [CPU]                calls process_vm_writev() once
+ *
+ * Either of these options has the memory mapped instead:
+ *
+ *   --memory=KIND   it is shared already, as memory.h has it
+ *   --one-thread    the processes have no other thread, so it migrates
  */
 #include <err.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <sys/uio.h>
 
@@ -133,9 +139,24 @@ static const struct way *find_way(const char *name)
 
 int main(int argc, char **argv)
 {
+	static const struct option options[] = { { "memory", required_argument, NULL, 'm' },
+						 { "one-thread", no_argument, NULL, '1' },
+						 {} };
 	const struct way *way = NULL;
 	static struct list list;
+	bool threaded = true;
+	int option;
 
+	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
+		if (option == 'm')
+			list.side.memory = optarg;
+		else if (option == '1')
+			threaded = false;
+		else
+			return 2;
+	}
+	argc -= optind - 1;
+	argv += optind - 1;
 	if (argc == 4 || argc == 5) {
 		way = find_way(argv[1]);
 		list.bytes = strtoul(argv[2], NULL, 10);
@@ -146,7 +167,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: copies WAY BYTES COUNT [CPU], with at most %u and %u", MAX_BYTES,
 		     DEPTH);
 	list.side.peer_thread = list.owner_cpu ? keep_receiving : NULL;
-	start_pair(&list.side, ALIGN(list.count * (list.bytes + GAP), PAGE), true);
+	start_pair(&list.side, ALIGN(list.count * (list.bytes + GAP), PAGE), threaded);
 	build(&list, way);
 	round_time(&list, way->round, WARM_UP_NS);
 	printf("%.1f\n", round_time(&list, way->round, MEASURED_NS));

@@ -13,6 +13,7 @@ SUBJECTS = [
     "surface",
     "crowds",
     "copied",
+    "shared",
     "set_up",
     "shaped",
     "managed",

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bench/memory.h"
+
 #define PORT 1
 
 void *need(void *object, const char *what)
@@ -57,13 +59,12 @@ void start_idle_thread(void)
 static void create_objects(struct side *side, size_t size)
 {
 	struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
-	void *buffer = need(aligned_alloc(PAGE, size), "a buffer");
+	void *buffer = allocate(side->memory ?: "heap", size);
 	struct ibv_pd *pd = open_pd();
 
 	init.send_cq = need(ibv_create_cq(pd->context, DEPTH, NULL, NULL, 0), "a CQ");
 	init.recv_cq = init.send_cq;
 	side->qp = need(ibv_create_qp(pd, &init), "a QP");
-	memset(buffer, 0, size);
 	side->mr = need(ibv_reg_mr(pd, buffer, size,
 				   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
 					   IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |

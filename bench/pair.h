@@ -27,6 +27,7 @@ struct side {
 	pid_t peer_pid;
 	int link;
 	void *(*peer_thread)(void *side); /* may be set beforehand */
+	const char *memory; /* likewise: a kind from memory.h */
 };
 
 void *need(void *object, const char *what);
