@@ -322,15 +322,54 @@ static void too_many_sges_fail_the_batch(void **state)
 	expect_nothing_posted(p);
 }
 
+static void unsuitable_request_fails_the_batch(void **state)
+{
+	struct pair p = building_pair(TEST_PARAMETER(state));
+	struct ibv_qp_ex *qp = start_doomed(p);
+
+	/* RC has no inline READ, and UC none at all. */
+	ibv_wr_rdma_read(qp, p.peer->info.rkey, p.peer->info.addr);
+	if (TEST_PARAMETER(state) == IBV_QPT_RC)
+		ibv_wr_set_inline_data(qp, p.self->buffer, 8);
+	else
+		set_span(qp, ep_span(p.self, 0, 8));
+	assert_int_equal(ibv_wr_complete(qp), EINVAL);
+
+	ibv_wr_bind_mw(start_doomed(p), NULL, 0, &(struct ibv_mw_bind_info){});
+	assert_int_equal(ibv_wr_complete(qp), EINVAL);
+	expect_nothing_posted(p);
+}
+
+static void datagram_without_an_address_fails_the_batch(void **state)
+{
+	struct pair p = building_pair(IBV_QPT_UD);
+	struct ibv_qp_ex *qp = start(p.self);
+
+	ibv_wr_send(with_id(qp, 99));
+	set_destination(qp, p.self);
+	ibv_wr_send(qp);
+	assert_int_equal(ibv_wr_complete(qp), EINVAL);
+	expect_delivery(p.self, p.peer);
+	expect_no_completion(p.self);
+}
+
 static void overfull_batch_fails(void **state)
 {
 	struct pair p = building_pair(IBV_QPT_RC);
-	struct ibv_qp_ex *qp = start_doomed(p);
+	const uint32_t size = p.self->info.cap.max_send_wr, counts[] = { size, 2 * size, size - 1 };
 
-	for (uint32_t i = 0; i < p.self->info.cap.max_send_wr; i++)
-		add_write(qp, ep_span(p.self, KIB, 8), ep_span(p.peer, KIB, 8));
-	assert_int_equal(ibv_wr_complete(qp), ENOMEM);
-	expect_nothing_posted(p);
+	for (EACH(count, counts)) {
+		struct ibv_qp_ex *qp;
+
+		/* An unsignalled request keeps its place. */
+		if (*count < size)
+			post(p.self, IBV_WR_RDMA_WRITE, .unsignaled = true);
+		qp = start_doomed(p);
+		for (uint32_t i = 0; i < *count; i++)
+			add_write(qp, ep_span(p.self, KIB, 8), ep_span(p.peer, KIB, 8));
+		assert_int_equal(ibv_wr_complete(qp), ENOMEM);
+		expect_nothing_posted(p);
+	}
 }
 
 static void batch_before_rts_fails(void **state)
@@ -417,6 +456,8 @@ int main(void)
 		TEST(aborted_and_empty_batches_post_nothing),
 		TEST(too_much_inline_data_fails_the_batch),
 		TEST(too_many_sges_fail_the_batch),
+		TEST_CONNECTED_TYPES(unsuitable_request_fails_the_batch),
+		TEST(datagram_without_an_address_fails_the_batch),
 		TEST(overfull_batch_fails),
 		TEST(batch_before_rts_fails),
 		TEST(batch_in_the_error_state_is_flushed),

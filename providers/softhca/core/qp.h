@@ -20,6 +20,19 @@ struct softhca_srq {
 	struct softhca_rq rq;
 };
 
+/*
+ * What the ibv_wr_*() calls have built: a head, a request for each place in the queue, and a spare
+ * for all that do not fit. Each is followed by its scatter list, or by one entry and inline data.
+ */
+struct shca_batch {
+	struct ibv_send_wr *head;
+	struct ibv_send_wr *last; /* the one being built */
+	struct ibv_send_wr *spare;
+	u32 stride;
+	int err;
+	bool needs_check; /* a request may be refused for more than lack of room */
+};
+
 struct softhca_qp {
 	union verbs_qp verbs;
 
@@ -35,7 +48,7 @@ struct softhca_qp {
 	struct shca_requester requester;
 	struct shca_grant grant;
 	struct shca_grants *grants; /* one for each destination, in place of "grant" */
-	struct shca_wr_ex *wr_ex;
+	struct shca_batch batch;
 
 	struct softhca_rq *rq;
 	struct softhca_rq own_rq;

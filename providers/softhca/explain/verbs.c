@@ -303,7 +303,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	struct ibv_qp *qp =
 		CHECK_NEW(context, shca_why_create_qp(err, init->srq), create_qp_ex, context, init);
 
-	if (qp && to_softhca_qp(qp)->wr_ex) {
+	if (qp && to_softhca_qp(qp)->batch.head) {
 		struct ibv_qp_ex *ex = &to_softhca_qp(qp)->verbs.qp_ex;
 
 		shca_wrap(plain_qp, ex, wr_start);

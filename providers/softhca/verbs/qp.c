@@ -70,7 +70,7 @@ void shca_free_qp(struct softhca_qp *qp)
 
 	shca_drop_grants(qp);
 	shca_rq_poster_uninit(&qp->own_rq.poster);
-	free(qp->wr_ex);
+	free(qp->batch.head);
 	free(qp->wr_ids);
 	free(qp);
 }

@@ -7,19 +7,6 @@
 #include "providers/softhca/direct/direct.h"
 #include "providers/softhca/verbs/verbs.h"
 
-/*
- * There is a request for each place in the queue, and one more for all that do not fit. Each is
- * followed by its scatter list, or by one entry and a copy of the inline data.
- */
-struct shca_wr_ex {
-	struct ibv_send_wr *last; /* the one being built */
-	struct ibv_send_wr *next;
-	u32 count;
-	u32 stride;
-	int err;
-	struct ibv_send_wr first[];
-};
-
 static struct ibv_sge *sges_of(struct ibv_send_wr *wr)
 {
 	return (struct ibv_sge *)(wr + 1);
@@ -30,25 +17,35 @@ static struct softhca_qp *to_qp(struct ibv_qp_ex *qp)
 	return container_of(qp, struct softhca_qp, verbs.qp_ex);
 }
 
-static void refuse(struct shca_wr_ex *wr_ex, int err)
+static struct ibv_send_wr *request_at(const struct shca_batch *batch, u32 index)
 {
-	if (!wr_ex->err)
-		wr_ex->err = err;
+	return (void *)batch->head + (size_t)index * batch->stride;
 }
 
-static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, u8 opcode)
+static void refuse(struct shca_batch *batch, int err)
 {
-	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
-	struct ibv_send_wr *wr = wr_ex->last = wr_ex->next;
+	batch->needs_check = true;
+	if (!batch->err)
+		batch->err = err;
+}
 
-	if (likely(wr_ex->count < to_qp(qp)->cap.max_send_wr))
-		wr->next = wr_ex->next = (void *)wr + wr_ex->stride;
-	wr_ex->count++;
-	wr->sg_list = sges_of(wr);
+shca_inline struct ibv_send_wr *begin(struct ibv_qp_ex *qp, u8 opcode)
+{
+	struct shca_batch *batch = &to_qp(qp)->batch;
+	struct ibv_send_wr *former = batch->last, *wr = former;
+	u32 flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+
+	if (opcode == SHCA_OP_BIND_MW || opcode == SHCA_OP_ATOMIC_WRITE ||
+	    unlikely(!shca_op_suits(opcode, to_qp(qp)->requester.type)))
+		batch->needs_check = true;
+	if (likely(former != batch->spare))
+		wr = (void *)former + batch->stride;
+	batch->last = former->next = wr;
 	wr->wr_id = qp->wr_id;
-	wr->opcode = (enum ibv_wr_opcode)opcode;
-	wr->send_flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
+	wr->sg_list = sges_of(wr);
 	wr->num_sge = 0;
+	wr->opcode = (enum ibv_wr_opcode)opcode;
+	wr->send_flags = flags;
 	wr->wr.ud.ah = NULL;
 	return wr;
 }
@@ -73,13 +70,22 @@ static struct ibv_send_wr *begin_atomic(struct ibv_qp_ex *qp, u8 opcode, u32 rke
 	return wr;
 }
 
+shca_outlined __cold static void refuse_sges(struct softhca_qp *qp, size_t count)
+{
+	refuse(&qp->batch, shca_refuse_sges(qp, (long)count));
+}
+
+shca_outlined __cold static void refuse_inline(struct softhca_qp *qp, u64 length)
+{
+	refuse(&qp->batch, shca_refuse_inline(qp, length));
+}
+
 static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
 {
-	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
-	struct ibv_send_wr *wr = wr_ex->last;
+	struct ibv_send_wr *wr = to_qp(qp)->batch.last;
 
 	if (count > to_qp(qp)->cap.max_send_sge) {
-		refuse(wr_ex, shca_refuse_sges(to_qp(qp), (long)count));
+		refuse_sges(to_qp(qp), count);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -92,34 +98,47 @@ static void set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint32_t
 	set_sge_list(qp, 1, &(struct ibv_sge){ addr, length, lkey });
 }
 
+static u8 *inline_data_of(struct ibv_send_wr *wr)
+{
+	return (u8 *)(sges_of(wr) + 1);
+}
+
+shca_inline void make_inline(struct ibv_qp_ex *qp, u32 length)
+{
+	struct ibv_send_wr *wr = to_qp(qp)->batch.last;
+
+	if (unlikely(shca_op_has_response(wr->opcode)))
+		to_qp(qp)->batch.needs_check = true;
+	wr->send_flags |= IBV_SEND_INLINE;
+	set_sge(qp, 0, (uintptr_t)inline_data_of(wr), length);
+}
+
 static void set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 				 const struct ibv_data_buf *buffers)
 {
-	struct shca_wr_ex *wr_ex = to_qp(qp)->wr_ex;
-	u8 *data = (u8 *)(sges_of(wr_ex->last) + 1);
+	u8 *data = inline_data_of(to_qp(qp)->batch.last);
 	u32 length = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (buffers[i].length > to_qp(qp)->cap.max_inline_data - length) {
-			refuse(wr_ex, shca_refuse_inline(to_qp(qp), length + buffers[i].length));
+			refuse_inline(to_qp(qp), length + buffers[i].length);
 			return;
 		}
 		if (buffers[i].length)
 			shca_move(data + length, buffers[i].addr, buffers[i].length);
 		length += buffers[i].length;
 	}
-	wr_ex->last->send_flags |= IBV_SEND_INLINE;
-	set_sge(qp, 0, (uintptr_t)data, length);
+	make_inline(qp, length);
 }
 
-static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
+shca_folded static void set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
 {
 	set_inline_data_list(qp, 1, &(struct ibv_data_buf){ addr, length });
 }
 
 static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
-	struct ibv_send_wr *wr = to_qp(qp)->wr_ex->last;
+	struct ibv_send_wr *wr = to_qp(qp)->batch.last;
 
 	wr->wr.ud.ah = ah;
 	wr->wr.ud.remote_qpn = qpn;
@@ -128,7 +147,7 @@ static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, u
 
 static void set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t number)
 {
-	to_qp(qp)->wr_ex->last->qp_type.xrc.remote_srqn = number;
+	to_qp(qp)->batch.last->qp_type.xrc.remote_srqn = number;
 }
 
 static void build_send(struct ibv_qp_ex *qp)
@@ -196,7 +215,7 @@ static void build_fetch_add(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, 
 
 static void build_unsupported(struct ibv_qp_ex *qp)
 {
-	refuse(to_qp(qp)->wr_ex, shca_because(EOPNOTSUPP, "the device has neither TSO nor FLUSH"));
+	refuse(&to_qp(qp)->batch, shca_because(EOPNOTSUPP, "the device has neither TSO nor FLUSH"));
 }
 
 static void build_tso(struct ibv_qp_ex *qp, void *header, uint16_t header_size, uint16_t mss)
@@ -204,14 +223,14 @@ static void build_tso(struct ibv_qp_ex *qp, void *header, uint16_t header_size, 
 	build_unsupported(qp);
 }
 
-static void start(struct ibv_qp_ex *ibv_qp)
+static void start(struct ibv_qp_ex *qp)
 {
-	struct softhca_qp *qp = to_qp(ibv_qp);
+	struct shca_batch *batch = &to_qp(qp)->batch;
 
-	shca_lock(&qp->sq_lock);
-	qp->wr_ex->next = qp->wr_ex->first;
-	qp->wr_ex->count = 0;
-	qp->wr_ex->err = 0;
+	shca_lock(&to_qp(qp)->sq_lock);
+	batch->last = batch->head;
+	batch->err = 0;
+	batch->needs_check = false;
 }
 
 static void discard(struct ibv_qp_ex *qp)
@@ -219,21 +238,41 @@ static void discard(struct ibv_qp_ex *qp)
 	shca_unlock(&to_qp(qp)->sq_lock);
 }
 
+shca_inline int post(struct softhca_qp *qp)
+{
+	struct ibv_send_wr *head = qp->batch.head;
+
+	qp->batch.last->next = NULL;
+	return shca_post_and_unlock(qp, head->next, &head->next);
+}
+
+shca_outlined static int check_and_post(struct softhca_qp *qp)
+{
+	const struct shca_batch *batch = &qp->batch;
+	u32 count = (size_t)((void *)batch->last - (void *)batch->head) / batch->stride;
+	int err = batch->err;
+
+	/* A lone request has none before it that would have run. */
+	if (count > 1 && !err)
+		err = shca_check_batch(qp, batch->head->next, count);
+	if (err) {
+		discard(&qp->verbs.qp_ex);
+		return err;
+	}
+	return post(qp);
+}
+
 static int complete(struct ibv_qp_ex *ibv_qp)
 {
 	struct softhca_qp *qp = to_qp(ibv_qp);
-	struct shca_wr_ex *wr_ex = qp->wr_ex;
-	int err = wr_ex->err;
+	const struct shca_batch *batch = &qp->batch;
+	u32 room = qp->cap.max_send_wr - shca_sq_used(qp);
 
-	/* A lone request has none before it that would have run. */
-	if (wr_ex->count > 1 && !err)
-		err = shca_check_batch(qp, wr_ex->first, wr_ex->count);
-	if (unlikely(err || !wr_ex->count)) {
-		discard(ibv_qp);
-		return err;
-	}
-	wr_ex->last->next = NULL;
-	return shca_post_and_unlock(qp, wr_ex->first, &wr_ex->next);
+	/* Only now is it known whether each datagram has been given its address. */
+	if (unlikely(batch->needs_check) || qp->requester.type == SHCA_QPT_UD ||
+	    unlikely(batch->last > request_at(batch, room)))
+		return check_and_post(qp);
+	return post(qp);
 }
 
 int shca_add_wr_ex(struct softhca_qp *qp)
@@ -244,11 +283,12 @@ int shca_add_wr_ex(struct softhca_qp *qp)
 	struct ibv_qp_ex *ex = &qp->verbs.qp_ex;
 
 	/* Not cleared, so that only the pages that a batch reaches take memory. */
-	qp->wr_ex = malloc(sizeof(*qp->wr_ex) + (qp->cap.max_send_wr + 1) * stride);
-	if (!qp->wr_ex)
+	qp->batch.head = malloc((qp->cap.max_send_wr + 2) * stride);
+	if (!qp->batch.head)
 		return ENOMEM;
-	qp->wr_ex->last = qp->wr_ex->first;
-	qp->wr_ex->stride = stride;
+	qp->batch.stride = stride;
+	qp->batch.spare = request_at(&qp->batch, qp->cap.max_send_wr + 1);
+	qp->batch.last = qp->batch.head;
 
 	ex->wr_start = start;
 	ex->wr_complete = complete;
