@@ -36,7 +36,7 @@ static const char *const opcodes[] = {
 	[IBV_WR_ATOMIC_FETCH_AND_ADD] = "fetch-add",
 };
 
-static unsigned int opcode, bytes = 8, batch = 1, sges = 1, threads = 1;
+static unsigned int opcode, bytes = 8, batch = 1, sges = 1, receive_sges = 1, threads = 1;
 static unsigned int is_inline, wr_ex, cq_ex, timestamps, uc, ud, multicast, srq, window, events;
 static unsigned int imm, grh, xrc, copied, idle_thread, shared_qp, thread_domain;
 
@@ -46,7 +46,8 @@ static const struct {
 } settings[] = {
 	{ "bytes", &bytes, 1 << 24 },
 	{ "batch", &batch, DEPTH },
-	{ "sges", &sges, MAX_SGES }, /* at both ends, if there is a receive */
+	{ "sges", &sges, MAX_SGES },
+	{ "receive-sges", &receive_sges, MAX_SGES },
 	{ "inline", &is_inline, 1 },
 	{ "imm", &imm, 1 },
 	{ "wr-ex", &wr_ex, 1 },
@@ -112,7 +113,7 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_cq *cq, struct ibv
 		.send_cq = cq,
 		.recv_cq = cq,
 		.srq = shared,
-		.cap = { 4 * DEPTH, 4 * DEPTH, sges, sges, is_inline ? MAX_INLINE : 0 },
+		.cap = { 4 * DEPTH, 4 * DEPTH, sges, receive_sges, is_inline ? MAX_INLINE : 0 },
 		.qp_type = xrc ? IBV_QPT_XRC_SEND :
 			   ud  ? IBV_QPT_UD :
 			   uc  ? IBV_QPT_UC :
@@ -135,7 +136,7 @@ static struct ibv_qp *create_xrc_target(struct loop *loop, struct ibv_pd *pd)
 		.xrcd = need(ibv_open_xrcd(pd->context, &domain), "an XRC domain"),
 	};
 	struct ibv_srq_init_attr_ex init = {
-		.attr = { 4 * DEPTH, sges, 0 },
+		.attr = { 4 * DEPTH, receive_sges, 0 },
 		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
 			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
 		.srq_type = IBV_SRQT_XRC,
@@ -153,7 +154,7 @@ static struct ibv_qp *create_xrc_target(struct loop *loop, struct ibv_pd *pd)
 
 static struct ibv_qp *create_receiver(struct loop *loop, struct ibv_pd *pd)
 {
-	struct ibv_srq_init_attr shared = { .attr = { 4 * DEPTH, sges, 0 } };
+	struct ibv_srq_init_attr shared = { .attr = { 4 * DEPTH, receive_sges, 0 } };
 
 	loop->receive_cq = create_cq(pd, events);
 	if (xrc)
@@ -163,16 +164,16 @@ static struct ibv_qp *create_receiver(struct loop *loop, struct ibv_pd *pd)
 }
 
 /* Registers a buffer, and divides the message among its scatter entries. */
-static struct ibv_mr *lay_out(struct ibv_pd *pd, struct ibv_sge *list, u32 length)
+static struct ibv_mr *lay_out(struct ibv_pd *pd, struct ibv_sge *list, u32 count, u32 length)
 {
-	size_t size = ALIGN(length + sges * GAP, PAGE);
+	size_t size = ALIGN(length + count * GAP, PAGE);
 	char *at = memset(need(aligned_alloc(PAGE, size), "a buffer"), 0, size);
 	struct ibv_mr *mr =
 		need(ibv_reg_mr(pd, at, size, ACCESS | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND),
 		     "a region");
 
-	for (u32 i = 0; i < sges; i++) {
-		list[i] = (struct ibv_sge){ (uintptr_t)at, length / (sges - i), mr->lkey };
+	for (u32 i = 0; i < count; i++) {
+		list[i] = (struct ibv_sge){ (uintptr_t)at, length / (count - i), mr->lkey };
 		at += list[i].length + GAP;
 		length -= list[i].length;
 	}
@@ -256,14 +257,14 @@ static void set_up(struct loop *loop, struct ibv_pd *pd)
 	connect_qp(loop->sender, lid_of(pd->context), loop->receiver->qp_num);
 	connect_qp(loop->receiver, lid_of(pd->context), loop->sender->qp_num);
 
-	lay_out(pd, loop->from, bytes);
-	address(loop, &wr, lay_out(pd, loop->to, bytes + (ud ? GRH : 0)));
+	lay_out(pd, loop->from, sges, bytes);
+	address(loop, &wr, lay_out(pd, loop->to, receive_sges, bytes + (ud ? GRH : 0)));
 	for (u32 i = 0; i < batch; i++) {
 		loop->requests[i] = wr;
 		loop->requests[i].next = i + 1 < batch ? &loop->requests[i + 1] : NULL;
 	}
 	loop->requests[batch - 1].send_flags |= IBV_SEND_SIGNALED;
-	loop->receive = (struct ibv_recv_wr){ .sg_list = loop->to, .num_sge = (int)sges };
+	loop->receive = (struct ibv_recv_wr){ .sg_list = loop->to, .num_sge = (int)receive_sges };
 	for (u32 i = 0; i < 4 * DEPTH; i++, take_turns(loop))
 		post_receive(loop);
 }

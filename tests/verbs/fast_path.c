@@ -24,6 +24,7 @@ enum {
 	TO_SRQ = 1 << 12,
 	ON_UC = 1 << 13,
 	ON_XRC = 1 << 14,
+	IN_PIECES = 1 << 15,
 };
 
 /* An address that a request has left in its entry of the send queue. */
@@ -71,7 +72,7 @@ static struct mark mark_next_entry(struct pair p)
 {
 	static uint32_t offset = LONGEST;
 	struct ibv_sge sges[] = { span_sge(ep_span(p.self, ++offset, 1)),
-				  span_sge(ep_span(p.self, 0, 1)) };
+				  span_sge(ep_span(p.self, 0, LONGEST)) };
 	struct ibv_send_wr wr = { .sg_list = sges,
 				  .num_sge = 2,
 				  .opcode = IBV_WR_RDMA_WRITE,
@@ -84,7 +85,7 @@ static struct mark mark_next_entry(struct pair p)
 	assert_ok(ibv_post_send(p.self->qp, &wr, &bad));
 	expect_success(p.self, 0);
 	mark.place = find_in_shared_memory(mark.value);
-	require(mark.place, "%s", "a request of two pieces is in no shared memory");
+	require(mark.place, "%s", "a long request of two pieces is in no shared memory");
 	return mark;
 }
 
@@ -128,11 +129,17 @@ static void move_data(struct pair p, unsigned int how, struct span local, struct
 	const int count = how & LIST ? 2 : 1;
 	const uint32_t seed = fresh_seed();
 	struct ibv_send_wr wrs[2], *bad;
-	struct ibv_sge sge;
+	struct ibv_sge sges[2];
 
 	fill(reads ? remote : local, seed);
 	for (int i = 0; i < count; i++) {
-		wrs[i] = build_send_wr(p.self, &request, &sge);
+		wrs[i] = build_send_wr(p.self, &request, sges);
+		if (how & IN_PIECES) {
+			sges[0].length /= 2;
+			sges[1] = span_sge(
+				subspan(local, sges[0].length, local.length - sges[0].length));
+			wrs[i].num_sge = 2;
+		}
 		wrs[i].next = i + 1 < count ? &wrs[i + 1] : NULL;
 		if (sends)
 			post_recv(p.peer, subspan(remote, (int64_t)i * LONGEST, remote.length), 0);
@@ -180,7 +187,10 @@ static void bypasses_the_queue(void **state)
 							IBV_QP_EX_WITH_RDMA_READ :
 						0,
 	};
-	const uint32_t lengths[] = { 1, 32, 33, how & INLINE ? 60 : LONGEST };
+	const uint32_t lengths[] = { 1, 32, 33,
+				     how & INLINE    ? 60 :
+				     how & IN_PIECES ? 512 :
+						       LONGEST };
 	struct pair p = { ep_open_config(config),
 			  how & ON_XRC ? ep_open(.type = IBV_QPT_XRC_RECV, .srq_depth = DEPTH,
 						 .xrc_file = -1) :
@@ -209,6 +219,8 @@ int main(void)
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND | STAGED),
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND | STAGED | INLINE),
 		BYPASS(IBV_WR_SEND_WITH_IMM | STAGED),
+		BYPASS(IBV_WR_SEND | STAGED | IN_PIECES),
+		BYPASS(IBV_WR_SEND | STAGED | INLINE | IN_PIECES),
 		BYPASS(IBV_WR_SEND | STAGED | TO_SRQ),
 		BYPASS(IBV_WR_SEND | STAGED | ON_UC),
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND | STAGED | ON_XRC),
@@ -219,6 +231,9 @@ int main(void)
 		BYPASS_IN_EACH_WAY(IBV_WR_RDMA_READ),
 		BYPASS_IN_EACH_WAY(IBV_WR_SEND),
 		BYPASS(IBV_WR_RDMA_WRITE_WITH_IMM),
+		BYPASS(IBV_WR_RDMA_WRITE | IN_PIECES),
+		BYPASS(IBV_WR_RDMA_WRITE | INLINE | IN_PIECES),
+		BYPASS(IBV_WR_RDMA_WRITE_WITH_IMM | IN_PIECES),
 		BYPASS(IBV_WR_ATOMIC_FETCH_AND_ADD),
 		BYPASS(IBV_WR_ATOMIC_CMP_AND_SWP),
 		BYPASS(IBV_WR_RDMA_WRITE | ON_UC),

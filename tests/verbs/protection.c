@@ -190,6 +190,47 @@ static void bad_local_key_fails_the_requester(void **state)
 	}
 }
 
+static void post_two(struct pair p, enum ibv_wr_opcode opcode, struct span second,
+		     struct span remote)
+{
+	const struct request request = { opcode, ep_span(p.self, 0, LENGTH), .remote = remote };
+	struct ibv_sge sges[2] = { [1] = span_sge(second) };
+	struct ibv_send_wr wr = build_send_wr(p.self, &request, sges), *bad;
+
+	wr.num_sge = 2;
+	post_recv(p.peer, remote, 1);
+	assert_ok(ibv_post_send(p.self->qp, &wr, &bad));
+}
+
+/* The good requests before it leave nothing but the key to keep it from the fast path. */
+static void bad_key_later_in_a_list_fails_too(void **state)
+{
+	const enum ibv_wr_opcode opcode = TEST_PARAMETER(state);
+	struct pair p = connected_pair(.max_sge = 2);
+	struct span remote = ep_span(p.peer, 0, 2 * LENGTH);
+
+	for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
+		struct trap trap;
+
+		if (fault == LACKS_RIGHT)
+			continue;
+		trap = set_trap(p.self, fault, IBV_ACCESS_LOCAL_WRITE);
+		for (int i = 0; i < 3; i++) {
+			post_two(p, opcode, ep_span(p.self, 0, LENGTH), remote);
+			expect_success(p.self, 0);
+			if (opcode == IBV_WR_SEND)
+				expect_success(p.peer, 1);
+		}
+		fill(remote, 1);
+		post_two(p, opcode, trap.span, remote);
+		expect_completion(p.self, 0, IBV_WC_LOC_PROT_ERR);
+		expect_no_completion(p.peer);
+		expect_pattern(remote, 1);
+		clear_trap(p.self, trap);
+		ep_reconnect(p.self, p.peer);
+	}
+}
+
 static void unreliable_qp_recovers_from_a_send_error(void **state)
 {
 	struct pair p = connected_pair(.type = TEST_PARAMETER(state));
@@ -264,6 +305,8 @@ int main(void)
 		TEST(uc_drops_a_write_with_a_bad_key),
 		TEST_EACH_ACCESS(bad_local_key_fails_the_requester),
 		TEST_WITH(bad_local_key_fails_the_requester, IBV_WR_SEND),
+		TEST_WITH(bad_key_later_in_a_list_fails_too, IBV_WR_RDMA_WRITE),
+		TEST_WITH(bad_key_later_in_a_list_fails_too, IBV_WR_SEND),
 		TEST_WITH(unreliable_qp_recovers_from_a_send_error, IBV_QPT_UC),
 		TEST_WITH(unreliable_qp_recovers_from_a_send_error, IBV_QPT_UD),
 		TEST_EACH_TYPE(bad_key_in_a_receive_fails_the_receiver),

@@ -90,10 +90,12 @@ static void region_can_have_another_address(void **state)
 {
 	const uint64_t iova = TEST_PARAMETER(state);
 	const uint32_t page = getpagesize();
-	struct pair p = connected_pair(.size = 2 * page + 32 * KIB);
+	struct pair p = connected_pair(.size = 2 * page + 32 * KIB, .max_sge = 2);
 	struct ibv_mr *mr = created(ibv_reg_mr_iova(p.self->pd, p.self->buffer + page + iova % page,
 						    16 * KIB, iova, FULL_ACCESS));
 	struct span real = mr_span(mr, 5000, 200), alias = real, theirs = ep_span(p.peer, 0, 200);
+	struct ibv_send_wr wr, *bad;
+	struct ibv_sge halves[2];
 
 	alias.addr = iova + 5000;
 	fill(theirs, 1);
@@ -109,6 +111,16 @@ static void region_can_have_another_address(void **state)
 	fill(real, 3);
 	perform(p.self, IBV_WR_RDMA_WRITE, alias, theirs);
 	expect_pattern(theirs, 3);
+
+	fill(real, 4);
+	wr = build_send_wr(
+		p.self,
+		&(struct request){ IBV_WR_RDMA_WRITE, subspan(alias, 0, 100), .remote = theirs },
+		halves);
+	halves[wr.num_sge++] = span_sge(subspan(alias, 100, 100));
+	assert_ok(ibv_post_send(p.self->qp, &wr, &bad));
+	expect_success(p.self, 0);
+	expect_pattern(theirs, 4);
 
 	perform_expecting(p.peer, IBV_WC_REM_ACCESS_ERR, IBV_WR_RDMA_WRITE, theirs, real);
 	assert_ok(ibv_dereg_mr(mr));

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * A short cut for a WRITE, READ, SEND or atomic of one chunk on a connected QP, from one buffer or
- * inline, to one buffer that needs no system call. It writes no WQE, and is made of the transport's
- * own steps. It only succeeds: any other request has had no effect, or one that may be repeated,
- * and goes to the queue. All checks come before the first store, which later loads might wait for.
+ * a few short ones, to one buffer that needs no system call. It writes no WQE, and is made of the
+ * transport's own steps. It only succeeds: any other request has had no effect, or one that may be
+ * repeated, and goes to the queue. All checks come before the first store, which later loads might
+ * wait for.
  */
 #include "providers/softhca/direct/direct.h"
 
@@ -11,23 +12,41 @@
 
 /* The requester's side of a message. */
 struct message {
-	u8 *data; /* NULL if it is inline, in several pieces */
+	u8 *data; /* NULL if it is in several pieces */
 	u32 length;
 	u32 psn;
 };
 
-shca_inline bool measure_pieces(const struct softhca_qp *qp, const struct ibv_send_wr *wr,
+/* gather() takes an entry's address for a pointer, which it need not be. */
+shca_inline bool may_gather(struct softhca_qp *qp, const struct ibv_sge *sge)
+{
+	struct shca_span span;
+
+	return !sge->length ||
+	       (shca_request_span(&qp->requester, SHCA_OP_SEND,
+				  (struct shca_sge){ sge->addr, sge->length, sge->lkey }, &span,
+				  NULL) &&
+		span.region->addr == span.region->iova);
+}
+
+shca_inline bool measure_pieces(struct softhca_qp *qp, const struct ibv_send_wr *wr,
 				struct message *message)
 {
+	bool is_inline = wr->send_flags & IBV_SEND_INLINE;
 	u64 length = 0;
 
 	if ((u32)wr->num_sge > qp->cap.max_send_sge)
 		return false;
 	for (int i = 0; i < wr->num_sge; i++)
 		length += wr->sg_list[i].length;
+	if (!length || length > (is_inline ? qp->cap.max_inline_data : SHCA_MAX_INLINE))
+		return false;
+	for (int i = 0; !is_inline && i < wr->num_sge; i++)
+		if (!may_gather(qp, &wr->sg_list[i]))
+			return false;
 	message->data = NULL;
 	message->length = length;
-	return length && length <= qp->cap.max_inline_data;
+	return true;
 }
 
 shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, u8 opcode,
@@ -38,7 +57,7 @@ shca_inline bool find_data(struct softhca_qp *qp, const struct ibv_send_wr *wr, 
 	struct shca_sge sge;
 
 	if (unlikely(wr->num_sge != 1))
-		return shca_op_is_send(opcode) && is_inline && measure_pieces(qp, wr, message);
+		return !shca_op_has_response(opcode) && measure_pieces(qp, wr, message);
 
 	sge = (struct shca_sge){ wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey };
 	message->length = sge.length;
@@ -83,6 +102,23 @@ shca_inline bool is_cached(struct shca_grant *grant, struct shca_key_cache *cach
 	       (shca_fill_key_cache(grant, cache, key, access) && covers(cache, key, iova, length));
 }
 
+shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
+{
+	for (u32 i = 0, at = 0; at < length; at += wr->sg_list[i++].length)
+		if (wr->sg_list[i].length)
+			shca_move(to + at, (void *)(uintptr_t)wr->sg_list[i].addr,
+				  wr->sg_list[i].length);
+	return to;
+}
+
+shca_outlined static bool write_pieces(struct shca_reader *reader, u8 *target,
+				       const struct ibv_send_wr *wr, u32 length)
+{
+	u8 gathered[SHCA_MAX_INLINE];
+
+	return shca_move_end(reader, target, gather(gathered, wr, length), length);
+}
+
 shca_inline bool run_rdma(struct shca_grant *grant, const struct ibv_send_wr *wr,
 			  struct message message, bool write)
 {
@@ -95,6 +131,8 @@ shca_inline bool run_rdma(struct shca_grant *grant, const struct ibv_send_wr *wr
 				wr->wr.rdma.rkey, iova, message.length)))
 		return false;
 	target = (u8 *)(cache->bias + (uintptr_t)iova);
+	if (write && unlikely(!message.data))
+		return write_pieces(shca_grant_reader(grant), target, wr, message.length);
 	return likely(shca_move_end(shca_grant_reader(grant), write ? target : message.data,
 				    write ? message.data : target, message.length)) &&
 	       (write || likely(!shca_target_is_abandoned(grant->page)));
@@ -116,15 +154,6 @@ shca_inline bool run_atomic(struct shca_grant *grant, const struct ibv_send_wr *
 	    unlikely(shca_target_is_abandoned(grant->page)))
 		return false;
 	return shca_move_word(NULL, message.data, &original, sizeof(original));
-}
-
-shca_inline u8 *gather(u8 *to, const struct ibv_send_wr *wr, u32 length)
-{
-	for (u32 i = 0, at = 0; at < length; at += wr->sg_list[i++].length)
-		if (wr->sg_list[i].length)
-			shca_move(to + at, (void *)(uintptr_t)wr->sg_list[i].addr,
-				  wr->sg_list[i].length);
-	return to;
 }
 
 /* What shca_request_chunk() would make of its WQE. The compiler keeps only what is used. */
