@@ -72,6 +72,10 @@ shca_outlined bool shca_map_key(struct shca_peer *peer, const struct shca_map_re
 /* Whether a peer's region may be reached through its mailbox. */
 bool shca_is_served(const struct shca_region *region);
 
+/* Where a range is in its owner, if that may be asked for this access and no page is mapped. Or 0.
+ */
+u64 shca_served_addr(struct shca_grant *grant, u32 key, u32 access, u64 iova, u32 length);
+
 /* In a critical section. "access" is one right: that of a receive is SHCA_ACCESS_LOCAL_WRITE. */
 shca_outlined bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_cache *cache,
 				       u32 key, u32 access);

@@ -7,6 +7,7 @@
  * wait for.
  */
 #include "providers/softhca/direct/direct.h"
+#include "providers/softhca/mailbox/mailbox.h"
 
 #define ANY_OPCODE SHCA_OPCODES
 
@@ -119,6 +120,31 @@ shca_outlined static bool write_pieces(struct shca_reader *reader, u8 *target,
 	return shca_move_end(reader, target, gather(gathered, wr, length), length);
 }
 
+shca_outlined static bool ask_copy(struct shca_grant *grant, const struct ibv_send_wr *wr, u8 *data,
+				   u32 length, bool write)
+{
+	u64 addr = shca_served_addr(grant, wr->wr.rdma.rkey,
+				    write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
+				    wr->wr.rdma.remote_addr, length);
+
+	return addr && data && length <= SHCA_MAILBOX_BUFFER &&
+	       shca_ask_short_copy(grant->peer, shca_grant_reader(grant), addr, data, length,
+				   !write);
+}
+
+shca_outlined static bool ask_atomic(struct shca_grant *grant, const struct ibv_send_wr *wr,
+				     u8 opcode, u8 *result)
+{
+	const struct shca_atomic atomic = { opcode, wr->wr.atomic.compare_add, wr->wr.atomic.swap };
+	u64 original, addr = shca_served_addr(grant, wr->wr.atomic.rkey, SHCA_ACCESS_REMOTE_ATOMIC,
+					      wr->wr.atomic.remote_addr, sizeof(original));
+
+	return addr &&
+	       shca_ask_atomic(grant->peer, shca_grant_reader(grant), addr, wr->wr.atomic.rkey,
+			       &atomic, &original) &&
+	       shca_move_word(NULL, result, &original, sizeof(original));
+}
+
 shca_inline bool run_rdma(struct shca_grant *grant, const struct ibv_send_wr *wr,
 			  struct message message, bool write)
 {
@@ -129,7 +155,7 @@ shca_inline bool run_rdma(struct shca_grant *grant, const struct ibv_send_wr *wr
 	if (unlikely(!is_cached(grant, cache,
 				write ? SHCA_ACCESS_REMOTE_WRITE : SHCA_ACCESS_REMOTE_READ,
 				wr->wr.rdma.rkey, iova, message.length)))
-		return false;
+		return ask_copy(grant, wr, message.data, message.length, write);
 	target = (u8 *)(cache->bias + (uintptr_t)iova);
 	if (write && unlikely(!message.data))
 		return write_pieces(shca_grant_reader(grant), target, wr, message.length);
@@ -145,10 +171,12 @@ shca_inline bool run_atomic(struct shca_grant *grant, const struct ibv_send_wr *
 	struct shca_key_cache *cache = &grant->atomic_cache;
 	u64 iova = wr->wr.atomic.remote_addr, original;
 
-	if (unlikely(message.length != sizeof(original) || iova % sizeof(original)) ||
-	    unlikely(!is_cached(grant, cache, SHCA_ACCESS_REMOTE_ATOMIC, wr->wr.atomic.rkey, iova,
-				sizeof(original))) ||
-	    unlikely(!shca_atomic_apply_as(shca_grant_reader(grant),
+	if (unlikely(message.length != sizeof(original) || iova % sizeof(original)))
+		return false;
+	if (unlikely(!is_cached(grant, cache, SHCA_ACCESS_REMOTE_ATOMIC, wr->wr.atomic.rkey, iova,
+				sizeof(original))))
+		return ask_atomic(grant, wr, opcode, message.data);
+	if (unlikely(!shca_atomic_apply_as(shca_grant_reader(grant),
 					   (u64 *)(cache->bias + (uintptr_t)iova), &atomic,
 					   &original)) ||
 	    unlikely(shca_target_is_abandoned(grant->page)))

@@ -236,21 +236,40 @@ const struct shca_region *shca_env_remote_region(void *keys, u32 key, bool one_s
 	return NULL;
 }
 
-shca_folded bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_cache *cache,
-				     u32 key, u32 access)
+/* The key's region, if the grant may use it so. That leaves the range to be checked. */
+shca_inline const struct shca_region *open_region(struct shca_grant *grant, u32 key, u32 access)
 {
 	const struct shca_responder *responder = &grant->responder;
 	bool one_sided = access != SHCA_ACCESS_LOCAL_WRITE;
 	u32 pd = one_sided ? responder->pd : responder->receive_pd;
-	const struct shca_peer_region *remote;
 	const struct shca_region *region;
-	u64 start, end;
 
 	if (one_sided && !(responder->access & access))
-		return false;
+		return NULL;
 	region = shca_env_remote_region(grant, key, one_sided);
-	if (!region || shca_region_check(region, key, pd, access, region->iova, 0) ||
-	    (one_sided && !region->mapping_length))
+	return region && !shca_region_check(region, key, pd, access, region->iova, 0) ? region :
+											NULL;
+}
+
+shca_folded u64 shca_served_addr(struct shca_grant *grant, u32 key, u32 access, u64 iova,
+				 u32 length)
+{
+	const struct shca_region *region = open_region(grant, key, access);
+
+	if (!region || region->mapping_length || !shca_is_served(region) ||
+	    !shca_range_holds(region->iova, region->length, iova, length))
+		return 0;
+	return shca_region_addr(region, iova);
+}
+
+shca_folded bool shca_fill_key_cache(struct shca_grant *grant, struct shca_key_cache *cache,
+				     u32 key, u32 access)
+{
+	const struct shca_region *region = open_region(grant, key, access);
+	const struct shca_peer_region *remote;
+	u64 start, end;
+
+	if (!region || (access != SHCA_ACCESS_LOCAL_WRITE && !region->mapping_length))
 		return false;
 
 	/* Offsets in the region. A mapping is whole pages, so it can start before and end after. */

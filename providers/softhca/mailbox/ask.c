@@ -195,13 +195,24 @@ shca_inline void release(const struct asker *asker, bool served)
 	shca_store_release(&mailbox->holder, 0);
 }
 
-shca_inline bool copy_short(const struct shca_peer *peer, struct shca_reader *reader, u64 addr,
-			    u8 *near, u32 length, bool reads)
+static bool copy_own(const struct shca_peer *peer, struct shca_reader *reader, u64 addr, u8 *near,
+		     u32 length, bool reads)
+{
+	u8 *far = (u8 *)(uintptr_t)addr;
+
+	return shca_is_owner(peer->context) &&
+	       shca_move_end(reader, reads ? near : far, reads ? far : near, length);
+}
+
+shca_folded bool shca_ask_short_copy(const struct shca_peer *peer, struct shca_reader *reader,
+				     u64 addr, u8 *near, u32 length, bool reads)
 {
 	u8 *data = shca_mailbox_data(shca_mailbox_of(peer->page), length);
 	struct asker asker;
 	bool served;
 
+	if (unlikely(is_own(peer)))
+		return copy_own(peer, reader, addr, near, length, reads);
 	if (!take(&asker, peer, reader, COPY_NS))
 		return false;
 	if (!reads)
@@ -246,8 +257,9 @@ shca_outlined static u32 copy_long(const struct shca_peer *peer, struct shca_rea
 
 	if (!copied || !served)
 		return copied ? own.length : 0;
-	return copy_short(peer, reader, copy->peer_addr + body,
-			  (u8 *)(uintptr_t)copy->local_addr + body, copy->length - body, reads) ?
+	return shca_ask_short_copy(peer, reader, copy->peer_addr + body,
+				   (u8 *)(uintptr_t)copy->local_addr + body, copy->length - body,
+				   reads) ?
 		       copy->length :
 		       body;
 }
@@ -261,21 +273,15 @@ void shca_withdraw_interrupted(void)
 		withdraw(peer);
 }
 
-shca_folded u32 shca_ask_copy(const struct shca_peer *peer, struct shca_reader *reader,
-			      const struct shca_copy_req *copy)
+u32 shca_ask_copy(const struct shca_peer *peer, struct shca_reader *reader,
+		  const struct shca_copy_req *copy)
 {
-	u8 *near = (u8 *)(uintptr_t)copy->local_addr, *far = (u8 *)(uintptr_t)copy->peer_addr;
-	const bool reads = copy->flags & SHCA_COPY_FROM_PEER;
-	bool done = false;
-
-	if (unlikely(is_own(peer)))
-		done = shca_is_owner(peer->context) &&
-		       shca_move_end(reader, reads ? near : far, reads ? far : near, copy->length);
-	else if (copy->length <= SHCA_MAILBOX_BUFFER)
-		done = copy_short(peer, reader, copy->peer_addr, near, copy->length, reads);
-	else if (shca_suits_mailbox(copy->length))
-		return copy_long(peer, reader, copy);
-	return done ? copy->length : 0;
+	if (copy->length > SHCA_MAILBOX_BUFFER && !is_own(peer))
+		return shca_suits_mailbox(copy->length) ? copy_long(peer, reader, copy) : 0;
+	return shca_ask_short_copy(peer, reader, copy->peer_addr, (u8 *)(uintptr_t)copy->local_addr,
+				   copy->length, copy->flags & SHCA_COPY_FROM_PEER) ?
+		       copy->length :
+		       0;
 }
 
 shca_folded bool shca_ask_atomic(const struct shca_peer *peer, struct shca_reader *reader, u64 addr,

@@ -40,6 +40,11 @@ static inline bool shca_suits_mailbox(u32 length)
 /* A guess. Each "no" counts as a request that has passed the mailbox by. */
 bool shca_owner_polls(const struct shca_peer *peer, struct shca_reader *reader);
 
+/* Of at most SHCA_MAILBOX_BUFFER, unless the peer is the caller's own context. False if not made.
+ */
+bool shca_ask_short_copy(const struct shca_peer *peer, struct shca_reader *reader, u64 addr,
+			 u8 *near, u32 length, bool reads);
+
 /* Returns how many bytes have been copied. The rest is for the driver to copy. */
 u32 shca_ask_copy(const struct shca_peer *peer, struct shca_reader *reader,
 		  const struct shca_copy_req *copy);
