@@ -5,7 +5,7 @@ from functools import partial
 
 import programs
 from compare import Comparison, Row
-from programs import MIB, Measure, figure
+from programs import MIB, Measure, figure, size_name
 
 PINGS = 300_000
 WAKE_UPS = 10_000
@@ -31,8 +31,7 @@ def ucx_rate(test: str) -> tuple[str, Measure]:
 
 
 def bandwidth(built: str, program: str, size: int, at_least: float) -> Comparison:
-    name = f"{size // MIB} MiB" if size >= MIB else f"{size >> 10} KiB"
-    return Comparison(f"{program}, {name}", "GB/s",
+    return Comparison(f"{program}, {size_name(size)}", "GB/s",
                       partial(programs.gigabytes_per_second, program, size, COPIED_BYTES // size),
                       "memcpy", partial(programs.memcpy_gigabytes_per_second, built, size),
                       at_least=at_least, rounds=3 if size >= MIB else None)
@@ -46,8 +45,8 @@ def rows(built: str) -> list[Row]:
         Comparison(*latency("ib_send_lat"), "cache line", line, at_most=2.2),
         Comparison(*latency("ib_send_lat"), *ucx_latency("am_lat"), at_most=1),
         Comparison("UCX tag_lat on rc_verbs, 8 B", "ns",
-                   partial(programs.ucx_tag_latency_ns, "rc_v", PINGS), "on shared memory",
-                   partial(programs.ucx_tag_latency_ns, "sm", PINGS), at_most=1.25),
+                   partial(programs.ucp_ns, "tag_lat", "rc_v", 8, PINGS), "on shared memory",
+                   partial(programs.ucp_ns, "tag_lat", "sm", 8, PINGS), at_most=1.25),
         Comparison("ib_send_lat -e, 8 B", "ns",
                    partial(programs.latency_ns, "ib_send_lat", WAKE_UPS, "-e"),
                    "eventfd", figure(f"{built}/limits", "wake", *programs.cores()), at_most=1.5),

@@ -14,6 +14,7 @@ SUBJECTS = [
     "crowds",
     "copied",
     "shared",
+    "middleware",
     "set_up",
     "shaped",
     "managed",

@@ -23,6 +23,13 @@ def cores() -> tuple[str, str]:
     return str(allowed[0]), str(allowed[-1])
 
 
+def size_name(size: int) -> str:
+    for unit, name in (MIB, "MiB"), (1 << 10, "KiB"):
+        if size % unit == 0:
+            return f"{size // unit} {name}"
+    return f"{size:,} B"
+
+
 def output_of(command: Sequence[str]) -> str:
     done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
     if done.returncode or not done.stdout.strip():
@@ -144,9 +151,10 @@ def ucx_latency_ns(test: str, count: int) -> float:
     return ucx(test, count)[3] * 1e3
 
 
-def ucx_tag_latency_ns(transports: str, count: int) -> float:
-    command = ["env", f"UCX_TLS={transports}", "ucx_perftest", "-t", "tag_lat", "-s", "8",
-               "-n", str(count), "-f", "-v"]
+def ucp_ns(test: str, transports: str, size: int, count: int) -> float:
+    """The mean time for each of a test's messages."""
+    command = ["env", f"UCX_TLS={transports}", "ucx_perftest", "-t", test, "-s", str(size),
+               "-n", str(count), "-w", str(count // 10), "-f", "-v"]
     return float(last_line(command).split(",")[3]) * 1e3
 
 

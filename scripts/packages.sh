@@ -16,7 +16,7 @@ vm_packages=(busybox-static cpio infiniband-diags iproute2 iputils-ping kmod lib
 	qemu-system-x86 xz-utils zstd)
 lint_packages=(clang-format clang-tidy flake8 git jq mypy shellcheck sparse)
 coverage_packages=(gcovr jq)
-bench_packages=(fio gnuplot-nox opensm ucx-utils)
+bench_packages=(fio gnuplot-nox libopenmpi-dev openmpi-bin opensm ucx-utils)
 package_packages=(binutils build-essential debhelper dh-dkms file rpm)
 package_test_packages=(cpio git lintian mmdebstrap rpmlint)
 arm64_tools=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross mmdebstrap qemu-system-arm sparse)
