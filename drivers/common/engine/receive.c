@@ -222,10 +222,11 @@ static const char *remote_nak_text(u8 syndrome)
 static void find_nak_cause(struct shca_qp *qp, const struct shca_burst *nak,
 			   struct shca_cause *cause)
 {
-	if (nak->span.length == sizeof(*cause))
-		memcpy(cause, nak->data, sizeof(*cause));
-	if (!nak->remote)
+	if (!nak->remote) {
+		if (nak->span.length == sizeof(*cause))
+			memcpy(cause, nak->data, sizeof(*cause));
 		return;
+	}
 	shca_cause_format(cause, NULL, remote_nak_text(nak->chunk.syndrome),
 			  "dgid " SHCA_GID_FORMAT, SHCA_GID_ARGS(&qp->attr.av.dgid));
 	if (nak->chunk.syndrome == SHCA_SYNDROME_SEQUENCE)
