@@ -15,6 +15,8 @@ DOCS = Path(__file__).resolve().parent.parent / "docs/reference"
 # The host of a virtual machine may move its cores between near and far at any moment.
 SAME_PLACE = 1.3
 ATTEMPTS_PER_ROUND = 5
+# Cores between which a cache line takes longer are far apart.
+FAR_NS = 150
 
 
 @dataclass
@@ -30,10 +32,13 @@ class Comparison:
     rounds: Optional[int] = None
     # Whether the figure depends on how far apart the cores are.
     placed: bool = True
+    # What takes the place of `at_most` for cores that are far apart.
+    far_at_most: Optional[float] = None
 
-    def verdict(self, ratio: float) -> str:
-        if self.at_most is not None:
-            return f"<= {self.at_most:<4} {'met' if ratio <= self.at_most else 'MISSED'}"
+    def verdict(self, ratio: float, line_ns: float) -> str:
+        at_most = self.far_at_most if self.far_at_most and line_ns > FAR_NS else self.at_most
+        if at_most is not None:
+            return f"<= {at_most:<4.3g} {'met' if ratio <= at_most else 'MISSED'}"
         if self.at_least is not None:
             return f">= {self.at_least:<4} {'met' if ratio >= self.at_least else 'MISSED'}"
         return ""
@@ -117,7 +122,7 @@ def compare(comparison: Comparison, count: int, probe: Optional[Measure]) -> boo
                   f"{median(item.value for item in group):.1f} {comparison.unit}",
                   comparison.yardstick_name,
                   f"{median(item.yardstick for item in group):.1f} {comparison.unit}",
-                  f"{ratio:.3g}", comparison.verdict(ratio))
+                  f"{ratio:.3g}", comparison.verdict(ratio, group[0].line_ns))
     return bool(rounds)
 
 

@@ -24,10 +24,11 @@ def rows(built: str) -> list[Row]:
         return Comparison(f"copied, served, {way}, 8 B", "ns", copies(way, 8, 1, other_core),
                           "cache line", programs.cache_line(built), at_most=3.5)
 
-    def served(way: str, size: int, at_most: Optional[float] = None) -> Comparison:
+    def served(way: str, size: int, near: Optional[float] = None,
+               far: Optional[float] = None) -> Comparison:
         return Comparison(f"copied, served, {way}, {size_name(size)}", "ns",
                           copies(way, size, 1, other_core), KERNEL,
-                          copies("kernel", size, 1, other_core), at_most=at_most)
+                          copies("kernel", size, 1, other_core), at_most=near, far_at_most=far)
 
     def asleep(name: str, size: int, count: int = 1) -> Comparison:
         return Comparison(f"copied, asleep, {name}, {size_name(size)}", "ns",
@@ -45,9 +46,9 @@ def rows(built: str) -> list[Row]:
         SOFTHCA_MEMORY="copy")
     return [*(short(way) for way in ("write", "read", "add")),
             Comparison("copied, served, a stream of writes, 8 B", "ns", lambda: stream() / LIST,
-                       KERNEL, copies("kernel", 8, 1, other_core), at_most=1 / 8),
+                       KERNEL, copies("kernel", 8, 1, other_core), at_most=1 / 8, far_at_most=1),
             *(served("write", size) for size in (300, 4 << 10, 20_000, 64 << 10)),
-            *(served(way, MIB, at_most=1 / 2) for way in ("write", "read", "send")),
+            *(served(way, MIB, 1 / 2, 1 / 1.4) for way in ("write", "read", "send")),
             *(asleep("write", size) for size in (8, 4 << 10, 64 << 10, MIB)),
             asleep(f"list of {LIST} writes", 8, LIST), same_core(8), same_core(MIB),
             Comparison("copied, ib_send_lat, 4 KiB", "ns", send, KERNEL,
