@@ -26,7 +26,7 @@ enum shca_mailbox_state {
 #define SHCA_MAILBOX_STATE_BITS 4
 
 #define SHCA_MAILBOX_INLINE 40
-#define SHCA_MAILBOX_BUFFER 4096
+#define SHCA_MAILBOX_BUFFER 8192
 
 struct shca_mailbox_request {
 	__u32 state;

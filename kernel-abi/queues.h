@@ -275,8 +275,8 @@ SHCA_ASSERT_OFFSET(shca_recv_wqe, holder, 8);
 /* ---- Completion queues: a header, then the claims, the entries and the staging buffers ---- */
 
 #define SHCA_CQ_MAX_PARKED 16
-/* The largest datagram with its GRH, in whole cache lines. */
-#define SHCA_STAGE_SIZE (4096 + 64)
+/* A segment of UCX, in whole cache lines. It also holds the largest datagram with its GRH. */
+#define SHCA_STAGE_SIZE (8192 + 64)
 
 /* A claim is one more than the position, above the parked flag, above an enum shca_owner. */
 #define SHCA_CLAIM_OWNER_MASK 0x1ffU

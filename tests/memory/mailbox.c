@@ -72,7 +72,7 @@ static unsigned int await_service(struct endpoint *reader, struct request reques
 
 static void short_copies_need_no_system_call(void **state)
 {
-	static const uint32_t lengths[] = { 1, 8, 40, 41, 4096 };
+	static const uint32_t lengths[] = { 1, 8, 40, 41, 8192 };
 	const struct sides s = connected_sides();
 	const bool writes = TEST_PARAMETER(state) == IBV_WR_RDMA_WRITE;
 
@@ -133,7 +133,7 @@ static void keep_echoing(struct endpoint *ep, void *arg)
 	seed_choices(stream->index + 1);
 	perform(ep, IBV_WR_RDMA_WRITE, model, stream->request.remote);
 	for (; !peer_should_halt(ep); progress[stream->index]++) {
-		const uint32_t most = one_of(48, 48, 5000, 40000, size - 2 * GUARD_SIZE);
+		const uint32_t most = one_of(48, 48, 9000, 40000, size - 2 * GUARD_SIZE);
 		const uint32_t length = 1 + pick(most), wider = length + 2 * GUARD_SIZE;
 		const uint32_t start = pick(size - wider + 1), offset = start + GUARD_SIZE;
 
