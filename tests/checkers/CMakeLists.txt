@@ -41,7 +41,7 @@ add_vm_test(checkers LONG PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/on-module)
 # Valgrind are not its own. And a checked program has no fast path.
 get_directory_property(suite DIRECTORY ../verbs BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM suite verbs-fixtures verbs-binding verbs-fast_path verbs-held_peer verbs-interrupts
-     verbs-staging verbs-syscalls verbs-words)
+     verbs-staging verbs-syscalls verbs-words verbs-xrc_readers)
 join_paths(verbs checked-definedness checked-correct ${suite})
 add_python_test(checkers.suite TESTS test_memcheck TIMEOUT 1800
                 ENVIRONMENT PROGRAMS=${verbs} TEST_DIVISOR=50)

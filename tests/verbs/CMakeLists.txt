@@ -14,7 +14,7 @@ foreach(subject atomic_write atomics binding wr_ex capacity channels datagrams d
                 detaching device domains draining events extended_cq flushing held_peer interrupts
                 lifetime lists multicast opcodes ordering key_cache protection queues registration
                 reregistration resizing retries revocation sharing staging states survival
-                unsupported windows words xrc)
+                unsupported windows words xrc xrc_readers)
   add_verbs_test(${subject})
 endforeach()
 add_verbs_test(fast_path)
