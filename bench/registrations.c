@@ -5,10 +5,12 @@
  *   registrations same        one buffer, in a process with one thread
  *   registrations fresh       a buffer that has not been registered before, each time
  *   registrations threaded    the same, with a second thread
+ *   registrations shared      the same, in a memfd
  */
 #include <err.h>
 #include <stdio.h>
 
+#include "bench/memory.h"
 #include "bench/pair.h"
 #include "util/base.h"
 
@@ -20,16 +22,17 @@ int main(int argc, char **argv)
 	const char *kind = argc == 2 ? argv[1] : "";
 	const size_t stride = strcmp(kind, "same") ? LENGTH : 0;
 	const size_t size = LENGTH + stride * ROUNDS;
+	const bool shared = !strcmp(kind, "shared");
 	struct ibv_pd *pd;
 	char *memory;
 	u64 start;
 
-	if (!strcmp(kind, "threaded"))
+	if (shared || !strcmp(kind, "threaded"))
 		start_idle_thread();
 	else if (stride && strcmp(kind, "fresh") != 0)
-		errx(2, "usage: registrations same|fresh|threaded");
+		errx(2, "usage: registrations same|fresh|threaded|shared");
 	pd = open_pd();
-	memory = memset(need(aligned_alloc(PAGE, size), "memory"), 1, size);
+	memory = allocate(shared ? "memfd" : "heap", size);
 
 	start = shca_clock_ns();
 	for (size_t round = 0; round < ROUNDS; round++) {
@@ -39,6 +42,5 @@ int main(int argc, char **argv)
 		check(ibv_dereg_mr(need(mr, "a region")), "deregister");
 	}
 	printf("%.0f\n", (double)(shca_clock_ns() - start) / ROUNDS);
-	free(memory);
 	return 0;
 }

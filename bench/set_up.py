@@ -21,12 +21,18 @@ def registrations(built: str) -> list[Row]:
         return Comparison(f"register 64 KiB, {name}", "us", lambda: pair() / 1e3,
                           "socket round trip", lambda: 2 * one_way() / 1e3, at_most=4)
 
+    def fresh() -> float:
+        return programs.figure(f"{built}/registrations", "fresh")() / 1e3
+
     def lasting(resident_mib: int) -> Measure:
         nanoseconds = programs.figure(f"{built}/lasting", str(resident_mib))
         return lambda: nanoseconds() / 1e3
 
     return [loop("same", "one buffer"), loop("fresh", "fresh buffers"),
-            loop("threaded", "threads"),
+            loop("threaded", "threads"), loop("shared", "a memfd"),
+            Comparison("register 64 KiB, migrating each time", "us",
+                       programs.with_variables(fresh, SOFTHCA_MEMORY="map"), "in auto mode", fresh,
+                       placed=False),
             Comparison("register and move 64 KiB, 3 GiB resident", "us", lasting(3072),
                        "30 MiB resident", lasting(30), at_most=1.5, placed=False)]
 
