@@ -6,7 +6,7 @@ import signal
 from collections import Counter
 
 import hosts
-from harness import TREE
+from harness import TREE, daemon_pid, process_status, wait_for
 from hosts import IPV4_GID, IPV6_GID
 from test_capture import icrc_is_right, records
 
@@ -128,6 +128,14 @@ class Traffic(Case):
         self.perftest("ib_atomic_bw -N", IPV4_GID)
         self.perftest("ib_send_lat -e", IPV6_GID)
         self.assertEqual([host.errors()["rx_overflow"] for host in (self.a, self.b)], [0, 0])
+
+    def test_daemons_sleep_once_packets_stop(self):
+        self.join()
+        self.hold_both()
+        self.perftest("ib_send_lat -e", IPV4_GID)
+        for host in self.a, self.b:
+            pid = daemon_pid(host.fabric)
+            wait_for(lambda: process_status(pid)["State"].startswith("S"), f"{host.name} to sleep")
 
     def test_bad_cable(self):
         self.stream(IPV4_GID, "100")

@@ -18,6 +18,10 @@ struct shca_daemon {
 	struct event *timer;
 	/* When that is to go off, if it has to wait, and how late it does so on average. */
 	u64 alarm, oversleep;
+	/* The rounds that the loop has left before it may sleep. It gets none while cores are busy.
+	 */
+	u32 polls;
+	u64 busy_until;
 	struct shca_fabric *fabric;
 	/* Has the link layer, which all nodes share. */
 	struct shca_identity identity;
@@ -53,6 +57,12 @@ void shca_daemon_expect_bursts(void);
 
 /* To be called after any call of the model. */
 void shca_daemon_run(struct shca_daemon *daemon);
+
+/* One from another host is seldom the last, so this keeps the loop awake for a moment. */
+void shca_daemon_expect_packet(struct shca_daemon *daemon);
+
+/* Runs until event_base_loopbreak(). */
+void shca_daemon_loop(struct shca_daemon *daemon);
 
 /* ---- directory.c ---- */
 

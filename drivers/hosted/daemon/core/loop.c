@@ -3,12 +3,19 @@
 #include "drivers/hosted/daemon/core/daemon.h"
 
 #include <malloc.h>
+#include <sched.h>
 
 #include "drivers/common/core/backend.h"
 
 #define KEPT_HEAP (64 << 20)
 #define US_PER_S (SHCA_SECOND / SHCA_MICROSECOND)
 #define MAX_LEAD_TIME (50 * SHCA_MICROSECOND)
+
+/* They outlast a round trip to a host nearby, on a slow machine as on a fast one. */
+#define POLLS 64
+/* After a yield of the first length, the cores are taken to be busy for the second. */
+#define LONG_YIELD SHCA_MILLISECOND
+#define BUSY_TIME (100 * SHCA_MILLISECOND)
 
 u64 shca_backend_now(void)
 {
@@ -68,4 +75,37 @@ int shca_daemon_create_timer(struct shca_daemon *daemon)
 {
 	daemon->timer = evtimer_new(daemon->base, on_timer, daemon);
 	return daemon->timer ? 0 : -ENOMEM;
+}
+
+void shca_daemon_expect_packet(struct shca_daemon *daemon)
+{
+	if (shca_backend_now() >= daemon->busy_until)
+		daemon->polls = POLLS;
+}
+
+/*
+ * What we wait for may need our core. But a thread that keeps the core makes us late, where a
+ * wake-up would have taken it back.
+ */
+static void yield(struct shca_daemon *daemon)
+{
+	u64 start = shca_backend_now();
+
+	sched_yield();
+	daemon->polls--;
+	if (shca_backend_now() - start < LONG_YIELD)
+		return;
+	daemon->polls = 0;
+	daemon->busy_until = start + BUSY_TIME;
+}
+
+void shca_daemon_loop(struct shca_daemon *daemon)
+{
+	int flags;
+
+	do {
+		flags = EVLOOP_ONCE | (daemon->polls ? EVLOOP_NONBLOCK : 0);
+		if (daemon->polls)
+			yield(daemon);
+	} while (!event_base_loop(daemon->base, flags) && !event_base_got_break(daemon->base));
 }

@@ -7,7 +7,7 @@
 #include "drivers/hosted/ipc/sys.h"
 
 /* The kernel gives an ordinary user no more than net.core.rmem_max and wmem_max. */
-#define BUFFER_SIZE (4 << 20)
+#define BUFFER_SIZE (16 << 20)
 
 static const struct socket_option {
 	int family, level, name, value;
@@ -42,6 +42,9 @@ static int bind_socket(struct shca_roce_endpoint *endpoint)
 			       sizeof(option->value)))
 			return -errno;
 	}
+	/* The congestion window follows this size. Only CAP_NET_ADMIN may pass the limit. */
+	setsockopt(endpoint->socket, SOL_SOCKET, SO_RCVBUFFORCE, &(int){ BUFFER_SIZE },
+		   sizeof(int));
 	if (getsockopt(endpoint->socket, address.family == AF_INET ? SOL_IP : SOL_IPV6,
 		       address.family == AF_INET ? IP_TTL : IPV6_UNICAST_HOPS,
 		       &endpoint->default_hop_limit, &(socklen_t){ sizeof(int) }))
@@ -85,10 +88,12 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 	struct shca_roce_endpoint *endpoint = argument;
 	struct shca_roce_net *net = endpoint->net;
 
-	if (what & EV_READ)
+	if (what & EV_READ) {
 		shca_roce_receive(endpoint);
-	else
+		shca_daemon_expect_packet(net->daemon);
+	} else {
 		shca_gateway_drain(net->adapter);
+	}
 	shca_daemon_run(net->daemon);
 }
 

@@ -138,11 +138,12 @@ static void prepare(struct mmsghdr *message, struct rx_datagram *datagram)
 void shca_roce_receive(struct shca_roce_endpoint *endpoint)
 {
 	static struct rx_datagram datagrams[BATCH_DATAGRAMS];
+	static struct mmsghdr messages[BATCH_DATAGRAMS];
+	/* The kernel has changed only those that it filled last time. */
+	static int count = BATCH_DATAGRAMS;
 	static struct rx_batch rx;
-	struct mmsghdr messages[BATCH_DATAGRAMS];
-	int count;
 
-	for (int i = 0; i < BATCH_DATAGRAMS; i++)
+	for (int i = 0; i < count; i++)
 		prepare(&messages[i], &datagrams[i]);
 	count = recvmmsg(endpoint->socket, messages, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
 	rx.endpoint = endpoint;

@@ -12,7 +12,8 @@
 #include "transport/packet/grh.h"
 
 #define BATCH_PACKETS 512
-#define BATCH_BYTES (192 << 10)
+/* What a send queue sends in one turn, with its headers. */
+#define BATCH_BYTES (288 << 10)
 #define BATCH_TRAINS 64
 
 #define TRAIN_PACKETS 64

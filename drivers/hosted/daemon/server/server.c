@@ -124,7 +124,7 @@ int shca_server_run(struct shca_daemon *daemon, int listener, int first)
 		else
 			admit(&server, first);
 		mask_signals(SIG_UNBLOCK);
-		event_base_dispatch(daemon->base);
+		shca_daemon_loop(daemon);
 		mask_signals(SIG_BLOCK);
 		shca_clients_uninit(&server.clients);
 	}
