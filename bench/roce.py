@@ -4,21 +4,27 @@
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
 
 import programs
 from compare import Comparison, Row
 from programs import MIB, RunFailed
 
+CLIENT = "10.9.0.1"
 SERVER = "10.9.0.2"
 PORT = 18515
 LARGE = 64 << 10
 # The BTH and the ICRC.
 HEADERS = 16
 
+# Makes two hosts that each have an eth0, and gives the server's and the client's.
+Network = Callable[[ExitStack], tuple[int, int]]
+
 
 def enter(host: int) -> list[str]:
-    return ["nsenter", f"--target={host}", "--user", "--net", "--preserve-credentials"]
+    own_user = Path(f"/proc/{host}/ns/user").samefile("/proc/self/ns/user")
+    return ["nsenter", f"--target={host}", "--net",
+            *([] if own_user else ["--user", "--preserve-credentials"])]
 
 
 def start_host(stack: ExitStack, prefix: Sequence[str]) -> int:
@@ -32,22 +38,27 @@ def start_host(stack: ExitStack, prefix: Sequence[str]) -> int:
     return host.pid
 
 
-def start_hosts(stack: ExitStack, offload: bool) -> tuple[int, int]:
-    client = start_host(stack, ["unshare", "--map-root-user"])
-    server = start_host(stack, [*enter(client), "unshare"])
-    both = "eth0 mtu 9000" + ("" if offload else " gso_max_segs 1")
-    for host, script in [
-            (client, f"ip link add {both} type veth peer {both} netns {server}\n"
-                     "ip address add 10.9.0.1/24 dev eth0"),
-            (server, f"ip address add {SERVER}/24 dev eth0")]:
-        programs.output_of([*enter(host), "sh", "-ec", f"{script}\nip link set eth0 up\nip link"])
-    return server, client
+def run_on(host: int, script: str) -> None:
+    programs.output_of([*enter(host), "sh", "-ec", f"{script}\nip link"])
 
 
-def between_hosts(command: Sequence[str], offload: bool = True) -> float:
+def veth(offload: bool = True) -> Network:
+    def start(stack: ExitStack) -> tuple[int, int]:
+        client = start_host(stack, ["unshare", "--map-root-user"])
+        server = start_host(stack, [*enter(client), "unshare"])
+        both = "eth0 mtu 9000" + ("" if offload else " gso_max_segs 1")
+        run_on(client, f"ip link add {both} type veth peer {both} netns {server}")
+        return server, client
+
+    return start
+
+
+def between_hosts(command: Sequence[str], network: Network = veth()) -> float:
     """Runs a server and its client, and gives the number that the client prints last."""
     with ExitStack() as stack:
-        hosts = start_hosts(stack, offload)
+        hosts = network(stack)
+        for host, address in zip(hosts, (SERVER, CLIENT)):
+            run_on(host, f"ip address add {address}/24 dev eth0\nip link set eth0 up")
         serve, call = ([*enter(host), "taskset", "-c", core, *command, "-p", str(PORT)]
                        for host, core in zip(hosts, programs.cores()))
         output = programs.serve_and_call(
@@ -56,9 +67,9 @@ def between_hosts(command: Sequence[str], offload: bool = True) -> float:
     return programs.last_number(output)
 
 
-def on_cable(built: str, program: str, *options: object) -> list[str]:
+def on_cable(built: str, program: object, *options: object) -> list[str]:
     return [f"{built}/../bin/softhca", "run", "--private", "--roce", "eth0", "--",
-            program, "-F", "-x", "3", *map(str, options)]
+            str(program), "-F", "-x", "3", *map(str, options)]
 
 
 def rows(built: str) -> list[Row]:
@@ -67,8 +78,9 @@ def rows(built: str) -> list[Row]:
                            "--output=bandwidth")
         stream = [f"{built}/udp", "stream", str(mtu + HEADERS), "200000"]
         return Comparison(f"roce, {program}, {mtu}" + ("" if offload else ", no offload"), "Gb/s",
-                          lambda: between_hosts(command, offload) * MIB * 8 / 1e9, "batched UDP",
-                          lambda: between_hosts(stream, offload) * mtu * 8 / 1e9,
+                          lambda: between_hosts(command, veth(offload)) * MIB * 8 / 1e9,
+                          "batched UDP",
+                          lambda: between_hosts(stream, veth(offload)) * mtu * 8 / 1e9,
                           at_least=0.7 if program == "ib_write_bw" else None, rounds=3,
                           placed=False)
 
@@ -78,7 +90,7 @@ def rows(built: str) -> list[Row]:
         return Comparison(" ".join(["roce,", program, *options]), "us",
                           lambda: between_hosts(command), "UDP ping-pong",
                           lambda: between_hosts(ping_pong) / 1e3,
-                          at_most=3 if options else None, rounds=3, placed=False)
+                          at_most=2.5 if options else None, rounds=3, placed=False)
 
     return [*(bandwidth("ib_write_bw", mtu, offload)
               for offload in (True, False) for mtu in (1024, 4096)),
