@@ -57,6 +57,7 @@ enum shca_access {
 	SHCA_ACCESS_REMOTE_ATOMIC = 1 << 3,
 	SHCA_ACCESS_MW_BIND = 1 << 4,
 	SHCA_ACCESS_ZERO_BASED = 1 << 5,
+	SHCA_ACCESS_RELAXED_ORDERING = 1 << 20,
 };
 
 enum shca_opcode {

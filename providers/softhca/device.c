@@ -51,6 +51,8 @@ static struct verbs_device *alloc_device(struct verbs_sysfs_dev *sysfs)
 
 	if (!device)
 		return NULL;
+	/* The write() ABI cannot say so, and libibverbs would strip IBV_ACCESS_RELAXED_ORDERING. */
+	device->verbs.core_support = IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS;
 	pthread_mutex_lock(&devices_lock);
 	device->next = devices;
 	devices = device;

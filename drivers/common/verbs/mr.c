@@ -58,6 +58,7 @@ static int create(struct shca_pd *pd, const struct shca_mr_init *init, struct sh
 		return -ENOMEM;
 	}
 
+	mr->relaxed_ordering = init->access & SHCA_ACCESS_RELAXED_ORDERING;
 	mr->backend_data = init->backend_data;
 	mr->mappable = (struct shca_mappable){ .context = context, .mr = mr };
 	renew_serial(mr);
@@ -181,6 +182,7 @@ int shca_mr_change(struct shca_mr *mr, struct shca_pd *pd, u32 access)
 	pd->users++;
 	mr->region.pd = pd->id;
 	mr->region.access = access & SHCA_ACCESS_RIGHTS;
+	mr->relaxed_ordering = access & SHCA_ACCESS_RELAXED_ORDERING;
 	mr->use = SHCA_MR_UNUSED;
 	mr->revoked = false;
 	renew_serial(mr);

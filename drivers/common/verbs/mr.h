@@ -46,11 +46,18 @@ struct shca_mr {
 	struct shca_range in_one_sided;
 	u64 reader_filter;
 	struct shca_ranges key_rights;
+	bool relaxed_ordering;
 	bool revoked, suspended;
 	bool told_detached;
 	u32 detached;
 	u32 epoch;
 };
+
+/* Its rights, and the one hint that it keeps. */
+static inline u32 shca_mr_access(const struct shca_mr *mr)
+{
+	return mr->region.access | (mr->relaxed_ordering ? SHCA_ACCESS_RELAXED_ORDERING : 0);
+}
 
 /* The checks of shca_mr_create() that a backend should make before it takes hold of the pages. */
 int shca_mr_check(struct shca_context *context, const struct shca_mr_init *init);

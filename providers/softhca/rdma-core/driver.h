@@ -38,7 +38,9 @@ struct verbs_sysfs_dev {
 struct verbs_device {
 	struct ibv_device device;
 	const struct verbs_device_ops *ops;
-	uint64_t for_libibverbs[7];
+	uint64_t for_libibverbs[4];
+	uint64_t core_support;
+	uint64_t spare[2];
 };
 
 struct verbs_device_ops {

@@ -129,7 +129,7 @@ static int rereg_mr(struct shca_command *command)
 	resp->lkey = resp->rkey = mr->mr->region.key;
 	return shca_mr_change(mr->mr, new_pd ? pd->pd : mr->mr->pd,
 			      req->flags & IBV_REREG_MR_CHANGE_ACCESS ? req->access_flags :
-									mr->mr->region.access);
+									shca_mr_access(mr->mr));
 }
 
 static int alloc_mw(struct shca_command *command)
