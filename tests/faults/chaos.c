@@ -52,6 +52,33 @@ static void requests_leave_before_their_qp_ends(void **state)
 		expect_success(pair.peer, id);
 }
 
+static void answers_arrive_before_their_qp_ends(void **state)
+{
+	struct pair pair = connected_pair();
+
+	for (uint64_t id = 0; id < DEPTH; id++)
+		post(pair.self, IBV_WR_RDMA_READ, ep_span(pair.self, 0, SIZE),
+		     ep_span(pair.peer, 0, SIZE), .id = id, .flags = id % 2 ? IBV_SEND_FENCE : 0);
+	ep_set_state(pair.self, IBV_QPS_ERR);
+	for (uint64_t id = 0; id < DEPTH; id++)
+		expect_success(pair.self, id);
+}
+
+static void no_wait_counts_towards_a_timeout(void **state)
+{
+	struct endpoint *ep = ep_open();
+	struct ibv_qp_attr attr = link_attr(ep, ep);
+
+	attr.timeout = 1;
+	attr.retry_cnt = 0;
+	ep_bring_up(ep, attr, IBV_QPS_RTS);
+	for (int round = 0; round < ROUNDS; round++) {
+		post(ep, IBV_WR_RDMA_READ, ep_span(ep, 0, SIZE), ep_span(ep, SIZE, SIZE),
+		     .unsignaled = true);
+		perform(ep, IBV_WR_RDMA_WRITE, ep_span(ep, MTU, SIZE), ep_span(ep, 2 * MTU, SIZE));
+	}
+}
+
 static void inline_data_is_taken_at_once(void **state)
 {
 	struct pair pair = connected_pair(.max_inline = SIZE);
@@ -143,6 +170,8 @@ int main(void)
 		TEST(each_qp_keeps_its_order),
 		TEST_WITH(requests_leave_before_their_qp_ends, true),
 		TEST_WITH(requests_leave_before_their_qp_ends, false),
+		TEST(answers_arrive_before_their_qp_ends),
+		TEST(no_wait_counts_towards_a_timeout),
 		TEST(inline_data_is_taken_at_once),
 		TEST_EACH_TYPE(a_receive_keeps_its_defined_fields),
 		TEST(the_extended_interface_has_garbage_too),

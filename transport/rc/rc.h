@@ -129,6 +129,7 @@ struct shca_rc {
 
 	/* The responder. */
 	struct shca_rc_message message;
+	u32 early_psn, early_psns; /* of WRITEs whose data is in place ahead of their turn */
 	bool sent_nak;
 	u32 msn;
 	u32 atomics;
@@ -203,6 +204,9 @@ void shca_rc_resume(struct shca_rc *rc);
  */
 enum shca_verdict shca_rc_check_request(struct shca_rc *rc, struct shca_chunk *request,
 					const char *malformed, struct shca_cause *cause);
+
+/* Takes the data that is in place already out of a request whose turn has come. */
+void shca_rc_skip_early_data(const struct shca_rc *rc, struct shca_chunk *request);
 
 /*
  * Follows the check and any run, and returns the final verdict. An answer with no PSNs is none.

@@ -21,7 +21,7 @@ void shca_rc_reset(struct shca_rc *rc)
 {
 	shca_rc_stop(rc);
 	rc->has_wqe = rc->sent_nak = rc->message.open = false;
-	rc->sent_until = rc->msn = rc->atomics = 0;
+	rc->sent_until = rc->msn = rc->atomics = rc->early_psns = 0;
 	rc->share.cwnd = NULL;
 	shca_rc_init(rc);
 }

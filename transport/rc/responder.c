@@ -126,6 +126,20 @@ enum shca_verdict shca_rc_check_request(struct shca_rc *rc, struct shca_chunk *r
 	return SHCA_NAK_INVALID_REQUEST;
 }
 
+/* Its program may have changed those bytes since, so they must not land twice. */
+void shca_rc_skip_early_data(const struct shca_rc *rc, struct shca_chunk *request)
+{
+	u32 before = shca_psn_distance(rc->early_psn, request->psn);
+	u32 placed = rc->early_psns - before;
+
+	if (before >= rc->early_psns || request->opcode != SHCA_OP_WRITE)
+		return;
+	if (placed < request->psns)
+		shca_chunk_trim(request, placed, request->psns);
+	else
+		request->length = 0;
+}
+
 /* For a request that has been run. One that came again does not move the expected PSN (C9-103). */
 static void commit(struct shca_rc *rc, const struct shca_chunk *request, u64 original)
 {
@@ -133,6 +147,8 @@ static void commit(struct shca_rc *rc, const struct shca_chunk *request, u64 ori
 		return;
 	shca_expect_psn(rc->responder, NULL, shca_chunk_end(request));
 	rc->msn += request->last;
+	if (shca_psn_distance(rc->early_psn, shca_chunk_end(request)) >= (s32)rc->early_psns)
+		rc->early_psns = 0;
 	if (shca_op_is_atomic(request->opcode)) {
 		u32 i = rc->atomics++ % SHCA_MAX_RD_ATOMIC;
 

@@ -3,6 +3,7 @@
 #include "drivers/common/engine/grant.h"
 #include "drivers/common/engine/inject.h"
 #include "drivers/common/engine/internal.h"
+#include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/xrc.h"
 #include "transport/exec/mw.h"
@@ -183,8 +184,11 @@ enum shca_verdict shca_qp_deliver(struct shca_qp *qp, const struct shca_origin *
 	delivery->taker = blocked > PATIENCE ? SHCA_TAKER_IMPATIENT_DRIVER : SHCA_TAKER_DRIVER;
 	delivery->completed = false;
 	if (verdict == SHCA_ACK) {
+		struct shca_chunk rest = news;
+
+		shca_rc_skip_early_data(&qp->rc, &rest);
 		delivery->cause = cause;
-		verdict = execute(qp, &news);
+		verdict = execute(qp, &rest);
 		delivery->cause = NULL;
 		shca_xrc_aim_back(qp);
 	}
@@ -201,6 +205,16 @@ enum shca_verdict shca_qp_deliver(struct shca_qp *qp, const struct shca_origin *
 		shca_inject_count_receive(qp, &news);
 	act_on(qp, origin->sender, &news, verdict, cause);
 	return verdict;
+}
+
+const struct shca_mr *shca_qp_run_early(struct shca_qp *qp, const struct shca_chunk *request)
+{
+	const struct shca_mr *mr = NULL;
+
+	if (request->mtu_shift == qp->requester.mtu_shift && execute(qp, request) == SHCA_ACK)
+		mr = shca_mr_find(shca_responder_context(qp), request->key);
+	shca_xrc_aim_back(qp);
+	return mr;
 }
 
 bool shca_deliver_mad(struct shca_adapter *adapter, const struct shca_burst *burst)

@@ -8,6 +8,7 @@
  *	transmit.c	a requester's link: delivers a chunk at once, or sends it in a burst
  *	peer.c		finds the QP that takes a packet
  *	receive.c	takes the bursts that have arrived to the responder or the completer
+ *	overtake.c	places the data of WRITEs ahead of their turn, in chaos
  *	roce_rx.c	makes bursts of the packets from other hosts
  *	multicast.c	gives a datagram to each member of its group
  *	deliver.c	runs a request at its responder, with the events that follow

@@ -22,6 +22,12 @@ static inline struct shca_qp *shca_endpoint_qp(struct shca_endpoint *endpoint)
 	return container_of(endpoint, struct shca_qp, endpoint);
 }
 
+/* Whether "end" is after "position", and not after the queue's tail. */
+static inline bool shca_has_requests(u32 position, u32 end, u32 tail)
+{
+	return end - position - 1 < tail - position;
+}
+
 /* "qp" may be NULL. */
 #define shca_endpoint_of(qp)                               \
 	({                                                 \
@@ -41,9 +47,6 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
 			  const struct shca_qp *member, struct shca_path *path,
 			  struct shca_cause *cause);
-
-/* The RC QP on this fabric that is connected to this one, if it is still there. */
-struct shca_qp *shca_rc_peer(const struct shca_qp *qp);
 
 /* ---- send_queue.c ---- */
 
@@ -78,6 +81,11 @@ void shca_transmit_date_requests(struct shca_qp *qp, u32 tail);
 void shca_receive_request(struct shca_task *task);
 void shca_receive_answer(struct shca_task *task);
 
+/* ---- overtake.c ---- */
+
+/* How much longer the first request in the inbox must wait, while later WRITEs overtake it. */
+u64 shca_overtake(struct shca_qp *qp);
+
 /* ---- multicast.c ---- */
 
 /* If it is SHCA_BLOCKED, the next call goes on with the members that are left. */
@@ -99,6 +107,9 @@ struct shca_origin {
 enum shca_verdict shca_qp_deliver(struct shca_qp *qp, const struct shca_origin *origin,
 				  const struct shca_chunk *request, struct shca_chunk *answer,
 				  struct shca_cause *cause);
+
+/* Runs a READ or a WRITE outside the protocol. Gives its region, or NULL if it does not succeed. */
+const struct shca_mr *shca_qp_run_early(struct shca_qp *qp, const struct shca_chunk *request);
 
 bool shca_deliver_mad(struct shca_adapter *adapter, const struct shca_burst *burst);
 

@@ -109,12 +109,3 @@ struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *u
 	*path = path_between(sender, av, qp);
 	return qp;
 }
-
-struct shca_qp *shca_rc_peer(const struct shca_qp *qp)
-{
-	struct shca_qp *peer = shca_table_find(&qp->endpoint.fabric->qps, qp->attr.dest_qpn);
-
-	if (qp->endpoint.remote || qp->type != SHCA_QPT_RC)
-		return NULL;
-	return peer && peer->type == SHCA_QPT_RC && peer->attr.dest_qpn == qp->qpn ? peer : NULL;
-}

@@ -4,6 +4,7 @@
  * and each to its end, so what follows a READ stays in the inbox until the last response has left.
  */
 #include "drivers/common/engine/internal.h"
+#include "drivers/common/verbs/chaos.h"
 
 /* Whether the QP has stopped receiving, or a link has gone down, while the burst was on its way. */
 static bool misses(struct shca_qp *qp, const struct shca_burst *burst, struct shca_cause *cause)
@@ -163,6 +164,7 @@ static enum outcome take_request(struct shca_qp *qp, const struct shca_burst *bu
 	struct shca_qp *peer = shca_rc_peer(qp);
 	struct shca_cause cause = {};
 	struct shca_chunk answer;
+	u64 delay;
 
 	if (misses(qp, burst, &cause)) {
 		if (peer)
@@ -174,6 +176,11 @@ static enum outcome take_request(struct shca_qp *qp, const struct shca_burst *bu
 		if (peer)
 			shca_inbox_recall(&peer->endpoint.answers);
 		return DONE;
+	}
+	delay = shca_overtake(qp);
+	if (delay) {
+		shca_schedule(shca_qp_scheduler(qp), &qp->endpoint.requests.task, delay);
+		return UNFINISHED;
 	}
 	if (shca_op_has_response(burst->chunk.opcode))
 		return respond(qp, burst);
@@ -285,9 +292,16 @@ void shca_receive_answer(struct shca_task *task)
 	struct shca_qp *qp = container_of(task, struct shca_qp, endpoint.answers.task);
 	struct shca_inbox *inbox = &qp->endpoint.answers;
 	const struct shca_burst *burst = shca_inbox_first(inbox);
+	u64 delay;
 
 	if (shca_qp_context(qp)->suspended) {
 		shca_inbox_retry(&qp->endpoint, inbox);
+		return;
+	}
+	/* It has arrived, so this wait does not count towards the time-out. */
+	delay = shca_chaos_answer_delay(qp, burst->arrival);
+	if (delay) {
+		shca_schedule(shca_qp_scheduler(qp), task, delay);
 		return;
 	}
 	take_marks(qp, burst);

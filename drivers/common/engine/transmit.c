@@ -8,6 +8,7 @@
 #include "drivers/common/engine/internal.h"
 #include "drivers/common/fabric/lanes.h"
 #include "drivers/common/management/management.h"
+#include "drivers/common/verbs/chaos.h"
 
 /* Any older post has waited for more than our wake-up, or comes from another clock. */
 #define MAX_POST_AGE (200 * SHCA_MICROSECOND)
@@ -121,11 +122,6 @@ u64 shca_transmit_await_receive(struct shca_rc *rc, u64 delay, const struct shca
 
 /* ---- Bursts ---- */
 
-static bool has_requests(u32 position, u32 end, u32 tail)
-{
-	return end - position - 1 < tail - position;
-}
-
 static void read_post_time(struct shca_qp *qp, u32 tail)
 {
 	u32 posted_at = shca_load(&qp->record->posted_at);
@@ -145,12 +141,12 @@ void shca_transmit_date_requests(struct shca_qp *qp, u32 tail)
 {
 	struct shca_sq *sq = &qp->sq;
 	u32 position = shca_rc_position(&qp->rc);
-	bool has_more = has_requests(position, sq->dated_tail, tail);
+	bool has_more = shca_has_requests(position, sq->dated_tail, tail);
 	u32 undated = has_more ? sq->dated_tail : position;
 
 	if (undated == tail || qp->rc.awaits_receive)
 		return;
-	if (!has_requests(undated, sq->posted_tail, tail))
+	if (!shca_has_requests(undated, sq->posted_tail, tail))
 		read_post_time(qp, tail);
 	if (!has_more)
 		qp->endpoint.request_flow.ready_since = sq->posted_at;
@@ -181,6 +177,7 @@ static bool emit(struct shca_qp *qp, struct shca_qp *target, const struct shca_s
 	if (!burst)
 		return true;
 	shca_burst_set_chunk(burst, chunk);
+	burst->lag = shca_chaos_lag(qp, chunk);
 	qp->sq.turn -= (int)size;
 	error = shca_copy(NULL, &burst->span, 0, chunk->spans, chunk->data_offset, size,
 			  chunk->scattered, false);
@@ -243,10 +240,12 @@ bool shca_transmit_may_send_ahead(struct shca_rc *rc, const struct shca_send_wqe
 	struct shca_path path;
 	const struct shca_qp *target = shca_route(qp, NULL, 0, &path, NULL);
 
-	if (!shca_needs_wire(&qp->endpoint, &qp->attr.av, shca_endpoint_of(target)) ||
-	    (!rc->offset && qp->attr.state == SHCA_QPS_SQD))
+	if (!shca_chaos_needs_wire(qp) &&
+	    !shca_needs_wire(&qp->endpoint, &qp->attr.av, shca_endpoint_of(target)))
 		return false;
-	return !starts_ahead(qp) || (!shca_qp_context(qp)->chaos.on && shca_inject_spares(qp, wqe));
+	if (!rc->offset && qp->attr.state == SHCA_QPS_SQD)
+		return false;
+	return !starts_ahead(qp) || shca_inject_spares(qp, wqe);
 }
 
 void shca_transmit_rewind(struct shca_rc *rc)
@@ -290,7 +289,8 @@ static bool takes_bursts(const struct shca_qp *qp, const struct shca_av *av,
 		return true;
 	if (shca_is_multicast(qp, av))
 		return shca_multicast_needs_wire(&qp->endpoint, av);
-	return shca_takes_wire(&qp->endpoint, av, shca_endpoint_of(target)) ||
+	return shca_chaos_needs_wire(qp) ||
+	       shca_takes_wire(&qp->endpoint, av, shca_endpoint_of(target)) ||
 	       (!target && shca_goes_to_remote(&qp->endpoint, av));
 }
 

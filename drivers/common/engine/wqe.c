@@ -81,15 +81,27 @@ static bool run_local(struct shca_qp *qp)
 	return finish(qp, status, &cause);
 }
 
-/* A fault may break the QP or its device, which the next step finds. */
-static bool start_supervised(struct shca_qp *qp, u32 tail)
+/* Each request waits here before it is first sent, whether from the head or ahead of that. */
+static bool release_next(struct shca_qp *qp, u32 tail)
 {
-	static const struct shca_cause injected = { .text = SHCA_INJECTED };
-	u64 delay = shca_qp_context(qp)->chaos.on ? shca_chaos_delay(qp, tail) : 0;
-	u8 status;
+	u32 position = shca_rc_position(&qp->rc);
+	u64 delay;
 
+	if (position == tail || shca_has_requests(position, qp->sq.released_tail, tail))
+		return true;
+	delay = shca_chaos_delay(qp, tail);
 	if (delay)
 		return shca_sq_wait(qp, SHCA_STALL_CHAOS, delay);
+	qp->sq.released_tail = position + 1;
+	return true;
+}
+
+/* A fault may break the QP or its device, which the next step finds. */
+static bool start_supervised(struct shca_qp *qp)
+{
+	static const struct shca_cause injected = { .text = SHCA_INJECTED };
+	u8 status;
+
 	qp->sq.started = true;
 	status = shca_inject_request(qp, shca_sq_head(qp));
 	return !status || finish(qp, status, &injected);
@@ -127,8 +139,10 @@ bool shca_wqe_step(struct shca_qp *qp, u32 tail)
 	}
 	if (qp->attr.state == SHCA_QPS_SQD && !sq->started)
 		return shca_sq_wait(qp, SHCA_STALL_DRAINED, SHCA_NEVER);
+	if (qp->supervised && !release_next(qp, tail))
+		return false;
 	if (!sq->started && qp->supervised)
-		return start_supervised(qp, tail);
+		return start_supervised(qp);
 	sq->started = true;
 	if (shca_qp_context(qp)->suspended)
 		return shca_sq_back_off(qp);

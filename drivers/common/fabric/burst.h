@@ -18,6 +18,7 @@ struct shca_burst {
 	struct shca_wire_share *share; /* its sender's, if that has one */
 	u64 start, end; /* of its time in the sender's port */
 	u64 arrival;
+	u32 lag; /* how long chaos leaves it open to being overtaken after that */
 
 	/* Its lanes out of its adapter and out of the switch, and its marks of congestion. */
 	u8 lane, last_lane;

@@ -12,19 +12,31 @@ void shca_context_use_chaos(struct shca_context *context, u64 seed);
 
 void shca_chaos_init_qp(struct shca_qp *qp);
 
-/* How much longer the request at the head must wait. After an answer of 0 it is taken to start. */
+/* Its requests and their answers travel in bursts, so that several are under way at once. */
+static inline bool shca_chaos_needs_wire(const struct shca_qp *qp)
+{
+	return shca_qp_context(qp)->chaos.on && qp->type == SHCA_QPT_RC;
+}
+
+/* How much longer the next request must wait. After an answer of 0 it is taken to start. */
 u64 shca_chaos_delay(struct shca_qp *qp, u32 tail);
 
+/* The same for the first answer in the inbox, which came at "arrival". */
+u64 shca_chaos_answer_delay(struct shca_qp *qp, u64 arrival);
+
+/* For the burst in which the chunk leaves. */
+u32 shca_chaos_lag(struct shca_qp *qp, const struct shca_chunk *request);
+
 /*
- * Runs what is waiting, before the QP or its CQ is changed. Hardware is done with it in the time
- * that such a verb takes, and stock programs count on that.
+ * Runs what chaos holds up, before the QP or its CQ is changed. Hardware is done with it in the
+ * time that such a verb takes, and stock programs count on that.
  */
 void shca_chaos_hurry(struct shca_qp *qp);
 
 /* For a queue whose requests will never start. */
 static inline void shca_chaos_forget(struct shca_qp *qp)
 {
-	qp->sq.chaos.due = qp->sq.chaos.aged = 0;
+	qp->sq.chaos.due = qp->sq.chaos.answer_due = qp->sq.chaos.aged = 0;
 }
 
 /* Gives the QP the number that was freed last, and returns false if there is none. */

@@ -154,6 +154,16 @@ static inline struct shca_qp *shca_qp_find(const struct shca_context *context, u
 	return qp && shca_qp_context(qp) == context ? qp : NULL;
 }
 
+/* The RC QP on this fabric that is connected to this one, if it is still there. */
+static inline struct shca_qp *shca_rc_peer(const struct shca_qp *qp)
+{
+	struct shca_qp *peer = shca_table_find(&qp->endpoint.fabric->qps, qp->attr.dest_qpn);
+
+	if (qp->endpoint.remote || qp->type != SHCA_QPT_RC)
+		return NULL;
+	return peer && peer->type == SHCA_QPT_RC && peer->attr.dest_qpn == qp->qpn ? peer : NULL;
+}
+
 int shca_qp_create(struct shca_pd *pd, const struct shca_qp_init *init, struct shca_qp **qp);
 void shca_qp_describe(const struct shca_qp *qp, struct shca_qp_resp *resp);
 

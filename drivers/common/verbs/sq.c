@@ -73,5 +73,5 @@ void shca_sq_reset(struct shca_qp *qp)
 	shca_sq_forget_request(qp);
 	shca_chaos_forget(qp);
 	sq->started = sq->owns = false;
-	sq->dated_tail = sq->posted_tail = 0;
+	sq->dated_tail = sq->posted_tail = sq->released_tail = 0;
 }

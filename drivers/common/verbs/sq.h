@@ -11,10 +11,12 @@
 struct shca_qp;
 
 struct shca_queue_chaos {
-	u64 seed, draws;
-	u64 due; /* of the request at the head, or 0 */
+	u64 seed;
+	u64 starts, lags, answers; /* how many it has drawn of each */
+	u64 due; /* of the next request, or 0 */
+	u64 answer_due; /* of the first answer in the inbox, or 0 */
 	bool hurried;
-	u32 aged; /* requests, from the head on, that have had their long wait */
+	u32 aged; /* requests, from the next on, that have had their long wait */
 };
 
 struct shca_sq {
@@ -22,6 +24,7 @@ struct shca_sq {
 	enum shca_stall stall;
 	int turn; /* the bytes that it may still send before other tasks run */
 	struct shca_queue_chaos chaos;
+	u32 released_tail; /* if it is supervised, the requests before this have had their wait */
 
 	/* Between the driver and the provider. */
 	bool owns;
