@@ -74,7 +74,7 @@ struct shca_reader {
 	};
 	union {
 		__u32 rq_position;
-		__u32 request; /* the mailbox's state word for that atomic, or 0 */
+		__u32 request; /* that atomic's state word, with SHCA_MAILBOX_READY once made */
 	};
 	__u16 phase;
 	__u8 gate[2];

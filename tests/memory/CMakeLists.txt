@@ -26,6 +26,8 @@ add_memory_executable(copies verbs-fixtures)
 softhca_add_test(NAME memory-copies TARGET test-memory-copies MODES auto)
 add_memory_executable(mailbox verbs-fixtures)
 softhca_add_test(NAME memory-mailbox TARGET test-memory-mailbox MODES copy)
+# Its reader and its owner must run at once.
+set_tests_properties(memory-mailbox.copy PROPERTIES PROCESSORS 2)
 add_memory_executable(shared verbs-fixtures)
 softhca_add_test(NAME memory-shared TARGET test-memory-shared MODES auto copy)
 # Few machines have huge pages to spare.

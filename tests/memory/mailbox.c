@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* An owner that polls serves requests to its copied memory, and may stop or die while it does. */
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -306,6 +307,55 @@ static void reader_dies_while_it_holds_the_mailbox(void **state)
 	stop_polling(s.owner);
 }
 
+/* ---- A signal handler that calls a verb in the middle of a long copy, and returns ---- */
+
+static struct ibv_mr *spare_mr;
+
+static void deregister_and_wait(int number)
+{
+	assert_ok(ibv_dereg_mr(spare_mr));
+	progress[0] = 1;
+	wait_until((sched_yield(), progress[1]));
+}
+
+static void perform_with_handler(struct endpoint *ep, void *request)
+{
+	spare_mr = created(ibv_reg_mr(ep->pd, ep->buffer, 1, 0));
+	signal(SIGUSR1, deregister_and_wait);
+	begin_traced_part();
+	perform_step(ep, request);
+}
+
+static void poll_in_vain(struct endpoint *ep, void *unused)
+{
+	struct ibv_wc wc;
+
+	assert_false(poll_once(ep, &wc));
+}
+
+static void handler_loses_no_half_of_a_copy(void **state)
+{
+	const struct sides s = connected_sides();
+	const struct request request = request_to(s, TEST_PARAMETER(state), LONG);
+	const bool writes = request.opcode == IBV_WR_RDMA_WRITE;
+	const uint32_t seed = fresh_seed();
+
+	start_polling(s.owner);
+	await_service(s.reader, request_to(s, request.opcode, 8));
+	stop_polling(s.owner);
+	fill(writes ? request.local : request.remote, seed);
+
+	trace_peer(s.reader, perform_with_handler, &request, sizeof(request));
+	run_to_copy(s.reader);
+	assert_ok(kill(s.reader->pid, SIGUSR1));
+	release_peer(s.reader);
+	wait_until((sched_yield(), progress[0]));
+	ep_call(s.owner, poll_in_vain, NULL, 0);
+	progress[1] = 1;
+	peer_join(s.reader, NULL, 0);
+	expect_pattern(writes ? request.remote : request.local, seed);
+}
+
 /* ---- What a poll must leave alone ---- */
 
 static void poll_in_a_child(struct endpoint *ep, void *unused)
@@ -373,6 +423,8 @@ int main(void)
 		TEST_WITH(late_copy_of_a_held_owner_lands_nowhere, IBV_WR_RDMA_READ),
 		TEST(owner_dies_while_it_serves),
 		TEST(reader_dies_while_it_holds_the_mailbox),
+		TEST_WITH(handler_loses_no_half_of_a_copy, IBV_WR_RDMA_WRITE),
+		TEST_WITH(handler_loses_no_half_of_a_copy, IBV_WR_RDMA_READ),
 		TEST(forked_child_serves_nothing),
 		TEST_WITH(poll_never_faults_on_memory_that_has_gone, UNMAPPED),
 		TEST_WITH(poll_never_faults_on_memory_that_has_gone, PROTECTED),

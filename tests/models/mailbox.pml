@@ -5,6 +5,7 @@
  * takes effect once. Each ordering here comes from a swap, so there are no store buffers.
  *
  * With ATOMICS the requests add one. Otherwise only the first reader WRITEs, with rising values.
+ * With SIBLING another of the owner's contexts serves an atomic on the same word.
  * With REVOKED that reader may stop too, and no byte changes once its key has been revoked.
  *
  * Switches that break it:
@@ -15,6 +16,10 @@
  *   ANYONE_SLEEPS  a reader marks the owner as asleep without holding the mailbox
  *   NO_LOCK        the driver's atomics ignore the owner's
  *   NO_REPAIR      the driver does not finish an evicted owner's atomic
+ *   NO_NOTE        the owner does not note what came of its swap
+ *   NO_OWN_LOCK    the owner's contexts serve atomics at the same time
+ *   NO_LATE_ANSWER an evicted owner does not answer for a copy that it has finished
+ *   HANDLER_SLEEPS a signal handler that withdraws its thread's request marks the owner as asleep
  *   NO_EPOCH       the owner does not compare the reader's epoch with the current one
  */
 #include "mishap.pml"
@@ -35,7 +40,7 @@
 
 #define REQUESTS 2
 
-bit repeated_or_lost, misordered, stranded, written_after_revocation;
+bit repeated_or_lost, misordered, stranded, written_after_revocation, guessed;
 
 byte memory, epoch;
 
@@ -44,14 +49,15 @@ byte state = READY, serial, value, answer, reader_epoch;
 bit held;
 
 /* The owner's record. */
-bit serving;
+bit serving, swapped, in_atomic;
 byte gate, phase, original, request;
 #define is_serving (serving && gate != REPAIRED)
 
 bit recalled, in_driver;
 
 /* For the checks only. */
-byte finished, added;
+byte finished, added, by_sibling;
+byte seen; /* the last WRITE that the owner's program has been able to act on */
 bit revoked, reader_evicted;
 
 /* Nothing happens once the gate is closed. */
@@ -60,6 +66,7 @@ bit revoked, reader_evicted;
 inline write(new)
 {
 	forbid(misordered, new < memory);
+	forbid(repeated_or_lost, new == seen);
 	forbid(written_after_revocation, revoked);
 	memory = new
 }
@@ -68,14 +75,15 @@ inline repair()
 {
 #ifndef NO_REPAIR
 	if
-	:: request && (state == request || state == WITHDRAWN(request)) ->
-		memory = (memory == original -> original + 1 : memory);
+	:: request && gate != REPAIRED && (state == request || state == WITHDRAWN(request)) ->
+		memory = (!swapped && memory == original -> original + 1 : memory);
 		answer = original;
 		state = READY
 	:: else
 	fi;
 #endif
 	request = 0;
+	swapped = false;
 	phase = (phase == BY_OWNER -> IDLE : phase)
 }
 
@@ -86,14 +94,31 @@ inline serve_atomic()
 	:: locked ->
 		through_gate(original = memory);
 		through_gate(request = word);
-		through_gate(memory = original + 1);
+		through_gate(memory = original + 1; done = true);
+#ifndef NO_NOTE
+		d_step { request = (done -> word : 0); swapped = done };
+#endif
 		through_gate(answer = original);
 		through_gate(state = READY);
-		through_gate(request = 0);
+		through_gate(request = 0; swapped = false);
 		through_gate(phase = IDLE)
 	:: else
 	fi;
 	locked = false
+}
+
+inline answer_copy()
+{
+	if
+	:: d_step { done && gate == OPEN; state = READY }
+#ifndef NO_LATE_ANSWER
+	:: done && gate != OPEN ->
+		d_step { state = (state == word || state == WITHDRAWN(word) -> READY : state) }
+	:: !done
+#else
+	:: gate != OPEN
+#endif
+	fi
 }
 
 inline serve()
@@ -114,8 +139,8 @@ inline serve()
 #ifdef ATOMICS
 			serve_atomic()
 #else
-			through_gate(write(loaded));
-			through_gate(state = READY)
+			through_gate(write(loaded); done = true);
+			answer_copy()
 #endif
 		fi
 	fi
@@ -126,14 +151,22 @@ bit owner_stopped;
 active proctype owner() provided (!owner_stopped)
 {
 	byte word, loaded;
-	bit current, locked;
+	bit current, locked, done;
 
 	do
 	:: d_step { state == ASLEEP; state = READY }
 	:: d_step { is_posted(state); word = state; loaded = value };
+		in_atomic = true;
 		serving = true;
 		serve();
 		d_step {
+#ifdef ATOMICS
+			/* The program's other threads are running again, and may change the word. */
+			forbid(guessed, gate == CLOSED && request && !swapped);
+#else
+			/* After a repair, the reader may already be making the copy again. */
+			seen = (done && gate != REPAIRED -> loaded : seen);
+#endif
 			if
 			:: gate != OPEN -> repair()
 			:: else
@@ -142,10 +175,29 @@ active proctype owner() provided (!owner_stopped)
 			serving = false;
 			word = 0;
 			loaded = 0;
-			current = 0
-		}
+			current = 0;
+			done = 0
+		};
+		in_atomic = false
 	od
 }
+
+#ifdef SIBLING
+/* The driver's lock covers its context too. */
+active proctype sibling()
+{
+	d_step {
+#ifndef NO_OWN_LOCK
+		!in_atomic &&
+#endif
+		phase != BY_DRIVER;
+		forbid(repeated_or_lost, added & 1 << memory);
+		added = added | 1 << memory;
+		memory++;
+		by_sibling++
+	}
+}
+#endif
 
 active proctype stop_owner()
 {
@@ -185,6 +237,9 @@ inline ask()
 	d_step { state = (is_posted(state) -> WITHDRAWN(state) : state) };
 #ifndef NO_WAIT
 	recall();
+#endif
+#ifdef HANDLER_SLEEPS
+	d_step { state = (state == READY -> READY : ASLEEP) };
 #endif
 	served = state == READY;
 	if
@@ -275,7 +330,7 @@ init
 	timeout;
 	forbid(stranded, finished < 2);
 #ifdef ATOMICS
-	forbid(repeated_or_lost, memory != REQUESTS + 1)
+	forbid(repeated_or_lost, memory != REQUESTS + 1 + by_sibling)
 #else
 	forbid(misordered, memory != REQUESTS)
 #endif

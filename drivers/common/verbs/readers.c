@@ -95,27 +95,37 @@ void shca_atomics_unlock(struct shca_context *first)
 }
 
 /*
- * The owner was stopped just before or after an atomic, and no other has touched the word since.
- * So the word is changed if it still has its original value, and the reader gets its answer.
+ * The owner was stopped just before or after its swap, and no other atomic has touched the word
+ * since. So the word is changed if it still has its original value.
  */
-static void repair_atomic(struct shca_context *context, struct shca_reader *owner)
+static bool finish_atomic(struct shca_context *context, const struct shca_mailbox_request *request,
+			  u64 original)
 {
-	struct shca_mailbox_request *answer = &mailbox_of(context)->request;
-	u32 state = shca_load_acquire(&answer->state), word = shca_exchange(&owner->request, 0);
-	const struct shca_mailbox_request request = *answer;
-	const struct shca_atomic asked = { request.opcode, request.compare_add, request.swap };
-	u64 original = shca_load(&owner->original), found;
+	const struct shca_atomic asked = { request->opcode, request->compare_add, request->swap };
 	const struct shca_atomic rest = { SHCA_OP_COMPARE_SWAP, original,
 					  shca_atomic_result(&asked, original) };
-	struct shca_mr *mr = shca_mr_at(context, request.key);
+	struct shca_mr *mr = shca_mr_at(context, shca_load(&request->key));
+	u64 addr = shca_load(&request->addr), found;
 
-	if (!word || (state != word && state != shca_mailbox_withdrawn(word)) || !mr ||
-	    request.addr % sizeof(found) ||
-	    !shca_range_holds(mr->region.addr, mr->region.length, request.addr, sizeof(found)) ||
-	    shca_backend_atomic(mr, request.addr, &rest, &found))
+	return mr && !(addr % sizeof(found)) &&
+	       shca_range_holds(mr->region.addr, mr->region.length, addr, sizeof(found)) &&
+	       !shca_backend_atomic(mr, addr, &rest, &found);
+}
+
+static void repair_atomic(struct shca_context *context, struct shca_reader *owner)
+{
+	struct shca_mailbox_request *request = &mailbox_of(context)->request;
+	u32 state = shca_load_acquire(&request->state), note = shca_exchange(&owner->request, 0);
+	u32 word = note & ~SHCA_MAILBOX_READY;
+	u64 original = shca_load(&owner->original);
+
+	/* Its reader has waited only for the first repair. */
+	if (!word || !shca_owner_is_serving(context->page) ||
+	    (state != word && state != shca_mailbox_withdrawn(word)) ||
+	    (note == word && !finish_atomic(context, request, original)))
 		return;
-	shca_store(&answer->original, original);
-	shca_store_release(&answer->state, SHCA_MAILBOX_READY);
+	shca_store(&request->original, original);
+	shca_store_release(&request->state, SHCA_MAILBOX_READY);
 }
 
 static void repair_delivery(struct shca_rq *rq, const struct shca_cq *cq,
@@ -182,6 +192,7 @@ static void bury(struct shca_context *context, u32 owner)
 static void evict(struct shca_task *task)
 {
 	struct shca_context *context = container_of(task, struct shca_context, eviction);
+	u32 dead_holder = context->dead_holder;
 	bool closed_any = false;
 
 	for (u32 i = 0; i < SHCA_READERS; i++) {
@@ -193,7 +204,8 @@ static void evict(struct shca_task *task)
 			continue;
 		if (gate != SHCA_GATE_OPEN) {
 			repair(context, i);
-			shca_store(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_REPAIRED);
+			/* Pairs with shca_owner_is_serving(), whose caller looks for an answer. */
+			shca_store_release(&reader->gate[SHCA_GATE_STATE], SHCA_GATE_REPAIRED);
 		} else if (shca_section_predates(section, context->eviction_epoch,
 						 context->epoch)) {
 			shca_evict(context->page, i, shca_fabric_of(context)->copies_by_address);
@@ -202,8 +214,9 @@ static void evict(struct shca_task *task)
 	}
 	if (closed_any)
 		schedule_eviction(context);
-	if (context->dead_holder)
-		bury(context, context->dead_holder - 1);
+	context->dead_holder = 0;
+	if (dead_holder)
+		bury(context, dead_holder - 1);
 }
 
 void shca_readers_init(struct shca_context *context)

@@ -166,10 +166,7 @@ shca_outlined static bool withdraw(const struct shca_peer *peer)
 		}
 		shca_spin(&spins);
 	}
-	if (was_served(&asker))
-		return true;
-	shca_store(&mailbox->request.state, SHCA_MAILBOX_ASLEEP);
-	return false;
+	return was_served(&asker);
 }
 
 shca_inline bool await_answer(struct asker *asker)
@@ -184,6 +181,9 @@ shca_inline void release(const struct asker *asker, bool served)
 	struct shca_mailbox *mailbox = asker->mailbox;
 	u32 allowed = asker->cost + mailbox->credit;
 
+	/* No sooner, since a poll turns this into "ready", which would pass for an answer. */
+	if (unlikely(!served))
+		shca_store(&mailbox->request.state, SHCA_MAILBOX_ASLEEP);
 	if (likely(served) && likely(asker->waited < allowed)) {
 		mailbox->credit = min_t(u32, allowed - asker->waited, MAX_CREDIT_NS);
 		mailbox->next_skips /= 2;

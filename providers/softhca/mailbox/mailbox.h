@@ -24,7 +24,7 @@ shca_inline bool shca_mailbox_needs_owner(const __u32 *state)
 	return !(shca_load(state) & SHCA_MAILBOX_READY);
 }
 
-/* Takes no lock, and waits for nobody. Returns whether it has met a request. */
+/* It waits for no reader, but may call the driver. Returns whether it has met a request. */
 shca_outlined bool shca_serve(struct softhca_context *context);
 
 /* ---- ask.c: the reader's half, in a critical section. "addr" is an address in the owner. ---- */

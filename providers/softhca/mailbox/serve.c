@@ -13,16 +13,20 @@
  * A child of any kind of fork finds this page blank. It may poll its parent's CQs, but the memory
  * that requests are for is its parent's.
  */
-static u32 *process_mark;
+static struct {
+	u32 mark;
+	u32 reserved[2 * SHCA_LINE / sizeof(u32) - 1];
+	u32 in_atomic; /* a lock */
+} * process;
 static u32 marks_made;
 
-static void map_process_mark(void)
+static void map_process_page(void)
 {
 	void *page = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);
 
 	if (page != MAP_FAILED && !madvise(page, getpagesize(), MADV_WIPEONFORK))
-		process_mark = page;
+		process = page;
 }
 
 void shca_open_mailbox(struct softhca_context *context)
@@ -33,18 +37,18 @@ void shca_open_mailbox(struct softhca_context *context)
 	context->mailbox_state = &never_asked;
 	if (!(context->driver.comp_mask & SHCA_CONTEXT_MAILBOX) || !shca_can_restart())
 		return;
-	pthread_once(&once, map_process_mark);
-	if (!process_mark)
+	pthread_once(&once, map_process_page);
+	if (!process)
 		return;
 	shca_add32(&marks_made, 1);
-	(void)shca_cas(process_mark, 0, shca_load(&marks_made));
-	context->process_mark = shca_load(process_mark);
+	(void)shca_cas(&process->mark, 0, shca_load(&marks_made));
+	context->process_mark = shca_load(&process->mark);
 	context->mailbox_state = &shca_mailbox_of(context->page)->request.state;
 }
 
 bool shca_is_owner(const struct softhca_context *context)
 {
-	return context->process_mark && shca_load(process_mark) == context->process_mark;
+	return context->process_mark && shca_load(&process->mark) == context->process_mark;
 }
 
 static int call_driver(struct softhca_context *context, enum shca_method method, const void *req,
@@ -73,14 +77,16 @@ shca_outlined static bool serve_long(struct softhca_context *context,
 }
 
 /*
- * The phase keeps the driver out, whose atomics are a read and a write. It also tells the driver
- * how to finish, should this thread stop between the atomic and its answer.
+ * The phase keeps the driver out, whose atomics are a read and a write. The record tells the driver
+ * how to finish, should this thread stop before its answer. What came of the swap goes past the
+ * gate, since the driver would otherwise have to guess.
  */
 shca_outlined static void serve_atomic(struct shca_mailbox_request *request,
 				       struct shca_reader *reader, u32 word, u32 ready)
 {
 	const struct shca_atomic atomic = { request->opcode, request->compare_add, request->swap };
 	u64 *target = (u64 *)(uintptr_t)request->addr, original, result;
+	bool done;
 
 	if (!shca_reader_cas(reader, &reader->phase, SHCA_READER_IDLE, SHCA_READER_ATOMIC))
 		return;
@@ -90,7 +96,9 @@ shca_outlined static void serve_atomic(struct shca_mailbox_request *request,
 		original = shca_load(&reader->original);
 		result = shca_atomic_result(&atomic, original);
 		shca_reader_store(reader, &reader->request, word);
-	} while (result != original && !shca_reader_cas(reader, target, original, result));
+		done = result == original || shca_reader_cas(reader, target, original, result);
+		shca_store_release(&reader->request, done ? word | SHCA_MAILBOX_READY : 0);
+	} while (!done);
 	shca_reader_store(reader, &request->original, original);
 	shca_reader_store(reader, &request->state, ready);
 	shca_reader_store(reader, &reader->request, 0);
@@ -111,6 +119,14 @@ shca_inline bool serve_copy(struct softhca_context *context, struct shca_reader 
 	return serve_long(context, &mailbox->request, state == SHCA_MAILBOX_LONG_WRITE);
 }
 
+/* The program may see the data as soon as this poll returns, so it must not land again. */
+shca_outlined __cold static void answer_evicted(struct shca_mailbox_request *request, u32 word,
+						u32 ready)
+{
+	if (!shca_cas(&request->state, word, ready))
+		(void)shca_cas(&request->state, shca_mailbox_withdrawn(word), ready);
+}
+
 shca_inline void serve_request(struct softhca_context *context, struct shca_reader *reader,
 			       u64 section, u32 word, u32 ready)
 {
@@ -122,10 +138,11 @@ shca_inline void serve_request(struct softhca_context *context, struct shca_read
 		return;
 	if (likely(current) && shca_mailbox_state(word) == SHCA_MAILBOX_ATOMIC)
 		serve_atomic(request, reader, word, ready);
-	else if (likely(current) && likely(serve_copy(context, reader, shca_mailbox_state(word))))
-		shca_reader_store(reader, &request->state, ready);
-	else
+	else if (unlikely(!current) ||
+		 unlikely(!serve_copy(context, reader, shca_mailbox_state(word))))
 		(void)shca_cas(&request->state, word, shca_mailbox_withdrawn(word));
+	else if (unlikely(!shca_reader_store(reader, &request->state, ready)))
+		answer_evicted(request, word, ready);
 }
 
 shca_outlined __cold static void leave_evicted(struct softhca_context *context)
@@ -143,6 +160,7 @@ shca_folded bool shca_serve(struct softhca_context *context)
 	u32 ready = shca_mailbox_word(sched_getcpu(), SHCA_MAILBOX_READY);
 	u32 word = shca_load_acquire(&request->state);
 	u64 section = shca_load(&request->section);
+	bool is_atomic = shca_mailbox_state(word) == SHCA_MAILBOX_ATOMIC, entered;
 
 	if ((word & SHCA_MAILBOX_READY) || !shca_is_owner(context))
 		return false;
@@ -150,12 +168,18 @@ shca_folded bool shca_serve(struct softhca_context *context)
 		(void)shca_cas(&request->state, word, ready);
 		return false;
 	}
-	if (!shca_reader_enter_as(reader, section))
+	/* A repair goes by the word's value, which no other context may change until then. */
+	if (is_atomic && !shca_cas(&process->in_atomic, 0, 1))
 		return false;
-	serve_request(context, reader, section, word, ready);
-	if (shca_is_evicted(reader))
-		leave_evicted(context);
-	else
-		shca_reader_exit(reader);
-	return true;
+	entered = shca_reader_enter_as(reader, section);
+	if (likely(entered)) {
+		serve_request(context, reader, section, word, ready);
+		if (shca_is_evicted(reader))
+			leave_evicted(context);
+		else
+			shca_reader_exit(reader);
+	}
+	if (is_atomic)
+		shca_store_release(&process->in_atomic, 0);
+	return entered;
 }
