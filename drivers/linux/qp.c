@@ -4,6 +4,7 @@
 
 #include "drivers/common/verbs/multicast.h"
 #include "drivers/linux/verbs.h"
+#include "transport/queue/epoch.h"
 
 static_assert((int)SHCA_QPT_SMI == IB_QPT_SMI && (int)SHCA_QPT_GSI == IB_QPT_GSI &&
 	      (int)SHCA_QPT_UD == IB_QPT_UD && (int)SHCA_QPS_ERR == IB_QPS_ERR &&
@@ -225,10 +226,19 @@ int shca_ib_detach_mcast(struct ib_qp *qp, union ib_gid *gid, u16 lid)
 	return change_group(qp, gid, lid, shca_qp_detach);
 }
 
+/* A reader that outlasts its eviction has reopened its gate, and uses nothing of the target's. */
+static int destroy_qp(struct shca_qp *qp, unsigned int attempts)
+{
+	if (attempts > 10 * SHCA_EVICTION_WAIT / SHCA_MILLISECOND)
+		qp->had_readers = false;
+	return shca_qp_destroy(qp);
+}
+
 int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 {
 	struct shca_ib_context *context = context_of(ib_qp);
 	struct shca_ib_qp *qp = to_shca_qp(ib_qp);
+	unsigned int attempts = 0;
 	int err;
 
 	/*
@@ -241,7 +251,7 @@ int shca_ib_destroy_qp(struct ib_qp *ib_qp, struct ib_udata *udata)
 		shca_ib_queues_uninit(qp);
 	}
 	/* The core cannot keep an XRC target. Its readers leave, or are soon evicted. */
-	while ((err = shca_call(context, shca_qp_destroy(qp->model))) == -EAGAIN &&
+	while ((err = shca_call(context, destroy_qp(qp->model, attempts++))) == -EAGAIN &&
 	       ib_qp->qp_type == IB_QPT_XRC_TGT)
 		msleep(1);
 	if (err)
