@@ -168,8 +168,9 @@ struct shca_grant_req {
 	struct shca_av av;
 	__u32 qkey; /* as in a request; it must be the destination's */
 	__u32 reserved;
+	__aligned_u64 last_member; /* for multicast, the grant is to the member after this one */
 };
-SHCA_ASSERT_SIZE(shca_grant_req, 48);
+SHCA_ASSERT_SIZE(shca_grant_req, 56);
 
 /* The header of a global packet. On Ethernet, a completion has this as its SL, as on mlx5. */
 enum shca_network {
@@ -211,8 +212,9 @@ struct shca_grant_resp {
 	struct shca_place record;
 	struct shca_rq_layout rq;
 	struct shca_cq_layout cq;
+	__aligned_u64 member; /* its serial number in a group, if other members follow it */
 };
-SHCA_ASSERT_SIZE(shca_grant_resp, 168);
+SHCA_ASSERT_SIZE(shca_grant_resp, 176);
 SHCA_ASSERT_OFFSET(shca_grant_resp, path, 40);
 SHCA_ASSERT_OFFSET(shca_grant_resp, cq, 120);
 
@@ -229,7 +231,7 @@ struct shca_map_req {
 	__u32 reserved;
 	struct shca_grant_req grant; /* along which the key is used */
 };
-SHCA_ASSERT_SIZE(shca_map_req, 64);
+SHCA_ASSERT_SIZE(shca_map_req, 72);
 
 struct shca_map_resp {
 	struct shca_place record;

@@ -229,7 +229,11 @@ struct shca_qp_record {
 
 	/* Written by whoever runs the peer's send queue. An XRC initiator holds its target's. */
 	__u32 expected_psn;
-	__u32 reserved2[15];
+	__u32 reserved1;
+
+	/* Goes with "offset": the last member of its group that has had the datagram, or 0. */
+	__aligned_u64 last_member;
+	__u32 reserved2[12];
 };
 SHCA_ASSERT_SIZE(shca_qp_record, 3 * SHCA_LINE);
 SHCA_ASSERT_OFFSET(shca_qp_record, doorbell, SHCA_LINE);

@@ -212,11 +212,12 @@ static void the_multicast_table_counts_while_a_manager_runs(void **state)
 	const struct shca_gid group = { cpu_to_be64(0xff12ULL << 48), cpu_to_be64(1) };
 	const __be16 masks[] = { 0, cpu_to_be16(1 << 3) };
 	struct end *members[ADAPTERS];
+	u32 generation;
 
 	for (int i = 0; i < ADAPTERS; i++) {
 		members[i] = open_pair(i, i, SHCA_QPT_UD);
 		assert_ok(shca_qp_attach(members[i]->qp, &group, GROUP_LID));
-		for (int n = 0; n < 3; n++)
+		for (int n = 0; n < 5; n++)
 			post_receive(members[i], 0, 64);
 	}
 	members[0]->av = (struct shca_av){ GROUP_LID, .port = 1, .global = true, .dgid = group };
@@ -226,8 +227,22 @@ static void the_multicast_table_counts_while_a_manager_runs(void **state)
 	assert_ok(set(SWITCH, SHCA_ATTR_MULTICAST_TABLE, 1, masks, sizeof(masks)));
 	assert_memory_equal(mailbox.mad.smp.data, masks, sizeof(masks));
 	assert_int_equal(multicast(members), 0x5);
+
+	generation = members[0]->qp->generation;
+	assert_ok(set(SWITCH, SHCA_ATTR_MULTICAST_TABLE, 1, masks, sizeof(*masks)));
+	assert_int_not_equal(members[0]->qp->generation, generation);
+	assert_int_equal(multicast(members), 0x1);
 	set_manager_running(false);
 	assert_int_equal(multicast(members), (1 << ADAPTERS) - 1);
+
+	/* The link is shaped just as the provider has reached the first member. */
+	shape(0, .delay = US);
+	members[0]->qp->record->last_member = sw->fabric->member_serial - ADAPTERS + 1;
+	assert_int_equal(multicast(members), (1 << ADAPTERS) - 2);
+
+	generation = members[0]->qp->generation;
+	set_manager_running(true);
+	assert_int_not_equal(members[0]->qp->generation, generation);
 }
 
 static void expect_traffic(u16 lid, u8 port, const u64 expected[4])

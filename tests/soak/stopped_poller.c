@@ -33,6 +33,7 @@ static void datagrams_wait_for_it_only_once(void **state)
 	struct pair p = connected_pair(.type = IBV_QPT_UD, .depth = DATAGRAMS + 1);
 	struct span data = ep_span(p.self, 0, LENGTH), room = ep_span(p.peer, 0, GRH_SIZE + LENGTH);
 
+	join_group(p.self, NULL);
 	ep_call(p.peer, join_group, NULL, 0);
 	post_recv(p.peer, room, 1);
 	post_recv(p.peer, room, 2);
@@ -40,7 +41,10 @@ static void datagrams_wait_for_it_only_once(void **state)
 	peer_start(p.peer, stop_inside_poll, NULL, 0);
 	peer_await_signal(p.peer, SIGSTOP);
 
-	/* The driver runs multicast, and needs the lock to place what is staged first. */
+	/*
+	 * The first member has no receive, so the driver takes over. It needs the lock to place
+	 * what is staged.
+	 */
 	ep_address(p.self, (struct ibv_qp_attr){ .ah_attr = { .grh.dgid = group,
 							      .dlid = GROUP_LID,
 							      .is_global = 1,
@@ -57,6 +61,7 @@ static void datagrams_wait_for_it_only_once(void **state)
 	expect_success(p.peer, 2);
 	/* A QP in a group cannot be destroyed. */
 	peer_kill(p.peer);
+	assert_ok(ibv_detach_mcast(p.self->qp, &group, GROUP_LID));
 }
 
 int main(void)

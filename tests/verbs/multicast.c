@@ -184,6 +184,52 @@ static void unready_and_dead_members_hold_nobody_up(void **state)
 	assert_ok(detach(member, red));
 }
 
+#define CROWD 4
+
+/* The members in "offering" have a receive. None gets the datagram twice, or when it has left. */
+static void expect_audience(struct endpoint *sender, struct endpoint *members[CROWD],
+			    unsigned int attached, unsigned int offering)
+{
+	uint32_t seed = fresh_seed();
+
+	for (int i = 0; i < 2 * CROWD; i++)
+		if (offering & 1U << i % CROWD)
+			offer_room(members[i % CROWD]);
+	aim(sender, red);
+	fill(ep_span(sender, 0, LENGTH), seed);
+	perform(sender, IBV_WR_SEND, ep_span(sender, 0, LENGTH));
+	for (int i = 0; i < CROWD; i++) {
+		if (!(offering & 1U << i))
+			continue;
+		if (attached & 1U << i)
+			expect_copy(sender, members[i], seed);
+		else
+			expect_no_copy(sender, members[i]);
+		expect_no_copy(sender, members[i]);
+	}
+}
+
+/* Each change comes when the sender has grants to all the members. */
+static void sender_follows_a_changing_group(void **state)
+{
+	struct endpoint *members[CROWD] = { spawn_ud(), spawn_ud(.srq_depth = 4), spawn_ud(),
+					    spawn_ud() };
+	const unsigned int all = (1U << CROWD) - 1;
+	const int changes[] = { 0, 1, 2, 3, 3, 3, 1, 1, 0, 0, 0, 1, 2, 3, 2, 2 };
+	struct endpoint *self = open_ud();
+	unsigned int attached = 0;
+
+	for (EACH(change, changes)) {
+		attached ^= 1U << *change;
+		assert_ok(attached & 1U << *change ? attach(members[*change], red) :
+						     detach(members[*change], red));
+		for (int unready = 0; unready <= CROWD; unready++) {
+			expect_audience(self, members, attached, all);
+			expect_audience(self, members, attached, all & ~(1U << unready));
+		}
+	}
+}
+
 static void qkey_is_checked(void **state)
 {
 	struct endpoint *member = spawn_ud(), *self = open_ud();
@@ -230,6 +276,7 @@ int main(void)
 		TEST(groups_are_separate),
 		TEST(attaching_twice_counts_once),
 		TEST(unready_and_dead_members_hold_nobody_up),
+		TEST(sender_follows_a_changing_group),
 		TEST(qkey_is_checked),
 		TEST(attached_qp_is_busy),
 		TEST(bad_attachments_are_refused),

@@ -74,6 +74,36 @@ static void sends_to_an_xrc_srq(void **state)
 					  .cqe = WINDOW, .xrc_file = -1));
 }
 
+static void sends_to_a_group(void **state)
+{
+	const struct ep_config config = { .type = IBV_QPT_UD, .depth = 2 * FEW, .cqe = 2 * FEW };
+	const struct ibv_ah_attr group = { .grh.dgid.raw = { 0xff, 0x12, [15] = 1 },
+					   .dlid = 0xc000,
+					   .is_global = 1,
+					   .port_num = PORT };
+	struct endpoint *sender = ep_spawn_config(config), *members[3];
+	const struct workload workload = { perform_step,
+					   { IBV_WR_SEND, .local = ep_span(sender, 0, 8) },
+					   FEW };
+
+	for (EACH(member, members)) {
+		*member = ep_open_config(config);
+		ep_connect(*member, *member);
+		assert_ok(ibv_attach_mcast((*member)->qp, &group.grh.dgid, group.dlid));
+		for (int i = 0; i < 2 * FEW; i++)
+			post_recv(*member, ep_span(*member, 0, GRH_SIZE + 8), 1);
+	}
+	ep_connect(sender, sender);
+	ep_address(sender, (struct ibv_qp_attr){ .ah_attr = group, .dest_qp_num = 0xffffff });
+	count_calls(sender, workload);
+	assert_int_equal(count_calls(sender, workload), 0);
+	for (EACH(member, members)) {
+		for (int i = 0; i < 2 * FEW; i++)
+			expect_success(*member, 1);
+		assert_ok(ibv_detach_mcast((*member)->qp, &group.grh.dgid, group.dlid));
+	}
+}
+
 static void address_handle_step(struct endpoint *ep, const struct request *request)
 {
 	struct ibv_ah_attr address = {
@@ -99,6 +129,7 @@ int main(void)
 		TEST_EACH_TYPE(sends),
 		TEST(sends_to_an_srq_with_an_unarmed_channel),
 		TEST(sends_to_an_xrc_srq),
+		TEST(sends_to_a_group),
 		TEST(address_handles),
 	};
 

@@ -25,6 +25,7 @@ struct shca_requester {
 	u8 type;
 	u8 mtu_shift;
 	struct shca_cq_ring cq;
+	u64 last_member; /* of its group, that has had the datagram at the head */
 };
 
 shca_inline u64 shca_doorbell(enum shca_sq_owner owner, u32 tail)
@@ -48,6 +49,7 @@ shca_inline void shca_request_hand_over(const struct shca_requester *requester, 
 {
 	shca_store(&requester->record->head, requester->head);
 	shca_store(&requester->record->offset, requester->offset);
+	shca_store(&requester->record->last_member, requester->last_member);
 	shca_store_release(&requester->record->doorbell, shca_doorbell(SHCA_SQ_DRIVER, tail));
 }
 

@@ -123,10 +123,12 @@ void shca_count_wrong_key(const struct shca_qp *sender, struct shca_qp *target)
  * SRQ's owner has joined the domain of a target that names the sender's QP.
  */
 static struct shca_qp *find_target(const struct shca_qp *qp, const struct shca_grant_req *req,
-				   struct shca_path *path)
+				   struct shca_path *path, u64 *member)
 {
 	struct shca_qp *target =
-		shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, path, NULL);
+		shca_is_multicast(qp, &req->av) ?
+			shca_route_to_next_member(qp, req, path, member) :
+			shca_route(qp, &req->av, req->dest_qpn & SHCA_QPN_MASK, path, NULL);
 	u32 qkey = req->qkey & SHCA_QKEY_OWN ? qp->attr.qkey : req->qkey;
 
 	if (target && target->xrcd && !shca_xrc_aim(target, req->dest_qpn, false))
@@ -147,6 +149,7 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 	const struct shca_av *av;
 	struct shca_context *peer;
 	struct shca_path path;
+	u64 member = 0;
 
 	if (req->reserved)
 		return -EINVAL;
@@ -154,10 +157,11 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 		return -ENOENT;
 	if (qp->attr.state != SHCA_QPS_RTS || context->suspended || context->closing)
 		return -EAGAIN;
-	if (shca_is_multicast(qp, &req->av) || shca_goes_to_remote(&qp->endpoint, &req->av))
+	if (shca_is_multicast(qp, &req->av) ? shca_multicast_needs_wire(&qp->endpoint, &req->av) :
+					      shca_goes_to_remote(&qp->endpoint, &req->av))
 		return -EPERM;
 	qp->seeks_grant = true;
-	target = find_target(qp, req, &path);
+	target = find_target(qp, req, &path, &member);
 	if (!target || !shca_cables_connect(context->adapter, shca_qp_context(target)->adapter))
 		return -EAGAIN;
 	peer = shca_responder_context(target);
@@ -193,6 +197,7 @@ int shca_method_grant(struct shca_context *context, const struct shca_grant_req 
 		.page = shca_block_place(peer->page_block),
 		.rq = target->rq->layout,
 		.cq = target->recv_cq->layout,
+		.member = member,
 	};
 	if (target->xrcd) {
 		shca_xrc_admit(qp, target);
@@ -211,9 +216,10 @@ static int confine(struct shca_context *context, const struct shca_context *peer
 	const struct shca_qp *qp = shca_qp_find(context, req->grant.qpn);
 	struct shca_qp *target = NULL;
 	struct shca_path path;
+	u64 member;
 
 	if (qp && qp->attr.state == SHCA_QPS_RTS)
-		target = find_target(qp, &req->grant, &path);
+		target = find_target(qp, &req->grant, &path, &member);
 	if (!target || shca_responder_context(target) != peer || is_being_probed(target))
 		return -ENOENT;
 	if (mr)

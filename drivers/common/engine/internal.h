@@ -43,10 +43,18 @@ bool shca_qp_is_receiving(const struct shca_qp *qp, struct shca_cause *cause);
 struct shca_qp *shca_route(const struct shca_qp *sender, const struct shca_av *ud_av, u32 ud_qpn,
 			   struct shca_path *path, struct shca_cause *cause);
 
+struct shca_mcast_group *shca_route_to_group(const struct shca_qp *sender, const struct shca_av *av,
+					     u32 dest_qpn, struct shca_cause *cause);
+
 /* Whether the member of a group takes the sender's datagram. */
 bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av,
 			  const struct shca_qp *member, struct shca_path *path,
 			  struct shca_cause *cause);
+
+/* The member that a grant is for, if it takes the datagram. The last has 0 for its "serial". */
+struct shca_qp *shca_route_to_next_member(const struct shca_qp *sender,
+					  const struct shca_grant_req *req, struct shca_path *path,
+					  u64 *serial);
 
 /* ---- send_queue.c ---- */
 

@@ -64,6 +64,44 @@ bool shca_route_to_member(const struct shca_qp *sender, const struct shca_av *av
 	return true;
 }
 
+struct shca_mcast_group *shca_route_to_group(const struct shca_qp *sender, const struct shca_av *av,
+					     u32 dest_qpn, struct shca_cause *cause)
+{
+	struct shca_mcast_group *group = shca_mcast_find(sender, &av->dgid, av->dlid);
+
+	if (!av->global)
+		shca_cause_set(cause, "its address handle has no GRH");
+	else if (dest_qpn != SHCA_MULTICAST_QPN)
+		shca_cause_format(cause, shca_qp_context(sender), "its remote_qpn is not 0xffffff",
+				  "it is 0x%x", dest_qpn);
+	else if (!group)
+		shca_cause_format(cause, shca_qp_context(sender), "no QP is attached to the group",
+				  SHCA_GID_FORMAT " with LID 0x%x", SHCA_GID_ARGS(&av->dgid),
+				  av->dlid);
+	else
+		return group;
+	return NULL;
+}
+
+struct shca_qp *shca_route_to_next_member(const struct shca_qp *sender,
+					  const struct shca_grant_req *req, struct shca_path *path,
+					  u64 *serial)
+{
+	struct shca_mcast_group *group = shca_route_to_group(sender, &req->av, req->dest_qpn, NULL);
+	struct shca_mcast_member *member;
+
+	if (!group)
+		return NULL;
+	list_for_each_entry(member, &group->members, in_group) {
+		if (member->serial <= req->last_member)
+			continue;
+		*serial = member->in_group.next == &group->members ? 0 : member->serial;
+		return shca_route_to_member(sender, &req->av, member->qp, path, NULL) ? member->qp :
+											NULL;
+	}
+	return NULL;
+}
+
 /* A number on another host says nothing of the QP that has it here. */
 static bool leaves_fabric(const struct shca_qp *sender, const struct shca_av *av,
 			  struct shca_cause *cause)

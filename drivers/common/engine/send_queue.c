@@ -22,7 +22,8 @@ static bool take_queue(struct shca_qp *qp)
 		return false;
 
 	shca_rc_take_over(&qp->rc, shca_load(&record->head), shca_load(&record->offset));
-	qp->sq.started = qp->requester.offset;
+	qp->requester.last_member = shca_load(&record->last_member);
+	qp->sq.started = qp->requester.offset || qp->requester.last_member;
 	qp->sq.tail_when_taken = doorbell;
 	qp->sq.offer_lapsed =
 		shca_doorbell_owner(doorbell) == SHCA_SQ_OFFERED && qp->sq.offered_to_poster;
@@ -35,6 +36,7 @@ static bool give_queue(struct shca_qp *qp, u64 doorbell, enum shca_sq_owner owne
 {
 	shca_store(&qp->record->head, qp->requester.head);
 	shca_store(&qp->record->offset, 0);
+	shca_store(&qp->record->last_member, 0);
 	if (!shca_cas(&qp->record->doorbell, doorbell, shca_doorbell(owner, doorbell)))
 		return false;
 	qp->sq.owns = false;

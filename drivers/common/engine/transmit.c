@@ -287,8 +287,9 @@ static bool takes_bursts(const struct shca_qp *qp, const struct shca_av *av,
 	/* What has left in a burst may have arrived, so the responder may see it twice. */
 	if (qp->sq.in_bursts && !shca_rc_is_idle(&qp->rc))
 		return true;
+	/* A burst would reach the members that have had the datagram again. */
 	if (shca_is_multicast(qp, av))
-		return shca_multicast_needs_wire(&qp->endpoint, av);
+		return !qp->requester.last_member && shca_multicast_needs_wire(&qp->endpoint, av);
 	return shca_chaos_needs_wire(qp) ||
 	       shca_takes_wire(&qp->endpoint, av, shca_endpoint_of(target)) ||
 	       (!target && shca_goes_to_remote(&qp->endpoint, av));

@@ -129,6 +129,9 @@ void shca_switch_count_manager(struct shca_switch *sw, bool arrives)
 	u32 number;
 
 	sw->managers += arrives ? 1 : -1;
+	/* Groups now obey the multicast table. */
+	if (arrives && sw->managers == 1 && sw->fabric->group_count)
+		shca_routes_changed(sw->fabric);
 	if (!sw->managers)
 		shca_traps_stop(&sw->ports[0].management.traps);
 	shca_table_for_each(&sw->unmanaged, number, adapter)

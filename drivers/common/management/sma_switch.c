@@ -102,17 +102,20 @@ enum shca_mad_status shca_get_multicast_table(const struct shca_mad_call *call)
 	return SHCA_MAD_OK;
 }
 
-/* Multicast never takes the direct path. */
 enum shca_mad_status shca_set_multicast_table(const struct shca_mad_call *call)
 {
 	const __be16 *masks = call->in;
+	bool withdraws = false;
 
 	for (u32 i = 0; i < MASKS_PER_BLOCK; i++) {
 		u16 *mask = multicast_mask(call, i);
 
 		if (!mask)
 			return SHCA_MAD_BAD_VALUE;
+		withdraws |= *mask & ~be16_to_cpu(masks[i]);
 		*mask = be16_to_cpu(masks[i]);
 	}
+	if (withdraws)
+		shca_routes_changed(call->sw->fabric);
 	return SHCA_MAD_OK;
 }

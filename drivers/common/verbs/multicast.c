@@ -72,6 +72,14 @@ static struct shca_mcast_group *add_group(struct shca_fabric *fabric, const stru
 	return group;
 }
 
+/* A grant to a member says whether it is the last. */
+static void end_grants_to_last(struct shca_mcast_group *group)
+{
+	if (!list_empty(&group->members))
+		shca_qp_changed(
+			container_of(group->members.prev, struct shca_mcast_member, in_group)->qp);
+}
+
 static bool is_full(struct shca_context *context, u32 count, u32 limit)
 {
 	return count == limit && shca_no_room(context, "ibv_attach_mcast", count, limit);
@@ -106,6 +114,7 @@ int shca_qp_attach(struct shca_qp *qp, const struct shca_gid *mgid, u16 mlid)
 	member->group = group;
 	shca_ranges_add(&qp->memberships, &member->in_qp, (uintptr_t)group, (uintptr_t)group);
 	member->serial = ++fabric->member_serial;
+	end_grants_to_last(group);
 	list_add_tail(&member->in_group, &group->members);
 	group->count++;
 	qp->groups++;
@@ -121,6 +130,8 @@ static void leave(struct shca_mcast_member *member)
 	shca_ranges_remove(&qp->memberships, &member->in_qp);
 	list_del_init(&member->in_group);
 	shca_free(member);
+	shca_qp_changed(qp);
+	end_grants_to_last(group);
 	qp->groups--;
 	fabric_of(qp)->member_count--;
 	if (!--group->count) {

@@ -51,7 +51,7 @@ void shca_sq_forget_request(struct shca_qp *qp)
 	if (shca_rc_is_idle(&qp->rc) || qp->endpoint.remote || sq->told_loss)
 		sq->loss.text = NULL;
 	sq->told_loss = sq->awaits_readers = false;
-	sq->blocked_since = sq->last_member = sq->tell_wait_at = 0;
+	sq->blocked_since = qp->requester.last_member = sq->tell_wait_at = 0;
 	sq->injected = SHCA_WC_SUCCESS;
 }
 

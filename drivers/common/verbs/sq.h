@@ -46,7 +46,6 @@ struct shca_sq {
 	u8 injected; /* the status that it is to fail with, or 0 */
 	bool awaits_readers;
 	u32 awaited_epoch, awaited_bindings;
-	u64 last_member; /* of the group, that has had the datagram */
 	u64 blocked_since;
 
 	/* For the log. */

@@ -59,6 +59,7 @@ struct shca_grant {
 	u32 destination; /* the number of a QP, or of an SRQ */
 	struct shca_grant *next;
 	struct shca_av av;
+	u64 last_member, member; /* as in the grant command */
 };
 
 struct shca_grants {

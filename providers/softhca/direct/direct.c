@@ -71,7 +71,11 @@ static enum shca_verdict run_chunk(struct softhca_qp *qp, struct shca_grant *gra
 		return verdict;
 	if (shca_op_has_response(chunk.opcode) && unlikely(shca_target_is_abandoned(grant->page)))
 		return SHCA_NEEDS_DRIVER;
-	return shca_commit(qp, grant, &chunk, wqe->flags);
+	requester->last_member = grant->member;
+	if (likely(!grant->member))
+		return shca_commit(qp, grant, &chunk, wqe->flags);
+	shca_count_chunk(&shca_grant_reader(grant)->traffic, &chunk);
+	return SHCA_ACK;
 }
 
 static u8 next_opcode(const struct softhca_qp *qp)
@@ -171,8 +175,10 @@ static bool run_queue(struct softhca_qp *qp)
 				return false;
 		}
 		verdict = likely(grant->peer) ? run_section(qp, grant) : SHCA_NEEDS_DRIVER;
-		if (likely(verdict == SHCA_ACK))
+		if (likely(verdict == SHCA_ACK)) {
+			attempts = 0;
 			continue;
+		}
 
 		attempts = (requester->head == stuck_at ? attempts : 0) + attempts_used(verdict);
 		stuck_at = requester->head;
@@ -228,6 +234,7 @@ static void hand_over(struct softhca_qp *qp)
 	shca_request_hand_over(&qp->requester, qp->tail);
 	qp->requester.head = qp->tail;
 	qp->requester.offset = 0;
+	qp->requester.last_member = 0;
 	ring(qp);
 }
 

@@ -48,6 +48,7 @@ static bool map_responder(struct softhca_qp *qp, struct shca_grant *grant, struc
 		(struct shca_producer){ resp->first_reader, &page->readers[resp->first_reader] };
 	grant->waits_for_receives = resp->waits_for_receives;
 	grant->path = resp->path;
+	grant->member = resp->member;
 	grant->responder = (struct shca_responder){
 		.expected_psn = &record->expected_psn,
 		.keys = grant,
@@ -102,6 +103,7 @@ bool shca_renew_grant(struct softhca_qp *qp, struct shca_grant *grant,
 	if (qp->requester.type == SHCA_QPT_UD) {
 		req.av = wqe->av;
 		req.qkey = wqe->key;
+		req.last_member = grant->last_member;
 	}
 	grant->missing.grant = req;
 	err = shca_method(context, SHCA_METHOD_GRANT, &req, sizeof(req), &resp, sizeof(resp));
@@ -154,7 +156,7 @@ static void sweep(struct softhca_qp *qp, bool everything)
 }
 
 shca_outlined static struct shca_grant *add_grant(struct softhca_qp *qp,
-						  const struct shca_send_wqe *wqe)
+						  const struct shca_send_wqe *wqe, u32 number)
 {
 	struct shca_grant *grant, *chain;
 	struct shca_grants *grants;
@@ -170,26 +172,31 @@ shca_outlined static struct shca_grant *add_grant(struct softhca_qp *qp,
 	if (grants->count < FEW_GRANTS || grants->count >= 2 * grants->count_after_sweep)
 		sweep(qp, grants->count >= MAX_GRANTS);
 
-	chain = shca_table_find(&grants->by_destination, wqe->dest_qpn);
+	chain = shca_table_find(&grants->by_destination, number);
 	if (chain) {
 		grant->next = chain->next;
 		chain->next = grant;
-	} else if (shca_table_insert(&grants->by_destination, wqe->dest_qpn, grant)) {
+	} else if (shca_table_insert(&grants->by_destination, number, grant)) {
 		return shca_refuse(ENOMEM, grant);
 	}
 	grant->destination = wqe->dest_qpn;
 	grant->av = wqe->av;
+	grant->last_member = qp->requester.last_member;
 	grants->count++;
 	return grant;
 }
 
 struct shca_grant *shca_find_grant(struct softhca_qp *qp, const struct shca_send_wqe *wqe)
 {
-	for (struct shca_grant *grant = shca_first_grant(qp, wqe->dest_qpn); grant;
-	     grant = grant->next)
-		if (qp->requester.type != SHCA_QPT_UD || likely(same_way(&grant->av, &wqe->av)))
+	const u64 last_member = qp->requester.last_member;
+	/* All the members of a group have the same destination. */
+	const u32 number = (wqe->dest_qpn ^ last_member) & SHCA_QPN_MASK;
+
+	for (struct shca_grant *grant = shca_first_grant(qp, number); grant; grant = grant->next)
+		if (qp->requester.type != SHCA_QPT_UD ||
+		    likely(grant->last_member == last_member && same_way(&grant->av, &wqe->av)))
 			return grant;
-	return add_grant(qp, wqe);
+	return add_grant(qp, wqe, number);
 }
 
 void shca_drop_grants(struct softhca_qp *qp)
