@@ -17,17 +17,18 @@ WRITE, SEND = f"write {SMALL}", f"send {SMALL}"
 
 INTERFACES: list[Case] = [
     *((work, "wr-ex", EXTENDED) for work in (
-        WRITE, f"{WRITE} batch=11", f"write {LARGE}", f"read {SMALL}", "fetch-add",
-        f"{WRITE} imm", SEND, f"{SEND} batch=11", f"send {LARGE}", f"{SEND} inline",
-        "send bytes=203 inline", f"{SEND} sges=3", f"{SEND} ud", f"{SEND} xrc")),
+        "write", "write batch=11", WRITE, f"{WRITE} batch=11", f"write {LARGE}", f"read {SMALL}",
+        "fetch-add", f"{WRITE} imm", f"{WRITE} inline", SEND, f"{SEND} batch=11", f"send {LARGE}",
+        f"{SEND} inline", "send bytes=203 inline", f"{SEND} sges=3", f"{SEND} ud", f"{SEND} xrc")),
     *((work, "cq-ex", EXTENDED) for work in (
         WRITE, SEND, f"{SEND} batch=11", f"{SEND} batch=11 idle-thread", f"send {LARGE}")),
 ]
 
 FEATURES: list[Case] = [
     *((f"{opcode} {size}", feature, None) for size in (SMALL, LARGE) for opcode, feature in (
-        ("write", "sges=3"), ("read", "sges=3"), ("send", "sges=3"), ("write", "uc"),
-        ("send", "uc"), ("send", "srq"), ("write", "window"), ("send", "imm"), ("write", "imm"))),
+        ("write", "sges=3"), ("read", "sges=3"), ("send", "sges=3"), ("send", "receive-sges=3"),
+        ("write", "uc"), ("send", "uc"), ("send", "srq"), ("write", "window"), ("send", "imm"),
+        ("write", "imm"))),
     *((f"{opcode} bytes={size}", "inline", None)
       for opcode in ("write", "send") for size in (21, 203)),
     *((f"send bytes={size}{group}", feature, None) for size in (21, 3001)
