@@ -9,6 +9,9 @@
 /* The kernel gives an ordinary user no more than net.core.rmem_max and wmem_max. */
 #define BUFFER_SIZE (16 << 20)
 
+/* More at once are a stream, which needs the core more than it needs a quick answer. */
+#define FEW_PACKETS 4
+
 static const struct socket_option {
 	int family, level, name, value;
 } socket_options[] = {
@@ -87,14 +90,15 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
 {
 	struct shca_roce_endpoint *endpoint = argument;
 	struct shca_roce_net *net = endpoint->net;
+	u32 before = net->packets;
 
-	if (what & EV_READ) {
+	if (what & EV_READ)
 		shca_roce_receive(endpoint);
-		shca_daemon_expect_packet(net->daemon);
-	} else {
+	else
 		shca_gateway_drain(net->adapter);
-	}
 	shca_daemon_run(net->daemon);
+	if (net->packets - before <= FEW_PACKETS)
+		shca_daemon_expect_packet(net->daemon);
 }
 
 static void destroy(struct shca_roce_endpoint *endpoint)

@@ -27,6 +27,7 @@ struct shca_roce_net {
 	struct shca_adapter *adapter;
 	struct list_head endpoints;
 	struct shca_roce_batch *batch;
+	u32 packets; /* sent and received */
 };
 
 struct shca_roce_endpoint {

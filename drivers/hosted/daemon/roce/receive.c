@@ -37,6 +37,7 @@ static void take_packet(struct rx_batch *rx, struct shca_outer_headers outer, co
 	struct shca_arrival *arrival = &rx->arrivals[rx->count];
 	bool is_sound;
 
+	rx->endpoint->net->packets++;
 	arrival->time = shca_cable_receive(rx->adapter);
 	if (arrival->time == SHCA_NEVER)
 		return;

@@ -252,6 +252,7 @@ static void add_packet(struct shca_roce_endpoint *endpoint, const struct shca_av
 		.bytes = bytes,
 	};
 	batch->used += size;
+	endpoint->net->packets++;
 }
 
 bool shca_roce_load(struct shca_carrier *carrier, const struct shca_burst *burst)
