@@ -320,8 +320,10 @@ static void deregister_and_wait(int number)
 
 static void perform_with_handler(struct endpoint *ep, void *request)
 {
+	const struct sigaction action = { .sa_handler = deregister_and_wait };
+
 	spare_mr = created(ibv_reg_mr(ep->pd, ep->buffer, 1, 0));
-	signal(SIGUSR1, deregister_and_wait);
+	assert_ok(sigaction(SIGUSR1, &action, NULL));
 	begin_traced_part();
 	perform_step(ep, request);
 }
