@@ -18,6 +18,7 @@ struct round {
 	struct ibv_mr *relaxed; /* the same memory as their buffer's region */
 	uint64_t number;
 
+	bool xrc;
 	enum ibv_wr_opcode opcode;
 	unsigned int flags;
 	bool relaxed_data, relaxed_flag;
@@ -26,8 +27,10 @@ struct round {
 
 static void open_pair(struct round *round)
 {
-	round->self = ep_open(.size = 2 * FAR);
-	round->peer = ep_neighbour(round->self);
+	round->self = ep_open(.type = round->xrc ? IBV_QPT_XRC_SEND : IBV_QPT_RC, .size = 2 * FAR);
+	round->peer = round->xrc ? ep_open(.type = IBV_QPT_XRC_RECV, .size = 2 * FAR,
+					   .xrc_file = -1, .srq_depth = 1) :
+				   ep_neighbour(round->self);
 	ep_connect(round->self, round->peer);
 	round->relaxed = created(ibv_reg_mr(round->self->pd, round->self->buffer, 2 * FAR,
 					    FULL_ACCESS | IBV_ACCESS_RELAXED_ORDERING));
@@ -94,19 +97,21 @@ static bool reads_a_later_write(struct round *round)
 {
 	struct span result = near_word(round, 0), news = near_word(round, 1);
 	struct span word = far_word(round, 0);
+	uint32_t srqn = round->peer->info.srqn;
 
 	store_word(word, 0);
 	store_word(news, round->number);
-	post(round->self, IBV_WR_RDMA_READ, result, word, .unsignaled = true);
-	perform(round->self, IBV_WR_RDMA_WRITE, news, word, .flags = round->flags);
+	post(round->self, IBV_WR_RDMA_READ, result, word, .unsignaled = true, .srqn = srqn);
+	perform(round->self, IBV_WR_RDMA_WRITE, news, word, .flags = round->flags, .srqn = srqn);
 	assert_int_equal(load_word(word), round->number);
 	return load_word(result);
 }
 
 static void only_a_fence_guards_the_source_of_a_read(void **state)
 {
-	sometimes(reads_a_later_write);
-	never(reads_a_later_write, .flags = IBV_SEND_FENCE);
+	sometimes(reads_a_later_write, .xrc = TEST_PARAMETER(state) == IBV_QPT_XRC_SEND);
+	never(reads_a_later_write, .xrc = TEST_PARAMETER(state) == IBV_QPT_XRC_SEND,
+	      .flags = IBV_SEND_FENCE);
 }
 
 static bool polls_the_reply_first(struct round *round)
@@ -224,7 +229,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST_WITH(only_a_fence_awaits_the_result_of_a_read, IBV_WR_RDMA_WRITE),
 		TEST_WITH(only_a_fence_awaits_the_result_of_a_read, IBV_WR_SEND),
-		TEST(only_a_fence_guards_the_source_of_a_read),
+		TEST_WITH(only_a_fence_guards_the_source_of_a_read, IBV_QPT_RC),
+		TEST_WITH(only_a_fence_guards_the_source_of_a_read, IBV_QPT_XRC_SEND),
 		TEST(a_reply_and_its_request_complete_in_either_order),
 		TEST(only_relaxed_writes_change_places),
 		TEST_WITH(relaxed_writes_keep_their_order_across, IBV_WR_SEND),
