@@ -45,6 +45,24 @@ static void a_number_reused_unseen_is_the_programs(void **state)
 	assert_int_equal(close(fd) | close(ends[0]) | close(ends[1]), 0);
 }
 
+static void a_channels_number_reused_unseen_is_the_programs(void **state)
+{
+	static const char sent[] = "longer than an event";
+	struct ibv_context *context = open_device();
+	struct ibv_comp_channel *channel = created(ibv_create_comp_channel(context));
+	char text[sizeof(sent)];
+	int ends[2];
+
+	assert_ok(pipe2(ends, O_NONBLOCK));
+	assert_int_equal(syscall(SYS_dup3, ends[0], channel->fd, 0), channel->fd);
+	assert_int_equal(write(ends[1], sent, sizeof(sent)), sizeof(sent));
+	assert_int_equal(read(channel->fd, text, sizeof(text)), sizeof(sent));
+	assert_string_equal(text, sent);
+	assert_ok(close(ends[0]) | close(ends[1]));
+	assert_ok(ibv_destroy_comp_channel(channel));
+	assert_ok(ibv_close_device(context));
+}
+
 static void a_child_cannot_use_or_end_the_context(void **state)
 {
 	struct ibv_context *context = open_device();
@@ -166,6 +184,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_number_reused_unseen_is_the_programs),
+		TEST(a_channels_number_reused_unseen_is_the_programs),
 		TEST(a_child_cannot_use_or_end_the_context),
 		TEST(a_child_does_not_keep_the_context_alive),
 		TEST(events_outgrow_the_pipe),

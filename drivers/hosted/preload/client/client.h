@@ -95,6 +95,9 @@ static inline struct shca_device *to_shca_device(struct shca_file *file)
 ssize_t shca_device_call(struct shca_device *device, const struct shca_message *request,
 			 struct shca_message *reply);
 
+/* The same for a request that has no reply. Signals need not be blocked. */
+int shca_device_notify(struct shca_device *device, const struct shca_message *request);
+
 /* Whether the daemon has gone from under a context that is open. With signals blocked. */
 bool shca_device_is_lost(struct shca_device *device);
 

@@ -35,6 +35,23 @@ ssize_t shca_device_call(struct shca_device *device, const struct shca_message *
 	return -EIO;
 }
 
+/*
+ * One system call needs no shelter from signals, and the daemon ignores what a child sends. What
+ * follows a failure may wait, or take a lock.
+ */
+int shca_device_notify(struct shca_device *device, const struct shca_message *request)
+{
+	int err, connection = shca_load(&device->file.fd);
+
+	if (shca_file_id_matches(&device->file.id, connection) &&
+	    !shca_message_send(connection, request))
+		return 0;
+	shca_block_signals();
+	err = (int)shca_device_call(device, request, NULL);
+	shca_unblock_signals();
+	return err;
+}
+
 /* A dying daemon's descriptors close one by one, so only a request tells. This one is refused. */
 bool shca_device_is_lost(struct shca_device *device)
 {

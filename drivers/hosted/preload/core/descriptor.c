@@ -5,6 +5,13 @@
 
 #include "drivers/hosted/ipc/sys.h"
 
+/* It is never freed, so its copies of the file's fields can be read without a reference. */
+struct slot {
+	struct shca_file *file; /* first, as most users know only of this */
+	const struct shca_file_ops *ops;
+	struct shca_file_id id;
+};
+
 struct shca_table shca_descriptors;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -134,13 +141,13 @@ void shca_descriptor_remove(unsigned int first, unsigned int last)
 	}
 }
 
-static struct shca_file **slot_for(int fd)
+static struct slot *slot_for(int fd)
 {
-	struct shca_file **slot = shca_table_find(&shca_descriptors, fd);
+	struct slot *slot = shca_table_find(&shca_descriptors, fd);
 
 	if (slot)
 		return slot;
-	slot = shca_zalloc(sizeof(struct shca_file *));
+	slot = shca_zalloc(sizeof(*slot));
 	if (slot && !shca_table_insert(&shca_descriptors, fd, slot))
 		return slot;
 	shca_free(slot);
@@ -149,7 +156,7 @@ static struct shca_file **slot_for(int fd)
 
 int shca_descriptor_install(int fd, struct shca_file *file)
 {
-	struct shca_file **slot;
+	struct slot *slot;
 
 	if (shca_descriptor_peek(fd) == file || !shca_descriptors_are_own())
 		return 0;
@@ -160,10 +167,26 @@ int shca_descriptor_install(int fd, struct shca_file *file)
 	slot = slot_for(fd);
 	if (slot) {
 		file->descriptors++;
-		shca_store_release(slot, shca_file_get(file));
+		shca_store(&slot->ops, file->ops);
+		shca_store(&slot->id.device, file->id.device);
+		shca_store(&slot->id.inode, file->id.inode);
+		shca_store_release(&slot->file, shca_file_get(file));
 	}
 	shca_descriptors_unlock();
 	return slot ? 0 : -ENOMEM;
+}
+
+const struct shca_file_ops *shca_descriptor_record_ops(int fd)
+{
+	struct slot *slot = shca_table_find(&shca_descriptors, fd);
+	const struct shca_file_ops *ops;
+	struct shca_file_id id;
+
+	if (!slot || !shca_load_acquire(&slot->file))
+		return NULL;
+	ops = shca_load(&slot->ops);
+	id = (struct shca_file_id){ shca_load(&slot->id.device), shca_load(&slot->id.inode) };
+	return ops->translate && shca_file_id_matches(&id, fd) ? ops : NULL;
 }
 
 struct shca_file *shca_descriptor_get_unchecked(int fd)

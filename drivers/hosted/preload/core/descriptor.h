@@ -3,7 +3,7 @@
  * Which of the program's descriptors stand for the kernel's RDMA files. Each is a real socket or
  * pipe, known by its inode, so a number that was closed unseen and used again is recognised.
  *
- * Except for shca_descriptor_peek(), use the table with signals blocked.
+ * Use the table with signals blocked, except through the functions that take no lock.
  */
 #ifndef SHCA_PRELOAD_CORE_DESCRIPTOR_H
 #define SHCA_PRELOAD_CORE_DESCRIPTOR_H
@@ -125,6 +125,9 @@ static inline struct shca_file *shca_descriptor_peek(int fd)
 
 	return slot ? shca_load_acquire(slot) : NULL;
 }
+
+/* Takes no lock. Gives NULL unless the descriptor stands for a file that has "translate". */
+const struct shca_file_ops *shca_descriptor_record_ops(int fd);
 
 /* Starts a file with one reference, the caller's. */
 void shca_file_init(struct shca_file *file, const struct shca_file_ops *ops, int fd);

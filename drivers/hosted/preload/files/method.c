@@ -48,8 +48,10 @@ static int forward(struct shca_device *device, struct method *method, int code)
 
 	if (method->request.iov_len > SHCA_MAX_COMMAND)
 		return -EINVAL;
+	if (code == SHCA_REQ_NOTIFY)
+		return shca_device_notify(device, &request);
 	shca_block_signals();
-	result = shca_device_call(device, &request, code == SHCA_REQ_NOTIFY ? NULL : &reply);
+	result = shca_device_call(device, &request, &reply);
 	shca_unblock_signals();
 	return result < 0 ? (int)result : 0;
 }

@@ -98,14 +98,17 @@ SHCA_INTERPOSE(ssize_t, read, (int fd, void *data, size_t size))
 {
 	const struct shca_file_ops *ops;
 	struct access access;
-	ssize_t result;
+	ssize_t result = 0;
 
-	if (!begin_access(&access, fd))
+	if (likely(!shca_descriptor_peek(fd)))
 		return SHCA_NEXT(read)(fd, data, size);
-	ops = access.file->ops;
-	if (ops->read)
-		return transfer(&access, fd, data, size, false);
-	result = end_access(&access, ops->translate && size >= ops->record_size ? 0 : -EINVAL);
+	ops = shca_descriptor_record_ops(fd);
+	if (!ops || size < ops->record_size) {
+		if (!begin_access(&access, fd))
+			return SHCA_NEXT(read)(fd, data, size);
+		return access.file->ops->read ? transfer(&access, fd, data, size, false) :
+						end_access(&access, -EINVAL);
+	}
 
 	/* The real read holds nothing of ours, so it may block, be interrupted or be cancelled. */
 	while (!result) {
