@@ -18,9 +18,11 @@ enum shca_mailbox_state {
 	SHCA_MAILBOX_LONG_WRITE,
 	SHCA_MAILBOX_LONG_READ,
 
-	/* A poll has nothing to do in these two. */
+	/* A poll has nothing to do in these. */
 	SHCA_MAILBOX_READY = 8, /* and any request has been served */
 	SHCA_MAILBOX_WITHDRAWN,
+	SHCA_MAILBOX_IN_DOUBT, /* only the owner, which is evicted, can tell whether it has served
+				*/
 };
 
 #define SHCA_MAILBOX_STATE_BITS 4
@@ -63,9 +65,13 @@ struct shca_mailbox {
 	__u32 next_skips;
 	__u32 reserved1[27];
 
+	/* The owner's note on the last store of a WRITE or an atomic. See util/restartable.h. */
+	__aligned_u64 note;
+	__u32 reserved2[30];
+
 	__u8 buffer[SHCA_MAILBOX_BUFFER]; /* for data that does not fit in the request */
 };
 SHCA_ASSERT_OFFSET(shca_mailbox, holder, 2 * SHCA_LINE);
-SHCA_ASSERT_OFFSET(shca_mailbox, buffer, 4 * SHCA_LINE);
+SHCA_ASSERT_OFFSET(shca_mailbox, buffer, 6 * SHCA_LINE);
 
 #endif

@@ -74,7 +74,7 @@ struct shca_reader {
 	};
 	union {
 		__u32 rq_position;
-		__u32 request; /* that atomic's state word, with SHCA_MAILBOX_READY once made */
+		__u32 request; /* the state word of the WRITE or atomic that it serves, or 0 */
 	};
 	__u16 phase;
 	__u8 gate[2];

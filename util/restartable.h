@@ -16,6 +16,18 @@
 
 #define SHCA_MAX_RESTARTS 16
 
+/*
+ * A note tells others whether an access has had its effect. Around the access itself, it is that
+ * instruction's address: a thread that has made the access is at most SHCA_NOTE_REACH beyond it.
+ */
+enum {
+	SHCA_NOTE_NOT_DONE,
+	SHCA_NOTE_DONE,
+	SHCA_NOTE_UNKNOWN,
+};
+
+#define SHCA_NOTE_REACH 32
+
 #if !defined(__KERNEL__) && (defined(__x86_64__) || defined(__aarch64__))
 
 #include <linux/rseq.h>
@@ -61,7 +73,8 @@ shca_inline __u64 *shca_rseq_cs(void)
 #define SHCA_RSEQ_SIGNATURE ".byte 0x0f, 0xb9, 0x3d\n.long 0x53053053\n"
 
 /* The last instruction of "access" has the effect, and leaves the zero flag set if it succeeds. */
-#define SHCA_SEQUENCE(access) \
+#define SHCA_SEQUENCE(access) SHCA_SEQUENCE_UNDOING(access, "")
+#define SHCA_SEQUENCE_UNDOING(access, undo) \
 	SHCA_RSEQ_DESCRIPTOR \
 	"0:	lea 3b(%%rip), %q[scratch]\n" \
 	"	mov %q[scratch], %%fs:8(%[rseq])\n" \
@@ -71,7 +84,8 @@ shca_inline __u64 *shca_rseq_cs(void)
 	"2:\n" \
 	".pushsection __rseq_failure, \"ax\"\n" \
 	SHCA_RSEQ_SIGNATURE \
-	"4:	incb 1(%[gate])\n" \
+	"4:" undo "\n" \
+	"	incb 1(%[gate])\n" \
 	"	cmpb $" SHCA_STRING(SHCA_MAX_RESTARTS) ", 1(%[gate])\n" \
 	"	jb 5f\n" \
 	"	movb $1, (%[gate])\n" \
@@ -103,6 +117,23 @@ shca_inline __u64 *shca_rseq_cs(void)
 	__asm__ volatile(SHCA_SEQUENCE("lock cmpxchg %[value], %[to]") \
 		: SHCA_OUTPUTS, [to] "+m"(*(type *)to), "+&a"(*old) \
 		: SHCA_INPUTS, [value] "r"((type)value) : "memory")
+
+#define SHCA_NOTED(access) \
+	SHCA_SEQUENCE_UNDOING("lea 6f(%%rip), %q[scratch]\n mov %q[scratch], (%[note])\n 6: " access, \
+			      "movq $0, (%[note])") \
+	"	setz %b[scratch]\n" \
+	"	movzbl %b[scratch], %k[scratch]\n" \
+	"	mov %q[scratch], (%[note])\n"
+
+#define SHCA_NOTED_STORE(type, suffix, size) \
+	__asm__ volatile(SHCA_NOTED("mov %[value], %[to]") \
+		: SHCA_OUTPUTS, [to] "+m"(*(type *)to) \
+		: SHCA_INPUTS, [note] "r"(note), [value] "r"((type)value) : "memory")
+
+#define SHCA_NOTED_SWAP(type, suffix, size) \
+	__asm__ volatile(SHCA_NOTED("lock cmpxchg %[value], %[to]") \
+		: SHCA_OUTPUTS, [to] "+m"(*(type *)to), "+&a"(*old) \
+		: SHCA_INPUTS, [note] "r"(note), [value] "r"((type)value) : "memory")
 
 #else
 
@@ -178,6 +209,18 @@ shca_inline __u64 *shca_rseq_cs(void)
 
 #endif
 
+/* Without an address in the note, nobody can tell how far a stopped thread has got. */
+#ifndef SHCA_NOTED
+#define SHCA_NOTED(operation)                           \
+	{                                               \
+		shca_exchange(note, SHCA_NOTE_UNKNOWN); \
+		operation;                              \
+		shca_store_release(note, done);         \
+	}
+#define SHCA_NOTED_STORE(...) SHCA_NOTED(SHCA_STORE(__VA_ARGS__))
+#define SHCA_NOTED_SWAP(...) SHCA_NOTED(SHCA_SWAP(__VA_ARGS__))
+#endif
+
 #define SHCA_BY_WIDTH(width, operation)           \
 	({                                        \
 		u64 scratch;                      \
@@ -204,6 +247,16 @@ shca_inline bool shca_store_through(__u8 *gate, void *to, u64 value, u32 width)
 shca_inline bool shca_move_word_through(__u8 *gate, void *to, const void *from, u32 width)
 {
 	return SHCA_BY_WIDTH(width, SHCA_MOVE);
+}
+
+shca_inline bool shca_store_noted(__u8 *gate, __u64 *note, void *to, u64 value, u32 width)
+{
+	return SHCA_BY_WIDTH(width, SHCA_NOTED_STORE);
+}
+
+shca_inline bool shca_swap_noted(__u8 *gate, __u64 *note, u64 *to, u64 *old, u64 value)
+{
+	return SHCA_BY_WIDTH(sizeof(*to), SHCA_NOTED_SWAP);
 }
 
 /* The first word is stored last, and only if this succeeds. */

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,12 +18,14 @@
 /* The requests that each process has completed. */
 static atomic_ulong *progress;
 
-static void move_to_cpu(struct endpoint *ep, void *arg)
+static void settle_on_cpu(struct endpoint *ep, void *arg)
 {
 	const unsigned int *which = arg;
 	cpu_set_t allowed, chosen;
 	unsigned int seen = 0;
 
+	/* Under Yama, the daemon could not see where a stopped owner is. */
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	assert_ok(sched_getaffinity(getppid(), sizeof(allowed), &allowed));
 	require(CPU_COUNT(&allowed) > 1, "serving takes two CPUs");
 	CPU_ZERO(&chosen);
@@ -36,7 +39,7 @@ static struct endpoint *spawn_on(unsigned int cpu)
 {
 	struct endpoint *ep = ep_spawn(.size = SIZE);
 
-	ep_call(ep, move_to_cpu, &cpu, sizeof(cpu));
+	ep_call(ep, settle_on_cpu, &cpu, sizeof(cpu));
 	return ep;
 }
 
@@ -269,6 +272,26 @@ static void late_copy_of_a_held_owner_lands_nowhere(void **state)
 	stop_polling(s.owner);
 }
 
+#ifdef __x86_64__
+/* As if another thread had taken the message, or released the lock, just before the stop. */
+static void request_that_has_landed_is_not_repeated(void **state)
+{
+	const struct sides s = connected_sides();
+	const struct request request = request_to(s, TEST_PARAMETER(state), 8);
+	const bool writes = request.opcode == IBV_WR_RDMA_WRITE;
+
+	store_word(request.local, 1);
+	store_word(request.remote, 0);
+	trace_peer(s.owner, poll_while_traced, NULL, 0);
+	start_stream(s.reader, keep_performing, request, 0);
+	run_past_store_and_undo(s.owner, request.remote.addr, 1);
+	peer_halt(s.reader, NULL, 0);
+	release_peer(s.owner);
+	stop_polling(s.owner);
+	assert_int_equal(load_word(request.remote), writes ? 0 : progress[0] - 1);
+}
+#endif
+
 static void perform_until_failure(struct endpoint *ep, void *arg)
 {
 	const struct stream *stream = arg;
@@ -423,6 +446,10 @@ int main(void)
 		TEST(atomics_are_atomic_with_the_drivers),
 		TEST_WITH(late_copy_of_a_held_owner_lands_nowhere, IBV_WR_RDMA_WRITE),
 		TEST_WITH(late_copy_of_a_held_owner_lands_nowhere, IBV_WR_RDMA_READ),
+#ifdef __x86_64__
+		TEST_WITH(request_that_has_landed_is_not_repeated, IBV_WR_RDMA_WRITE),
+		TEST_WITH(request_that_has_landed_is_not_repeated, IBV_WR_ATOMIC_FETCH_AND_ADD),
+#endif
 		TEST(owner_dies_while_it_serves),
 		TEST(reader_dies_while_it_holds_the_mailbox),
 		TEST_WITH(handler_loses_no_half_of_a_copy, IBV_WR_RDMA_WRITE),

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * providers/softhca/mailbox/ and the driver's readers.c. Two readers raise a word, each through the
- * mailbox or else through the driver. The owner may stop for ever, anywhere. Every request ends, and
- * takes effect once. Each ordering here comes from a swap, so there are no store buffers.
+ * mailbox or else through the driver. The owner may stop for ever, anywhere. Every request takes
+ * effect once, and ends unless it is in doubt. Each ordering here comes from a swap, so there are no store buffers.
  *
  * With ATOMICS the requests add one. Otherwise only the first reader WRITEs, with rising values.
- * With SIBLING another of the owner's contexts serves an atomic on the same word.
  * With REVOKED that reader may stop too, and no byte changes once its key has been revoked.
  *
  * Switches that break it:
@@ -15,10 +14,8 @@
  *   NO_SERIAL      all requests have the same state word
  *   ANYONE_SLEEPS  a reader marks the owner as asleep without holding the mailbox
  *   NO_LOCK        the driver's atomics ignore the owner's
- *   NO_REPAIR      the driver does not finish an evicted owner's atomic
- *   NO_NOTE        the owner does not note what came of its swap
- *   NO_OWN_LOCK    the owner's contexts serve atomics at the same time
- *   NO_LATE_ANSWER an evicted owner does not answer for a copy that it has finished
+ *   NO_REPAIR      the driver does not answer for an evicted owner
+ *   NO_DOUBT       a driver that cannot see the owner's program counter takes the store for not made
  *   HANDLER_SLEEPS a signal handler that withdraws its thread's request marks the owner as asleep
  *   NO_EPOCH       the owner does not compare the reader's epoch with the current one
  */
@@ -26,9 +23,15 @@
 
 #define ASLEEP 0
 #define READY 1
-#define POSTED(serial) (2 + 2 * (serial))
-#define WITHDRAWN(word) ((word) | 1)
-#define is_posted(word) ((word) > READY && (word) % 2 == 0)
+#define POSTED(serial) (4 * (serial) + 4)
+#define WITHDRAWN(word) ((word) / 4 * 4 + 1)
+#define IN_DOUBT(word) ((word) / 4 * 4 + 2)
+#define is_posted(word) ((word) > READY && (word) % 4 == 0)
+#define is_in_doubt (state % 4 == 2)
+
+#define NOT_DONE 0
+#define DONE 1
+#define AT_STORE 2
 
 #define OPEN 0
 #define CLOSED 1
@@ -40,7 +43,7 @@
 
 #define REQUESTS 2
 
-bit repeated_or_lost, misordered, stranded, written_after_revocation, guessed;
+bit repeated_or_lost, misordered, stranded, written_after_revocation;
 
 byte memory, epoch;
 
@@ -49,15 +52,15 @@ byte state = READY, serial, value, answer, reader_epoch;
 bit held;
 
 /* The owner's record. */
-bit serving, swapped, in_atomic;
-byte gate, phase, original, request;
+bit serving;
+bit past_store; /* its program counter */
+byte gate, phase, original, request, note;
 #define is_serving (serving && gate != REPAIRED)
 
 bit recalled, in_driver;
 
 /* For the checks only. */
-byte finished, added, by_sibling;
-byte seen; /* the last WRITE that the owner's program has been able to act on */
+byte finished, added;
 bit revoked, reader_evicted;
 
 /* Nothing happens once the gate is closed. */
@@ -66,26 +69,37 @@ bit revoked, reader_evicted;
 inline write(new)
 {
 	forbid(misordered, new < memory);
-	forbid(repeated_or_lost, new == seen);
+	forbid(repeated_or_lost, new == memory);
 	forbid(written_after_revocation, revoked);
 	memory = new
 }
 
-inline repair()
+/* The driver may or may not be able to see where the owner is. */
+inline repair(sees)
 {
-#ifndef NO_REPAIR
 	if
-	:: request && gate != REPAIRED && (state == request || state == WITHDRAWN(request)) ->
-		memory = (!swapped && memory == original -> original + 1 : memory);
-		answer = original;
-		state = READY
-	:: else
-	fi;
+	:: request && state / 4 == request / 4 ->
+		if
+#ifndef NO_DOUBT
+		:: note == AT_STORE && !sees -> state = IN_DOUBT(request)
 #endif
-	request = 0;
-	swapped = false;
+#ifndef NO_REPAIR
+		:: note == DONE || note == AT_STORE && sees && past_store ->
+			answer = original;
+			state = READY;
+			request = 0
+#endif
+		:: else -> state = WITHDRAWN(request); request = 0
+		fi
+	:: else -> request = 0
+	fi;
 	phase = (phase == BY_OWNER -> IDLE : phase)
 }
+
+#define noted(store) \
+	through_gate(note = AT_STORE); \
+	through_gate(store; past_store = true; done = true); \
+	d_step { note = done; past_store = false }
 
 inline serve_atomic()
 {
@@ -93,32 +107,12 @@ inline serve_atomic()
 	if
 	:: locked ->
 		through_gate(original = memory);
-		through_gate(request = word);
-		through_gate(memory = original + 1; done = true);
-#ifndef NO_NOTE
-		d_step { request = (done -> word : 0); swapped = done };
-#endif
-		through_gate(answer = original);
-		through_gate(state = READY);
-		through_gate(request = 0; swapped = false);
-		through_gate(phase = IDLE)
+		noted(memory = original + 1);
+		through_gate(phase = IDLE);
+		through_gate(answer = original)
 	:: else
 	fi;
 	locked = false
-}
-
-inline answer_copy()
-{
-	if
-	:: d_step { done && gate == OPEN; state = READY }
-#ifndef NO_LATE_ANSWER
-	:: done && gate != OPEN ->
-		d_step { state = (state == word || state == WITHDRAWN(word) -> READY : state) }
-	:: !done
-#else
-	:: gate != OPEN
-#endif
-	fi
 }
 
 inline serve()
@@ -133,16 +127,19 @@ inline serve()
 	:: state != word
 #endif
 	:: else ->
+		note = NOT_DONE;
+		through_gate(request = word);
 		if
-		:: !current -> d_step { state = (state == word -> WITHDRAWN(word) : state) }
+		:: !current
 		:: else ->
 #ifdef ATOMICS
 			serve_atomic()
 #else
-			through_gate(write(loaded); done = true);
-			answer_copy()
+			noted(write(loaded))
 #endif
-		fi
+		fi;
+		through_gate(state = (done -> READY : (state == word -> WITHDRAWN(word) : state)));
+		through_gate(request = 0)
 	fi
 }
 
@@ -156,19 +153,11 @@ active proctype owner() provided (!owner_stopped)
 	do
 	:: d_step { state == ASLEEP; state = READY }
 	:: d_step { is_posted(state); word = state; loaded = value };
-		in_atomic = true;
 		serving = true;
 		serve();
 		d_step {
-#ifdef ATOMICS
-			/* The program's other threads are running again, and may change the word. */
-			forbid(guessed, gate == CLOSED && request && !swapped);
-#else
-			/* After a repair, the reader may already be making the copy again. */
-			seen = (done && gate != REPAIRED -> loaded : seen);
-#endif
 			if
-			:: gate != OPEN -> repair()
+			:: gate != OPEN -> repair(false)
 			:: else
 			fi;
 			gate = OPEN;
@@ -177,27 +166,9 @@ active proctype owner() provided (!owner_stopped)
 			loaded = 0;
 			current = 0;
 			done = 0
-		};
-		in_atomic = false
+		}
 	od
 }
-
-#ifdef SIBLING
-/* The driver's lock covers its context too. */
-active proctype sibling()
-{
-	d_step {
-#ifndef NO_OWN_LOCK
-		!in_atomic &&
-#endif
-		phase != BY_DRIVER;
-		forbid(repeated_or_lost, added & 1 << memory);
-		added = added | 1 << memory;
-		memory++;
-		by_sibling++
-	}
-}
-#endif
 
 active proctype stop_owner()
 {
@@ -208,7 +179,8 @@ active proctype evict_owner()
 {
 	do
 	:: d_step { recalled && serving && gate == OPEN; recalled = false; gate = CLOSED }
-	:: d_step { gate == CLOSED; repair(); gate = REPAIRED }
+	:: d_step { gate == CLOSED; repair(true); gate = REPAIRED }
+	:: d_step { gate == CLOSED; repair(false); gate = REPAIRED }
 	od
 }
 
@@ -237,6 +209,7 @@ inline ask()
 	d_step { state = (is_posted(state) -> WITHDRAWN(state) : state) };
 #ifndef NO_WAIT
 	recall();
+	!is_in_doubt;
 #endif
 #ifdef HANDLER_SLEEPS
 	d_step { state = (state == READY -> READY : ASLEEP) };
@@ -328,11 +301,11 @@ init
 	revoked = true;
 #else
 	timeout;
-	forbid(stranded, finished < 2);
+	forbid(stranded, finished < 2 && !is_in_doubt);
 #ifdef ATOMICS
-	forbid(repeated_or_lost, memory != REQUESTS + 1 + by_sibling)
+	forbid(repeated_or_lost, finished == 2 && memory != REQUESTS + 1)
 #else
-	forbid(misordered, memory != REQUESTS)
+	forbid(misordered, finished == 2 && memory != REQUESTS)
 #endif
 #endif
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,6 +107,28 @@ unsigned int run_instructions(struct endpoint *peer, unsigned int limit)
 	}
 	return steps;
 }
+
+#ifdef __x86_64__
+/* Enables the first debug register, for stores to 8 bytes. */
+#define WATCH_STORES 0x90001L
+
+static void set_debug_register(struct endpoint *peer, int number, long value)
+{
+	assert_ok(ptrace(PTRACE_POKEUSER, peer->pid,
+			 offsetof(struct user, u_debugreg) + number * sizeof(long), value));
+}
+
+void run_past_store_and_undo(struct endpoint *peer, uint64_t addr, uint64_t less)
+{
+	set_debug_register(peer, 0, (long)addr);
+	set_debug_register(peer, 7, WATCH_STORES);
+	assert_ok(ptrace(PTRACE_CONT, peer->pid, NULL, NULL));
+	assert_int_equal(wait_for_stop(peer), SIGTRAP);
+	set_debug_register(peer, 7, 0);
+	assert_ok(ptrace(PTRACE_POKEDATA, peer->pid, addr,
+			 ptrace(PTRACE_PEEKDATA, peer->pid, addr, NULL) - less));
+}
+#endif
 
 void release_peer(struct endpoint *peer)
 {

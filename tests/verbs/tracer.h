@@ -22,6 +22,11 @@ unsigned int run_instructions(struct endpoint *peer, unsigned int limit);
 /* To the entry of the next call that copies to or from another process. */
 void run_to_copy(struct endpoint *peer);
 
+#ifdef __x86_64__
+/* To just after its next store to the word, from which it then subtracts "less". */
+void run_past_store_and_undo(struct endpoint *peer, uint64_t addr, uint64_t less);
+#endif
+
 void release_peer(struct endpoint *peer);
 
 struct workload {

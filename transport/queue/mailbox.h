@@ -25,10 +25,15 @@ shca_inline enum shca_mailbox_state shca_mailbox_state(u32 word)
 	return word & ((1U << SHCA_MAILBOX_STATE_BITS) - 1);
 }
 
-/* The word of the same request, once it is withdrawn. */
+/* The word of the same request, in another state. */
+shca_inline u32 shca_mailbox_in_state(u32 word, enum shca_mailbox_state state)
+{
+	return shca_mailbox_word(word >> SHCA_MAILBOX_STATE_BITS, state);
+}
+
 shca_inline u32 shca_mailbox_withdrawn(u32 word)
 {
-	return shca_mailbox_word(word >> SHCA_MAILBOX_STATE_BITS, SHCA_MAILBOX_WITHDRAWN);
+	return shca_mailbox_in_state(word, SHCA_MAILBOX_WITHDRAWN);
 }
 
 /*
@@ -49,6 +54,13 @@ static inline bool shca_owner_is_serving(const struct shca_context_page *page)
 
 	return shca_load_acquire(&owner->section) &&
 	       shca_load_acquire(&owner->gate[SHCA_GATE_STATE]) != SHCA_GATE_REPAIRED;
+}
+
+/* To be asked after shca_owner_is_serving(), since a repair leads from one to the other. */
+static inline bool shca_mailbox_is_in_doubt(struct shca_context_page *page)
+{
+	return shca_mailbox_state(shca_load_acquire(&shca_mailbox_of(page)->request.state)) ==
+	       SHCA_MAILBOX_IN_DOUBT;
 }
 
 #endif

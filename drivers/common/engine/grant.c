@@ -10,6 +10,7 @@
 #include "drivers/common/verbs/staging.h"
 #include "drivers/common/verbs/xrc.h"
 #include "drivers/common/verbs/xrc_readers.h"
+#include "transport/queue/mailbox.h"
 
 /* On a wire a wrong key costs the connection, or gets no answer. Asking must not be any cheaper. */
 #define MAX_WRONG_KEYS 32
@@ -278,5 +279,9 @@ int shca_method_recall(struct shca_context *context, const struct shca_recall_re
 		return -EINVAL;
 	if (!peer || peer->id != req->peer)
 		return -ENOENT;
-	return shca_serving_pending(peer) ? -EAGAIN : 0;
+	if (shca_serving_pending(peer))
+		return -EAGAIN;
+	return !peer->abandoned && !peer->closing && shca_mailbox_is_in_doubt(peer->page) ?
+		       -EAGAIN :
+		       0;
 }

@@ -97,6 +97,8 @@ struct shca_fabric {
 	u16 stage_buffers;
 	/* The backend may set it. Each context then has reader vectors and a mailbox. */
 	bool copies_by_address;
+	/* It may also set this, which turns a note's address into a SHCA_NOTE_ value. */
+	u64 (*locate_owner)(const struct shca_context *context, u64 address);
 
 	u32 log_count;
 	/*

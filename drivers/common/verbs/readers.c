@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Grace periods: noticing when critical sections end, and evicting the stalled and the dead. */
 #include "drivers/common/verbs/readers.h"
-#include "drivers/common/verbs/key.h"
 #include "drivers/common/verbs/qp.h"
 #include "transport/queue/mailbox.h"
 
@@ -94,38 +93,41 @@ void shca_atomics_unlock(struct shca_context *first)
 	} while (context != first);
 }
 
-/*
- * The owner was stopped just before or after its swap, and no other atomic has touched the word
- * since. So the word is changed if it still has its original value.
- */
-static bool finish_atomic(struct shca_context *context, const struct shca_mailbox_request *request,
-			  u64 original)
+/* No instruction both stores and notes that it has. In between, only the thread's place tells. */
+static u64 read_note(struct shca_context *context)
 {
-	const struct shca_atomic asked = { request->opcode, request->compare_add, request->swap };
-	const struct shca_atomic rest = { SHCA_OP_COMPARE_SWAP, original,
-					  shca_atomic_result(&asked, original) };
-	struct shca_mr *mr = shca_mr_at(context, shca_load(&request->key));
-	u64 addr = shca_load(&request->addr), found;
+	u64 note = shca_load_acquire(&mailbox_of(context)->note);
 
-	return mr && !(addr % sizeof(found)) &&
-	       shca_range_holds(mr->region.addr, mr->region.length, addr, sizeof(found)) &&
-	       !shca_backend_atomic(mr, addr, &rest, &found);
+	if (note <= SHCA_NOTE_UNKNOWN)
+		return note;
+	return shca_fabric_of(context)->locate_owner ?
+		       shca_fabric_of(context)->locate_owner(context, note) :
+		       SHCA_NOTE_UNKNOWN;
 }
 
-static void repair_atomic(struct shca_context *context, struct shca_reader *owner)
+/* A request that has landed must not land again: its bytes may have been reused since. */
+static void repair_service(struct shca_context *context, struct shca_reader *owner)
 {
 	struct shca_mailbox_request *request = &mailbox_of(context)->request;
-	u32 state = shca_load_acquire(&request->state), note = shca_exchange(&owner->request, 0);
-	u32 word = note & ~SHCA_MAILBOX_READY;
-	u64 original = shca_load(&owner->original);
+	u32 word = shca_load_acquire(&owner->request), state = shca_load_acquire(&request->state);
+	u64 note;
 
-	/* Its reader has waited only for the first repair. */
-	if (!word || !shca_owner_is_serving(context->page) ||
-	    (state != word && state != shca_mailbox_withdrawn(word)) ||
-	    (note == word && !finish_atomic(context, request, original)))
+	if (!word || shca_mailbox_state(state) == SHCA_MAILBOX_READY ||
+	    shca_mailbox_in_state(state, shca_mailbox_state(word)) != word) {
+		shca_store(&owner->request, 0);
 		return;
-	shca_store(&request->original, original);
-	shca_store_release(&request->state, SHCA_MAILBOX_READY);
+	}
+	note = read_note(context);
+	if (note == SHCA_NOTE_UNKNOWN) {
+		shca_store_release(&request->state,
+				   shca_mailbox_in_state(word, SHCA_MAILBOX_IN_DOUBT));
+		return;
+	}
+	shca_store(&owner->request, 0);
+	if (note == SHCA_NOTE_DONE)
+		shca_store(&request->original, shca_load(&owner->original));
+	shca_store_release(&request->state, note == SHCA_NOTE_DONE ? SHCA_MAILBOX_READY :
+								     shca_mailbox_withdrawn(word));
 }
 
 static void repair_delivery(struct shca_rq *rq, const struct shca_cq *cq,
@@ -153,7 +155,7 @@ static struct shca_qp *repair(struct shca_context *context, u32 owner)
 	struct shca_qp *qp = shca_qp_find(context, number);
 
 	if (owner == SHCA_SERVING_READER && mailbox_of(context))
-		repair_atomic(context, reader);
+		repair_service(context, reader);
 	else if (qp)
 		repair_delivery(qp->rq, qp->recv_cq, reader, owner);
 	else if (srq)

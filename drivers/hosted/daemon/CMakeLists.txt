@@ -5,7 +5,7 @@ add_executable(softhcad
   roce/endpoint.c roce/receive.c roce/transmit.c
   node/addresses.c node/counters.c node/netdev.c node/network.c node/node.c node/numbering.c
   node/roce_if.c node/sysfs.c
-  context/channel.c context/job.c context/memlock.c context/pages.c context/segment.c
+  context/channel.c context/job.c context/memlock.c context/owner.c context/pages.c context/segment.c
   context/shared_file.c context/ufile.c
   inject/control.c inject/objects.c inject/rules.c inject/verbs.c inject/work.c
   uverbs/methods.c uverbs/qp.c uverbs/query.c uverbs/uverbs.c uverbs/xrc.c

@@ -159,7 +159,8 @@ shca_outlined static bool withdraw(const struct shca_peer *peer)
 	unsigned int spins = 0;
 
 	shca_mailbox_withdraw(mailbox);
-	while (!was_served(&asker) && shca_owner_is_serving(peer->page)) {
+	while (!was_served(&asker) &&
+	       (shca_owner_is_serving(peer->page) || shca_mailbox_is_in_doubt(peer->page))) {
 		if (shca_clock_ns() > deadline) {
 			await_eviction(peer);
 			break;

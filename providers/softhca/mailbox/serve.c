@@ -76,57 +76,62 @@ shca_outlined static bool serve_long(struct softhca_context *context,
 	return !call_driver(context, SHCA_METHOD_COPY, &req, sizeof(req));
 }
 
-/*
- * The phase keeps the driver out, whose atomics are a read and a write. The record tells the driver
- * how to finish, should this thread stop before its answer. What came of the swap goes past the
- * gate, since the driver would otherwise have to guess.
- */
-shca_outlined static void serve_atomic(struct shca_mailbox_request *request,
-				       struct shca_reader *reader, u32 word, u32 ready)
+/* The phase keeps the driver out, whose atomics are a read and a write. */
+shca_outlined static bool serve_atomic(struct shca_mailbox *mailbox, struct shca_reader *reader)
 {
+	struct shca_mailbox_request *request = &mailbox->request;
 	const struct shca_atomic atomic = { request->opcode, request->compare_add, request->swap };
 	u64 *target = (u64 *)(uintptr_t)request->addr, original, result;
-	bool done;
 
 	if (!shca_reader_cas(reader, &reader->phase, SHCA_READER_IDLE, SHCA_READER_ATOMIC))
-		return;
+		return false;
 	do {
 		if (!shca_move_word(reader, &reader->original, target, sizeof(*target)))
-			return;
+			return false;
 		original = shca_load(&reader->original);
 		result = shca_atomic_result(&atomic, original);
-		shca_reader_store(reader, &reader->request, word);
-		done = result == original || shca_reader_cas(reader, target, original, result);
-		shca_store_release(&reader->request, done ? word | SHCA_MAILBOX_READY : 0);
-	} while (!done);
-	shca_reader_store(reader, &request->original, original);
-	shca_reader_store(reader, &request->state, ready);
-	shca_reader_store(reader, &reader->request, 0);
+	} while (result != original && !shca_swap_noted(reader->gate, &mailbox->note, target,
+							&(u64){ original }, result));
 	shca_reader_store(reader, &reader->phase, SHCA_READER_IDLE);
+	return shca_reader_store(reader, &request->original, original);
 }
 
-shca_inline bool serve_copy(struct softhca_context *context, struct shca_reader *reader,
-			    enum shca_mailbox_state state)
+/* As shca_move_end(), with a note on the last store. */
+shca_inline bool serve_write(struct shca_mailbox *mailbox, struct shca_reader *reader, u8 *to,
+			     u32 length)
+{
+	const u8 *from = shca_mailbox_data(mailbox, length);
+	u64 last = 0;
+	u32 piece;
+
+	for (; (piece = shca_next_piece((uintptr_t)to, length)) < length; length -= piece) {
+		if (!(shca_is_word(piece) ? shca_move_word(reader, to, from, piece) :
+					    shca_move_body(reader, to, from, piece)))
+			return false;
+		to += piece;
+		from += piece;
+	}
+	shca_move_word(NULL, &last, from, length);
+	return shca_store_noted(reader->gate, &mailbox->note, to, last, length);
+}
+
+shca_inline bool execute(struct softhca_context *context, struct shca_reader *reader,
+			 enum shca_mailbox_state state)
 {
 	struct shca_mailbox *mailbox = shca_mailbox_of(context->page);
 	void *memory = (void *)(uintptr_t)shca_load(&mailbox->request.addr);
 	u32 length = shca_load(&mailbox->request.length);
 
 	if (state == SHCA_MAILBOX_WRITE)
-		return shca_move_end(reader, memory, shca_mailbox_data(mailbox, length), length);
+		return serve_write(mailbox, reader, memory, length);
 	if (state == SHCA_MAILBOX_READ)
 		return shca_move_body(reader, shca_mailbox_data(mailbox, length), memory, length);
+	if (state == SHCA_MAILBOX_ATOMIC)
+		return serve_atomic(mailbox, reader);
 	return serve_long(context, &mailbox->request, state == SHCA_MAILBOX_LONG_WRITE);
 }
 
-/* The program may see the data as soon as this poll returns, so it must not land again. */
-shca_outlined __cold static void answer_evicted(struct shca_mailbox_request *request, u32 word,
-						u32 ready)
-{
-	if (!shca_cas(&request->state, word, ready))
-		(void)shca_cas(&request->state, shca_mailbox_withdrawn(word), ready);
-}
-
+/* Once the gate is closed, it is the driver that answers, from the record and the note. */
 shca_inline void serve_request(struct softhca_context *context, struct shca_reader *reader,
 			       u64 section, u32 word, u32 ready)
 {
@@ -136,13 +141,13 @@ shca_inline void serve_request(struct softhca_context *context, struct shca_read
 
 	if (unlikely(shca_load_acquire(&request->state) != word))
 		return;
-	if (likely(current) && shca_mailbox_state(word) == SHCA_MAILBOX_ATOMIC)
-		serve_atomic(request, reader, word, ready);
-	else if (unlikely(!current) ||
-		 unlikely(!serve_copy(context, reader, shca_mailbox_state(word))))
-		(void)shca_cas(&request->state, word, shca_mailbox_withdrawn(word));
-	else if (unlikely(!shca_reader_store(reader, &request->state, ready)))
-		answer_evicted(request, word, ready);
+	shca_store(&shca_mailbox_of(context->page)->note, SHCA_NOTE_NOT_DONE);
+	shca_reader_store(reader, &reader->request, word);
+	if (likely(current) && likely(execute(context, reader, shca_mailbox_state(word))))
+		shca_reader_store(reader, &request->state, ready);
+	else
+		(void)shca_reader_cas(reader, &request->state, word, shca_mailbox_withdrawn(word));
+	shca_reader_store(reader, &reader->request, 0);
 }
 
 shca_outlined __cold static void leave_evicted(struct softhca_context *context)
@@ -168,7 +173,8 @@ shca_folded bool shca_serve(struct softhca_context *context)
 		(void)shca_cas(&request->state, word, ready);
 		return false;
 	}
-	/* A repair goes by the word's value, which no other context may change until then. */
+	/* A repair takes a swap that was made for one that succeeded, so no two contexts may race.
+	 */
 	if (is_atomic && !shca_cas(&process->in_atomic, 0, 1))
 		return false;
 	entered = shca_reader_enter_as(reader, section);

@@ -107,6 +107,9 @@ struct shca_ufile *shca_ufile_create(struct shca_hca *hca, const struct shca_cal
 				     const struct shca_open *opening, int memory_file);
 void shca_ufile_destroy(struct shca_ufile *ufile);
 
+/* In owner.c, for struct shca_fabric. */
+u64 shca_locate_owner(const struct shca_context *context, u64 address);
+
 /*
  * For a new ufile. A daemon under a limit on file sizes lets the process size the file of its
  * queues, so that only its own limit holds. Returns the file, or -1 if there is no need.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Puts the daemon together, and passes events from its lower parts to the upper ones. */
 #include "drivers/common/engine/engine.h"
+#include "drivers/hosted/daemon/context/ufile.h"
 #include "drivers/hosted/daemon/server/server.h"
 
 #include "drivers/common/fabric/switch.h"
@@ -74,6 +75,7 @@ int shca_daemon_init(struct shca_daemon *daemon, struct event_base *base,
 		goto free_timer;
 	daemon->fabric->on_log_entry = shca_recent_add_for;
 	daemon->fabric->copies_by_address = true;
+	daemon->fabric->locate_owner = shca_locate_owner;
 	daemon->faults = shca_faults_create(daemon);
 	if (!daemon->faults)
 		goto destroy_fabric;
