@@ -217,6 +217,22 @@ static void a_copied_page_does_not_move(void)
 	round_trip(area + PAGE, PAGE, moves());
 }
 
+/* The daemon maps the 2 MiB that it keeps copying in. These steps straddle the ends of those. */
+static void the_driver_copies_all_through_a_large_region(void)
+{
+	const uint32_t size = 5 << 20, step = 3001;
+	struct endpoint *far = ep_spawn(.size = size), *near = ep_open(.size = size);
+	struct ibv_qp_attr slow_link = link_attr(near, far);
+
+	slow_link.ah_attr.static_rate = IBV_RATE_10_GBPS;
+	ep_bring_up(near, slow_link, IBV_QPS_RTS);
+	ep_bring_up(far, link_attr(far, near), IBV_QPS_RTS);
+	for (uint32_t at = 0; at + step <= size; at += step)
+		transfer(near, at % 2 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+			 ep_span(near, at, step), ep_span(far, at, step));
+	ep_close(far);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -239,6 +255,7 @@ int main(void)
 		SCENARIO(bad_ranges_are_refused),
 		SCENARIO(overlapping_regions_share_their_pages),
 		SCENARIO(a_copied_page_does_not_move),
+		SCENARIO(the_driver_copies_all_through_a_large_region),
 	};
 
 	return RUN_TESTS(tests);

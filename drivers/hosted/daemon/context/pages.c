@@ -10,6 +10,8 @@
 /* Up to here, a copy in one part costs the file less than the cookie costs the other way. */
 #define SMALL_COPY 4096
 
+#define VIEW_SIZE (2ULL << 20)
+
 /* Bytes that one call can reach. */
 struct file_range {
 	int file;
@@ -22,11 +24,11 @@ static u64 page_size(void)
 	return getpagesize();
 }
 
-static void drop_atomic_page(struct shca_memory *memory)
+static void drop_view(struct shca_memory *memory)
 {
-	if (memory->atomic_page)
-		munmap(memory->atomic_page, page_size());
-	memory->atomic_page = NULL;
+	if (memory->view)
+		munmap(memory->view, VIEW_SIZE);
+	memory->view = NULL;
 }
 
 void shca_memory_init(struct shca_memory *memory, int process_file,
@@ -57,7 +59,7 @@ void shca_memory_uninit(struct shca_memory *memory)
 		if (has_gone(memory) && !fstat(memory->page_file, &st))
 			fallocate(memory->page_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
 				  st.st_size);
-		drop_atomic_page(memory);
+		drop_view(memory);
 		close(memory->page_file);
 	}
 	close(memory->process_file);
@@ -391,13 +393,69 @@ int shca_memory_copy(struct shca_memory *memory, const struct shca_copy_req *cop
 	return shca_transfer_by_file(memory->process_file, copy);
 }
 
+static u64 view_offset_of(u64 offset)
+{
+	return offset & ~(VIEW_SIZE - 1);
+}
+
+static bool is_in_view(const struct shca_memory *memory, u64 offset)
+{
+	return memory->view && memory->view_offset == view_offset_of(offset);
+}
+
+static void *bring_into_view(struct shca_memory *memory, u64 offset)
+{
+	memory->misses = 0;
+	if (!is_in_view(memory, offset)) {
+		void *view = mmap(NULL, VIEW_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+				  memory->page_file, (off_t)view_offset_of(offset));
+
+		if (view == MAP_FAILED)
+			return NULL;
+		drop_view(memory);
+		memory->view = view;
+		memory->view_offset = view_offset_of(offset);
+	}
+	return memory->view + offset % VIEW_SIZE;
+}
+
+/* A new view costs a fault for each page, so it waits until as many system calls have been made. */
+static bool deserves_view(struct shca_memory *memory, u64 offset, u32 length)
+{
+	if (offset % VIEW_SIZE + length > VIEW_SIZE)
+		return false;
+	if (is_in_view(memory, offset))
+		return true;
+	if (memory->wanted_offset != view_offset_of(offset))
+		memory->misses = 0;
+	memory->wanted_offset = view_offset_of(offset);
+	return ++memory->misses > VIEW_SIZE / page_size();
+}
+
+static bool copy_in_view(struct shca_memory *memory, const struct shca_copy_req *copy)
+{
+	void *local = (void *)(uintptr_t)copy->local_addr, *bytes;
+
+	if (!deserves_view(memory, copy->peer_addr, copy->length))
+		return false;
+	bytes = bring_into_view(memory, copy->peer_addr);
+	if (!bytes)
+		return false;
+	if (copy->flags & SHCA_COPY_FROM_PEER)
+		memcpy(local, bytes, copy->length);
+	else
+		shca_move_in_pieces(NULL, bytes, local, copy->length);
+	return true;
+}
+
 /* A limit on file sizes holds for a write at a high offset, but not for a store. */
-static int copy_with_page_file(int file, const struct shca_copy_req *copy)
+static int copy_with_page_file(struct shca_memory *memory, const struct shca_copy_req *copy)
 {
 	u64 skip = copy->peer_addr % page_size();
+	int file = memory->page_file;
 	char *pages;
 
-	if (!shca_transfer_by_file(file, copy))
+	if (copy_in_view(memory, copy) || !shca_transfer_by_file(file, copy))
 		return 0;
 	if (errno != EFBIG || (copy->flags & SHCA_COPY_FROM_PEER))
 		return -EFAULT;
@@ -428,7 +486,7 @@ static int copy_region(struct shca_mr *mr, u64 addr, uintptr_t local, u32 length
 		if (done < length)
 			copy.flags &= ~SHCA_COPY_LAST_BYTE_LAST;
 		err = part.file == memory->process_file ? shca_memory_copy(memory, &copy) :
-							  copy_with_page_file(part.file, &copy);
+							  copy_with_page_file(memory, &copy);
 	}
 	return err;
 }
@@ -441,23 +499,6 @@ int shca_backend_read(struct shca_mr *mr, u64 addr, void *to, u32 length)
 int shca_backend_write(struct shca_mr *mr, u64 addr, const void *from, u32 length, bool last)
 {
 	return copy_region(mr, addr, (uintptr_t)from, length, last ? SHCA_COPY_LAST_BYTE_LAST : 0);
-}
-
-static u64 *map_word(struct shca_memory *memory, u64 offset)
-{
-	u64 page_offset = offset & ~(page_size() - 1);
-
-	if (!memory->atomic_page || memory->atomic_offset != page_offset) {
-		void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
-				  memory->page_file, (off_t)page_offset);
-
-		if (page == MAP_FAILED)
-			return NULL;
-		drop_atomic_page(memory);
-		memory->atomic_page = page;
-		memory->atomic_offset = page_offset;
-	}
-	return (u64 *)((char *)memory->atomic_page + (offset - page_offset));
 }
 
 /* Readers may have mapped the word, through this region or through another on the same file. */
@@ -488,7 +529,7 @@ int shca_backend_atomic(struct shca_mr *mr, u64 addr, const struct shca_atomic *
 	int err;
 
 	if (part.file == memory->page_file && part.length == sizeof(u64)) {
-		word = map_word(memory, part.offset);
+		word = bring_into_view(memory, part.offset);
 		if (!word)
 			return -EFAULT;
 		*original = shca_atomic_apply(word, atomic);

@@ -17,9 +17,12 @@ struct shca_memory {
 	struct shca_mm_cookie cookie;
 	/* For mapped pages, from the first on. */
 	int page_file;
-	/* The page of that file which the last atomic operation was in. */
-	void *atomic_page;
-	u64 atomic_offset;
+	/* The one part of that file which the daemon maps, or NULL. */
+	char *view;
+	u64 view_offset;
+	/* Another part, and how many copies in a row have begun there. */
+	u64 wanted_offset;
+	u32 misses;
 };
 
 /* Pages in a file of the program's. The daemon copies them like any others, but for atomics. */
