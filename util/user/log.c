@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/user/findings.h"
+
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static char log_path[2 * PATH_MAX];
 static bool on;
@@ -28,6 +30,15 @@ int shca_parse_switch(const char *value)
 		if (length == strlen(words[i]) && !strncasecmp(value, words[i], length))
 			return (int)(i % 2);
 	return length ? -EINVAL : 0;
+}
+
+int shca_parse_check_mode(const char *value)
+{
+	char word[sizeof("strict")], more;
+
+	if (sscanf(value, "%6s %c", word, &more) == 1 && !strcasecmp(word, "strict"))
+		return SHCA_CHECK_STRICT;
+	return shca_parse_switch(value);
 }
 
 static void read_variables(void)
