@@ -2,7 +2,7 @@
 # What "cmake --install" puts where. No installed file holds the prefix, so the tree can be moved.
 
 # The provider, its loaders, and the links through which a libibverbs of the same prefix finds them.
-install(TARGETS shca_provider shca_loader shca_unsupported_loader
+install(TARGETS shca_provider shca_loader shca_unsupported_loader softhca-finding
         DESTINATION ${SOFTHCA_INSTALL_DIR} COMPONENT provider)
 get_property(loader_links GLOBAL PROPERTY SOFTHCA_LOADER_LINKS)
 install(FILES ${loader_links} DESTINATION ${SOFTHCA_INSTALL_DIR} COMPONENT provider)
@@ -27,7 +27,7 @@ install(CODE "
        DESTINATION \"\${configuration}/libibverbs.d\")" COMPONENT provider)
 install(FILES man/softhca.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7 COMPONENT provider)
 
-set_target_properties(softhca softhca-capture softhcad PROPERTIES
+set_target_properties(softhca softhca-capture softhca-finding softhcad PROPERTIES
   INSTALL_RPATH "${SOFTHCA_PROGRAM_RPATH}")
 install(TARGETS softhca DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT command)
 install(TARGETS softhca-capture softhca-filter softhca-preload softhca-standby softhcad

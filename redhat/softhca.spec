@@ -25,9 +25,11 @@ ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  cmake >= 3.18
 BuildRequires:  gcc
+BuildRequires:  libstdc++
 BuildRequires:  make
 BuildRequires:  pkgconfig(jansson)
 BuildRequires:  pkgconfig(libdeflate)
+BuildRequires:  pkgconfig(libdw)
 BuildRequires:  pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libpcap)
 BuildRequires:  pkgconfig(zlib) >= 1.2.12
@@ -111,6 +113,7 @@ dkms remove -m softhca -v %{version} --all --rpm_safe_upgrade || :
 %dir %{_libdir}/softhca
 %{_libdir}/softhca/libsofthca-provider.so
 %{_libdir}/softhca/libsofthca-rdmav*.so
+%{_libdir}/softhca/softhca-finding
 %{_mandir}/man7/softhca.7*
 
 %files dkms

@@ -3,8 +3,9 @@
 # The Debian packages that each verb of ./dev needs, and how they are installed.
 
 # valgrind is here for its header.
-build_packages=(cmake gcc libc6-dev libdeflate-dev libevent-dev libibumad-dev libibverbs-dev
-	libjansson-dev libnl-route-3-dev libpcap-dev librdmacm-dev ninja-build pkgconf valgrind zlib1g-dev)
+build_packages=(cmake gcc libc6-dev libdeflate-dev libdw-dev libevent-dev libibumad-dev
+	libibverbs-dev libjansson-dev libnl-route-3-dev libpcap-dev librdmacm-dev ninja-build pkgconf
+	valgrind zlib1g-dev)
 demo_packages=(ibverbs-utils perftest python3)
 fuzz_packages=(clang libclang-rt-14-dev)
 test_packages=(default-jdk-headless fio g++ gdb hwloc-nox infiniband-diags iproute2 libaio-dev

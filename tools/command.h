@@ -47,8 +47,10 @@ __attribute__((noreturn, format(printf, 1, 2))) void shca_die(const char *format
 /* Returns a new string. */
 __attribute__((format(printf, 1, 2))) char *shca_format(const char *format, ...);
 
-/* Returns a new string, in which control characters are spelled out for a terminal. */
+/* Returns a new string, in which control characters and bytes that are not UTF-8 are spelled out.
+ */
 char *shca_printable(const char *string);
+json_t *shca_json_printable(const char *string);
 
 /* Dies unless the text is UTF-8. */
 json_t *shca_json_text(const char *text);

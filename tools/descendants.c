@@ -17,7 +17,7 @@
 
 struct process {
 	pid_t parent;
-	bool is_daemon;
+	bool is_spared;
 };
 
 static bool read_process(pid_t pid, struct process *process)
@@ -35,7 +35,8 @@ static bool read_process(pid_t pid, struct process *process)
 	if (!name_end)
 		return false;
 	process->parent = (pid_t)strtol(name_end + strlen(") S "), NULL, 10);
-	process->is_daemon = strstr(line, " (" SHCA_DAEMON ") ");
+	process->is_spared =
+		strstr(line, " (" SHCA_DAEMON ") ") || strstr(line, " (" SHCA_SWEEPER ") ");
 	return true;
 }
 
@@ -43,7 +44,7 @@ static bool is_to_end(pid_t pid)
 {
 	struct process process;
 
-	if (!read_process(pid, &process) || process.is_daemon)
+	if (!read_process(pid, &process) || process.is_spared)
 		return false;
 	for (int i = 0; i < MAX_GENERATIONS; i++) {
 		if (process.parent == getpid())

@@ -47,10 +47,13 @@ static void print_export(const char *name, const char *value)
 int shca_env_main(int argc, char **argv)
 {
 	struct env_arguments arguments = {};
+	struct shca_suppressions suppressions = {};
 	json_t *environment, *value;
 	const char *name;
 
 	shca_parse_arguments(&argp, argc, argv, 0, &arguments);
+	shca_prepare_check(&arguments.settings.check, &suppressions);
+	shca_suppressions_free(&suppressions);
 	environment = shca_choose_environment(&arguments.settings);
 	json_object_foreach(environment, name, value) {
 		if (arguments.json)

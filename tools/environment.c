@@ -26,6 +26,7 @@ static error_t parse_setting(int key, char *arg, struct argp_state *state)
 		state->child_inputs[1] = &settings->node;
 		state->child_inputs[2] = &settings->explain;
 		state->child_inputs[3] = &settings->scenario;
+		state->child_inputs[4] = &settings->check;
 		return 0;
 	case KEY_PRIVATE:
 		settings->private = true;
@@ -66,6 +67,7 @@ const struct argp shca_settings_argp = {
 						 { .argp = &shca_node_argp },
 						 { .argp = &shca_explain_argp },
 						 { .argp = &shca_scenario_argp },
+						 { .argp = &shca_check_argp },
 						 {} },
 };
 
@@ -155,13 +157,25 @@ static void set_identity(json_t *environment, const struct shca_settings *settin
 		set(environment, shca_properties[i].variable, values[i]);
 }
 
-static void set_explanations(json_t *environment, const struct shca_explain_options *options)
+static void set_check(json_t *environment, const struct shca_check_options *options)
 {
+	static const char *const values[] = {
+		[SHCA_CHECK_OFF] = "0", [SHCA_CHECK_ERRORS] = "1", [SHCA_CHECK_STRICT] = "strict"
+	};
+	enum shca_check_mode mode = shca_choose_check(options);
 
-	if (!shca_choose_explain(options))
+	if (mode || options->mode)
+		set(environment, SHCA_ENV_CHECK, shca_format("%s", values[mode]));
+	if (mode)
+		set(environment, SHCA_ENV_SUPPRESSIONS, shca_choose_suppressions(options));
+}
+
+static void set_explanations(json_t *environment, const struct shca_settings *settings)
+{
+	if (!shca_choose_explain(&settings->explain) && !shca_choose_check(&settings->check))
 		return;
 	set(environment, SHCA_ENV_EXPLAIN, shca_format("1"));
-	set(environment, SHCA_ENV_LOG, shca_choose_log(options));
+	set(environment, SHCA_ENV_LOG, shca_choose_log(&settings->explain));
 }
 
 json_t *shca_choose_environment(const struct shca_settings *settings)
@@ -175,7 +189,8 @@ json_t *shca_choose_environment(const struct shca_settings *settings)
 	set(environment, SHCA_ENV_MEMORY, shca_format("%s", choose_memory(settings->memory)));
 	set(environment, SHCA_ENV_MEMLOCK, shca_choose_memlock(settings->memlock));
 	set_identity(environment, settings, fabric);
-	set_explanations(environment, &settings->explain);
+	set_explanations(environment, settings);
+	set_check(environment, &settings->check);
 	set(environment, SHCA_ENV_FAULTS, shca_choose_faults(&settings->scenario));
 	set(environment, SHCA_ENV_CHAOS, shca_choose_chaos(&settings->scenario));
 	set_preload(environment, libraries);

@@ -64,7 +64,7 @@ bool shca_choose_explain(const struct shca_explain_options *options)
 	return on;
 }
 
-static char *make_absolute(const char *name)
+char *shca_absolute_path(const char *name, const char *complaint)
 {
 	char *directory, *path;
 
@@ -72,8 +72,7 @@ static char *make_absolute(const char *name)
 		return shca_format("%s", name);
 	directory = getcwd(NULL, 0);
 	if (!directory)
-		shca_die("cannot write the log %s: the working directory: %s", name,
-			 strerror(errno));
+		shca_die("%s %s: the working directory: %s", complaint, name, strerror(errno));
 	path = shca_format("%s/%s", directory, name);
 	free(directory);
 	return path;
@@ -82,7 +81,7 @@ static char *make_absolute(const char *name)
 char *shca_choose_log(const struct shca_explain_options *options)
 {
 	const char *name = log_name(options);
-	char *path = name ? make_absolute(name) : NULL;
+	char *path = name ? shca_absolute_path(name, "cannot write the log") : NULL;
 	int file = path ? shca_log_open(path) : 0;
 
 	if (file < 0)

@@ -11,6 +11,7 @@
 
 #include "drivers/hosted/ipc/fault.h"
 #include "drivers/hosted/ipc/identity.h"
+#include "tools/findings/findings.h"
 
 /* ---- fabric_option.c ---- */
 
@@ -62,8 +63,32 @@ extern const struct argp shca_explain_argp;
 /* These two take what the options leave open from the environment, and die if it is wrong. */
 bool shca_choose_explain(const struct shca_explain_options *options);
 
+/* Returns a new string, or dies with the complaint and the name. */
+char *shca_absolute_path(const char *name, const char *complaint);
+
 /* Returns a new absolute path, whose file now exists and can be written, or NULL for no log. */
 char *shca_choose_log(const struct shca_explain_options *options);
+
+/* ---- check_options.c ---- */
+
+struct shca_check_options {
+	const char *mode, *suppressions;
+	/* By an option that needs it. */
+	bool implied;
+};
+
+/* Its input is a struct shca_check_options. */
+extern const struct argp shca_check_argp;
+
+/* These three take what the options leave open from the environment, and die if it is wrong. */
+enum shca_check_mode shca_choose_check(const struct shca_check_options *options);
+
+/* Returns a new absolute path, or NULL if there are none. */
+char *shca_choose_suppressions(const struct shca_check_options *options);
+
+/* If there is to be a check, makes sure that it can report, and reads any suppressions. */
+void shca_prepare_check(const struct shca_check_options *options,
+			struct shca_suppressions *suppressions);
 
 /* ---- scenario_options.c ---- */
 
@@ -94,6 +119,7 @@ struct shca_settings {
 	const char *memlock;
 	struct shca_node_options node;
 	struct shca_explain_options explain;
+	struct shca_check_options check;
 	struct shca_scenario_options scenario;
 };
 

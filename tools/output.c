@@ -12,6 +12,7 @@
 
 #define KEY_JSON 0x100
 #define ESCAPE_LENGTH 4
+#define LONGEST_CHARACTER 4
 
 static error_t parse_json(int key, char *arg, struct argp_state *state)
 {
@@ -56,6 +57,20 @@ char *shca_format(const char *format, ...)
 	return text;
 }
 
+/* Returns 0 if the string does not start with a character of UTF-8. Jansson is the judge. */
+static size_t character_length(const char *string)
+{
+	for (size_t length = 1; length <= strnlen(string, LONGEST_CHARACTER); length++) {
+		json_t *character = json_stringn(string, length);
+
+		if (character) {
+			json_decref(character);
+			return length;
+		}
+	}
+	return 0;
+}
+
 char *shca_printable(const char *string)
 {
 	size_t size = ESCAPE_LENGTH * strlen(string) + 1;
@@ -65,8 +80,26 @@ char *shca_printable(const char *string)
 	if (!printable)
 		out_of_memory();
 	text = shca_text_in(printable, size);
-	shca_text_add_printable(&text, string);
+	while (*string) {
+		char character[LONGEST_CHARACTER + 1] = "";
+		size_t length = character_length(string);
+
+		if (length)
+			shca_text_add_printable(&text, memcpy(character, string, length));
+		else
+			shca_text_add(&text, "\\x%02x", (unsigned char)*string);
+		string += length ?: 1;
+	}
 	return printable;
+}
+
+json_t *shca_json_printable(const char *string)
+{
+	char *printable = shca_printable(string);
+	json_t *value = shca_json_text(printable);
+
+	free(printable);
+	return value;
 }
 
 static __attribute__((format(printf, 1, 0))) void warn_list(const char *format, va_list args)

@@ -45,6 +45,7 @@ static const struct argp argp = {
 	       "Examples:\n"
 	       "  softhca run -- ibv_devinfo\n"
 	       "  softhca run --private --explain -- ./my-test\n"
+	       "  softhca run --private --check --report findings.sarif -- ./my-test\n"
 	       "  softhca run --device-name mlx5_0 --link-layer ethernet -- ./my-test",
 	.children = (const struct argp_child[]){ { .argp = &shca_settings_argp },
 						 { .argp = &shca_supervision_argp },
@@ -90,11 +91,17 @@ static void retain_standby(void)
 int shca_run_main(int argc, char **argv)
 {
 	struct run_arguments arguments = {};
+	struct shca_check_options *check = &arguments.settings.check;
 	json_t *environment, *value;
 	const char *name;
 	int err;
 
 	shca_parse_arguments(&argp, argc, argv, ARGP_IN_ORDER, &arguments);
+	check->implied |= arguments.supervision.report != NULL;
+	arguments.supervision.check = shca_choose_check(check);
+	if (arguments.supervision.report && !arguments.supervision.check)
+		shca_die("--report and --check=%s exclude each other", check->mode);
+	shca_prepare_check(check, &arguments.supervision.suppressions);
 	environment = shca_choose_environment(&arguments.settings);
 	json_object_foreach(environment, name, value)
 		set_variable(name, json_string_value(value));

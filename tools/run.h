@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "drivers/hosted/ipc/identity.h"
+#include "tools/findings/findings.h"
 
 /* ---- job.c ---- */
 
@@ -36,6 +37,10 @@ void shca_job_report(const struct shca_job *job, FILE *out);
 struct shca_supervision {
 	uint64_t timeout; /* in nanoseconds, or 0 */
 	bool require_traffic;
+	const char *report;
+	/* The caller sets these two. */
+	enum shca_check_mode check;
+	struct shca_suppressions suppressions;
 };
 
 /* Its input is a struct shca_supervision. */
@@ -52,7 +57,7 @@ void shca_supervise(const struct shca_supervision *supervision);
 /*
  * Ends every process below this one, which must be a subreaper: with SIGTERM and, after a short
  * grace, with SIGKILL. Daemons are spared, since others may use them; idle ones leave by
- * themselves.
+ * themselves, and so does a sweeper.
  */
 void shca_end_descendants(void);
 

@@ -16,7 +16,8 @@
 
 enum {
 	KEY_TIMEOUT = 0x100,
-	KEY_REQUIRE_TRAFFIC
+	KEY_REQUIRE_TRAFFIC,
+	KEY_REPORT
 };
 
 static error_t parse(int key, char *arg, struct argp_state *state)
@@ -29,6 +30,11 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		return 0;
 	case KEY_REQUIRE_TRAFFIC:
 		supervision->require_traffic = true;
+		return 0;
+	case KEY_REPORT:
+		if (!*arg || !strcmp(arg, "-"))
+			argp_error(state, "--report needs the name of a file");
+		supervision->report = arg;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -45,6 +51,10 @@ const struct argp shca_supervision_argp = {
 			{ .name = "require-traffic",
 			  .key = KEY_REQUIRE_TRAFFIC,
 			  .doc = "Fail if the command sent and received no RDMA message" },
+			{ .name = "report",
+			  .key = KEY_REPORT,
+			  .arg = "FILE",
+			  .doc = "Check, and write the findings of all processes to FILE as SARIF" },
 			{},
 		},
 	.parser = parse,
@@ -167,15 +177,22 @@ static void die_of(int number)
 
 void shca_supervise(const struct shca_supervision *supervision)
 {
+	const bool has_job = supervision->timeout || supervision->require_traffic;
 	const u64 start = shca_clock_ns();
+	struct shca_verdict verdict;
+	int status, code = 0;
 	struct shca_job job;
 	sigset_t passed;
 	pid_t child;
-	int status;
+	bool ended;
 
-	if (!supervision->timeout && !supervision->require_traffic)
+	if (!has_job && !supervision->check)
 		return;
-	shca_job_begin(&job);
+	if (has_job)
+		shca_job_begin(&job);
+	if (supervision->check)
+		shca_verdict_begin(&verdict, supervision->check, supervision->report,
+				   supervision->suppressions.text);
 	if (supervision->timeout)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	fill_with_passed_signals(&passed);
@@ -183,16 +200,20 @@ void shca_supervise(const struct shca_supervision *supervision)
 	if (!child)
 		return;
 
-	if (!wait_for_child(child, &passed, supervision->timeout, &status)) {
+	ended = wait_for_child(child, &passed, supervision->timeout, &status);
+	if (!ended) {
 		report_hang(&job, min_t(u64, supervision->timeout, shca_clock_ns() - start));
 		shca_end_descendants();
-		exit(SHCA_EXIT_TIMED_OUT);
 	}
+	if (supervision->check)
+		code = shca_verdict_end(&verdict, ended && WIFEXITED(status));
+	if (!ended)
+		exit(SHCA_EXIT_TIMED_OUT);
 	if (WIFSIGNALED(status)) {
 		die_of(WTERMSIG(status));
 		/* Process 1 survives that. */
 		exit(128 + WTERMSIG(status));
 	}
-	exit(supervision->require_traffic ? check_traffic(&job, WEXITSTATUS(status)) :
-					    WEXITSTATUS(status));
+	code = WEXITSTATUS(status) ?: code;
+	exit(supervision->require_traffic ? check_traffic(&job, code) : code);
 }

@@ -7,6 +7,10 @@ endforeach()
 
 add_executable(test-sysfs-reader readers/reader.c)
 
+add_executable(test-finder finder.c)
+target_compile_options(test-finder PRIVATE -g)
+target_link_libraries(test-finder PRIVATE pthread ${CMAKE_DL_LIBS})
+
 add_executable(test-stuck stuck.c)
 target_link_libraries(test-stuck PRIVATE test-support)
 

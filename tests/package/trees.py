@@ -74,7 +74,7 @@ class Tree(test_stock.Pairs):
 
     def binaries(self, *more):
         names = ("softhcad", "softhca-capture", "libsofthca-provider.so", "libsofthca-preload.so",
-                 "softhca-standby", *more)
+                 "softhca-finding", "softhca-standby", *more)
         return [self.softhca, *(self.libraries / name for name in names)]
 
     def check_linking(self):

@@ -8,7 +8,8 @@ source "${BASH_SOURCE%/*}/../../scripts/mirrors.sh"
 
 arm64_packages=(bash busybox-static coreutils dash libaio-dev libc6-dev libcmocka-dev libevent-dev
 	libibumad-dev libibverbs-dev libjansson-dev libnl-route-3-dev libpcap-dev librdmacm-dev liburing-dev
-	linux-headers-6.12-arm64-16k linux-image-6.12-arm64-16k libdeflate-dev valgrind zlib1g-dev)
+	linux-headers-6.12-arm64-16k linux-image-6.12-arm64-16k libdeflate-dev libdw-dev libstdc++6
+	valgrind zlib1g-dev)
 
 # unpack_arm64, into the current directory.
 unpack_arm64() {
