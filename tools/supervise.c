@@ -179,7 +179,7 @@ void shca_supervise(const struct shca_supervision *supervision)
 {
 	const bool has_job = supervision->timeout || supervision->require_traffic;
 	const u64 start = shca_clock_ns();
-	struct shca_verdict verdict;
+	static struct shca_pending_verdict verdict;
 	int status, code = 0;
 	struct shca_job job;
 	sigset_t passed;

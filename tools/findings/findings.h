@@ -5,7 +5,8 @@
  *
  *	finding: kind, text, program, pid, stacks
  *	stack:   title, frames
- *	frame:   object, offset, and as far as they are known: function, file, uri, line
+ *	frame:   object, offset; function, file and line if known; uri of the file, or else the
+ *object
  */
 #ifndef SHCA_TOOLS_FINDINGS_FINDINGS_H
 #define SHCA_TOOLS_FINDINGS_FINDINGS_H
@@ -19,20 +20,20 @@
 
 /* ---- kinds.c ---- */
 
-struct shca_kind {
+struct shca_kind_info {
 	const char *name;
 	bool is_error;
 	const char *hardware, *remedy;
 };
 
 /* The last has no name. */
-extern const struct shca_kind shca_kinds[];
+extern const struct shca_kind_info shca_kinds[];
 
 /* Returns NULL if there is none. */
-const struct shca_kind *shca_kind_named(const char *name);
+const struct shca_kind_info *shca_kind_named(const char *name);
 
 /* "error" or "warning", which are SARIF's words too. */
-const char *shca_kind_level(const struct shca_kind *kind);
+const char *shca_kind_level(const struct shca_kind_info *kind);
 
 /* ---- frames.c ---- */
 
@@ -83,12 +84,14 @@ char *shca_collection_add(const json_t *finding);
 
 /* ---- sarif.c ---- */
 
+json_t *shca_sarif_uri(const char *path);
+
 /* Of a collection's findings. "finished" is false if the command was cut short. */
 json_t *shca_sarif_log(const json_t *findings, bool finished);
 
 /* ---- verdict.c ---- */
 
-struct shca_verdict {
+struct shca_pending_verdict {
 	enum shca_check_mode mode;
 	const char *report_path;
 	FILE *report;
@@ -96,10 +99,10 @@ struct shca_verdict {
 };
 
 /* The report and the text of the suppressions may be NULL. May die. */
-void shca_verdict_begin(struct shca_verdict *verdict, enum shca_check_mode mode, const char *report,
-			const char *suppressions);
+void shca_verdict_begin(struct shca_pending_verdict *verdict, enum shca_check_mode mode,
+			const char *report, const char *suppressions);
 
 /* Prints the count, and writes the report. Returns what is to replace an exit status of 0. */
-int shca_verdict_end(struct shca_verdict *verdict, bool finished);
+int shca_verdict_end(struct shca_pending_verdict *verdict, bool finished);
 
 #endif

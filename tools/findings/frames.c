@@ -2,7 +2,6 @@
 /* Turns return addresses into functions, files and lines. */
 #include "tools/findings/findings.h"
 
-#include <ctype.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
@@ -51,21 +50,6 @@ static Dwfl_Module *open_object(const char *path)
 	return module;
 }
 
-static json_t *uri_of(const char *path)
-{
-	char *uri = malloc(sizeof("file://") + strlen(path) * strlen("%00")), *end;
-	json_t *string;
-
-	if (!uri)
-		shca_die("out of memory");
-	end = stpcpy(uri, *path == '/' ? "file://" : "");
-	for (const unsigned char *c = (const unsigned char *)path; *c; c++)
-		end += sprintf(end, isalnum(*c) || strchr("/-._~", *c) ? "%c" : "%%%02X", *c);
-	string = json_string(uri);
-	free(uri);
-	return string;
-}
-
 static const char *text_of(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -82,9 +66,8 @@ static void set_source(json_t *frame, struct lookup *lookup)
 	char *plain = *path == '/' && strstr(path, "./") ? realpath(path, NULL) : NULL;
 
 	json_object_set_new(frame, "file", shca_json_printable(plain ?: path));
-	json_object_set_new(frame, "uri", uri_of(plain ?: path));
-	if (lookup->line > 0)
-		json_object_set_new(frame, "line", json_integer(lookup->line));
+	json_object_set_new(frame, "uri", shca_sarif_uri(plain ?: path));
+	json_object_set_new(frame, "line", json_integer(lookup->line));
 	free(plain);
 	free(path);
 }
@@ -108,8 +91,10 @@ static void add_frame(struct lookup *lookup, const char *function)
 
 	if (function && *function)
 		set_function(frame, function);
-	if (lookup->file)
+	if (lookup->file && lookup->line > 0)
 		set_source(frame, lookup);
+	else
+		json_object_set_new(frame, "uri", shca_sarif_uri(lookup->object));
 	json_array_append_new(lookup->frames, frame);
 }
 

@@ -93,7 +93,7 @@ static void print_frame(size_t number, const json_t *frame)
 	free(place);
 }
 
-static void print_finding(const struct shca_kind *kind, const json_t *finding)
+static void print_finding(const struct shca_kind_info *kind, const json_t *finding)
 {
 	const json_t *stack, *frame;
 	size_t i, number;
@@ -111,7 +111,7 @@ static void print_finding(const struct shca_kind *kind, const json_t *finding)
 
 int main(int argc, char **argv)
 {
-	const struct shca_kind *kind = argc > 2 ? shca_kind_named(argv[1]) : NULL;
+	const struct shca_kind_info *kind = argc > 2 ? shca_kind_named(argv[1]) : NULL;
 	const char *path = getenv(SHCA_ENV_SUPPRESSIONS);
 	struct shca_suppressions suppressions = {};
 	char *unread, *unrecorded = NULL;

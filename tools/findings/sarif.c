@@ -2,6 +2,7 @@
 /* Findings in OASIS's Static Analysis Results Interchange Format, version 2.1.0. */
 #include "tools/findings/findings.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,21 @@
 
 #define SCHEMA \
 	"https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+json_t *shca_sarif_uri(const char *path)
+{
+	char *uri = malloc(sizeof("file://") + strlen(path) * strlen("%00")), *end;
+	json_t *string;
+
+	if (!uri)
+		shca_die("out of memory");
+	end = stpcpy(uri, *path == '/' ? "file://" : "");
+	for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+		end += sprintf(end, isalnum(*c) || strchr("/-._~", *c) ? "%c" : "%%%02X", *c);
+	string = json_string(uri);
+	free(uri);
+	return string;
+}
 
 /* Single braces would be placeholders. */
 static json_t *message_of(const char *text)
@@ -28,7 +44,7 @@ static json_t *message_of(const char *text)
 	return message;
 }
 
-static json_t *rule_of(const struct shca_kind *kind)
+static json_t *rule_of(const struct shca_kind_info *kind)
 {
 	return json_pack("{ss so so so s{ss}}", "id", kind->name, "shortDescription",
 			 message_of(kind->name), "fullDescription", message_of(kind->hardware),
@@ -38,19 +54,17 @@ static json_t *rule_of(const struct shca_kind *kind)
 
 static json_t *location_of(const json_t *frame)
 {
-	json_t *function = json_object_get(frame, "function"),
-	       *line = json_object_get(frame, "line");
-	json_t *physical =
-		line ? json_pack("{s{ss} s{sO}}", "artifactLocation", "uri",
-				 shca_member_text(frame, "uri"), "region", "startLine", line) :
-		       json_pack("{s{sI ss}}", "address", "relativeAddress",
-				 (json_int_t)shca_member_number(frame, "offset"), "name",
-				 shca_member_text(frame, "object"));
+	json_t *function = json_object_get(frame, "function");
+	json_t *line = json_object_get(frame, "line");
+	json_t *physical = json_pack("{s{ss} s{sO}}", "artifactLocation", "uri",
+				     shca_member_text(frame, "uri"), line ? "region" : "address",
+				     line ? "startLine" : "relativeAddress",
+				     line ?: json_object_get(frame, "offset"));
+	json_t *logical = function ? json_pack("[{sO ss}]", "fullyQualifiedName", function, "kind",
+					       "function") :
+				     NULL;
 
-	return json_pack("{so so*}", "physicalLocation", physical, "logicalLocations",
-			 function ? json_pack("[{sO ss}]", "fullyQualifiedName", function, "kind",
-					      "function") :
-				    NULL);
+	return json_pack("{so so*}", "physicalLocation", physical, "logicalLocations", logical);
 }
 
 /* verbs.h, the C++ library and their like inline functions into the caller. */
@@ -90,7 +104,7 @@ static json_t *stack_of(const json_t *stack)
 
 static json_t *result_of(const json_t *finding)
 {
-	const struct shca_kind *kind = shca_kind_named(shca_member_text(finding, "kind"));
+	const struct shca_kind_info *kind = shca_kind_named(shca_member_text(finding, "kind"));
 	json_t *locations = json_array(), *related = json_array(), *stacks = json_array();
 	json_t *processes = json_object_get(finding, "processes"), *stack;
 	size_t i;
@@ -108,6 +122,12 @@ static json_t *result_of(const json_t *finding)
 		json_array_append_new(json_array_size(locations) ? related : locations, location);
 		json_array_append_new(stacks, stack_of(stack));
 	}
+	/* Code scanning services want a file for every result. */
+	if (!json_array_size(locations))
+		json_array_append_new(
+			locations,
+			json_pack("{s{s{so}}}", "physicalLocation", "artifactLocation", "uri",
+				  shca_sarif_uri(shca_member_text(finding, "program"))));
 	return json_pack("{ss si ss so so so so sI s{sO}}", "ruleId", kind->name, "ruleIndex",
 			 (int)(kind - shca_kinds), "level", shca_kind_level(kind), "message",
 			 message_of(shca_member_text(finding, "text")), "locations", locations,
@@ -121,7 +141,7 @@ json_t *shca_sarif_log(const json_t *findings, bool finished)
 	json_t *rules = json_array(), *results = json_array(), *finding;
 	size_t i;
 
-	for (const struct shca_kind *kind = shca_kinds; kind->name; kind++)
+	for (const struct shca_kind_info *kind = shca_kinds; kind->name; kind++)
 		json_array_append_new(rules, rule_of(kind));
 	json_array_foreach(findings, i, finding)
 		json_array_append_new(results, result_of(finding));

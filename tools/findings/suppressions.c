@@ -15,7 +15,8 @@
 #define LARGEST_FILE (1 << 20)
 
 /* With a no-break space, a zero-width space and a byte order mark, which editors do not show. */
-static const char *const blanks[] = { " ", "\t", "\f", "\v", "\x1a", "\u00a0", "\u200b", "\ufeff" };
+static const char *const blanks[] = { " ",    "\t",	  "\f",		  "\v",
+				      "\x1a", "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf" };
 
 static char *trim(char *text)
 {
@@ -90,7 +91,7 @@ static bool names_a_kind(char *glob)
 	for (char *c = glob; *c; c++)
 		if (*c == '_' || *c == ' ')
 			*c = '-';
-	for (const struct shca_kind *kind = shca_kinds; kind->name; kind++)
+	for (const struct shca_kind_info *kind = shca_kinds; kind->name; kind++)
 		if (!fnmatch(glob, kind->name, FNM_CASEFOLD))
 			return true;
 	return false;
@@ -100,7 +101,7 @@ static char *complain_of_kind(const char *name)
 {
 	char *text = shca_format("'%s' is no kind of finding; the kinds are *", name), *longer;
 
-	for (const struct shca_kind *kind = shca_kinds; kind->name; kind++) {
+	for (const struct shca_kind_info *kind = shca_kinds; kind->name; kind++) {
 		longer = shca_format("%s, %s", text, kind->name);
 		free(text);
 		text = longer;

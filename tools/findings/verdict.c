@@ -9,8 +9,8 @@
 
 #define CANNOT_REPORT "cannot write the report %s: %s"
 
-void shca_verdict_begin(struct shca_verdict *verdict, enum shca_check_mode mode, const char *report,
-			const char *suppressions)
+void shca_verdict_begin(struct shca_pending_verdict *verdict, enum shca_check_mode mode,
+			const char *report, const char *suppressions)
 {
 	verdict->mode = mode;
 	verdict->report_path = report;
@@ -22,7 +22,8 @@ void shca_verdict_begin(struct shca_verdict *verdict, enum shca_check_mode mode,
 }
 
 /* By its name again, since the command may have cleaned the directory. */
-static bool write_report(struct shca_verdict *verdict, const json_t *findings, bool finished)
+static bool write_report(struct shca_pending_verdict *verdict, const json_t *findings,
+			 bool finished)
 {
 	json_t *log = shca_sarif_log(findings, finished);
 	FILE *file = fopen(verdict->report_path, "we");
@@ -38,7 +39,7 @@ static bool write_report(struct shca_verdict *verdict, const json_t *findings, b
 	return written;
 }
 
-int shca_verdict_end(struct shca_verdict *verdict, bool finished)
+int shca_verdict_end(struct shca_pending_verdict *verdict, bool finished)
 {
 	size_t i, errors = 0, warnings;
 	json_t *findings, *finding;
