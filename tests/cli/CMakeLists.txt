@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-foreach(name IN ITEMS run fabric hardship discovery identity sysfs protocol status supervise stock.Status
-        stock.Root stock.Unprivileged)
+foreach(name IN ITEMS run fabric hardship discovery identity sysfs protocol status supervise findings
+        stock.Status stock.Root stock.Unprivileged)
   string(TOLOWER cli.${name} test)
   add_python_test(${test} TESTS test_${name})
 endforeach()
