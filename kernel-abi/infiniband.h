@@ -80,6 +80,7 @@ enum shca_send_flags {
 	SHCA_SEND_SIGNALED = 1 << 1,
 	SHCA_SEND_SOLICITED = 1 << 2,
 	SHCA_SEND_INLINE = 1 << 3,
+	SHCA_SEND_WATCHED = 1 << 7, /* only in a WQE: its buffers count in a hold's checksum */
 };
 
 /* Several occur only when they are injected. */

@@ -212,12 +212,29 @@ enum shca_sq_owner {
 /* In place of an offset: the request has had its effect, and only its completion is missing. */
 #define SHCA_OFFSET_DONE 0xffffffffU
 
+/* A hold is the first position, above 24 bits of count, above one of these. */
+enum shca_hold_state {
+	SHCA_HOLD_OFF,
+	SHCA_HOLD_ON,
+	SHCA_HOLD_EXPIRED,
+	SHCA_HOLD_EXPIRED_DETACHED, /* and one of the regions was detached by then */
+};
+
 struct shca_qp_record {
 	/* The driver's. Any change to the QP changes the generation, and so ends its grants. */
 	__u32 generation;
 	__u32 state;
 	__u32 supervised; /* even the requests that send nothing are left to the driver */
-	__u32 reserved0[13];
+
+	/* For a checked program. docs/internals/checker.md has the rules. */
+	__u32 peer_reads; /* the peer's max_dest_rd_atomic, or 0 if that is unknown */
+	__u32 last_not_ready; /* one more than the position of the last request to find no receive
+			       */
+	__u32 reserved1;
+	__aligned_u64 hold;
+	__aligned_u64 held_until; /* in ns of CLOCK_MONOTONIC, or 0 while the provider is busy */
+	__aligned_u64 held_checksum;
+	__u32 reserved0[4];
 
 	/* The send queue's owner's. "head" and "offset" are current when ownership passes. */
 	__aligned_u64 doorbell;
@@ -229,7 +246,7 @@ struct shca_qp_record {
 
 	/* Written by whoever runs the peer's send queue. An XRC initiator holds its target's. */
 	__u32 expected_psn;
-	__u32 reserved1;
+	__u32 reserved3;
 
 	/* Goes with "offset": the last member of its group that has had the datagram, or 0. */
 	__aligned_u64 last_member;

@@ -154,6 +154,7 @@ static void print_wait(FILE *out, const json_t *qp)
 		{ "link", "its turn on a shaped link" },
 		{ "capture", "the capture's reader" },
 		{ "chaos", "chaos to let it go on" },
+		{ "check", "--check to let it go on" },
 	};
 	long long retries = shca_member_number(qp, "retries");
 

@@ -45,6 +45,7 @@ struct list_head *shca_list_next(const struct list_head *place);
 #endif
 
 #define list_first_entry(head, type, member) container_of(shca_list_next(head), type, member)
+#define list_last_entry(head, type, member) container_of((head)->prev, type, member)
 #define list_next_entry(item, member) list_first_entry(&(item)->member, typeof(*(item)), member)
 
 #define list_for_each_entry(item, head, member)                                                   \

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_library(shca_provider SHARED
   device.c
-  check/buffers.c check/races.c
+  check/buffers.c check/claims.c check/findings.c check/objects.c check/races.c check/receives.c
+  check/requests.c check/sends.c
   core/command.c core/cq.c core/log.c core/region.c core/segments.c
   direct/direct.c direct/fast_path.c direct/grant.c direct/peer.c direct/send_queue.c
   direct/write_list.c

@@ -59,6 +59,26 @@ shca_inline struct shca_send_wqe *shca_send_entry(const struct shca_requester *r
 	return requester->entries + (size_t)(position & requester->mask) * requester->stride;
 }
 
+shca_inline u64 shca_hold_word(u32 first, u32 count, enum shca_hold_state state)
+{
+	return (u64)first << 32 | count << 8 | state;
+}
+
+shca_inline u32 shca_hold_first(u64 word)
+{
+	return word >> 32;
+}
+
+shca_inline u32 shca_hold_count(u64 word)
+{
+	return (u32)word >> 8;
+}
+
+shca_inline enum shca_hold_state shca_hold_state(u64 word)
+{
+	return (u8)word;
+}
+
 /* Checks one scatter entry of the requester's own. */
 shca_inline bool shca_request_span(const struct shca_requester *requester, u8 opcode,
 				   struct shca_sge sge, struct shca_span *span,

@@ -44,6 +44,7 @@ int shca_parse_check_mode(const char *value)
 static void read_variables(void)
 {
 	const char *explain = secure_getenv(SHCA_ENV_EXPLAIN), *path = secure_getenv(SHCA_ENV_LOG);
+	const char *check = secure_getenv(SHCA_ENV_CHECK);
 	struct shca_text text = SHCA_TEXT(log_path);
 	char directory[PATH_MAX];
 
@@ -53,6 +54,7 @@ static void read_variables(void)
 		shca_text_add(&text, "%s", path);
 	}
 	on = explain && *explain ? shca_parse_switch(explain) != 0 : text.length != 0;
+	on = on || (check && shca_parse_check_mode(check));
 }
 
 /* Early, because a program may clear its environment or change its directory. */

@@ -148,4 +148,14 @@ void shca_remote_tell(struct shca_qp *qp, const char *what, const struct shca_gi
 
 void shca_explain_unsent(struct shca_endpoint *sender, const char *cause);
 
+/* ---- hold.c ---- */
+
+/* The position of the first request that is held back, or else "tail". */
+u32 shca_hold_tail(struct shca_qp *qp, u32 tail);
+
+/* For a queue whose head is held back. Returns false if it has to wait. */
+bool shca_hold_step(struct shca_qp *qp);
+
+void shca_publish_peer_reads(struct shca_qp *qp);
+
 #endif

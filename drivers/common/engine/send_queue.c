@@ -28,6 +28,7 @@ static bool take_queue(struct shca_qp *qp)
 	qp->sq.offer_lapsed =
 		shca_doorbell_owner(doorbell) == SHCA_SQ_OFFERED && qp->sq.offered_to_poster;
 	qp->sq.owns = true;
+	shca_publish_peer_reads(qp);
 	return true;
 }
 
@@ -113,9 +114,10 @@ void shca_sq_run_task(struct shca_task *task)
 			break;
 		} else {
 			bool wakes = wakes_poster(qp);
-			u32 head = requester->head;
+			u32 head = requester->head, tail = shca_hold_tail(qp, doorbell);
 
-			if (!shca_wqe_step(qp, doorbell) && waits(qp, doorbell))
+			if (!(tail == head ? shca_hold_step(qp) : shca_wqe_step(qp, tail)) &&
+			    waits(qp, doorbell))
 				return;
 			poster_woken =
 				wakes && requester->head != head && qp->attr.state == SHCA_QPS_RTS;
@@ -144,7 +146,7 @@ int shca_method_ring(struct shca_context *context, const struct shca_ring_req *r
 		return -ENOENT;
 	if (req->queue == SHCA_RING_SEND) {
 		/* Any other queue that we have is waiting for something else. */
-		if (!qp->sq.owns || qp->sq.listening)
+		if (!qp->sq.owns || qp->sq.listening || qp->sq.stall == SHCA_STALL_HELD)
 			shca_sq_wake(qp);
 	} else if (qp->attr.state == SHCA_QPS_ERR) {
 		shca_qp_flush_receives(qp);

@@ -115,6 +115,7 @@ static bool send(struct shca_qp *qp, u32 tail)
 		qp->endpoint.request_flow.ready_since = 0;
 		return shca_sq_wait(qp, SHCA_STALL_ACK, SHCA_NEVER);
 	case SHCA_RC_WAIT_RECEIVE:
+		shca_store(&qp->record->last_not_ready, qp->requester.head + 1);
 		return shca_sq_wait(qp, SHCA_STALL_RECEIVE, SHCA_NEVER);
 	case SHCA_RC_WAIT_LINK:
 		return false;

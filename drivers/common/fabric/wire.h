@@ -39,6 +39,7 @@ enum shca_stall {
 	SHCA_STALL_LINK, /* its turn on a link with a rate, or room on one with a delay */
 	SHCA_STALL_CAPTURE, /* a capture's reader to catch up */
 	SHCA_STALL_CHAOS, /* the moment that chaos has drawn for the next request */
+	SHCA_STALL_HELD, /* its checked program to poll or sleep */
 };
 
 /* One who takes turns on pipes. */

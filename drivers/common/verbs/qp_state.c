@@ -242,6 +242,8 @@ int shca_qp_reset(struct shca_qp *qp)
 	if (!qp->srq)
 		shca_block_clear(shca_qp_context(qp), qp->rq->block);
 	shca_store(&qp->record->doorbell, shca_doorbell(SHCA_SQ_PROVIDER, 0));
+	shca_store(&qp->record->hold, 0);
+	shca_store(&qp->record->last_not_ready, 0);
 	shca_store(&qp->record->psn, 0);
 	shca_store(&qp->record->expected_psn, 0);
 	qp->attr = (struct shca_qp_attr){ .state = SHCA_QPS_RESET };

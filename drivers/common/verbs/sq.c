@@ -72,6 +72,7 @@ void shca_sq_reset(struct shca_qp *qp)
 	shca_sq_stop_waiting(qp);
 	shca_sq_forget_request(qp);
 	shca_chaos_forget(qp);
+	sq->hold = (struct shca_hold){};
 	sq->started = sq->owns = false;
 	sq->dated_tail = sq->posted_tail = sq->released_tail = 0;
 }

@@ -19,12 +19,21 @@ struct shca_queue_chaos {
 	u32 aged; /* requests, from the next on, that have had their long wait */
 };
 
+/* The driver's progress with a provider's hold. */
+struct shca_hold {
+	u64 word, since;
+	u64 checksum;
+	u32 requests, spans, offset; /* that are in the checksum */
+	bool detached;
+};
+
 struct shca_sq {
 	struct shca_task task;
 	enum shca_stall stall;
 	int turn; /* the bytes that it may still send before other tasks run */
 	struct shca_queue_chaos chaos;
 	u32 released_tail; /* if it is supervised, the requests before this have had their wait */
+	struct shca_hold hold;
 
 	/* Between the driver and the provider. */
 	bool owns;

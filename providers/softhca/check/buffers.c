@@ -3,7 +3,7 @@
  * Tells Valgrind's Memcheck and AddressSanitizer what the adapter does to a program's buffers.
  * Neither sees a peer or the driver at work, and what they see of the direct path comes too soon.
  */
-#include "providers/softhca/check/check.h"
+#include "providers/softhca/check/internal.h"
 
 #include <valgrind/memcheck.h>
 
@@ -24,11 +24,12 @@ bool shca_buffers_are_checked(void)
 {
 #ifdef __SANITIZE_ADDRESS__
 	/* It is the provider that is being checked, so it takes its usual paths. */
-	return false;
+	return shca_checker_is_on();
 #else
 	u8 byte = 0, vbits;
 
-	return shca_asan_first_poisoned || VALGRIND_GET_VBITS(&byte, &vbits, 1) == GOT_VBITS;
+	return shca_checker_is_on() || shca_asan_first_poisoned ||
+	       VALGRIND_GET_VBITS(&byte, &vbits, 1) == GOT_VBITS;
 #endif
 }
 
@@ -81,7 +82,7 @@ static void open_mw(struct softhca_context *context, const struct shca_send_wqe 
  * A program may send undefined bytes, such as padding, and leave unused fields unset. Memcheck must
  * not remember that of shared memory, which others write without its knowledge.
  */
-void shca_check_send(struct softhca_qp *qp, struct shca_send_wqe *wqe)
+static void show_send(struct softhca_qp *qp, struct shca_send_wqe *wqe)
 {
 	struct softhca_context *context = shca_qp_context(qp);
 
@@ -98,7 +99,13 @@ void shca_check_send(struct softhca_qp *qp, struct shca_send_wqe *wqe)
 		report_if_not_allocated(context, wqe->sge[i], shca_op_has_response(wqe->opcode));
 }
 
-void shca_check_receive(struct softhca_context *context, const struct softhca_rq *rq,
+void shca_check_send(struct softhca_qp *qp, struct shca_send_wqe *wqe, u64 wr_id)
+{
+	show_send(qp, wqe);
+	SHCA_CHECKING(shca_track_send(qp, wqe, wr_id));
+}
+
+void shca_check_receive(struct softhca_context *context, struct softhca_rq *rq,
 			const struct ibv_recv_wr *wr)
 {
 	const struct shca_sge *sge = (const struct shca_sge *)wr->sg_list;
@@ -108,6 +115,8 @@ void shca_check_receive(struct softhca_context *context, const struct softhca_rq
 	for (int i = 0; i < wr->num_sge; i++)
 		if (sge[i].length)
 			report_if_not_allocated(context, sge[i], true);
+	if (!shca_rq_is_full(&rq->poster))
+		SHCA_CHECKING(shca_track_receive(context, rq, wr));
 }
 
 /* Requests before it were unsignalled and succeeded, and the program may have freed theirs. */
@@ -152,11 +161,21 @@ static void check_receive_completion(struct softhca_context *context, const stru
 	}
 }
 
-void shca_check_completion(struct softhca_cq *cq, struct softhca_qp *qp,
-			   const struct softhca_rq *rq, const struct shca_cqe *cqe)
+void shca_check_completion(struct softhca_cq *cq, struct softhca_qp *qp, struct softhca_rq *rq,
+			   const struct shca_cqe *cqe)
 {
-	if (rq)
+	if (rq) {
 		check_receive_completion(to_softhca_context(cq->verbs.cq.context), qp, rq, cqe);
-	else if (qp)
+		SHCA_CHECKING(shca_retire_receive(rq, cqe->wqe_position, cqe));
+	} else if (qp) {
 		check_send_completion(qp, cqe);
+		SHCA_CHECKING(shca_retire_sends(qp, cqe));
+	}
+}
+
+void shca_check_emptied(struct softhca_qp *qp, struct softhca_rq *rq)
+{
+	if (qp)
+		SHCA_CHECKING(shca_forget_sends(qp));
+	SHCA_CHECKING(shca_forget_receives(rq));
 }

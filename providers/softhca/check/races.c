@@ -4,7 +4,7 @@
  * but not the atomics that order them, so it is told to ignore them, as it would an adapter's DMA.
  * It is also told that a post happens before its completion.
  */
-#include "providers/softhca/check/check.h"
+#include "providers/softhca/check/internal.h"
 
 /* NULL unless the program has ThreadSanitizer's runtime. */
 __attribute__((weak)) void shca_tsan_acquire(void *object) __asm__("__tsan_acquire");
@@ -27,6 +27,12 @@ static bool is_wanted(void)
 #else
 	return shca_tsan_ignore;
 #endif
+}
+
+void shca_hide_from_tsan(bool hides)
+{
+	if (is_wanted())
+		(hides ? shca_tsan_ignore : shca_tsan_heed)(__FILE__, __LINE__);
 }
 
 static void begin_post(struct ibv_context *context)

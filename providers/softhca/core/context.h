@@ -57,6 +57,11 @@ struct softhca_pd {
 struct softhca_td {
 	struct ibv_td ibv;
 	u32 users;
+
+	/* For the checker: the thread that posted last, from where, and how many are posting. */
+	void *user;
+	const struct shca_stack *entered;
+	u32 entries, lingerings;
 };
 
 struct softhca_ah {

@@ -13,6 +13,7 @@ struct softhca_rq {
 	bool checked;
 	struct shca_rq_poster poster;
 	struct shca_ring_req ring_req;
+	struct shca_request **checked_receives;
 };
 
 struct softhca_srq {
@@ -52,6 +53,8 @@ struct softhca_qp {
 
 	struct softhca_rq *rq;
 	struct softhca_rq own_rq;
+	struct shca_checked_sq *checked_sq; /* from the first post of a checked program */
+	u8 max_rd_atomic; /* likewise for the checker */
 	bool leaving; /* is not to be flushed any more; under objects_lock */
 };
 

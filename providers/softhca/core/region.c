@@ -60,7 +60,8 @@ static void await_writers(struct softhca_context *context, struct shca_local_reg
 int shca_add_region(struct softhca_context *context, const struct shca_region *region,
 		    struct shca_key_record *record)
 {
-	struct shca_local_region fresh = { *region, record, &record->state, NO_WRITER }, *local;
+	struct shca_local_region fresh = { *region, record, &record->state, .writer = NO_WRITER },
+				 *local;
 
 	fresh.region.pd = SHCA_NO_PD;
 	pthread_mutex_lock(&context->objects_lock);

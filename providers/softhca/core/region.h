@@ -14,6 +14,7 @@ struct shca_local_region {
 	struct shca_key_record *record;
 	const __u32 *state; /* in that */
 	u32 writer; /* the QP whose responses land in it, if there has been only one */
+	const struct shca_stack *registered, *deregistered; /* for the checker */
 };
 
 /* Puts a copy in the context's table, and takes it out. The second returns its PD. */

@@ -240,6 +240,7 @@ static void hand_over(struct softhca_qp *qp)
 
 shca_folded void shca_submit(struct softhca_qp *qp)
 {
-	if (take_back_or_extend(qp) && !run_queue(qp))
+	/* Only the driver can end a hold if the program sleeps, so it runs all such requests. */
+	if (take_back_or_extend(qp) && (unlikely(qp->checked_sq) || !run_queue(qp)))
 		hand_over(qp);
 }

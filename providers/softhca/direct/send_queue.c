@@ -277,7 +277,7 @@ static int enqueue(struct softhca_qp *qp, const struct ibv_send_wr *wr)
 	encode_destination(qp, wqe, wr);
 	encode_data(wqe, wr);
 	if (unlikely(qp->checked))
-		shca_check_send(qp, wqe);
+		shca_check_send(qp, wqe, wr->wr_id);
 	qp->wr_ids[qp->tail++ & qp->requester.mask] = wr->wr_id;
 	return 0;
 }

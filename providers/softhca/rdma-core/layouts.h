@@ -29,9 +29,11 @@
 	X(alloc_parent_domain,   4,  4,  5,  5,  6,  6) \
 	X(alloc_pd,              5,  5,  6,  6,  7,  7) \
 	X(alloc_td,              6,  6,  7,  7,  8,  8) \
+	X(async_event,           7,  7,  8,  8,  9,  9) \
 	X(attach_mcast,          9,  9, 10, 10, 11, 11) \
 	X(bind_mw,              10, 10, 11, 11, 12, 12) \
 	X(close_xrcd,           11, 11, 12, 12, 13, 13) \
+	X(cq_event,             12, 12, 13, 13, 14, 14) \
 	X(create_ah,            13, 13, 14, 14, 15, 15) \
 	X(create_cq,            15, 15, 16, 16, 17, 18) \
 	X(create_cq_ex,         16, 16, 17, 17, 18, 19) \

@@ -41,7 +41,8 @@ static int init_qp(struct softhca_qp *qp, const struct shca_qp_resp *resp)
 
 	if (ibv->qp_type != IBV_QPT_XRC_SEND)
 		qp->rq = ibv->srq ? &to_softhca_srq(ibv->srq)->rq : &qp->own_rq;
-	qp->sq_lock.unneeded = qp->own_rq.lock.unneeded = to_softhca_pd(ibv->pd)->td;
+	qp->sq_lock.unneeded = qp->own_rq.lock.unneeded =
+		to_softhca_pd(ibv->pd)->td && !shca_checker_is_on();
 	if (!err && qp->rq == &qp->own_rq)
 		err = shca_init_rq(
 			context, qp->rq, &resp->rq, qp->cap.max_recv_wr,
@@ -68,6 +69,7 @@ void shca_free_qp(struct softhca_qp *qp)
 	shca_table_remove(&context->qps, qp->verbs.qp.qp_num);
 	pthread_mutex_unlock(&context->objects_lock);
 
+	shca_check_emptied(qp, &qp->own_rq);
 	shca_drop_grants(qp);
 	shca_rq_poster_uninit(&qp->own_rq.poster);
 	free(qp->batch.head);
@@ -272,6 +274,7 @@ static int reset(struct softhca_qp *qp, struct ibv_qp_attr *attr, int mask)
 	err = modify(&qp->verbs.qp, attr, mask);
 	if (!err) {
 		purge_completions(qp);
+		shca_check_emptied(qp, &qp->own_rq);
 		shca_drop_grants(qp);
 		qp->tail = qp->retired = qp->requester.head = 0;
 		if (qp->rq == &qp->own_rq)

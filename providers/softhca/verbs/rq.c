@@ -118,6 +118,7 @@ static void free_srq(struct softhca_srq *srq)
 		to_softhca_cq(srq->verbs.cq)->receivers--;
 	shca_table_remove(&context->xrc_srqs, srq->rq.ring_req.id);
 	pthread_mutex_unlock(&context->objects_lock);
+	shca_check_emptied(NULL, &srq->rq);
 	shca_rq_poster_uninit(&srq->rq.poster);
 	free(srq);
 }

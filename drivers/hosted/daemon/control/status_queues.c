@@ -13,6 +13,7 @@ static const char *waits_for(const struct shca_qp *qp, u32 sends, u32 receives)
 		[SHCA_STALL_RECEIVE] = "receive", [SHCA_STALL_BUSY] = "busy",
 		[SHCA_STALL_DRAINED] = "drained", [SHCA_STALL_LINK] = "link",
 		[SHCA_STALL_CAPTURE] = "capture", [SHCA_STALL_CHAOS] = "chaos",
+		[SHCA_STALL_HELD] = "check",
 	};
 
 	if (qp->attr.state == SHCA_QPS_ERR)
