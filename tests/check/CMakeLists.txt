@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+add_executable(mistakes mistakes.c)
+# Each mistake is to keep its frame.
+target_compile_options(mistakes PRIVATE -fno-optimize-sibling-calls)
+target_link_libraries(mistakes PRIVATE test-support)
+add_python_test(check.mistakes TESTS test_mistakes ENVIRONMENT MISTAKES=$<TARGET_FILE:mistakes>)
