@@ -15,6 +15,7 @@ SUBJECTS = [
     "copied",
     "shared",
     "middleware",
+    "checked",
     "set_up",
     "shaped",
     "managed",

@@ -123,10 +123,13 @@ static void close_hold(struct shca_checked_sq *sq)
 /* Whether the requests are held even now. If the driver has ended the hold, this judges it. */
 static bool is_holding(struct shca_checked_sq *sq)
 {
-	u64 word = shca_load_acquire(&record_of(sq)->hold);
+	u64 word;
 
 	if (!sq->hold)
 		return false;
+	/* After the caller's look at the buffers. Pairs with the driver's swap. */
+	shca_read_barrier();
+	word = shca_load_acquire(&record_of(sq)->hold);
 	if (word == sq->hold && shca_load(&record_of(sq)->state) == SHCA_QPS_RTS)
 		return true;
 	/* Otherwise the QP has failed, and flushes its requests without a look at their buffers. */
