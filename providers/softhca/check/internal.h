@@ -117,6 +117,7 @@ bool shca_report_if_stale(const struct shca_request *request, enum shca_finding_
 			  const char *when);
 
 void shca_take_snapshot(struct shca_request *request);
+void shca_drop_snapshot(struct shca_request *request);
 
 /* The addresses from the first byte that differs to the last, in the first buffer that does. */
 bool shca_find_change(const struct shca_request *request, struct shca_range *changed);

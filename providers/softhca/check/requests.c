@@ -56,7 +56,7 @@ void shca_request_destroy(struct shca_request *request)
 {
 	list_del_init(&request->in_queue);
 	shca_drop_claims(request);
-	free(request->snapshot);
+	shca_drop_snapshot(request);
 	free(request);
 }
 
@@ -139,9 +139,43 @@ bool shca_report_if_stale(const struct shca_request *request, enum shca_finding_
 	return false;
 }
 
+/* malloc() would give a long hold's memory back each time, and then fault every page in again. */
+struct snapshot {
+	struct snapshot *next_spare;
+	u64 size;
+	u8 bytes[];
+};
+
+static struct snapshot *spares;
+
+static u8 *allocate_snapshot(u64 size)
+{
+	struct snapshot *snapshot = spares;
+
+	if (snapshot)
+		spares = snapshot->next_spare;
+	if (!snapshot || snapshot->size < size || snapshot->size > 2 * size) {
+		free(snapshot);
+		snapshot = shca_check_must(malloc(sizeof(*snapshot) + size));
+		snapshot->size = size;
+	}
+	return snapshot->bytes;
+}
+
+void shca_drop_snapshot(struct shca_request *request)
+{
+	if (request->snapshot) {
+		struct snapshot *snapshot = (void *)request->snapshot - sizeof(*snapshot);
+
+		snapshot->next_spare = spares;
+		spares = snapshot;
+	}
+	request->snapshot = NULL;
+}
+
 void shca_take_snapshot(struct shca_request *request)
 {
-	u8 *next = request->snapshot = shca_check_must(malloc(request->length));
+	u8 *next = request->snapshot = allocate_snapshot(request->length);
 
 	for (u32 i = 0; i < request->count; i++)
 		next = mempcpy(next, bytes_of(&request->buffers[i]),

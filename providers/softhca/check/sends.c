@@ -111,8 +111,7 @@ static void close_hold(struct shca_checked_sq *sq)
 	struct shca_request *request, *next;
 
 	list_for_each_entry_safe(request, next, &sq->held, in_queue) {
-		free(request->snapshot);
-		request->snapshot = NULL;
+		shca_drop_snapshot(request);
 		list_del_init(&request->in_queue);
 		list_add_tail(&request->in_queue, &sq->started);
 	}
@@ -386,12 +385,10 @@ void shca_track_send(struct softhca_qp *qp, struct shca_send_wqe *wqe, u64 wr_id
 		shca_claim_buffers(request);
 	if (request->count && shca_request_is_attached(request)) {
 		shca_take_snapshot(request);
-		if (may_judge(request)) {
+		if (may_judge(request))
 			wqe->flags |= SHCA_SEND_WATCHED;
-		} else {
-			free(request->snapshot);
-			request->snapshot = NULL;
-		}
+		else
+			shca_drop_snapshot(request);
 	}
 	hold(sq, request);
 }
