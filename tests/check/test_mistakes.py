@@ -40,6 +40,10 @@ class Mistakes(Case):
         self.env["SOFTHCA_MEMORY"] = "copy"
         self.try_each("wr_ex", "remote")
 
+    def test_in_chaos(self):
+        self.env["SOFTHCA_CHAOS"] = "1"
+        self.try_each("remote")
+
     def test_each_kind_has_a_program_and_an_entry(self):
         kinds = set(re.findall(r'KIND\(\w+, "([a-z-]+)"', (TOP / "util/user/findings.h").read_text()))
         self.assertEqual(set(MISTAKES.values()), kinds)

@@ -16,7 +16,7 @@ class Manual(unittest.TestCase):
         self.assertEqual(page, manual.refresh(SOFTHCA, page), "run ./dev manual")
 
     def test_every_command_is_listed(self):
-        table = re.findall(r'{ "([a-z-]+)", shca_\w+_main', (SOURCE / "tools/main.c").read_text())
+        table = re.findall(r'{ "([a-z-]+)", \w+ }', (SOURCE / "tools/main.c").read_text())
         self.assertIn("run", table)
         self.assertCountEqual(manual.subcommands(HELP[()]), table)
 

@@ -14,7 +14,7 @@
 
 #define SHCA_ENV_CHECK "SOFTHCA_CHECK"
 #define SHCA_ENV_SUPPRESSIONS "SOFTHCA_SUPPRESSIONS"
-/* The file in which softhca run collects its command's findings. It then sets the exit status. */
+/* The files, between colons, in which each softhca run above collects findings for its status. */
 #define SHCA_ENV_FINDINGS "SOFTHCA_FINDINGS"
 
 #define SHCA_FINDING_PROGRAM "softhca-finding"

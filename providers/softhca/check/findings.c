@@ -208,6 +208,9 @@ static int run_reporter(struct command *command)
 	fclose(output);
 	if (!err)
 		TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	/* It could not tell softhca run. */
+	if (status)
+		is_supervised = false;
 	return err ? -err : lines ?: status ? -EIO : 0;
 }
 
