@@ -20,8 +20,8 @@ class Mistakes(Case):
         return subprocess.run([self.softhca, "run", mode, "--", PROGRAM, *arguments], env=self.env,
                               capture_output=True, text=True, timeout=60)
 
-    def try_each(self, *options):
-        for name, kind in list(MISTAKES.items()) * ROUNDS:
+    def try_each(self, *options, but=None):
+        for name, kind in [row for row in MISTAKES.items() if row[1] != but] * ROUNDS:
             with self.subTest(name):
                 twin = self.check("--check=strict", name, "right", *options)
                 self.assertEqual((twin.returncode, FINDING.findall(twin.stderr)), (0, []),
@@ -42,7 +42,8 @@ class Mistakes(Case):
 
     def test_in_chaos(self):
         self.env["SOFTHCA_CHAOS"] = "1"
-        self.try_each("remote")
+        # That program counts on an order between QPs, to learn that its SEND has been tried.
+        self.try_each("remote", but="receiver-not-ready")
 
     def test_each_kind_has_a_program_and_an_entry(self):
         kinds = set(re.findall(r'KIND\(\w+, "([a-z-]+)"', (TOP / "util/user/findings.h").read_text()))
