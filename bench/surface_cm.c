@@ -90,7 +90,7 @@ int main(void)
 	must(rdma_create_id(servers, &listener, NULL, RDMA_PS_TCP), "create an id");
 	must(rdma_bind_addr(listener, (struct sockaddr *)&address), "bind");
 	must(rdma_listen(listener, 1), "listen");
-	address.sin_port = rdma_get_src_port(listener);
+	address = listener->route.addr.src_sin;
 
 	for (int i = 0; i < WARM_UP_ROUNDS; i++)
 		connect_once((struct sockaddr *)&address);

@@ -15,7 +15,7 @@ add_library(shca_provider SHARED
   ../../transport/queue/cq.c ../../transport/queue/cq_consumer.c ../../transport/exec/key.c ../../transport/exec/memory.c ../../transport/exec/mw.c
   ../../transport/exec/request.c ../../transport/exec/respond.c ../../transport/queue/rq.c
   ../../transport/explain/names.c ../../transport/explain/checks.c
-  ../../util/table.c ../../util/text.c ../../util/user/log.c ../../util/user/restartable.c)
+  ../../util/ranges.c ../../util/table.c ../../util/text.c ../../util/user/log.c ../../util/user/restartable.c)
 
 # Only libibverbs' headers: linking to it would load a second copy beside a program's own.
 target_include_directories(shca_provider PRIVATE ${IBVERBS_INCLUDE_DIRS})

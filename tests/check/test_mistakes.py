@@ -46,7 +46,8 @@ class Mistakes(Case):
         self.try_each("remote", but="receiver-not-ready")
 
     def test_each_kind_has_a_program_and_an_entry(self):
-        kinds = set(re.findall(r'KIND\(\w+, "([a-z-]+)"', (TOP / "util/user/findings.h").read_text()))
+        header = (TOP / "util/user/findings.h").read_text()
+        manual = (TOP / "docs/reference/check.md").read_text()
+        kinds = set(re.findall(r'KIND\(\w+, "([a-z-]+)"', header))
         self.assertEqual(set(MISTAKES.values()), kinds)
-        self.assertEqual(set(re.findall(r"^\| `([a-z-]+)` \|",
-                                        (TOP / "docs/reference/check.md").read_text(), re.M)), kinds)
+        self.assertEqual(set(re.findall(r"^\| `([a-z-]+)` \|", manual, re.M)), kinds)

@@ -118,6 +118,9 @@ bool shca_route_passes(struct shca_adapter *from, const struct shca_endpoint *ta
 	bool (*carries)(const struct shca_adapter *adapter) =
 		target->qpn == SHCA_QPT_SMI ? shca_cable_is_up : shca_link_is_active;
 
+	/* The switch needs no link to reach itself. */
+	if (!to)
+		return true;
 	from = from ?: to;
 	if (carries(from) && carries(to) && !shca_cables_are_cut(from, to))
 		return true;

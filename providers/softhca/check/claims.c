@@ -1,134 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * The bytes that outstanding receives, READs and atomics let the adapter write, as a tree of
- * separate ranges. Requests that overlap share a claim, which lasts until the last has completed.
- */
-#include <search.h>
-
+/* The bytes that outstanding receives, READs and atomics let the adapter write. */
 #include "providers/softhca/check/internal.h"
 
-struct shca_claim {
-	struct shca_range range;
-	u32 users, responses; /* the second counts READs and atomics */
-	bool is_shared;
-	/* Of the latest user. */
-	const struct shca_stack *posted;
-	const char *name;
-	u64 wr_id;
-};
+static struct shca_ranges receives, responses;
 
-static void *claims;
-
-/* A claim starts with its range. */
-static int compare(const void *first, const void *second)
+static struct shca_posted_buffer *find(const struct shca_ranges *claims, struct shca_extent range)
 {
-	const struct shca_range *a = first, *b = second;
+	struct shca_range *claim =
+		range.end ? shca_ranges_find(claims, range.start, range.end - 1) : NULL;
 
-	return a->end <= b->start ? -1 : b->end <= a->start;
+	return claim ? container_of(claim, struct shca_posted_buffer, claim) : NULL;
 }
 
-static struct shca_claim *find(struct shca_range range)
+static void warn(const struct shca_posted_buffer *buffer, const struct shca_posted_buffer *other)
 {
-	struct shca_claim **found =
-		range.start < range.end ? tfind(&range, &claims, compare) : NULL;
+	const struct shca_extent shared = shca_intersection(buffer->range, other->range);
+	struct shca_posted_request *request = buffer->claimant;
 
-	return found ? *found : NULL;
-}
-
-static struct shca_claim *find_first(struct shca_range range)
-{
-	struct shca_claim *first = NULL, *earlier;
-
-	for (; (earlier = find(range)); range.end = first->range.start)
-		first = earlier;
-	return first;
-}
-
-static void warn(const struct shca_request *request, const struct shca_claim *claim,
-		 struct shca_range range)
-{
-	const struct shca_range shared = shca_range_intersection(range, claim->range);
-
+	request->overlaps = other->claimant->overlaps = true;
 	shca_report(SHCA_FINDING_BUFFERS_OVERLAP, SHCA_POSTED(request),
-		    SHCA_WITNESS("the other was posted", claim->posted),
+		    SHCA_WITNESS("the other was posted", other->claimant->posted),
 		    SHCA_REQUEST_FORMAT
 		    "the %s shares %llu bytes at %#llx with an outstanding %s, whose wr_id is %llu",
 		    SHCA_REQUEST_ARGS(request), request->name, shared.end - shared.start,
-		    shared.start, claim->name, claim->wr_id);
+		    shared.start, other->claimant->name, other->claimant->wr_id);
 }
 
-static void use(struct shca_request *request, struct shca_claim *claim)
-{
-	request->claims = shca_check_must(
-		reallocarray(request->claims, request->claim_count + 1, sizeof(void *)));
-	request->claims[request->claim_count++] = claim;
-	if (claim->users++)
-		claim->is_shared = true;
-	claim->responses += !request->is_receive;
-	claim->posted = request->posted;
-	claim->name = request->name;
-	claim->wr_id = request->wr_id;
-}
-
-static struct shca_claim *create(struct shca_range range)
-{
-	struct shca_claim *claim = shca_check_must(calloc(1, sizeof(*claim)));
-
-	claim->range = range;
-	shca_check_must(tsearch(claim, &claims, compare));
-	return claim;
-}
-
-void shca_claim_buffers(struct shca_request *request)
+void shca_claim_buffers(struct shca_posted_request *request)
 {
 	for (u32 i = 0; i < request->count; i++) {
-		struct shca_range rest = request->buffers[i].range;
+		struct shca_posted_buffer *buffer = &request->buffers[i];
+		const struct shca_posted_buffer *other =
+			find(&responses, buffer->range) ?: find(&receives, buffer->range);
 
-		while (rest.start < rest.end) {
-			struct shca_claim *claim = find_first(rest);
-
-			if (claim && claim->range.start <= rest.start)
-				warn(request, claim, rest);
-			else
-				claim = create((struct shca_range){
-					rest.start, claim ? claim->range.start : rest.end });
-			use(request, claim);
-			rest.start = claim->range.end;
-		}
+		if (!buffer->range.end)
+			continue;
+		buffer->claimant = request;
+		if (other)
+			warn(buffer, other);
+		shca_ranges_add(request->is_receive ? &receives : &responses, &buffer->claim,
+				buffer->range.start, buffer->range.end - 1);
 	}
 }
 
-void shca_drop_claims(struct shca_request *request)
+void shca_drop_claims(struct shca_posted_request *request)
 {
-	for (u32 i = 0; i < request->claim_count; i++) {
-		struct shca_claim *claim = request->claims[i];
-
-		claim->responses -= !request->is_receive;
-		if (!--claim->users) {
-			tdelete(claim, &claims, compare);
-			free(claim);
-		}
-	}
-	free(request->claims);
+	for (u32 i = 0; i < request->count; i++)
+		if (request->buffers[i].claimant)
+			shca_ranges_remove(request->is_receive ? &receives : &responses,
+					   &request->buffers[i].claim);
 }
 
-bool shca_claims_are_shared(const struct shca_request *request)
+bool shca_buffers_await_response(const struct shca_posted_request *request)
 {
-	for (u32 i = 0; i < request->claim_count; i++)
-		if (request->claims[i]->is_shared)
+	for (u32 i = 0; i < request->count; i++)
+		if (find(&responses, request->buffers[i].range))
 			return true;
-	return false;
-}
-
-bool shca_buffers_await_response(const struct shca_request *request)
-{
-	for (u32 i = 0; i < request->count; i++) {
-		struct shca_range rest = request->buffers[i].range;
-
-		for (const struct shca_claim *claim; (claim = find_first(rest));
-		     rest.start = claim->range.end)
-			if (claim->responses)
-				return true;
-	}
 	return false;
 }

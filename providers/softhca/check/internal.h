@@ -4,6 +4,7 @@
 #define SHCA_PROVIDER_CHECK_INTERNAL_H
 
 #include "providers/softhca/check/check.h"
+#include "util/ranges.h"
 #include "util/user/findings.h"
 
 #define SHCA_MAX_FRAMES 32
@@ -21,14 +22,14 @@ struct shca_witness {
 	const struct shca_stack *stack;
 };
 
-struct shca_range {
+struct shca_extent {
 	u64 start, end;
 };
 
 /* It is empty unless its start is below its end. */
-static inline struct shca_range shca_range_intersection(struct shca_range a, struct shca_range b)
+static inline struct shca_extent shca_intersection(struct shca_extent a, struct shca_extent b)
 {
-	return (struct shca_range){ max_t(u64, a.start, b.start), min_t(u64, a.end, b.end) };
+	return (struct shca_extent){ max_t(u64, a.start, b.start), min_t(u64, a.end, b.end) };
 }
 
 /* In races.c. */
@@ -68,13 +69,15 @@ void *shca_check_must(void *allocated);
 
 /* ---- requests.c ---- */
 
-struct shca_buffer {
+struct shca_posted_buffer {
 	struct shca_sge sge;
-	struct shca_range range; /* of the program's addresses */
+	struct shca_extent range; /* of the program's addresses */
+	struct shca_range claim;
+	struct shca_posted_request *claimant; /* NULL if it has no claim */
 };
 
 /* A send request or a receive, from its post until its completion has been polled. */
-struct shca_request {
+struct shca_posted_request {
 	struct list_head in_queue;
 	struct softhca_context *context;
 	struct shca_stack *posted;
@@ -83,21 +86,19 @@ struct shca_request {
 	u32 position;
 	const char *queue_name, *name;
 	bool is_written; /* its buffers, by the adapter */
-	bool is_receive, was_stale;
+	bool is_receive, was_stale, overlaps;
 	u64 length;
 
 	/* For a send request. */
 	u8 opcode;
 	bool is_fenced;
 	u32 rkey;
-	struct shca_range remote;
+	struct shca_extent remote;
 	u32 reads_in_flight; /* that an adapter could have, with this one */
 
 	u8 *snapshot; /* of its buffers at the post, or NULL */
-	struct shca_claim **claims;
-	u32 claim_count;
 	u32 count;
-	struct shca_buffer buffers[];
+	struct shca_posted_buffer buffers[];
 };
 
 #define SHCA_REQUEST_FORMAT "%s %u, wr_id %llu: "
@@ -105,35 +106,34 @@ struct shca_request {
 #define SHCA_POSTED(request) SHCA_WITNESS("posted", (request)->posted)
 
 /* Copies "template". A buffer that the adapter will refuse gets an empty range. */
-struct shca_request *shca_request_create(struct shca_request template, const struct shca_sge *sge,
-					 u32 count);
-void shca_request_destroy(struct shca_request *request);
+struct shca_posted_request *shca_posted_create(struct shca_posted_request template,
+					       const struct shca_sge *sge, u32 count);
+void shca_posted_destroy(struct shca_posted_request *request);
 
 /* Whether the program's addresses are still those of its regions. */
-bool shca_request_is_attached(const struct shca_request *request);
+bool shca_posted_is_attached(const struct shca_posted_request *request);
 
 /* Reports a key whose memory has been unmapped or replaced, and returns whether there was one. */
-bool shca_report_if_stale(const struct shca_request *request, enum shca_finding_kind kind,
+bool shca_report_if_stale(const struct shca_posted_request *request, enum shca_finding_kind kind,
 			  const char *when);
 
-void shca_take_snapshot(struct shca_request *request);
-void shca_drop_snapshot(struct shca_request *request);
+void shca_take_snapshot(struct shca_posted_request *request);
+void shca_drop_snapshot(struct shca_posted_request *request);
 
 /* The addresses from the first byte that differs to the last, in the first buffer that does. */
-bool shca_find_change(const struct shca_request *request, struct shca_range *changed);
+bool shca_find_change(const struct shca_posted_request *request, struct shca_extent *changed);
 
 /* For one that has completed with a local protection error. */
-void shca_report_if_deregistered(const struct shca_request *request);
+void shca_report_if_deregistered(const struct shca_posted_request *request);
 
 /* ---- claims.c: the bytes that outstanding requests let the adapter write ---- */
 
 /* Warns of any overlap. */
-void shca_claim_buffers(struct shca_request *request);
-void shca_drop_claims(struct shca_request *request);
-bool shca_claims_are_shared(const struct shca_request *request);
+void shca_claim_buffers(struct shca_posted_request *request);
+void shca_drop_claims(struct shca_posted_request *request);
 
 /* Whether an outstanding READ or atomic may write the request's buffers. */
-bool shca_buffers_await_response(const struct shca_request *request);
+bool shca_buffers_await_response(const struct shca_posted_request *request);
 
 /* ---- sends.c ---- */
 

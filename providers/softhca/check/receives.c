@@ -2,7 +2,7 @@
 /* The checker's records of posted receives, by their places in the queue. */
 #include "providers/softhca/check/internal.h"
 
-static struct shca_request **place_of(const struct softhca_rq *rq, u32 position)
+static struct shca_posted_request **place_of(const struct softhca_rq *rq, u32 position)
 {
 	return &rq->checked_receives[position & rq->poster.ring.mask];
 }
@@ -10,8 +10,8 @@ static struct shca_request **place_of(const struct softhca_rq *rq, u32 position)
 void shca_track_receive(struct softhca_context *context, struct softhca_rq *rq,
 			const struct ibv_recv_wr *wr)
 {
-	struct shca_request *request = shca_request_create(
-		(struct shca_request){
+	struct shca_posted_request *request = shca_posted_create(
+		(struct shca_posted_request){
 			.context = context,
 			.wr_id = wr->wr_id,
 			.queue_number = rq->ring_req.id,
@@ -21,14 +21,14 @@ void shca_track_receive(struct softhca_context *context, struct softhca_rq *rq,
 			.is_receive = true,
 		},
 		(const struct shca_sge *)wr->sg_list, wr->num_sge);
-	struct shca_request **place;
+	struct shca_posted_request **place;
 
 	if (!rq->checked_receives)
 		rq->checked_receives =
 			shca_check_must(calloc(rq->poster.ring.mask + 1, sizeof(void *)));
 	place = place_of(rq, shca_rq_skip_outstanding(&rq->poster));
 	if (*place)
-		shca_request_destroy(*place);
+		shca_posted_destroy(*place);
 	*place = request;
 	request->was_stale =
 		shca_report_if_stale(request, SHCA_FINDING_STALE_KEY, "since their registration");
@@ -37,7 +37,7 @@ void shca_track_receive(struct softhca_context *context, struct softhca_rq *rq,
 
 void shca_retire_receive(struct softhca_rq *rq, u32 position, const struct shca_cqe *cqe)
 {
-	struct shca_request *request = rq->checked_receives ? *place_of(rq, position) : NULL;
+	struct shca_posted_request *request = rq->checked_receives ? *place_of(rq, position) : NULL;
 
 	if (!request)
 		return;
@@ -47,7 +47,7 @@ void shca_retire_receive(struct softhca_rq *rq, u32 position, const struct shca_
 		shca_report_if_stale(request, SHCA_FINDING_BUFFER_FREED,
 				     "after the post, and before its completion was polled");
 	*place_of(rq, position) = NULL;
-	shca_request_destroy(request);
+	shca_posted_destroy(request);
 }
 
 void shca_forget_receives(struct softhca_rq *rq)

@@ -8,13 +8,13 @@
 /* How much of a buffer is compared with the pages that were registered. */
 #define PROBE_SIZE 1024
 
-static u8 *bytes_of(const struct shca_buffer *buffer)
+static u8 *bytes_of(const struct shca_posted_buffer *buffer)
 {
 	return (u8 *)(uintptr_t)buffer->range.start;
 }
 
-static struct shca_local_region *region_of(const struct shca_request *request,
-					   const struct shca_buffer *buffer)
+static struct shca_local_region *region_of(const struct shca_posted_request *request,
+					   const struct shca_posted_buffer *buffer)
 {
 	return shca_find_range(request->context, buffer->sge.lkey, buffer->sge.addr,
 			       buffer->sge.length);
@@ -25,22 +25,22 @@ static bool is_live(const struct shca_local_region *local)
 	return local && shca_load_acquire(&local->region.pd) != SHCA_NO_PD;
 }
 
-struct shca_request *shca_request_create(struct shca_request template, const struct shca_sge *sge,
-					 u32 count)
+struct shca_posted_request *shca_posted_create(struct shca_posted_request template,
+					       const struct shca_sge *sge, u32 count)
 {
-	struct shca_request *request =
+	struct shca_posted_request *request =
 		shca_check_must(malloc(sizeof(*request) + count * sizeof(*request->buffers)));
 
 	*request = template;
 	INIT_LIST_HEAD(&request->in_queue);
 	request->posted = shca_here();
 	for (u32 i = 0; i < count; i++) {
-		struct shca_buffer *buffer = &request->buffers[request->count];
+		struct shca_posted_buffer *buffer = &request->buffers[request->count];
 		const struct shca_local_region *local;
 
 		if (!sge[i].length)
 			continue;
-		*buffer = (struct shca_buffer){ .sge = sge[i] };
+		*buffer = (struct shca_posted_buffer){ .sge = sge[i] };
 		request->count++;
 		request->length += sge[i].length;
 		local = region_of(request, buffer);
@@ -52,7 +52,7 @@ struct shca_request *shca_request_create(struct shca_request template, const str
 	return request;
 }
 
-void shca_request_destroy(struct shca_request *request)
+void shca_posted_destroy(struct shca_posted_request *request)
 {
 	list_del_init(&request->in_queue);
 	shca_drop_claims(request);
@@ -60,7 +60,7 @@ void shca_request_destroy(struct shca_request *request)
 	free(request);
 }
 
-bool shca_request_is_attached(const struct shca_request *request)
+bool shca_posted_is_attached(const struct shca_posted_request *request)
 {
 	for (u32 i = 0; i < request->count; i++) {
 		const struct shca_local_region *local = region_of(request, &request->buffers[i]);
@@ -71,8 +71,8 @@ bool shca_request_is_attached(const struct shca_request *request)
 	return true;
 }
 
-static bool copy_pages(const struct shca_request *request, const struct shca_buffer *buffer,
-		       u8 *bytes, u32 length, u32 flags)
+static bool copy_pages(const struct shca_posted_request *request,
+		       const struct shca_posted_buffer *buffer, u8 *bytes, u32 length, u32 flags)
 {
 	const struct shca_copy_req req = {
 		.peer = request->context->driver.id,
@@ -90,7 +90,8 @@ static bool copy_pages(const struct shca_request *request, const struct shca_buf
 
 /* The adapter owns the byte, so the program cannot mind that it changes for a moment. */
 __attribute__((no_sanitize("address"))) static bool
-misses_a_write(const struct shca_request *request, const struct shca_buffer *buffer, u8 original)
+misses_a_write(const struct shca_posted_request *request, const struct shca_posted_buffer *buffer,
+	       u8 original)
 {
 	u8 other = ~original;
 	bool missed =
@@ -104,7 +105,8 @@ misses_a_write(const struct shca_request *request, const struct shca_buffer *buf
  * A region is also detached when only a part of it has gone, or has been protected for a while. So
  * this looks whether the buffer's addresses still lead to the pages.
  */
-static bool is_stale(const struct shca_request *request, const struct shca_buffer *buffer)
+static bool is_stale(const struct shca_posted_request *request,
+		     const struct shca_posted_buffer *buffer)
 {
 	u64 start = buffer->range.start & -(u64)getpagesize();
 	u32 length = min_t(u32, buffer->sge.length, PROBE_SIZE);
@@ -114,15 +116,15 @@ static bool is_stale(const struct shca_request *request, const struct shca_buffe
 		return errno == ENOMEM;
 	if (!copy_pages(request, buffer, registered, length, SHCA_COPY_FROM_PEER))
 		return false;
-	return memcmp(registered, bytes_of(buffer), length) ||
+	return memcmp(registered, bytes_of(buffer), length) != 0 ||
 	       (request->is_written && misses_a_write(request, buffer, registered[0]));
 }
 
-bool shca_report_if_stale(const struct shca_request *request, enum shca_finding_kind kind,
+bool shca_report_if_stale(const struct shca_posted_request *request, enum shca_finding_kind kind,
 			  const char *when)
 {
 	for (u32 i = 0; i < request->count; i++) {
-		const struct shca_buffer *buffer = &request->buffers[i];
+		const struct shca_posted_buffer *buffer = &request->buffers[i];
 		const struct shca_local_region *local = region_of(request, buffer);
 
 		if (!buffer->range.end || !is_live(local) || !shca_is_detached(local) ||
@@ -162,7 +164,7 @@ static u8 *allocate_snapshot(u64 size)
 	return snapshot->bytes;
 }
 
-void shca_drop_snapshot(struct shca_request *request)
+void shca_drop_snapshot(struct shca_posted_request *request)
 {
 	if (request->snapshot) {
 		struct snapshot *snapshot = (void *)request->snapshot - sizeof(*snapshot);
@@ -173,7 +175,7 @@ void shca_drop_snapshot(struct shca_request *request)
 	request->snapshot = NULL;
 }
 
-void shca_take_snapshot(struct shca_request *request)
+void shca_take_snapshot(struct shca_posted_request *request)
 {
 	u8 *next = request->snapshot = allocate_snapshot(request->length);
 
@@ -182,12 +184,12 @@ void shca_take_snapshot(struct shca_request *request)
 			       request->buffers[i].sge.length);
 }
 
-bool shca_find_change(const struct shca_request *request, struct shca_range *changed)
+bool shca_find_change(const struct shca_posted_request *request, struct shca_extent *changed)
 {
 	const u8 *before = request->snapshot;
 
 	for (u32 i = 0; i < request->count; before += request->buffers[i++].sge.length) {
-		const struct shca_buffer *buffer = &request->buffers[i];
+		const struct shca_posted_buffer *buffer = &request->buffers[i];
 		u32 first = 0, end = buffer->sge.length;
 		const u8 *now = bytes_of(buffer);
 
@@ -198,17 +200,17 @@ bool shca_find_change(const struct shca_request *request, struct shca_range *cha
 			first++;
 		while (first + 1 < end && before[end - 1] == now[end - 1])
 			end--;
-		*changed = (struct shca_range){ buffer->range.start + first,
-						buffer->range.start + end };
+		*changed = (struct shca_extent){ buffer->range.start + first,
+						 buffer->range.start + end };
 		return true;
 	}
 	return false;
 }
 
-void shca_report_if_deregistered(const struct shca_request *request)
+void shca_report_if_deregistered(const struct shca_posted_request *request)
 {
 	for (u32 i = 0; i < request->count; i++) {
-		const struct shca_buffer *buffer = &request->buffers[i];
+		const struct shca_posted_buffer *buffer = &request->buffers[i];
 		const struct shca_local_region *local = region_of(request, buffer);
 
 		if (local && !is_live(local))

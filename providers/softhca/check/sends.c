@@ -37,14 +37,13 @@ static struct shca_qp_record *record_of(const struct shca_checked_sq *sq)
 /* ---- The end of a hold ---- */
 
 /* A later request may have let the adapter write the same bytes. */
-static bool may_judge(const struct shca_request *request)
+static bool may_judge(const struct shca_posted_request *request)
 {
-	return request->snapshot && shca_request_is_attached(request) &&
-	       !(request->is_written ? shca_claims_are_shared(request) :
-				       shca_buffers_await_response(request));
+	return request->snapshot && shca_posted_is_attached(request) &&
+	       !(request->is_written ? request->overlaps : shca_buffers_await_response(request));
 }
 
-static void report_change(const struct shca_request *request, struct shca_range changed)
+static void report_change(const struct shca_posted_request *request, struct shca_extent changed)
 {
 	shca_report(
 		request->is_written ? SHCA_FINDING_READ_BUFFER_WRITTEN :
@@ -58,7 +57,7 @@ static void report_change(const struct shca_request *request, struct shca_range 
 
 static void report_freed(const struct shca_checked_sq *sq)
 {
-	const struct shca_request *request;
+	const struct shca_posted_request *request;
 
 	list_for_each_entry(request, &sq->held, in_queue)
 		if (request->snapshot)
@@ -68,7 +67,7 @@ static void report_freed(const struct shca_checked_sq *sq)
 
 static u64 checksum_at_post(const struct shca_checked_sq *sq)
 {
-	const struct shca_request *request;
+	const struct shca_posted_request *request;
 	u64 sum = 0;
 
 	list_for_each_entry(request, &sq->held, in_queue) {
@@ -87,8 +86,8 @@ static u64 checksum_at_post(const struct shca_checked_sq *sq)
  */
 static void blame_expired(const struct shca_checked_sq *sq)
 {
-	const struct shca_request *request, *suspect = NULL;
-	struct shca_range changed;
+	const struct shca_posted_request *request, *suspect = NULL;
+	struct shca_extent changed;
 
 	list_for_each_entry(request, &sq->held, in_queue) {
 		if (!request->snapshot)
@@ -108,7 +107,7 @@ static void blame_expired(const struct shca_checked_sq *sq)
 
 static void close_hold(struct shca_checked_sq *sq)
 {
-	struct shca_request *request, *next;
+	struct shca_posted_request *request, *next;
 
 	list_for_each_entry_safe(request, next, &sq->held, in_queue) {
 		shca_drop_snapshot(request);
@@ -133,7 +132,8 @@ static bool is_holding(struct shca_checked_sq *sq)
 		return true;
 	/* Otherwise the QP has failed, and flushes its requests without a look at their buffers. */
 	if (word != sq->hold || !shca_cas(&record_of(sq)->hold, word, 0)) {
-		list_last_entry(&sq->held, struct shca_request, in_queue)->posted->expiries++;
+		list_last_entry(&sq->held, struct shca_posted_request, in_queue)
+			->posted->expiries++;
 		if (shca_hold_state(shca_load_acquire(&record_of(sq)->hold)) ==
 		    SHCA_HOLD_EXPIRED_DETACHED)
 			report_freed(sq);
@@ -154,8 +154,8 @@ static bool prolong(struct shca_checked_sq *sq)
 static void release(struct shca_checked_sq *sq)
 {
 	const struct shca_ring_req ring = { .queue = SHCA_RING_SEND, .id = sq->qp->requester.qpn };
-	const struct shca_request *request;
-	struct shca_range changed;
+	const struct shca_posted_request *request;
+	struct shca_extent changed;
 
 	if (!prolong(sq))
 		return;
@@ -209,13 +209,13 @@ void shca_forget_holds(void)
 
 /* ---- Mistakes that follow from the calls ---- */
 
-static bool uses_result(const struct shca_request *later, const struct shca_request *earlier,
-			struct shca_range *bytes)
+static bool uses_result(const struct shca_posted_request *later,
+			const struct shca_posted_request *earlier, struct shca_extent *bytes)
 {
 	for (u32 i = 0; !later->is_written && i < later->count; i++) {
 		for (u32 j = 0; j < earlier->count; j++) {
-			*bytes = shca_range_intersection(later->buffers[i].range,
-							 earlier->buffers[j].range);
+			*bytes = shca_intersection(later->buffers[i].range,
+						   earlier->buffers[j].range);
 			if (bytes->start < bytes->end)
 				return true;
 		}
@@ -224,19 +224,19 @@ static bool uses_result(const struct shca_request *later, const struct shca_requ
 }
 
 /* An atomic is executed in its turn, but a READ may fetch its data after later requests. */
-static bool overwrites_source(const struct shca_request *later, const struct shca_request *earlier,
-			      struct shca_range *bytes)
+static bool overwrites_source(const struct shca_posted_request *later,
+			      const struct shca_posted_request *earlier, struct shca_extent *bytes)
 {
-	*bytes = shca_range_intersection(later->remote, earlier->remote);
+	*bytes = shca_intersection(later->remote, earlier->remote);
 	return earlier->opcode == SHCA_OP_READ && later->opcode != SHCA_OP_READ &&
 	       later->rkey == earlier->rkey && bytes->start < bytes->end;
 }
 
-static void check_fence(struct shca_checked_sq *holder, const struct shca_request *later,
+static void check_fence(struct shca_checked_sq *holder, const struct shca_posted_request *later,
 			bool same_queue)
 {
-	const struct shca_request *earlier;
-	struct shca_range bytes;
+	const struct shca_posted_request *earlier;
+	struct shca_extent bytes;
 	bool uses;
 
 	list_for_each_entry(earlier, &holder->held, in_queue) {
@@ -261,7 +261,7 @@ static void check_fence(struct shca_checked_sq *holder, const struct shca_reques
 	}
 }
 
-static void check_fences(struct shca_checked_sq *sq, const struct shca_request *later)
+static void check_fences(struct shca_checked_sq *sq, const struct shca_posted_request *later)
 {
 	struct shca_checked_sq *holder, *next;
 
@@ -274,10 +274,10 @@ static void check_fences(struct shca_checked_sq *sq, const struct shca_request *
 			check_fence(holder, later, false);
 }
 
-static bool report_if_user(const struct shca_request *request, u32 lkey)
+static bool report_if_user(const struct shca_posted_request *request, u32 lkey)
 {
 	for (u32 i = 0; i < request->count; i++) {
-		const struct shca_buffer *buffer = &request->buffers[i];
+		const struct shca_posted_buffer *buffer = &request->buffers[i];
 
 		if (buffer->sge.lkey != lkey)
 			continue;
@@ -295,7 +295,7 @@ static bool report_if_user(const struct shca_request *request, u32 lkey)
 
 void shca_report_held_users(struct softhca_context *context, u32 lkey)
 {
-	const struct shca_request *request;
+	const struct shca_posted_request *request;
 	struct shca_checked_sq *sq, *next;
 	bool found = false;
 
@@ -309,12 +309,12 @@ void shca_report_held_users(struct softhca_context *context, u32 lkey)
 
 /* ---- Posts and completions ---- */
 
-static struct shca_request *describe(struct softhca_qp *qp, const struct shca_send_wqe *wqe,
-				     u64 wr_id)
+static struct shca_posted_request *describe(struct softhca_qp *qp, const struct shca_send_wqe *wqe,
+					    u64 wr_id)
 {
 	bool is_inline = wqe->flags & SHCA_SEND_INLINE;
-	struct shca_request *request = shca_request_create(
-		(struct shca_request){
+	struct shca_posted_request *request = shca_posted_create(
+		(struct shca_posted_request){
 			.context = shca_qp_context(qp),
 			.wr_id = wr_id,
 			.queue_number = qp->requester.qpn,
@@ -330,14 +330,14 @@ static struct shca_request *describe(struct softhca_qp *qp, const struct shca_se
 	request->length = is_inline ? wqe->count : request->length;
 	if (!shca_op_is_send(wqe->opcode) && !shca_op_is_local(wqe->opcode)) {
 		request->rkey = wqe->key;
-		request->remote =
-			(struct shca_range){ wqe->remote.addr, wqe->remote.addr + request->length };
+		request->remote = (struct shca_extent){ wqe->remote.addr,
+							wqe->remote.addr + request->length };
 	}
 	return request;
 }
 
 /* The driver runs no request that is held, and does not see this one until the post is over. */
-static void hold(struct shca_checked_sq *sq, struct shca_request *request)
+static void hold(struct shca_checked_sq *sq, struct shca_posted_request *request)
 {
 	struct shca_qp_record *record = record_of(sq);
 	u64 longer = shca_hold_word(shca_hold_first(sq->hold), shca_hold_count(sq->hold) + 1,
@@ -361,7 +361,7 @@ static void hold(struct shca_checked_sq *sq, struct shca_request *request)
 
 void shca_track_send(struct softhca_qp *qp, struct shca_send_wqe *wqe, u64 wr_id)
 {
-	struct shca_request *request = describe(qp, wqe, wr_id);
+	struct shca_posted_request *request = describe(qp, wqe, wr_id);
 	struct shca_checked_sq *sq = qp->checked_sq;
 
 	if (!sq) {
@@ -383,7 +383,7 @@ void shca_track_send(struct softhca_qp *qp, struct shca_send_wqe *wqe, u64 wr_id
 	check_fences(sq, request);
 	if (request->is_written)
 		shca_claim_buffers(request);
-	if (request->count && shca_request_is_attached(request)) {
+	if (request->count && shca_posted_is_attached(request)) {
 		shca_take_snapshot(request);
 		if (may_judge(request))
 			wqe->flags |= SHCA_SEND_WATCHED;
@@ -396,18 +396,18 @@ void shca_track_send(struct softhca_qp *qp, struct shca_send_wqe *wqe, u64 wr_id
 void shca_start_hold_time(struct softhca_qp *qp)
 {
 	const struct shca_checked_sq *sq = qp->checked_sq;
-	const struct shca_request *last;
+	const struct shca_posted_request *last;
 
 	if (!sq || !sq->hold)
 		return;
-	last = list_last_entry(&sq->held, struct shca_request, in_queue);
+	last = list_last_entry(&sq->held, struct shca_posted_request, in_queue);
 	shca_store(&record_of(sq)->held_until,
 		   shca_clock_ns() +
 			   (LONGEST_HOLD_NS >> min_t(u32, last->posted->expiries, MAX_HALVINGS)));
 }
 
 /* Adapters round both limits up to a power of two. */
-static void check_reads(const struct shca_checked_sq *sq, const struct shca_request *request)
+static void check_reads(const struct shca_checked_sq *sq, const struct shca_posted_request *request)
 {
 	u32 allowed = shca_load(&record_of(sq)->peer_reads);
 	u32 reads = min_t(u32, request->reads_in_flight, sq->qp->max_rd_atomic);
@@ -420,7 +420,8 @@ static void check_reads(const struct shca_checked_sq *sq, const struct shca_requ
 			SHCA_REQUEST_ARGS(request), reads, allowed);
 }
 
-static void check_success(const struct shca_checked_sq *sq, const struct shca_request *request)
+static void check_success(const struct shca_checked_sq *sq,
+			  const struct shca_posted_request *request)
 {
 	check_reads(sq, request);
 	if (shca_load(&record_of(sq)->last_not_ready) == request->position + 1)
@@ -433,7 +434,7 @@ static void check_success(const struct shca_checked_sq *sq, const struct shca_re
 void shca_retire_sends(struct softhca_qp *qp, const struct shca_cqe *cqe)
 {
 	struct shca_checked_sq *sq = qp->checked_sq;
-	struct shca_request *request, *next;
+	struct shca_posted_request *request, *next;
 
 	if (!sq)
 		return;
@@ -445,7 +446,7 @@ void shca_retire_sends(struct softhca_qp *qp, const struct shca_cqe *cqe)
 			check_success(sq, request);
 		else if (cqe->status == SHCA_WC_LOC_PROT_ERR)
 			shca_report_if_deregistered(request);
-		shca_request_destroy(request);
+		shca_posted_destroy(request);
 	}
 }
 
@@ -458,7 +459,8 @@ void shca_forget_sends(struct softhca_qp *qp)
 	if (sq->hold)
 		close_hold(sq);
 	while (!list_empty(&sq->started))
-		shca_request_destroy(list_first_entry(&sq->started, struct shca_request, in_queue));
+		shca_posted_destroy(
+			list_first_entry(&sq->started, struct shca_posted_request, in_queue));
 	free(sq);
 	qp->checked_sq = NULL;
 }

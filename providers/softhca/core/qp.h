@@ -13,7 +13,7 @@ struct softhca_rq {
 	bool checked;
 	struct shca_rq_poster poster;
 	struct shca_ring_req ring_req;
-	struct shca_request **checked_receives;
+	struct shca_posted_request **checked_receives;
 };
 
 struct softhca_srq {
