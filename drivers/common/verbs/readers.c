@@ -96,13 +96,15 @@ void shca_atomics_unlock(struct shca_context *first)
 /* No instruction both stores and notes that it has. In between, only the thread's place tells. */
 static u64 read_note(struct shca_context *context)
 {
-	u64 note = shca_load_acquire(&mailbox_of(context)->note);
+	const struct shca_fabric *fabric = shca_fabric_of(context);
+	u64 note = shca_load_acquire(&mailbox_of(context)->note), located;
 
 	if (note <= SHCA_NOTE_UNKNOWN)
 		return note;
-	return shca_fabric_of(context)->locate_owner ?
-		       shca_fabric_of(context)->locate_owner(context, note) :
-		       SHCA_NOTE_UNKNOWN;
+	located = fabric->locate_owner ? fabric->locate_owner(context, note) : SHCA_NOTE_UNKNOWN;
+	/* A thread that was restarted meanwhile has got past the store without making it. */
+	note = shca_load_acquire(&mailbox_of(context)->note);
+	return note <= SHCA_NOTE_UNKNOWN ? note : located;
 }
 
 /* A request that has landed must not land again: its bytes may have been reused since. */
