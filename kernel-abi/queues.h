@@ -217,7 +217,7 @@ enum shca_hold_state {
 	SHCA_HOLD_OFF,
 	SHCA_HOLD_ON,
 	SHCA_HOLD_EXPIRED,
-	SHCA_HOLD_EXPIRED_DETACHED, /* and one of the regions was detached by then */
+	SHCA_HOLD_NO_CHECKSUM, /* has expired, with a buffer detached or out of reach */
 };
 
 struct shca_qp_record {

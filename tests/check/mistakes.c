@@ -272,6 +272,27 @@ MISTAKE(writes_an_atomics_result_and_sleeps)
 	too_early(store_word(near(0, 8), 0), sleep_until_completion());
 }
 
+/* The driver cannot look at that buffer, which is no sign that it has changed. */
+static void sleep_on_a_refused_read(void)
+{
+	struct ibv_mr *mr = created(ibv_reg_mr(self->pd, self->buffer, PAGE, 0));
+
+	fill(near(0, PAGE), fresh_seed());
+	assert_ok(ibv_req_notify_cq(self->cq, 0));
+	start(READ, mr_span(mr, 0, PAGE), far(0, PAGE));
+	expect_cq_event(self);
+	expect_completion(self, 0, IBV_WC_LOC_PROT_ERR);
+	assert_ok(ibv_dereg_mr(mr));
+}
+
+MISTAKE(reuses_a_buffer_and_sleeps_on_an_error)
+{
+	open_pair(.channel = true);
+	start(WRITE, near(0, 64), far(0, 64));
+	too_early(self->buffer[0]++, finish());
+	sleep_on_a_refused_read();
+}
+
 /* ---- Fences ---- */
 
 static void forward(enum ibv_wr_opcode first, uint32_t length)
@@ -659,6 +680,7 @@ static const struct {
 	ROW("send-buffer-changed", reuses_a_buffer_and_sleeps),
 	ROW("send-buffer-changed", lets_another_thread_reuse_a_buffer),
 	ROW("send-buffer-changed", reuses_a_buffer_before_the_reply),
+	ROW("send-buffer-changed", reuses_a_buffer_and_sleeps_on_an_error),
 	ROW("read-buffer-written", clears_a_read_buffer_too_late),
 	ROW("read-buffer-written", writes_an_atomics_result_and_sleeps),
 	ROW("missing-fence", forwards_a_read_with_no_fence),

@@ -37,14 +37,18 @@ static bool add_piece(struct shca_qp *qp, u8 *bytes)
 	struct shca_span from, to;
 
 	if ((wqe->flags & (SHCA_SEND_WATCHED | SHCA_SEND_INLINE)) != SHCA_SEND_WATCHED ||
-	    hold->spans >= wqe->count ||
-	    !shca_request_span(&qp->requester, wqe->opcode, wqe->sge[hold->spans], &from, NULL) ||
-	    hold->offset > from.length)
+	    hold->spans >= wqe->count)
 		return false;
-	if (shca_load(&container_of(from.region, struct shca_mr, region)->detached))
-		hold->detached = true;
+	if (!shca_request_span(&qp->requester, wqe->opcode, wqe->sge[hold->spans], &from, NULL) ||
+	    hold->offset > from.length) {
+		hold->no_checksum = true;
+		return false;
+	}
 	to = shca_plain_span(bytes, min_t(u32, from.length - hold->offset, PIECE));
-	if (!shca_copy(NULL, &to, 0, &from, hold->offset, to.length, false, false))
+	if (shca_load(&container_of(from.region, struct shca_mr, region)->detached) ||
+	    shca_copy(NULL, &to, 0, &from, hold->offset, to.length, false, false))
+		hold->no_checksum = true;
+	else
 		hold->checksum = shca_checksum(hold->checksum, bytes, to.length);
 	hold->offset += to.length;
 	if (hold->offset == from.length) {
@@ -54,19 +58,17 @@ static bool add_piece(struct shca_qp *qp, u8 *bytes)
 	return true;
 }
 
-static bool sum_buffers(struct shca_qp *qp)
+static bool sum_buffers(struct shca_qp *qp, u8 *bytes)
 {
 	struct shca_hold *hold = &qp->sq.hold;
 	u32 count = min_t(u32, shca_hold_count(hold->word), qp->cap.max_send_wr);
-	u8 *bytes = shca_qp_context(qp)->suspended ? NULL : shca_zalloc(PIECE);
 
-	for (int i = 0; bytes && i < PIECES_PER_TURN && hold->requests < count; i++) {
+	for (int i = 0; i < PIECES_PER_TURN && hold->requests < count; i++) {
 		if (!add_piece(qp, bytes)) {
 			hold->spans = hold->offset = 0;
 			hold->requests++;
 		}
 	}
-	shca_free(bytes);
 	return hold->requests == count;
 }
 
@@ -85,19 +87,26 @@ bool shca_hold_step(struct shca_qp *qp)
 {
 	u64 word = shca_load_acquire(&qp->record->hold), delay = time_left(qp, word);
 	struct shca_hold *hold = &qp->sq.hold;
+	bool summed;
+	u8 *bytes;
 
 	if (shca_hold_state(word) != SHCA_HOLD_ON)
 		return true;
 	if (delay)
 		return shca_sq_wait(qp, SHCA_STALL_HELD, delay);
-	if (!sum_buffers(qp))
+	bytes = shca_qp_context(qp)->suspended ? NULL : shca_zalloc(PIECE);
+	if (!bytes)
+		return shca_sq_back_off(qp);
+	summed = sum_buffers(qp, bytes);
+	shca_free(bytes);
+	if (!summed)
 		return shca_sq_wait(qp, SHCA_STALL_HELD, 0);
 	shca_store(&qp->record->held_checksum, hold->checksum);
 	/* If this fails, the provider has ended the hold, or added to it. */
 	(void)shca_cas(
 		&qp->record->hold, word,
 		shca_hold_word(shca_hold_first(word), shca_hold_count(word),
-			       hold->detached ? SHCA_HOLD_EXPIRED_DETACHED : SHCA_HOLD_EXPIRED));
+			       hold->no_checksum ? SHCA_HOLD_NO_CHECKSUM : SHCA_HOLD_EXPIRED));
 	*hold = (struct shca_hold){};
 	return true;
 }

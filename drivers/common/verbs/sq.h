@@ -24,7 +24,7 @@ struct shca_hold {
 	u64 word, since;
 	u64 checksum;
 	u32 requests, spans, offset; /* that are in the checksum */
-	bool detached;
+	bool no_checksum;
 };
 
 struct shca_sq {

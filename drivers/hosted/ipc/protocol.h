@@ -68,7 +68,7 @@ struct shca_mm_cookie {
 };
 
 /* Both ends must have the same. Raise the number with any change to this file or to kernel-abi/. */
-#define SHCA_PROTOCOL SHCA_VERSION " (protocol 24)"
+#define SHCA_PROTOCOL SHCA_VERSION " (protocol 25)"
 
 enum shca_request {
 	/*

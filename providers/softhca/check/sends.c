@@ -132,12 +132,13 @@ static bool is_holding(struct shca_checked_sq *sq)
 		return true;
 	/* Otherwise the QP has failed, and flushes its requests without a look at their buffers. */
 	if (word != sq->hold || !shca_cas(&record_of(sq)->hold, word, 0)) {
+		word = shca_load_acquire(&record_of(sq)->hold);
 		list_last_entry(&sq->held, struct shca_posted_request, in_queue)
 			->posted->expiries++;
-		if (shca_hold_state(shca_load_acquire(&record_of(sq)->hold)) ==
-		    SHCA_HOLD_EXPIRED_DETACHED)
+		if (shca_hold_state(word) == SHCA_HOLD_NO_CHECKSUM)
 			report_freed(sq);
-		else if (shca_load(&record_of(sq)->held_checksum) != checksum_at_post(sq))
+		else if (shca_hold_state(word) == SHCA_HOLD_EXPIRED &&
+			 shca_load(&record_of(sq)->held_checksum) != checksum_at_post(sq))
 			blame_expired(sq);
 	}
 	close_hold(sq);
