@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The checker's records of a process's verbs objects, and the mistakes that concern them. */
+#include <execinfo.h>
 #include <search.h>
 #include <unistd.h>
 
@@ -348,6 +349,10 @@ static void in_child(void)
 
 static void watch_process(void)
 {
+	void *frame;
+
+	/* The first call loads the unwinder, which must not happen under our lock. */
+	backtrace(&frame, 1);
 	on_exit(at_exit, NULL);
 	pthread_atfork(shca_check_lock, shca_check_unlock, in_child);
 }

@@ -88,7 +88,7 @@ static bool copy_pages(const struct shca_posted_request *request,
 		shca_method(request->context, SHCA_METHOD_COPY, &req, sizeof(req), NULL, 0));
 }
 
-/* The adapter owns the byte, so the program cannot mind that it changes for a moment. */
+/* Only within the post: the byte is no longer the program's, and no data can be landing yet. */
 __attribute__((no_sanitize("address"))) static bool
 misses_a_write(const struct shca_posted_request *request, const struct shca_posted_buffer *buffer,
 	       u8 original)
@@ -106,7 +106,7 @@ misses_a_write(const struct shca_posted_request *request, const struct shca_post
  * this looks whether the buffer's addresses still lead to the pages.
  */
 static bool is_stale(const struct shca_posted_request *request,
-		     const struct shca_posted_buffer *buffer)
+		     const struct shca_posted_buffer *buffer, bool may_write)
 {
 	u64 start = buffer->range.start & -(u64)getpagesize();
 	u32 length = min_t(u32, buffer->sge.length, PROBE_SIZE);
@@ -117,7 +117,7 @@ static bool is_stale(const struct shca_posted_request *request,
 	if (!copy_pages(request, buffer, registered, length, SHCA_COPY_FROM_PEER))
 		return false;
 	return memcmp(registered, bytes_of(buffer), length) != 0 ||
-	       (request->is_written && misses_a_write(request, buffer, registered[0]));
+	       (may_write && misses_a_write(request, buffer, registered[0]));
 }
 
 bool shca_report_if_stale(const struct shca_posted_request *request, enum shca_finding_kind kind,
@@ -128,7 +128,8 @@ bool shca_report_if_stale(const struct shca_posted_request *request, enum shca_f
 		const struct shca_local_region *local = region_of(request, buffer);
 
 		if (!buffer->range.end || !is_live(local) || !shca_is_detached(local) ||
-		    !is_stale(request, buffer))
+		    !is_stale(request, buffer,
+			      request->is_written && kind == SHCA_FINDING_STALE_KEY))
 			continue;
 		shca_report(
 			kind, SHCA_POSTED(request), SHCA_WITNESS("registered", local->registered),
