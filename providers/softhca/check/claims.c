@@ -4,7 +4,7 @@
 
 static struct shca_ranges receives, responses;
 
-static struct shca_posted_buffer *find(const struct shca_ranges *claims, struct shca_extent range)
+static struct shca_posted_buffer *find(const struct shca_ranges *claims, struct shca_bytes range)
 {
 	struct shca_range *claim =
 		range.end ? shca_ranges_find(claims, range.start, range.end - 1) : NULL;
@@ -14,7 +14,7 @@ static struct shca_posted_buffer *find(const struct shca_ranges *claims, struct 
 
 static void warn(const struct shca_posted_buffer *buffer, const struct shca_posted_buffer *other)
 {
-	const struct shca_extent shared = shca_intersection(buffer->range, other->range);
+	const struct shca_bytes shared = shca_intersection(buffer->range, other->range);
 	struct shca_posted_request *request = buffer->claimant;
 
 	request->overlaps = other->claimant->overlaps = true;

@@ -22,14 +22,14 @@ struct shca_witness {
 	const struct shca_stack *stack;
 };
 
-struct shca_extent {
+struct shca_bytes {
 	u64 start, end;
 };
 
 /* It is empty unless its start is below its end. */
-static inline struct shca_extent shca_intersection(struct shca_extent a, struct shca_extent b)
+static inline struct shca_bytes shca_intersection(struct shca_bytes a, struct shca_bytes b)
 {
-	return (struct shca_extent){ max_t(u64, a.start, b.start), min_t(u64, a.end, b.end) };
+	return (struct shca_bytes){ max_t(u64, a.start, b.start), min_t(u64, a.end, b.end) };
 }
 
 /* In races.c. */
@@ -71,7 +71,7 @@ void *shca_check_must(void *allocated);
 
 struct shca_posted_buffer {
 	struct shca_sge sge;
-	struct shca_extent range; /* of the program's addresses */
+	struct shca_bytes range; /* of the program's addresses */
 	struct shca_range claim;
 	struct shca_posted_request *claimant; /* NULL if it has no claim */
 };
@@ -93,7 +93,7 @@ struct shca_posted_request {
 	u8 opcode;
 	bool is_fenced;
 	u32 rkey;
-	struct shca_extent remote;
+	struct shca_bytes remote;
 	u32 reads_in_flight; /* that an adapter could have, with this one */
 
 	u8 *snapshot; /* of its buffers at the post, or NULL */
@@ -121,7 +121,7 @@ void shca_take_snapshot(struct shca_posted_request *request);
 void shca_drop_snapshot(struct shca_posted_request *request);
 
 /* The addresses from the first byte that differs to the last, in the first buffer that does. */
-bool shca_find_change(const struct shca_posted_request *request, struct shca_extent *changed);
+bool shca_find_change(const struct shca_posted_request *request, struct shca_bytes *changed);
 
 /* For one that has completed with a local protection error. */
 void shca_report_if_deregistered(const struct shca_posted_request *request);

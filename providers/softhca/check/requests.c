@@ -185,7 +185,7 @@ void shca_take_snapshot(struct shca_posted_request *request)
 			       request->buffers[i].sge.length);
 }
 
-bool shca_find_change(const struct shca_posted_request *request, struct shca_extent *changed)
+bool shca_find_change(const struct shca_posted_request *request, struct shca_bytes *changed)
 {
 	const u8 *before = request->snapshot;
 
@@ -201,8 +201,8 @@ bool shca_find_change(const struct shca_posted_request *request, struct shca_ext
 			first++;
 		while (first + 1 < end && before[end - 1] == now[end - 1])
 			end--;
-		*changed = (struct shca_extent){ buffer->range.start + first,
-						 buffer->range.start + end };
+		*changed = (struct shca_bytes){ buffer->range.start + first,
+						buffer->range.start + end };
 		return true;
 	}
 	return false;

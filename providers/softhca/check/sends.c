@@ -43,7 +43,7 @@ static bool may_judge(const struct shca_posted_request *request)
 	       !(request->is_written ? request->overlaps : shca_buffers_await_response(request));
 }
 
-static void report_change(const struct shca_posted_request *request, struct shca_extent changed)
+static void report_change(const struct shca_posted_request *request, struct shca_bytes changed)
 {
 	shca_report(
 		request->is_written ? SHCA_FINDING_READ_BUFFER_WRITTEN :
@@ -87,7 +87,7 @@ static u64 checksum_at_post(const struct shca_checked_sq *sq)
 static void blame_expired(const struct shca_checked_sq *sq)
 {
 	const struct shca_posted_request *request, *suspect = NULL;
-	struct shca_extent changed;
+	struct shca_bytes changed;
 
 	list_for_each_entry(request, &sq->held, in_queue) {
 		if (!request->snapshot)
@@ -156,7 +156,7 @@ static void release(struct shca_checked_sq *sq)
 {
 	const struct shca_ring_req ring = { .queue = SHCA_RING_SEND, .id = sq->qp->requester.qpn };
 	const struct shca_posted_request *request;
-	struct shca_extent changed;
+	struct shca_bytes changed;
 
 	if (!prolong(sq))
 		return;
@@ -211,7 +211,7 @@ void shca_forget_holds(void)
 /* ---- Mistakes that follow from the calls ---- */
 
 static bool uses_result(const struct shca_posted_request *later,
-			const struct shca_posted_request *earlier, struct shca_extent *bytes)
+			const struct shca_posted_request *earlier, struct shca_bytes *bytes)
 {
 	for (u32 i = 0; !later->is_written && i < later->count; i++) {
 		for (u32 j = 0; j < earlier->count; j++) {
@@ -226,7 +226,7 @@ static bool uses_result(const struct shca_posted_request *later,
 
 /* An atomic is executed in its turn, but a READ may fetch its data after later requests. */
 static bool overwrites_source(const struct shca_posted_request *later,
-			      const struct shca_posted_request *earlier, struct shca_extent *bytes)
+			      const struct shca_posted_request *earlier, struct shca_bytes *bytes)
 {
 	*bytes = shca_intersection(later->remote, earlier->remote);
 	return earlier->opcode == SHCA_OP_READ && later->opcode != SHCA_OP_READ &&
@@ -237,7 +237,7 @@ static void check_fence(struct shca_checked_sq *holder, const struct shca_posted
 			bool same_queue)
 {
 	const struct shca_posted_request *earlier;
-	struct shca_extent bytes;
+	struct shca_bytes bytes;
 	bool uses;
 
 	list_for_each_entry(earlier, &holder->held, in_queue) {
@@ -331,8 +331,8 @@ static struct shca_posted_request *describe(struct softhca_qp *qp, const struct 
 	request->length = is_inline ? wqe->count : request->length;
 	if (!shca_op_is_send(wqe->opcode) && !shca_op_is_local(wqe->opcode)) {
 		request->rkey = wqe->key;
-		request->remote = (struct shca_extent){ wqe->remote.addr,
-							wqe->remote.addr + request->length };
+		request->remote =
+			(struct shca_bytes){ wqe->remote.addr, wqe->remote.addr + request->length };
 	}
 	return request;
 }
