@@ -35,8 +35,10 @@ foreach(series 6.1 6.12)
               PROGRAMS ${CMAKE_CURRENT_SOURCE_DIR}/outage)
 endforeach()
 set(subnet ${CMAKE_CURRENT_SOURCE_DIR}/subnet)
-add_vm_test(subnet-6.1 OPTIONS --module-option adapters=2 PROGRAMS ${subnet})
-add_vm_test(subnet-6.12 LONG OPTIONS --kernel 6.12 --module-option adapters=2 PROGRAMS ${subnet})
+# IPoIB warns if a path arrives for a packet while its carrier is off, and the test takes links down.
+set(subnet_options --module-option adapters=2 --allow "failed to re-queue packet, ret:2")
+add_vm_test(subnet-6.1 OPTIONS ${subnet_options} PROGRAMS ${subnet})
+add_vm_test(subnet-6.12 LONG OPTIONS --kernel 6.12 ${subnet_options} PROGRAMS ${subnet})
 add_vm_test(indirect OPTIONS --module-option direct=N
             PROGRAMS module-indirect verbs-atomics verbs-channels verbs-datagrams verbs-opcodes
                      verbs-protection verbs-revocation verbs-windows)

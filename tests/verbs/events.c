@@ -28,7 +28,7 @@ static void a_request_with_a_wrong_psn_establishes_nothing(void **state)
 	struct endpoint *peer = ep_spawn(.type = IBV_QPT_RC), *self = ep_open(.type = IBV_QPT_RC);
 	struct ibv_qp_attr out = link_attr(peer, self);
 
-	out.sq_psn += 1000;
+	out.sq_psn = (out.sq_psn + 1000) % (1U << 24);
 	out.timeout = out.retry_cnt = 1;
 	ep_bring_up(self, link_attr(self, peer), IBV_QPS_RTR);
 	ep_bring_up(peer, out, IBV_QPS_RTS);
