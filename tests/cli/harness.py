@@ -87,12 +87,18 @@ def as_unprivileged() -> list[Argument]:
             "--clear-groups"]
 
 
+def raise_unless_gone(function: object, path: str, failure: Any) -> None:
+    """A daemon that leaves removes its fabric's directory just after its state."""
+    if not isinstance(failure[1], FileNotFoundError):
+        raise failure[1]
+
+
 class Case(unittest.TestCase):
     """Each test has a fabric of its own, and must leave no daemon behind."""
 
     def setUp(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="softhca-test-")).resolve()
-        self.addCleanup(shutil.rmtree, self.scratch)
+        self.addCleanup(shutil.rmtree, self.scratch, onerror=raise_unless_gone)
         self.addCleanup(self.wait_until_idle)
         self.softhca = TREE / "bin/softhca"
         self.fabric = self.scratch / "fabric"
